@@ -1,0 +1,1 @@
+"""Runners: the programs that Charter hands prompts to."""

@@ -1,0 +1,66 @@
+"""What a runner is: how to start a coding agent, and how to read what it prints."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from charter.config import RunnerSettings
+from charter.events.requests import Usage
+
+
+class Launch(Struct, kw_only=True, frozen=True):
+    """What one attempt needs from its runner. The prompt goes on stdin, and is also in `prompt_file`."""
+
+    workdir: Path
+    inbox: Path  # the one folder outside `workdir` that the agent must be able to write; also its TMPDIR
+    prompt_file: Path
+    charter: Path  # the executable that the prompt tells the agent to call, by this absolute path
+    checks: tuple[str, ...] = ()  # shell commands that the agent may run
+    model: str | None = None
+
+
+class Invocation(Struct, kw_only=True, frozen=True):
+    argv: list[str]
+    env: dict[str, str] = {}
+
+
+class Fault(Struct, kw_only=True, frozen=True):
+    """A failure that is not the packet's. `auth` and `missing` stop the run; the others pause the runner."""
+
+    kind: Literal["limit", "overload", "network", "auth", "missing"]
+    message: str
+    resets_at: datetime | None = None
+
+
+class Outcome(Struct, kw_only=True, frozen=True):
+    final_message: str = ""  # where a result block is looked for
+    session: str | None = None
+    model: str | None = None
+    usage: Usage = Usage()
+    fault: Fault | None = None
+    error: str | None = None  # the client itself says that the run failed, whatever its exit code
+    denied: tuple[str, ...] = ()  # permissions that the client refused the agent
+
+
+class Stream(Protocol):
+    """Reads one run's stdout."""
+
+    def feed(self, line: bytes) -> str:
+        """Take one line, with its LF if it has one, and return what a person should see of it. Never raises."""
+
+    def finish(self, exit_code: int | None, stderr_tail: str) -> Outcome: ...
+
+
+class Runner(Protocol):
+    """A preset is a class with this shape, named in the `charter.runners` entry-point group."""
+
+    def __init__(self, settings: RunnerSettings) -> None: ...
+
+    def problem(self) -> str | None:
+        """Why this runner cannot start on this machine, such as a missing program. Quick, and calls no model."""
+
+    def invocation(self, launch: Launch) -> Invocation: ...
+
+    def stream(self) -> Stream: ...

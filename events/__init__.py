@@ -1,0 +1,1 @@
+"""The log: event types, the line format and its hash chain, segments and blobs."""

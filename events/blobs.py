@@ -1,0 +1,42 @@
+"""Long text and output, stored once under the SHA-256 of its content."""
+
+from collections.abc import Iterable
+from hashlib import file_digest, sha256
+from pathlib import Path
+
+from charter.events import disk
+from charter.events.errors import LedgerDamaged
+
+
+class Blobs:
+    def __init__(self, directory: Path) -> None:
+        self.folder = directory / "blobs"
+
+    def path(self, name: str) -> Path:
+        if len(name) != 64 or name.strip("0123456789abcdef"):
+            raise LedgerDamaged(f"{name!r} is not the name of a blob", file="blobs")
+        return self.folder / name[:2] / name
+
+    def put(self, content: bytes) -> str:
+        """Store and sync. Call this before appending the event that names the blob."""
+        return self._store(sha256(content).hexdigest(), [content])
+
+    def put_file(self, source: Path) -> str:
+        with source.open("rb") as file:
+            name = file_digest(file, "sha256").hexdigest()
+            file.seek(0)
+            return self._store(name, iter(lambda: file.read(1 << 20), b""))
+
+    def _store(self, name: str, chunks: Iterable[bytes]) -> str:
+        path = self.path(name)
+        if path.exists():
+            disk.sync_directory(path.parent)  # its writer may have died between the rename and this sync
+        else:
+            disk.make_directory(path.parent)
+            disk.write_file(path, chunks)
+        return name
+
+    def find(self, name: str) -> Path | None:
+        """The blob's file, or None if it was redacted or lost."""
+        path = self.path(name)
+        return path if path.exists() else None

@@ -1,0 +1,60 @@
+"""Every event type that this version can read."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from msgspec import Struct
+
+from charter.events import ledger, packets, requests, specs
+from charter.events.envelope import Event
+
+AnyEvent = (
+    ledger.LedgerCreated
+    | ledger.LedgerUpgraded
+    | ledger.LossAccepted
+    | ledger.BlobsRedacted
+    | ledger.RunStarted
+    | ledger.BaseChecked
+    | ledger.RunnerPaused
+    | ledger.RunEnded
+    | packets.PacketCreated
+    | packets.PacketEdited
+    | packets.PacketClaimed
+    | packets.PhaseChanged
+    | packets.PacketRetried
+    | packets.CommandsHeld
+    | packets.PacketApproved
+    | packets.ResultRecorded
+    | packets.PacketRechecked
+    | requests.RequestPlanned
+    | requests.WorkspacePrepared
+    | requests.RequestStarted
+    | requests.RequestReported
+    | requests.RequestExited
+    | requests.TreeRecorded
+    | requests.CheckRan
+    | requests.ReviewRecorded
+    | requests.LandingStarted
+    | requests.LandingFinished
+    | requests.LandingAbandoned
+    | requests.BranchPublished
+    | requests.RequestClosed
+    | specs.AnySpecEvent
+)
+
+EVENT_TYPES: dict[str, type[Event]] = {cls.__struct_config__.tag: cls for cls in get_args(AnyEvent)}
+
+
+def blobs_named(value: Struct) -> Iterator[str]:
+    """The blobs that an event names: every field, at any depth, whose name ends in `_blob`."""
+    for name in value.__struct_fields__:
+        field = getattr(value, name)
+        if not field:
+            continue
+        if name.endswith("_blob"):
+            yield field
+        elif isinstance(field, Struct):
+            yield from blobs_named(field)
+        elif isinstance(field, tuple) and isinstance(field[0], Struct):
+            for item in field:
+                yield from blobs_named(item)

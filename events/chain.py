@@ -1,0 +1,83 @@
+"""The line format and its hash chain. No I/O."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+
+import msgspec
+
+from charter.events.catalog import EVENT_TYPES, AnyEvent
+from charter.events.envelope import FORMAT_VERSION, Event
+from charter.events.errors import BadInput, UpgradeNeeded
+from charter.events.ledger import LedgerCreated, LedgerUpgraded
+
+GENESIS = b"0" * 64
+SUFFIX_BYTES = len(b',"hash":""}\n') + 64
+FORMAT_EVENTS = (LedgerCreated, LedgerUpgraded)
+
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(AnyEvent).decode
+
+
+class BadLine(Exception):
+    """A line is not the next link of the chain."""
+
+
+def link(previous: bytes, line: bytes) -> bytes:
+    """The hash of a stored line, LF included, if it follows the line whose hash is `previous`."""
+    digest = sha256(previous + line[:-SUFFIX_BYTES]).hexdigest().encode()
+    if line[-SUFFIX_BYTES:] != b',"hash":"%b"}\n' % digest:
+        raise BadLine("its hash does not match" if line.endswith(b"\n") else "the line is cut short")
+    return digest
+
+
+def hash_of(line: bytes) -> bytes:
+    """The hash that a stored line states."""
+    return line[-67:-3]
+
+
+def decode(line: bytes) -> Event:
+    try:
+        event: Event = _decode(line)
+    except msgspec.ValidationError as error:
+        kind = _stated_type(line)
+        if kind is not None and kind not in EVENT_TYPES:
+            raise UpgradeNeeded(f"it has an event of the unknown type {kind!r}") from None
+        raise BadLine(f"it is not a valid event ({error})") from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise BadLine(f"it is not JSON ({error})") from None
+    if isinstance(event, FORMAT_EVENTS) and event.format > FORMAT_VERSION:
+        raise UpgradeNeeded(f"its format is {event.format}, and this version reads up to {FORMAT_VERSION}")
+    return event
+
+
+def _stated_type(line: bytes) -> str | None:
+    try:
+        return msgspec.json.decode(line, type=_Typed).type
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None
+
+
+class _Typed(msgspec.Struct):
+    type: str
+
+
+def seal(events: Sequence[Event], seq: int, previous: bytes, ts: str) -> tuple[list[Event], list[bytes]]:
+    """Make one command of `events`, to follow the line `seq` whose hash is `previous`.
+
+    Returns the events as a reader will decode them, and their lines. Constructors do not validate, so this
+    round trip is what keeps a bad value out of the log.
+    """
+    end = seq + len(events)
+    stored, lines = [], []
+    for event in events:
+        seq += 1
+        event.seq, event.ts, event.txn_end = seq, ts, end
+        try:
+            body = _encode(event)
+            stored.append(_decode(body))
+        except (msgspec.MsgspecError, UnicodeError, TypeError, OverflowError) as error:
+            raise BadInput(f"This cannot be recorded as {event.__struct_config__.tag}: {error}.") from None
+        body = body[:-1]
+        previous = sha256(previous + body).hexdigest().encode()
+        lines.append(b'%b,"hash":"%b"}\n' % (body, previous))
+    return stored, lines

@@ -1,0 +1,51 @@
+"""What every event has, and the one spelling of time."""
+
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+FORMAT_VERSION = 1
+
+
+class Record(Struct, kw_only=True, omit_defaults=True, gc=False):
+    """A value nested in an event. A field at its default is left out of the line."""
+
+
+class Person(Record, kw_only=True):
+    """Who typed a command, as their own machine declares it."""
+
+    email: str | None = None
+    user: str | None = None
+    host: str | None = None
+
+
+class Event(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="type"):
+    """The envelope. The log fills it in when the event is appended."""
+
+    seq: int = 0
+    ts: str = ""
+    actor: str = ""
+    txn_end: int = 0
+    person: Person | None = None
+
+
+class PacketEvent(Event, kw_only=True):
+    """An event about one packet. A packet and its requests are a fold of these alone."""
+
+    packet: str
+
+
+class RequestEvent(PacketEvent, kw_only=True):
+    """An event about one attempt at a packet."""
+
+    request: str
+
+
+def timestamp(moment: datetime | None = None) -> str:
+    """UTC with six fractional digits, so that text order is time order."""
+    moment = moment.astimezone(UTC) if moment else datetime.now(UTC)
+    return moment.isoformat(timespec="microseconds")[:-6] + "Z"
+
+
+def type_of(event: Event) -> str:
+    return str(event.__struct_config__.tag)

@@ -1,0 +1,66 @@
+"""Events about the ledger itself, and about runs, which span packets."""
+
+from charter.events.envelope import Event
+from charter.events.requests import CheckRun
+
+
+class LedgerCreated(Event, tag="ledger.created", kw_only=True):
+    """Always event 1."""
+
+    ledger: str
+    format: int
+
+
+class LedgerUpgraded(Event, tag="ledger.upgraded", kw_only=True):
+    """What follows needs a Charter that knows this format."""
+
+    format: int
+
+
+class LossAccepted(Event, tag="ledger.loss_accepted", kw_only=True):
+    """A person accepted that acknowledged history is gone. The log had reached `lost_seq`, with `lost_hash`."""
+
+    lost_seq: int | None = None
+    lost_hash: str | None = None
+    reason: str
+
+
+class BlobsRedacted(Event, tag="blob.redacted", kw_only=True):
+    """These blobs were removed from the store on purpose."""
+
+    blobs: tuple[str, ...]
+    reason: str
+
+
+class RunStarted(Event, tag="run.started", kw_only=True):
+    """One `charter agent --exec` began, with this version of Charter and this masked configuration."""
+
+    run: str
+    version: str
+    config_blob: str
+    jobs: int
+    target: str | None = None
+
+
+class BaseChecked(Event, tag="run.base_checked", kw_only=True):
+    """One of the project's checks ran on the files that a run starts from."""
+
+    run: str
+    tree: str
+    check: CheckRun
+
+
+class RunnerPaused(Event, tag="runner.paused", kw_only=True):
+    """A runner hit a limit or an outage, and gets no work before `until`."""
+
+    run: str
+    runner: str
+    until: str
+    reason: str
+
+
+class RunEnded(Event, tag="run.ended", kw_only=True):
+    """The run stopped dispatching, for this reason."""
+
+    run: str
+    reason: str

@@ -1,0 +1,151 @@
+"""Writing the log. `FileLog` is the local one; a log that lives elsewhere extends it and keeps these files as a mirror."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+
+from charter.events import disk
+from charter.events.blobs import Blobs
+from charter.events.chain import hash_of, seal
+from charter.events.envelope import Event, timestamp
+from charter.events.errors import BadInput, CharterError
+from charter.events.head import Head, write_head
+from charter.events.segments import Command, Position, Segments
+
+SEGMENT_BYTES = 64 << 20
+MAX_COMMAND_BYTES = 1 << 30
+
+
+class FileLog:
+    """A writer calls `writing`, then `settle` unless the log is known to end cleanly, `prepare` and `append`."""
+
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.segments = Segments(directory)
+        self.blobs = Blobs(directory)
+        self._lock_path = str(directory / "lock")
+
+    def lock(self, *, wait: bool = True) -> AbstractContextManager[bool]:
+        """Exclude this machine's other writers of the files and the cache."""
+        return disk.locked(self._lock_path, wait=wait)
+
+    def writing(self) -> AbstractContextManager[object]:
+        """Exclude every other writer. Inside, the files hold all that was ever acknowledged."""
+        return self.lock()
+
+    def refresh(self) -> None:
+        """Bring the files up to date before a read. Local files always are."""
+
+    def close(self) -> None:
+        """Let go of connections. Local files have none."""
+
+    def prepare(self, after: Position, events: Sequence[Event]) -> Command:
+        """Number, stamp, validate and hash one command, without writing it."""
+        stored, lines = seal(events, after.seq, after.hash, max(timestamp(), after.ts))
+        return self.place(after, stored, lines)
+
+    def place(self, after: Position, events: list[Event], lines: list[bytes]) -> Command:
+        """Where a command goes. This depends on the lines alone, so every mirror has the same files."""
+        size = sum(map(len, lines))
+        if size > MAX_COMMAND_BYTES:
+            raise BadInput(f"One command may write {MAX_COMMAND_BYTES >> 20} MB of events.", "Split the input.")
+        segment, offset = (after.seq + 1, 0) if after.offset >= SEGMENT_BYTES else (after.segment, after.offset)
+        return Command(
+            events, lines, Position(events[-1].seq, hash_of(lines[-1]), events[-1].ts, segment, offset + size)
+        )
+
+    def append(self, command: Command) -> None:
+        """When this returns, the command survives a power cut."""
+        self.write(b"".join(command.lines), command.end)
+
+    def write(self, data: bytes, end: Position) -> None:
+        """Put whole commands in one segment, ending at `end`, and sync them."""
+        offset = end.offset - len(data)
+        try:
+            fd = disk.open_for_writing(self.segments.path(end.segment))
+        except OSError as error:
+            raise _not_written(error) from error
+        try:
+            try:
+                disk.write_all(fd, data, offset)
+            except OSError as error:
+                raise _not_written(error) from error
+            self._sync(fd, new_file=offset == 0)
+        finally:
+            os.close(fd)
+        self._mark(end)
+
+    def settle(self, end: Position) -> None:
+        """Finish what a dead writer left: save and cut what follows `end`, and sync what precedes it."""
+        for segment in self.segments.all():
+            if segment > end.segment or (segment == end.segment and self.segments.bytes_after(end)):
+                self.cut(segment, end.offset if segment == end.segment else 0)
+        head = self.segments.head()
+        if end.seq and head != Head(end.seq, end.hash):
+            synced = self.segments.last_where(lambda event: event.txn_end <= (head.seq if head else 0), end)
+            start = synced.offset if synced.segment == end.segment else 0
+            fd = disk.open_for_writing(self.segments.path(end.segment))
+            try:
+                # After a failed sync Linux calls the pages clean, so only writing them again gets them to disk.
+                disk.write_all(fd, os.pread(fd, end.offset - start, start), start)
+                self._sync(fd, new_file=True)
+            finally:
+                os.close(fd)
+            self._mark(end)
+
+    def cut(self, segment: int, offset: int) -> None:
+        """Move a segment's bytes from `offset` on into `tails/`."""
+        path = self.segments.path(segment)
+        with open(path, "rb") as file:
+            file.seek(offset)
+            if tail := file.read():
+                disk.make_directory(self.directory / "tails")
+                disk.write_file(self.directory / "tails" / f"{segment:012d}-{offset}-{os.urandom(4).hex()}", [tail])
+        fd = disk.open_for_writing(path)
+        try:
+            disk.truncate(fd, offset)
+            disk.sync(fd)
+        finally:
+            os.close(fd)
+        if not offset:
+            os.unlink(path)
+
+    def _sync(self, fd: int, *, new_file: bool) -> None:
+        try:
+            disk.sync(fd)
+            if new_file:
+                disk.sync_directory(self.segments.folder)
+        except OSError as error:
+            raise CharterError(
+                f"The disk could not sync the log ({error.strerror}), so this command may or may not have been recorded.",
+                "Check the disk, then look at `charter events` before you repeat the command.",
+                code="outcome_unknown",
+            ) from error
+
+    def _mark(self, end: Position) -> None:
+        with suppress(OSError):  # the command is safe already, and an old head is still a lower bound
+            write_head(self.segments.head_path, Head(end.seq, end.hash))
+
+    @contextmanager
+    def alive(self, run: str) -> Iterator[None]:
+        """Show, for as long as this block lasts and its process lives, that a run owns its claims."""
+        path = self.directory / "runs" / run
+        path.parent.mkdir(exist_ok=True)
+        with disk.locked(path):
+            try:
+                yield
+            finally:
+                path.unlink(missing_ok=True)
+
+    def is_alive(self, run: str) -> bool:
+        """A kernel lock tells this exactly: across reboots, reused process ids and process namespaces."""
+        return disk.is_locked(self.directory / "runs" / run)
+
+
+def _not_written(error: OSError) -> CharterError:
+    return CharterError(
+        f"The log could not be written ({error.strerror}). Nothing was recorded.",
+        "Check the free space and the permissions of the ledger's folder.",
+        code="write_failed",
+    )

@@ -1,0 +1,124 @@
+"""Events in the life of a packet."""
+
+from typing import Literal
+
+from charter.events.envelope import PacketEvent, Record
+from charter.events.work import Policy, Work
+
+Phase = Literal["PENDING", "ACCEPTED", "EXECUTING", "VERIFYING", "FIXING", "DONE", "FAILED", "BLOCKED", "CANCELLED"]
+Cause = Literal["question", "permission", "deferred", "commands", "protected", "children"]
+
+
+class Owner(Record, kw_only=True):
+    """Who holds a claim: a run, whose life can be told, or a person or agent until `expires_at`."""
+
+    name: str
+    run: str | None = None
+    host: str | None = None
+    expires_at: str | None = None
+
+
+class Source(Record, kw_only=True):
+    """The record in another tool that a packet was imported from."""
+
+    tool: str
+    id: str
+    scope: str | None = None
+
+
+class Verdict(Record, kw_only=True):
+    """What Charter concluded. A criterion that nothing confirmed is null in `criteria_met`."""
+
+    status: Literal["done", "failed", "blocked"]
+    summary: str = ""
+    text_blob: str | None = None
+    verified: bool = False
+    unverified_reason: str | None = None
+    manual: bool = False
+    tree: str | None = None
+    output_files: tuple[str, ...] = ()
+    criteria_met: dict[str, bool | None] = {}
+    confirmed_by: dict[str, str] = {}
+
+
+class PacketCreated(PacketEvent, tag="packet.created", kw_only=True):
+    """A packet entered the ledger. With `work_blob`, `work` is shortened and the blob holds all of it."""
+
+    phase: Phase
+    invoked_by: str
+    work: Work
+    work_blob: str | None = None
+    reason: str = ""
+    cause: Cause | None = None
+    key: str | None = None
+    source: Source | None = None
+    created_at: str | None = None
+    depth: int = 0
+    split: bool = False
+
+
+class PacketEdited(PacketEvent, tag="packet.edited", kw_only=True):
+    """The packet's work was replaced."""
+
+    work: Work
+    work_blob: str | None = None
+
+
+class PacketClaimed(PacketEvent, tag="packet.claimed", kw_only=True):
+    """An owner took the packet, or renewed its claim, under these settings."""
+
+    owner: Owner
+    policy: Policy
+
+
+class PhaseChanged(PacketEvent, tag="packet.phase_changed", kw_only=True):
+    """The packet moved to `phase`. A field that is left out keeps its value, except `cause`."""
+
+    phase: Phase
+    reason: str
+    request: str | None = None
+    cause: Cause | None = None
+    fix_iteration: int | None = None
+    crashes: int | None = None
+    keep: bool | None = None
+
+
+class PacketRetried(PacketEvent, tag="packet.retried", kw_only=True):
+    """A person asked for another try. The last result no longer stands."""
+
+    note: str = ""
+    note_blob: str | None = None
+    checks_only: bool = False
+
+
+class CommandsHeld(PacketEvent, tag="packet.commands_held", kw_only=True):
+    """Exactly these commands now wait for a person's approval."""
+
+    commands: tuple[str, ...]
+
+
+class PacketApproved(PacketEvent, tag="packet.approved", kw_only=True):
+    """A person released held commands or a tree, or signed off finished work."""
+
+    subject: Literal["commands", "tree", "work"]
+    commands: tuple[str, ...] = ()
+    tree: str | None = None
+    reason: str = ""
+    statement: str | None = None
+    signature: str | None = None
+
+
+class ResultRecorded(PacketEvent, tag="result.recorded", kw_only=True):
+    """The packet's result. An imported result has no request."""
+
+    request: str | None = None
+    verdict: Verdict
+
+
+class PacketRechecked(PacketEvent, tag="packet.rechecked", kw_only=True):
+    """The recorded checks ran again on the recorded tree."""
+
+    request: str
+    tree: str
+    holds: bool
+    reason: str = ""

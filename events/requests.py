@@ -1,0 +1,179 @@
+"""Events in one attempt at a packet: the prompt, the agent, its claim, the checks and the landing."""
+
+from typing import Literal
+
+from charter.events.envelope import Record, RequestEvent
+from charter.events.work import CheckType
+
+RequestStatus = Literal["planned", "running", "done", "failed", "blocked", "interrupted", "cancelled"]
+ClaimStatus = Literal["done", "failed", "blocked"]
+
+
+class SpecPin(Record, kw_only=True):
+    """The exact text of a document, or of one section, that a prompt carried."""
+
+    spec: str
+    section: str | None = None
+    path: str
+    version: str
+    text_blob: str
+
+
+class Usage(Record, kw_only=True, frozen=True):
+    """Tokens and cost. `input_tokens` never includes cached tokens, whichever client reported them."""
+
+    input_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    cost_basis: Literal["reported", "price_table", "unknown"] = "unknown"
+
+
+class Claim(Record, kw_only=True):
+    """What the agent says of its own work. `summary` is short; `text_blob` holds a longer report whole."""
+
+    status: ClaimStatus
+    via: Literal["report", "block", "exit_code", "manual", "children"]
+    summary: str = ""
+    text_blob: str | None = None
+    output_files: tuple[str, ...] = ()
+    criteria_met: dict[str, bool | None] = {}
+
+
+class CheckRun(Record, kw_only=True):
+    """One run of one check. `exit_code` is null when it ran out of time; `flaky` marks a pass after a failure."""
+
+    type: CheckType
+    command: str
+    origin: Literal["test_command", "verification_spec", "charter.toml"]
+    required: bool
+    passed: bool
+    exit_code: int | None
+    duration_ms: int
+    output_blob: str
+    cwd: str | None = None
+    criterion: str | None = None
+    retry: int = 0
+    flaky: bool = False
+
+
+class RequestPlanned(RequestEvent, tag="request.planned", kw_only=True):
+    """A prompt was built and stored. This claims nothing."""
+
+    attempt: int
+    agent: str
+    prompt_blob: str
+    pins: tuple[SpecPin, ...] = ()
+
+
+class WorkspacePrepared(RequestEvent, tag="workspace.prepared", kw_only=True):
+    """Where the attempt works. `base_tree` is the files without this packet's work; a worktree has a `branch`."""
+
+    directory: str
+    base_tree: str
+    base_commit: str | None = None
+    branch: str | None = None
+    target: str | None = None
+
+
+class RequestStarted(RequestEvent, tag="request.started", kw_only=True):
+    """The runner's process started, or work under `charter claim` was handed in."""
+
+    runner: str
+    run: str | None = None
+    model: str | None = None
+    command: str | None = None
+
+
+class RequestReported(RequestEvent, tag="request.reported", kw_only=True):
+    """The agent claimed an outcome. `message` names the inbox message, which is appended once."""
+
+    claim: Claim
+    message: str | None = None
+
+
+class RequestExited(RequestEvent, tag="request.exited", kw_only=True):
+    """The agent's processes have ended. `exit_code` is null when nobody saw it."""
+
+    exit_code: int | None
+    duration_ms: int
+    stdout_blob: str
+    stderr_blob: str
+    output_blob: str
+    usage: Usage = Usage()
+    model: str | None = None
+    session: str | None = None
+
+
+class TreeRecorded(RequestEvent, tag="tree.recorded", kw_only=True):
+    """The files as the attempt left them. The checks that follow judge this tree."""
+
+    tree: str
+    base_tree: str
+    diff_blob: str
+    files_changed: int
+    base_commit: str | None = None
+    commit: str | None = None
+    conflicts: tuple[str, ...] = ()
+
+
+class CheckRan(RequestEvent, tag="check.ran", kw_only=True):
+    """A check ran on `tree`: for the verdict, with protected files restored, for `recheck`, or on a revert."""
+
+    tree: str
+    purpose: Literal["verdict", "originals", "recheck", "revert"]
+    check: CheckRun
+
+
+class ReviewRecorded(RequestEvent, tag="review.recorded", kw_only=True):
+    """A reviewer role judged the criteria that no check proves."""
+
+    agent: str
+    runner: str
+    tree: str
+    prompt_blob: str
+    output_blob: str
+    criteria_met: dict[str, bool | None]
+    summary: str = ""
+    model: str | None = None
+    usage: Usage = Usage()
+
+
+class LandingStarted(RequestEvent, tag="landing.started", kw_only=True):
+    """The intent to move `target` from `old_commit` to `commit`. Nothing can cancel the packet until it is settled."""
+
+    target: str
+    old_commit: str
+    commit: str
+    revert: bool = False
+
+
+class LandingFinished(RequestEvent, tag="landing.finished", kw_only=True):
+    """`commit` is on `target`."""
+
+    target: str
+    commit: str
+    revert: bool = False
+
+
+class LandingAbandoned(RequestEvent, tag="landing.abandoned", kw_only=True):
+    """The target did not move."""
+
+    reason: str
+
+
+class BranchPublished(RequestEvent, tag="branch.published", kw_only=True):
+    """The branch went out for review in place of landing. Dependants wait until the target has it."""
+
+    branch: str
+    commit: str
+    output_blob: str | None = None
+
+
+class RequestClosed(RequestEvent, tag="request.closed", kw_only=True):
+    """The attempt is over. `feedback_blob` is what the next prompt says of it."""
+
+    status: RequestStatus
+    reason: str
+    feedback_blob: str | None = None

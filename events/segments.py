@@ -1,0 +1,207 @@
+"""Reading the log's files. Nothing here writes or takes a lock.
+
+What a reader makes of the first line that is missing, invalid or part of an unfinished command:
+
+| Where it is                                        | It is                                  |
+| -------------------------------------------------- | -------------------------------------- |
+| at or before `head`                                | damage                                 |
+| before a later segment that has content            | damage                                 |
+| after `head`                                       | an unfinished tail, which is ignored   |
+| no valid `head`, and lines of two commands follow  | damage                                 |
+| no valid `head`, otherwise                         | an unfinished tail                     |
+"""
+
+import os
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from io import BufferedReader
+from pathlib import Path
+
+from msgspec import Struct
+
+from charter.events.chain import GENESIS, SUFFIX_BYTES, BadLine, decode, hash_of, link
+from charter.events.envelope import Event
+from charter.events.errors import LedgerDamaged
+from charter.events.head import Head, read_head
+
+OFFSET_BITS = 32
+
+
+class Position(Struct, frozen=True, gc=False):
+    """The end of a whole command: its last line's seq, hash and time, and the byte after it."""
+
+    seq: int = 0
+    hash: bytes = GENESIS
+    ts: str = ""
+    segment: int = 1
+    offset: int = 0
+
+
+START = Position()
+
+
+class Command(Struct, gc=False):
+    """The events of one command, with their stored lines. They lie together, just before `end`."""
+
+    events: list[Event]
+    lines: list[bytes]
+    end: Position
+
+    def first_place(self) -> int:
+        """A place is a line's segment and byte offset in one number."""
+        return (self.end.segment << OFFSET_BITS) + self.end.offset - sum(map(len, self.lines))
+
+
+class Segments:
+    def __init__(self, directory: Path) -> None:
+        self.folder = str(directory / "events")
+        self.head_path = str(directory / "head")
+
+    def path(self, segment: int) -> str:
+        return f"{self.folder}/{segment:012d}.jsonl"
+
+    def all(self) -> list[int]:
+        """Each segment's first seq, in order."""
+        names = os.listdir(self.folder) if os.path.isdir(self.folder) else []
+        return sorted(int(name[:12]) for name in names if name[12:] == ".jsonl" and name[:12].isdigit())
+
+    def head(self) -> Head | None:
+        return read_head(self.head_path)
+
+    def bytes_after(self, position: Position) -> int | None:
+        """How much follows `position` in its segment, or None if the log does not have that position."""
+        try:
+            fd = os.open(self.path(position.segment), os.O_RDONLY)
+        except FileNotFoundError:
+            return None if position.seq else 0
+        try:
+            if position.seq and hash_of(os.pread(fd, SUFFIX_BYTES, position.offset - SUFFIX_BYTES)) != position.hash:
+                return None
+            return os.fstat(fd).st_size - position.offset
+        finally:
+            os.close(fd)
+
+    def ends_at(self, position: Position) -> bool:
+        """The quick test that nothing follows `position` and that `head` agrees."""
+        return (
+            self.head() == Head(position.seq, position.hash)
+            and self.bytes_after(position) == 0
+            and not os.access(self.path(position.seq + 1), os.F_OK)
+        )
+
+    def read(self, after: Position = START) -> Iterator[Command]:
+        """Every whole command after a position, with the chain checked."""
+        try:
+            for command in self._read(after):
+                after = command.end
+                yield command
+        except LedgerDamaged:
+            # A writer may have cut a tail and appended under us. Real damage is still there on a second reading.
+            yield from self._read(after)
+
+    def _read(self, end: Position) -> Iterator[Command]:
+        head = self.head()
+        head_seq = head.seq if head else -1
+        segment, offset, seq, digest = end.segment, end.offset, end.seq, end.hash
+        if head and head_seq == seq and head.hash != digest:
+            raise self._damage("its hash is not the one that `head` records", segment, seq)
+        events: list[Event] = []
+        lines: list[bytes] = []
+        problem = "the log ends early"
+        while True:
+            try:
+                with suppress(FileNotFoundError), open(self.path(segment), "rb", buffering=1 << 16) as file:
+                    file.seek(offset)
+                    for line in file:
+                        digest = link(digest, line)
+                        event = decode(line)
+                        if event.seq != seq + 1:
+                            raise BadLine(f"it has seq {event.seq}")
+                        if event.txn_end < event.seq or (events and event.txn_end != events[0].txn_end):
+                            raise BadLine("its txn_end does not fit its command")
+                        if event.seq == head_seq and head and head.hash != digest:
+                            raise BadLine("its hash is not the one that `head` records")
+                        seq += 1
+                        offset += len(line)
+                        events.append(event)
+                        lines.append(line)
+                        if seq == event.txn_end:
+                            end = Position(seq, digest, event.ts, segment, offset)
+                            yield Command(events, lines, end)
+                            events, lines = [], []
+            except BadLine as error:
+                problem = str(error)
+                break
+            if events or segment == seq + 1 or not os.path.exists(self.path(seq + 1)):
+                break
+            segment, offset = seq + 1, 0
+        if end.seq < head_seq:
+            raise self._damage(f"{problem}, but events up to seq {head_seq} were acknowledged", segment, seq + 1)
+        # A segment that starts right after `end` appeared while we read: a writer made it.
+        later = [n for n in self.all() if n > segment and os.path.getsize(self.path(n))]
+        if later and not (later[0] == end.seq + 1 and self.bytes_after(end) == 0):
+            raise self._damage(f"{problem}, but a later segment starts at seq {later[0]}", segment, seq + 1)
+        if head is None and self._commands_in(segment, end.offset if segment == end.segment else 0) > 1:
+            raise self._damage(f"{problem}, but later commands follow", segment, seq + 1)
+
+    def _commands_in(self, segment: int, offset: int) -> int:
+        ends = set()
+        with suppress(FileNotFoundError), open(self.path(segment), "rb") as file:
+            file.seek(offset)
+            for line in file:
+                with suppress(BadLine):
+                    ends.add(decode(line).txn_end)
+        return len(ends)
+
+    def _damage(self, problem: str, segment: int, seq: int) -> LedgerDamaged:
+        return LedgerDamaged(problem, file=f"events/{segment:012d}.jsonl", line=seq - segment + 1, seq=seq)
+
+    def lines_at(self, places: Iterable[int]) -> Iterator[bytes]:
+        """The stored lines at these places, which come from the cache."""
+        files: dict[int, BufferedReader] = {}
+        try:
+            for place in places:
+                segment, offset = divmod(place, 1 << OFFSET_BITS)
+                if segment not in files:
+                    files[segment] = open(self.path(segment), "rb")  # noqa: SIM115
+                files[segment].seek(offset)
+                yield files[segment].readline()
+        finally:
+            for file in files.values():
+                file.close()
+
+    def events_at(self, places: Iterable[int]) -> Iterator[Event]:
+        return map(self._stored, self.lines_at(places))
+
+    def _stored(self, line: bytes) -> Event:
+        try:
+            return decode(line)
+        except BadLine as error:
+            raise LedgerDamaged(f"a line changed after it was written: {error}", file="events") from None
+
+    def last_where(self, holds: Callable[[Event], bool], end: Position) -> Position:
+        """The last whole command up to `end` whose events all pass a test that holds for a prefix of the log.
+
+        A binary search of the files, so it suits seq and time. The test must treat a command's events alike.
+        """
+        segments = [n for n in self.all() if n <= end.seq]
+        index = bisect_right(segments, False, key=lambda n: not holds(next(self.events_at([n << OFFSET_BITS]))))
+        if not index:
+            return START
+        segment = segments[index - 1]
+        with open(self.path(segment), "rb") as file:
+            low, high = 0, end.offset if segment == end.segment else os.path.getsize(file.name)
+            limit = high
+            while high - low > 1:  # the line at `low` passes, and none that starts at `high` or later does
+                middle = (low + high) // 2
+                file.seek(middle - 1)
+                start = middle - 1 + len(file.readline())
+                if start < min(high, limit) and holds(self._stored(file.readline())):
+                    low = start
+                else:
+                    high = middle
+            file.seek(low)
+            line = file.readline()
+        event = self._stored(line)
+        return Position(event.seq, hash_of(line), event.ts, segment, low + len(line))

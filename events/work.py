@@ -1,0 +1,75 @@
+"""What a packet asks for."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from charter.events.envelope import Record
+
+Priority = Literal["P0", "P1", "P2"]
+Complexity = Literal["simple", "medium", "complex"]
+OutputType = Literal["files", "pr", "report", "review", "plan", "decision"]
+CheckType = Literal["test", "typecheck", "lint", "build", "runtime", "security", "performance"]
+
+
+class Check(Struct, kw_only=True, frozen=True, gc=False):
+    """A shell command whose exit status judges the work."""
+
+    type: CheckType = "test"
+    command: str
+    required: bool = True
+    cwd: str | None = None
+    paths: tuple[str, ...] = ()
+    retries: int = 0
+    criterion: str | None = None
+    timeout_minutes: int | float | None = None
+
+
+class Context(Struct, kw_only=True, frozen=True, gc=False):
+    """Where the agent should look first."""
+
+    files: tuple[str, ...] = ()
+    directories: tuple[str, ...] = ()
+    references: tuple[str, ...] = ()
+    notes: str = ""
+
+
+class ExpectedOutput(Struct, kw_only=True, frozen=True, gc=False):
+    """The kind of deliverable. With no type, work that changes no file ends DONE but unverified."""
+
+    type: OutputType | None = None
+    description: str = ""
+
+
+class Work(Struct, kw_only=True, frozen=True, gc=False):
+    """The part of a packet that its author writes and `charter edit` changes."""
+
+    instruction: str
+    agent: str = "dev"
+    priority: Priority = "P1"
+    complexity: Complexity = "medium"
+    timeout_minutes: int | float = 60
+    context: Context = Context()
+    expected_output: ExpectedOutput = ExpectedOutput()
+    success_criteria: tuple[str, ...] = ()
+    test_command: str | None = None
+    verification_spec: tuple[Check, ...] = ()
+    specs: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+    parent: str | None = None
+    protected: tuple[str, ...] = ()
+
+    def checks(self) -> tuple[Check, ...]:
+        """The packet's own checks, with `test_command` first."""
+        if self.test_command:
+            return (Check(command=self.test_command), *self.verification_spec)
+        return self.verification_spec
+
+
+class Policy(Record, kw_only=True):
+    """The project's settings as they stood when a packet was accepted, so that its agent cannot weaken them."""
+
+    checks: tuple[Check, ...] = ()
+    protected: tuple[str, ...] = ()
+    trust_agent_commands: bool = False
+    reviewer: str | None = None
