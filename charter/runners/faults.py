@@ -1,0 +1,97 @@
+"""Telling a failure of the model's service, or of the client's set-up, from a failure of the work.
+
+A client's own error report is trusted, and `classify` reads it loosely. Free text may be the agent's, which can well
+be about rate limits, so there only a client's exact notice counts, at the start of a line at the end of the output.
+"""
+
+import re
+from typing import Literal
+
+from charter.runners.base import Fault
+from charter.runners.resets import reset_time
+
+MAX_MESSAGE_CHARS = 500
+CLOSING_LINES = 4  # clients print a token count or a hint after their error
+
+Kind = Literal["limit", "overload", "network", "auth", "missing"]
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(f"(?:{pattern})" for pattern in patterns), re.IGNORECASE)
+
+
+_STATUS = re.compile(r"(?:^|status:? |error:? |code\W{1,3}|rejected \()([45]\d\d)\b", re.IGNORECASE)
+_BY_STATUS: dict[int, Kind] = {401: "auth", 402: "auth", 403: "auth", 404: "missing", 408: "network", 429: "limit"}
+_NO_CREDIT = _any_of(r"credit balance", r"insufficient.(quota|credits|funds)", r"plan and billing", r"billing_error")
+_BY_WORDS: dict[Kind, re.Pattern[str]] = {
+    "limit": _any_of(
+        r"(hit|reached) your [\w -]{0,30}limit|out of (extra )?usage|(hour|daily|weekly|session) limit",
+        r"(rate|usage).?limit|too many requests|quota|resource.exhausted|exhausted your capacity",
+    ),
+    "auth": _any_of(
+        r"api.?key|not logged in|/login|unauthori[sz]ed|authenticat|auth method|ProviderAuthError",
+        r"(access|refresh|oauth) token|missing environment variable",
+    ),
+    "missing": _any_of(r"model.?not.?found|issue with the selected model|agent \S+ not found"),
+    "overload": _any_of(r"overloaded|at capacity|high demand|server.error|service unavailable|bad gateway"),
+    "network": _any_of(
+        r"connection.?(error|refused|reset|closed|failed)|(unable to|cannot) connect|network|fetch failed",
+        r"\bE(CONN[A-Z]+|NOTFOUND|TIMEDOUT|AI_AGAIN)\b|request timed out|stream disconnected|error sending request",
+    ),
+}
+
+_PREFIX = r"(?:error: )?"
+_END = r"(?=$|[.!,:|]| ?[·∙•(-])"
+_LIMIT_NOTICE = _any_of(
+    rf"{_PREFIX}you['’]ve (hit|reached) your [\w -]{{0,30}}limit{_END}",
+    rf"{_PREFIX}you['’]re out of (extra )?usage{_END}",
+    rf"{_PREFIX}(claude (ai )?usage|usage|\d+-hour|weekly|session) limit reached{_END}",
+)
+_ERROR_NOTICE = _any_of(
+    _LIMIT_NOTICE.pattern,
+    r"\[?API Error: |Error when talking to Gemini API|(openai|anthropic|litellm)\.[\w.]+Error: ",
+    rf"{_PREFIX}(invalid api key|credit balance is too low|quota exceeded|rate limit (exceeded|reached)){_END}",
+    rf"{_PREFIX}(429 too many requests|selected model is at capacity){_END}",
+    rf"{_PREFIX}we['’]re currently experiencing high demand{_END}",
+    r"not logged in ·|error: (unexpected status \d|exceeded retry limit|stream disconnected before completion)",
+    r"error: missing environment variable: `\w+_KEY`",
+)
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+
+
+def one_line(text: str, limit: int = MAX_MESSAGE_CHARS) -> str:
+    line = " ".join(text[: limit * 4].split())
+    return line if len(line) <= limit and len(text) <= limit * 4 else line[: limit - 1] + "…"
+
+
+def closing_lines(text: str) -> list[str]:
+    """The last few lines that say something, last first."""
+    lines = (line.rstrip() for line in reversed(_COLOUR.sub("", text[-16384:]).splitlines()))
+    return [line for line in lines if line][:CLOSING_LINES]
+
+
+def classify(error: str, status: int | None = None) -> Fault | None:
+    """The fault that a client's own error report shows, if any. `status` is the HTTP status, where it is known."""
+    error = error[:4096]
+    if not status and (stated := _STATUS.search(error)):
+        status = int(stated[1])
+    resets_at = reset_time(error)
+    kind: Kind | None
+    if _NO_CREDIT.search(error) and resets_at is None:
+        kind = "auth"  # waiting adds no credit
+    elif status and status >= 500:
+        kind = "overload"
+    else:
+        kind = _BY_STATUS.get(status or 0) or next((k for k, words in _BY_WORDS.items() if words.search(error)), None)
+    if kind is None:
+        return None
+    return Fault(kind=kind, message=one_line(error), resets_at=None if kind in ("auth", "missing") else resets_at)
+
+
+def fault_in_text(output: str, *, failed: bool) -> Fault | None:
+    """The fault that free text ends with. Clients exit 0 on a usage limit, so that one counts without `failed`."""
+    lines = closing_lines(output)
+    if failed:
+        return next(filter(None, (classify(line) for line in lines if _ERROR_NOTICE.match(line))), None)
+    quoted = len(lines) > 1 and lines[1].endswith(":")
+    return classify(lines[0], 429) if lines and not quoted and _LIMIT_NOTICE.match(lines[0]) else None

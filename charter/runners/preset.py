@@ -1,0 +1,61 @@
+"""What the built-in presets share: finding the program, and the commands that `edit` access allows."""
+
+import os
+import shlex
+import shutil
+import sysconfig
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from charter.config import RunnerSettings
+from charter.runners.base import Launch
+from charter.runners.shell import simple_commands
+
+MAX_RULE_BYTES = 16_000  # the rules travel in one argument, which holds 128 KiB, and escaping multiplies them
+
+
+class Grant(NamedTuple):
+    """A command that the agent may run: exactly as written, or also with more arguments."""
+
+    command: str
+    more_arguments: bool
+
+
+def installed(program: str, env: Mapping[str, str]) -> bool:
+    """Whether a run would find `program`. Runs also have Charter's own folder on PATH."""
+    folders = [env.get("PATH", os.environ.get("PATH", os.defpath)), sysconfig.get_path("scripts")]
+    return shutil.which(program, path=os.pathsep.join(folders)) is not None
+
+
+class Preset:
+    """The base of a preset that starts one client program."""
+
+    default_program: str
+    package: str  # where the program comes from, on npm
+
+    def __init__(self, settings: RunnerSettings) -> None:
+        self.settings = settings
+        program = os.path.expanduser(settings.program or self.default_program)
+        self.program = os.path.abspath(program) if "/" in program else program  # a worktree has another cwd
+
+    def problem(self) -> str | None:
+        if installed(self.program, self.settings.env):
+            return None
+        return f"The program {self.program!r} was not found. It comes with `npm install -g {self.package}`."
+
+    def own_arguments(self, launch: Launch) -> list[str]:
+        """The model and the user's arguments."""
+        model = launch.model or self.settings.model
+        return [*(["--model", model] if model else []), *self.settings.args]
+
+    def grants(self, launch: Launch) -> list[Grant]:
+        """Charter, the user's prefixes and the checks. Clients judge each part of `a && b` by itself."""
+        prefixes = ("charter", shlex.quote(str(launch.charter)), *self.settings.allow)
+        grants = [Grant(prefix.strip(), True) for prefix in prefixes if prefix.strip()]
+        room = MAX_RULE_BYTES
+        for check in filter(None, map(str.strip, launch.checks)):
+            if (size := len(check.encode(errors="replace")) + 32) <= room:
+                room -= size
+                parts = simple_commands(check)
+                grants += [Grant(check, True)] if parts == [check] else [Grant(c, False) for c in (check, *parts)]
+        return list(dict.fromkeys(grants))
