@@ -68,7 +68,8 @@ def seal(events: Sequence[Event], seq: int, previous: bytes, ts: str) -> tuple[l
     round trip is what keeps a bad value out of the log.
     """
     end = seq + len(events)
-    stored, lines = [], []
+    stored: list[Event] = []
+    lines = []
     for event in events:
         seq += 1
         event.seq, event.ts, event.txn_end = seq, ts, end

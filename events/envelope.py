@@ -7,11 +7,11 @@ from msgspec import Struct
 FORMAT_VERSION = 1
 
 
-class Record(Struct, kw_only=True, omit_defaults=True, gc=False):
-    """A value nested in an event. A field at its default is left out of the line."""
+class Record(Struct, kw_only=True, frozen=True, gc=False):
+    """A value nested in an event. All of its fields are always written."""
 
 
-class Person(Record, kw_only=True):
+class Person(Record, kw_only=True, frozen=True):
     """Who typed a command, as their own machine declares it."""
 
     email: str | None = None
@@ -20,7 +20,7 @@ class Person(Record, kw_only=True):
 
 
 class Event(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="type"):
-    """The envelope. The log fills it in when the event is appended."""
+    """The envelope, which the log fills in. An event's own field is left out of the line when at its default."""
 
     seq: int = 0
     ts: str = ""

@@ -46,6 +46,10 @@ class LedgerDamaged(CharterError):
         self.line = line
         self.seq = seq
 
+    @classmethod
+    def at(cls, segment: int, seq: int, problem: str) -> "LedgerDamaged":
+        return cls(problem, file=f"events/{segment:012d}.jsonl", line=seq - segment + 1, seq=seq)
+
 
 class UpgradeNeeded(CharterError):
     """The log holds something that only a newer Charter understands."""

@@ -1,4 +1,4 @@
-"""Writing the log. `FileLog` is the local one; a log that lives elsewhere extends it and keeps these files as a mirror."""
+"""Writing the log. A log that lives elsewhere extends `FileLog`, and keeps these files as its mirror."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -24,15 +24,11 @@ class FileLog:
         self.directory = directory
         self.segments = Segments(directory)
         self.blobs = Blobs(directory)
-        self._lock_path = str(directory / "lock")
-
-    def lock(self, *, wait: bool = True) -> AbstractContextManager[bool]:
-        """Exclude this machine's other writers of the files and the cache."""
-        return disk.locked(self._lock_path, wait=wait)
+        self.lock_path = str(directory / "lock")  # excludes this machine's other writers of the files and the cache
 
     def writing(self) -> AbstractContextManager[object]:
         """Exclude every other writer. Inside, the files hold all that was ever acknowledged."""
-        return self.lock()
+        return disk.locked(self.lock_path)
 
     def refresh(self) -> None:
         """Bring the files up to date before a read. Local files always are."""
@@ -118,7 +114,7 @@ class FileLog:
                 disk.sync_directory(self.segments.folder)
         except OSError as error:
             raise CharterError(
-                f"The disk could not sync the log ({error.strerror}), so this command may or may not have been recorded.",
+                f"The disk could not sync the log ({error.strerror}), so this command may or may not be recorded.",
                 "Check the disk, then look at `charter events` before you repeat the command.",
                 code="outcome_unknown",
             ) from error

@@ -9,7 +9,7 @@ Phase = Literal["PENDING", "ACCEPTED", "EXECUTING", "VERIFYING", "FIXING", "DONE
 Cause = Literal["question", "permission", "deferred", "commands", "protected", "children"]
 
 
-class Owner(Record, kw_only=True):
+class Owner(Record, kw_only=True, frozen=True):
     """Who holds a claim: a run, whose life can be told, or a person or agent until `expires_at`."""
 
     name: str
@@ -18,7 +18,7 @@ class Owner(Record, kw_only=True):
     expires_at: str | None = None
 
 
-class Source(Record, kw_only=True):
+class Source(Record, kw_only=True, frozen=True):
     """The record in another tool that a packet was imported from."""
 
     tool: str
@@ -26,7 +26,7 @@ class Source(Record, kw_only=True):
     scope: str | None = None
 
 
-class Verdict(Record, kw_only=True):
+class Verdict(Record, kw_only=True, frozen=True):
     """What Charter concluded. A criterion that nothing confirmed is null in `criteria_met`."""
 
     status: Literal["done", "failed", "blocked"]
@@ -42,7 +42,7 @@ class Verdict(Record, kw_only=True):
 
 
 class PacketCreated(PacketEvent, tag="packet.created", kw_only=True):
-    """A packet entered the ledger. With `work_blob`, `work` is shortened and the blob holds all of it."""
+    """A packet entered the ledger. With `work_blob`, the texts in `work` are shortened and the blob has them whole."""
 
     phase: Phase
     invoked_by: str

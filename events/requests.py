@@ -9,7 +9,7 @@ RequestStatus = Literal["planned", "running", "done", "failed", "blocked", "inte
 ClaimStatus = Literal["done", "failed", "blocked"]
 
 
-class SpecPin(Record, kw_only=True):
+class SpecPin(Record, kw_only=True, frozen=True):
     """The exact text of a document, or of one section, that a prompt carried."""
 
     spec: str
@@ -30,7 +30,7 @@ class Usage(Record, kw_only=True, frozen=True):
     cost_basis: Literal["reported", "price_table", "unknown"] = "unknown"
 
 
-class Claim(Record, kw_only=True):
+class Claim(Record, kw_only=True, frozen=True):
     """What the agent says of its own work. `summary` is short; `text_blob` holds a longer report whole."""
 
     status: ClaimStatus
@@ -41,7 +41,7 @@ class Claim(Record, kw_only=True):
     criteria_met: dict[str, bool | None] = {}
 
 
-class CheckRun(Record, kw_only=True):
+class CheckRun(Record, kw_only=True, frozen=True):
     """One run of one check. `exit_code` is null when it ran out of time; `flaky` marks a pass after a failure."""
 
     type: CheckType
@@ -101,7 +101,7 @@ class RequestExited(RequestEvent, tag="request.exited", kw_only=True):
     stdout_blob: str
     stderr_blob: str
     output_blob: str
-    usage: Usage = Usage()
+    usage: Usage
     model: str | None = None
     session: str | None = None
 
@@ -137,7 +137,7 @@ class ReviewRecorded(RequestEvent, tag="review.recorded", kw_only=True):
     criteria_met: dict[str, bool | None]
     summary: str = ""
     model: str | None = None
-    usage: Usage = Usage()
+    usage: Usage
 
 
 class LandingStarted(RequestEvent, tag="landing.started", kw_only=True):

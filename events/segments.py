@@ -37,6 +37,11 @@ class Position(Struct, frozen=True, gc=False):
     segment: int = 1
     offset: int = 0
 
+    @property
+    def place(self) -> int:
+        """A place is a segment and a byte offset in one number, which grows with seq."""
+        return (self.segment << OFFSET_BITS) + self.offset
+
 
 START = Position()
 
@@ -49,8 +54,7 @@ class Command(Struct, gc=False):
     end: Position
 
     def first_place(self) -> int:
-        """A place is a line's segment and byte offset in one number."""
-        return (self.end.segment << OFFSET_BITS) + self.end.offset - sum(map(len, self.lines))
+        return self.end.place - sum(map(len, self.lines))
 
 
 class Segments:
@@ -105,7 +109,7 @@ class Segments:
         head_seq = head.seq if head else -1
         segment, offset, seq, digest = end.segment, end.offset, end.seq, end.hash
         if head and head_seq == seq and head.hash != digest:
-            raise self._damage("its hash is not the one that `head` records", segment, seq)
+            raise LedgerDamaged.at(segment, seq, "its hash is not the one that `head` records")
         events: list[Event] = []
         lines: list[bytes] = []
         problem = "the log ends early"
@@ -137,13 +141,13 @@ class Segments:
                 break
             segment, offset = seq + 1, 0
         if end.seq < head_seq:
-            raise self._damage(f"{problem}, but events up to seq {head_seq} were acknowledged", segment, seq + 1)
+            raise LedgerDamaged.at(segment, seq + 1, f"{problem}, but events up to seq {head_seq} were acknowledged")
         # A segment that starts right after `end` appeared while we read: a writer made it.
         later = [n for n in self.all() if n > segment and os.path.getsize(self.path(n))]
         if later and not (later[0] == end.seq + 1 and self.bytes_after(end) == 0):
-            raise self._damage(f"{problem}, but a later segment starts at seq {later[0]}", segment, seq + 1)
+            raise LedgerDamaged.at(segment, seq + 1, f"{problem}, but a later segment starts at seq {later[0]}")
         if head is None and self._commands_in(segment, end.offset if segment == end.segment else 0) > 1:
-            raise self._damage(f"{problem}, but later commands follow", segment, seq + 1)
+            raise LedgerDamaged.at(segment, seq + 1, f"{problem}, but later commands follow")
 
     def _commands_in(self, segment: int, offset: int) -> int:
         ends = set()
@@ -153,9 +157,6 @@ class Segments:
                 with suppress(BadLine):
                     ends.add(decode(line).txn_end)
         return len(ends)
-
-    def _damage(self, problem: str, segment: int, seq: int) -> LedgerDamaged:
-        return LedgerDamaged(problem, file=f"events/{segment:012d}.jsonl", line=seq - segment + 1, seq=seq)
 
     def lines_at(self, places: Iterable[int]) -> Iterator[bytes]:
         """The stored lines at these places, which come from the cache."""

@@ -66,7 +66,7 @@ class Work(Struct, kw_only=True, frozen=True, gc=False):
         return self.verification_spec
 
 
-class Policy(Record, kw_only=True):
+class Policy(Record, kw_only=True, frozen=True):
     """The project's settings as they stood when a packet was accepted, so that its agent cannot weaken them."""
 
     checks: tuple[Check, ...] = ()

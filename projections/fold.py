@@ -1,0 +1,64 @@
+"""All the folds together: which state each event goes to."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from charter.events.envelope import Event, PacketEvent, RequestEvent
+from charter.events.ledger import BlobsRedacted, LedgerCreated, LedgerUpgraded, LossAccepted
+from charter.events.packets import PacketCreated
+from charter.events.requests import RequestPlanned
+from charter.events.specs import SpecEvent
+from charter.projections.packets import PacketState, evolve_packet, new_packet
+from charter.projections.requests import RequestState, evolve_request
+from charter.projections.specs import SpecState, evolve_specs
+
+
+class LedgerState(Struct, kw_only=True):
+    id: str = ""
+    format: int = 0
+    redactions: list[BlobsRedacted] = []
+    losses: list[LossAccepted] = []
+
+
+class Fold:
+    """State in plain dictionaries. The cache substitutes ones that load their rows on demand."""
+
+    def __init__(self) -> None:
+        self.packets: dict[str, PacketState] = {}
+        self.requests: dict[str, RequestState] = {}
+        self._specs: dict[str, SpecState] = {}
+        self._ledger = LedgerState()
+
+    def specs(self) -> dict[str, SpecState]:
+        return self._specs
+
+    def ledger(self) -> LedgerState:
+        return self._ledger
+
+    def apply(self, event: Event) -> None:
+        if isinstance(event, PacketCreated):
+            self.packets[event.packet] = new_packet(event)
+        elif isinstance(event, PacketEvent):
+            evolve_packet(self.packets[event.packet], event)
+            if isinstance(event, RequestPlanned):
+                self.requests[event.request] = RequestState(event)
+            elif isinstance(event, RequestEvent):
+                evolve_request(self.requests[event.request], event)
+        elif isinstance(event, SpecEvent):
+            evolve_specs(self.specs(), event)
+        elif isinstance(event, LedgerCreated):
+            self.ledger().id, self.ledger().format = event.ledger, event.format
+        elif isinstance(event, LedgerUpgraded):
+            self.ledger().format = event.format
+        elif isinstance(event, BlobsRedacted):
+            self.ledger().redactions.append(event)
+        elif isinstance(event, LossAccepted):
+            self.ledger().losses.append(event)
+
+
+def fold(events: Iterable[Event]) -> Fold:
+    state = Fold()
+    for event in events:
+        state.apply(event)
+    return state

@@ -1,0 +1,165 @@
+"""The fold from a packet's events to its state."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from charter.events import packets as p
+from charter.events import requests as r
+from charter.events.envelope import PacketEvent
+from charter.events.packets import Cause, Owner, Phase, Source, Verdict
+from charter.events.work import Policy, Work
+
+Status = Literal["queued", "claimed", "running", "done", "failed", "blocked", "cancelled"]
+LegacyStatus = Literal["pending", "accepted", "in_progress", "done", "failed", "blocked"]
+
+STATUSES: dict[Phase, tuple[Status, LegacyStatus]] = {
+    "PENDING": ("queued", "pending"),
+    "ACCEPTED": ("claimed", "accepted"),
+    "EXECUTING": ("running", "in_progress"),
+    "VERIFYING": ("running", "in_progress"),
+    "FIXING": ("running", "in_progress"),
+    "DONE": ("done", "done"),
+    "FAILED": ("failed", "failed"),
+    "BLOCKED": ("blocked", "blocked"),
+    "CANCELLED": ("cancelled", "failed"),
+}
+CLAIMED: tuple[Phase, ...] = ("ACCEPTED", "EXECUTING", "VERIFYING", "FIXING")
+ACTIVE: tuple[Phase, ...] = ("PENDING", *CLAIMED)
+
+
+class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
+    id: str
+    seq: int
+    last_seq: int
+    created_at: str
+    updated_at: str
+    invoked_by: str
+    work: Work
+    phase: Phase
+    history: list[tuple[Phase, str, str]]  # phase, timestamp, reason
+    cause: Cause | None = None
+    work_blob: str | None = None
+    key: str | None = None
+    source: Source | None = None
+    depth: int = 0  # how many agents' packets lie between this one and a person's
+    split: bool = False  # the architect plans it, and its children do the work
+    requests: tuple[str, ...] = ()
+    worked: str | None = None  # the last request that recorded a tree
+    owner: Owner | None = None
+    policy: Policy | None = None
+    verdict: Verdict | None = None
+    verdict_request: str | None = None
+    commit: str | None = None
+    landing: r.LandingStarted | None = None
+    published: str | None = None  # a branch that is out for review, and not yet on the target
+    fix_iteration: int = 0
+    crashes: int = 0
+    keep: bool = False  # the next attempt goes on from the edits of `worked`
+    notes: tuple[tuple[str, str | None], ...] = ()  # people's answers: short text, and the blob of a long one
+    held: tuple[str, ...] = ()
+    distrusted: bool = False  # it has had commands held, so an edit's new commands are held too
+    approved_commands: tuple[str, ...] = ()
+    approved_tree: str | None = None
+    signed_off_by: str | None = None
+    recheck_holds: bool | None = None
+
+    @property
+    def request(self) -> str | None:
+        return self.requests[-1] if self.requests else None
+
+    @property
+    def reason(self) -> str:
+        return self.history[-1][2]
+
+    @property
+    def verified(self) -> bool:
+        return self.phase == "DONE" and self.verdict is not None and self.verdict.verified
+
+    @property
+    def settled(self) -> bool:
+        """DONE and landed, which is what dependants wait for."""
+        return self.phase == "DONE" and self.published is None
+
+    @property
+    def needs_person(self) -> bool:
+        if self.phase == "DONE":
+            return self.recheck_holds is False or self.published is not None
+        return self.phase == "FAILED" or (self.phase == "BLOCKED" and self.cause != "children")
+
+
+def new_packet(event: p.PacketCreated) -> PacketState:
+    at = event.created_at or event.ts
+    return PacketState(
+        event.packet,
+        event.seq,
+        event.seq,
+        at,
+        event.ts,
+        event.invoked_by,
+        event.work,
+        event.phase,
+        [(event.phase, at, event.reason or "created")],
+        event.cause,
+        event.work_blob,
+        event.key,
+        event.source,
+        event.depth,
+        event.split,
+    )
+
+
+def evolve_packet(packet: PacketState, event: PacketEvent) -> None:
+    packet.last_seq = event.seq
+    packet.updated_at = event.ts
+    match event:
+        case p.PhaseChanged():
+            _change_phase(packet, event)
+        case r.RequestPlanned():
+            packet.requests += (event.request,)
+        case p.PacketClaimed():
+            packet.owner, packet.policy = event.owner, event.policy
+        case r.TreeRecorded():
+            packet.worked = event.request
+        case p.ResultRecorded():
+            packet.verdict, packet.verdict_request, packet.recheck_holds = event.verdict, event.request, None
+        case r.LandingStarted():
+            packet.landing = event
+        case r.LandingFinished():
+            packet.landing = packet.published = None
+            if not event.revert:
+                packet.commit = event.commit
+        case r.LandingAbandoned():
+            packet.landing = None
+        case r.BranchPublished():
+            packet.published, packet.commit = event.branch, event.commit
+        case p.PacketEdited():
+            packet.work, packet.work_blob = event.work, event.work_blob
+        case p.PacketRetried():
+            packet.verdict = packet.verdict_request = packet.signed_off_by = packet.recheck_holds = None
+            packet.published = packet.commit = None
+            if event.note:
+                packet.notes += ((event.note, event.note_blob),)
+        case p.CommandsHeld():
+            packet.held, packet.distrusted = event.commands, True
+        case p.PacketApproved(subject="commands"):
+            packet.held, packet.approved_commands = (), packet.approved_commands + event.commands
+        case p.PacketApproved(subject="tree"):
+            packet.approved_tree = event.tree
+        case p.PacketApproved(subject="work"):
+            packet.signed_off_by = (event.person and event.person.email) or event.actor
+        case p.PacketRechecked():
+            packet.recheck_holds = event.holds
+
+
+def _change_phase(packet: PacketState, event: p.PhaseChanged) -> None:
+    packet.phase, packet.cause = event.phase, event.cause
+    packet.history.append((event.phase, event.ts, event.reason))
+    if event.phase not in CLAIMED:
+        packet.owner = None
+    if event.fix_iteration is not None:
+        packet.fix_iteration = event.fix_iteration
+    if event.crashes is not None:
+        packet.crashes = event.crashes
+    if event.keep is not None:
+        packet.keep = event.keep

@@ -1,0 +1,201 @@
+"""Keeping a cache level with a log: for readers, who never hold up a writer, and for the writer."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import TypeVar
+
+from charter.events import disk
+from charter.events.errors import CharterError
+from charter.events.head import Head
+from charter.events.log import FileLog
+from charter.events.segments import Command, Position
+from charter.projections.cache import CACHE_NAME, Batch, Cache
+from charter.projections.state import State
+from charter.projections.tables import CORRUPT
+
+T = TypeVar("T")
+Progress = Callable[[int], None]
+WAIT_SECONDS = 0.002
+
+
+class Projector:
+    """The ledger's own cache, or a private one when the ledger is read-only. Not for two threads at once."""
+
+    def __init__(self, log: FileLog) -> None:
+        self._log = log
+        self.writable = os.access(log.directory, os.W_OK)
+        self.folder: Path | None = log.directory / "cache"
+        self._lock_path: str | None = log.lock_path
+        self._borrowed = not self.writable  # a read-only ledger's cache serves for as long as it is level
+        self._opened: Cache | None = None
+
+    @property
+    def cache(self) -> Cache:
+        if self._opened is None:
+            if self.folder and not self._borrowed:
+                self.folder.mkdir(exist_ok=True)
+            self._opened = Cache(self.folder and self.folder / CACHE_NAME, read_only=self._borrowed)
+        return self._opened
+
+    def close(self) -> None:
+        if self._opened:
+            self._opened.db.close()
+            self._opened = None
+
+    def read(self, query: Callable[[State], T]) -> T:
+        """Answer from a state that has everything acknowledged before this call."""
+        if self._borrowed:
+            with suppress(*CORRUPT):
+                if state := self._if_level(self._log.segments.head()):
+                    return self._answer(query, state)
+            self._go_private()
+        try:
+            return self._answer(query, self._level_for_reading())
+        except CORRUPT:
+            with self._lock():
+                self.discard()
+        try:
+            return self._answer(query, self._level_for_reading())
+        except sqlite3.Error as error:
+            raise self._unusable(error) from error
+
+    def _answer(self, query: Callable[[State], T], state: State) -> T:
+        try:
+            return query(state)
+        finally:
+            self.cache.db.rollback()
+
+    def _level_for_reading(self) -> State:
+        head = self._log.segments.head()
+        while (state := self._if_level(head)) is None:
+            with self._lock(wait=False) as taken:
+                if taken:
+                    return self._catch_up()
+            time.sleep(WAIT_SECONDS)  # whoever holds the lock is bringing the cache up to date
+        return state
+
+    def _if_level(self, head: Head | None) -> State | None:
+        if not self.cache.exists():
+            return None
+        state, segments = self.cache.begin(), self._log.segments
+        level = False
+        try:
+            position = state.position
+            level = segments.ends_at(position) or (
+                segments.bytes_after(position) is not None
+                and (self._writer_is_ahead(position, head) or next(segments.read(position), None) is None)
+            )
+        finally:
+            if not level:
+                self.cache.db.rollback()
+        return state if level else None
+
+    def _writer_is_ahead(self, position: Position, head: Head | None) -> bool:
+        """What follows was not acknowledged when the read began, and its writer is still at work."""
+        return head is not None and position.seq >= head.seq and disk.is_locked(self._log.lock_path)
+
+    def _catch_up(self, progress: Progress | None = None) -> State:
+        cache, segments = self.cache, self._log.segments
+        if not cache.exists():
+            cache.create()
+        state = cache.begin()
+        try:
+            if segments.bytes_after(state.position) is None:
+                state = cache.clear()
+            commands = segments.read(state.position)
+            return cache.catch_up(state, _reporting(commands, progress) if progress else commands)
+        except BaseException:
+            cache.db.rollback()
+            raise
+
+    def rebuild(self, progress: Progress | None = None) -> Position:
+        """Throw the cache away and fold the whole log again, calling `progress` with each seq reached."""
+        if self._borrowed:
+            self._go_private()
+        with self._lock():
+            self.discard()
+            return self._answer(lambda state: state.position, self._catch_up(progress))
+
+    def write(self, decide: Callable[[State], Command | None]) -> Command | None:
+        """Catch up, decide, append. The caller holds the log's lock."""
+        try:
+            command = self._stage(decide)
+        except CORRUPT:
+            self.discard()
+            try:
+                command = self._stage(decide)
+            except sqlite3.Error as error:
+                raise self._unusable(error) from error
+        try:
+            if command:
+                self._log.append(command)
+        except BaseException:
+            self.cache.db.rollback()
+            raise
+        try:
+            self.cache.db.commit()
+        except sqlite3.Error:
+            self.close()  # the command is in the log, so the next one to open the cache catches up
+        return command
+
+    def _stage(self, decide: Callable[[State], Command | None]) -> Command | None:
+        """Fold the command before it is appended, so that what cannot be folded never reaches the log."""
+        cache = self.cache
+        try:
+            state = cache.begin() if cache.exists() else None
+            if state is None or not self._log.segments.ends_at(state.position):
+                cache.db.rollback()
+                state = self._catch_up()
+                self._log.settle(state.position)
+            if command := decide(state):
+                batch = Batch(cache.db, state)
+                batch.add(command)
+                batch.save()
+        except BaseException:
+            cache.db.rollback()
+            raise
+        return command
+
+    def discard(self) -> None:
+        """Delete the cache's files. The caller holds the lock."""
+        self.close()
+        for path in sorted(self.folder.glob("state-*"), key=lambda path: len(path.name)) if self.folder else ():
+            path.unlink(missing_ok=True)
+
+    def _lock(self, *, wait: bool = True) -> AbstractContextManager[bool]:
+        return disk.locked(self._lock_path, wait=wait) if self._lock_path else nullcontext(True)
+
+    def _go_private(self) -> None:
+        self.close()
+        self._borrowed, self.folder = False, private_folder(self._log.directory)
+        self._lock_path = str(self.folder / "lock") if self.folder else None
+
+    def _unusable(self, error: Exception) -> CharterError:
+        return CharterError(
+            f"The cache in {self.folder} cannot be used: {error}.",
+            "Check the free space and the permissions there. The log is unharmed.",
+            code="cache_unusable",
+        )
+
+
+def private_folder(ledger: Path) -> Path | None:
+    """Where this user caches a ledger that they cannot write, or None if they can write nowhere, as in a sandbox."""
+    from platformdirs import user_cache_path
+
+    folder = user_cache_path("charter") / sha256(os.fsencode(ledger)).hexdigest()[:16]
+    with suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder if os.access(folder, os.W_OK) else None
+
+
+def _reporting(commands: Iterator[Command], progress: Progress) -> Iterator[Command]:
+    reported = 0
+    for command in commands:
+        yield command
+        if command.end.seq - reported >= 2000:
+            progress(reported := command.end.seq)

@@ -1,0 +1,60 @@
+"""The fold from a request's events to its state."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from charter.events import requests as r
+from charter.events.envelope import RequestEvent
+
+
+class RequestState(Struct, array_like=True, omit_defaults=True, gc=False):
+    """The latest event of each step of an attempt."""
+
+    planned: r.RequestPlanned
+    status: r.RequestStatus = "planned"
+    workspace: r.WorkspacePrepared | None = None
+    started: r.RequestStarted | None = None
+    claim: r.Claim | None = None
+    exited: r.RequestExited | None = None
+    recorded: r.TreeRecorded | None = None
+    checks: tuple[r.CheckRun, ...] = ()  # those that judged `recorded`
+    closed: r.RequestClosed | None = None
+    review: r.ReviewRecorded | None = None
+    messages: tuple[str, ...] = ()  # inbox messages that are already in the log
+
+    @property
+    def id(self) -> str:
+        return self.planned.request
+
+    @property
+    def packet(self) -> str:
+        return self.planned.packet
+
+
+def evolve_request(request: RequestState, event: RequestEvent) -> None:
+    match event:
+        case r.CheckRan():
+            if event.purpose == "verdict":
+                request.checks += (event.check,)
+        case r.WorkspacePrepared():
+            request.workspace = event
+        case r.RequestStarted():
+            request.started, request.status = event, "running"
+        case r.RequestReported():
+            request.claim = event.claim
+            if event.message:
+                request.messages += (event.message,)
+        case r.RequestExited():
+            request.exited = event
+        case r.TreeRecorded():
+            request.recorded, request.checks = event, ()
+        case r.RequestClosed():
+            request.closed, request.status = event, event.status
+        case r.ReviewRecorded():
+            request.review = event
+
+
+def last_runs(runs: Sequence[r.CheckRun]) -> list[r.CheckRun]:
+    """The run that counts for each check: one that was retried is followed by its retry."""
+    return [run for index, run in enumerate(runs) if index + 1 == len(runs) or not runs[index + 1].retry]

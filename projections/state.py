@@ -1,0 +1,173 @@
+"""Questions about state. Each reads only the rows that it needs."""
+
+import sqlite3
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct, msgpack
+
+from charter.events.packets import Cause, Phase
+from charter.events.segments import Position, Segments
+from charter.projections.fold import LedgerState
+from charter.projections.packets import ACTIVE, PacketState
+from charter.projections.requests import RequestState
+from charter.projections.specs import SpecState
+from charter.projections.tables import decode_packet, decode_request, json_list
+
+Order = Literal["queue", "created", "updated", "attention"]
+_ORDERS: dict[Order, str] = {
+    "queue": "priority, created_at, seq",
+    "created": "seq",
+    "updated": "last_seq DESC",
+    "attention": "needs_person DESC, phase = 'PENDING', priority, created_at, seq",
+}
+
+
+class Selection(Struct, kw_only=True, frozen=True):
+    """Which packets. Every field that is set must match."""
+
+    phases: Sequence[Phase] = ()
+    cause: Cause | None = None
+    ready: bool = False
+    open: bool = False  # active, or stopped short of DONE and not cancelled, or in need of a person
+    needs_person: bool = False
+    agent: str | None = None
+    parent: str | None = None
+    search: str | None = None
+    since: str | None = None
+    key_prefix: str | None = None
+
+    def sql(self) -> tuple[str, list[str]]:
+        terms: list[tuple[object, str, Sequence[str | None]]] = [
+            (self.phases, f"phase IN ({', '.join('?' * len(self.phases))})", self.phases),
+            (self.cause, "phase = 'BLOCKED' AND cause = ?", [self.cause]),
+            (self.ready, "phase = 'PENDING' AND waiting = 0", []),
+            (self.open, f"(phase IN {(*ACTIVE, 'BLOCKED')} OR needs_person)", []),
+            (self.needs_person, "needs_person", []),
+            (self.agent, "agent = ?", [self.agent]),
+            (self.parent, "parent = ?", [self.parent]),
+            (self.since, "updated_at >= ?", [self.since]),
+            (self.key_prefix, "key >= ? AND key < ? || char(1114111)", [self.key_prefix] * 2),
+            (
+                self.search,
+                "(instr(search, ?) OR instr(id, ?) OR instr(source, ?))",
+                [(self.search or "").casefold()] * 3,
+            ),
+        ]
+        used = [(sql, values) for wanted, sql, values in terms if wanted]
+        return " AND ".join(sql for sql, _ in used) or "1", [str(value) for _, values in used for value in values]
+
+
+class State:
+    """State at `position`. It is valid only inside the `Ledger.read` or `Ledger.transact` call that gave it."""
+
+    def __init__(self, db: sqlite3.Connection, position: Position) -> None:
+        self._db = db
+        self.position = position
+
+    def _listed(self) -> str:
+        """The table that lists packets."""
+        return "packets"
+
+    def find_packet(self, packet_id: str) -> PacketState | None:
+        row = self._db.execute("SELECT body FROM packets JOIN bodies USING (seq) WHERE id = ?", (packet_id,)).fetchone()
+        return decode_packet(row[0]) if row else None
+
+    def find_request(self, request_id: str) -> RequestState | None:
+        row = self._db.execute("SELECT body FROM requests WHERE id = ?", (request_id,)).fetchone()
+        return decode_request(row[0]) if row else None
+
+    def packet(self, packet_id: str) -> PacketState:
+        if (packet := self.find_packet(packet_id)) is None:
+            raise KeyError(packet_id)
+        return packet
+
+    def request(self, request_id: str) -> RequestState:
+        if (request := self.find_request(request_id)) is None:
+            raise KeyError(request_id)
+        return request
+
+    def packet_ids(self, selection: Selection, order: Order = "queue", limit: int = 0, offset: int = 0) -> list[str]:
+        where, values = selection.sql()
+        sql = f"SELECT id FROM {self._listed()} WHERE {where} ORDER BY {_ORDERS[order]} LIMIT ? OFFSET ?"
+        return [row[0] for row in self._db.execute(sql, (*values, limit or -1, offset))]
+
+    def packets(
+        self, selection: Selection, order: Order = "queue", limit: int = 0, offset: int = 0
+    ) -> Iterator[PacketState]:
+        return map(self.packet, self.packet_ids(selection, order, limit, offset))
+
+    def count(self, selection: Selection) -> int:
+        where, values = selection.sql()
+        return int(self._db.execute(f"SELECT count(*) FROM {self._listed()} WHERE {where}", values).fetchone()[0])
+
+    def phase_counts(self) -> dict[Phase, int]:
+        return dict(self._db.execute(f"SELECT phase, count(*) FROM {self._listed()} GROUP BY phase"))
+
+    def waiting_for(self, packet: PacketState) -> list[PacketState]:
+        """The dependencies that are not yet DONE and landed."""
+        return [dependency for dependency in map(self.packet, packet.work.after) if not dependency.settled]
+
+    def dependants(self, packet_id: str) -> list[PacketState]:
+        # An edit leaves its old edges behind, so each is confirmed against the packet.
+        rows = self._db.execute("SELECT id FROM edges JOIN packets USING (seq) WHERE dependency = ?", (packet_id,))
+        found = (self.find_packet(row[0]) for row in rows.fetchall())
+        return [packet for packet in found if packet and packet_id in packet.work.after]
+
+    def children(self, packet_id: str) -> list[str]:
+        sql = "SELECT id FROM packets WHERE parent = ? AND +seq <= ? ORDER BY seq"
+        return [row[0] for row in self._db.execute(sql, (packet_id, self.position.seq))]
+
+    def request_ids(self, limit: int = 0, offset: int = 0) -> list[str]:
+        sql = "SELECT id FROM requests WHERE seq <= ? ORDER BY seq LIMIT ? OFFSET ?"
+        return [row[0] for row in self._db.execute(sql, (self.position.seq, limit or -1, offset))]
+
+    def count_requests(self) -> int:
+        return int(
+            self._db.execute("SELECT count(*) FROM requests WHERE +seq <= ?", (self.position.seq,)).fetchone()[0]
+        )
+
+    def ids_starting(self, prefix: str, limit: int) -> list[str]:
+        """Packet ids for a prefix that starts with `wp-`, and otherwise request ids."""
+        table = "packets" if prefix.startswith("wp-") else "requests"
+        sql = f"SELECT id FROM {table} WHERE id >= ?1 AND id < ?1 || 'z' AND +seq <= ?2 ORDER BY id LIMIT ?3"
+        return [row[0] for row in self._db.execute(sql, (prefix, self.position.seq, limit))]
+
+    def ids_from_source(self, source_id: str) -> list[str]:
+        sql = "SELECT id FROM packets WHERE source = ? AND +seq <= ?"
+        return [row[0] for row in self._db.execute(sql, (source_id.casefold(), self.position.seq))]
+
+    def ids_by_key(self, keys: Iterable[str]) -> dict[str, str]:
+        sql = "SELECT p.key, p.id FROM json_each(?) AS j JOIN packets AS p ON p.key = j.value WHERE +p.seq <= ?"
+        return dict(self._db.execute(sql, (json_list(list(keys)), self.position.seq)))
+
+    def taken(self, ids: Sequence[str]) -> set[str]:
+        """Those of these packet ids that exist."""
+        sql = "SELECT p.id FROM json_each(?) AS j JOIN packets AS p ON p.id = j.value"
+        return {row[0] for row in self._db.execute(sql, (json_list(ids),))}
+
+    def places(self, packet_id: str) -> list[int]:
+        """Where all of a packet's events are in the log, for `Segments.events_at`."""
+        sql = "SELECT places FROM packets JOIN bodies USING (seq) WHERE id = ?"
+        row = self._db.execute(sql, (packet_id,)).fetchone()
+        end = self.position.place
+        return [place for place in array("q", row[0]) if place < end] if row else []
+
+    def other_places(self, type_prefix: str = "") -> list[int]:
+        """Where the events of no packet are: all, or those whose type starts with a prefix."""
+        sql = "SELECT place FROM others WHERE seq <= ? AND type GLOB ? || '*' ORDER BY seq"
+        return [row[0] for row in self._db.execute(sql, (self.position.seq, type_prefix))]
+
+    def specs(self) -> dict[str, SpecState]:
+        row = self._db.execute("SELECT body FROM meta WHERE name = 'specs'").fetchone()
+        return msgpack.decode(row[0], type=dict[str, SpecState]) if row else {}
+
+    def ledger(self) -> LedgerState:
+        row = self._db.execute("SELECT body FROM meta WHERE name = 'ledger'").fetchone()
+        return msgpack.decode(row[0], type=LedgerState) if row else LedgerState()
+
+    def at(self, position: Position, segments: Segments) -> "State":
+        from charter.projections.past import PastState
+
+        return self if position.seq == self.position.seq else PastState(self._db, position, segments)

@@ -1,0 +1,80 @@
+"""The cache's tables, and how state is kept in them."""
+
+import sqlite3
+from zlib import crc32
+
+import msgspec
+from msgspec.msgpack import Decoder, Encoder
+
+from charter.projections.fold import LedgerState
+from charter.projections.packets import PacketState
+from charter.projections.requests import RequestState
+from charter.projections.specs import SpecState
+
+FOLD_VERSION = 1  # raise this when a fold gives another state for the same events
+SEARCH_CHARS = 1000
+
+# `packets` is narrow, so that a scan of it is quick; the state itself is in `bodies`. A row's `seq` is that of the
+# event that made it. `waiting` counts the dependencies that are not `settled`. `places` locates a packet's events in
+# the log, and `others` those of no packet.
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS meta (name TEXT PRIMARY KEY, body BLOB) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS packets (
+    seq INTEGER PRIMARY KEY, id TEXT, last_seq INTEGER, phase TEXT, priority TEXT, created_at TEXT, updated_at TEXT,
+    agent TEXT, settled INTEGER, needs_person INTEGER, search TEXT,
+    cause TEXT, parent TEXT, key TEXT, source TEXT, after TEXT, waiting INTEGER DEFAULT 0
+);
+CREATE UNIQUE INDEX IF NOT EXISTS packets_by_id ON packets (id);
+CREATE INDEX IF NOT EXISTS packets_in_order ON packets (phase, priority, created_at, seq, waiting);
+CREATE INDEX IF NOT EXISTS packets_by_parent ON packets (parent) WHERE parent IS NOT NULL;
+CREATE INDEX IF NOT EXISTS packets_by_key ON packets (key) WHERE key IS NOT NULL;
+CREATE INDEX IF NOT EXISTS packets_by_source ON packets (source) WHERE source IS NOT NULL;
+CREATE INDEX IF NOT EXISTS packets_for_people ON packets (seq) WHERE needs_person;
+CREATE TABLE IF NOT EXISTS bodies (seq INTEGER PRIMARY KEY, body BLOB, places BLOB);
+CREATE TABLE IF NOT EXISTS edges (dependency TEXT, seq INTEGER, PRIMARY KEY (dependency, seq)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS requests (seq INTEGER PRIMARY KEY, id TEXT, body BLOB);
+CREATE UNIQUE INDEX IF NOT EXISTS requests_by_id ON requests (id);
+CREATE TABLE IF NOT EXISTS others (seq INTEGER PRIMARY KEY, type TEXT, place INTEGER);
+"""
+TABLES = ("meta", "packets", "bodies", "edges", "requests", "others")
+PACKET_COLUMNS = (
+    "seq, id, last_seq, phase, priority, created_at, updated_at, agent, settled, needs_person, search, "
+    "cause, parent, key, source, after"
+)
+PACKET_VALUES = ", ".join("?" * 11) + ", nullif(?, '')" * 5  # binding None takes sqlite3's slow path
+
+_STATES = (PacketState, RequestState, SpecState, LedgerState)
+PROJECTION_VERSION = f"{FOLD_VERSION}-{crc32(repr([SCHEMA, *(s.__struct_fields__ for s in _STATES)]).encode()):08x}"
+
+encode = Encoder().encode
+decode_packet = Decoder(PacketState).decode
+decode_request = Decoder(RequestState).decode
+
+CORRUPT = (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError)
+
+
+def packet_row(packet: PacketState) -> tuple[str | int, ...]:
+    work = packet.work
+    return (
+        packet.seq,
+        packet.id,
+        packet.last_seq,
+        packet.phase,
+        work.priority,
+        packet.created_at,
+        packet.updated_at,
+        work.agent,
+        1 if packet.settled else 0,
+        1 if packet.needs_person else 0,
+        work.instruction[:SEARCH_CHARS].casefold(),
+        packet.cause or "",
+        work.parent or "",
+        packet.key or "",
+        packet.source.id.casefold() if packet.source else "",
+        json_list(work.after) if work.after else "",
+    )
+
+
+def json_list(values: object) -> str:
+    """Many values as one SQL parameter, for `json_each`."""
+    return msgspec.json.encode(values).decode()
