@@ -1,0 +1,63 @@
+"""Every command: its function in `charter.cli`, what it does, and an example. Only the one that runs is imported."""
+
+Entry = tuple[str, str, str]
+
+# fmt: off
+GROUPS: dict[str, dict[str, Entry]] = {
+    "Work": {
+        "init": ("init:init", "Create the ledger and charter.toml", "init"),
+        "add": ("authoring:add", "Queue a packet", 'add "Add JWT auth" --test "pytest -q"'),
+        "edit": ("authoring:edit", "Change a packet", "edit wp-a1b2 --priority P0"),
+        "queue": ("listing:queue", "List queued packets", "queue next"),
+        "work": ("listing:work", "List what is active or needs you", "work --since 12h"),
+        "show": ("details:show", "Show a packet or request", "show wp-a1b2 --diff"),
+        "cancel": ("steering:cancel", "Stop a packet, or reject its work", "cancel wp-a1b2 --reason obsolete"),
+        "retry": ("steering:retry", "Queue a stopped packet again", 'retry wp-a1b2 --note "Use RS256" --keep'),
+        "approve": ("steering:approve", "Release held work, or sign it off", "approve wp-a1b2"),
+        "import": ("importing:import_", "Bring in another tool's tasks", "import .beads/issues.jsonl"),
+    },
+    "Agents": {
+        "agent": ("running:agent", "Plan requests, or run them", "agent --exec --runner claude --jobs 4"),
+        "invoke": ("running:invoke", "Add a packet and run it", 'invoke dev "Fix the login test"'),
+        "claim": ("claiming:claim", "Take a packet to work on yourself", "claim next"),
+        "report": ("reporting:report", "Hand in the outcome of a request", 'report --status done --message "Added it"'),
+        "requests": ("details:requests", "List requests, or show one", "requests rq-c3d4 --follow"),
+        "guide": ("mcp:guide", "Print how an agent should use Charter", "guide"),
+        "mcp": ("mcp:mcp", "Serve Charter to agents over MCP", "mcp"),
+    },
+    "Spec and audit": {
+        "spec": ("", "Track the spec and what builds it", "spec status"),
+        "events": ("events:events", "Read the log", "events --packet wp-a1b2"),
+        "replay": ("replay:replay", "Rebuild state and tell its history", "replay wp-a1b2"),
+        "verify": ("verify:verify", "Check that the ledger is intact", "verify"),
+        "sql": ("sql:sql", "Query the history with DuckDB", 'sql "select count(*) from events"'),
+        "stats": ("sql:stats", "Print ready-made reports", "stats"),
+        "checkpoint": ("evidence:checkpoint", "Sign the head of the log", "checkpoint --sign-with ~/.ssh/id_ed25519"),
+        "receipt": ("evidence:receipt", "Write one packet's evidence", "receipt wp-a1b2 --output a1b2.receipt"),
+        "blame": ("evidence:blame", "Say why a line exists", "blame src/auth.py:42"),
+        "recheck": ("evidence:recheck", "Run the recorded checks again", "recheck wp-a1b2"),
+        "redact": ("evidence:redact", "Remove a blob from the store", 'redact 9f86d081 --reason "leaked key"'),
+        "export": ("export:export", "Write a board, Parquet or a backup", "export backup --format ledger"),
+        "board": ("board:board", "Open the web board", "board --port 8377"),
+        "remote": ("", "Share the ledger through PostgreSQL", "remote set postgresql://db/charter"),
+        "doctor": ("doctor:doctor", "Find and mend set-up problems", "doctor"),
+        "demo": ("demo:demo", "Watch a whole run in a scratch folder", "demo"),
+    },
+}
+
+SUBCOMMANDS: dict[str, dict[str, Entry]] = {
+    "spec": {
+        "status": ("spec:status", "Show unsynced changes", "spec status --diff"),
+        "sync": ("spec:sync", "Record the changes", "spec sync"),
+        "plan": ("spec:plan", "Queue work for the changes", "spec plan --dry-run"),
+        "trace": ("spec:trace", "Show what builds each part", "spec trace --check"),
+        "restore": ("spec:restore", "Rewrite the files from the ledger", "spec restore --at 2d"),
+    },
+    "remote": {
+        "set": ("remote:set_", "Upload to, or join, a team ledger", "remote set postgresql://db/charter"),
+        "unset": ("remote:unset", "Go back to local files", "remote unset"),
+    },
+}
+# fmt: on
+
+COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}

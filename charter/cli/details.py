@@ -1,0 +1,207 @@
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+from typer import Argument, Option
+
+from charter import queries
+from charter.cli import output
+from charter.cli.labels import STYLES, age, dollars, local_time, reason_of, state_of
+from charter.cli.options import At, Id, Limit, complete_ids, moment, rows
+from charter.cli.session import session
+from charter.events.errors import BadInput
+from charter.events.requests import CheckRun, Usage
+from charter.rules.lifecycle import MAX_ATTEMPTS
+from charter.views import Packet, Request, RequestInFull, Result
+
+OUTPUT_LINES = 40
+FAILURE_LINES = 15
+
+
+def show(
+    which: Id,
+    diff: Annotated[bool, Option("--diff", help="Print what the attempt changed.")] = False,
+    at: At = None,
+) -> None:
+    """Show one packet or request."""
+    if diff:
+        text = queries.diff(session.ledger(), which, at=moment(at))
+        return output.emit({"diff": text}) if session.json else _print_diff(text)
+    found = queries.show(session.ledger(), which, at=moment(at))
+    if session.json:
+        return output.emit(found)
+    return print_packet(found) if isinstance(found, Packet) else _print_request(found)
+
+
+def requests(
+    which: Annotated[
+        str | None, Argument(metavar="[ID]", help="One request, or a packet's latest.", autocompletion=complete_ids)
+    ] = None,
+    packet: Annotated[str | None, Option(metavar="ID", help="Only this packet's.", autocompletion=complete_ids)] = None,
+    prompt: Annotated[bool, Option("--prompt", help="Print the prompt alone.")] = False,
+    follow: Annotated[bool, Option("--follow", "-f", help="Stream the agent's output until it ends.")] = False,
+    limit: Limit = None,
+    at: At = None,
+) -> None:
+    """List requests, oldest first, or show one. A request is one attempt at a packet."""
+    ledger, at = session.ledger(), moment(at)
+    if (prompt or follow) and not (which := which or packet):
+        raise BadInput("--prompt and --follow need a request.", "As in: charter requests rq-c3d4 --prompt")
+    if which is None:
+        page = queries.requests(ledger, packet=packet, limit=rows(limit), at=at)
+        return output.emit(page.items) if session.json else _print_requests(page.items, page.total)
+    if follow:
+        from charter.harness.live import follow_output
+
+        stream = sys.stderr if session.json else sys.stdout
+        for text in follow_output(ledger, queries.get_request(ledger, which).id):
+            stream.write(output.clean(text))
+            stream.flush()
+    request = queries.get_request(ledger, which, at=at)
+    if session.json:
+        return output.emit(request)
+    if follow:
+        return output.note(f"{request.id} is {request.status}.")
+    return output.verbatim(request.prompt) if prompt else _print_request(request)
+
+
+def print_packet(packet: Packet) -> None:
+    output.say(f"{output.paint(packet.id, 'bold')}  {output.paint(*state_of(packet))}")
+    output.say("\n" + output.clean(packet.instruction.strip()) + "\n")
+    context, expected, source = packet.context, packet.expected_output, packet.source
+    size = f"{packet.complexity}, up to {MAX_ATTEMPTS[packet.complexity]} attempts of {packet.timeout_minutes} minutes"
+    output.fields(
+        [
+            ("Reason", reason_of(packet)),
+            ("Held", ("\n".join(map(output.one_line, packet.held_commands)), "yellow") if packet.held_commands else ""),
+            ("Next", (packet.next_command, "cyan") if packet.next_command else ""),
+            ("Agent", f"{packet.agent}, invoked by {packet.invoked_by}"),
+            ("Priority", packet.priority),
+            ("Size", size),
+            ("Expected", ": ".join(filter(None, [expected.type, expected.description]))),
+            ("Criteria", "" if packet.result else "\n".join(packet.success_criteria)),
+            (
+                "Checks",
+                "\n".join(f"{c.type}: {c.command}{'' if c.required else '  (optional)'}" for c in packet.checks()),
+            ),
+            ("Specs", ", ".join(packet.specs)),
+            ("Files", ", ".join(context.files + context.directories)),
+            ("References", ", ".join(context.references)),
+            ("Notes", context.notes),
+            ("After", ", ".join(packet.after)),
+            ("Parent", packet.parent),
+            ("Source", f"{source.tool} {source.id}" if source else ""),
+            ("Requests", ", ".join(packet.requests)),
+            ("Commit", packet.commit),
+            ("Signed off", packet.signed_off_by),
+        ]
+    )
+    if packet.result:
+        _print_result(packet.result)
+    output.heading("History")
+    history = ([(local_time(e.timestamp), "dim"), e.phase, e.reason] for e in packet.phase_history)
+    output.say("\n".join(output.table_lines(["", "", ""], history, flexible=[2])[1:]))
+
+
+def _print_result(result: Result) -> None:
+    output.heading("Result" + (" (closed by hand)" if result.manual else ""))
+    marks = {True: "met", False: "not met", None: "not confirmed"}
+    criteria = (
+        f"{text}: {marks[met]}" + (f" ({result.confirmed_by[text]})" if text in result.confirmed_by else "")
+        for text, met in result.criteria_met.items()
+    )
+    files = result.output_files
+    output.fields(
+        [
+            ("Summary", result.summary.strip()),
+            ("Unverified", (result.unverified_reason, "yellow") if result.unverified_reason else ""),
+            ("Files", ", ".join(files[:20]) + (f" and {len(files) - 20} more" if files[20:] else "")),
+            ("Criteria", "\n".join(criteria)),
+            ("Follow-ups", ", ".join(result.follow_up_packets)),
+        ]
+    )
+    print_checks(result.verification_result.checks)
+
+
+def print_checks(checks: Sequence[CheckRun]) -> None:
+    """Each run of a check, and the end of its output if it failed."""
+    for check in checks:
+        word = "flaky" if check.flaky else "pass" if check.passed else "time-out" if check.exit_code is None else "FAIL"
+        style = "green" if word == "pass" else "red" if check.required and not check.passed else "yellow"
+        detail = f"{check.type}, {check.duration_ms / 1000:.1f}s" + ("" if check.required else ", optional")
+        output.say(
+            f"{output.paint(word, style)}  {output.one_line(check.command)}  {output.paint(f'({detail})', 'dim')}"
+        )
+        if not check.passed:
+            for line in session.ledger().excerpt(check.output_blob, 8000).splitlines()[-FAILURE_LINES:]:
+                output.say("      " + output.clip(output.clean(line), 200))
+
+
+def _print_requests(items: Sequence[Request], total: int) -> None:
+    if not items:
+        return output.say("There are no requests. `charter agent next` plans one.")
+    output.table(
+        ["ID", "PACKET", "TRY", "STATUS", "RUNNER", "EXIT", "COST", "AGE", "OUTCOME"],
+        (
+            [
+                (request.id, "bold"),
+                request.packet,
+                str(request.attempt),
+                (request.status, STYLES.get(request.status)),
+                request.runner or "",
+                "" if request.exit_code is None else str(request.exit_code),
+                dollars(request.usage.cost_usd),
+                age(request.created_at),
+                (request.reason or "")[:200],
+            ]
+            for request in items
+        ),
+        flexible=[8],
+    )
+    return output.remaining(len(items), total)
+
+
+def _print_request(request: RequestInFull) -> None:
+    output.say(f"{output.paint(request.id, 'bold')}  {output.paint(request.status, STYLES.get(request.status))}\n")
+    claim = request.claim
+    output.fields(
+        [
+            ("Packet", f"{request.packet}, attempt {request.attempt}, as {request.agent}"),
+            ("Outcome", request.reason),
+            ("Runner", ", ".join(filter(None, [request.runner, request.model]))),
+            ("Session", request.session),
+            ("Specs", ", ".join(request.spec_ids)),
+            ("Prompt", f"sha256 {request.prompt_sha256}\ncharter requests {request.id} --prompt"),
+            ("Exit code", "" if request.exit_code is None else str(request.exit_code)),
+            ("Usage", _usage(request.usage)),
+            ("Branch", request.branch),
+            ("Tree", request.tree),
+            ("Claim", f"{claim.status} (by {claim.via.replace('_', ' ')}) {claim.summary.strip()}" if claim else ""),
+        ]
+    )
+    if request.checks:
+        output.heading("Checks")
+        print_checks(request.checks)
+    if lines := (request.output_text or "").rstrip().splitlines():
+        more = (
+            f" (the last {OUTPUT_LINES} of {len(lines):,} lines; --follow prints all)" if lines[OUTPUT_LINES:] else ""
+        )
+        output.heading("Output" + more)
+        output.say("\n".join(output.clean(line[:2000]) for line in lines[-OUTPUT_LINES:]))
+
+
+def _usage(usage: Usage) -> str:
+    counts = {"in": usage.input_tokens, "cached": usage.cache_read_tokens, "out": usage.output_tokens}
+    parts = [f"{count:,} {name}" for name, count in counts.items() if count]
+    if usage.cost_usd is not None:
+        parts.append(f"{dollars(usage.cost_usd)} ({usage.cost_basis.replace('_', ' ')})")
+    return ", ".join(parts)
+
+
+def _print_diff(text: str) -> None:
+    if not output.coloured():
+        return output.verbatim(text)
+    styles = (("diff ", "bold"), ("+++", "bold"), ("---", "bold"), ("+", "green"), ("-", "red"), ("@@", "cyan"))
+    for line in output.clean(text).splitlines():
+        output.say(output.paint(line, next((style for start, style in styles if line.startswith(start)), None)))
+    return None

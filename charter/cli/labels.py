@@ -1,0 +1,52 @@
+"""The words and colours for a packet's state, the same in every view."""
+
+from datetime import UTC, datetime
+
+from charter.views import Packet
+
+STYLES = {
+    "claimed": "cyan",
+    "running": "cyan",
+    "done": "green",
+    "failed": "red",
+    "blocked": "yellow",
+    "cancelled": "dim",
+    "interrupted": "yellow",
+}
+
+
+def state_of(packet: Packet) -> tuple[str, str | None]:
+    if packet.phase != "DONE":
+        return packet.phase, STYLES.get(packet.status)
+    if packet.recheck_holds is False:
+        return "DONE, recheck failed", "red"
+    return ("DONE, verified", "green") if packet.verified else ("DONE, unverified", "yellow")
+
+
+def reason_of(packet: Packet) -> str:
+    """Why it is where it is, if that is news."""
+    if packet.phase == "PENDING" and packet.waiting_for:
+        names = (f"{each.id} ({'not landed' if each.phase == 'DONE' else each.phase})" for each in packet.waiting_for)
+        return "waits for " + ", ".join(names)
+    if packet.phase == "DONE" and not packet.needs_person and packet.result and packet.result.unverified_reason:
+        return packet.result.unverified_reason
+    return "" if packet.reason == "created" else packet.reason
+
+
+def age(timestamp: str) -> str:
+    return span((datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds())
+
+
+def span(seconds: float) -> str:
+    for size, unit in ((86400, "d"), (3600, "h"), (60, "m")):
+        if seconds >= size:
+            return f"{int(seconds // size)}{unit}"
+    return f"{max(0, int(seconds))}s"
+
+
+def local_time(timestamp: str) -> str:
+    return datetime.fromisoformat(timestamp).astimezone().strftime("%Y-%m-%d %H:%M:%S")
+
+
+def dollars(cost_usd: float | None) -> str:
+    return "" if cost_usd is None else f"${cost_usd:.2f}" if cost_usd >= 1 else f"${cost_usd:.4f}"

@@ -1,0 +1,102 @@
+from collections.abc import Sequence
+from typing import Annotated
+
+from typer import Argument, Option
+
+from charter import queries
+from charter.cli import output
+from charter.cli.labels import age, reason_of, state_of
+from charter.cli.options import At, Limit, moment, rows
+from charter.cli.session import session
+from charter.inputs import choose
+from charter.views import Packet
+
+ForAgent = Annotated[str | None, Option(metavar="NAME", help="Only this role's packets.")]
+
+
+def queue(
+    which: Annotated[str | None, Argument(metavar="[next]", help="Only the first ready packet.")] = None,
+    agent: ForAgent = None,
+    limit: Limit = None,
+    at: At = None,
+) -> None:
+    """List unclaimed queued packets by priority and age, and what the unready ones wait for. This writes nothing."""
+    if which is not None:
+        choose(which, ["next"], "The word after `queue`")
+        packet = queries.next_packet(session.ledger(), agent=agent, at=moment(at))
+        return output.emit(packet) if session.json else _queue_table([packet])
+    page = queries.queue(session.ledger(), agent=agent, limit=rows(limit), at=moment(at))
+    if session.json:
+        return output.emit(page.items)
+    if not page.items:
+        return output.say('The queue is empty. Add work with `charter add "..."`, or see `charter work`.')
+    _queue_table(page.items)
+    return output.remaining(len(page), page.total)
+
+
+def _queue_table(packets: Sequence[Packet]) -> None:
+    output.table(
+        ["ID", "PRI", "AGENT", "AGE", "INSTRUCTION", "STATE"],
+        (
+            [
+                (packet.id, "bold"),
+                (packet.priority, "red" if packet.priority == "P0" else None),
+                packet.agent,
+                age(packet.created_at),
+                packet.title,
+                ("ready", "green") if packet.ready else (reason_of(packet), "yellow"),
+            ]
+            for packet in packets
+        ),
+        flexible=[4, 5],
+    )
+
+
+def work(
+    every: Annotated[bool, Option("--all", help="Finished packets too, oldest first.")] = False,
+    status: Annotated[
+        list[str] | None, Option("--status", metavar="STATUS", help="A phase or status. Repeatable.")
+    ] = None,
+    agent: ForAgent = None,
+    search: Annotated[str | None, Option(metavar="TEXT", help="In the instruction, the id or the source id.")] = None,
+    since: Annotated[str | None, Option(metavar="TIME", help="Changed since a time, or an age such as 12h.")] = None,
+    limit: Limit = None,
+    at: At = None,
+) -> None:
+    """List active packets and those that need a person, each with its reason and the next command.
+
+    --status, --search and --since look at finished packets too.
+    """
+    page = queries.work(
+        session.ledger(),
+        all=every,
+        status=status or (),
+        agent=agent,
+        search=search,
+        since=moment(since),
+        limit=rows(limit),
+        at=moment(at),
+    )
+    if session.json:
+        return output.emit(page.items)
+    if not page.items:
+        filtered = every or status or agent or search or since
+        return output.say("No packet matches." if filtered else "Nothing is active, and nothing needs you.")
+    work_table(page.items)
+    return output.remaining(len(page), page.total)
+
+
+def work_table(packets: Sequence[Packet]) -> None:
+    """A row for each packet, and under it the reason and the next command where there are any."""
+    header, *lines = output.table_lines(
+        ["ID", "STATE", "PRI", "AGENT", "CHANGED", "INSTRUCTION"],
+        ([(p.id, "bold"), state_of(p), p.priority, p.agent, age(p.updated_at), p.title] for p in packets),
+        flexible=[5],
+    )
+    output.say(header)
+    for packet, line in zip(packets, lines, strict=True):
+        output.say(line)
+        if not packet.ready and not (packet.verified and not packet.needs_person):
+            output.say(" " * 13 + output.clip(output.one_line(reason_of(packet)), 300))
+            if packet.next_command:
+                output.say(" " * 13 + output.paint(f"next: {packet.next_command}", "cyan"))

@@ -1,0 +1,42 @@
+"""Options that several commands have."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from charter.cli import output
+from charter.cli.session import session
+from charter.moments import assumed_zone
+
+TABLE_ROWS = 50
+
+
+def complete_ids(incomplete: str) -> list[tuple[str, str]]:
+    from charter.cli.completion import ids
+
+    return ids(incomplete)
+
+
+def complete_specs(incomplete: str) -> list[str]:
+    from charter.cli.completion import specs
+
+    return specs(incomplete)
+
+
+Id = Annotated[str, Argument(metavar="ID", help="Any unique prefix.", autocompletion=complete_ids)]
+Limit = Annotated[int | None, Option(min=0, metavar="N", help="Rows to show, 0 for all. A table shows 50 by default.")]
+At = Annotated[
+    str | None, Option(metavar="SEQ|TIME", help="As it was at a seq, an ISO date or time, or an age such as 2h.")
+]
+
+
+def rows(limit: int | None) -> int:
+    """How many rows to fetch; 0 is all."""
+    return limit if limit is not None else 0 if session.json else TABLE_ROWS
+
+
+def moment(text: str | None) -> str | None:
+    """Pass on a typed moment, saying which zone is assumed if it names none."""
+    if text and (zone := assumed_zone(text)):
+        output.note(f"Reading {output.one_line(text)} as local time, {zone}.")
+    return text

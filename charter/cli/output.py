@@ -1,0 +1,113 @@
+"""Printing. Stored text passes through `clean` or `one_line`, so that its control characters stay text."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from shutil import get_terminal_size
+from unicodedata import combining, east_asian_width
+
+import msgspec
+
+Cell = str | tuple[str, str | None]  # text, or text and its style
+
+_STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
+_BEYOND_JSON = "\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069"  # C1 controls, line separators, direction overrides
+_CONTROLS = f"[\x00-\x08\x0b-\x1f{_BEYOND_JSON}\ud800-\udfff]"
+
+
+def say(text: str = "") -> None:
+    sys.stdout.buffer.write(text.encode(errors="backslashreplace") + b"\n")
+
+
+def note(text: str) -> None:
+    """Progress and warnings, which never mix with a command's result."""
+    sys.stdout.flush()
+    sys.stderr.write(text + "\n")
+
+
+def emit(value: object) -> None:
+    """The whole of a command's `--json` output."""
+    text = msgspec.json.encode(value, enc_hook=os.fspath).decode()
+    if not text.isascii() or "\x7f" in text:
+        text = re.sub(f"[{_BEYOND_JSON}]", lambda match: f"\\u{ord(match[0]):04x}", text)
+    say(msgspec.json.format(text, indent=2) if sys.stdout.isatty() else text)
+
+
+def verbatim(text: str) -> None:
+    """A prompt or a diff: exact in a pipe, where a program needs its bytes, and cleaned on a terminal."""
+    sys.stdout.buffer.write((clean(text) if sys.stdout.isatty() else text).encode())
+
+
+def clean(text: str) -> str:
+    if text.isprintable():
+        return text
+    return re.sub(_CONTROLS, lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return text if text.isprintable() else clean(" ".join(text.split()))
+
+
+def coloured(*, err: bool = False) -> bool:
+    stream = sys.stderr if err else sys.stdout
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def paint(text: str, style: str | None, *, err: bool = False) -> str:
+    return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if style and text and coloured(err=err) else text
+
+
+def width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if combining(char) else 2 if east_asian_width(char) in "WF" else 1 for char in text)
+
+
+def clip(text: str, columns: int) -> str:
+    if width(text) <= columns:
+        return text
+    text = text[: columns - 1]
+    while width(text) >= columns:
+        text = text[:-1]
+    return text + "…"
+
+
+def table_lines(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, flexible: Sequence[int] = ()) -> list[str]:
+    """Aligned lines, the header first. On a terminal the `flexible` columns shrink to fit. Empty columns go."""
+    cells: list[list[tuple[str, str | None]]] = [[(header, "dim") for header in headers]]
+    cells += [[(one_line(c), None) if isinstance(c, str) else (one_line(c[0]), c[1]) for c in row] for row in rows]
+    shown = [index for index in range(len(headers)) if len(cells) == 1 or any(row[index][0] for row in cells[1:])]
+    widths = {index: max(width(row[index][0]) for row in cells) for index in shown}
+    if sys.stdout.isatty() and (shrinking := [index for index in flexible if index in widths]):
+        for _ in range(sum(widths.values()) + 2 * (len(shown) - 1) - get_terminal_size().columns):
+            widest = max(shrinking, key=widths.__getitem__)
+            widths[widest] -= widths[widest] > 12
+
+    def line(row: list[tuple[str, str | None]]) -> str:
+        texts = [(clip(row[index][0], widths[index]), row[index][1], widths[index]) for index in shown]
+        return "  ".join(paint(text, style) + " " * (size - width(text)) for text, style, size in texts).rstrip()
+
+    return [line(row) for row in cells]
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, flexible: Sequence[int] = ()) -> None:
+    say("\n".join(table_lines(headers, rows, flexible=flexible)))
+
+
+def fields(pairs: Iterable[tuple[str, Cell | None]]) -> None:
+    """Labelled values, one a line. Empty ones are left out."""
+    cells = [(label, (value, None) if isinstance(value, str) else value) for label, value in pairs if value]
+    size = max((len(label) for label, _ in cells), default=0)
+    for label, (text, style) in cells:
+        text = clean(text).replace("\n", "\n" + " " * (size + 2))
+        say(f"{paint(label.ljust(size), 'dim')}  {paint(text, style)}")
+
+
+def heading(text: str) -> None:
+    say("\n" + paint(text, "bold"))
+
+
+def remaining(shown: int, total: int) -> None:
+    if total > shown:
+        say(paint(f"... and {total - shown:,} more. --limit 0 shows all.", "dim"))

@@ -1,0 +1,77 @@
+"""The options that describe a packet, for `add`, `edit` and `invoke`."""
+
+from typing import Annotated, Any, get_args
+
+from typer import Option
+
+from charter.cli.options import complete_ids, complete_specs
+from charter.events.errors import BadInput
+from charter.events.work import CheckType
+from charter.inputs import choose
+
+Many = list[str] | None
+
+Agent = Annotated[str | None, Option(metavar="NAME", help="The role that does it: dev by default.")]
+Priority = Annotated[str | None, Option("--priority", "-p", metavar="P0|P1|P2", help="P1 by default.")]
+Complexity = Annotated[str | None, Option(metavar="SIZE", help="simple, medium or complex: 3, 5 or 10 attempts.")]
+Timeout = Annotated[float | None, Option(metavar="MINUTES", help="The limit for each attempt: 60 by default.")]
+Test = Annotated[Many, Option(metavar="CMD", help="A shell command that must pass. Repeatable.")]
+Checks = Annotated[Many, Option(metavar="TYPE:CMD", help="A typed check, as in lint:'ruff check'. Repeatable.")]
+Optional = Annotated[Many, Option(metavar="TYPE:CMD", help="A check that is recorded but may fail. Repeatable.")]
+Criteria = Annotated[Many, Option(metavar="TEXT", help="A success criterion. Repeatable.")]
+Files = Annotated[Many, Option(metavar="PATH", help="A file to read first. Repeatable.")]
+Directories = Annotated[Many, Option("--dir", metavar="PATH", help="A folder to explore. Repeatable.")]
+References = Annotated[Many, Option(metavar="ID|LINK", help="A related packet or document. Repeatable.")]
+Notes = Annotated[Many, Option(metavar="TEXT", help="More context. Repeatable.")]
+Expect = Annotated[str | None, Option(metavar="TYPE", help="files, pr, report, review, plan or decision.")]
+Specs = Annotated[
+    Many, Option(metavar="ID", help="A spec document, or ID#section. Repeatable.", autocompletion=complete_specs)
+]
+After = Annotated[Many, Option(metavar="ID", help="A packet to wait for. Repeatable.", autocompletion=complete_ids)]
+Protect = Annotated[Many, Option(metavar="PATTERN", help="More protected files, or !PATTERN to exempt. Repeatable.")]
+Key = Annotated[str | None, Option("--key", metavar="KEY", help="Adding with the same key again adds nothing.")]
+
+
+def packet_fields(given: dict[str, Any]) -> dict[str, Any]:
+    """A packet's fields from a command's arguments, by their names. An empty value empties a list."""
+
+    def many(name: str) -> list[str] | None:
+        return None if given.get(name) is None else [value for value in given[name] if value]
+
+    tests, required, optional = many("test"), many("check"), many("optional_check")
+    checks = [{"command": command} for command in (tests or [])[1:]]
+    checks += [_check(text, required=True) for text in required or ()]
+    checks += [_check(text, required=False) for text in optional or ()]
+    notes, timeout = many("note"), given.get("timeout")
+    context = {"files": many("file"), "directories": many("directory"), "references": many("ref")}
+    fields = _given(
+        {
+            "agent": given.get("agent"),
+            "priority": given.get("priority"),
+            "complexity": given.get("complexity"),
+            "timeout_minutes": int(timeout) if timeout and timeout.is_integer() else timeout,
+            "context": _given({**context, "notes": None if notes is None else "\n".join(notes)}) or None,
+            "expected_output": None if given.get("expect") is None else {"type": given["expect"] or None},
+            "success_criteria": many("criterion"),
+            "verification_spec": checks if checks or required is not None else None,
+            "specs": many("spec"),
+            "after": many("after"),
+            "protected": many("protect"),
+            "key": given.get("key"),
+        }
+    )
+    if tests is not None:
+        fields["test_command"] = tests[0] if tests else None
+    return fields
+
+
+def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _check(text: str, *, required: bool) -> dict[str, Any]:
+    kind, colon, command = text.partition(":")
+    if not colon:
+        raise BadInput(f"--check {text!r} has no type.", "Write TYPE:COMMAND, as in lint:'ruff check .'.")
+    kind = choose(kind, get_args(CheckType), "A check's type")
+    return {"type": kind, "command": command.strip(), "required": required}

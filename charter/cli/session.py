@@ -1,0 +1,28 @@
+"""What every command shares: `--json`, `--actor`, and the open ledger."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from charter.ledger import Ledger
+
+
+class Session:
+    json = False
+    actor: str | None = None
+    _ledger: "Ledger | None" = None
+
+    def ledger(self) -> "Ledger":
+        from charter.ledger import open_ledger
+
+        if self._ledger is None:
+            self._ledger = open_ledger(actor=self.actor)
+            _ = self._ledger.config  # a mistake in charter.toml shows at once, not in the middle of the night
+        return self._ledger
+
+    def close(self) -> None:
+        if self._ledger:
+            self._ledger.close()
+        self._ledger = self.actor = None
+
+
+session = Session()

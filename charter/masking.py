@@ -1,0 +1,75 @@
+"""Masking secrets before they are stored: nothing can be taken out of an event."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from charter.events.envelope import Event
+
+MIN_SECRET_CHARS = 8  # a shorter value would mask ordinary words and numbers
+_SECRET_WORDS = ("SECRET", "TOKEN", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY")
+_SECRET_PARTS = {"KEY", "PASS", "PAT", "AUTH", "COOKIE", "DSN"}
+_PLACE_ENDINGS = ("_FILE", "_PATH", "_DIR", "_SOCK", "_SOCKET", "_HOME", "_URL", "_NAME", "_TYPE")
+
+# Ids, hashes, paths and enumerations stay as they are, or the event would lose its meaning.
+_TEXT_FIELDS = {"instruction", "notes", "description", "success_criteria", "references", "files", "directories"}
+_TEXT_FIELDS |= {"reason", "summary", "note", "title", "command", "unverified_reason"}
+_TEXT_FIELDS |= {"criterion", "criteria_met", "confirmed_by"}
+
+
+def secrets_in(environment: Mapping[str, str]) -> dict[str, str]:
+    """Secret-looking values, each with its variable's name."""
+    found: dict[str, str] = {}
+    for name, value in environment.items():
+        upper = name.upper()
+        values = re.findall(r"://[^/\s:@]*:([^/\s@]+)@", value) if "@" in value else []
+        named = any(word in upper for word in _SECRET_WORDS) or not _SECRET_PARTS.isdisjoint(upper.split("_"))
+        if named and not upper.endswith(_PLACE_ENDINGS) and not upper.startswith("GIT_CONFIG_KEY_"):
+            values += [value.strip(), *map(str.strip, value.splitlines())]  # streams are masked line by line
+        found |= {each: name for each in values if len(each) >= MIN_SECRET_CHARS}
+    return found
+
+
+class Masker:
+    def __init__(self, environment: Mapping[str, str], patterns: Sequence[str] = ()) -> None:
+        forms = {}
+        for value, name in secrets_in(environment).items():
+            raw = os.fsencode(value)
+            forms[raw] = forms[msgspec.json.encode(raw.decode(errors="replace"))[1:-1]] = os.fsencode(name)
+        self._values = sorted(forms.items(), key=lambda item: -len(item[0]))
+        self._patterns = [re.compile(pattern.encode()) for pattern in patterns]
+
+    def mask(self, data: bytes) -> bytes:
+        for value, name in self._values:
+            data = data.replace(value, b"[masked:%b]" % name)
+        for pattern in self._patterns:
+            data = pattern.sub(lambda match: b"[masked]" if match[0] else b"", data)
+        return data
+
+    def mask_text(self, text: str) -> str:
+        return self.mask(text.encode(errors="replace")).decode(errors="replace")
+
+    def may_change(self, lines: list[bytes]) -> bool:
+        """A quick test on encoded events. A pattern may not match its text once that is escaped as JSON."""
+        if self._patterns or not self._values:
+            return bool(self._patterns)
+        data = b"".join(lines)
+        return any(value in data for value, _ in self._values)
+
+    def mask_event(self, event: Event) -> Event:
+        return msgspec.convert(self._walk(msgspec.to_builtins(event), text=False), type(event))
+
+    def _walk(self, value: Any, *, text: bool) -> Any:
+        if isinstance(value, str):
+            return self.mask_text(value) if text else value
+        if isinstance(value, dict):
+            return {
+                self._walk(key, text=text): self._walk(item, text=text or key in _TEXT_FIELDS)
+                for key, item in value.items()
+            }
+        if isinstance(value, list | tuple):
+            return [self._walk(item, text=text) for item in value]
+        return value

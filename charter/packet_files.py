@@ -1,0 +1,47 @@
+"""Packets in a file: one JSON object, an array of them, or JSON Lines."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from charter.authoring import add_checked, draft_of
+from charter.events.errors import BadInput
+from charter.inputs import read_text
+from charter.ledger import Ledger
+
+MAX_FILE_BYTES = 256 << 20
+
+
+def add_from(ledger: Ledger, path: Path | str) -> list[str]:
+    """Queue all the packets in a file, or none. `-` is stdin."""
+    name = "stdin" if path == "-" else str(path)
+    drafts = []
+    for line, value in json_values(read_text(path, MAX_FILE_BYTES), name):
+        if isinstance(value, dict) and list(value) == ["packets"]:
+            value = value["packets"]
+        if isinstance(value, list):
+            drafts += [draft_of(each, f"{name}, packet {n}") for n, each in enumerate(value, 1)]
+        else:
+            drafts.append(draft_of(value, f"{name}, line {line}"))
+    if not drafts:
+        raise BadInput(f"{name} has no packets.", "Give one JSON object, an array of them, or one on each line.")
+    return add_checked(ledger, drafts)
+
+
+def json_values(text: str, name: str) -> Iterator[tuple[int, Any]]:
+    """Each JSON value in a text, with the line that it starts on."""
+    decode, content = json.JSONDecoder().raw_decode, re.compile(r"\S")
+    line, counted, end = 1, 0, 0
+    while found := content.search(text, end):
+        line, counted = line + text.count("\n", counted, found.start()), found.start()
+        try:
+            value, end = decode(text, counted)
+        except json.JSONDecodeError as error:
+            raise BadInput(
+                f"{name}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}).", "Mend that line."
+            ) from None
+        except (RecursionError, ValueError):
+            raise BadInput(f"{name}, line {line}: the JSON is nested too deeply, or has too long a number.") from None
+        yield line, value

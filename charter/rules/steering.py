@@ -1,0 +1,77 @@
+"""What a person does to a packet: cancel, retry and approve."""
+
+from charter.events.envelope import Event
+from charter.events.errors import CharterError
+from charter.events.packets import PacketApproved, PacketRetried, PhaseChanged
+from charter.projections.packets import PacketState
+from charter.projections.state import State
+from charter.rules.creation import HELD_REASON, drop_plan
+
+
+def cancel(state: State, packet: PacketState, reason: str) -> list[Event]:
+    if packet.landing:
+        raise CharterError(
+            f"{packet.id} is landing on {packet.landing.target} at this moment.",
+            "Try again in a moment. If its runner died, `charter doctor` settles the landing.",
+            code="landing",
+        )
+    if packet.phase == "CANCELLED":
+        return []
+    verb = "rejected" if packet.phase == "DONE" else "cancelled"
+    reason = f"{verb}: {reason}" if reason else verb
+    return [*drop_plan(state, packet, reason), PhaseChanged(packet=packet.id, phase="CANCELLED", reason=reason)]
+
+
+def retry(packet: PacketState, note: str, note_blob: str | None, *, keep: bool, checks_only: bool) -> list[Event]:
+    if packet.phase not in ("FAILED", "BLOCKED", "CANCELLED"):
+        hint = f"`charter cancel {packet.id}` comes first." if packet.phase != "PENDING" else "It is queued already."
+        raise CharterError(f"{packet.id} is {packet.phase}; only stopped work can be retried.", hint)
+    if packet.held and (checks_only or packet.cause == "commands"):
+        raise CharterError(
+            f"{packet.id} has commands that wait for approval.",
+            f"Read them with `charter show {packet.id}`, then `charter approve {packet.id}` or edit them.",
+        )
+    if (keep or checks_only) and not packet.worked:
+        raise CharterError(f"{packet.id} has no recorded edits.", f"Run `charter retry {packet.id}` alone.")
+    retried = PacketRetried(packet=packet.id, note=note, note_blob=note_blob, checks_only=checks_only)
+    if checks_only:
+        if packet.phase == "CANCELLED":
+            raise CharterError(f"{packet.id} is CANCELLED, so it cannot only be checked.", "Use --keep.")
+        return [retried, PhaseChanged(packet=packet.id, phase="VERIFYING", reason="checks run again", crashes=0)]
+    reason = "retried, with its edits" if keep else "retried"
+    events: list[Event] = [
+        retried,
+        PhaseChanged(packet=packet.id, phase="PENDING", reason=reason, fix_iteration=0, crashes=0, keep=keep),
+    ]
+    if packet.held:
+        events.append(PhaseChanged(packet=packet.id, phase="BLOCKED", cause="commands", reason=HELD_REASON))
+    return events
+
+
+def approval(state: State, packet: PacketState, reason: str) -> PacketApproved:
+    """What approving this packet would approve, exactly."""
+    if packet.phase == "DONE":
+        tree = packet.verdict.tree if packet.verdict else None
+        return PacketApproved(packet=packet.id, subject="work", tree=tree, reason=reason)
+    if packet.held:
+        return PacketApproved(packet=packet.id, subject="commands", commands=packet.held, reason=reason)
+    if packet.cause == "protected" and packet.worked and (recorded := state.request(packet.worked).recorded):
+        return PacketApproved(packet=packet.id, subject="tree", tree=recorded.tree, reason=reason)
+    raise CharterError(
+        f"{packet.id} is {packet.phase}, and nothing of it waits for approval.", f"See `charter show {packet.id}`."
+    )
+
+
+def approve(state: State, approved: PacketApproved) -> list[Event]:
+    """Record an approval, unless what it names has changed since the person saw it."""
+    packet = state.packet(approved.packet)
+    now = approval(state, packet, approved.reason)
+    if (now.subject, now.commands, now.tree) != (approved.subject, approved.commands, approved.tree):
+        raise CharterError(
+            f"{packet.id} changed while you were approving it.", f"Read `charter show {packet.id}` again."
+        )
+    if packet.cause == "commands":
+        return [approved, PhaseChanged(packet=packet.id, phase="PENDING", reason="commands approved")]
+    if approved.subject == "tree":
+        return [approved, PhaseChanged(packet=packet.id, phase="VERIFYING", reason="protected changes approved")]
+    return [approved]
