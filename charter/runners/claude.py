@@ -44,10 +44,11 @@ class Claude(Preset):
 
 
 def _rules(grant: Grant) -> list[str]:
-    if "*" in grant.command:  # it would be a wildcard
-        return []
-    command = re.sub(r"[\\()]", r"\\\g<0>", grant.command)
-    return [f"Bash({command})", *([f"Bash({command}:*)"] if grant.more_arguments else [])]
+    """Claude Code undoes one level of escapes to find the pattern, and another if the pattern has a wildcard."""
+    patterns = [] if "*" in grant.command else [grant.command]
+    if grant.more_arguments or not patterns:
+        patterns.append(re.sub(r"[\\*]", r"\\\g<0>", grant.command) + " *")
+    return ["Bash(" + re.sub(r"[\\()]", r"\\\g<0>", pattern) + ")" for pattern in patterns]
 
 
 class ClaudeStream(ClientStream):

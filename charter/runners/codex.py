@@ -1,8 +1,12 @@
 """Codex."""
 
-from charter.runners.base import Invocation, Launch
+import re
+
+from charter.runners.base import Invocation, Launch, Outcome
 from charter.runners.preset import Preset
 from charter.runners.streams import ClientStream, Json, show_call, show_trouble
+
+_REFUSED_EDIT = re.compile(r"ERROR codex_core::\S+ error=patch rejected: ([^;\n]{1,200})|\npatch: declined\n(.{1,200})")
 
 
 class Codex(Preset):
@@ -48,6 +52,11 @@ class CodexStream(ClientStream):
                     self.spend(fresh, read, written, usage["output_tokens"].count)
         return ""
 
+    def finish(self, exit_code: int | None, stderr_tail: str) -> Outcome:
+        if refusal := refused_edit(stderr_tail):
+            self.deny(refusal, "")
+        return super().finish(exit_code, stderr_tail)
+
     def _completed(self, item: Json) -> str:
         match item["type"].text, item["status"].text:
             case "agent_message", _:
@@ -63,6 +72,12 @@ class CodexStream(ClientStream):
             case _, "failed":
                 return show_trouble(f"Failed: {_subject(item)}")
         return ""
+
+
+def refused_edit(stderr: str) -> str | None:
+    """An edit that the sandbox refused is in no event, only in Codex's log."""
+    logged = _REFUSED_EDIT.search(stderr)
+    return f"apply_patch({logged[1] or logged[2]})" if logged else None
 
 
 def _subject(item: Json) -> str:

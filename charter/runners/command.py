@@ -9,7 +9,7 @@ from charter.config import RunnerSettings
 from charter.events.errors import BadInput
 from charter.runners.base import Fault, Invocation, Launch, Outcome
 from charter.runners.claude import ClaudeStream
-from charter.runners.codex import CodexStream
+from charter.runners.codex import CodexStream, refused_edit
 from charter.runners.faults import closing_lines, fault_in_text, one_line
 from charter.runners.gemini import GeminiStream
 from charter.runners.letta import LettaStream
@@ -18,7 +18,7 @@ from charter.runners.preset import installed
 from charter.runners.shell import first_program, substitute
 from charter.runners.streams import ClientStream, Json, Tail
 
-MAX_BANNER_BYTES = 512  # after more text than this, a client's event is being quoted, as in an echoed prompt
+MAX_BANNER_BYTES = 512  # amid more text than this, a client's events are being quoted, as in an echoed prompt
 
 _CLIENTS = (ClaudeStream, CodexStream, GeminiStream, LettaStream, OpencodeStream)
 _RESULT_BLOCK = re.compile(r"(```|~~~) ?workresult\s*\n", re.IGNORECASE)
@@ -61,32 +61,39 @@ class CommandStream:
 
     def __init__(self, command: str) -> None:
         self._command = command
-        self._text = Tail()
+        self._all = Tail()  # the output, with each result block in a JSON line spelled out after it
+        self._text = Tail()  # the same without a client's events
         self._client: ClientStream | None = None
+        self._banner = False  # text came before the client's first event
+        self._in_block = False
 
     def feed(self, line: bytes) -> str:
-        value = Json.parse(line) if line.startswith((b"{", b"[")) else Json(None)
+        start = line[:64].lstrip()
+        if start.startswith((b"```", b"~~~")):
+            self._in_block = bool(_RESULT_BLOCK.search(start.decode(errors="replace")))
+        value = Json.parse(line) if start.startswith((b"{", b"[", b'"')) and not self._in_block else Json(None)
+        spelled_out = line + _result_blocks(value).encode() if b"workresult" in line.lower() else line
+        self._all.add(spelled_out)
         if (shown := self._read_events(value)) is not None:
             return shown
-        self._text.add(line + _result_blocks(value).encode())
+        self._text.add(spelled_out)
         return line.decode(errors="replace")
 
     def finish(self, exit_code: int | None, stderr_tail: str) -> Outcome:
-        text = str(self._text)
-        if self._client is None and "\n" in text.strip() and (document := Json.parse(text)):  # indented JSON
-            self._text = Tail()
-            self._read_events(document)
-            text += _result_blocks(document)
-        outcome = self._client.finish(exit_code, stderr_tail) if self._client else Outcome()
-        if not _RESULT_BLOCK.search(outcome.final_message) and (
-            not outcome.final_message or _RESULT_BLOCK.search(text)
-        ):
-            outcome = replace(outcome, final_message=text)
         if exit_code == 126 and "Argument list too long" in stderr_tail:
-            return replace(outcome, error="The prompt is too long for an argument. Let the command read it from stdin.")
-        failed = bool(exit_code)
-        fault = outcome.fault if self._client else self._missing(exit_code, stderr_tail)
-        fault = fault or fault_in_text(text, failed=failed) or fault_in_text(stderr_tail, failed=failed)
+            return Outcome(error="The prompt is too long for an argument. Let the command read it from stdin.")
+        self._read_indented_json()
+        text, failed = str(self._text), bool(exit_code)
+        if self._client and not (self._banner and len(self._text) > MAX_BANNER_BYTES):
+            outcome = self._client.finish(exit_code, stderr_tail)
+            if _RESULT_BLOCK.search(text) and not _RESULT_BLOCK.search(outcome.final_message):
+                outcome = replace(outcome, final_message=text)
+            elif not outcome.final_message and not outcome.error:  # it only resembled that client
+                outcome = replace(outcome, final_message=str(self._all) if exit_code == 0 else text)
+        else:
+            refusal, missing = refused_edit(stderr_tail), self._missing(exit_code, stderr_tail)
+            outcome = Outcome(final_message=str(self._all), fault=missing, denied=(refusal,) if refusal else ())
+        fault = outcome.fault or fault_in_text(text, failed=failed) or fault_in_text(stderr_tail, failed=failed)
         return replace(outcome, fault=fault)
 
     def _read_events(self, value: Json) -> str | None:
@@ -94,9 +101,18 @@ class CommandStream:
         events = list(value) if isinstance(value.value, list) else [value]
         if not events or not events[0]["type"].text:
             return None
-        if self._client is None and len(self._text) <= MAX_BANNER_BYTES:
+        if self._client is None:
             self._client = next((client() for client in _CLIENTS if client.opens(events[0])), None)
+            self._banner = bool(self._text)
         return "".join(map(self._client.read, events)) if self._client else None
+
+    def _read_indented_json(self) -> None:
+        """Some clients print one document over many lines."""
+        text = str(self._text).strip()
+        if self._client is None and "\n" in text and (document := Json.parse(text)):
+            self._text = Tail()
+            self._all.add(_result_blocks(document).encode())
+            self._read_events(document)
 
     def _missing(self, exit_code: int | None, stderr_tail: str) -> Fault | None:
         """The shell could not run a program that the command itself names. One that the agent called is its own."""

@@ -5,6 +5,7 @@ be about rate limits, so there only a client's exact notice counts, at the start
 """
 
 import re
+from itertools import takewhile
 from typing import Literal
 
 from charter.runners.base import Fault
@@ -90,7 +91,7 @@ def classify(error: str, status: int | None = None) -> Fault | None:
 
 def fault_in_text(output: str, *, failed: bool) -> Fault | None:
     """The fault that free text ends with. Clients exit 0 on a usage limit, so that one counts without `failed`."""
-    lines = closing_lines(output)
+    lines = list(takewhile(lambda line: line != "```", closing_lines(output)))
     if failed:
         return next(filter(None, (classify(line) for line in lines if _ERROR_NOTICE.match(line))), None)
     quoted = len(lines) > 1 and lines[1].endswith(":")

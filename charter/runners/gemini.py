@@ -59,9 +59,10 @@ class GeminiStream(ClientStream):
             case "tool_use":
                 return self._calls.start(event["tool_id"].text, event["tool_name"].text, event["parameters"])
             case "tool_result" if event["status"].text == "error":
-                if event["error"]["type"].text in ("policy_violation", "tool_not_registered"):
+                kind, reason = event["error"]["type"].text, event["error"]["message"].text
+                if kind in ("policy_violation", "tool_not_registered") or reason.startswith("Path not in workspace"):
                     self.deny(*self._calls.named(event["tool_id"].text))
-                return show_trouble(event["error"]["message"].text)
+                return show_trouble(reason)
             case "error":
                 return show_trouble(event["message"].text)
             case "result":

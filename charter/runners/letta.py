@@ -19,7 +19,9 @@ class Letta(Preset):
         elif access == "edit":
             grants = (grant for grant in self.grants(launch) if not set(grant.command) & set(",()*\n"))
             argv += ["--allowedTools", ",".join(f"Bash({command}{':*' if more else ''})" for command, more in grants)]
-        return Invocation(argv=argv + self.own_arguments(launch), env=self.settings.env)
+        # It would otherwise leave .letta/settings.local.json among the packet's changes.
+        env = {"LETTA_DISABLE_SESSION_PERSIST": "1", **self.settings.env}
+        return Invocation(argv=argv + self.own_arguments(launch), env=env)
 
     def stream(self) -> "LettaStream":
         return LettaStream()

@@ -57,5 +57,7 @@ class OpencodeStream(ClientStream):
                 self.spend(tokens["input"].count, cache["read"].count, cache["write"].count, output, cost)
             case "error":
                 name, data = event["error"]["name"].text, event["error"]["data"]
+                if name == "UnknownError" and self.usage.input_tokens is None and data["ref"]:  # its own server's
+                    return self.fail("opencode failed before its first step, as it does with an unknown model.", 404)
                 return self.fail(f"{name}: {data['message'].text}", data["statusCode"].count)
         return ""

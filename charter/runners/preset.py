@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from charter.config import RunnerSettings
 from charter.runners.base import Launch
-from charter.runners.shell import simple_commands
+from charter.runners.shell import simple_commands, without_redirections
 
 MAX_RULE_BYTES = 16_000  # the rules travel in one argument, which holds 128 KiB, and escaping multiplies them
 
@@ -57,5 +57,6 @@ class Preset:
             if (size := len(check.encode(errors="replace")) + 32) <= room:
                 room -= size
                 parts = simple_commands(check)
-                grants += [Grant(check, True)] if parts == [check] else [Grant(c, False) for c in (check, *parts)]
+                forms = [form for part in parts for form in (part, without_redirections(part)) if form != check]
+                grants += [Grant(check, more_arguments=parts == [check]), *(Grant(form, False) for form in forms)]
         return list(dict.fromkeys(grants))

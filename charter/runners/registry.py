@@ -29,9 +29,10 @@ def load_runner(name: str, config: Config) -> Runner:
     if preset not in presets.names:
         if name not in config.runners:
             raise BadInput(f"There is no runner named {name!r}.", suggestion(name, runner_names(config)))
-        hint = suggestion(preset, sorted(presets.names))
         if settings.preset:
+            hint = suggestion(preset, sorted(presets.names))
             raise BadInput(f"{table} names the preset {preset!r}, which is not installed.", hint)
+        hint = f"The presets are: {', '.join(sorted(presets.names))}."
         raise BadInput(f"{table} needs a `command` or a `preset`, since no preset has its name.", hint)
     try:
         runner: Runner = presets[preset].load()(settings)

@@ -11,7 +11,7 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
-_LEAD = r"\b(?:resets?|try again|retry)\s+"
+_LEAD = r"\b(?:resets?|try\sagain|retry)\s+"
 _AMOUNT = r"(\d{1,9}(?:\.\d{1,12})?) ?(ms|d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)(?![a-z])"
 _FLAGS = re.IGNORECASE | re.ASCII
 _EPOCH = re.compile(r"(?:limit reached\||resets_?at\W{1,4})(\d{10})\b", _FLAGS)

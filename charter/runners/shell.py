@@ -7,6 +7,7 @@ from itertools import dropwhile
 _TOKEN = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|[<>]&|&>|.""", re.DOTALL)
 _NESTING = re.compile(r"\$\(|`|<<")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_REDIRECTION = re.compile(r"[\d&]?>>?&?[\w./-]+")
 _LITERAL = re.compile(r"[\w@%+,./ -]+")
 _KEYWORDS = "! [[ { case for function if select time until while"
 _BUILTINS = """. : [ alias break builtin cd command continue declare echo eval exit export false getopts hash kill let
@@ -21,6 +22,14 @@ def simple_commands(command: str) -> list[str]:
         return []
     parts = "".join("\0" if token in ";&|\n" else token for token in tokens).split("\0")
     return [part.strip() for part in parts if part.strip()]
+
+
+def without_redirections(command: str) -> str:
+    """A simple command without the plain redirections, such as `2>&1`, at its end."""
+    words = command.split(" ")
+    while len(words) > 1 and _REDIRECTION.fullmatch(words[-1]):
+        words.pop()
+    return " ".join(words).rstrip()
 
 
 def first_program(command: str) -> str | None:

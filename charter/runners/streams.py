@@ -209,4 +209,6 @@ def _failed_start(exit_code: int | None, stderr_tail: str) -> Fault | None:
     lines = closing_lines(stderr_tail)
     if exit_code in (126, 127):
         return Fault(kind="missing", message=f"The client did not start: {one_line(lines[0] if lines else '')}")
+    if "show help" in stderr_tail.lower():
+        return Fault(kind="missing", message="The client did not start: it refused one of its arguments.")
     return classify("\n".join(reversed(lines)))

@@ -9,7 +9,7 @@ A scenario is a JSON object, every key optional:
                   {"shell": COMMAND}                 the client's own shell tool
                   {"tool": NAME, "input": {...}}     any tool, verbatim
     final       the closing message
-    fail        a key of FAILURES: answer with that error instead
+    fail        a key of FAILURES: answer with that error instead; or "drop": close the connection
     fail_after  how many steps succeed before `fail` starts (default 0)
     when        {TEXT: scenario}: follow that scenario instead if the request holds TEXT
 
@@ -261,6 +261,8 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(data)
 
     def fail(self, api, name):
+        if name == "drop":
+            return None
         status, anthropic_type, openai_type, message = FAILURES[name]
         if api is Anthropic:
             return self.reply(status, {"type": "error", "error": {"type": anthropic_type, "message": message}})
