@@ -32,7 +32,9 @@ class Selection(Struct, kw_only=True, frozen=True):
     ready: bool = False
     open: bool = False  # active, or stopped short of DONE and not cancelled, or in need of a person
     needs_person: bool = False
+    linked: bool = False  # it is after another packet
     agent: str | None = None
+    priority: str | None = None
     parent: str | None = None
     search: str | None = None
     since: str | None = None
@@ -45,7 +47,9 @@ class Selection(Struct, kw_only=True, frozen=True):
             (self.ready, "phase = 'PENDING' AND waiting = 0", []),
             (self.open, f"(phase IN {(*ACTIVE, 'BLOCKED')} OR needs_person)", []),
             (self.needs_person, "needs_person", []),
+            (self.linked, "after IS NOT NULL", []),
             (self.agent, "agent = ?", [self.agent]),
+            (self.priority, "priority = ?", [self.priority]),
             (self.parent, "parent = ?", [self.parent]),
             (self.since, "updated_at >= ?", [self.since]),
             (self.key_prefix, "key >= ? AND key < ? || char(1114111)", [self.key_prefix] * 2),
