@@ -1,5 +1,9 @@
 """The public names. Each is also an attribute of `charter`."""
 
+from charter.audit.checkpoints import Checkpoint, checkpoint
+from charter.audit.entries import Entry, EventFilter, follow_events, list_events, read_events
+from charter.audit.signing import BadEvidence
+from charter.audit.verification import Audit, verify
 from charter.authoring import add, add_many, edit
 from charter.events.errors import BadInput, CharterError, LedgerDamaged, NothingReady, UpgradeNeeded
 from charter.events.work import Check, Context, ExpectedOutput, Work
@@ -11,10 +15,15 @@ from charter.queries import diff, get_packet, get_request, next_packet, queue, r
 from charter.views import Packet, Page, Request, RequestInFull, Result
 
 __all__ = [
+    "Audit",
+    "BadEvidence",
     "BadInput",
     "CharterError",
     "Check",
+    "Checkpoint",
     "Context",
+    "Entry",
+    "EventFilter",
     "ExpectedOutput",
     "Ledger",
     "LedgerDamaged",
@@ -29,15 +38,20 @@ __all__ = [
     "add",
     "add_from",
     "add_many",
+    "checkpoint",
     "diff",
     "edit",
+    "follow_events",
     "get_packet",
     "get_request",
     "init",
+    "list_events",
     "next_packet",
     "open",
     "queue",
+    "read_events",
     "requests",
     "show",
+    "verify",
     "work",
 ]

@@ -1,6 +1,6 @@
 """Long text and output, stored once under the SHA-256 of its content."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from hashlib import file_digest, sha256
 from pathlib import Path
 
@@ -8,12 +8,16 @@ from charter.events import disk
 from charter.events.errors import LedgerDamaged
 
 
+def is_blob_name(text: str) -> bool:
+    return len(text) == 64 and not text.strip("0123456789abcdef")
+
+
 class Blobs:
     def __init__(self, directory: Path) -> None:
         self.folder = directory / "blobs"
 
     def path(self, name: str) -> Path:
-        if len(name) != 64 or name.strip("0123456789abcdef"):
+        if not is_blob_name(name):
             raise LedgerDamaged(f"{name!r} is not the name of a blob", file="blobs")
         return self.folder / name[:2] / name
 
@@ -40,3 +44,17 @@ class Blobs:
         """The blob's file, or None if it was redacted or lost."""
         path = self.path(name)
         return path if path.exists() else None
+
+    def names(self, prefix: str = "") -> Iterator[str]:
+        """The blobs in the store whose names start with these hex digits, in order."""
+        for folder in sorted(self.folder.glob(prefix[:2].ljust(2, "?"))):
+            names = (path.name for path in folder.glob(f"{folder.name}*"))
+            yield from sorted(name for name in names if is_blob_name(name) and name.startswith(prefix))
+
+    def remove(self, names: Iterable[str]) -> None:
+        """Delete blobs for good, once the log says that they are redacted. Every redaction comes through here."""
+        paths = [self.path(name) for name in names]
+        for path in paths:
+            path.unlink(missing_ok=True)
+        for folder in {path.parent for path in paths if path.parent.exists()}:
+            disk.sync_directory(folder)

@@ -1,0 +1,134 @@
+"""One line of plain words for each event."""
+
+import msgspec
+
+from charter.events import ledger as lg
+from charter.events import packets as p
+from charter.events import requests as r
+from charter.events.envelope import Event
+from charter.events.specs import SpecRemoved, SpecSynced
+from charter.views import title_of
+
+_NOT_NEWS = {*Event.__struct_fields__, "type", "packet", "request"}
+
+
+def who(event: Event) -> str:
+    """The actor, with the person at the keyboard if there was one."""
+    person = event.person and (event.person.email or event.person.user)
+    return f"{event.actor} ({person})" if person else event.actor
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def describe(event: Event) -> str:
+    text = _of_packet(event) or _of_request(event) or _of_ledger(event)
+    fields = {} if text else msgspec.to_builtins(event)
+    return text or ", ".join(f"{name} {value}" for name, value in fields.items() if name not in _NOT_NEWS)
+
+
+def _because(text: str, reason: str) -> str:
+    return f"{text}: {reason}" if reason else text
+
+
+def _of_packet(event: Event) -> str | None:
+    match event:
+        case p.PacketCreated():
+            origin = f"imported from {event.source.tool} as {event.phase}, " if event.source else ""
+            return f"{origin}for {event.work.agent}: {title_of(event.work)}"
+        case p.PacketEdited():
+            return f"edited: {title_of(event.work)}"
+        case p.PacketClaimed(owner=owner):
+            return f"claimed by {owner.name}" + (f" in {owner.run}" if owner.run else "")
+        case p.PhaseChanged():
+            return _because(event.phase, event.reason)
+        case p.PacketRetried():
+            return _because("only the checks run again" if event.checks_only else "retried", event.note)
+        case p.CommandsHeld():
+            return _because("held for approval", "; ".join(event.commands))
+        case p.PacketApproved():
+            tree = f"tree {event.tree[:12]}" if event.tree else ""
+            subject = {"commands": "; ".join(event.commands), "tree": tree, "work": f"the work {tree and f'at {tree}'}"}
+            verb = "signed an approval of" if event.signature else "approved"
+            return _because(f"{verb} {subject[event.subject].strip()}", event.reason)
+        case p.ResultRecorded(verdict=verdict):
+            trust = "verified" if verdict.verified else _because("unverified", verdict.unverified_reason or "")
+            text = f"done, {trust}" if verdict.status == "done" else _because(verdict.status, verdict.summary)
+            return f"closed by hand as {text}" if verdict.manual else text
+        case p.PacketRechecked():
+            verb = "holds" if event.holds else "DOES NOT HOLD"
+            return _because(f"the verdict on tree {event.tree[:12]} {verb}", event.reason)
+    return None
+
+
+def _of_request(event: Event) -> str | None:
+    match event:
+        case r.RequestPlanned():
+            specs = f", with {', '.join(map(pinned, event.pins))}" if event.pins else ""
+            return f"attempt {event.attempt} as {event.agent}, prompt {event.prompt_blob[:12]}{specs}"
+        case r.WorkspacePrepared():
+            return f"works on branch {event.branch}" if event.branch else f"works in {event.directory}"
+        case r.RequestStarted():
+            return f"{event.runner} started" + (f" with {event.model}" if event.model else "")
+        case r.RequestReported(claim=claim):
+            return _because(f"claims {claim.status} (by {claim.via.replace('_', ' ')})", claim.summary.strip())
+        case r.RequestExited():
+            ending = "ended" if event.exit_code is None else f"exited with {event.exit_code}"
+            cost = "" if event.usage.cost_usd is None else f", ${event.usage.cost_usd:.4f}"
+            return f"{ending} after {event.duration_ms / 1000:.1f}s{cost}"
+        case r.TreeRecorded():
+            conflicts = f", conflicts in {', '.join(event.conflicts)}" if event.conflicts else ""
+            return f"{counted(event.files_changed, 'file')} changed, tree {event.tree[:12]}{conflicts}"
+        case r.CheckRan():
+            purposes = {"originals": "with the original protected files, ", "recheck": "on a recheck, "}
+            return (purposes | {"revert": "on the revert, "}).get(event.purpose, "") + _outcome(event.check)
+        case r.ReviewRecorded():
+            met = sum(value is True for value in event.criteria_met.values())
+            return _because(f"{event.agent} found {met} of {len(event.criteria_met)} criteria met", event.summary)
+        case r.LandingStarted():
+            return f"moving {event.target} from {event.old_commit[:12]} to {event.commit[:12]}"
+        case r.LandingFinished():
+            return f"{'reverted' if event.revert else 'landed'} on {event.target} as {event.commit[:12]}"
+        case r.LandingAbandoned():
+            return _because("not landed", event.reason)
+        case r.BranchPublished():
+            return f"published {event.branch} at {event.commit[:12]}"
+        case r.RequestClosed():
+            return _because(f"the attempt ended {event.status}", event.reason)
+    return None
+
+
+def _of_ledger(event: Event) -> str | None:
+    match event:
+        case lg.LedgerCreated():
+            return f"{event.ledger}, format {event.format}"
+        case lg.LossAccepted():
+            extent = f" up to seq {event.lost_seq}" if event.lost_seq else ""
+            return _because(f"accepted the loss of history after seq {event.seq - 1}{extent}", event.reason)
+        case lg.BlobsRedacted(blobs=blobs):
+            names = ", ".join(name[:12] for name in blobs[:5]) + (", ..." if blobs[5:] else "")
+            return _because(f"removed {counted(len(blobs), 'blob')} ({names})", event.reason)
+        case lg.RunStarted():
+            return f"{event.run} began with {counted(event.jobs, 'job')}, Charter {event.version}"
+        case lg.BaseChecked():
+            return f"before any work, {_outcome(event.check)}"
+        case lg.RunnerPaused():
+            return _because(f"{event.runner} is paused until {event.until}", event.reason)
+        case lg.RunEnded():
+            return _because(f"{event.run} ended", event.reason)
+        case SpecSynced():
+            return f"{event.spec} is now version {event.version[:12]} ({event.path})"
+        case SpecRemoved():
+            return f"{event.spec} is gone"
+    return None
+
+
+def pinned(pin: r.SpecPin) -> str:
+    return f"{pin.spec}{f'#{pin.section}' if pin.section else ''}@{pin.version[:12]}"
+
+
+def _outcome(check: r.CheckRun) -> str:
+    failure = "TIMED OUT" if check.exit_code is None else f"FAILED with {check.exit_code}"
+    word = "passed on a retry" if check.flaky else "passed" if check.passed else failure
+    return f"{'' if check.required else 'optional '}{check.type} check {word}: {check.command}"

@@ -1,0 +1,214 @@
+"""`verify`: the chain, the lifecycle, the anchors, the signatures, the blobs and the caches, in that order."""
+
+import os
+import time
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from hashlib import file_digest
+from pathlib import Path
+
+from msgspec import Struct
+
+from charter.audit.anchors import Anchor, Anchors
+from charter.audit.cache_check import compare_caches
+from charter.audit.refold import Refold
+from charter.audit.sentences import counted
+from charter.audit.signing import BadEvidence, Signer, check_approval, signers_file
+from charter.events.blobs import Blobs, is_blob_name
+from charter.events.chain import BadLine, decode
+from charter.events.errors import LedgerDamaged, UpgradeNeeded
+from charter.events.ledger import BlobsRedacted, LossAccepted
+from charter.events.segments import Command, Position, Segments
+from charter.ledger import Ledger
+from charter.projections.projector import WAIT_SECONDS, Progress
+from charter.projections.state import State
+
+PROGRESS_EVENTS = 2000
+
+
+class SignedApproval(Struct, frozen=True):
+    seq: int
+    packet: str
+    signer: Signer
+
+
+class Audit(Struct, kw_only=True):
+    """What `verify` established, and in `not_proved` what it could not. `anchored_seq` is 0 without an anchor."""
+
+    ok: bool = True
+    ledger: str
+    seq: int
+    hash: str
+    packets: int
+    blobs: int
+    anchors: int
+    anchored_seq: int
+    anchor: Anchor | None
+    signed_approvals: list[SignedApproval]
+    redactions: list[BlobsRedacted]
+    losses: list[LossAccepted]
+    notes: list[str]
+    not_proved: list[str]
+
+
+def verify(
+    ledger: Ledger,
+    *,
+    checkpoints: Sequence[Path | str] | Path | str = (),
+    allowed_signers: Path | str | None = None,
+    progress: Progress | None = None,
+) -> Audit:
+    """Check everything, and raise LedgerDamaged at the first fault. `checkpoints` are files, or folders of them."""
+    signers = signers_file(allowed_signers)
+    paths = [checkpoints] if isinstance(checkpoints, Path | str) else checkpoints
+    anchors = Anchors(ledger, [Path(path).expanduser() for path in paths], signers)
+    ledger.log.refresh()
+    segments, reported = ledger.log.segments, 0
+
+    def on_command(command: Command) -> None:
+        nonlocal reported
+        anchors.see(command)
+        if progress and command.end.seq - reported >= PROGRESS_EVENTS:
+            progress(reported := command.end.seq)
+
+    with closing(Refold(segments, on_command)) as refold:
+        refold.advance()
+        notes = _check_files(segments, refold)
+        facts = refold.state.ledger()
+        holding = anchors.judge(facts.id, refold.state.position, facts.losses)
+        _check_caches(ledger, refold)
+        approvals = _check_approvals(segments, refold, signers)
+        blobs, lingering = _check_blobs(ledger, refold)
+        end, facts = refold.state.position, refold.state.ledger()
+        packets = sum(refold.state.phase_counts().values())
+    if lingering:
+        notes.append(f"Redacted, but in the store again: {', '.join(name[:12] for name in lingering)}.")
+    signed = [anchor.signer for anchor in holding if anchor.signer] + [each.signer for each in approvals]
+    return Audit(
+        ledger=facts.id,
+        seq=end.seq,
+        hash=end.hash.decode(),
+        packets=packets,
+        blobs=blobs,
+        anchors=len(holding),
+        anchored_seq=holding[-1].seq if holding else 0,
+        anchor=holding[-1] if holding else None,
+        signed_approvals=approvals,
+        redactions=facts.redactions,
+        losses=facts.losses,
+        notes=notes + anchors.notes,
+        not_proved=_not_proved(end, holding[-1] if holding else None, unknown_keys=bool(signed) and not signers),
+    )
+
+
+def _check_files(segments: Segments, refold: Refold) -> list[str]:
+    """What readers pass over: other files among the segments, and the bytes after the last whole command."""
+    end, notes = refold.state.position, []
+    for segment in segments.all():
+        if segment < end.segment and segment not in refold.segments_read and os.path.getsize(segments.path(segment)):
+            raise LedgerDamaged.at(segment, segment, "this file is no part of the chain")
+    if segments.head() is None:
+        notes.append("The file `head` is missing or torn, so a cut tail would not show without an anchor.")
+    if _repeats_history(segments, end):
+        raise LedgerDamaged.at(end.segment, end.seq + 1, "an earlier line is repeated after the last one")
+    if (extra := segments.bytes_after(end)) and next(segments.read(end), None) is None:
+        notes.append(f"Ignored {counted(extra, 'byte')} of an unfinished command after seq {end.seq}.")
+    return notes
+
+
+def _repeats_history(segments: Segments, end: Position) -> bool:
+    """A crash leaves part of the next command, and never a whole line of an earlier one."""
+    with suppress(FileNotFoundError, BadLine, UpgradeNeeded), open(segments.path(end.segment), "rb") as file:
+        file.seek(end.offset)
+        return 0 < decode(file.readline()).seq <= end.seq
+    return False
+
+
+def _check_caches(ledger: Ledger, refold: Refold) -> None:
+    def compare(state: State) -> bool:
+        refold.advance(state.position)
+        if level := state.position.seq == refold.state.position.seq:
+            compare_caches(ledger.projector.cache.db, refold.db)
+        return level
+
+    while not ledger.read(compare):  # the refold saw a command whose writer has yet to commit it to the cache
+        time.sleep(WAIT_SECONDS)
+
+
+def _check_approvals(segments: Segments, refold: Refold, signers: Path | None) -> list[SignedApproval]:
+    ledger_id, end, checked = refold.state.ledger().id, refold.state.position, []
+    for approved in refold.signed_approvals:
+        stated, signer = check_approval(approved, ledger_id, signers)
+        if _position_of(segments, stated.seq, end).hash.decode() != stated.hash:
+            what, problem = f"The approval at seq {approved.seq}", f"it was signed over another seq {stated.seq}"
+            raise BadEvidence(what, problem, "History changed after it was signed. Restore the ledger from a backup.")
+        checked.append(SignedApproval(approved.seq, approved.packet, signer))
+    return checked
+
+
+def _position_of(segments: Segments, seq: int, end: Position) -> Position:
+    return segments.last_where(lambda event: event.txn_end <= seq, end)
+
+
+def _check_blobs(ledger: Ledger, refold: Refold) -> tuple[int, list[str]]:
+    """How many blobs are sound, and which of them the log calls redacted."""
+    blobs, segments, sound, lingering = ledger.log.blobs, ledger.log.segments, 0, []
+    redacted = _redacted(refold)
+    missing: dict[str, int] = {}
+    for name, seq in refold.named_blobs():
+        if not is_blob_name(name):
+            raise _named_at(segments, seq, f"{name!r} is not the name of a blob")
+        if (matches := _matches(blobs, name)) is None:
+            missing[name] = seq
+        elif not matches:
+            raise _named_at(segments, seq, f"its blob, blobs/{name[:2]}/{name}, was altered")
+        else:
+            sound += 1
+            if name in redacted:
+                lingering.append(name)
+    if missing.keys() - redacted:
+        ledger.log.refresh()
+        refold.advance()  # a redaction may have come in meanwhile
+        redacted = _redacted(refold)
+    for name, seq in missing.items():
+        if name not in redacted:
+            raise _named_at(segments, seq, f"its blob, blobs/{name[:2]}/{name}, is missing and was never redacted")
+    for name in blobs.names():  # a later event could come to name any of these
+        if not refold.names(name) and _matches(blobs, name) is False:
+            raise LedgerDamaged("it was altered, though no event names it", file=f"blobs/{name[:2]}/{name}")
+    return sound, lingering
+
+
+def _redacted(refold: Refold) -> set[str]:
+    return {name for redaction in refold.state.ledger().redactions for name in redaction.blobs}
+
+
+def _matches(blobs: Blobs, name: str) -> bool | None:
+    """Whether a blob's content has its name as its hash. None if it is gone."""
+    with suppress(FileNotFoundError):
+        if path := blobs.find(name):
+            with path.open("rb", buffering=0) as file:
+                return file_digest(file, "sha256").hexdigest() == name
+    return None
+
+
+def _named_at(segments: Segments, seq: int, problem: str) -> LedgerDamaged:
+    return LedgerDamaged.at(max(segment for segment in segments.all() if segment <= seq), seq, problem)
+
+
+def _not_proved(end: Position, anchor: Anchor | None, *, unknown_keys: bool) -> list[str]:
+    limits = []
+    if anchor is None:
+        limits.append(
+            "Without a checkpoint: that the tail was not cut, that this is not an old copy, "
+            "or that history was not rewritten with fresh hashes."
+        )
+    elif anchor.seq < end.seq:
+        limits.append(f"That what follows seq {anchor.seq} was not cut or rewritten: no checkpoint covers it.")
+    else:
+        limits.append(f"That nothing followed seq {anchor.seq}: only a later checkpoint could show that.")
+    if anchor and not anchor.signer:
+        limits.append(f"That {anchor.label} is itself unaltered: Charter checked no signature on it.")
+    if unknown_keys:
+        limits.append("Whose keys made the signatures: give --allowed-signers.")
+    return limits
