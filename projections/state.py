@@ -3,6 +3,7 @@
 import sqlite3
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Literal
 
 from msgspec import Struct, msgpack
@@ -106,18 +107,21 @@ class State:
         where, values = selection.sql()
         return int(self._db.execute(f"SELECT count(*) FROM {self._listed()} WHERE {where}", values).fetchone()[0])
 
-    def phase_counts(self) -> dict[Phase, int]:
-        return dict(self._db.execute(f"SELECT phase, count(*) FROM {self._listed()} GROUP BY phase"))
+    def phase_counts(self, selection: Selection | None = None) -> dict[Phase, int]:
+        where, values = (selection or Selection()).sql()
+        group = "+phase" if values else "phase"  # a filter needs each row, and a scan is quicker than the index then
+        sql = f"SELECT phase, count(*) FROM {self._listed()} WHERE {where} GROUP BY {group}"
+        return dict(self._db.execute(sql, values))
 
     def waiting_for(self, packet: PacketState) -> list[PacketState]:
         """The dependencies that are not yet DONE and landed."""
         return [dependency for dependency in map(self.packet, packet.work.after) if not dependency.settled]
 
-    def dependants(self, packet_id: str) -> list[PacketState]:
+    def dependants(self, packet_id: str, limit: int = 0) -> list[PacketState]:
         # An edit leaves its old edges behind, so each is confirmed against the packet.
         rows = self._db.execute("SELECT id FROM edges JOIN packets USING (seq) WHERE dependency = ?", (packet_id,))
         found = (self.find_packet(row[0]) for row in rows.fetchall())
-        return [packet for packet in found if packet and packet_id in packet.work.after]
+        return list(islice((packet for packet in found if packet and packet_id in packet.work.after), limit or None))
 
     def children(self, packet_id: str) -> list[str]:
         sql = "SELECT id FROM packets WHERE parent = ? AND +seq <= ? ORDER BY seq"
