@@ -1,0 +1,101 @@
+"""The routes. Each takes one typed value from the address or the body, calls one function, and answers in JSON."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, get_type_hints
+
+import msgspec
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import FileResponse, HTMLResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from charter.events.errors import BadInput, CharterError, LedgerDamaged
+from charter.inputs import typed
+from charter.ledger import Ledger
+from charter.web import actions, graph, lists, packet_page, reports
+from charter.web.guard import Guard
+
+T = TypeVar("T")
+
+STATIC = Path(__file__).with_name("static")
+MAX_BODY_BYTES = 1 << 20
+
+READS: dict[str, Callable[[Ledger, Any], object]] = {
+    "review": lists.review,
+    "board": lists.board,
+    "graph": graph.graph,
+    "packet": packet_page.packet_page,
+    "specs": reports.specs,
+    "charts": reports.charts,
+}
+WRITES: dict[str, Callable[[Ledger, Any], object]] = {
+    "approve": actions.approve,
+    "retry": actions.retry,
+    "cancel": actions.cancel,
+}
+
+
+def create_app(ledger: Ledger, token: str, *, read_only: bool) -> ASGIApp:
+    page = (STATIC / "index.html").read_text(encoding="utf-8").replace("{static}", f"/static/{token}")
+
+    def route(name: str, function: Callable[[Ledger, Any], object], method: str) -> Route:
+        kind = get_type_hints(function)["asked"]
+
+        async def endpoint(request: Request) -> Response:
+            if read_only and name in WRITES:
+                raise CharterError("This board is read-only.", "Start it without --read-only.", code="read_only")
+            given = await _body(request) if method == "POST" else _query(request)
+            return _json(await run_in_threadpool(function, ledger, typed(given, kind, "The request")))
+
+        return Route(f"/api/{name}", endpoint, methods=[method])
+
+    def status(request: Request) -> Response:
+        return _json({**lists.status(ledger), "project": ledger.root.name, "read_only": read_only})
+
+    def blob(request: Request) -> Response:
+        name = request.path_params["name"]
+        if len(name) != 64 or name.strip("0123456789abcdef") or not (path := ledger.log.blobs.find(name)):
+            raise BadInput("There is no such blob.", "It may have been redacted.", code="unknown_id")
+        return FileResponse(path, media_type="text/plain", filename=f"{name[:12]}.txt")
+
+    routes = [
+        Route("/", lambda request: HTMLResponse(page)),
+        Mount(f"/static/{token}", StaticFiles(directory=STATIC)),
+        Route("/api/status", status),
+        Route("/api/blobs/{name}", blob),
+        route("sql", reports.sql, "POST"),
+        *(route(name, function, "GET") for name, function in READS.items()),
+        *(route(name, function, "POST") for name, function in WRITES.items()),
+    ]
+    return Guard(Starlette(routes=routes, exception_handlers={CharterError: _refusal}), token)
+
+
+def _query(request: Request) -> dict[str, str]:
+    return {name: value for name, value in request.query_params.items() if value and name != "token"}
+
+
+async def _body(request: Request) -> object:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise BadInput(f"The request is larger than the limit of {MAX_BODY_BYTES >> 20} MB.", "Shorten it.")
+    try:
+        return msgspec.json.decode(body)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise BadInput(f"The request is not JSON: {error}.") from None
+
+
+def _json(value: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(value, enc_hook=str), status, media_type="application/json")
+
+
+def _refusal(request: Request, error: Exception) -> Response:
+    assert isinstance(error, CharterError)
+    usual = 400 if isinstance(error, BadInput) else 500 if isinstance(error, LedgerDamaged) else 409
+    status = {"unknown_id": 404, "read_only": 403}.get(error.code, usual)
+    return _json({"error": {"code": error.code, "message": error.message, "hint": error.hint}}, status)

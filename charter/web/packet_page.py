@@ -1,0 +1,73 @@
+"""One packet's page: its attempts, and one attempt's prompt, output, diff or checks."""
+
+from typing import Literal
+
+from charter.ledger import Ledger
+from charter.projections.requests import RequestState
+from charter.projections.state import State
+from charter.rules.ids import resolve
+from charter.rules.lifecycle import MAX_ATTEMPTS
+from charter.views import packet_view, request_view
+from charter.web.actions import offers
+from charter.web.cards import Answer, View, answer, card, card_of
+
+Tab = Literal["checks", "diff", "output", "prompt"]
+
+MAX_TEXT_BYTES = 256 << 10
+MAX_CHECK_BYTES = 16 << 10
+MAX_RELATED = 50
+
+
+class Which(View, kw_only=True):
+    id: str  # a packet's, or a request's to open that attempt
+    tab: Tab | None = None
+
+
+def packet_page(ledger: Ledger, asked: Which) -> Answer:
+    def query(state: State) -> Answer:
+        found = resolve(state, asked.id)
+        packet = state.packet(found if found.startswith("wp-") else state.request(found).packet)
+        view = packet_view(ledger, state, packet)
+        chosen = packet.request if found == packet.id else found
+        related = {
+            "after": map(state.packet, packet.work.after[:MAX_RELATED]),
+            "dependants": state.dependants(packet.id, MAX_RELATED),
+            "parent": [state.packet(view.parent)] if view.parent else [],
+            "children": map(state.packet, state.children(packet.id)[:MAX_RELATED]),
+        }
+        return {
+            "card": {**card(view), "held_commands": view.held_commands, "offers": offers(state, packet)},
+            "packet": view,
+            "checks": view.checks(),
+            "max_attempts": MAX_ATTEMPTS[view.complexity],
+            "requests": [request_view(ledger, state.request(each)) for each in packet.requests],
+            "related": {name: [card_of(ledger, state, each) for each in group] for name, group in related.items()},
+            "attempt": _attempt(ledger, state.request(chosen), asked) if chosen else None,
+        }
+
+    return answer(ledger, asked, query)
+
+
+def _attempt(ledger: Ledger, request: RequestState, asked: Which) -> Answer:
+    tab = asked.tab or ("checks" if request.checks else "output" if request.started else "prompt")
+    shown: Answer = {"id": request.id, "tab": tab, "files_changed": request.recorded and request.recorded.files_changed}
+    if tab == "checks":
+        return {**shown, "outputs": [_text(ledger, check.output_blob, MAX_CHECK_BYTES) for check in request.checks]}
+    if tab == "output" and request.status == "running" and not request.exited and asked.at is None:
+        return {**shown, "live": True, "body": {"text": _output_so_far(ledger, request.id)}}
+    blob = {
+        "prompt": request.planned.prompt_blob,
+        "output": request.exited.output_blob if request.exited else None,
+        "diff": request.recorded.diff_blob if request.recorded else None,
+    }[tab]
+    return {**shown, "body": _text(ledger, blob, MAX_TEXT_BYTES) if blob else None}
+
+
+def _text(ledger: Ledger, blob: str, limit_bytes: int) -> Answer:
+    path = ledger.log.blobs.find(blob)
+    cut = path is not None and path.stat().st_size > limit_bytes
+    return {"text": ledger.excerpt(blob, limit_bytes), "blob": path and blob, "cut": cut}
+
+
+def _output_so_far(ledger: Ledger, request_id: str) -> str:
+    raise NotImplementedError

@@ -1,0 +1,106 @@
+// Drawing the view that the address names, and again whenever the ledger moves.
+//
+// A view exports `load(route)` and `render(answer, route, canAct)`, and may export `title(answer)`,
+// `isStale(answer, status)` and `presentOnly`.
+
+import { get } from "./api.js";
+import { h, update } from "./dom.js";
+import { capital } from "./format.js";
+import { header } from "./header.js";
+import { empty, problem } from "./parts.js";
+import { replay } from "./replay.js";
+import { current, link } from "./route.js";
+import * as board from "./views/board.js";
+import * as charts from "./views/charts.js";
+import * as graph from "./views/graph.js";
+import * as packets from "./views/packet.js";
+import * as review from "./views/review.js";
+import * as specs from "./views/specs.js";
+import * as sql from "./views/sql.js";
+
+const POLL_MS = 1000;
+const VIEWS = new Map(Object.entries({ review, board, graph, packets, specs, charts, sql }));
+const [top, main, bottom] = ["top", "view", "replay"].map((id) => document.getElementById(id));
+
+let status = { seq: 0, ts: new Date().toISOString(), read_only: true };
+let shown = {}; // { address, route, answer or error }
+const loading = new Map(); // by view: whether it was asked for again meanwhile
+
+// One request at a time for each view, so that a drag of the slider never builds a queue.
+async function load() {
+  const [address, route] = [location.hash, current()];
+  if (loading.has(route.view)) return loading.set(route.view, true);
+  loading.set(route.view, false);
+  const slow = setTimeout(() => main.setAttribute("aria-busy", "true"), address === shown.address ? 2000 : 200);
+  const loaded = { address, route };
+  try {
+    loaded.answer = await VIEWS.get(route.view)?.load(route);
+  } catch (error) {
+    loaded.error = error;
+  }
+  clearTimeout(slow);
+  main.removeAttribute("aria-busy");
+  const again = loading.get(route.view);
+  loading.delete(route.view);
+  if (current().view !== route.view) return;
+  const moved = route.view !== shown.route?.view || route.params.page !== shown.route.params.page;
+  shown = loaded;
+  draw();
+  if (moved) main.scrollTo(0, 0);
+  dispatchEvent(new Event("drawn"));
+  if (again) load();
+}
+
+function content(view, { route, answer, error }) {
+  const home = h("a.button", { href: link("review", { at: null }) }, "Go to the review");
+  if (!view) return empty("search", "There is no such view", "Check the address.", home);
+  if (error) return empty("failed", error.message, error.hint, error.code !== "offline" && home);
+  return view.render(answer, route, !status.read_only && !status.error && !route.params.at);
+}
+
+function draw() {
+  update(top, header(status));
+  if (shown.route?.view !== current().view) return;
+  const { route, answer } = shown;
+  const view = VIEWS.get(route.view);
+  update(main, h("div.page", { class: `${view ? route.view : "unknown"}-page`, "data-key": route.view },
+    status.error && !shown.error && problem(status.error),
+    content(view, shown),
+  ));
+  update(bottom, replay(status, answer));
+  bottom.hidden = Boolean(view?.presentOnly);
+  bottom.classList.toggle("past", Boolean(route.params.at));
+  const name = (answer && view.title?.(answer)) || capital(route.view);
+  document.title = `${status.needs_person ? `(${status.needs_person}) ` : ""}${name} · ${status.project ?? "Charter"}`;
+}
+
+function isStale() {
+  const { route, answer, error } = shown;
+  if (!route) return false;
+  if (error) return error.code === "offline" || shown.seq !== (shown.seq = status.seq);
+  const view = VIEWS.get(route.view);
+  if (!view || (route.params.at && !view.presentOnly)) return false;
+  return view.isStale ? view.isStale(answer, status) : answer.seq !== status.seq;
+}
+
+async function poll() {
+  const before = status;
+  status = await get("status").catch((error) => ({ ...status, error }));
+  if (!status.error && isStale()) await load();
+  // Ages move on by themselves, so an unchanged page is still drawn each minute.
+  status.minute = new Date().getMinutes();
+  if (JSON.stringify(before) !== JSON.stringify(status)) draw();
+}
+
+addEventListener("hashchange", () => {
+  update(top, header(status));
+  load();
+});
+addEventListener("refresh", () => poll().then(draw));
+
+await poll();
+await load();
+for (;;) {
+  await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+  if (!document.hidden) await poll();
+}

@@ -1,0 +1,91 @@
+// One packet: what was asked, each attempt at it, and what Charter concluded.
+
+import { actionButtons } from "../actions.js";
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import { capital, dollars, localTime } from "../format.js";
+import { commandList, mark, packetRow, panel, priority, statePill, toneOf } from "../parts.js";
+import { link } from "../route.js";
+import { attempts } from "./attempts.js";
+
+const RELATED = { after: "Comes after", dependants: "Comes before", parent: "Part of", children: "Children" };
+
+export const load = ({ id, params }) => get("packet", { ...params, id: id ?? "" });
+export const title = ({ card }) => card.id;
+export const isStale = (answer, status) => answer.attempt?.live || answer.seq !== status.seq;
+
+export function render(answer, route, canAct) {
+  const { card, packet, related } = answer;
+  const instruction = packet.instruction.trim();
+  const rest = instruction.startsWith(`${card.title}\n`) ? instruction.slice(card.title.length).trim() : instruction;
+  const linked = related.after.length + related.dependants.length > 0;
+  return [
+    h("div.heading",
+      h("div", h("div.meta", statePill(card), h("code", card.id), priority(card)), h("h1", card.title)),
+      h("div.tools", linked && h("a.button.quiet", { href: link("graph", { focus: card.id }) }, "Graph"), canAct && actionButtons(card, answer.seq)),
+    ),
+    h("div.split",
+      h("div.stack",
+        (card.reason || card.held_commands.length > 0) && h("div.verdict", { class: toneOf(card) },
+          h("p.reason", card.reason),
+          card.held_commands.length > 0 && commandList(card.held_commands),
+        ),
+        rest !== card.title && panel("Instruction", h("p.prose", rest)),
+        packet.context.notes && panel("Notes", h("p.prose", packet.context.notes)),
+        packet.result?.result_text && panel("Result", h("p.prose", packet.result.result_text.trim())),
+        criteria(packet),
+        attempts(answer),
+      ),
+      h("aside.stack",
+        details(answer),
+        Object.entries(RELATED).map(([name, label]) => related[name].length > 0 && panel(label, related[name].map((each) => packetRow(each)))),
+        history(packet),
+      ),
+    ),
+  ];
+}
+
+function criteria({ success_criteria: asked, result }) {
+  const [met, by] = [new Map(Object.entries(result?.criteria_met ?? {})), new Map(Object.entries(result?.confirmed_by ?? {}))];
+  const line = (text) => {
+    const [tone, word] = met.get(text) ? ["done", "met"] : met.get(text) === false ? ["failed", "not met"] : ["waiting", "not confirmed"];
+    return h("li", mark(tone), h("span", text), h("span.faint", word, by.has(text) && ` · ${by.get(text)}`));
+  };
+  return asked.length > 0 && panel("Criteria", h("ul.criteria", asked.map(line)));
+}
+
+function cost(requests) {
+  const known = requests.filter((request) => request.usage.cost_usd !== null);
+  const unknown = requests.some((request) => request.started_at && request.usage.cost_usd === null);
+  if (!known.length) return unknown && "unknown";
+  return `${unknown ? "at least " : ""}${dollars(known.reduce((sum, request) => sum + request.usage.cost_usd, 0))}`;
+}
+
+function details({ packet, requests, checks, max_attempts }) {
+  const { context, expected_output: expected, source } = packet;
+  const codes = (values) => values.length > 0 && values.map((value) => h("code", value));
+  const facts = {
+    Agent: packet.agent,
+    "Added by": packet.invoked_by,
+    "Held by": packet.owner?.name,
+    Size: `${capital(packet.complexity)}, up to ${max_attempts} attempts of ${packet.timeout_minutes} min`,
+    Cost: cost(requests),
+    Expects: [expected.type, expected.description].filter(Boolean).join(": "),
+    Checks: codes(checks.map((check) => check.command)),
+    Specs: packet.specs.length > 0 && packet.specs.map((spec) => h("a", { href: link("specs", { spec: spec.split("#")[0] }) }, spec)),
+    Files: codes([...context.files, ...context.directories]),
+    References: codes(context.references),
+    Source: source && `${source.tool} ${source.id}`,
+    Commit: packet.commit && h("code", packet.commit.slice(0, 12)),
+    Branch: packet.published_branch && h("code", packet.published_branch),
+    "Signed off": packet.signed_off_by,
+    Next: packet.next_command && h("code", packet.next_command),
+  };
+  return panel("Details", h("dl.facts", Object.entries(facts).map(([name, value]) => value && [h("dt", name), h("dd", value)])));
+}
+
+function history(packet) {
+  const entry = ({ phase, timestamp, reason }) =>
+    h("li", h("strong", capital(phase.toLowerCase())), h("time", { datetime: timestamp }, localTime(timestamp, "short")), h("p", reason));
+  return panel("History", h("ol.history", packet.phase_history.toReversed().map(entry)));
+}
