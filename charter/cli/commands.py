@@ -31,7 +31,7 @@ GROUPS: dict[str, dict[str, Entry]] = {
         "replay": ("replay:replay", "Rebuild state and tell its history", "replay wp-a1b2"),
         "verify": ("verify:verify", "Check that the ledger is intact", "verify"),
         "sql": ("sql:sql", "Query the history with DuckDB", 'sql "select count(*) from events"'),
-        "stats": ("sql:stats", "Print ready-made reports", "stats"),
+        "stats": ("stats:stats", "Print ready-made reports", "stats"),
         "checkpoint": ("evidence:checkpoint", "Sign the head of the log", "checkpoint --sign-with ~/.ssh/id_ed25519"),
         "receipt": ("evidence:receipt", "Write one packet's evidence", "receipt wp-a1b2 --output a1b2.receipt"),
         "blame": ("evidence:blame", "Say why a line exists", "blame src/auth.py:42"),
