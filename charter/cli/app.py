@@ -65,6 +65,15 @@ class Commands(TyperGroup):
         gc.enable()
         return command
 
+    def shell_complete(self, ctx: Any, incomplete: str) -> list[Any]:
+        """From the table, since building every command would import them all."""
+        from typer._click.shell_completion import CompletionItem
+
+        if incomplete.startswith("-"):
+            return super().shell_complete(ctx, incomplete)
+        entries = self._entries.items()
+        return [CompletionItem(name, help=summary) for name, (_, summary, _) in entries if name.startswith(incomplete)]
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         for title, entries in self._groups.items():
             with formatter.section(title):
@@ -86,13 +95,22 @@ def _everywhere() -> list[Any]:
 
 def root() -> Commands:
     def version(ctx: Any, param: Any, wanted: bool) -> None:
-        if wanted:
+        if wanted and not ctx.resilient_parsing:
             output.say(f"charter {__version__}")
+            raise typer.Exit
+
+    def completion(ctx: Any, param: Any, shell: str | None) -> None:
+        if shell is not None and not ctx.resilient_parsing:
+            from charter.cli.completion import script
+
+            output.say(script(shell))
             raise typer.Exit
 
     app = Commands("charter", GROUPS, "Hand work packets to coding agents, check the result, and keep the record.")
     flag: dict[str, Any] = {"is_flag": True, "is_eager": True, "expose_value": False}
     app.params.append(TyperOption(param_decls=["--version"], callback=version, help="Print the version.", **flag))
+    about: dict[str, Any] = {"metavar": "SHELL", "help": "Print the tab completion script for bash, zsh or fish."}
+    app.params.append(TyperOption(param_decls=["--completion"], callback=completion, expose_value=False, **about))
     return app
 
 
@@ -100,6 +118,11 @@ def run(args: list[str]) -> int:
     session.json = False
     try:
         try:
+            if os.environ.get("_CHARTER_COMPLETE"):
+                from charter.cli.completion import complete
+
+                complete(root(), args)
+                return 0
             status = root().main(args, prog_name="charter", standalone_mode=False)
             sys.stdout.flush()
             return status if isinstance(status, int) else 0

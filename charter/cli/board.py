@@ -1,0 +1,39 @@
+import sys
+from contextlib import suppress
+from threading import Thread
+from typing import Annotated
+
+from typer import Option
+
+from charter.cli import output
+from charter.cli.extras import require_extra
+from charter.cli.session import session
+
+
+def board(
+    port: Annotated[
+        int | None,
+        Option(min=0, max=65535, metavar="N", help="By default 8377, or a free one if that is taken. 0: any free one."),
+    ] = None,
+    read_only: Annotated[bool, Option("--read-only", help="Refuse approve, retry and cancel.")] = False,
+    browser: Annotated[bool, Option("--open", help="Open the link in your browser.")] = False,
+) -> None:
+    """Serve the web board on loopback until Ctrl-C, and print its link. Whoever has the link acts as you."""
+    require_extra("web", "starlette", "uvicorn")
+    from charter.web.server import Board
+
+    ledger = session.ledger()
+    ledger.position()  # a damaged ledger is an error here, and a missing cache is rebuilt before the first page
+    server = Board(ledger, port=port, read_only=read_only)
+    if session.json:
+        output.emit({"url": server.url, "read_only": server.read_only})
+    else:
+        output.say(server.url)
+        output.note(f"The board is {'read-only' if server.read_only else 'open'} at that link. Ctrl-C stops it.")
+    sys.stdout.flush()
+    if browser:
+        import webbrowser
+
+        Thread(target=webbrowser.open, args=[server.url], daemon=True).start()  # some browsers return only on exit
+    with suppress(KeyboardInterrupt):
+        server.serve()
