@@ -1,5 +1,9 @@
 """The public names. Each is also an attribute of `charter`."""
 
+from charter.analysis.bounded import BoundedResult, bounded_sql
+from charter.analysis.connection import connect
+from charter.analysis.queries import Rows, sql, sql_schema
+from charter.analysis.stats import stats, stats_sql
 from charter.audit.checkpoints import Checkpoint, checkpoint
 from charter.audit.entries import Entry, EventFilter, follow_events, list_events, read_events
 from charter.audit.signing import BadEvidence
@@ -7,6 +11,9 @@ from charter.audit.verification import Audit, verify
 from charter.authoring import add, add_many, edit
 from charter.events.errors import BadInput, CharterError, LedgerDamaged, NothingReady, UpgradeNeeded
 from charter.events.work import Check, Context, ExpectedOutput, Work
+from charter.exports.board import export_board
+from charter.exports.parquet import ParquetExport, export_parquet
+from charter.importers.importing import ImportReport, import_tasks
 from charter.ledger import Ledger
 from charter.ledger import open_ledger as open
 from charter.packet_files import add_from
@@ -18,6 +25,7 @@ __all__ = [
     "Audit",
     "BadEvidence",
     "BadInput",
+    "BoundedResult",
     "CharterError",
     "Check",
     "Checkpoint",
@@ -25,25 +33,33 @@ __all__ = [
     "Entry",
     "EventFilter",
     "ExpectedOutput",
+    "ImportReport",
     "Ledger",
     "LedgerDamaged",
     "NothingReady",
     "Packet",
     "Page",
+    "ParquetExport",
     "Request",
     "RequestInFull",
     "Result",
+    "Rows",
     "UpgradeNeeded",
     "Work",
     "add",
     "add_from",
     "add_many",
+    "bounded_sql",
     "checkpoint",
+    "connect",
     "diff",
     "edit",
+    "export_board",
+    "export_parquet",
     "follow_events",
     "get_packet",
     "get_request",
+    "import_tasks",
     "init",
     "list_events",
     "next_packet",
@@ -52,6 +68,10 @@ __all__ = [
     "read_events",
     "requests",
     "show",
+    "sql",
+    "sql_schema",
+    "stats",
+    "stats_sql",
     "verify",
     "work",
 ]

@@ -1,0 +1,1 @@
+"""SQL over the history, with DuckDB. The views themselves are in projections/sql."""

@@ -1,0 +1,205 @@
+"""The log as Parquet: one part for each closed segment, and a few for the open one. It can be deleted at any time.
+
+A part is never changed. Its name says which lines it holds and the hash of the last, so it serves for as long as the
+log has that hash at that place.
+"""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import groupby, islice, zip_longest
+from pathlib import Path
+from zlib import crc32
+
+from msgspec import Struct
+
+from charter.analysis import engine
+from charter.analysis.definitions import definition
+from charter.events import disk
+from charter.events.segments import START, Command, Position, Segments
+from charter.ledger import Ledger
+from charter.projections.projector import private_folder
+
+VERSION = f"{crc32(definition('fields').encode()):08x}"
+TAIL_BYTES = 256 << 10  # less than this is quicker to parse for each query than to keep
+MAX_PARTS = 16  # of the open segment, before they are written again as one
+KEEP_SECONDS = 24 * 3600  # an open connection may still read a part that has been replaced
+
+_NAME = re.compile(rf"(\d+)-(\d+)-(\d+)-(\d+)-([0-9a-f]{{64}})-{VERSION}-(\d+)-([0-9a-f]{{8}})\.parquet")
+
+
+class Part(Struct, frozen=True):
+    path: Path
+    first_seq: int
+    end: Position
+    checksum: str
+
+
+def parts_for(ledger: Ledger, end: Position) -> list[Part]:
+    """Parts that hold the log from its start, brought up to near `end` if there is anywhere to write."""
+    import duckdb
+
+    segments, folders = ledger.log.segments, _folders(ledger)
+    parts = _longest_chain(_stored(segments, folders))
+    if parts and parts[-1].end.seq > end.seq:
+        return _mark_used(parts)
+    with suppress(OSError, duckdb.IOException):  # what could not be cached is read from the log
+        kept = _without_fragments(segments, parts, end)
+        for segment, commands in groupby(commands_between(segments, covered(kept), end), lambda c: c.end.segment):
+            after = covered(kept)
+            if segment == end.segment and end.offset - (after.offset if after.segment == segment else 0) < TAIL_BYTES:
+                break
+            parts = kept = [*kept, _write(folders[-1], after.seq + 1, commands)]
+            _mark_used(parts)
+            _sweep(folders[-1])
+    return _mark_used(parts)
+
+
+def covered(parts: list[Part]) -> Position:
+    return parts[-1].end if parts else START
+
+
+def commands_between(segments: Segments, after: Position, end: Position) -> Iterator[Command]:
+    """Only whole commands with a good chain get to DuckDB, which would choke on a torn line."""
+    if after.seq < end.seq:
+        for command in segments.read(after):
+            yield command
+            if command.end.seq >= end.seq:
+                return
+
+
+def scan(parts: Iterable[Part]) -> str:
+    return f"read_parquet({engine.literals(part.path for part in parts)}, hive_partitioning = false)"
+
+
+def _folders(ledger: Ledger) -> list[Path]:
+    """Where parts may be. New ones go in the last."""
+    directory = ledger.location.directory
+    private = None if ledger.projector.writable else private_folder(directory)
+    return [directory / "cache" / "sql", *([private / "sql"] if private else [])]
+
+
+def _stored(segments: Segments, folders: list[Path]) -> Iterator[Part]:
+    for path in (path for folder in folders for path in folder.glob("*.parquet")):
+        if match := _NAME.fullmatch(path.name):
+            first, last, segment, offset, digest, size, checksum = match.groups()
+            end = Position(int(last), digest.encode(), "", int(segment), int(offset))
+            with suppress(OSError):
+                whole = path.stat().st_size == int(size) and os.access(path, os.R_OK)
+                if whole and end.segment <= int(first) <= end.seq and segments.bytes_after(end) is not None:
+                    yield Part(path, int(first), end, checksum)
+
+
+def _longest_chain(stored: Iterable[Part]) -> list[Part]:
+    starting = {part.first_seq: part for part in sorted(stored, key=lambda part: part.end.seq)}
+    parts: list[Part] = []
+    while part := starting.get(covered(parts).seq + 1):
+        parts.append(part)
+    return parts
+
+
+def _without_fragments(segments: Segments, parts: list[Part], end: Position) -> list[Part]:
+    """Leave out the last segment's parts when it is time to write them as one."""
+    reached = covered(parts)
+    last = sum(part.end.segment == reached.segment for part in parts)
+    closed = end.segment > reached.segment
+    if last > MAX_PARTS or (closed and (last > 1 or segments.bytes_after(reached))):
+        return parts[: len(parts) - last]
+    return parts
+
+
+def _write(folder: Path, first_seq: int, commands: Iterable[Command]) -> Part:
+    folder.mkdir(parents=True, exist_ok=True)
+    stem = folder / os.urandom(8).hex()
+    lines, partial = stem.with_suffix(".lines"), stem.with_suffix(".partial")
+    try:
+        with lines.open("wb") as file:
+            for command in commands:
+                file.writelines(command.lines)
+                end = command.end
+        with engine.start() as db:
+            db.execute(f"""
+                COPY (
+                    SELECT unnest(raw.fields(json)), json::VARCHAR AS data
+                    FROM read_ndjson_objects({engine.literal(lines)}, hive_partitioning = false)
+                ) TO {engine.literal(partial)} (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1)
+            """)
+        with partial.open("rb") as file:
+            disk.sync(file.fileno())
+        checksum = _checksum(partial)
+        place = f"{first_seq:012d}-{end.seq:012d}-{end.segment}-{end.offset}-{end.hash.decode()}"
+        path = partial.replace(folder / f"{place}-{VERSION}-{partial.stat().st_size}-{checksum}.parquet")
+        return Part(path, first_seq, end, checksum)
+    finally:
+        lines.unlink(missing_ok=True)
+        partial.unlink(missing_ok=True)
+
+
+def _checksum(path: Path) -> str:
+    return f"{crc32(path.read_bytes()):08x}"
+
+
+def _mark_used(parts: list[Part]) -> list[Part]:
+    for part in parts:
+        with suppress(OSError):
+            os.utime(part.path)
+    return parts
+
+
+def _sweep(folder: Path) -> None:
+    for path in folder.iterdir():
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime < time.time() - KEEP_SECONDS:
+                path.unlink()
+
+
+def drop_corrupt(ledger: Ledger) -> bool:
+    """Remove the parts whose bytes changed on disk, and say whether there were any. Too slow for every query."""
+    removed = False
+    for part in list(_stored(ledger.log.segments, _folders(ledger))):
+        with suppress(OSError):
+            if _checksum(part.path) != part.checksum:
+                part.path.unlink()
+                removed = True
+    return removed
+
+
+def drop_cache(ledger: Ledger) -> None:
+    """Delete every part that this user can. The next query writes them again."""
+    for folder in _folders(ledger):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+class Mismatch(Struct, frozen=True):
+    """A part that a query could read, and the first seq at which it does not say what the log says."""
+
+    file: Path
+    seq: int
+
+
+def check_cache(ledger: Ledger) -> list[Mismatch]:
+    """Compare every row and column of the cache with the log. This writes nothing."""
+    segments = ledger.log.segments
+    parts = sorted(_stored(segments, _folders(ledger)), key=lambda part: part.first_seq)
+    return [Mismatch(part.path, seq) for part in parts if (seq := _first_difference(segments, part))]
+
+
+def _first_difference(segments: Segments, part: Part) -> int | None:
+    import duckdb
+
+    first_line = part.first_seq - part.end.segment
+    with engine.start(threads="1") as db, open(segments.path(part.end.segment), "rb") as file:
+        logged = islice(file, first_line, part.end.seq - part.end.segment + 1)
+        try:
+            db.execute(f"""
+                SELECT encode(data || chr(10)), struct_pack(*COLUMNS(* EXCLUDE data)) IS DISTINCT FROM raw.fields(data)
+                FROM {scan([part])}
+            """)
+            rows = (row for batch in iter(lambda: db.fetchmany(2048), []) for row in batch)
+            pairs = enumerate(zip_longest(rows, logged), part.first_seq)
+            return next((seq for seq, (row, line) in pairs if row != (line, False)), None)
+        except duckdb.Error:
+            return part.first_seq

@@ -1,0 +1,135 @@
+import os
+import re
+import sys
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from charter.analysis import formats, queries, saving
+from charter.analysis.statements import MAX_QUERY_BYTES
+from charter.cli import output
+from charter.cli.options import TABLE_ROWS, At, Limit, moment
+from charter.cli.session import session
+from charter.cli.sql_table import table_lines
+from charter.events.errors import BadInput
+from charter.inputs import choose, read_text
+
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Write to a file. Its extension can name the format.")
+]
+
+_EXTENSIONS = {".csv": "csv", ".json": "json", ".md": "markdown", ".parquet": "parquet"}
+
+
+def sql(
+    query: Annotated[str | None, Argument(metavar="[QUERY]", help="A query, a .sql file, or - for stdin.")] = None,
+    file: Annotated[str | None, Option("--file", "-f", metavar="FILE", help="Read the query from a file.")] = None,
+    schema: Annotated[bool, Option("--schema", help="List the views and columns. QUERY may name one view.")] = False,
+    form: Annotated[
+        str | None, Option("--format", metavar="FORMAT", help="table, csv, json, markdown, or with --output parquet.")
+    ] = None,
+    path: Output = None,
+    allow_file: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Let the query read this file too. Repeatable.")
+    ] = None,
+    limit: Limit = None,
+    at: At = None,
+) -> None:
+    """Run one DuckDB query over the views events, packets, requests, phases, checks, criteria and specs.
+
+    Times are in UTC. blob_text(NAME) gives a blob's text. No query can change the ledger.
+    """
+    if schema:
+        return _schema(query)
+    form = chosen_format(form, path, ["table", *formats.FORMATS, "parquet"])
+    text, ledger, files = _query_text(query, file), session.ledger(), allow_file or ()
+    if form == "parquet":
+        if path is None:
+            raise BadInput("Parquet is written to a file.", "Add --output FILE.")
+        saving.save_parquet(ledger, text, path, at=moment(at), files=files, limit=limit or 0)
+        return _saved(path, form)
+    if limit is None and form == "table" and path is None:
+        limit = TABLE_ROWS
+    with queries.sql(ledger, text, at=moment(at), files=files) as result:
+        rows = iter(result)
+        shown = islice(rows, limit or None)
+        if form != "table":
+            return deliver(formats.FORMATS[form](result.columns, shown), path, form)
+        deliver(_table(result.columns, shown, on_screen=path is None), path, form)
+        if path is None and limit and next(rows, None):
+            output.remaining(limit, result.total())
+    return None
+
+
+def chosen_format(form: str | None, path: Path | None, choices: list[str]) -> str:
+    if form is None:
+        form = (path and _EXTENSIONS.get(path.suffix.lower())) or ("json" if session.json else "table")
+    form = choose("markdown" if form.lower() == "md" else form, choices, "--format")
+    if session.json and path is None and form != "json":
+        raise BadInput(f"--json and --format {form} disagree.", "Give one of them.")
+    return str(form)
+
+
+def deliver(pieces: Iterator[str], path: Path | None, form: str) -> None:
+    if path:
+        saving.save_text(session.ledger(), path, pieces)
+        return _saved(path, form)
+    while batch := "".join(islice(pieces, 500)):
+        if form == "table":  # its cells are clean already, and cleaning again would show the colours' codes
+            output.say(batch.removesuffix("\n"))
+        else:
+            output.verbatim(batch)
+    return None
+
+
+def _saved(path: Path, form: str) -> None:
+    if session.json:
+        return output.emit({"path": path.resolve(), "format": form})
+    return output.note(f"Wrote {output.one_line(str(path))}.")
+
+
+def _query_text(query: str | None, file: str | None) -> str:
+    if query is not None and file is not None:
+        raise BadInput("There is both a query and --file.", "Give one of them.")
+    if query is None and file is None and sys.stdin.isatty():
+        raise BadInput("There is no query.", 'Try `charter sql "from packets"`, or `charter sql --schema`.')
+    if query is None or query == "-":
+        return read_text(file or "-", MAX_QUERY_BYTES)
+    names_a_file = query.lower().endswith(".sql") and (len(query.split()) == 1 or os.path.isfile(query))
+    return read_text(query, MAX_QUERY_BYTES) if names_a_file else query
+
+
+def _table(columns: list[queries.Column], rows: Iterator[formats.Row], *, on_screen: bool) -> Iterator[str]:
+    first = list(islice(rows, 2))
+    if len(first) == 1 and _is_document(columns, first[0]):
+        return iter([output.clean(first[0][-1]).removesuffix("\n") + "\n"])
+    cells = ([None if value is None else formats.for_reading(value) for value in row] for row in chain(first, rows))
+    headers, numeric = [column.name for column in columns], [formats.is_number(column) for column in columns]
+    return table_lines(headers, cells, numeric, on_screen=on_screen)
+
+
+def _is_document(columns: list[queries.Column], row: formats.Row) -> bool:
+    """A blob's text or a query plan, which a table would put on one line."""
+    return (len(row) == 1 or columns[0].name == "explain_key") and isinstance(row[-1], str) and "\n" in row[-1]
+
+
+def _schema(name: str | None) -> None:
+    views = queries.sql_schema(session.ledger())
+    if name:
+        name = choose(name, [view.name for view in views], "The view")
+        views = [view for view in views if view.name == name]
+    if session.json:
+        return output.emit(views)
+    for view in views:
+        output.say(f"{output.paint(view.name, 'bold')}: {view.description}")
+        rows = ([column.name, _short(column.type), column.description] for column in view.columns)
+        output.say("".join(f"  {line}\n" for line in output.table_lines(["", "", ""], rows)[1:]))
+    return output.say(f"{output.paint('blob_text(name)', 'bold')}: The text of a blob, or null if it was redacted.")
+
+
+def _short(kind: str) -> str:
+    """--json and DESCRIBE give a struct's fields."""
+    return re.sub(r"\(.*\)", "", kind).replace("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ")

@@ -1,0 +1,117 @@
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from charter.analysis import formats
+from charter.analysis import stats as reports
+from charter.analysis.stats import REPORTS, Report
+from charter.cli import output
+from charter.cli.options import TABLE_ROWS, At, moment
+from charter.cli.session import session
+from charter.cli.sql import Output, chosen_format, deliver
+from charter.cli.sql_table import table_lines
+from charter.events.errors import BadInput
+
+OVERVIEW_ROWS = 10
+BAR_CELLS = 10
+
+
+def stats(
+    report: Annotated[
+        str | None, Argument(metavar="[REPORT]", help=f"One of {', '.join(REPORTS)}. By default, all.")
+    ] = None,
+    show_sql: Annotated[bool, Option("--show-sql", help="Print the query in place of its result.")] = False,
+    since: Annotated[str | None, Option(metavar="TIME", help="Only since a time, or an age such as 7d.")] = None,
+    form: Annotated[str | None, Option("--format", metavar="FORMAT", help="table, csv, json or markdown.")] = None,
+    path: Output = None,
+    limit: Annotated[
+        int | None, Option(min=0, metavar="N", help="Rows of each report, 0 for all. A table shows 10, or 50 of one.")
+    ] = None,
+    at: At = None,
+) -> None:
+    """Print ready-made reports: throughput, lead time, pass rate, attempts, cost, failing checks and false claims."""
+    names = [reports.report_named(report)] if report else REPORTS
+    if show_sql:
+        queries = {name: reports.stats_sql(name) for name in names}
+        return output.emit(queries) if session.json else output.verbatim("\n".join(queries.values()))
+    form = chosen_format(form, path, ["table", *formats.FORMATS])
+    if form == "csv" and not report:
+        raise BadInput("CSV holds one report.", f"Name one of: {', '.join(REPORTS)}.")
+    if limit is None:
+        limit = 0 if form != "table" or path else TABLE_ROWS if report else OVERVIEW_ROWS
+    found = list(reports.stats(session.ledger(), names, since=moment(since), at=moment(at)).values())
+    if form == "table":
+        pieces = _tables(found, limit, on_screen=path is None)
+    else:
+        pieces = _formatted(found[0], form, limit) if report else _together(found, form, limit)
+    return deliver(pieces, path, form)
+
+
+def _formatted(report: Report, form: str, limit: int) -> Iterator[str]:
+    return formats.FORMATS[form](report.columns, (list(row.values()) for row in report.rows[: limit or None]))
+
+
+def _together(found: list[Report], form: str, limit: int) -> Iterator[str]:
+    """One JSON object with an array for each report, or one Markdown page with a section for each."""
+    for index, report in enumerate(found):
+        body = "".join(_formatted(report, form, limit)).rstrip()
+        if form == "json":
+            yield f'{"," if index else "{"}\n"{report.name}": {body}'
+        else:
+            yield "\n" * bool(index) + f"## {report.title}\n\n{body}\n"
+    yield "\n}\n" if form == "json" else ""
+
+
+def _tables(found: list[Report], limit: int, *, on_screen: bool) -> Iterator[str]:
+    def paint(text: str, style: str) -> str:
+        return output.paint(text, style) if on_screen else text
+
+    for index, report in enumerate(found):
+        yield "\n" * bool(index) + f"{paint(report.title, 'bold')} {paint(f'({report.name})', 'dim')}\n"
+        rows = report.rows[: limit or None]
+        if not rows:
+            yield "Nothing to show.\n"
+            continue
+        full = 1 if report.bar.endswith("_rate") else max(row[report.bar] or 0 for row in rows)
+        headers = [_header(column.name) for column in report.columns]
+        numeric = [formats.is_number(column) for column in report.columns]
+        cells = [[_cell(name, value) for name, value in row.items()] for row in rows]
+        place = list(rows[0]).index(report.bar) + 1
+        for row, line in zip(rows, cells, strict=True):
+            line.insert(place, _bar((row[report.bar] or 0) / (full or 1)))
+        headers.insert(place, "")
+        numeric.insert(place, False)
+        yield from table_lines(headers, cells, numeric, on_screen=on_screen)
+        if more := len(report.rows) - len(rows):
+            yield paint(f"... and {more:,} more. --limit 0 shows all.", "dim") + "\n"
+
+
+def _header(name: str) -> str:
+    """The cells carry the unit."""
+    for unit in ("_seconds", "_usd", "_share", "_tokens"):
+        name = name.removesuffix(unit)
+    return name.replace("_", " ").upper()
+
+
+def _cell(name: str, value: Any) -> str:
+    if value is None:
+        return "-"
+    if name.endswith(("_rate", "_share")):
+        return f"{value:.0%}" if value == 0 or 0.01 <= value <= 0.99 or value == 1 else f"{value:.2%}"
+    if name.endswith("_usd"):
+        return f"${value:,.2f}" if value == 0 or value >= 0.1 else f"${value:.4f}"
+    if name.endswith("_seconds"):
+        return _scaled(value, {"d": 86400, "h": 3600, "m": 60}) or f"{value:.1f}s"
+    if name.endswith("_tokens"):
+        return _scaled(value, {"G": 10**9, "M": 10**6, "k": 10**3}) or str(value)
+    return f"{value:,}" if isinstance(value, int) else formats.for_reading(value)
+
+
+def _scaled(value: float, units: dict[str, int]) -> str | None:
+    return next((f"{value / size:.1f}{unit}" for unit, size in units.items() if value >= size), None)
+
+
+def _bar(share: float) -> str:
+    whole, eighths = divmod(round(max(share, 0) * BAR_CELLS * 8), 8)
+    return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()

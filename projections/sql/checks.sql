@@ -1,0 +1,33 @@
+-- One row for each run of a check.
+CREATE VIEW checks AS
+WITH runs AS (
+    SELECT seq, ts, packet, request, run, tree, coalesce(purpose, 'base') AS purpose, unnest("check")
+    FROM raw.log
+    WHERE type IN ('check.ran', 'run.base_checked')
+), last_tree AS (
+    SELECT request, max(seq) AS tree_seq FROM raw.log WHERE type = 'tree.recorded' GROUP BY request
+)
+SELECT
+    seq,            -- The event that recorded it.
+    ts,             -- When it was recorded.
+    packet,         -- The packet. Null for a base check.
+    request,        -- The request. Null for a base check.
+    run,            -- The run, for a base check.
+    purpose,        -- `verdict`, `originals` (protected files restored), `recheck`, `revert`, or `base` (before a run).
+    type,           -- `test`, `typecheck`, `lint`, `build`, `runtime`, `security` or `performance`.
+    command,        -- The shell command.
+    origin,         -- `test_command`, `verification_spec` or `charter.toml`.
+    required,       -- Whether its failure fails the attempt.
+    passed,         -- Whether it passed.
+    exit_code,      -- Null when it ran out of time.
+    duration_ms,    -- How long it ran.
+    retry,          -- 0 for a first run, then 1, 2 and so on.
+    flaky,          -- It passed after failing on the same tree.
+    purpose = 'verdict' AND seq > coalesce(tree_seq, 0)
+        AND lead(retry, 1, 0) OVER (PARTITION BY request, purpose ORDER BY seq) = 0
+        AS decisive, -- It is the last try of this check on the request's last tree, so the verdict rests on it.
+    criterion,      -- The success criterion that it proves.
+    cwd,            -- The folder that it ran in, if not the top of the checkout.
+    tree,           -- The git tree that it ran on.
+    output_blob     -- What it printed.
+FROM runs LEFT JOIN last_tree USING (request);

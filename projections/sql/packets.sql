@@ -1,0 +1,154 @@
+-- One row for each packet, as it stands.
+CREATE VIEW packets AS
+-- Each part reads only the events that it needs, and DuckDB skips the parts that a query does not use.
+WITH placed AS NOT MATERIALIZED (
+    SELECT
+        packet AS id,
+        min(seq) AS seq,
+        min(coalesce(created_at, ts)) FILTER (type = 'packet.created') AS created_at,
+        any_value(invoked_by) AS invoked_by,
+        any_value(key) AS key,
+        any_value(source) AS source,
+        arg_max(phase, seq) AS phase,
+        arg_max(coalesce(reason, 'created'), seq) AS reason,
+        arg_max_null(cause, seq) AS cause,
+        arg_max(fix_iteration, seq) AS fixes,
+        max(ts) FILTER (type = 'packet.phase_changed' AND phase = 'DONE') AS last_done_at,
+        max(seq) FILTER (phase = 'DONE') AS done_seq,
+        max(seq) FILTER (phase = 'PENDING') AS queued_seq,
+        max(seq) FILTER (phase NOT IN ('ACCEPTED', 'EXECUTING', 'VERIFYING', 'FIXING')) AS released_seq
+    FROM raw.log WHERE type IN ('packet.created', 'packet.phase_changed') GROUP BY packet
+), written AS (
+    SELECT packet AS id, arg_max(work, seq) AS work, arg_max_null(work_blob, seq) AS work_blob
+    FROM raw.log WHERE type IN ('packet.created', 'packet.edited') GROUP BY packet
+), touched AS (
+    SELECT packet AS id, max(ts) AS updated_at FROM raw.log WHERE type <> 'spec.planned' GROUP BY packet
+), claimed AS (
+    SELECT packet AS id, max(seq) AS claimed_seq, arg_max(owner, seq) AS last_owner
+    FROM raw.log WHERE type = 'packet.claimed' GROUP BY packet
+), tried AS (
+    SELECT
+        packet AS id,
+        list(request ORDER BY seq) FILTER (type = 'request.planned') AS planned,
+        count(DISTINCT request) FILTER (type = 'request.started') AS started,
+        sum(usage.cost_usd) AS cost_usd
+    FROM raw.log
+    WHERE type IN ('request.planned', 'request.started', 'request.exited', 'review.recorded') GROUP BY packet
+), judged AS (
+    -- A retry has none of these fields, so it clears them.
+    SELECT
+        packet AS id,
+        arg_max_null(verdict, seq) FILTER (type <> 'packet.rechecked') AS verdict,
+        arg_max_null(verdict.verified, seq) FILTER (type <> 'packet.rechecked') AS checked,
+        arg_max_null(request, seq) FILTER (type <> 'packet.rechecked') AS result_request,
+        arg_max_null(holds, seq) AS recheck_holds
+    FROM raw.log WHERE type IN ('result.recorded', 'packet.rechecked', 'packet.retried') GROUP BY packet
+), landed AS NOT MATERIALIZED (
+    SELECT
+        packet AS id,
+        arg_max_null(branch, seq) AS published_branch,
+        arg_max_null("commit", seq) FILTER (revert IS NOT TRUE) AS "commit"
+    FROM raw.log WHERE type IN ('branch.published', 'landing.finished', 'packet.retried') GROUP BY packet
+), approved AS (
+    SELECT
+        packet AS id,
+        arg_max_null(if(type = 'packet.commands_held', commands, NULL), seq)
+            FILTER (type = 'packet.commands_held' OR subject = 'commands') AS held,
+        arg_max_null(if(subject = 'work', coalesce(nullif(person.email, ''), actor), NULL), seq)
+            FILTER (type = 'packet.retried' OR subject = 'work') AS signed_off_by
+    FROM raw.log WHERE type IN ('packet.commands_held', 'packet.approved', 'packet.retried') GROUP BY packet
+), edges AS (
+    SELECT packet AS waiter, unnest(arg_max(work.after, seq)) AS id
+    FROM raw.log WHERE type IN ('packet.created', 'packet.edited') GROUP BY packet
+), waiting AS (
+    SELECT waiter AS id, count(*) AS unsettled
+    FROM edges JOIN placed USING (id) LEFT JOIN landed USING (id)
+    WHERE phase <> 'DONE' OR published_branch IS NOT NULL
+    GROUP BY waiter
+)
+SELECT
+    id,                     -- `wp-` and 8 hex digits.
+    seq,                    -- The event that created it.
+    work.instruction,       -- What to do. With a `work_blob`, only its start.
+    phase,                  -- PENDING, ACCEPTED, EXECUTING, VERIFYING, FIXING, DONE, FAILED, BLOCKED or CANCELLED.
+    CASE
+        WHEN phase = 'PENDING' THEN 'queued'
+        WHEN phase = 'ACCEPTED' THEN 'claimed'
+        WHEN phase IN ('EXECUTING', 'VERIFYING', 'FIXING') THEN 'running'
+        ELSE lower(phase)
+    END AS status,          -- `queued`, `claimed`, `running`, `done`, `failed`, `blocked` or `cancelled`.
+    CASE
+        WHEN phase IN ('EXECUTING', 'VERIFYING', 'FIXING') THEN 'in_progress'
+        WHEN phase = 'CANCELLED' THEN 'failed'
+        ELSE lower(phase)
+    END AS legacy_status,   -- `pending`, `accepted`, `in_progress`, `done`, `failed` or `blocked`.
+    phase NOT IN ('DONE', 'FAILED', 'BLOCKED', 'CANCELLED')
+        AS active,          -- It is queued, claimed or running.
+    reason,                 -- Why it entered this phase.
+    cause,                  -- What a BLOCKED packet waits for.
+    phase = 'PENDING' AND unsettled IS NULL
+        AS ready,           -- It is queued, and all in `after` are DONE and landed.
+    phase = 'DONE' AND checked IS TRUE
+        AS verified,        -- It is DONE, and Charter's own checks passed on its files.
+    verdict.unverified_reason, -- Why a result is not verified.
+    recheck_holds,          -- Whether the last `charter recheck` agreed. Null if there was none.
+    phase = 'CANCELLED' AND coalesce(done_seq, 0) > coalesce(queued_seq, 0)
+        AS rejected,        -- A person cancelled it after it was DONE.
+    CASE phase
+        WHEN 'DONE' THEN recheck_holds IS FALSE OR published_branch IS NOT NULL
+        WHEN 'BLOCKED' THEN cause IS DISTINCT FROM 'children'
+        ELSE phase = 'FAILED'
+    END AS needs_person,    -- It will not move on, or should not be trusted, until a person looks.
+    work.agent,             -- The role that it is for.
+    work.priority,          -- `P0`, `P1` or `P2`.
+    work.complexity,        -- `simple`, `medium` or `complex`.
+    invoked_by,             -- Who asked for it.
+    created_at,             -- When it was created, or for an import, when its source says so.
+    updated_at,             -- The time of its last event.
+    if(phase = 'DONE', last_done_at, NULL)
+        AS done_at,         -- When it became DONE. Null in any other phase, or if it was imported as DONE.
+    coalesce(started, 0)
+        AS attempts,        -- How many of its requests started, across retries.
+    coalesce(fixes, 0)
+        AS fix_iteration,   -- Failed attempts since the last retry.
+    cost_usd,               -- The known cost of all its attempts and reviews. Null if none is known.
+    coalesce(planned, [])
+        AS requests,        -- Its requests, oldest first.
+    work.after,             -- The packets that it depends on.
+    work.parent,            -- The packet that it is a part or a follow-up of.
+    work.specs,             -- The spec documents and sections that it names.
+    work.success_criteria,  -- What must be true in the end.
+    work.test_command,      -- Its test.
+    work.verification_spec, -- Its other checks.
+    work.protected,         -- More files that its agent must not change.
+    work.timeout_minutes,   -- The limit on each attempt.
+    work.context,           -- Files, directories, references and notes.
+    work.expected_output,   -- The type and description of the deliverable.
+    work_blob,              -- For a long packet, JSON with the whole `instruction`, `notes` and `description`.
+    result_request,         -- The request that gave its result. A retry clears the result.
+    verdict.summary,        -- The result in short.
+    verdict.text_blob
+        AS result_blob,     -- The whole text of a long result.
+    verdict.manual,         -- A person closed it by hand.
+    verdict.output_files,   -- The files of the result.
+    verdict.criteria_met,   -- Each criterion of the result: true, false, or null if nothing confirmed it.
+    verdict.confirmed_by,   -- Who or what confirmed each criterion.
+    verdict.tree,           -- The git tree of the result.
+    "commit",               -- The commit that landed or was published.
+    published_branch,       -- The branch that is out for review and not yet merged.
+    signed_off_by,          -- Who approved the finished work.
+    coalesce(held, [])
+        AS held_commands,   -- Commands that wait for `charter approve`.
+    if(claimed_seq > coalesce(released_seq, 0), last_owner, NULL)
+        AS owner,           -- Who holds its claim.
+    key,                    -- The key that makes adding it repeatable.
+    source                  -- The tool, id and scope that it was imported from.
+FROM placed
+LEFT JOIN written USING (id)
+LEFT JOIN touched USING (id)
+LEFT JOIN claimed USING (id)
+LEFT JOIN tried USING (id)
+LEFT JOIN judged USING (id)
+LEFT JOIN landed USING (id)
+LEFT JOIN approved USING (id)
+LEFT JOIN waiting USING (id);
