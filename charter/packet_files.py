@@ -30,9 +30,9 @@ def add_from(ledger: Ledger, path: Path | str) -> list[str]:
     return add_checked(ledger, drafts)
 
 
-def json_values(text: str, name: str) -> Iterator[tuple[int, Any]]:
-    """Each JSON value in a text, with the line that it starts on."""
-    decode, content = json.JSONDecoder().raw_decode, re.compile(r"\S")
+def json_values(text: str, name: str, *, floats_as_text: bool = False) -> Iterator[tuple[int, Any]]:
+    """Each JSON value in a text, with the line that it starts on. As text, an id of 92.10 stays apart from 92.1."""
+    decode, content = json.JSONDecoder(parse_float=str if floats_as_text else None).raw_decode, re.compile(r"\S")
     line, counted, end = 1, 0, 0
     while found := content.search(text, end):
         line, counted = line + text.count("\n", counted, found.start()), found.start()

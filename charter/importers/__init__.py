@@ -1,0 +1,1 @@
+"""Bringing in other tools' tasks. Each format has a reader, and `importing` turns what it read into packets."""

@@ -1,0 +1,175 @@
+"""CSV, as spreadsheets and issue trackers save it."""
+
+import csv
+import io
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import get_args
+
+from charter.events.errors import BadInput
+from charter.events.work import Complexity, Context, Work
+from charter.importers import fields as f
+from charter.importers.dates import DateOrder, order_of, time_of
+from charter.importers.tasks import Reading, Standing, Task
+from charter.rules.validation import MAX_PACKET_BYTES
+
+MAX_ROWS_ABOVE_HEADER = 50
+
+# The names of each column, best first. Any other column goes to the packet's notes.
+_COLUMNS = {
+    "title": "instruction title summary taskname tasktitle issuetitle cardname subject task name todo story item",
+    "description": "description taskdescription carddescription body details",
+    "id": "issuekey key id taskid issueid cardid ticketid ticket number no #",
+    "status": "status state taskstatus phase",
+    "done": "done completed complete completedat finished",
+    "priority": "priority prio",
+    "after": "after dependson dependencies depends blockedby blockedbydependencies predecessors inwardissuelinkblocks",
+    "parent": "parentkey parent parentid parenttask parentissue",
+    "created": "created createdat createdon createddate createdtime datecreated creationdate createdatutc",
+    "criteria": "successcriteria acceptancecriteria criteria criterion customfieldacceptancecriteria",
+    "test": "testcommand test",
+    "agent": "agent",
+    "complexity": "complexity",
+    "files": "files",
+}
+_NAMES = {role: names.split() for role, names in _COLUMNS.items()}
+
+Columns = dict[str, list[int]]  # a tracker repeats a column for each value
+
+
+def read_spreadsheet(content: str, name: str, date_order: DateOrder | None) -> Reading:
+    reading = Reading("csv")
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_PACKET_BYTES))
+    separator, header_line, header = _find_header(content)
+    columns = _columns(header)
+    rows = []
+    for line, cells in _rows(content, separator, strict=True):
+        if any(cells[len(header) :]) and line > header_line:
+            raise BadInput(
+                f"line {line}: the row has {len(cells)} cells, and the header {len(header)}.",
+                f"Put quotes around a text that has {separator!r} in it.",
+            )
+        if line > header_line and any(cells) and cells != header:
+            rows.append((f"line {line}", cells + [""] * (len(header) - len(cells))))
+    if "created" in columns:
+        date_order = date_order or order_of((place, cells[columns["created"][0]]) for place, cells in rows)
+    used = {index for role, indexes in columns.items() if role not in ("priority", "complexity") for index in indexes}
+    aliases: dict[str, list[Task | str]] = defaultdict(list)
+    other_ids = [index for index, each in enumerate(header) if _plain(each) in _NAMES["id"]]
+    for place, cells in rows:
+        row = {role: "\n".join(filter(None, (cells[n] for n in indexes))) for role, indexes in columns.items()}
+        if cells is rows[-1][1] and _is_total(cells, row):
+            reading.skip(place, "", "totals row")
+            continue
+        notes = f.labelled((label or "Note", cells[n]) for n, label in enumerate(header) if n not in used)
+        if task := reading.add(_task(row, notes, place, name, date_order, reading)):
+            for alias in {row["title"], *(f.ident(cells[n]) for n in other_ids)}:
+                aliases[alias.casefold()].append(task)
+    _spell_out_links(reading.tasks, aliases)
+    return reading
+
+
+def _rows(content: str, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(content, newline=None), delimiter=separator, skipinitialspace=True, strict=strict)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, [cell.strip() for cell in cells]
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise BadInput(f"line {line}: not valid CSV ({error}).", "Look for a quote that is not closed.") from None
+
+
+def _find_header(content: str) -> tuple[str, int, list[str]]:
+    """The separator and the row that name the most columns. A title or export details may stand above it."""
+    found = []
+    for separator in ",;\t":
+        with suppress(BadInput):
+            for line, cells in islice(_rows(content[: 1 << 18], separator, strict=False), MAX_ROWS_ABOVE_HEADER):
+                if "title" in (columns := _columns(cells)):
+                    found.append((len(columns), -line, len(cells), separator, cells))
+    if not found:
+        raise BadInput("no row names a column for the task.", "Add a header row with a Title or Instruction column.")
+    _, line, _, separator, cells = max(found, key=lambda each: each[:3])
+    return separator, -line, cells
+
+
+def _plain(label: str) -> str:
+    return re.sub(r"[\W_]", "", label.casefold()) or label
+
+
+def _columns(header: list[str]) -> Columns:
+    labels, columns = [*map(_plain, header)], {}
+    for role, names in _NAMES.items():
+        if best := next((name for name in names if name in labels), None):
+            indexes = [index for index, label in enumerate(labels) if label == best]
+            columns[role] = indexes if role in ("after", "criteria", "description", "files") else indexes[:1]
+    if "title" not in columns and "description" in columns:
+        columns["title"] = columns.pop("description")
+    return columns
+
+
+def _is_total(cells: list[str], row: dict[str, str]) -> bool:
+    return _plain(next(filter(None, cells))) in ("total", "totals", "grandtotal", "sum") and not row.get("status")
+
+
+def _task(row: dict[str, str], notes: str, place: str, name: str, order: DateOrder | None, reading: Reading) -> Task:
+    instruction = "\n\n".join(dict.fromkeys(filter(None, (row["title"], row.get("description")))))
+    standing, status = _standing(row, reading, place) if instruction else ("open", "")
+    complexity: Complexity = next((c for c in get_args(Complexity) if c == row.get("complexity", "").lower()), "medium")
+    return Task(
+        id=f.ident(row.get("id")) or f.made_up_id(instruction),
+        place=place,
+        scope=name,
+        work=Work(
+            instruction=instruction,
+            agent=row.get("agent") or "dev",
+            priority=f.priority_of(row.get("priority"), reading, place),
+            complexity=complexity,
+            success_criteria=f.criteria(row.get("criteria")),
+            test_command=row.get("test") or None,
+            context=Context(files=f.texts(re.split(r"[,;\n]", row.get("files", ""))), notes=notes),
+        ),
+        standing=standing,
+        status=status,
+        created_at=time_of(row.get("created"), reading, place, order),
+        after=[*f.texts(row.get("after"))],
+        parent=f.ident(row.get("parent")) or None,
+    )
+
+
+def _standing(row: dict[str, str], reading: Reading, place: str) -> tuple[Standing, str]:
+    """A Done column has a tick, a word, a share or the date of completion."""
+    done, status = row.get("done", ""), row.get("status", "")
+    finished = (
+        done.lower() in ("1", "y", "100%") or f.standing_named(done) == "done" or re.search(r"\d\D+\d+\D+\d", done)
+    )
+    if finished and f.standing_named(status) != "cancelled":
+        return "done", status or "done"
+    if not status and not re.fullmatch(r"[nN-]|\d\d?%|0", done):
+        status = done
+    return f.standing_of(status, reading, place), status
+
+
+def _spell_out_links(tasks: list[Task], aliases: dict[str, list[Task | str]]) -> None:
+    """A cell names tasks by id or by title, with commas, semicolons, line breaks or spaces between them."""
+    ids = {task.id.casefold() for task in tasks}
+
+    def meant(words: str, separators: tuple[str, ...] = (r"\n", r"[,;|]", r"\s+")) -> list[Task | str]:
+        for name in (f.ident(words), f.ident(words).removeprefix("#")):
+            if name.casefold() in ids:
+                return [name]
+            if name and name.casefold() in aliases:
+                return aliases[name.casefold()]
+        if f.ident(words).casefold() in ("", "-", "–", "—", "none", "n/a"):
+            return []
+        if not separators or (len(separators) == 1 and ids.isdisjoint(words.casefold().split())):
+            return [f.ident(words)]
+        return [link for part in re.split(separators[0], words) for link in meant(part, separators[1:])]
+
+    for task in tasks:
+        task.after = [link for words in task.after for link in meant(str(words))]
+        task.parent = next(iter(meant(str(task.parent or ""), ())), None)
