@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 import msgspec
 from starlette.applications import Starlette
@@ -16,10 +16,9 @@ from starlette.types import ASGIApp
 from charter.events.errors import BadInput, CharterError, LedgerDamaged
 from charter.inputs import typed
 from charter.ledger import Ledger
-from charter.web import actions, graph, lists, packet_page, reports
+from charter.web import actions, graph, lists, packet_page, reports, sql
+from charter.web.charts import Charts
 from charter.web.guard import Guard
-
-T = TypeVar("T")
 
 STATIC = Path(__file__).with_name("static")
 MAX_BODY_BYTES = 1 << 20
@@ -30,7 +29,7 @@ READS: dict[str, Callable[[Ledger, Any], object]] = {
     "graph": graph.graph,
     "packet": packet_page.packet_page,
     "specs": reports.specs,
-    "charts": reports.charts,
+    "schema": sql.schema,
 }
 WRITES: dict[str, Callable[[Ledger, Any], object]] = {
     "approve": actions.approve,
@@ -67,7 +66,8 @@ def create_app(ledger: Ledger, token: str, *, read_only: bool) -> ASGIApp:
         Mount(f"/static/{token}", StaticFiles(directory=STATIC)),
         Route("/api/status", status),
         Route("/api/blobs/{name}", blob),
-        route("sql", reports.sql, "POST"),
+        route("charts", Charts().answer, "GET"),
+        route("sql", sql.sql, "POST"),
         *(route(name, function, "GET") for name, function in READS.items()),
         *(route(name, function, "POST") for name, function in WRITES.items()),
     ]

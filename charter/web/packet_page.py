@@ -1,7 +1,9 @@
 """One packet's page: its attempts, and one attempt's prompt, output, diff or checks."""
 
+import os
 from typing import Literal
 
+from charter.harness.places import live_folder
 from charter.ledger import Ledger
 from charter.projections.requests import RequestState
 from charter.projections.state import State
@@ -14,6 +16,7 @@ from charter.web.cards import Answer, View, answer, card, card_of
 Tab = Literal["checks", "diff", "output", "prompt"]
 
 MAX_TEXT_BYTES = 256 << 10
+MAX_LIVE_BYTES = 64 << 10
 MAX_CHECK_BYTES = 16 << 10
 MAX_RELATED = 50
 
@@ -70,4 +73,10 @@ def _text(ledger: Ledger, blob: str, limit_bytes: int) -> Answer:
 
 
 def _output_so_far(ledger: Ledger, request_id: str) -> str:
-    raise NotImplementedError
+    """The end of what a running agent has printed."""
+    try:
+        with (live_folder(ledger.location, request_id) / "output").open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - MAX_LIVE_BYTES))
+            return file.read(MAX_LIVE_BYTES).decode(errors="replace")
+    except FileNotFoundError:  # it has not started, or it runs on another machine
+        return ""

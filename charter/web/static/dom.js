@@ -59,6 +59,7 @@ function become(node, fresh) {
     return node;
   }
   const value = fresh.value;
+  const reset = node.dataset.value !== fresh.dataset.value; // a draft stays until the value behind it changes
   const atEnd = node.hasAttribute("data-follow") && node.scrollHeight - node.scrollTop - node.clientHeight < 24;
   for (const name of new Set([...node.getAttributeNames(), ...fresh.getAttributeNames()])) {
     if (name === "open" || node.getAttribute(name) === fresh.getAttribute(name)) continue;
@@ -69,7 +70,7 @@ function become(node, fresh) {
   for (const key in { ...node.handlers, ...fresh.handlers }) node[key] = fresh.handlers[key] ?? null;
   node.handlers = fresh.handlers;
   update(node, [...fresh.childNodes]);
-  if (node.matches("select, input:not(:focus), input[type=range]")) node.value = value;
+  if (reset || node.matches("select, input:not(:focus), input[type=range]")) node.value = value;
   if (atEnd) node.scrollTop = node.scrollHeight;
   return node;
 }

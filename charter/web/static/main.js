@@ -1,6 +1,6 @@
 // Drawing the view that the address names, and again whenever the ledger moves.
 //
-// A view exports `load(route)` and `render(answer, route, canAct)`, and may export `title(answer)`,
+// A view exports `load(route)` and `render(answer, route, canAct)`, and may export `title(answer)`, `arrive(route)`,
 // `isStale(answer, status)` and `presentOnly`.
 
 import { get } from "./api.js";
@@ -43,12 +43,20 @@ async function load() {
   const again = loading.get(route.view);
   loading.delete(route.view);
   if (current().view !== route.view) return;
-  const moved = route.view !== shown.route?.view || route.params.page !== shown.route.params.page;
+  const moved = subject(loaded) !== subject(shown);
   shown = loaded;
   draw();
-  if (moved) main.scrollTo(0, 0);
+  if (moved) {
+    main.scrollTo(0, 0);
+    VIEWS.get(route.view)?.arrive?.(route);
+  }
   dispatchEvent(new Event("drawn"));
   if (again) load();
+}
+
+// What a page is about. While that stays the same, so does the scrolling.
+function subject({ route, answer }) {
+  return route && `${route.view} ${route.params.page} ${answer?.card?.id}`;
 }
 
 function content(view, { route, answer, error }) {

@@ -86,9 +86,9 @@ export function pager({ page, size, total }) {
   );
 }
 
-// A command's output, without the escape sequences that would have coloured it.
+// A command's output, without the escape sequences that would have coloured it. A progress bar gets a line a step.
 export function terminal(text, attributes = {}) {
-  return h("pre.terminal", { tabindex: 0, ...attributes }, text.replace(/\x1b\[[0-9;]*[mK]/g, ""));
+  return h("pre.terminal", { tabindex: 0, ...attributes }, text.replace(/\x1b\[[0-9;]*[mK]/g, "").replace(/\r\n?/g, "\n"));
 }
 
 export const commandList = (commands) => h("ul.commands", commands.map((command) => h("li", h("code", command))));

@@ -56,7 +56,7 @@ export function replay(status, shown) {
   // The end of the chosen second, since the field shows no fraction.
   const jump = ({ target }) => target.value && adjust({ at: new Date(+new Date(target.value) + 999).toISOString() });
   return [
-    h("button.button.quiet", { "aria-label": player ? "Pause" : "Play the history", disabled: last < 2, onclick: toggle }, icon(player ? "pause" : "play")),
+    h("button.button.quiet", { disabled: last < 2, onclick: toggle }, icon(player ? "pause" : "play"), h("span", player ? "Pause" : "Replay")),
     h("input", {
       type: "range",
       min: 1,

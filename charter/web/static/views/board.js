@@ -54,8 +54,8 @@ function lanes(answer) {
 
 function card(packet, answer) {
   const tone = toneOf(packet);
-  const state = { running: stateOf(packet), blocked: stateOf(packet), unverified: "Unverified" }[tone];
-  const note = tone === "done" || tone === "queued" ? null : packet.reason;
+  const state = tone === "unverified" ? "Unverified" : ["running", "blocked"].includes(tone) && stateOf(packet);
+  const note = !["done", "queued"].includes(tone) && !["commands", "protected"].includes(packet.cause) && packet.reason;
   return h("a.card", { href: packetLink(packet.id), "data-key": packet.id, "data-item": true },
     h("div.meta", mark(tone, stateOf(packet)), h("code", packet.id), priority(packet)),
     h("h3", packet.title),

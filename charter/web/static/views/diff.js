@@ -31,7 +31,7 @@ function numbered(lines) {
     return h("div", { class: kind },
       number(kind === "removed" || kind === "same", () => before++),
       number(kind === "added" || kind === "same", () => after++),
-      h("code", line),
+      h("code", line.replace(/\r$/, "␍")),
     );
   });
 }

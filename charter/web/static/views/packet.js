@@ -14,6 +14,11 @@ export const load = ({ id, params }) => get("packet", { ...params, id: id ?? "" 
 export const title = ({ card }) => card.id;
 export const isStale = (answer, status) => answer.attempt?.live || answer.seq !== status.seq;
 
+// A link to one tab, such as "Read the diff", opens on it.
+export function arrive({ params }) {
+  if (params.tab) document.querySelector(".evidence")?.scrollIntoView({ block: "nearest" });
+}
+
 export function render(answer, route, canAct) {
   const { card, packet, related } = answer;
   const instruction = packet.instruction.trim();
@@ -24,13 +29,13 @@ export function render(answer, route, canAct) {
       h("div", h("div.meta", statePill(card), h("code", card.id), priority(card)), h("h1", card.title)),
       h("div.tools", linked && h("a.button.quiet", { href: link("graph", { focus: card.id }) }, "Graph"), canAct && actionButtons(card, answer.seq)),
     ),
+    rest !== card.title && h("p.instruction.prose", rest),
     h("div.split",
       h("div.stack",
         (card.reason || card.held_commands.length > 0) && h("div.verdict", { class: toneOf(card) },
           h("p.reason", card.reason),
           card.held_commands.length > 0 && commandList(card.held_commands),
         ),
-        rest !== card.title && panel("Instruction", h("p.prose", rest)),
         packet.context.notes && panel("Notes", h("p.prose", packet.context.notes)),
         packet.result?.result_text && panel("Result", h("p.prose", packet.result.result_text.trim())),
         criteria(packet),
@@ -68,7 +73,8 @@ function details({ packet, requests, checks, max_attempts }) {
     Agent: packet.agent,
     "Added by": packet.invoked_by,
     "Held by": packet.owner?.name,
-    Size: `${capital(packet.complexity)}, up to ${max_attempts} attempts of ${packet.timeout_minutes} min`,
+    Size: capital(packet.complexity),
+    Limit: `${max_attempts} attempts, ${packet.timeout_minutes} min each`,
     Cost: cost(requests),
     Expects: [expected.type, expected.description].filter(Boolean).join(": "),
     Checks: codes(checks.map((check) => check.command)),

@@ -1,0 +1,76 @@
+"""Putting packets into any state quickly, with any text, through the real write path. No agent runs."""
+
+import os
+from functools import partial
+
+from charter.authoring import add_drafts, draft_of
+from charter.events import packets as p
+from charter.events import requests as r
+from charter.events.work import Policy
+from charter.rules.creation import Origin
+
+DIFF = """\
+diff --git a/app.py b/app.py
+--- a/app.py
++++ b/app.py
+@@ -7,2 +7,2 @@ def total():
+ rate = 2
+-return rate + 1
++return rate * 2
+"""
+
+
+def held(ledger, instruction, **fields):
+    """A packet that an agent added, whose commands wait."""
+    draft = draft_of({"instruction": instruction, **fields}, "The packet")
+    return add_drafts(ledger, [draft], Origin(invoked_by="dev", trusted=frozenset()))[0]
+
+
+class Attempt:
+    """Making one starts it. Each method takes it one step further."""
+
+    def __init__(self, ledger, packet, *, runner="claude", model="sonnet", prompt="The prompt."):
+        self.ledger, self.packet, self.id, self.tree = ledger, packet, "rq-" + os.urandom(4).hex(), os.urandom(20).hex()
+        self.ids = {"packet": packet, "request": self.id}
+        self.move = partial(p.PhaseChanged, **self.ids)
+        before = ledger.read(lambda state: state.packet(packet))
+        self.number = len(before.requests) + 1
+        owner = p.Owner(name=runner, run="run-00000001")
+        claim = [p.PacketClaimed(packet=packet, owner=owner, policy=Policy()), self.move(phase="ACCEPTED", reason="claimed")]
+        self.append(
+            *(claim if before.phase == "PENDING" else []),
+            r.RequestPlanned(**self.ids, attempt=self.number, agent="dev", prompt_blob=ledger.put(prompt)),
+            r.RequestStarted(**self.ids, runner=runner, model=model, run=owner.run),
+            self.move(phase="EXECUTING", reason=f"{runner} started"),
+        )
+
+    def append(self, *events):
+        self.ledger.transact(lambda state: events, actor="charter")
+        return self
+
+    def exit(self, *, output="The output.", diff=DIFF, cost=0.25):
+        blob = self.ledger.put(output)
+        basis = "unknown" if cost is None else "reported"
+        usage = r.Usage(input_tokens=18400, output_tokens=2150, cost_usd=cost, cost_basis=basis)
+        blobs = {"stdout_blob": blob, "stderr_blob": blob, "output_blob": blob}
+        files = {"diff_blob": self.ledger.put(diff), "files_changed": diff.count("diff --git")}
+        return self.append(
+            r.RequestExited(**self.ids, exit_code=0, duration_ms=90_000, usage=usage, **blobs),
+            self.move(phase="VERIFYING", reason="the agent reported done"),
+            r.TreeRecorded(**self.ids, tree=self.tree, base_tree="0" * 40, **files),
+        )
+
+    def check(self, command, *, passed, output="", **fields):
+        outcome = {"passed": passed, "exit_code": int(not passed), "output_blob": self.ledger.put(output)}
+        usual = {"type": "test", "origin": "test_command", "required": True, "duration_ms": 4200}
+        run = r.CheckRun(command=command, **outcome, **usual | fields)
+        return self.append(r.CheckRan(**self.ids, tree=self.tree, purpose="verdict", check=run))
+
+    def end(self, phase, reason, *, cause=None, **verdict):
+        status = "failed" if phase == "FIXING" else phase.lower()
+        result = p.ResultRecorded(**self.ids, verdict=p.Verdict(status=status, tree=self.tree, **verdict))
+        return self.append(
+            *([] if phase == "FIXING" else [result]),
+            r.RequestClosed(**self.ids, status=status, reason=reason),
+            self.move(phase=phase, reason=reason, cause=cause),
+        )
