@@ -74,8 +74,8 @@ def _load_log(db: "DuckDBPyConnection", ledger: Ledger, parts: list[cache.Part],
             statement, batch = f"INSERT INTO raw.tail {parsed}", bytearray()
         batch += b"".join(command.lines)
     db.execute(statement, [batch.decode()])
-    cached = f"FROM {cache.scan(parts)} WHERE seq <= {end.seq} UNION ALL " if parts else ""
-    db.execute(f"CREATE VIEW raw.log AS {cached}FROM raw.tail")
+    cached = f"{cache.scan(parts)} WHERE seq <= {end.seq}" if parts else "raw.tail WHERE false"
+    db.execute(f"CREATE VIEW raw.cached AS FROM {cached}; {definition('log')}")
 
 
 def _add_blob_text(db: "DuckDBPyConnection", blobs: Blobs) -> None:

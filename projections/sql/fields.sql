@@ -1,5 +1,5 @@
 -- The fields of a line that the views use, with their types. A field name has one JSON type across all events, so one
--- wide row fits them all. `raw.log` is these fields and the line itself, and is what the Parquet cache holds.
+-- wide row fits them all. The Parquet cache holds these fields, and the line itself as `data`.
 CREATE MACRO raw.fields(line) AS json_transform(line, '{
     "seq": "BIGINT", "ts": "TIMESTAMPTZ", "type": "VARCHAR", "actor": "VARCHAR", "txn_end": "BIGINT",
     "person": {"email": "VARCHAR"}, "packet": "VARCHAR", "request": "VARCHAR", "run": "VARCHAR", "reason": "VARCHAR",

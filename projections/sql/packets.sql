@@ -1,68 +1,55 @@
 -- One row for each packet, as it stands.
 CREATE VIEW packets AS
--- Each part reads only the events that it needs, and DuckDB skips the parts that a query does not use.
-WITH placed AS NOT MATERIALIZED (
+-- One pass and one join, since DuckDB then skips all that a query does not use. `arg_max` gives the latest value that
+-- is set. `arg_max_null` gives that of the latest event, so a retry, which has no verdict or commit, clears them.
+WITH folded AS NOT MATERIALIZED (
     SELECT
         packet AS id,
         min(seq) AS seq,
         min(coalesce(created_at, ts)) FILTER (type = 'packet.created') AS created_at,
+        max(ts) FILTER (type <> 'spec.planned') AS updated_at,
         any_value(invoked_by) AS invoked_by,
         any_value(key) AS key,
         any_value(source) AS source,
+        arg_max(work, seq) AS work,
+        arg_max(work_agent, seq) AS agent,
+        arg_max(priority, seq) AS priority,
+        arg_max(complexity, seq) AS complexity,
+        arg_max(after, seq) AS after,
+        arg_max_null(work_blob, seq) FILTER (type IN ('packet.created', 'packet.edited')) AS work_blob,
+
         arg_max(phase, seq) AS phase,
-        arg_max(coalesce(reason, 'created'), seq) AS reason,
-        arg_max_null(cause, seq) AS cause,
+        arg_max(coalesce(reason, 'created'), seq) FILTER (phase IS NOT NULL) AS reason,
+        arg_max_null(cause, seq) FILTER (phase IS NOT NULL) AS cause,
         arg_max(fix_iteration, seq) AS fixes,
-        max(ts) FILTER (type = 'packet.phase_changed' AND phase = 'DONE') AS last_done_at,
-        max(seq) FILTER (phase = 'DONE') AS done_seq,
-        max(seq) FILTER (phase = 'PENDING') AS queued_seq,
-        max(seq) FILTER (phase NOT IN ('ACCEPTED', 'EXECUTING', 'VERIFYING', 'FIXING')) AS released_seq
-    FROM raw.log WHERE type IN ('packet.created', 'packet.phase_changed') GROUP BY packet
-), written AS (
-    SELECT packet AS id, arg_max(work, seq) AS work, arg_max_null(work_blob, seq) AS work_blob
-    FROM raw.log WHERE type IN ('packet.created', 'packet.edited') GROUP BY packet
-), touched AS (
-    SELECT packet AS id, max(ts) AS updated_at FROM raw.log WHERE type <> 'spec.planned' GROUP BY packet
-), claimed AS (
-    SELECT packet AS id, max(seq) AS claimed_seq, arg_max(owner, seq) AS last_owner
-    FROM raw.log WHERE type = 'packet.claimed' GROUP BY packet
-), tried AS (
-    SELECT
-        packet AS id,
-        list(request ORDER BY seq) FILTER (type = 'request.planned') AS planned,
-        count(DISTINCT request) FILTER (type = 'request.started') AS started,
-        sum(usage.cost_usd) AS cost_usd
-    FROM raw.log
-    WHERE type IN ('request.planned', 'request.started', 'request.exited', 'review.recorded') GROUP BY packet
-), judged AS (
-    -- A retry has none of these fields, so it clears them.
-    SELECT
-        packet AS id,
-        arg_max_null(verdict, seq) FILTER (type <> 'packet.rechecked') AS verdict,
-        arg_max_null(verdict.verified, seq) FILTER (type <> 'packet.rechecked') AS checked,
-        arg_max_null(request, seq) FILTER (type <> 'packet.rechecked') AS result_request,
-        arg_max_null(holds, seq) AS recheck_holds
-    FROM raw.log WHERE type IN ('result.recorded', 'packet.rechecked', 'packet.retried') GROUP BY packet
-), landed AS NOT MATERIALIZED (
-    SELECT
-        packet AS id,
-        arg_max_null(branch, seq) AS published_branch,
-        arg_max_null("commit", seq) FILTER (revert IS NOT TRUE) AS "commit"
-    FROM raw.log WHERE type IN ('branch.published', 'landing.finished', 'packet.retried') GROUP BY packet
-), approved AS (
-    SELECT
-        packet AS id,
-        arg_max_null(if(type = 'packet.commands_held', commands, NULL), seq)
+        max(ts) FILTER (phase = 'DONE' AND type = 'packet.phase_changed') AS last_done_at,
+        arg_max(phase, seq) FILTER (phase <> 'CANCELLED') AS phase_before_cancel,
+        arg_max_null(owner, seq)
+            FILTER (type = 'packet.claimed' OR phase NOT IN ('ACCEPTED', 'EXECUTING', 'VERIFYING', 'FIXING')) AS owner,
+
+        list_sort(list({seq: seq, id: request}) FILTER (type = 'request.planned')) AS planned,
+        list_unique(list(request) FILTER (type = 'request.started')) AS started,
+        sum(cost_usd) AS cost_usd,
+
+        arg_max_null(verdict, seq) FILTER (type IN ('result.recorded', 'packet.retried')) AS verdict,
+        arg_max_null(verdict.verified, seq) FILTER (type IN ('result.recorded', 'packet.retried')) AS checked,
+        arg_max_null(request, seq) FILTER (type IN ('result.recorded', 'packet.retried')) AS result_request,
+        arg_max_null(holds, seq)
+            FILTER (type IN ('packet.rechecked', 'result.recorded', 'packet.retried')) AS recheck_holds,
+        arg_max_null(branch, seq)
+            FILTER (type IN ('branch.published', 'landing.finished', 'packet.retried')) AS published_branch,
+        arg_max_null("commit", seq)
+            FILTER (type IN ('branch.published', 'landing.finished', 'packet.retried') AND revert IS NULL) AS "commit",
+        arg_max_null(if(subject IS NULL, commands, NULL), seq)
             FILTER (type = 'packet.commands_held' OR subject = 'commands') AS held,
         arg_max_null(if(subject = 'work', coalesce(nullif(person.email, ''), actor), NULL), seq)
             FILTER (type = 'packet.retried' OR subject = 'work') AS signed_off_by
-    FROM raw.log WHERE type IN ('packet.commands_held', 'packet.approved', 'packet.retried') GROUP BY packet
-), edges AS (
-    SELECT packet AS waiter, unnest(arg_max(work.after, seq)) AS id
-    FROM raw.log WHERE type IN ('packet.created', 'packet.edited') GROUP BY packet
+    FROM raw.log
+    WHERE packet IS NOT NULL
+    GROUP BY packet
 ), waiting AS (
     SELECT waiter AS id, count(*) AS unsettled
-    FROM edges JOIN placed USING (id) LEFT JOIN landed USING (id)
+    FROM (SELECT id AS waiter, unnest(after) AS id FROM folded) JOIN folded USING (id)
     WHERE phase <> 'DONE' OR published_branch IS NOT NULL
     GROUP BY waiter
 )
@@ -92,16 +79,16 @@ SELECT
         AS verified,        -- It is DONE, and Charter's own checks passed on its files.
     verdict.unverified_reason, -- Why a result is not verified.
     recheck_holds,          -- Whether the last `charter recheck` agreed. Null if there was none.
-    phase = 'CANCELLED' AND coalesce(done_seq, 0) > coalesce(queued_seq, 0)
+    phase = 'CANCELLED' AND phase_before_cancel IS NOT DISTINCT FROM 'DONE'
         AS rejected,        -- A person cancelled it after it was DONE.
     CASE phase
         WHEN 'DONE' THEN recheck_holds IS FALSE OR published_branch IS NOT NULL
         WHEN 'BLOCKED' THEN cause IS DISTINCT FROM 'children'
         ELSE phase = 'FAILED'
     END AS needs_person,    -- It will not move on, or should not be trusted, until a person looks.
-    work.agent,             -- The role that it is for.
-    work.priority,          -- `P0`, `P1` or `P2`.
-    work.complexity,        -- `simple`, `medium` or `complex`.
+    agent,                  -- The role that it is for.
+    priority,               -- `P0`, `P1` or `P2`.
+    complexity,             -- `simple`, `medium` or `complex`.
     invoked_by,             -- Who asked for it.
     created_at,             -- When it was created, or for an import, when its source says so.
     updated_at,             -- The time of its last event.
@@ -112,9 +99,9 @@ SELECT
     coalesce(fixes, 0)
         AS fix_iteration,   -- Failed attempts since the last retry.
     cost_usd,               -- The known cost of all its attempts and reviews. Null if none is known.
-    coalesce(planned, [])
+    [each.id FOR each IN coalesce(planned, [])]
         AS requests,        -- Its requests, oldest first.
-    work.after,             -- The packets that it depends on.
+    after,                  -- The packets that it depends on.
     work.parent,            -- The packet that it is a part or a follow-up of.
     work.specs,             -- The spec documents and sections that it names.
     work.success_criteria,  -- What must be true in the end.
@@ -139,16 +126,7 @@ SELECT
     signed_off_by,          -- Who approved the finished work.
     coalesce(held, [])
         AS held_commands,   -- Commands that wait for `charter approve`.
-    if(claimed_seq > coalesce(released_seq, 0), last_owner, NULL)
-        AS owner,           -- Who holds its claim.
+    owner,                  -- Who holds its claim.
     key,                    -- The key that makes adding it repeatable.
     source                  -- The tool, id and scope that it was imported from.
-FROM placed
-LEFT JOIN written USING (id)
-LEFT JOIN touched USING (id)
-LEFT JOIN claimed USING (id)
-LEFT JOIN tried USING (id)
-LEFT JOIN judged USING (id)
-LEFT JOIN landed USING (id)
-LEFT JOIN approved USING (id)
-LEFT JOIN waiting USING (id);
+FROM folded LEFT JOIN waiting USING (id);

@@ -4,7 +4,7 @@ WITH folded AS (
     SELECT
         request AS id,
         any_value(packet) AS packet,
-        min(seq) AS seq,
+        min(seq) FILTER (type = 'request.planned') AS seq,
         min(ts) AS created_at,
         any_value(attempt) FILTER (type = 'request.planned') AS attempt,
         any_value(agent) FILTER (type = 'request.planned') AS agent,
@@ -16,36 +16,36 @@ WITH folded AS (
         arg_max(runner, seq) FILTER (type = 'request.started') AS runner,
         arg_max_null(run, seq) FILTER (type = 'request.started') AS run,
         arg_max_null(model, seq) FILTER (type = 'request.started') AS asked_model,
-        arg_max(claim, seq) FILTER (type = 'request.reported') AS claim,
+        arg_max(claim, seq) AS claim,
         arg_max_null(model, seq) FILTER (type = 'request.exited') AS used_model,
         arg_max(usage, seq) FILTER (type = 'request.exited') AS used,
+        arg_max_null(cost_usd, seq) FILTER (type = 'request.exited') AS cost_usd,
         arg_max({exit_code: exit_code, duration_ms: duration_ms, session: session}, seq)
             FILTER (type = 'request.exited') AS exited,
         arg_max({stdout_blob: stdout_blob, stderr_blob: stderr_blob, output_blob: output_blob}, seq)
             FILTER (type = 'request.exited') AS printed,
         arg_max({tree: tree, files_changed: files_changed, diff_blob: diff_blob}, seq)
             FILTER (type = 'tree.recorded') AS recorded,
-        sum(usage.cost_usd) FILTER (type = 'review.recorded') AS review_cost_usd,
+        max(seq) FILTER (type = 'tree.recorded') AS tree_seq,
+        list_sort(list({seq: seq, retry: "check".retry, required: "check".required, passed: "check".passed})
+            FILTER (purpose = 'verdict')) AS runs,
+        sum(cost_usd) FILTER (type = 'review.recorded') AS review_cost_usd,
         arg_max(reason, seq) FILTER (type = 'request.closed') AS reason,
         max(ts) FILTER (type = 'request.closed') AS ended_at
     FROM raw.log
-    WHERE type IN (
-        'request.planned', 'workspace.prepared', 'request.started', 'request.reported', 'request.exited',
-        'tree.recorded', 'review.recorded', 'request.closed'
-    )
+    WHERE request IS NOT NULL
     GROUP BY request
-), judged AS (
-    SELECT request AS id, bool_and(passed) AS checks_passed FROM checks WHERE decisive AND required GROUP BY request
+), ranked AS (
+    SELECT *, started_at IS NOT NULL AND last_status IN ('done', 'failed') AS judged,
+        judged AND seq = min(seq) FILTER (judged) OVER (PARTITION BY packet) AS first_attempt
+    FROM folded
 )
 SELECT
     id,                     -- `rq-` and 8 hex digits.
     packet,                 -- The packet.
     seq,                    -- The event that planned it.
     attempt,                -- Its number in the packet's fix loop, from 1. A retry starts again.
-    last_status IN ('done', 'failed') IS TRUE AND started_at IS NOT NULL AND seq = min(seq) FILTER (
-        last_status IN ('done', 'failed') AND started_at IS NOT NULL
-    ) OVER (PARTITION BY packet)
-        AS first_attempt,   -- It is the packet's first request to start and then end `done` or `failed`.
+    first_attempt,          -- It is the packet's first request to start and then end `done` or `failed`.
     coalesce(last_status, 'planned')
         AS status,          -- `planned`, `running`, `done`, `failed`, `blocked`, `interrupted` or `cancelled`.
     reason,                 -- Why it ended so.
@@ -63,14 +63,17 @@ SELECT
     claim,                  -- What the agent said. `claim.status` is `done`, `failed` or `blocked`.
     claim.summary
         AS result_text,     -- The agent's report. A long one is cut short, and is whole in `claim.text_blob`.
-    checks_passed,          -- Whether every required check passed. Null if none ran.
+    list_bool_and([
+        each.passed FOR each, i IN runs IF each.required AND each.seq > coalesce(tree_seq, 0)
+            AND coalesce(runs[i + 1].retry, 0) = 0
+    ]) AS checks_passed,    -- Whether every required check passed. Null if none ran.
     coalesce(used, struct_update(used, cost_basis := 'unknown'))
         AS usage,           -- The next six columns as one value, as in the JSON.
     used.input_tokens,      -- Fresh input tokens, without cached ones.
     used.cache_read_tokens, -- Tokens read from the model's cache.
     used.cache_write_tokens, -- Tokens written to the model's cache.
     used.output_tokens,     -- Output tokens.
-    used.cost_usd,          -- The agent's cost in US dollars. Null, never 0, when unknown.
+    cost_usd,               -- The agent's cost in US dollars. Null, never 0, when unknown.
     coalesce(used.cost_basis, 'unknown')
         AS cost_basis,      -- `reported`, `price_table` or `unknown`.
     review_cost_usd,        -- The known cost of reviewers, which `cost_usd` leaves out.
@@ -87,4 +90,4 @@ SELECT
     printed.output_blob,    -- The agent's final message.
     printed.stdout_blob,    -- The runner's standard output.
     printed.stderr_blob     -- The runner's standard error.
-FROM folded LEFT JOIN judged USING (id);
+FROM ranked;
