@@ -1,6 +1,7 @@
 """Long text and output, stored once under the SHA-256 of its content."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from hashlib import file_digest, sha256
 from pathlib import Path
 
@@ -44,6 +45,14 @@ class Blobs:
         """The blob's file, or None if it was redacted or lost."""
         path = self.path(name)
         return path if path.exists() else None
+
+    def is_whole(self, name: str) -> bool | None:
+        """Whether the blob's content still has its name as its hash. None if it is gone."""
+        with suppress(FileNotFoundError):
+            if path := self.find(name):
+                with path.open("rb", buffering=0) as file:
+                    return file_digest(file, "sha256").hexdigest() == name
+        return None
 
     def names(self, prefix: str = "") -> Iterator[str]:
         """The blobs in the store whose names start with these hex digits, in order."""

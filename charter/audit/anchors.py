@@ -1,7 +1,6 @@
 """Anchors: heads of the log that were recorded outside it. They catch what a valid chain alone cannot."""
 
 import re
-import subprocess
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +15,7 @@ from charter.events.chain import hash_of
 from charter.events.errors import BadInput, LedgerDamaged
 from charter.events.ledger import LossAccepted
 from charter.events.segments import Command, Position
+from charter.git.repository import GitError, open_git
 from charter.ledger import Ledger
 
 _TRAILER = re.compile(r"^\s*Charter-Ledger: (\S+) (\d{1,18}) ([0-9a-f]{64})\s*$", re.MULTILINE)
@@ -69,8 +69,8 @@ class Anchors:
             return []
         log = ["log", "--all", "-z", "--no-show-signature", "--format=%H%n%B", "--grep=Charter-Ledger: ", "-F"]
         try:
-            done = subprocess.run(["git", "-C", ledger.root, *log], capture_output=True, check=True)
-        except (OSError, subprocess.CalledProcessError):
+            done = open_git(ledger.location).run(*log)
+        except GitError:
             self.notes.append("git could not read this repository, so its commit trailers were not checked.")
             return []
         return [
@@ -113,7 +113,8 @@ class Anchors:
                 raise BadInput(f"{path} has no file that ends in {SUFFIX}.", "Name a checkpoint, or their folder.")
             if all(anchor.ledger != ledger_id for anchor in anchors):
                 problem = f"it is for the ledger {anchors[0].ledger}, and this is {ledger_id or 'an empty one'}"
-                hint = "Either it belongs to another project, or this ledger was replaced."
+                hint = "It belongs to another project, or this ledger was replaced."
+                hint += " To check a receipt alone, run this outside any project." * (anchors[0].kind == "receipt")
                 raise BadEvidence(str(path), problem, hint)
 
 

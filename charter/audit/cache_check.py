@@ -7,7 +7,9 @@ from typing import Any
 
 from msgspec import DecodeError, msgpack
 
+from charter.analysis.cache import check_cache
 from charter.events.errors import LedgerDamaged
+from charter.ledger import Ledger
 from charter.projections.tables import TABLES, decode_packet, decode_request
 
 _SCHEMA = "SELECT name, sql FROM main.sqlite_master WHERE name NOT LIKE 'sqlite_stat%' ORDER BY name"
@@ -43,6 +45,11 @@ def compare_caches(served: sqlite3.Connection, rebuilt: sqlite3.Connection) -> N
                     raise CacheDiffers(f"its table `{table}` differs at {key if table == 'meta' else f'seq {key}'}")
     if row := served.execute(_MISSING_EDGE).fetchone():
         raise CacheDiffers(f"it lacks a dependency of {row[0]}")
+
+
+def compare_sql_cache(ledger: Ledger) -> None:
+    if mismatches := check_cache(ledger):
+        raise CacheDiffers(f"{mismatches[0].file} differs at seq {mismatches[0].seq}")
 
 
 def _same_values(table: str, found: tuple[Any, ...] | None, expected: tuple[Any, ...] | None) -> bool:

@@ -14,7 +14,7 @@ from charter.events.errors import BadInput
 from charter.events.segments import START, Position, Segments
 from charter.inputs import suggestion
 from charter.ledger import Ledger
-from charter.moments import Moment, position_at
+from charter.moments import Moment, is_seq, position_at
 from charter.projections.state import State
 from charter.rules.ids import resolve
 from charter.views import Page
@@ -98,7 +98,7 @@ class _Scan:
         self._segments = ledger.log.segments
         self._wanted = wanted
         self._types = types_named(wanted.types)
-        self._id = ""
+        self._id, self._after = "", 0
         self._places: list[int] = []
         self.start = self.end = START
         ledger.read(self._resolve)
@@ -107,6 +107,8 @@ class _Scan:
         wanted, now = self._wanted, state.position
         self.end = now if wanted.at is None else position_at(self._segments, wanted.at, now)
         self.start = START if wanted.since is None else position_at(self._segments, wanted.since, now)
+        # State moves a command at a time, but in the log itself a seq means that very event.
+        self._after = int(wanted.since) if isinstance(wanted.since, int | str) and is_seq(str(wanted.since)) else 0
         if wanted.packet is not None:
             self._id = resolve(state, wanted.packet)
             places = state.places(self._id if self._id.startswith("wp-") else state.request(self._id).packet)
@@ -115,7 +117,8 @@ class _Scan:
     def matches(self, entry: Entry) -> bool:
         event, actor = entry.event, self._wanted.actor
         return (
-            (not self._types or type_of(event) in self._types)
+            event.seq > self._after
+            and (not self._types or type_of(event) in self._types)
             and (not actor or actor == event.actor or (event.person is not None and actor == event.person.email))
             and (not self._id or self._id in (getattr(event, "packet", None), getattr(event, "request", None)))
         )
@@ -138,7 +141,7 @@ class _Scan:
     def _unfiltered_page(self, limit: int, *, last: bool) -> Page[Entry]:
         """Seqs have no gaps, so this reads only what it shows."""
         start, end = self.start, self.end
-        total = max(0, end.seq - start.seq)
+        total = max(0, end.seq - max(start.seq, self._after))
         if not last or total <= limit:
             return Page(list(islice(self.entries(), limit)), total)
         near_end = position_at(self._segments, end.seq - limit, end)

@@ -5,17 +5,17 @@ import msgspec
 from charter.events import ledger as lg
 from charter.events import packets as p
 from charter.events import requests as r
-from charter.events.envelope import Event
+from charter.events.envelope import Event, Person
 from charter.events.specs import SpecRemoved, SpecSynced
 from charter.views import title_of
 
 _NOT_NEWS = {*Event.__struct_fields__, "type", "packet", "request"}
 
 
-def who(event: Event) -> str:
+def who(actor: str, person: Person | None) -> str:
     """The actor, with the person at the keyboard if there was one."""
-    person = event.person and (event.person.email or event.person.user)
-    return f"{event.actor} ({person})" if person else event.actor
+    name = person and (person.email or person.user)
+    return f"{actor} ({name})" if name else actor
 
 
 def counted(number: int, noun: str) -> str:

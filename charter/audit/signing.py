@@ -36,6 +36,12 @@ class Signer(Struct, frozen=True):
     principal: str | None = None
 
 
+class SignedApproval(Struct, frozen=True):
+    seq: int
+    packet: str
+    signer: Signer
+
+
 class ApprovalStatement(Struct, kw_only=True, frozen=True, tag="charter.approval"):
     """What was approved, and the head of the log that the person saw."""
 

@@ -4,17 +4,17 @@ import os
 import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from hashlib import file_digest
 from pathlib import Path
 
 from msgspec import Struct
 
 from charter.audit.anchors import Anchor, Anchors
-from charter.audit.cache_check import compare_caches
+from charter.audit.cache_check import compare_caches, compare_sql_cache
+from charter.audit.receipt_check import CheckedReceipt, ReceiptReader
 from charter.audit.refold import Refold
 from charter.audit.sentences import counted
-from charter.audit.signing import BadEvidence, Signer, check_approval, signers_file
-from charter.events.blobs import Blobs, is_blob_name
+from charter.audit.signing import BadEvidence, SignedApproval, check_approval, signers_file
+from charter.events.blobs import is_blob_name
 from charter.events.chain import BadLine, decode
 from charter.events.errors import LedgerDamaged, UpgradeNeeded
 from charter.events.ledger import BlobsRedacted, LossAccepted
@@ -24,12 +24,6 @@ from charter.projections.projector import WAIT_SECONDS, Progress
 from charter.projections.state import State
 
 PROGRESS_EVENTS = 2000
-
-
-class SignedApproval(Struct, frozen=True):
-    seq: int
-    packet: str
-    signer: Signer
 
 
 class Audit(Struct, kw_only=True):
@@ -44,6 +38,7 @@ class Audit(Struct, kw_only=True):
     anchors: int
     anchored_seq: int
     anchor: Anchor | None
+    receipt: CheckedReceipt | None
     signed_approvals: list[SignedApproval]
     redactions: list[BlobsRedacted]
     losses: list[LossAccepted]
@@ -55,6 +50,7 @@ def verify(
     ledger: Ledger,
     *,
     checkpoints: Sequence[Path | str] | Path | str = (),
+    receipt: Path | str | None = None,
     allowed_signers: Path | str | None = None,
     progress: Progress | None = None,
 ) -> Audit:
@@ -62,6 +58,9 @@ def verify(
     signers = signers_file(allowed_signers)
     paths = [checkpoints] if isinstance(checkpoints, Path | str) else checkpoints
     anchors = Anchors(ledger, [Path(path).expanduser() for path in paths], signers)
+    reader = ReceiptReader(Path(receipt).expanduser(), signers) if receipt else None
+    if reader:
+        anchors.require(reader.anchor())
     ledger.log.refresh()
     segments, reported = ledger.log.segments, 0
 
@@ -77,6 +76,7 @@ def verify(
         facts = refold.state.ledger()
         holding = anchors.judge(facts.id, refold.state.position, facts.losses)
         _check_caches(ledger, refold)
+        checked = reader.compare(segments, refold.state) if reader else None
         approvals = _check_approvals(segments, refold, signers)
         blobs, lingering = _check_blobs(ledger, refold)
         end, facts = refold.state.position, refold.state.ledger()
@@ -93,6 +93,7 @@ def verify(
         anchors=len(holding),
         anchored_seq=holding[-1].seq if holding else 0,
         anchor=holding[-1] if holding else None,
+        receipt=checked,
         signed_approvals=approvals,
         redactions=facts.redactions,
         losses=facts.losses,
@@ -133,6 +134,7 @@ def _check_caches(ledger: Ledger, refold: Refold) -> None:
 
     while not ledger.read(compare):  # the refold saw a command whose writer has yet to commit it to the cache
         time.sleep(WAIT_SECONDS)
+    compare_sql_cache(ledger)
 
 
 def _check_approvals(segments: Segments, refold: Refold, signers: Path | None) -> list[SignedApproval]:
@@ -158,7 +160,7 @@ def _check_blobs(ledger: Ledger, refold: Refold) -> tuple[int, list[str]]:
     for name, seq in refold.named_blobs():
         if not is_blob_name(name):
             raise _named_at(segments, seq, f"{name!r} is not the name of a blob")
-        if (matches := _matches(blobs, name)) is None:
+        if (matches := blobs.is_whole(name)) is None:
             missing[name] = seq
         elif not matches:
             raise _named_at(segments, seq, f"its blob, blobs/{name[:2]}/{name}, was altered")
@@ -174,22 +176,13 @@ def _check_blobs(ledger: Ledger, refold: Refold) -> tuple[int, list[str]]:
         if name not in redacted:
             raise _named_at(segments, seq, f"its blob, blobs/{name[:2]}/{name}, is missing and was never redacted")
     for name in blobs.names():  # a later event could come to name any of these
-        if not refold.names(name) and _matches(blobs, name) is False:
+        if not refold.names(name) and blobs.is_whole(name) is False:
             raise LedgerDamaged("it was altered, though no event names it", file=f"blobs/{name[:2]}/{name}")
     return sound, lingering
 
 
 def _redacted(refold: Refold) -> set[str]:
     return {name for redaction in refold.state.ledger().redactions for name in redaction.blobs}
-
-
-def _matches(blobs: Blobs, name: str) -> bool | None:
-    """Whether a blob's content has its name as its hash. None if it is gone."""
-    with suppress(FileNotFoundError):
-        if path := blobs.find(name):
-            with path.open("rb", buffering=0) as file:
-                return file_digest(file, "sha256").hexdigest() == name
-    return None
 
 
 def _named_at(segments: Segments, seq: int, problem: str) -> LedgerDamaged:

@@ -28,7 +28,7 @@ def events(
         list[str] | None, Option("--type", metavar="TYPE", help="check.ran, packet or 'landing.*'. Repeatable.")
     ] = None,
     since: Annotated[str | None, Option(metavar="SEQ|TIME", help="Only what followed this moment.")] = None,
-    tail: Annotated[int | None, Option(min=0, metavar="N", help="Only the last N.")] = None,
+    tail: Annotated[int | None, Option(min=1, metavar="N", help="Only the last N.")] = None,
     follow: Annotated[bool, Option("--follow", "-f", help="Go on printing events as they come.")] = False,
     limit: Limit = None,
     at: At = None,
@@ -42,7 +42,7 @@ def events(
     if follow:
         if at or limit:
             raise BadInput("--follow has no end, so it cannot take --at or --limit.", "--tail N sets where it starts.")
-        backlog = tail if tail is not None else None if since or packet else FOLLOW_BACKLOG
+        backlog = tail or (None if since or packet else FOLLOW_BACKLOG)
         return _print_live(follow_events(ledger, wanted, backlog=backlog))
     count = tail or rows(limit)
     if session.json:

@@ -1,20 +1,28 @@
+import os
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from charter.audit import verification
+from charter.audit.receipt_check import CheckedReceipt, ReceiptAudit, verify_receipt
 from charter.audit.sentences import counted, describe, who
-from charter.audit.signing import Signer
+from charter.audit.signing import SignedApproval, Signer
 from charter.audit.verification import Audit
 from charter.cli import output
 from charter.cli.progress import log_progress
 from charter.cli.session import session
+from charter.location import locate
+
+APPROVALS_SHOWN = 10
 
 
 def verify(
     checkpoint: Annotated[
         list[Path] | None, Option(metavar="FILE", help="A checkpoint, or a folder of them. Repeatable.")
+    ] = None,
+    receipt: Annotated[
+        Path | None, Option(metavar="FILE", help="A receipt. With no ledger here, it is checked alone.")
     ] = None,
     allowed_signers: Annotated[
         Path | None, Option(metavar="FILE", help="The keys to trust, in ssh-keygen's format.")
@@ -24,10 +32,13 @@ def verify(
 
     The log is also held to the heads in this repository's commit trailers, and in the configured checkpoint folder.
     """
+    if receipt and not checkpoint and not locate().has_ledger and not os.environ.get("CHARTER_DIR"):
+        alone = verify_receipt(receipt, allowed_signers=allowed_signers)
+        return output.emit(alone) if session.json else _print_receipt_audit(alone)
     ledger = session.ledger()
     with log_progress(ledger, "Verifying") as progress:
         audit = verification.verify(
-            ledger, checkpoints=checkpoint or (), allowed_signers=allowed_signers, progress=progress
+            ledger, checkpoints=checkpoint or (), receipt=receipt, allowed_signers=allowed_signers, progress=progress
         )
     return output.emit(audit) if session.json else _print_audit(audit)
 
@@ -42,13 +53,50 @@ def _print_audit(audit: Audit) -> None:
             ("Blobs", f"{audit.blobs:,} match their hashes"),
             ("Caches", "agree with the log"),
             ("Anchored", f"up to seq {anchor.seq}, by {anchor.label}{_by(anchor.signer)}" if anchor else ""),
-            ("Approvals", "\n".join(f"seq {a.seq}, {a.packet}{_by(a.signer)}" for a in audit.signed_approvals)),
-            *(("Redacted", (f"seq {e.seq}, {who(e)} {describe(e)}", "yellow")) for e in audit.redactions),
-            *(("Lost", (f"seq {e.seq}, {who(e)} {describe(e)}", "yellow")) for e in audit.losses),
+            ("Receipt", f"{_summary(audit.receipt)}\n{_completeness(audit.receipt)}" if audit.receipt else ""),
+            ("Approvals", _approvals(audit.signed_approvals)),
+            *(
+                ("Redacted", (f"seq {e.seq}, {who(e.actor, e.person)} {describe(e)}", "yellow"))
+                for e in audit.redactions
+            ),
+            *(("Lost", (f"seq {e.seq}, {who(e.actor, e.person)} {describe(e)}", "yellow")) for e in audit.losses),
             *(("Note", (note, "yellow")) for note in audit.notes),
             ("Not proved", "\n".join(audit.not_proved)),
         ]
     )
+
+
+def _print_receipt_audit(audit: ReceiptAudit) -> None:
+    receipt = audit.receipt
+    output.say(f"{output.paint('OK', 'green')}  The receipt is intact.\n")
+    output.fields(
+        [
+            ("Receipt", _summary(receipt)),
+            ("Asked", receipt.title),
+            ("Head", f"{receipt.ledger} at seq {receipt.seq}, {receipt.hash[:16]}"),
+            ("Approvals", _approvals(receipt.signed_approvals)),
+            ("Redacted", (counted(len(receipt.redacted), "blob"), "yellow") if receipt.redacted else ""),
+            ("Not proved", "\n".join(audit.not_proved)),
+        ]
+    )
+
+
+def _summary(receipt: CheckedReceipt) -> str:
+    state = receipt.phase + (", verified" if receipt.verified else ", unverified" if receipt.phase == "DONE" else "")
+    state += ", but a recheck failed" if receipt.recheck_holds is False else ""
+    size = f"{counted(receipt.events, 'event')}, {counted(receipt.blobs, 'blob')}"
+    return f"{receipt.packet} is {state}; {size}{_by(receipt.signer) or ', not signed'}"
+
+
+def _completeness(receipt: CheckedReceipt) -> str:
+    later = f"; the packet has had {counted(receipt.later_events, 'event')} since" if receipt.later_events else ""
+    return f"nothing up to seq {receipt.seq} was left out{later}"
+
+
+def _approvals(approvals: list[SignedApproval]) -> str:
+    shown = [f"seq {each.seq}, {each.packet}{_by(each.signer)}" for each in approvals[-APPROVALS_SHOWN:]]
+    earlier = len(approvals) - len(shown)
+    return "\n".join([f"{earlier:,} earlier ones, which --json lists"] * bool(earlier) + shown)
 
 
 def _by(signer: Signer | None) -> str:

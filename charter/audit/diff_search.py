@@ -1,0 +1,45 @@
+"""Finding a line of code among the lines that a recorded diff added. No I/O."""
+
+from codecs import escape_decode
+from collections.abc import Iterator, Sequence
+
+MIN_MATCH_CHARS = 20  # a shorter line, such as `return None`, is anyone's unless its neighbours match too
+
+
+def likeness(diff: bytes, path: bytes, lines: Sequence[bytes], index: int) -> int:
+    """How many characters, around and in `lines[index]`, match a hunk that added that line to `path`. 0 if too few."""
+    best, wanted = 0, lines[index].strip()
+    for hunk in _hunks(diff, path) if wanted in diff else ():
+        texts = [text for _, text in hunk]
+        for at in (at for at, (added, text) in enumerate(hunk) if added and text == wanted):
+            above = _common(texts[:at][::-1], lines[:index][::-1])
+            below = _common(texts[at:], lines[index:])
+            size = sum(len(text) + 1 for text in above + below)
+            if size >= MIN_MATCH_CHARS or len(above + below) == len(hunk):
+                best = max(best, size)
+    return best
+
+
+def _common(recorded: Sequence[bytes], present: Sequence[bytes]) -> list[bytes]:
+    same = []
+    for text, line in zip(recorded, present, strict=False):
+        if text != line.strip():
+            break
+        same.append(text)
+    return same
+
+
+def _hunks(diff: bytes, path: bytes) -> Iterator[list[tuple[bool, bytes]]]:
+    """Each hunk of one file as it left the file: whether a line was added, and its text without its indent."""
+    for section in (b"\n" + diff).split(b"\ndiff --git ")[1:]:
+        header, *hunks = section.split(b"\n@@ ")
+        if unquoted(header.rpartition(b"\n+++ ")[2]) == b"b/" + path:
+            for hunk in hunks:
+                kept = (line for line in hunk.split(b"\n")[1:] if line.startswith((b"+", b" ")))
+                yield [(line.startswith(b"+"), line[1:].strip()) for line in kept]
+
+
+def unquoted(name: bytes) -> bytes:
+    """git ends a name that has a space with a tab, and quotes one with other odd characters as C does."""
+    name = name.removesuffix(b"\t")
+    return escape_decode(name[1:-1])[0] if name.startswith(b'"') else name

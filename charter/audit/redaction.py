@@ -1,0 +1,160 @@
+"""`redact`: take blobs out of the store, and say in the log who did and why."""
+
+import json
+import mmap
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from charter.analysis.cache import drop_cache
+from charter.audit.entries import read_events
+from charter.events.blobs import is_blob_name
+from charter.events.catalog import blobs_named
+from charter.events.envelope import Event
+from charter.events.errors import BadInput
+from charter.events.ledger import BlobsRedacted
+from charter.ledger import SHORT_CHARS, Ledger
+from charter.projections.state import State
+
+MIN_SECRET_CHARS = 4  # anything shorter is in nearly every blob
+MIN_PREFIX_CHARS = 6
+
+
+class Redaction(Struct, kw_only=True):
+    """`seq` is null when nothing was appended. `still_in_events` lists the seqs whose own lines hold the secret."""
+
+    blobs: list[str]
+    packets: list[str]
+    seq: int | None
+    still_in_events: list[int]
+    still_in_files: list[Path]
+    dry_run: bool
+
+
+def redact(
+    ledger: Ledger,
+    blobs: Sequence[str] | str = (),
+    *,
+    reason: str,
+    containing: str | None = None,
+    dry_run: bool = False,
+) -> Redaction:
+    """Remove these blobs, by any unique prefix, and every blob that contains a secret. It cannot be undone."""
+    typed = [blobs] if isinstance(blobs, str) else blobs
+    _validate(typed, reason, containing, dry_run=dry_run)
+    if not dry_run:
+        ledger.require_writable()
+    ledger.log.refresh()
+    forms = _forms(containing) if containing else set()
+    store = ledger.log.blobs
+    names = {_blob_named(ledger, each) for each in typed}
+    if forms:
+        names |= {name for name in store.names() if (path := store.find(name)) and _holds(path, forms)}
+    packets, in_events = _trace(ledger, names, forms)
+    seq = None
+    if not dry_run:
+        seq = _record(ledger, names, reason)
+        store.remove(names)  # only after the event, or a crash would leave a blob that is missing for no reason
+        _clear_copies(ledger, forms)
+    return Redaction(
+        blobs=sorted(names),
+        packets=packets,
+        seq=seq,
+        still_in_events=in_events,
+        still_in_files=_other_files(ledger, forms),
+        dry_run=dry_run,
+    )
+
+
+def _validate(typed: Sequence[str], reason: str, secret: str | None, *, dry_run: bool) -> None:
+    if not typed and secret is None:
+        raise BadInput("Name a blob, or a secret to look for.", "As in: charter redact --containing - --reason leaked")
+    if secret is not None and len(secret.strip()) < MIN_SECRET_CHARS:
+        raise BadInput(f"The secret must have at least {MIN_SECRET_CHARS} characters.", "Give more of it.")
+    if not reason.strip() and not dry_run:
+        raise BadInput("A redaction needs a reason, which stays in the log.", 'Add --reason "why".')
+    if len(reason) > SHORT_CHARS:
+        raise BadInput(f"The reason is longer than the limit of {SHORT_CHARS:,} characters.", "Shorten it.")
+    if secret and secret.strip() in reason:
+        raise BadInput("The reason holds the secret, and would keep it in the log for ever.", "Describe it instead.")
+
+
+def _forms(secret: str) -> set[bytes]:
+    """A secret as typed, and as JSON spells it: in an event, in an agent's stream, or in JSON inside that."""
+    secret = secret.strip()
+    forms = {os.fsencode(secret)}
+    for _ in range(2):
+        texts = [form.decode(errors="replace") for form in forms]
+        forms |= {form[1:-1] for text in texts for form in (msgspec.json.encode(text), json.dumps(text).encode())}
+    # A secret of several lines is never whole in a diff, which marks each line.
+    lines = secret.replace("\r\n", "\n")
+    return forms | {os.fsencode(lines.replace("\n", ending)) for ending in ("\n", "\r\n", "\n+", "\n-", "\n ")}
+
+
+def _holds(path: Path, forms: set[bytes]) -> bool:
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        if os.fstat(file.fileno()).st_size:
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                return any(content.find(form, 0) >= 0 for form in forms)
+    return False
+
+
+def _blob_named(ledger: Ledger, typed: str) -> str:
+    prefix = typed.strip().lower().removeprefix("sha256:")
+    hint = "`charter events --packet ID --json` shows a packet's blobs, in the fields that end in _blob."
+    if len(prefix) < MIN_PREFIX_CHARS or not is_blob_name(prefix.ljust(64, "0")):
+        raise BadInput(f"A blob is named by {MIN_PREFIX_CHARS} to 64 hex digits.", hint)  # it may be a secret: no echo
+    found = list(islice(ledger.log.blobs.names(prefix), 2))
+    if not found:  # one that is lost may be redacted too, which lets `verify` pass again
+        named = (name for entry in read_events(ledger) for name in blobs_named(entry.event))
+        found = sorted({name for name in named if name.startswith(prefix)})
+    if len(found) > 1:
+        raise BadInput(f"{prefix} fits more than one blob.", "Type more of its name.", code="ambiguous_id")
+    if not found:
+        raise BadInput(f"There is no blob {prefix}.", hint, code="unknown_id")
+    return found[0]
+
+
+def _trace(ledger: Ledger, names: set[str], forms: set[bytes]) -> tuple[list[str], list[int]]:
+    """The packets that lose a blob, and the events that hold the secret themselves."""
+    packets: dict[str, None] = {}
+    in_events = []
+    for entry in read_events(ledger):
+        packet = getattr(entry.event, "packet", None)
+        if packet and b"_blob" in entry.line and not names.isdisjoint(blobs_named(entry.event)):
+            packets[packet] = None
+        if any(form in entry.line for form in forms):
+            in_events.append(entry.event.seq)
+    return list(packets), in_events
+
+
+def _record(ledger: Ledger, names: set[str], reason: str) -> int | None:
+    present = {name for name in names if ledger.log.blobs.find(name)}
+
+    def decide(state: State) -> list[Event]:
+        done = {name for redaction in state.ledger().redactions for name in redaction.blobs}
+        due = present | (names - done)
+        return [BlobsRedacted(blobs=tuple(sorted(due)), reason=reason)] if due else []
+
+    appended = ledger.transact(decide)
+    return appended[0].seq if appended else None
+
+
+def _clear_copies(ledger: Ledger, forms: set[bytes]) -> None:
+    """The SQLite cache holds only what events do, and DuckDB's is dropped so that no view can have kept more."""
+    drop_cache(ledger)
+    for path in ledger.log.blobs.folder.glob("*/.*.partial"):  # left by a crash while a blob was being stored
+        if _holds(path, forms):
+            path.unlink(missing_ok=True)
+
+
+def _other_files(ledger: Ledger, forms: set[bytes]) -> list[Path]:
+    """Saved tails, and the output of agents that still run. Neither is Charter's to delete unasked."""
+    directory = ledger.location.directory
+    paths = [*directory.glob("tails/*"), *directory.glob("live/*/*")]
+    return sorted(path for path in paths if path.is_file() and _holds(path, forms))

@@ -1,0 +1,133 @@
+import re
+import sys
+from getpass import getpass
+from io import BytesIO
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Struct
+from msgspec.structs import asdict
+from typer import Argument, Option
+
+from charter.audit import checkpoints, origins, receipts, redaction
+from charter.audit.sentences import counted, pinned, who
+from charter.cli import output
+from charter.cli.details import print_checks
+from charter.cli.labels import dollars, local_time, state_of
+from charter.cli.options import Id
+from charter.cli.session import session
+from charter.events.errors import BadInput
+from charter.inputs import read_text
+from charter.projections.requests import last_runs
+
+MAX_SECRET_BYTES = 1 << 20
+NAMES_SHOWN = 20
+
+SignWith = Annotated[
+    Path | None, Option(metavar="SSH_KEY", help="The key to sign with. By default, [checkpoints] key in charter.toml.")
+]
+Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Where to write. By default, stdout.")]
+
+
+def checkpoint(sign_with: SignWith = None, to: Output = None) -> None:
+    """Sign the ledger's id, size and head hash. Keep the file where the ledger's writers cannot change it.
+
+    --output may be a folder. `charter verify --checkpoint FILE` then catches a cut, old or rewritten log.
+    """
+    text = BytesIO()
+    made = checkpoints.checkpoint(session.ledger(), _file(to) or text, key=sign_with)
+    _hand_over(made, f"a checkpoint of seq {made.seq}", _file(to), text, sign_with)
+
+
+def receipt(which: Id, sign_with: SignWith = None, to: Output = None) -> None:
+    """Write one file with all of a packet's events, prompts, diffs, check output and approvals.
+
+    `charter verify --receipt FILE` checks it, also with no ledger.
+    """
+    text = BytesIO()
+    made = receipts.receipt(session.ledger(), which, _file(to) or text, key=sign_with)
+    _hand_over(made, f"the receipt of {made.packet}, {counted(made.events, 'event')}", _file(to), text, sign_with)
+
+
+def _file(to: Path | None) -> Path | None:
+    return None if to == Path("-") else to
+
+
+def _hand_over(made: Struct, what: str, file: Path | None, text: BytesIO, key: Path | None) -> None:
+    signed = bool(key or checkpoints.configured_key(session.ledger()))
+    if file and file.is_dir() and isinstance(made, checkpoints.Checkpoint):
+        file /= checkpoints.file_name(made)
+    if session.json:
+        output.emit({**asdict(made), "signed": signed, "file": file, "text": text.getvalue().decode() or None})
+    elif file:
+        output.say(f"Wrote {what}, to {output.clean(str(file))}")
+    else:
+        output.verbatim(text.getvalue().decode())
+    if not signed:
+        output.note("It is not signed, so it proves only as much as the place that keeps it. See --sign-with.")
+
+
+def blame(place: Annotated[str, Argument(metavar="FILE:LINE")]) -> None:
+    """Trace a line of code to its commit, packet, prompt, spec versions, agent, checks and approver."""
+    if not (match := re.fullmatch(r"(.+?)(?::|#L)(\d{1,12})(?::\d+)?:?", place.strip())):
+        raise BadInput(f"{place!r} names no line.", "As in: charter blame src/auth.py:42")
+    found = origins.blame(session.ledger(), match[1], int(match[2]))
+    if session.json:
+        return output.emit(found)
+    packet, request, asked = found.packet, found.request, found.asked
+    output.say(f"{output.paint(output.clean(f'{found.file}:{found.line}'), 'bold')}  {output.one_line(found.text)}\n")
+    state, style = state_of(packet)
+    output.fields(
+        [
+            ("Commit", found.commit or "none yet"),
+            ("Inferred", (found.note, "yellow") if found.note else ""),
+            ("Packet", f"{packet.id}  {packet.title}"),
+            ("State", (state, style)),
+            ("Asked by", f"{who(asked.actor, asked.person)}, {local_time(asked.ts)}"),
+            ("Request", f"{request.id}, attempt {request.attempt}, {request.status}"),
+            ("Agent", ", ".join(filter(None, [request.agent, request.runner, request.model]))),
+            ("Cost", dollars(request.usage.cost_usd)),
+            ("Prompt", f"sha256 {request.prompt_sha256}\ncharter requests {request.id} --prompt"),
+            ("Specs", ", ".join(map(pinned, request.pins))),
+            ("Approved", "\n".join(f"{who(s.actor, s.person)} {s.text}" for s in found.approvals) or "by nobody"),
+        ]
+    )
+    if request.checks:
+        output.heading("Checks")
+        print_checks(last_runs(request.checks))
+    return None
+
+
+def redact(
+    blobs: Annotated[list[str] | None, Argument(metavar="[BLOB]...", help="Six or more digits of its name.")] = None,
+    reason: Annotated[str, Option(metavar="TEXT", help="Why. It stays in the log.")] = "",
+    containing: Annotated[
+        str | None, Option(metavar="SECRET", help="Every blob that contains this. With -, it is read from stdin.")
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only list what would go.")] = False,
+) -> None:
+    """Remove blobs from the store for good, and record who did and why. Events and git's objects stay."""
+    if containing == "-":
+        containing = getpass("Secret: ") if sys.stdin.isatty() else read_text("-", MAX_SECRET_BYTES)
+    done = redaction.redact(session.ledger(), blobs or (), reason=reason, containing=containing, dry_run=dry_run)
+    if session.json:
+        return output.emit(done)
+    verb = "Would remove" if dry_run else "Removed" if done.seq else "Already removed"
+    record = f", as seq {done.seq} records" if done.seq else ""
+    output.say(f"{verb} {counted(len(done.blobs), 'blob')}{record}." if done.blobs else "No blob contains it.")
+    stuck = f"seq {_some(list(map(str, done.still_in_events)))}, which cannot be changed"
+    output.fields(
+        [
+            ("Blobs", _some([name[:12] for name in done.blobs])),
+            ("Packets", _some(done.packets)),
+            ("Still in", (stuck, "red") if done.still_in_events else ""),
+            *(("Still in", (str(path), "red")) for path in done.still_in_files),
+        ]
+    )
+    if done.blobs or done.still_in_events or done.still_in_files:
+        output.say("Git's trees and commits, receipts and other copies are untouched: replace a secret that leaked.")
+    return None
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:NAMES_SHOWN]) + (f" and {len(names) - NAMES_SHOWN:,} more" if names[NAMES_SHOWN:] else "")

@@ -1,0 +1,144 @@
+from collections.abc import Sequence
+from typing import Annotated
+
+from typer import Argument, Option
+
+from charter.audit import stories
+from charter.audit.sentences import counted, who
+from charter.audit.stories import Changes, PacketChange, Replayed, Spending, Step, Story
+from charter.cli import output
+from charter.cli.labels import STYLES, dollars, local_time, reason_of, state_of
+from charter.cli.options import Limit, complete_ids, moment, rows
+from charter.cli.progress import log_progress
+from charter.cli.session import session
+from charter.projections.packets import STATUSES
+
+FILES_SHOWN = 20
+
+
+def replay(
+    which: Annotated[
+        str | None, Argument(metavar="[ID]", help="Tell this packet's story.", autocompletion=complete_ids)
+    ] = None,
+    since: Annotated[
+        str | None, Option("--from", metavar="SEQ|TIME", help="Show what changed after this moment.")
+    ] = None,
+    until: Annotated[str | None, Option("--to", "--at", metavar="SEQ|TIME", help="Stop at this moment.")] = None,
+    limit: Limit = None,
+) -> None:
+    """Rebuild all state from the log alone; or tell one packet's story; or show what changed in a span."""
+    ledger, since, until = session.ledger(), moment(since), moment(until)
+    if which is not None:
+        story = stories.story(ledger, which, since=since, at=until)
+        return output.emit(story) if session.json else _print_story(story)
+    if since is not None:
+        changes = stories.changes(ledger, since=since, at=until)
+        return output.emit(changes) if session.json else _print_changes(changes, rows(limit))
+    with log_progress(ledger, "Replaying") as progress:
+        replayed = stories.replay(ledger, at=until, progress=progress)
+    return output.emit(replayed) if session.json else _print_replayed(replayed)
+
+
+def _print_replayed(replayed: Replayed) -> None:
+    output.say(f"Replayed {counted(replayed.seq, 'event')} from the log alone.\n")
+    phases = ", ".join(f"{replayed.phases[phase]:,} {phase}" for phase in STATUSES if phase in replayed.phases)
+    output.fields(
+        [
+            ("Ledger", replayed.ledger),
+            ("Span", f"{local_time(replayed.first_ts)} to {local_time(replayed.last_ts)}" if replayed.seq else ""),
+            ("Head", replayed.hash),
+            ("Packets", f"{replayed.packets:,}" + (f": {phases}" if phases else "")),
+            ("Requests", f"{replayed.requests:,}"),
+            ("Specs", f"{replayed.specs:,}"),
+        ]
+    )
+
+
+def _print_story(story: Story) -> None:
+    packet, asked = story.packet, story.asked
+    output.say(f"{output.paint(packet.id, 'bold')}  {output.paint(*state_of(packet))}")
+    output.say("\n" + output.clean(packet.instruction.strip()) + "\n")
+    files = packet.result.output_files if packet.result else ()
+    more = f" and {len(files) - FILES_SHOWN} more" if files[FILES_SHOWN:] else ""
+    asker = who(asked.actor, asked.person) + ("" if packet.invoked_by == asked.actor else f", for {packet.invoked_by}")
+    output.fields(
+        [
+            ("Asked by", f"{asker}, {local_time(asked.ts)}"),
+            ("Parent", packet.parent),
+            ("Outcome", reason_of(packet)),
+            ("Changed", ", ".join(files[:FILES_SHOWN]) + more),
+            ("Commit", packet.commit),
+            ("Signed off", packet.signed_off_by),
+            ("Cost", _cost(story.spending)),
+        ]
+    )
+    output.say()
+    attempts = {request.id: request for request in story.requests}
+    for step, line in zip(story.steps, _step_lines(story.steps), strict=True):
+        if step.type == "request.planned" and step.request:
+            request = attempts[step.request]
+            status = output.paint(request.status, STYLES.get(request.status))
+            output.say(f"\n{output.paint(f'Attempt {request.attempt}, {request.id}', 'bold')}  {status}")
+        output.say(line)
+    if story.requests:
+        hint = "\n`charter requests ID --prompt` prints a prompt, and `charter show ID --diff` what it changed."
+        output.say(output.paint(hint, "dim"))
+
+
+def _step_lines(steps: Sequence[Step]) -> list[str]:
+    """The last column is left to wrap, since a story must not lose the end of a reason."""
+    cells: list[list[output.Cell]] = [[(str(s.seq), "dim"), (local_time(s.ts), "dim"), s.actor] for s in steps]
+    lines = output.table_lines(["", "", "", ""], ([*row, "|"] for row in cells))[1:]
+    return [line[:-1] + _words(step) for line, step in zip(lines, steps, strict=True)]
+
+
+def _words(step: Step) -> str:
+    text = output.paint(output.one_line(step.text), "bold" if step.type == "packet.phase_changed" else None)
+    email = step.person and step.type != "packet.created" and step.person.email
+    return text + (output.paint(f"  ({output.one_line(email)})", "dim") if email else "")
+
+
+def _print_changes(changes: Changes, limit: int) -> None:
+    if not changes.types:
+        return output.say(f"Nothing happened between those moments: both are at seq {changes.to_seq}.")
+    packets = changes.packets
+    output.fields(
+        [
+            ("Span", f"after seq {changes.from_seq}, up to seq {changes.to_seq}"),
+            ("Packets", f"{len(packets):,} changed, of which {sum(not each.before for each in packets):,} are new"),
+            ("Requests", f"{changes.types.get('request.planned', 0):,} planned"),
+            ("Checks", f"{changes.types.get('check.ran', 0):,} ran"),
+            ("Cost", _cost(changes.spending)),
+        ]
+    )
+    if shown := packets[: limit or None]:
+        output.say()
+        cells: list[list[output.Cell]] = [
+            [(each.id, "bold"), each.before or "(new)", _after(each), str(each.events), each.title] for each in shown
+        ]
+        output.table(["ID", "WAS", "BECAME", "EVENTS", "INSTRUCTION"], cells, flexible=[4])
+        output.remaining(len(shown), len(packets))
+    if others := changes.others[: limit or None]:
+        output.heading("Specs, runs and the ledger")
+        output.say("\n".join(_step_lines(others)))
+        output.remaining(len(others), len(changes.others))
+    return None
+
+
+def _after(change: PacketChange) -> output.Cell:
+    if change.after != "DONE":
+        return change.after, STYLES.get(STATUSES[change.after][0])
+    if change.recheck_holds is False:
+        return "DONE, recheck failed", "red"
+    return ("DONE, verified", "green") if change.verified else ("DONE, unverified", "yellow")
+
+
+def _cost(spending: Spending) -> str:
+    if not spending.runs:
+        return ""
+    known, unknown = spending.runs - spending.unknown_cost, spending.unknown_cost
+    parts = [f"{dollars(spending.cost_usd)} for {counted(known, 'agent run')}"] if known else []
+    parts += [f"unknown for {counted(unknown, 'agent run')}"] if unknown else []
+    if spending.input_tokens or spending.output_tokens:
+        parts.append(f"{spending.input_tokens:,} tokens in, {spending.output_tokens:,} out")
+    return "; ".join(parts)

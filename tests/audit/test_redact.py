@@ -1,0 +1,88 @@
+import json
+from hashlib import sha256
+
+import pytest
+
+import charter
+from charter.events.blobs import Blobs
+from tests.audit.scenes import finished
+
+SECRET = 'sk-"live"-ü-12345'
+
+
+def files_with(folder, text):
+    return [path for path in folder.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
+
+
+def test_a_secret_goes_from_every_file_and_verify_lists_it(repo, cli):
+    spellings = [SECRET, json.dumps(SECRET), json.dumps(json.dumps(SECRET, ensure_ascii=False))]
+    packets = [finished(repo.ledger, output=f"key={text}", number=n) for n, text in enumerate(spellings)]
+    finished(repo.ledger, number=9)
+    blobs = repo.ledger.log.blobs
+    blobs.path(next(blobs.names())).with_name(".0123.partial").write_text(SECRET)
+    done = json.loads(repo.run("redact", "--containing", "-", "--reason", "leak", "--json", stdin=SECRET + "\n").stdout)
+    assert (len(done["blobs"]), done["packets"], done["still_in_events"]) == (3, packets, [])
+    assert files_with(repo.directory, "-12345") == []
+    [event] = repo.events("blob.redacted")
+    assert (event["seq"], event["reason"], event["person"]["email"]) == (done["seq"], "leak", "test@example.com")
+    assert "(test@example.com) removed 3 blobs" in cli("verify")
+    assert "redacted" in repo.ledger.text(done["blobs"][0])
+
+
+def test_a_secret_of_several_lines_is_found_in_a_diff(repo):
+    finished(repo.ledger, output="+BEGIN KEY\n+abcdef\n+END KEY\n")
+    assert charter.redact(repo.ledger, containing="BEGIN KEY\nabcdef\nEND KEY\n", reason="leak").blobs
+
+
+def test_what_cannot_be_removed_is_named(repo, cli):
+    finished(repo.ledger, "Use the key abcd-1234")
+    (repo.directory / "tails").mkdir()
+    (repo.directory / "tails" / "saved").write_text("abcd-1234")
+    text = cli("redact", "--containing", "abcd-1234", "--reason", "leak")
+    assert "seq 2, which cannot be changed" in text and "tails/saved" in text
+
+
+def test_a_dry_run_removes_nothing_and_a_repeat_appends_nothing(repo, cli):
+    finished(repo.ledger)
+    name = sha256(b"1 passed\n").hexdigest()
+    assert "Would remove 1 blob" in cli("redact", name[:8].upper(), "--dry-run")
+    assert repo.ledger.log.blobs.find(name) and not repo.events("blob.redacted")
+    assert "Removed 1 blob, as seq 13" in cli("redact", name[:8], "--reason", "private")
+    assert "Already removed" in cli("redact", name[:8], "--reason", "private")
+    assert "No blob contains it" in cli("redact", "--containing", "nowhere", "--reason", "private")
+    assert len(repo.events("blob.redacted")) == 1
+
+
+def test_a_crash_before_the_removal_is_noted_and_a_repeat_finishes(repo, monkeypatch):
+    finished(repo.ledger)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Blobs, "remove", lambda *_: 1 / 0)
+        charter.redact(repo.ledger, containing="1 passed", reason="private")
+    assert "Redacted, but in the store" in charter.verify(repo.ledger).notes[0]
+    charter.redact(repo.ledger, containing="1 passed", reason="private")
+    assert charter.verify(repo.ledger).notes == []
+
+
+def test_a_lost_blob_can_be_written_off(repo):
+    finished(repo.ledger)
+    name = sha256(b"1 passed\n").hexdigest()
+    repo.ledger.log.blobs.path(name).unlink()
+    charter.redact(repo.ledger, name[:12], reason="lost with the disk")
+    assert charter.verify(repo.ledger).redactions[0].blobs == (name,)
+
+
+@pytest.mark.parametrize(
+    ("args", "problem"),
+    [
+        (["--reason", "x"], "Name a blob"),
+        (["--containing", "passed"], "needs a reason"),
+        (["--containing", "", "--reason", "x"], "at least 4"),
+        (["--containing", "passed", "--reason", "it says passed"], "holds the secret"),
+        (["../head", "--reason", "x"], "hex digits"),
+        (["0123456789", "--containing", "passed", "--reason", "x"], "no blob 0123456789"),
+    ],
+)
+def test_bad_input_removes_nothing(repo, cli, args, problem):
+    finished(repo.ledger)
+    assert problem in cli("redact", *args, status=2)
+    assert (charter.verify(repo.ledger).blobs, repo.events("blob.redacted")) == (4, [])
