@@ -1,14 +1,16 @@
 """State at an earlier moment. Only packets that have changed since are folded again, each from its own events."""
 
 import sqlite3
+from collections import Counter
 from functools import cached_property, lru_cache
 
+from charter.events.packets import Phase
 from charter.events.segments import Position, Segments
 from charter.projections.fold import Fold, LedgerState, fold
-from charter.projections.packets import PacketState
+from charter.projections.packets import STATUSES, PacketState
 from charter.projections.requests import RequestState
 from charter.projections.specs import SpecState
-from charter.projections.state import State
+from charter.projections.state import Selection, State
 from charter.projections.tables import PACKET_COLUMNS, PACKET_VALUES, packet_row
 
 
@@ -39,13 +41,22 @@ class PastState(State):
     def ledger(self) -> LedgerState:
         return fold(self._segments.events_at(self.other_places("[lb]"))).ledger()  # ledger.* and blob.*
 
+    def phase_counts(self, selection: Selection | None = None) -> dict[Phase, int]:
+        if selection and selection != Selection():
+            return super().phase_counts(selection)
+        self._listed()
+        unchanged = f"SELECT phase, count(*) FROM packets WHERE phase IN {tuple(STATUSES)} AND last_seq <= ? GROUP BY 1"
+        counts = Counter(dict(self._db.execute(unchanged, (self.position.seq,))))  # from the index, as the view is not
+        return dict(counts + Counter(row[0] for row in self._db.execute("SELECT phase FROM changed")))
+
     def _listed(self) -> str:
         return self._view
 
     @cached_property
     def _view(self) -> str:
         seq, db = self.position.seq, self._db
-        changed = [row[0] for row in db.execute("SELECT id FROM packets WHERE seq <= ?1 AND last_seq > ?1", (seq,))]
+        sql = f"SELECT id FROM packets WHERE phase IN {tuple(STATUSES)} AND last_seq > ?1 AND +seq <= ?1"  # by index
+        changed = [row[0] for row in db.execute(sql, (seq,))]
         db.execute(f"CREATE TEMP TABLE changed AS SELECT {PACKET_COLUMNS} FROM packets LIMIT 0")
         db.executemany(
             f"INSERT INTO changed VALUES ({PACKET_VALUES})",

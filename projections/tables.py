@@ -26,6 +26,7 @@ CREATE TABLE IF NOT EXISTS packets (
 );
 CREATE UNIQUE INDEX IF NOT EXISTS packets_by_id ON packets (id);
 CREATE INDEX IF NOT EXISTS packets_in_order ON packets (phase, priority, created_at, seq, waiting);
+CREATE INDEX IF NOT EXISTS packets_by_change ON packets (phase, last_seq);
 CREATE INDEX IF NOT EXISTS packets_by_parent ON packets (parent) WHERE parent IS NOT NULL;
 CREATE INDEX IF NOT EXISTS packets_by_key ON packets (key) WHERE key IS NOT NULL;
 CREATE INDEX IF NOT EXISTS packets_by_source ON packets (source) WHERE source IS NOT NULL;
