@@ -1,0 +1,140 @@
+"""The chain check beside a bare loop, replay beside eventsourcing, and the memory of `verify` and `replay`."""
+
+import json
+import shutil
+from collections.abc import Callable, Iterator
+from functools import partial
+from hashlib import sha256
+from itertools import islice
+from pathlib import Path
+from statistics import median
+
+import msgspec
+
+from benchmarks.figures import CHARTER, Row, Stopwatch, run_once, typical
+from benchmarks.history import big_ledger
+from charter.events.catalog import AnyEvent
+from charter.events.segments import Segments
+
+ROUNDS = 3
+PEER_EVENTS = 200_000
+MAX_MEGABYTES = 500
+
+
+def measure(scratch: Path) -> list[Row]:
+    project = scratch / "audit"
+    shutil.rmtree(project, ignore_errors=True)
+    shutil.copytree(big_ledger(scratch), project, symlinks=True)
+    segments = Segments(project / ".git" / "charter")
+    try:
+        return [*_chain(segments), *_whole_commands(project, segments)]
+    finally:
+        shutil.rmtree(project)
+
+
+def _rate(work: Callable[[], int]) -> float:
+    with Stopwatch() as watch:
+        events = work()
+    return events / watch.seconds
+
+
+def _lines(segments: Segments) -> Iterator[bytes]:
+    for segment in segments.all():
+        with open(segments.path(segment), "rb") as file:
+            yield from file
+
+
+def _chain(segments: Segments) -> list[Row]:
+    rounds = [(_rate(partial(_chain_check, segments)), _rate(partial(_bare_loop, segments))) for _ in range(ROUNDS)]
+    ours, bare = map(median, zip(*rounds, strict=True))
+    measured = f"{ours / bare:.2f}x ({ours:,.0f} against {bare:,.0f} events a second)"
+    return [Row("chain check, against a bare loop", measured, "at least 0.7x", ours / bare >= 0.7)]
+
+
+def _chain_check(segments: Segments) -> int:
+    """The reader under `verify`, `replay` and every other command."""
+    return sum(len(command.events) for command in segments.read())
+
+
+def _bare_loop(segments: Segments) -> int:
+    """Hash, compare and decode each line. It knows nothing of seqs, commands, tails or `head`."""
+    decode, digest, count = msgspec.json.Decoder(AnyEvent).decode, b"0" * 64, 0
+    for segment in segments.all():
+        with open(segments.path(segment), "rb") as file:
+            for line in file:
+                digest = sha256(digest + line[:-76]).hexdigest().encode()
+                if digest != line[-67:-3]:
+                    raise ValueError("the chain is broken")
+                decode(line)
+                count += 1
+    return count
+
+
+def _whole_commands(project: Path, segments: Segments) -> list[Row]:
+    events, peer = _chain_check(segments), _eventsourcing(segments, project / "peer.sqlite3")
+    costs, peer_rates = [], []
+    for _ in range(ROUNDS):
+        costs.append(run_once([CHARTER, "replay"], project))
+        peer_rates += [_rate(peer)] if peer else []
+    replay, verify = typical(costs), run_once([CHARTER, "verify"], project)
+    rows = [
+        Row(
+            f"`{name}`, {events:,} events",
+            f"{cost.seconds:.1f} s, {cost.megabytes:.0f} MB",
+            f"under {MAX_MEGABYTES} MB",
+            cost.megabytes < MAX_MEGABYTES,
+        )
+        for name, cost in (("verify", verify), ("replay", replay))
+    ]
+    work, target = "replay from nothing, against eventsourcing", "at least 3x"
+    if not peer_rates:
+        return [*rows, Row(work, "skipped: eventsourcing is not installed", target)]
+    ours, theirs = events / replay.seconds, median(peer_rates)
+    measured = f"{ours / theirs:.2f}x ({ours:,.0f} against {theirs:,.0f} events a second)"
+    return [*rows, Row(work, measured, target, ours / theirs >= 3)]
+
+
+try:
+    from eventsourcing.application import Application
+    from eventsourcing.domain import Aggregate, event
+except ImportError:
+    Application = None
+else:
+
+    class PeerPacket(Aggregate):
+        def __init__(self, fields: dict[str, object]) -> None:
+            self.state = dict(fields)
+
+        @event("Changed")
+        def change(self, fields: dict[str, object]) -> None:
+            self.state.update(fields)
+
+
+def _eventsourcing(segments: Segments, database: Path) -> Callable[[], int] | None:
+    """Store the same first events there, with a packet as an aggregate, and return its replay of them.
+
+    It folds into memory, where Charter also checks the chain and writes its cache.
+    """
+    if Application is None:
+        return None
+    app = Application(env={"PERSISTENCE_MODULE": "eventsourcing.sqlite", "SQLITE_DBNAME": str(database)})
+    packets: dict[str, PeerPacket] = {}
+    for fields in map(json.loads, islice(_lines(segments), 1, PEER_EVENTS + 1)):
+        for name in ("seq", "ts", "txn_end", "hash"):  # it has an envelope of its own
+            del fields[name]
+        if (packet := fields.pop("packet")) in packets:
+            packets[packet].change(fields)
+        else:
+            packets[packet] = PeerPacket(fields)
+    app.save(*packets.values())
+
+    def replay() -> int:
+        state: dict[object, object] = {}
+        count = 0
+        while page := app.recorder.select_notifications(count + 1, 1000):
+            for change in map(app.mapper.to_domain_event, page):
+                state[change.originator_id] = change.mutate(state.get(change.originator_id))
+            count += len(page)
+        return count
+
+    return replay
