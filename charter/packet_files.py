@@ -13,6 +13,13 @@ from charter.ledger import Ledger
 
 MAX_FILE_BYTES = 256 << 20
 
+_SLIPS = {
+    ("```",): "a Markdown code fence",
+    ("//", "/*", "#"): "a comment",
+    ("<<<<<<<", "=======", ">>>>>>>"): "the marker of a merge conflict",
+    ("'", "“"): 'a quote other than "',
+}
+
 
 def add_from(ledger: Ledger, path: Path | str) -> list[str]:
     """Queue all the packets in a file, or none. `-` is stdin."""
@@ -39,9 +46,16 @@ def json_values(text: str, name: str, *, floats_as_text: bool = False) -> Iterat
         try:
             value, end = decode(text, counted)
         except json.JSONDecodeError as error:
-            raise BadInput(
-                f"{name}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}).", "Mend that line."
-            ) from None
+            place = f"{name}, line {error.lineno}, column {error.colno}"
+            raise BadInput(f"{place}: not valid JSON ({_cause(text, error)}).", "Mend that line.") from None
         except (RecursionError, ValueError):
             raise BadInput(f"{name}, line {line}: the JSON is nested too deeply, or has too long a number.") from None
         yield line, value
+
+
+def _cause(text: str, error: json.JSONDecodeError) -> str:
+    """In plain words, where it is one of the usual slips."""
+    rest = text[error.pos : error.pos + 7]
+    if rest[:1] in ("]", "}") and text[: error.pos].rstrip().endswith(","):
+        return "a comma after the last item"
+    return next((slip for start, slip in _SLIPS.items() if rest.startswith(start)), error.msg)

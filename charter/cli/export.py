@@ -18,8 +18,8 @@ def export(
 ) -> None:
     """Write the ledger out: as a board (packets.json and results.json), as Parquet tables, or as a backup."""
     format = choose(format, ("board", "parquet", "ledger"), "--format")
-    if at is not None and format != "board":
-        raise BadInput(f"--at is for a board: --format {format} writes the whole history.", "Leave it out.")
+    if at is not None and format == "ledger":
+        raise BadInput("A backup has the whole history, so it takes no --at.", "Leave it out.")
     written: Struct
     if format == "board":
         from charter.exports.board import export_board
@@ -28,7 +28,7 @@ def export(
     elif format == "parquet":
         from charter.exports.parquet import export_parquet
 
-        written = export_parquet(session.ledger(), folder)
+        written = export_parquet(session.ledger(), folder, at=moment(at))
     else:
         from charter.exports.backup import export_ledger
 

@@ -24,7 +24,7 @@ MAX_YAML_NESTING = 500  # libyaml recurses without a limit of its own
 
 _CONFIGS = ("config.yml", "config.yaml", "../backlog.config.yml")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)", re.S)
-_PERSON = re.compile(r"^([ \t]*(?:(?:assignee|reporter):|-)[ \t]*)(@.*|\[.*@.*\].*)$", re.M)
+_PERSON = re.compile(r"^([ \t]*(?:(?:assignee|reporter):|-)[ \t]*)(@.*|\[[^@\n]*@.*)$", re.M)
 _MARKER = re.compile(r"^<!-- (?:SECTION:\w+|AC|DOD|COMMENTS?):(?:BEGIN|END) -->[ \t]*\n?", re.M)
 _SUMMARY = re.compile(r"^## Final Summary\s*\n(.*?)(?=^## |\Z)", re.M | re.S)
 _USED = "id title status createddate updateddate dependencies parenttaskid subtasks references documentation ordinal"
@@ -56,6 +56,7 @@ def read_backlog(path: Path) -> Reading:
             reading.skip(place, f.ident(record.get("id")), "archived")
         elif not record:
             reading.skip(place, "", "no front matter")
+            reading.warn(place, "it has no front matter, so it is not read as a task")
         else:
             task = _task(front, body, place, config, reading)
             ranked.append((_numbers(f.text(record.get("ordinal"))) or [1 << 62], _numbers(task.id), task))

@@ -10,7 +10,7 @@ from charter.importers.dates import time_of
 from charter.importers.fields import Record
 from charter.importers.tasks import Reading, Standing, Task
 
-_BLOCKING = ("blocks", "conditional-blocks", "waits-for")
+_BLOCKING = ("blocks", "conditionalblocks", "waitsfor")
 _NOT_WORK = ("message", "agent", "role", "rig", "event")
 _COORDINATION = ("gate", "molecule", "merge-request", "convoy")  # these group or await work, so no agent gets them
 
@@ -54,7 +54,7 @@ def _no_issue(record: Record, source_id: str) -> str | None:
 
 
 def _no_work(record: Record) -> str | None:
-    if f.text(record.get("status")).lower() == "tombstone":
+    if f.word(f.text(record.get("status"))) == "tombstone":
         return "tombstone"
     if f.is_true(record.get("ephemeral")) or f.is_true(record.get("wisp")):
         return "ephemeral"
@@ -70,14 +70,14 @@ def _task(source_id: str, place: str, record: Record, reading: Reading, gates: l
         edge = f.record_of(value) or {"id": value}
         # `bd show --json` gives the other issue in place of the edge.
         target = f.ident(edge.get("dependsonid") or edge.get("id"))
-        kind = f.ident(edge.get("dependencytype") or edge.get("type")).lower().replace("_", "-") or "blocks"
-        if kind in _BLOCKING:
+        written = f.ident(edge.get("dependencytype") or edge.get("type")) or "blocks"
+        if (kind := f.word(written)) in _BLOCKING:
             blockers.append((kind, target))
-        elif kind == "parent-child" and parent in ("", target):
+        elif kind == "parentchild" and parent in ("", target):
             parent = target
         else:
-            loose.append((kind, target))
-            reading.dropped_links["second parent" if kind == "parent-child" else "not blocking"] += 1
+            loose.append((written, target))
+            reading.dropped_links["second parent" if kind == "parentchild" else "not blocking"] += 1
     comments = map(f.record_of, f.items(record.get("comments")))
     notes = [
         ("Type", record.get("issuetype")),
@@ -110,7 +110,7 @@ def _task(source_id: str, place: str, record: Record, reading: Reading, gates: l
         after=[target for _, target in blockers],
         parent=parent or None,
     )
-    gates += [(task, target) for kind, target in blockers if kind == "waits-for"]  # it waits for the target's children
+    gates += [(task, target) for kind, target in blockers if kind == "waitsfor"]  # it waits for the target's children
     return task
 
 

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-from msgspec.structs import replace
-
 from charter.events.packets import Cause, Source, Verdict
 from charter.events.work import Work
 from charter.importers import fields as f
@@ -15,7 +13,7 @@ from charter.inputs import bare, typed
 from charter.rules.validation import validate_name
 from charter.views import Packet
 
-_WORK = frozenset(map(bare, Work.__struct_fields__))
+_WORK = frozenset(map(bare, Work.__struct_fields__)) - {"after", "parent"}
 _KNOWN = frozenset(map(bare, Packet.__struct_fields__))
 _CAUSES: dict[str, Cause] = {"question": "question", "permission": "permission"}
 
@@ -43,12 +41,12 @@ def read_board(packets: Iterable[tuple[str, object]], results: Iterable[tuple[st
             id=source_id,
             place=place,
             scope="board",
-            work=replace(work, after=(), parent=None),
+            work=work,
             standing=standing,
             status=status,
             created_at=time_of(record.get("createdat") or history.get("timestamp"), reading, place),
-            after=[*work.after],
-            parent=work.parent,
+            after=[*f.idents(record.get("after"))],
+            parent=f.ident(record.get("parent")) or None,
             posted=_posted(record, result, standing, place),
         )
         if task.posted and not (task.posted.key or task.created_at):  # nothing else would outlast an edit

@@ -16,11 +16,13 @@ from charter.importers.tasks import Reading, Standing, Task
 MAX_LIST_DEPTH = 40
 MAX_STAGE_TASKS = 50  # each task waits for the whole stage before it, so the links grow as its square
 
-_BOX = re.compile(r"\[(.?)\](?:\*?\s+|\*?$|(?<=\[[ xX]\])(?![(\[:]))")
-_ID = re.compile(r"\**\[?(T\d+[a-z]?(?:\.\d+)*|[A-Z]{2,10}-\d+(?:\.\d+)*|\d+(?:\.\d+)+[a-z]?|\d+(?=\.\**\s))\]?")
-_SPEC_KIT_ID = re.compile(r"T\d+[a-z]?(?:\.\d+)*")
+# A letter or digit is no mark: spec-kit's own notes have an item that starts with [P].
+_BOX = re.compile(r"\[([xX]|\W?)\ufe0f?\](?:\*?\s+|\*?$|(?<=\[[ xX]\])(?![(\[:]))")
+_ID = re.compile(r"\**\[?(T\d+[a-zA-Z]?(?:\.\d+)*|[A-Z]{2,10}-\d+(?:\.\d+)*|\d+(?:\.\d+)+[a-z]?|\d+(?=\.\**\s))\]?")
+_SPEC_KIT_ID = re.compile(r"T\d+[a-zA-Z]?(?:\.\d+)*")
 _DEPENDS = re.compile(r"\bdepends(?: on)?\W{1,4}((?:(?:T\d+[a-z]?|and|[-–,&\s]))+)", re.I)
-_MARKS: dict[str, Standing] = {"": "open", " ": "open", "/": "open", "x": "done", "X": "done", "✓": "done"}
+_LOOKS_LIKE_A_TASK = re.compile(r"[\s#]*[-*+] ?\[[ xX]\](?!\()")
+_MARKS: dict[str, Standing] = {"": "open", " ": "open", "/": "open", **dict.fromkeys("xX✓✔✅", "done")}
 
 
 class Item(Struct):
@@ -41,18 +43,13 @@ def read_checklist(markdown: str, name: str, file: str | None) -> Reading:
     stages: list[list[Task]] = []
     parallel_under = None
     for item in _items(markdown):
-        place, title = f"line {item.start + 1}", item.title
-        if found := _ID.match(title):
-            rest = title[found.end() :]
-            title = re.sub(r"^(\*\*)?[.:]?(\*\*)?\s+([-–—] )?", "", rest)
-            title = title.replace("**", "", 1) if item.title.startswith("**") and "**" not in rest[:3] else title
-            found, title = (found, title) if title != rest else (None, item.title)
+        place, (source_id, title) = f"line {item.start + 1}", _id_and_title(item.title)
         parallel = bool(re.match(r"(\[[^]]{1,20}\] *){0,3}\[P\]", title))
         instruction = f.instruction(title.replace("[P]", "", 1) if parallel else title, _details(item, lines))
         if item.mark not in _MARKS:  # `[-]` is cancelled to some tools and in progress to others
             reading.warn(place, f"the mark [{item.mark}] is ambiguous, so the task is deferred")
         task = tasks[item.start] = Task(
-            id=found[1] if found else f.made_up_id(instruction),
+            id=source_id or f.made_up_id(instruction),
             place=place,
             scope=name,
             work=Work(
@@ -68,11 +65,23 @@ def read_checklist(markdown: str, name: str, file: str | None) -> Reading:
                 stages.append([])
             stages[-1].append(task)
             parallel_under = item.headings if parallel else None
+    if unread := [n for n, line in enumerate(lines) if n not in tasks and _LOOKS_LIKE_A_TASK.match(line)]:
+        reading.warn(f"line {unread[0] + 1}", f"a box in code, HTML or running text is no task ({len(unread)} in all)")
     if spec_kit := {task.id: n for n, task in enumerate(reading.tasks) if _SPEC_KIT_ID.fullmatch(task.id)}:
         for task in reading.tasks:
             task.after = [*_named_dependencies(task, reading.tasks, spec_kit)]
         run_in_stages(stages)
     return reading
+
+
+def _id_and_title(words: str) -> tuple[str | None, str]:
+    """From `T001 Title`, `**T001**: Title`, `**1.2 Title**` and the like."""
+    found = _ID.match(words)
+    gap = found and re.match(r"(\*\*)?[.:]?(\*\*)?(\s+([-–—] )?|(?=\[))", words[found.end() :])
+    if not found or not gap:
+        return None, words
+    title = words[found.end() + gap.end() :]
+    return found[1], title.replace("**", "", 1) if words.startswith("**") and "**" not in gap[0] else title
 
 
 def _items(markdown: str) -> list[Item]:
@@ -112,7 +121,7 @@ def _details(item: Item, lines: list[str]) -> str:
 def _named_dependencies(task: Task, tasks: list[Task], positions: dict[str, int]) -> Iterator[Task | str]:
     """As in `(depends on T012, T014-T016)`."""
     for phrase in _DEPENDS.findall(task.work.instruction):
-        for first, last in re.findall(r"(T\d+[a-z]?)(?: ?[-–] ?(T\d+[a-z]?))?", phrase):
+        for first, last in re.findall(r"(T\d+[a-zA-Z]?)(?: ?[-–] ?(T\d+[a-zA-Z]?))?", phrase):
             if first in positions and last in positions:
                 yield from (each for each in tasks[positions[first] : positions[last] + 1] if each is not task)
             else:

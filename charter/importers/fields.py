@@ -123,13 +123,13 @@ def criteria(value: object) -> tuple[str, ...]:
 
 
 @lru_cache(1024)
-def _word(words: str) -> str:
+def word(words: str) -> str:
     """`Won't Do` is `wontdo`, and `✅ Done` is `done`."""
-    return re.sub(r"[\W_]", "", words.casefold()) or words.strip("\ufe0f")
+    return re.sub(r"[\W_]", "", normalize("NFKC", words).casefold()) or words.strip("\ufe0f")
 
 
 def standing_named(status: str) -> Standing | None:
-    return _STANDINGS.get(_word(status)) if status else "open"
+    return _STANDINGS.get(word(status)) if status else "open"
 
 
 def standing_of(status: str, reading: Reading, place: str) -> Standing:
@@ -141,10 +141,10 @@ def standing_of(status: str, reading: Reading, place: str) -> Standing:
 
 def priority_named(words: str) -> Priority | None:
     """A word, or a level where 0 is the most urgent. In `1 - High`, the word decides."""
-    word = _word(ident(words))
-    if level := re.fullmatch(r"p?([0-9]{1,9})", word):
+    name = word(ident(words))
+    if level := re.fullmatch(r"p?([0-9]{1,9})", name):
         return "P0" if int(level[1]) == 0 else "P1" if int(level[1]) == 1 else "P2"
-    return _PRIORITIES.get(word) or _PRIORITIES.get(re.sub(r"^p?\d+|priority", "", word))
+    return _PRIORITIES.get(name) or _PRIORITIES.get(re.sub(r"^p?\d+|priority", "", name))
 
 
 def priority_of(value: object, reading: Reading, place: str, default: Priority = "P1") -> Priority:

@@ -7,6 +7,7 @@ from charter.importers.repeats import Repeats
 from charter.importers.tasks import Reading, Task
 
 MAX_ANCESTORS = 10  # how far up a task looks for what holds it back
+MAX_HOLDERS = 20  # a task waits for all that share the id it names, up to this many
 
 Link = Task | str  # once resolved, a string is the id of a packet in the ledger
 
@@ -69,6 +70,9 @@ def _resolve(tasks: list[Task], reading: Reading, repeats: Repeats) -> None:
     def meant(task: Task, other: Link, kind: str) -> list[Link]:
         name = other.id if isinstance(other, Task) else other
         holders = named.get((task.scope, name.casefold()), []) if isinstance(other, str) else [other]
+        if len(holders) > MAX_HOLDERS:
+            _drop(reading, task, kind, name, "ambiguous", f"fits {len(holders):,} tasks")
+            return []
         holders = [each for each in holders if isinstance(each, str) or each in present]
         if not holders and name.casefold() in skipped:
             _drop(reading, task, kind, name, "to a skipped record", "was skipped")

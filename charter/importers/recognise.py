@@ -56,7 +56,7 @@ def read_tasks(path: Path | str, root: Path | None, format: Format | None, date_
         else:
             return _read_json(values, format, name, file)
         if not reading.tasks and not reading.skips:
-            raise BadInput("it has no tasks.", "A checklist's start with `- [ ]`, and a table's are below its header.")
+            raise BadInput("it has no tasks.", "A task is a row below a header, or a line that starts with `- [ ]`.")
         return reading
     except BadInput as error:
         raise BadInput(f"{label}: {error.message}", error.hint) from None

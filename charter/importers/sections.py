@@ -5,7 +5,7 @@ import re
 from charter.importers.fields import criteria
 
 _HEADING = re.compile(r"(#{1,6}) +(.*)|\*\*(.*)\*\*:?\s*$")
-_CRITERIA = re.compile(r"\W*(acceptance criteria|success criteria|definition of done)( \(optional\))?\W*", re.I)
+_CRITERIA = re.compile(r"\W*(acceptance|success) criteria( \(optional\))?\W*", re.I)
 _ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+\S")
 
 

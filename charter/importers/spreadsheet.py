@@ -24,9 +24,12 @@ _COLUMNS = {
     "description": "description taskdescription carddescription body details",
     "id": "issuekey key id taskid issueid cardid ticketid ticket number no #",
     "status": "status state taskstatus phase",
+    "category": "statuscategory",
+    "resolution": "resolution",
     "done": "done completed complete completedat finished",
     "priority": "priority prio",
     "after": "after dependson dependencies depends blockedby blockedbydependencies predecessors inwardissuelinkblocks",
+    "blocks": "blocks blocking blockingdependencies outwardissuelinkblocks",
     "parent": "parentkey parent parentid parenttask parentissue",
     "created": "created createdat createdon createddate createdtime datecreated creationdate createdatutc",
     "criteria": "successcriteria acceptancecriteria criteria criterion customfieldacceptancecriteria",
@@ -35,6 +38,7 @@ _COLUMNS = {
     "complexity": "complexity",
     "files": "files",
 }
+_ALSO_NOTED = ("priority", "complexity", "resolution")
 _NAMES = {role: names.split() for role, names in _COLUMNS.items()}
 
 Columns = dict[str, list[int]]  # a tracker repeats a column for each value
@@ -56,19 +60,22 @@ def read_spreadsheet(content: str, name: str, date_order: DateOrder | None) -> R
             rows.append((f"line {line}", cells + [""] * (len(header) - len(cells))))
     if "created" in columns:
         date_order = date_order or order_of((place, cells[columns["created"][0]]) for place, cells in rows)
-    used = {index for role, indexes in columns.items() if role not in ("priority", "complexity") for index in indexes}
+    used = {index for role, indexes in columns.items() if role not in _ALSO_NOTED for index in indexes}
+    noted = sorted((label.capitalize() or "Note", n) for n, label in enumerate(header) if n not in used)
     aliases: dict[str, list[Task | str]] = defaultdict(list)
-    other_ids = [index for index, each in enumerate(header) if _plain(each) in _NAMES["id"]]
+    blocked: dict[Task, str] = {}
+    other_ids = [index for index, each in enumerate(header) if f.word(each) in _NAMES["id"]]
     for place, cells in rows:
         row = {role: "\n".join(filter(None, (cells[n] for n in indexes))) for role, indexes in columns.items()}
         if cells is rows[-1][1] and _is_total(cells, row):
             reading.skip(place, "", "totals row")
             continue
-        notes = f.labelled((label or "Note", cells[n]) for n, label in enumerate(header) if n not in used)
+        notes = f.labelled((label, cells[n]) for label, n in noted)
         if task := reading.add(_task(row, notes, place, name, date_order, reading)):
+            blocked[task] = row.get("blocks", "")
             for alias in {row["title"], *(f.ident(cells[n]) for n in other_ids)}:
                 aliases[alias.casefold()].append(task)
-    _spell_out_links(reading.tasks, aliases)
+    _spell_out_links(reading, aliases, blocked)
     return reading
 
 
@@ -84,36 +91,46 @@ def _rows(content: str, separator: str, *, strict: bool) -> Iterator[tuple[int, 
 
 
 def _find_header(content: str) -> tuple[str, int, list[str]]:
-    """The separator and the row that name the most columns. A title or export details may stand above it."""
+    """The separator under which the header names the most columns, and that header with its line."""
     found = []
     for separator in ",;\t":
+        rows: list[tuple[int, list[str]]] = []
         with suppress(BadInput):
-            for line, cells in islice(_rows(content[: 1 << 18], separator, strict=False), MAX_ROWS_ABOVE_HEADER):
-                if "title" in (columns := _columns(cells)):
-                    found.append((len(columns), -line, len(cells), separator, cells))
+            rows += islice(_rows(content[: 1 << 18], separator, strict=False), MAX_ROWS_ABOVE_HEADER)
+        if header := _header(rows):
+            found.append((separator, *header))
     if not found:
         raise BadInput("no row names a column for the task.", "Add a header row with a Title or Instruction column.")
-    _, line, _, separator, cells = max(found, key=lambda each: each[:3])
-    return separator, -line, cells
+    return max(found, key=lambda each: (len(_columns(each[2])), -each[1], len(each[2])))
 
 
-def _plain(label: str) -> str:
-    return re.sub(r"[\W_]", "", label.casefold()) or label
+def _header(rows: list[tuple[int, list[str]]]) -> tuple[int, list[str]] | None:
+    """A title or `Name, Sprint 4` may stand above the header, and a row below it may have the cells `Task, Done`."""
+    best, most, widest_above = None, (0, 0, False), 0
+    for line, cells in rows:
+        columns, filled = _columns(cells), sum(map(bool, cells))
+        is_data = len(columns) < 3 and widest_above >= max(filled, 3)
+        if "title" in columns and not is_data and (evidence := (len(columns), len(cells), filled > 1)) > most:
+            best, most = (line, cells), evidence
+            if filled > 2:
+                break
+        widest_above = max(widest_above, filled)
+    return best
 
 
 def _columns(header: list[str]) -> Columns:
-    labels, columns = [*map(_plain, header)], {}
+    labels, columns = [*map(f.word, header)], {}
     for role, names in _NAMES.items():
         if best := next((name for name in names if name in labels), None):
             indexes = [index for index, label in enumerate(labels) if label == best]
-            columns[role] = indexes if role in ("after", "criteria", "description", "files") else indexes[:1]
+            columns[role] = indexes if role in ("after", "blocks", "criteria", "description", "files") else indexes[:1]
     if "title" not in columns and "description" in columns:
         columns["title"] = columns.pop("description")
     return columns
 
 
 def _is_total(cells: list[str], row: dict[str, str]) -> bool:
-    return _plain(next(filter(None, cells))) in ("total", "totals", "grandtotal", "sum") and not row.get("status")
+    return f.word(next(filter(None, cells))) in ("total", "totals", "grandtotal", "sum") and not row.get("status")
 
 
 def _task(row: dict[str, str], notes: str, place: str, name: str, order: DateOrder | None, reading: Reading) -> Task:
@@ -144,6 +161,10 @@ def _task(row: dict[str, str], notes: str, place: str, name: str, order: DateOrd
 def _standing(row: dict[str, str], reading: Reading, place: str) -> tuple[Standing, str]:
     """A Done column has a tick, a word, a share or the date of completion."""
     done, status = row.get("done", ""), row.get("status", "")
+    if f.standing_named(resolution := row.get("resolution", "")) == "cancelled":
+        return "cancelled", resolution
+    if f.standing_named(status) is None and row.get("category"):  # Jira sorts a team's own statuses into three
+        return f.standing_of(row["category"], reading, place), status
     finished = (
         done.lower() in ("1", "y", "100%") or f.standing_named(done) == "done" or re.search(r"\d\D+\d+\D+\d", done)
     )
@@ -154,9 +175,9 @@ def _standing(row: dict[str, str], reading: Reading, place: str) -> tuple[Standi
     return f.standing_of(status, reading, place), status
 
 
-def _spell_out_links(tasks: list[Task], aliases: dict[str, list[Task | str]]) -> None:
+def _spell_out_links(reading: Reading, aliases: dict[str, list[Task | str]], blocked: dict[Task, str]) -> None:
     """A cell names tasks by id or by title, with commas, semicolons, line breaks or spaces between them."""
-    ids = {task.id.casefold() for task in tasks}
+    ids = {task.id.casefold(): task for task in reading.tasks}
 
     def meant(words: str, separators: tuple[str, ...] = (r"\n", r"[,;|]", r"\s+")) -> list[Task | str]:
         for name in (f.ident(words), f.ident(words).removeprefix("#")):
@@ -166,10 +187,16 @@ def _spell_out_links(tasks: list[Task], aliases: dict[str, list[Task | str]]) ->
                 return aliases[name.casefold()]
         if f.ident(words).casefold() in ("", "-", "–", "—", "none", "n/a"):
             return []
-        if not separators or (len(separators) == 1 and ids.isdisjoint(words.casefold().split())):
+        if not separators or (len(separators) == 1 and ids.keys().isdisjoint(words.casefold().split())):
             return [f.ident(words)]
         return [link for part in re.split(separators[0], words) for link in meant(part, separators[1:])]
 
-    for task in tasks:
+    for task in reading.tasks:
         task.after = [link for words in task.after for link in meant(str(words))]
         task.parent = next(iter(meant(str(task.parent or ""), ())), None)
+    for task, words in blocked.items():
+        for link in meant(words) if words else ():
+            if waiting := link if isinstance(link, Task) else ids.get(link.casefold()):
+                waiting.after.append(task)
+            else:
+                reading.dropped_links["dangling"] += 1
