@@ -46,7 +46,7 @@ function lanes(answer) {
     return h("section.lane", { "data-key": name, "aria-label": capital(name) },
       h("h2", h("a", { href }, mark(name), capital(name), h("span.faint", count(total)))),
       cards.length ? cards.map((each) => card(each, answer)) : h("p.none", "None"),
-      total > cards.length && h("a.button.quiet", { href }, `Show all ${count(total)}`),
+      h("a.all.button.quiet", { href, class: total > cards.length && "cut" }, `Show all ${count(total)}`),
     );
   };
   return h("div.lanes", Object.entries(answer.lanes).filter(([name, cards]) => cards.length || name !== "cancelled").map(lane));
@@ -66,7 +66,7 @@ function card(packet, answer) {
 
 function list(answer) {
   const row = (packet) =>
-    packetRow(packet, h("span.why.faint", packet.reason || stateOf(packet)), h("code", packet.id), priority(packet),
+    packetRow(packet, h("span.why.faint", toneOf(packet) === "unverified" && "Unverified · ", packet.reason || stateOf(packet)), h("code", packet.id), priority(packet),
       h("span.who.faint", packet.agent), age(packet.updated_at, answer));
   return [h("div.list.panel", answer.items.map(row)), pager(answer.paging)];
 }

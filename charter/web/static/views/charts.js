@@ -25,7 +25,7 @@ export function render(answer, { params }) {
     h("div.figures",
       figure("Done", count(done), `${count(sum((day) => day.failed))} failed`),
       figure("Attempts", count(attempts), done > 0 && `${(attempts / done).toFixed(1)} for each packet done`),
-      figure("First-attempt pass rate", percent(firsts ? sum((day) => day.pass_rate * day.first_attempts) / firsts : null), plural(firsts, "first attempt")),
+      figure("Passed first time", percent(firsts ? sum((day) => day.pass_rate * day.first_attempts) / firsts : null), plural(firsts, "first attempt")),
       figure("Cost", dollars(unknown && unknown === attempts ? null : sum((day) => day.cost_usd)), unknown > 0 && `leaves out ${plural(unknown, "attempt")} of unknown cost`),
     ),
     chart("Throughput", days, { done: (day) => day.done, failed: (day) => day.failed }, compact, { least: 2 }),

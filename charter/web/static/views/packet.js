@@ -4,6 +4,7 @@ import { actionButtons } from "../actions.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { capital, dollars, localTime } from "../format.js";
+import { icon } from "../icons.js";
 import { commandList, mark, packetRow, panel, priority, statePill, toneOf } from "../parts.js";
 import { link } from "../route.js";
 import { attempts } from "./attempts.js";
@@ -26,10 +27,9 @@ export function render(answer, route, canAct) {
   const linked = related.after.length + related.dependants.length > 0;
   return [
     h("div.heading",
-      h("div", h("div.meta", statePill(card), h("code", card.id), priority(card)), h("h1", card.title)),
-      h("div.tools", linked && h("a.button.quiet", { href: link("graph", { focus: card.id }) }, "Graph"), canAct && actionButtons(card, answer.seq)),
+      h("div", h("div.meta", statePill(card), h("code", card.id), priority(card)), h("h1", card.title), rest !== card.title && h("p.prose", rest)),
+      h("div.tools", canAct && actionButtons(card, answer.seq), linked && h("a.button", { href: link("graph", { focus: card.id }) }, icon("graph"), "Graph")),
     ),
-    rest !== card.title && h("p.instruction.prose", rest),
     h("div.split",
       h("div.stack",
         (card.reason || card.held_commands.length > 0) && h("div.verdict", { class: toneOf(card) },
