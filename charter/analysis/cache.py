@@ -21,7 +21,7 @@ from charter.analysis.definitions import definition
 from charter.events import disk
 from charter.events.segments import START, Command, Position, Segments
 from charter.ledger import Ledger
-from charter.projections.projector import private_folder
+from charter.projections.projector import Progress, private_folder
 
 VERSION = f"{crc32(definition('fields').encode()):08x}"
 TAIL_BYTES = 256 << 10  # less than this is quicker to parse for each query than to keep
@@ -38,7 +38,7 @@ class Part(Struct, frozen=True):
     checksum: str
 
 
-def parts_for(ledger: Ledger, end: Position) -> list[Part]:
+def parts_for(ledger: Ledger, end: Position, progress: Progress | None = None) -> list[Part]:
     """Parts that hold the log from its start, brought up to near `end` if there is anywhere to write."""
     import duckdb
 
@@ -55,7 +55,13 @@ def parts_for(ledger: Ledger, end: Position) -> list[Part]:
             parts = kept = [*kept, _write(folders[-1], after.seq + 1, commands)]
             _mark_used(parts)
             _sweep(folders[-1])
+            if progress:
+                progress(covered(parts).seq)
     return _mark_used(parts)
+
+
+def events_not_cached(ledger: Ledger, end: Position) -> int:
+    return max(end.seq - covered(_longest_chain(_stored(ledger.log.segments, _folders(ledger)))).seq, 0)
 
 
 def covered(parts: list[Part]) -> Position:

@@ -27,7 +27,9 @@ def connect(ledger: Ledger, *, at: Moment | None = None, files: Iterable[Path | 
 
     Statements may read and write only `files`, which must lie outside the ledger.
     """
-    return connect_for(ledger, None, at=at, files=files)
+    paths = [outside_ledger(ledger, path) for path in files]
+    drafts = [path.with_name(f"tmp_{path.name}") for path in paths]  # how COPY replaces a file that exists
+    return connect_for(ledger, None, at=at, files=[*paths, *drafts])
 
 
 def connect_for(

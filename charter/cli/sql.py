@@ -8,10 +8,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from charter.analysis import formats, queries, saving
+from charter.analysis import cache, formats, queries, saving
 from charter.analysis.statements import MAX_QUERY_BYTES
 from charter.cli import output
 from charter.cli.options import TABLE_ROWS, At, Limit, moment
+from charter.cli.progress import log_progress
 from charter.cli.session import session
 from charter.cli.sql_table import table_lines
 from charter.events.errors import BadInput
@@ -21,6 +22,7 @@ Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write to a file. Its extension can name the format.")
 ]
 
+SLOW_EVENTS = 50_000
 _EXTENSIONS = {".csv": "csv", ".json": "json", ".md": "markdown", ".parquet": "parquet"}
 
 
@@ -46,14 +48,15 @@ def sql(
         return _schema(query)
     form = chosen_format(form, path, ["table", *formats.FORMATS, "parquet"])
     text, ledger, files = _query_text(query, file), session.ledger(), allow_file or ()
-    if form == "parquet":
-        if path is None:
-            raise BadInput("Parquet is written to a file.", "Add --output FILE.")
-        saving.save_parquet(ledger, text, path, at=moment(at), files=files, limit=limit or 0)
+    if form == "parquet" and path is None:
+        raise BadInput("Parquet is written to a file.", "Add --output FILE.")
+    show_caching(moment(at))
+    if form == "parquet" and path:
+        saving.save_parquet(ledger, text, path, at=at, files=files, limit=limit or 0)
         return _saved(path, form)
     if limit is None and form == "table" and path is None:
         limit = TABLE_ROWS
-    with queries.sql(ledger, text, at=moment(at), files=files) as result:
+    with queries.sql(ledger, text, at=at, files=files) as result:
         rows = iter(result)
         shown = islice(rows, limit or None)
         if form != "table":
@@ -62,6 +65,14 @@ def sql(
         if path is None and limit and next(rows, None):
             output.remaining(limit, result.total())
     return None
+
+
+def show_caching(at: str | None) -> None:
+    """The first query of a long log fills the cache. On a terminal, do that behind a progress bar."""
+    ledger = session.ledger()
+    if sys.stderr.isatty() and cache.events_not_cached(ledger, end := ledger.position(at)) > SLOW_EVENTS:
+        with log_progress(ledger, "Caching the log for SQL") as progress:
+            cache.parts_for(ledger, end, progress)
 
 
 def chosen_format(form: str | None, path: Path | None, choices: list[str]) -> str:

@@ -9,7 +9,7 @@ from charter.analysis.stats import REPORTS, Report
 from charter.cli import output
 from charter.cli.options import TABLE_ROWS, At, moment
 from charter.cli.session import session
-from charter.cli.sql import Output, chosen_format, deliver
+from charter.cli.sql import Output, chosen_format, deliver, show_caching
 from charter.cli.sql_table import table_lines
 from charter.events.errors import BadInput
 
@@ -40,7 +40,8 @@ def stats(
         raise BadInput("CSV holds one report.", f"Name one of: {', '.join(REPORTS)}.")
     if limit is None:
         limit = 0 if form != "table" or path else TABLE_ROWS if report else OVERVIEW_ROWS
-    found = list(reports.stats(session.ledger(), names, since=moment(since), at=moment(at)).values())
+    show_caching(moment(at))
+    found = list(reports.stats(session.ledger(), names, since=moment(since), at=at).values())
     if form == "table":
         pieces = _tables(found, limit, on_screen=path is None)
     else:

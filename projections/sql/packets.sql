@@ -5,7 +5,7 @@ CREATE VIEW packets AS
 WITH folded AS NOT MATERIALIZED (
     SELECT
         packet AS id,
-        min(seq) AS seq,
+        min(seq) FILTER (type = 'packet.created') AS seq,
         min(coalesce(created_at, ts)) FILTER (type = 'packet.created') AS created_at,
         max(ts) FILTER (type <> 'spec.planned') AS updated_at,
         any_value(invoked_by) AS invoked_by,
@@ -94,7 +94,7 @@ SELECT
     updated_at,             -- The time of its last event.
     if(phase = 'DONE', last_done_at, NULL)
         AS done_at,         -- When it became DONE. Null in any other phase, or if it was imported as DONE.
-    coalesce(started, 0)
+    coalesce(started, 0)::BIGINT
         AS attempts,        -- How many of its requests started, across retries.
     coalesce(fixes, 0)
         AS fix_iteration,   -- Failed attempts since the last retry.

@@ -1,0 +1,93 @@
+import random
+
+import pytest
+
+import charter
+from benchmarks import history
+from charter.analysis import definitions
+from charter.analysis.definitions import VIEWS
+from charter.events.catalog import EVENT_TYPES
+from charter.events.segments import Segments
+from tests.sql.agreement import assert_views_equal_folds
+from tests.sql.scribble import scribble
+from tests.sql.story import EXPORT, LOGIN, PAGING, WEBHOOK
+
+
+def test_an_empty_ledger_has_every_view(repo):
+    with charter.connect(repo.ledger) as db:
+        counts = {name: db.execute(f"SELECT count(*) FROM {name}").fetchall()[0][0] for name in VIEWS}
+        assert sorted(db.execute("SHOW TABLES").fetchall()) == sorted((name,) for name in VIEWS)
+    assert counts == {**dict.fromkeys(VIEWS, 0), "events": 1}
+    assert_views_equal_folds(repo.ledger, at=0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_views_equal_folds_on_random_logs(repo, small_segments, seed):
+    scribble(repo.ledger, seed, 600)
+    assert {event["type"] for event in repo.events()} == EVENT_TYPES.keys() - {"ledger.upgraded"}
+    for seq in (*random.Random(seed).sample(range(600), 2), None):
+        assert_views_equal_folds(repo.ledger, seq)
+
+
+def test_views_equal_folds_on_the_benchmarks_history(tmp_path, small_segments):
+    history.build(tmp_path / "history", 30)
+    with charter.open(tmp_path / "history") as ledger:
+        assert len(Segments(ledger.location.directory).all()) > 2
+        assert_views_equal_folds(ledger)
+        assert_views_equal_folds(ledger, 150)
+
+
+def test_the_comparison_fails_on_a_wrong_view(story, monkeypatch):
+    assert_views_equal_folds(story.ledger)
+    real = definitions.definition
+    wrong = "charter.analysis.connection.definition"
+    monkeypatch.setattr(wrong, lambda name: real(name).replace("AND unsettled IS NULL", ""))
+    with pytest.raises(AssertionError, match="ready is True, not False"):
+        assert_views_equal_folds(story.ledger)
+
+
+def test_a_packet_costs_its_attempts_and_reviews(story):
+    rows = charter.sql(story.ledger, "SELECT id, cost_usd FROM packets WHERE attempts > 0")
+    assert dict(rows) == {LOGIN: 0.75, EXPORT: 2.0, PAGING: None, WEBHOOK: 1.25}
+
+
+def test_a_documents_changes_are_listed(story):
+    rows = charter.sql(story.ledger, "SELECT spec, change, version FROM spec_changes ORDER BY seq")
+    assert list(rows) == [("auth", "synced", "v1"), ("auth", "synced", "v2")]
+    assert list(charter.sql(story.ledger, "SELECT versions, blob_text(body_blob) FROM specs")) == [(2, "v2")]
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_each_view_is_made_when_it_alone_is_named(story, view):
+    assert list(charter.sql(story.ledger, f'SELECT count(*) > 0 FROM "{view.upper()}"')) == [(True,)]
+
+
+@pytest.mark.parametrize("query", ["SHOW TABLES", "FROM information_schema.tables WHERE table_schema = 'main'"])
+def test_a_query_of_the_catalog_sees_every_view(story, query):
+    assert len(list(charter.sql(story.ledger, query))) == len(VIEWS)
+
+
+def test_every_column_is_described(story):
+    views = charter.sql_schema(story.ledger)
+    assert [view.name for view in views] == list(VIEWS)
+    assert all(column.description.endswith(".") for view in views for column in view.columns)
+
+
+def test_blob_text_is_null_for_what_is_not_a_stored_blob(repo):
+    name = repo.ledger.put(b"caf\xc3\xa9 \xff")
+    query = f"SELECT blob_text(n) FROM unnest(['{name}', '{'0' * 64}', '../head', '', NULL]) AS t(n)"
+    assert list(charter.sql(repo.ledger, query)) == [("café \ufffd",), (None,), (None,), (None,), (None,)]
+
+
+def test_a_long_instruction_is_whole_in_its_blob(repo):
+    repo.add("word " * 5000 + "end")
+    query = "SELECT length(instruction), blob_text(work_blob)->>'instruction' FROM packets"
+    assert list(charter.sql(repo.ledger, query)) == [(2000, "word " * 5000 + "end")]
+
+
+def test_a_connection_stays_at_its_moment(repo):
+    repo.add()
+    with charter.connect(repo.ledger) as db:
+        repo.add()
+        assert db.cursor().execute("SELECT count(*) FROM packets").fetchall() == [(1,)]
+    assert list(charter.sql(repo.ledger, "SELECT count(*) FROM packets")) == [(2,)]
