@@ -1,0 +1,148 @@
+"""From a reference, such as `auth` or `auth#token-refresh`, to the document and section that it names."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from unicodedata import normalize
+
+from charter.events.errors import BadInput
+from charter.events.requests import SpecPin
+from charter.inputs import suggestion
+from charter.specs.documents import Document, Section, slug_of
+from charter.specs.drift import Drift, Spec
+
+Target = tuple[Document, Section]
+_USUAL_FOLDERS = ("openspec/specs", "specs", "docs/specs", "docs/spec", ".kiro/specs")
+
+
+class Refs:
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
+
+    def typed(self, ref: str) -> Target:
+        """What a person means: an id, a path or the end of an id, in any letter case, with or without a section."""
+        ref = normalize("NFC", ref.strip())
+        if found := self.stored(ref):
+            return found
+        name, _, section = ref.rpartition("#") if "#" in ref and not self._candidates(ref) else (ref, "", "")
+        document = self._document(name.strip())
+        return document, self._typed_section(document, section) if section.strip() else document.sections[0]
+
+    def stored(self, ref: str, seq: int | None = None) -> Target | None:
+        """What a packet's reference names now, through any renames since `seq`. Nothing is guessed."""
+        if document := self.document(ref, seq):
+            return document, document.sections[0]
+        name, _, slug = ref.rpartition("#")
+        if (document := self.document(name, seq)) and (section := self.section(document, slug)):
+            return document, section
+        return None
+
+    def pinned(self, pin: SpecPin, seq: int | None = None) -> tuple[Document | None, Section | None]:
+        """Where a pinned text is now. The text itself is the surest sign, since repeated headings are numbered."""
+        document = self.document(pin.spec, seq) or self._by_path.get(pin.path) or self._by_version.get(pin.version)
+        if document is None or not pin.section:
+            return document, document.sections[0] if document else None
+        named = self.section(document, pin.section)
+        candidates = [named, *document.sections[1:]] if named else document.sections[1:]
+        return document, next((each for each in candidates if document.version_of(each) == pin.version), named)
+
+    def document(self, name: str, seq: int | None = None) -> Document | None:
+        """An id that was given up and taken by another document means the one that had it at `seq`."""
+        holders = self._former.get(name, [])
+        if seq is not None and (then := [document for until, document in holders if until > seq]):
+            return then[0]
+        return self._spec.documents.get(name) or (holders[-1][1] if holders else None)
+
+    def section(self, document: Document, slug: str) -> Section | None:
+        by_slug = {section.slug: section for section in document.sections}
+        if slug not in by_slug and (record := self._spec.records.get(document.id)):
+            slug = record.former_sections.get(slug, slug)
+            if slug not in by_slug:
+                unsynced = self._spec.section_changes(Drift(record, document))
+                slug = next((change.section for change in unsynced if change.old_section == slug), slug)
+        return by_slug.get(slug)
+
+    @cached_property
+    def _former(self) -> dict[str, list[tuple[float, Document]]]:
+        former: dict[str, list[tuple[float, Document]]] = defaultdict(list)
+        for name, record in self._spec.records.items():
+            unsynced = {record.id: float("inf")} if record.id != name else {}
+            for old, until in {**record.former_ids, **unsynced}.items():
+                former[old].append((until, self._spec.documents[name]))
+        return {old: sorted(holders, key=lambda holder: holder[0]) for old, holders in former.items()}
+
+    @cached_property
+    def _by_path(self) -> dict[str, Document]:
+        return {normalize("NFC", document.path): document for document in self._spec.documents.values()}
+
+    @cached_property
+    def _by_version(self) -> dict[str, Document]:
+        return {document.version: document for document in self._spec.documents.values()}
+
+    def _paths(self, name: str) -> list[str]:
+        """What `name` would be as a path from the top of the checkout, or from the working directory."""
+        root = self._spec.ledger.root
+        return [os.path.normpath(name), os.path.relpath(os.path.join(os.getcwd(), name), root)]
+
+    def _candidates(self, name: str) -> list[Document]:
+        name = name.replace("\\", "/").rstrip("/")
+        if exact := self.document(name) or next(filter(None, map(self._by_path.get, self._paths(name))), None):
+            return [exact]
+        documents, ending = self._spec.documents.values(), f"/{os.path.normpath(name).casefold()}"
+
+        def spellings(document: Document) -> tuple[str, ...]:
+            stem = self._plain_path(document).rpartition(".")[0]
+            return f"/{document.id.casefold()}", self._plain_path(document), stem, stem.removesuffix("/spec")
+
+        same_id = [each for each in documents if f"/{each.id.casefold()}" == ending]
+        return same_id or [each for each in documents if any(way.endswith(ending) for way in spellings(each))]
+
+    @staticmethod
+    def _plain_path(document: Document) -> str:
+        return f"/{normalize('NFC', document.path).casefold()}"
+
+    def _document(self, name: str) -> Document:
+        spec, candidates = self._spec, self._candidates(name)
+        if len(candidates) == 1:
+            return candidates[0]
+        if candidates:
+            raise _ambiguous(name, [each.id for each in candidates])
+        record = spec.recorded.get(name)
+        for problem in spec.problems:
+            stem = f"/{problem.path.rpartition('.')[0].casefold()}".removesuffix("/spec")
+            if problem.path in (record and record.path, *self._paths(name)) or stem.endswith(f"/{name.casefold()}"):
+                raise BadInput(f"{problem}.", "Mend that file.", code="unknown_spec")
+        hint = suggestion(name, spec.documents) or where_documents_go(spec)
+        if spec.problems:
+            hint += " Some files could not be read: see `charter spec status`."
+        raise BadInput(f"There is no spec document {name!r}.", hint, code="unknown_spec")
+
+    def _typed_section(self, document: Document, typed: str) -> Section:
+        slug = slug_of(typed)
+        if slug and (section := self.section(document, slug)):
+            return section
+        # OpenSpec starts its headings with "Requirement:", and others number theirs.
+        candidates = [each for each in document.sections if slug and each.slug.endswith(f"-{slug}")]
+        if len(candidates) == 1:
+            return candidates[0]
+        if candidates:
+            raise _ambiguous(f"{document.id}#{typed}", [document.ref(each) for each in candidates])
+        hint = suggestion(slug, [each.slug for each in document.sections[1:]]) or "It has no headings."
+        raise BadInput(f"{document.id} has no section {typed!r}.", hint, code="unknown_spec")
+
+
+def where_documents_go(spec: Spec) -> str:
+    """A hint for a project in which no document was found."""
+    for folder in _USUAL_FOLDERS:
+        if folder not in spec.folders and (spec.ledger.root / folder).is_dir():
+            return f'To read {folder}/, put spec_folders = ["{folder}"] in charter.toml.'
+    folders = " or ".join(f"{folder}/" for folder in spec.folders) or "a folder"
+    return f"Put Markdown files in {folders}, or set spec_folders in charter.toml."
+
+
+def _ambiguous(ref: str, meanings: Sequence[str]) -> BadInput:
+    listed = ", ".join(meanings[:10]) + (f" and {len(meanings) - 10} more" if meanings[10:] else "")
+    return BadInput(
+        f"{ref!r} could mean {len(meanings)} parts of the spec.", f"Choose from: {listed}.", code="ambiguous"
+    )
