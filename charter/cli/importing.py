@@ -50,6 +50,8 @@ def import_(
         output.note(f"{output.paint('Warning:', 'yellow', err=True)} {output.one_line(warning)}")
     if hidden := len(report.warnings) - len(warnings):
         output.note(f"... and {hidden:,} more. --limit 0 shows all.")
+    if not dry_run and any(packet.phase == "PENDING" for packet in report.packets):
+        output.say("\nNext: charter queue")
 
 
 def _summarise(report: ImportReport) -> None:
@@ -64,8 +66,6 @@ def _summarise(report: ImportReport) -> None:
             ("Held", f"{held:,} with commands that wait for `charter approve`; see `charter work`" if held else None),
         ]
     )
-    if statuses["queued"] and not report.dry_run:
-        output.say("\nNext: charter queue")
 
 
 def _counted(counts: dict[str, int]) -> str:

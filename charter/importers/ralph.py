@@ -13,7 +13,10 @@ _USED = "id title description acceptancecriteria passes status dependson depende
 
 
 def stories_of(document: Record) -> list[object] | None:
+    """Some forks call them `tasks`, as Taskmaster does. There `passes` tells the two apart."""
     stories = document.get("userstories", document.get("stories"))
+    if stories is None and any("passes" in f.record_of(each) for each in f.items(document.get("tasks"))):
+        stories = document["tasks"]
     return stories if isinstance(stories, list) else None
 
 

@@ -80,6 +80,11 @@ def test_ralph_keeps_its_order(bring):
     assert (bring["US-001"].phase, bring["US-001"].success_criteria) == ("DONE", ("It floats",))
 
 
+def test_stories_under_the_name_tasks_are_still_ralphs(bring):
+    report = bring("prd.json", {"tasks": [story(1, passes=True)]})
+    assert (report.format, bring["US-001"].phase) == ("ralph", "DONE")
+
+
 def test_stated_dependencies_replace_ralphs_order(bring):
     bring("prd.json", {"userStories": [story(1), story(2), story(3, dependsOn=["US-001"])]})
     assert bring.ready() == ["US-001", "US-002"]
