@@ -126,12 +126,12 @@ def _write(folder: Path, first_seq: int, commands: Iterable[Command]) -> Part:
             for command in commands:
                 file.writelines(command.lines)
                 end = command.end
-        with engine.start() as db:
+        with engine.start(threads="1") as db:  # each thread would hold a row group in memory
             db.execute(f"""
                 COPY (
                     SELECT unnest(raw.fields(json)), json::VARCHAR AS data
                     FROM read_ndjson_objects({engine.literal(lines)}, hive_partitioning = false)
-                ) TO {engine.literal(partial)} (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1)
+                ) TO {engine.literal(partial)} (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 61440)
             """)
         with partial.open("rb") as file:
             disk.sync(file.fileno())
