@@ -92,7 +92,7 @@ def outdated_pins(ledger: Ledger, pins: Sequence[SpecPin]) -> list[str]:
 def read_spec(ledger: Ledger, ref: str) -> SpecText:
     """One document or section, by id or path."""
     document, section = Refs(read_spec_folders(ledger)).typed(ref)
-    within = [each for each in document.sections[1:] if section.below_heading <= each.start < section.end]
+    within = [document.sections[index] for index in document.span(section)[1:]]
     return SpecText(
         ref=document.ref(section),
         path=document.path,

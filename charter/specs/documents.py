@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from bisect import bisect_left
 from hashlib import sha256
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -59,6 +61,15 @@ class Document(Struct, gc=False):
 
     def version_of(self, section: Section) -> str:
         return version_of(self.text_of(section)) if section.slug else self.version
+
+    def span(self, section: Section) -> range:
+        """The indexes of a section and of all within it."""
+        if not section.slug:
+            return range(len(self.sections))
+        first, after = (
+            bisect_left(self.sections, at, 1, key=attrgetter("start")) for at in (section.start, section.end)
+        )
+        return range(first, after)
 
     def ref(self, section: Section) -> str:
         return spelled(self.id, section.slug)

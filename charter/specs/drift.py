@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from charter.ledger import Ledger
 from charter.moments import Moment
@@ -12,7 +13,7 @@ from charter.projections.specs import SpecState
 from charter.specs.documents import Document
 from charter.specs.scan import Scan, scan
 from charter.specs.sections import ChangeKind, SectionChange, section_changes
-from charter.specs.stored import as_stored, stored_document, stored_text
+from charter.specs.stored import Stored
 
 RENAME_SIMILARITY = 0.6  # the share of lines that a moved and edited document must keep
 MAX_RENAME_PAIRS = 100_000  # past this, only unedited documents are seen to have moved
@@ -45,7 +46,7 @@ class Spec:
     """One look at the whole spec. Nothing here writes."""
 
     def __init__(self, ledger: Ledger, recorded: dict[str, SpecState], found: Scan) -> None:
-        self.ledger, self.recorded = ledger, recorded
+        self.ledger, self.recorded, self.stored = ledger, recorded, Stored(ledger)
         self.folders, self.documents, self.problems = found.folders, found.documents, found.problems
 
     @cached_property
@@ -54,7 +55,7 @@ class Spec:
         records = {name: self.recorded[name] for name in self.documents if name in self.recorded}
         gone = [spec for spec in self._live if spec.id not in records]
         new = [document for name, document in self.documents.items() if name not in records or records[name].removed]
-        for spec, document in _renames(self.ledger, gone, new):
+        for spec, document in _renames(self.stored, gone, new):
             records[document.id] = spec
         return records
 
@@ -78,8 +79,8 @@ class Spec:
 
     def section_changes(self, drift: Drift) -> list[SectionChange]:
         """What changed within a document that is on both sides."""
-        if drift.old and drift.new and drift.edited and (old := stored_document(self.ledger, drift.old.body_blob)):
-            return section_changes(old, as_stored(self.ledger, drift.new))
+        if drift.old and drift.new and drift.edited and (old := self.stored.document(drift.old.body_blob)):
+            return section_changes(old, self.stored.masked(drift.new))
         return []
 
 
@@ -89,7 +90,17 @@ def read_spec_folders(ledger: Ledger, at: Moment | None = None) -> Spec:
     return Spec(ledger, recorded, scan(ledger, recorded))
 
 
-def _renames(ledger: Ledger, gone: list[SpecState], new: list[Document]) -> Iterator[tuple[SpecState, Document]]:
+def recorded_spec(ledger: Ledger, at: Moment) -> Spec:
+    """The spec as it was synced at a moment, from the ledger alone."""
+    spec = Spec(ledger, ledger.read(lambda state: state.specs(), at), Scan([], {}, []))
+    for record in sorted(spec.recorded.values(), key=lambda record: record.path):
+        if not record.removed:
+            stored = spec.stored.parsed(spec.stored.text(record.body_blob) or "")
+            spec.documents[record.id] = replace(stored, id=record.id, path=record.path, version=record.version)
+    return spec
+
+
+def _renames(stored: Stored, gone: list[SpecState], new: list[Document]) -> Iterator[tuple[SpecState, Document]]:
     """Pair records with files: by path (only the id changed), by text, and then by likeness."""
     signs: tuple[Callable[[SpecState | Document], object], ...] = (
         lambda each: each.path,
@@ -110,14 +121,14 @@ def _renames(ledger: Ledger, gone: list[SpecState], new: list[Document]) -> Iter
                 unpaired.append(document)
         gone, new = [spec for specs in waiting.values() for spec in specs], unpaired
     if 0 < len(gone) * len(new) <= MAX_RENAME_PAIRS:
-        yield from _alike(ledger, gone, new)
+        yield from _alike(stored, gone, new)
 
 
-def _alike(ledger: Ledger, gone: list[SpecState], new: list[Document]) -> Iterator[tuple[SpecState, Document]]:
+def _alike(stored: Stored, gone: list[SpecState], new: list[Document]) -> Iterator[tuple[SpecState, Document]]:
     def lines(text: str | None) -> set[str]:
         return set(map(str.strip, (text or "").split("\n"))) - {"", "---"}
 
-    before, after = [lines(stored_text(ledger, spec.body_blob)) for spec in gone], [lines(each.text) for each in new]
+    before, after = [lines(stored.text(spec.body_blob)) for spec in gone], [lines(each.text) for each in new]
     scores = (
         (2 * len(a & b) / (len(a) + len(b) or 1), i, j) for i, a in enumerate(before) for j, b in enumerate(after)
     )

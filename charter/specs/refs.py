@@ -29,6 +29,13 @@ class Refs:
         document = self._document(name.strip())
         return document, self._typed_section(document, section) if section.strip() else document.sections[0]
 
+    def selected(self, refs: Sequence[str] | str) -> list[Target]:
+        """What these name, or with none, every document."""
+        if not refs:
+            return [(document, document.sections[0]) for document in self._spec.documents.values()]
+        targets = map(self.typed, [refs] if isinstance(refs, str) else refs)
+        return list({document.ref(section): (document, section) for document, section in targets}.values())
+
     def stored(self, ref: str, seq: int | None = None) -> Target | None:
         """What a packet's reference names now, through any renames since `seq`. Nothing is guessed."""
         if document := self.document(ref, seq):

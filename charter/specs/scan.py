@@ -26,7 +26,7 @@ def scan(ledger: Ledger, recorded: Mapping[str, SpecState]) -> Scan:
     """Every file is read and hashed, so no clock is trusted. A file that is wrong stops no other."""
     folders = spec_folders(ledger.root, ledger.config.spec_folders)
     problems: list[Problem] = []
-    cache, found, root = OutlineCache(ledger.projector.folder), [], str(ledger.root)
+    cache, found, root = OutlineCache(ledger, "files"), [], str(ledger.root)
     for folder, path in markdown_files(ledger.root, folders, problems):
         try:
             content = read_file(root, path)

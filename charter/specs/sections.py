@@ -46,7 +46,7 @@ _SIGNS: tuple[Callable[[Document, Section], Hashable], ...] = (
 def pair_sections(old: Document, new: Document, among: range | None = None) -> dict[int, int]:
     """For each of the new sections (all, or those `among`) that the old text had, its index there."""
     pairs: dict[int, int] = {}
-    unpaired = list(among or range(1, len(new.sections)))
+    unpaired = [index for index in among or range(len(new.sections)) if index]
     for sign in _SIGNS:
         taken, free = set(pairs.values()), defaultdict[Hashable, deque[int]](deque)
         for index, section in enumerate(old.sections):

@@ -1,0 +1,124 @@
+"""The rule that makes each part of a document unbuilt, in progress, built or stale.
+
+A part is built when the newest text that was built or judged for it is its present text, and all within it is built.
+Only the newest counts: going back to an older text is a change too, since the code has moved on.
+"""
+
+from functools import cached_property
+from typing import Literal
+
+from charter.specs.builds import Build, History
+from charter.specs.documents import Document, Section
+from charter.specs.sections import own_text, pair_sections
+from charter.specs.stored import Stored
+
+PartState = Literal["unbuilt", "in_progress", "built", "stale"]
+_Likeness = Literal["same", "changed", "absent"]
+
+
+class Coverage:
+    """One document's parts, each by its index in `document.sections`."""
+
+    def __init__(self, document: Document, history: History, stored: Stored) -> None:
+        self.document, self.history, self._stored = document, history, stored
+        self._children = _children(document.sections)
+        self._compared: dict[Build, dict[int, _Likeness]] = {}
+        self._texts = self._over(history.built)
+        self.working = self._over(history.working)
+        # As if no packet were at work, and then as it is shown.
+        self.at_rest: list[PartState] = ["unbuilt"] * len(document.sections)
+        self.states = self.at_rest.copy()
+        for index in reversed(range(len(document.sections))):
+            self.at_rest[index] = self._state(index, self.at_rest)
+            state = self._state(index, self.states)
+            attached = any(build.section is document.sections[index] for build in self.working[index])
+            self.states[index] = "in_progress" if attached or (self.working[index] and state != "built") else state
+
+    def _over(self, builds: list[Build]) -> list[list[Build]]:
+        """For each part, those of the builds that take it in."""
+        over: list[list[Build]] = [[] for _ in self.document.sections]
+        for build in builds:
+            for index in self.document.span(build.section) if build.section else ():
+                over[index].append(build)
+        return over
+
+    def newest(self, index: int) -> Build | None:
+        """The newest text for a part that was ever built. To acknowledge a text builds nothing."""
+        texts = self._texts[index]
+        return texts[0] if any(build.basis != "acknowledged" for build in texts) else None
+
+    @cached_property
+    def lost(self) -> list[Build]:
+        """Work on sections that are gone, which nothing has answered for since."""
+        since = self._texts[0][0].seq if self._texts[0] else 0
+        return [b for b in self.history.built if b.section is None and b.seq > since and b.basis != "acknowledged"]
+
+    def _state(self, index: int, states: list[PartState]) -> PartState:
+        within, section = {states[child] for child in self._children[index]}, self.document.sections[index]
+        if index == 0 and self.lost:
+            return "stale"
+        if newest := self.newest(index):
+            likeness = self._likeness(newest, index)
+            if likeness == "absent" and "in_progress" not in within:
+                return "built" if within == {"built"} and self._only_a_heading(section) else "unbuilt"
+            if likeness == "changed" or within & {"stale", "unbuilt"}:
+                return "stale"
+            return "in_progress" if "in_progress" in within else "built"
+        if within & {"stale", "in_progress"}:
+            return "stale" if "stale" in within else "in_progress"
+        return "built" if within == {"built"} and self._only_a_heading(section) else "unbuilt"
+
+    def _only_a_heading(self, section: Section) -> bool:
+        return not self.document.text[section.below_heading : section.own_end].strip()
+
+    def builder(self, index: int) -> Build | None:
+        """Who built a part. Work on a change elsewhere in the document takes no credit for it."""
+        builds = [build for build in self._texts[index] if build.basis != "acknowledged"]
+        credited = builds[0] if builds else None
+        for older in builds[1:]:
+            assert credited
+            if credited.section is self.document.sections[index] or credited.version == older.version:
+                break
+            if credited.section is not older.section or not self.unchanged_since(older, index):
+                break
+            credited = older
+        return credited
+
+    def unchanged_since(self, build: Build, index: int) -> bool:
+        return all(self._likeness(build, each) == "same" for each in self.document.span(self.document.sections[index]))
+
+    def _likeness(self, build: Build, index: int) -> _Likeness:
+        """How a part's own text, and its list of subsections, compare with those in a built text."""
+        if build not in self._compared:
+            self._compared[build] = self._compare(build)
+        return self._compared[build].get(index, "absent")
+
+    def _compare(self, build: Build) -> dict[int, _Likeness]:
+        assert build.section
+        span = self.document.span(build.section)
+        if build.version == self.document.version_of(build.section):
+            return dict.fromkeys(span, "same")
+        old, new = self._stored.document(build.blob), self._masked
+        if old is None or (span[0] and not old.sections[1:]):
+            return dict.fromkeys(span, "changed")
+        pairs = pair_sections(old, new, span) | {span[0]: 1 if span[0] else 0}  # a section's text starts with itself
+        old_children = _children(old.sections)
+
+        def same(index: int, was: int) -> bool:
+            present = (pairs.get(child) for child in self._children[index])
+            in_order = all(child in present for child in old_children[was])  # `in` uses up the generator
+            return in_order and own_text(old, old.sections[was]) == own_text(new, new.sections[index])
+
+        return {index: "same" if same(index, was) else "changed" for index, was in pairs.items()}
+
+    @cached_property
+    def _masked(self) -> Document:
+        masked = self._stored.masked(self.document)
+        return masked if len(masked.sections) == len(self.document.sections) else self.document
+
+
+def _children(sections: list[Section]) -> list[list[int]]:
+    children: list[list[int]] = [[] for _ in sections]
+    for index, section in enumerate(sections[1:], 1):
+        children[section.parent].append(index)
+    return children
