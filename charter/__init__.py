@@ -3,6 +3,8 @@
 Names load on first use, so that a command pays only for what it needs.
 """
 
+import os
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +15,25 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
-    if name.startswith("_") and name != "__all__":
-        raise AttributeError(name)
-    return getattr(import_module("charter.api"), name)
+    if name == "__all__":
+        return list(_homes())
+    is_module = os.path.exists(f"{__path__[0]}/{name}.py") or os.path.isdir(f"{__path__[0]}/{name}")
+    if name.startswith("_") or is_module or name not in _homes():
+        raise AttributeError(f"module 'charter' has no attribute {name!r}")
+    module, attribute = _homes()[name]
+    value = globals()[name] = getattr(import_module(module), attribute)
+    return value
+
+
+def __dir__() -> list[str]:
+    return list(_homes())
+
+
+@cache
+def _homes() -> dict[str, tuple[str, str]]:
+    import ast
+    from pathlib import Path
+
+    source = ast.parse(Path(__file__).with_name("api.py").read_bytes())
+    imports = [node for node in source.body if isinstance(node, ast.ImportFrom)]
+    return {name.asname or name.name: (node.module or "", name.name) for node in imports for name in node.names}

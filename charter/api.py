@@ -1,4 +1,4 @@
-"""The public names. Each is also an attribute of `charter`."""
+"""The public names. Each is an attribute of `charter`, which reads this file to import only the one asked for."""
 
 from charter.analysis.bounded import BoundedResult, bounded_sql
 from charter.analysis.connection import connect
@@ -19,12 +19,28 @@ from charter.events.work import Check, Context, ExpectedOutput, Work
 from charter.exports.backup import Backup, export_ledger
 from charter.exports.board import export_board
 from charter.exports.parquet import ParquetExport, export_parquet
+from charter.harness.claims import claim, release
+from charter.harness.dispatch import RunOptions, run
+from charter.harness.live import follow_output
+from charter.harness.planning import plan
+from charter.harness.reporting import Reported, report
+from charter.harness.routing import Route, invoke, route
+from charter.harness.runs import Observer
+from charter.harness.summary import RunSummary
 from charter.importers.importing import ImportReport, import_tasks
 from charter.ledger import Ledger
 from charter.ledger import open_ledger as open
 from charter.packet_files import add_from
 from charter.project import init
 from charter.queries import diff, get_packet, get_request, next_packet, queue, requests, show, work
+from charter.specs.attach import SpecText, read_spec
+from charter.specs.judging import Judgement, spec_accept, spec_acknowledge
+from charter.specs.plan import SpecPlan, spec_plan
+from charter.specs.restore import Restored, spec_restore
+from charter.specs.status import SpecStatus, spec_status
+from charter.specs.sync import spec_sync
+from charter.specs.trace import Trace, spec_trace
+from charter.steering import Cancelled, approve, cancel, retry
 from charter.views import Packet, Page, Request, RequestInFull, Result
 
 __all__ = [
@@ -34,6 +50,7 @@ __all__ = [
     "BadInput",
     "Blame",
     "BoundedResult",
+    "Cancelled",
     "Changes",
     "CharterError",
     "Check",
@@ -43,9 +60,11 @@ __all__ = [
     "EventFilter",
     "ExpectedOutput",
     "ImportReport",
+    "Judgement",
     "Ledger",
     "LedgerDamaged",
     "NothingReady",
+    "Observer",
     "Packet",
     "Page",
     "ParquetExport",
@@ -53,20 +72,32 @@ __all__ = [
     "ReceiptAudit",
     "Redaction",
     "Replayed",
+    "Reported",
     "Request",
     "RequestInFull",
+    "Restored",
     "Result",
+    "Route",
     "Rows",
+    "RunOptions",
+    "RunSummary",
+    "SpecPlan",
+    "SpecStatus",
+    "SpecText",
     "Story",
+    "Trace",
     "UpgradeNeeded",
     "Work",
     "add",
     "add_from",
     "add_many",
+    "approve",
     "blame",
     "bounded_sql",
+    "cancel",
     "changes",
     "checkpoint",
+    "claim",
     "connect",
     "diff",
     "edit",
@@ -74,20 +105,36 @@ __all__ = [
     "export_ledger",
     "export_parquet",
     "follow_events",
+    "follow_output",
     "get_packet",
     "get_request",
     "import_tasks",
     "init",
+    "invoke",
     "list_events",
     "next_packet",
     "open",
+    "plan",
     "queue",
     "read_events",
+    "read_spec",
     "receipt",
     "redact",
+    "release",
     "replay",
+    "report",
     "requests",
+    "retry",
+    "route",
+    "run",
     "show",
+    "spec_accept",
+    "spec_acknowledge",
+    "spec_plan",
+    "spec_restore",
+    "spec_status",
+    "spec_sync",
+    "spec_trace",
     "sql",
     "sql_schema",
     "stats",

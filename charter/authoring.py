@@ -50,12 +50,14 @@ def add_many(ledger: Ledger, packets: Iterable[Work | Fields]) -> list[str]:
 
 
 def add_checked(ledger: Ledger, drafts: Sequence[Draft]) -> list[str]:
-    """Queue drafts that a person wrote, or pass them to the runner if this process is an agent's."""
+    """Queue validated drafts, or pass them to the runner if this process is inside a run."""
     if ledger.inside_run:
         from charter.harness.inbox import add_through_inbox
 
         return add_through_inbox(drafts)
-    return add_drafts(ledger, with_specs_checked(ledger, drafts), Origin(invoked_by=ledger.actor), exact_ids=True)
+    holds = ledger.is_agent and not ledger.config.trust.agent_commands
+    origin = Origin(invoked_by=ledger.actor, trusted=frozenset(commands_of(ledger.config.checks)) if holds else None)
+    return add_drafts(ledger, with_specs_checked(ledger, drafts), origin, exact_ids=True)
 
 
 def draft_of(packet: Work | Fields, where: str) -> Draft:

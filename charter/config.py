@@ -89,8 +89,8 @@ class Config(Struct, kw_only=True, frozen=True):
     ] = ()
     mask: Annotated[tuple[str, ...], _doc("Regular expressions to mask before anything is stored.")] = ()
     report_grace_seconds: Annotated[
-        float, Meta(ge=0, description="How long a silent agent may stay after it reports.")
-    ] = 30
+        float, Meta(ge=0, description="How long an agent may stay after it reports, or 3 times this if it prints.")
+    ] = 20
     checks: Annotated[tuple[Check, ...], _doc("Checks for every packet.")] = ()
     runners: dict[str, RunnerSettings] = {}
     agents: dict[str, Role] = {}

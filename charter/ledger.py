@@ -30,7 +30,9 @@ SHORT_CHARS = 2000
 class Ledger:
     """Many processes may have one ledger open, and many threads may share one of these."""
 
-    def __init__(self, location: Location, actor: str | None = None) -> None:
+    def __init__(self, location: Location, actor: str | None = None, *, is_agent: bool = False) -> None:
+        """`is_agent` is for a door that only agents use: it records no person, and holds the commands they add."""
+        self.is_agent = is_agent
         self.location = location
         self.root = location.root
         self.actor = actor or os.environ.get("CHARTER_ACTOR") or HUMAN
@@ -83,6 +85,12 @@ class Ledger:
     def position(self, at: Moment | None = None) -> Position:
         return self.read(lambda state: state.position, at)
 
+    def rebuild(self, progress: Callable[[int], None] | None = None) -> Position:
+        """Throw the cache away and fold the whole log again, calling `progress` with each seq reached."""
+        with self._turn:
+            self.log.refresh()
+            return self.projector.rebuild(progress)
+
     def transact(self, decide: Decide, *, actor: str | None = None) -> list[Event]:
         """Append the events that `decide` returns as one command, and return them as stored.
 
@@ -90,7 +98,7 @@ class Ledger:
         person typed, such as an agent's or a run's.
         """
         self.require_writable()
-        person, name, masker = None if actor else self.person, actor or self.actor, self.masker
+        person, name, masker = None if actor or self.is_agent else self.person, actor or self.actor, self.masker
 
         def prepare(state: State) -> Command | None:
             events = decide(state)
@@ -160,9 +168,9 @@ def open_log(location: Location) -> FileLog:
     return FileLog(location.directory)
 
 
-def open_ledger(path: Path | str | None = None, *, actor: str | None = None) -> Ledger:
+def open_ledger(path: Path | str | None = None, *, actor: str | None = None, is_agent: bool = False) -> Ledger:
     """The ledger of the checkout that holds `path`, by default the working directory. CHARTER_DIR overrides it."""
     location = locate(path)
     if not location.has_ledger:
         raise no_ledger(location)
-    return Ledger(location, actor)
+    return Ledger(location, actor, is_agent=is_agent)

@@ -192,6 +192,10 @@ def next_command(packet: PacketState, waiting: list[Dependency]) -> str | None:
             return f"charter show {waiting[0].id}" if waiting else f"charter agent {packet.id} --exec"
         case "BLOCKED", "commands" | "protected":
             return f"charter approve {packet.id}"
+        case "BLOCKED", "landing":
+            return f"charter retry {packet.id} --checks-only"
+        case "CANCELLED", _ if packet.landing:
+            return "charter doctor"
         case "BLOCKED", "children":
             return "charter agent --exec"
         case "BLOCKED", "question" | "permission":

@@ -20,6 +20,7 @@ AnyEvent = (
     | packets.PacketCreated
     | packets.PacketEdited
     | packets.PacketClaimed
+    | packets.PacketReleased
     | packets.PhaseChanged
     | packets.PacketRetried
     | packets.CommandsHeld

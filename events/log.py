@@ -1,6 +1,7 @@
 """Writing the log. A log that lives elsewhere extends `FileLog`, and keeps these files as its mirror."""
 
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -137,6 +138,16 @@ class FileLog:
     def is_alive(self, run: str) -> bool:
         """A kernel lock tells this exactly: across reboots, reused process ids and process namespaces."""
         return disk.is_locked(self.directory / "runs" / run)
+
+    def holds_lease(self, run: str) -> bool:
+        """Whether this process's own run may still act. A kernel lock cannot be lost."""
+        return True
+
+    def changes(self, stop: threading.Event) -> Iterator[object]:
+        """Yield whenever another process may have appended, until `stop` is set."""
+        from watchfiles import watch
+
+        return watch(self.segments.folder, watch_filter=None, stop_event=stop, debounce=200, step=100, recursive=False)
 
 
 def _not_written(error: OSError) -> CharterError:

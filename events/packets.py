@@ -6,7 +6,7 @@ from charter.events.envelope import PacketEvent, Record
 from charter.events.work import Policy, Work
 
 Phase = Literal["PENDING", "ACCEPTED", "EXECUTING", "VERIFYING", "FIXING", "DONE", "FAILED", "BLOCKED", "CANCELLED"]
-Cause = Literal["question", "permission", "deferred", "commands", "protected", "children"]
+Cause = Literal["question", "permission", "deferred", "commands", "protected", "children", "landing"]
 
 
 class Owner(Record, kw_only=True, frozen=True):
@@ -69,6 +69,13 @@ class PacketClaimed(PacketEvent, tag="packet.claimed", kw_only=True):
 
     owner: Owner
     policy: Policy
+
+
+class PacketReleased(PacketEvent, tag="packet.released", kw_only=True):
+    """The owner died while the packet was VERIFYING. It keeps its phase, and any run may take it."""
+
+    reason: str
+    crashes: int
 
 
 class PhaseChanged(PacketEvent, tag="packet.phase_changed", kw_only=True):

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from charter.events.envelope import Record, RequestEvent
+from charter.events.packets import Verdict
 from charter.events.work import CheckType
 
 RequestStatus = Literal["planned", "running", "done", "failed", "blocked", "interrupted", "cancelled"]
@@ -141,12 +142,17 @@ class ReviewRecorded(RequestEvent, tag="review.recorded", kw_only=True):
 
 
 class LandingStarted(RequestEvent, tag="landing.started", kw_only=True):
-    """The intent to move `target` from `old_commit` to `commit`. Nothing can cancel the packet until it is settled."""
+    """The intent to move `target` from `old_commit` to `commit`. Nothing can cancel the packet until it is settled.
+
+    `verdict` becomes the packet's result if it does move, also when `run` dies first.
+    """
 
     target: str
     old_commit: str
     commit: str
     revert: bool = False
+    run: str | None = None
+    verdict: Verdict | None = None
 
 
 class LandingFinished(RequestEvent, tag="landing.finished", kw_only=True):

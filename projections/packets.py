@@ -85,6 +85,8 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
     def needs_person(self) -> bool:
         if self.phase == "DONE":
             return self.recheck_holds is False or self.published is not None
+        if self.phase == "CANCELLED":
+            return self.landing is not None  # its revert is under way, or was cut short
         return self.phase == "FAILED" or (self.phase == "BLOCKED" and self.cause != "children")
 
 
@@ -119,8 +121,11 @@ def evolve_packet(packet: PacketState, event: PacketEvent) -> None:
             packet.requests += (event.request,)
         case p.PacketClaimed():
             packet.owner, packet.policy = event.owner, event.policy
+        case p.PacketReleased():
+            packet.owner, packet.crashes = None, event.crashes
         case r.TreeRecorded():
-            packet.worked = event.request
+            # A cancelled attempt's edits may be recorded after those of the attempt that replaced it.
+            packet.worked = max(event.request, packet.worked or event.request, key=packet.requests.index)
         case p.ResultRecorded():
             packet.verdict, packet.verdict_request, packet.recheck_holds = event.verdict, event.request, None
         case r.LandingStarted():

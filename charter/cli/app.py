@@ -155,6 +155,5 @@ def _fail(error: CharterError, args: list[str]) -> int:
     if session.json or "--json" in args:  # a usage error comes before the flag is read
         output.emit({"error": {"code": error.code, "message": error.message, "hint": hint}})
     else:
-        output.note(f"{output.paint('Error:', 'red', err=True)} {output.clean(error.message)}")
-        output.note(f"{output.paint('Hint:', 'cyan', err=True)} {output.clean(hint)}")
+        output.complain(error.message, hint)
     return error.exit_status

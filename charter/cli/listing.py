@@ -6,12 +6,10 @@ from typer import Argument, Option
 from charter import queries
 from charter.cli import output
 from charter.cli.labels import age, reason_of, state_of
-from charter.cli.options import At, Limit, moment, rows
+from charter.cli.options import At, ForAgent, Limit, moment, rows
 from charter.cli.session import session
 from charter.inputs import choose
 from charter.views import Packet
-
-ForAgent = Annotated[str | None, Option(metavar="NAME", help="Only this role's packets.")]
 
 
 def queue(

@@ -24,6 +24,7 @@ def complete_specs(incomplete: str) -> list[str]:
 
 
 Id = Annotated[str, Argument(metavar="ID", help="Any unique prefix.", autocompletion=complete_ids)]
+ForAgent = Annotated[str | None, Option(metavar="NAME", help="Only this role's packets.")]
 Limit = Annotated[int | None, Option(min=0, metavar="N", help="Rows to show, 0 for all. A table shows 50 by default.")]
 At = Annotated[
     str | None, Option(metavar="SEQ|TIME", help="As it was at a seq, an ISO date or time, or an age such as 2h.")

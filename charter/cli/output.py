@@ -26,6 +26,10 @@ def note(text: str) -> None:
     sys.stderr.write(text + "\n")
 
 
+def complain(message: str, hint: str) -> None:
+    note(f"{paint('Error:', 'red', err=True)} {clean(message)}\n{paint('Hint:', 'cyan', err=True)} {clean(hint)}")
+
+
 def emit(value: object) -> None:
     """The whole of a command's `--json` output."""
     text = msgspec.json.encode(value, enc_hook=os.fspath).decode()

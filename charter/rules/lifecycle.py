@@ -21,10 +21,10 @@ TRANSITIONS: dict[Phase, set[Phase]] = {
     "BLOCKED": {"PENDING", "VERIFYING", "CANCELLED"},
     "CANCELLED": {"PENDING"},
 }
-FIRST_PHASES: set[Phase] = {"PENDING", "DONE", "BLOCKED", "CANCELLED"}  # all but PENDING only by import
+FIRST_PHASES: set[Phase] = {"PENDING", "DONE", "FAILED", "BLOCKED", "CANCELLED"}  # all but PENDING only by import
 
 MAX_ATTEMPTS: dict[Complexity, int] = {"simple": 3, "medium": 5, "complex": 10}
-MAX_CRASHES = 3  # a packet whose runner dies this often under it, with no progress in between, is FAILED
+MAX_CRASHES = 5  # a packet whose runner dies this often under it, with no progress in between, is FAILED
 
 
 def check_moves(state: State, events: Sequence[Event]) -> None:

@@ -5,16 +5,21 @@ from charter.events.errors import CharterError
 from charter.events.packets import PacketApproved, PacketRetried, PhaseChanged
 from charter.projections.packets import PacketState
 from charter.projections.state import State
-from charter.rules.creation import HELD_REASON, drop_plan
+from charter.rules.attempts import held_back
+from charter.rules.creation import drop_plan
 
 
-def cancel(state: State, packet: PacketState, reason: str) -> list[Event]:
+def refuse_while_landing(packet: PacketState) -> None:
     if packet.landing:
         raise CharterError(
             f"{packet.id} is landing on {packet.landing.target} at this moment.",
             "Try again in a moment. If its runner died, `charter doctor` settles the landing.",
             code="landing",
         )
+
+
+def cancel(state: State, packet: PacketState, reason: str) -> list[Event]:
+    refuse_while_landing(packet)
     if packet.phase == "CANCELLED":
         return []
     verb = "rejected" if packet.phase == "DONE" else "cancelled"
@@ -23,6 +28,7 @@ def cancel(state: State, packet: PacketState, reason: str) -> list[Event]:
 
 
 def retry(packet: PacketState, note: str, note_blob: str | None, *, keep: bool, checks_only: bool) -> list[Event]:
+    refuse_while_landing(packet)
     if packet.phase not in ("FAILED", "BLOCKED", "CANCELLED"):
         hint = f"`charter cancel {packet.id}` comes first." if packet.phase != "PENDING" else "It is queued already."
         raise CharterError(f"{packet.id} is {packet.phase}; only stopped work can be retried.", hint)
@@ -39,13 +45,8 @@ def retry(packet: PacketState, note: str, note_blob: str | None, *, keep: bool, 
             raise CharterError(f"{packet.id} is CANCELLED, so it cannot only be checked.", "Use --keep.")
         return [retried, PhaseChanged(packet=packet.id, phase="VERIFYING", reason="checks run again", crashes=0)]
     reason = "retried, with its edits" if keep else "retried"
-    events: list[Event] = [
-        retried,
-        PhaseChanged(packet=packet.id, phase="PENDING", reason=reason, fix_iteration=0, crashes=0, keep=keep),
-    ]
-    if packet.held:
-        events.append(PhaseChanged(packet=packet.id, phase="BLOCKED", cause="commands", reason=HELD_REASON))
-    return events
+    queued = PhaseChanged(packet=packet.id, phase="PENDING", reason=reason, fix_iteration=0, crashes=0, keep=keep)
+    return [retried, queued, *held_back(packet)]
 
 
 def approval(state: State, packet: PacketState, reason: str) -> PacketApproved:

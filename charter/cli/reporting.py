@@ -1,0 +1,60 @@
+from typing import Annotated, Any
+
+import msgspec
+from typer import Exit, Option
+
+from charter.cli import output
+from charter.cli.options import complete_ids
+from charter.cli.session import session
+from charter.events.errors import BadInput
+from charter.harness import reporting
+from charter.harness.results import MAX_RESULT_BYTES
+from charter.inputs import read_text
+
+
+def report(
+    request: Annotated[
+        str | None, Option(metavar="ID", help="By default, CHARTER_REQUEST_ID.", autocompletion=complete_ids)
+    ] = None,
+    status: Annotated[str | None, Option("--status", metavar="STATUS", help="done, failed or blocked.")] = None,
+    message: Annotated[str, Option("--message", "-m", metavar="TEXT", help="What you did, or what stops you.")] = "",
+    source: Annotated[
+        str | None, Option("--from", metavar="FILE", help="A whole result as JSON; - reads stdin.")
+    ] = None,
+    packet: Annotated[
+        str | None, Option(metavar="ID", help="Close an idle packet by hand.", autocompletion=complete_ids)
+    ] = None,
+    no_verify: Annotated[bool, Option("--no-verify", help="With --packet, skip its checks.")] = False,
+) -> None:
+    """Hand in the outcome of a request. "done" is a claim: Charter runs the checks.
+
+    After `charter claim`, this runs them itself. If they fail, it prints the next request and keeps the claim.
+    """
+    given: dict[str, Any] = {"request": request, "packet": packet, "status": status, "message": message}
+    given |= {"verify": not no_verify, "result": _read_result(source) if source else None}
+    if reporting.in_a_run():
+        reported = reporting.report(None, **given)
+    else:
+        from charter.cli.watching import Lines
+
+        reported = reporting.report(session.ledger(), observer=Lines(session.ledger()), **given)
+    if session.json:
+        output.emit(reported)
+    elif reported.packet is None:
+        output.say(f"Reported {reported.status} for {reported.request}. You can stop now.")
+    else:
+        from charter.cli.steering import print_state
+
+        print_state(reported.packet)
+        if reported.next_request:
+            output.say(f"\nYou still hold the claim. The next request is {reported.next_request.id}.\n")
+            output.verbatim(reported.next_request.prompt)
+    if not reported.accepted:
+        raise Exit(1)
+
+
+def _read_result(source: str) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(read_text(source, MAX_RESULT_BYTES), type=dict[str, Any])
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise BadInput(f"{source} is not one JSON object: {error}.", 'As in: {"status": "done"}') from None

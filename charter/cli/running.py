@@ -1,0 +1,194 @@
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from charter.cli import output
+from charter.cli import packet_options as o
+from charter.cli.labels import dollars, state_of
+from charter.cli.listing import work_table
+from charter.cli.options import ForAgent, complete_ids
+from charter.cli.session import session
+from charter.events.errors import BadInput
+from charter.harness.planning import plan
+
+if TYPE_CHECKING:
+    from charter.harness.summary import RunSummary
+
+SUMMARY_ROWS = 20
+
+Runner = Annotated[str | None, Option(metavar="NAME", help="claude, codex, gemini, letta, opencode, or your own.")]
+AgentCommand = Annotated[
+    str | None, Option(metavar="CMD", help="A shell command that takes the prompt on stdin, or from {promptFile}.")
+]
+LettaAgent = Annotated[str | None, Option(metavar="ID", help="Run this Letta agent.")]
+Model = Annotated[str | None, Option(metavar="NAME", help="The model, in place of the role's.")]
+Jobs = Annotated[int, Option("--jobs", "-j", metavar="N", help="Packets at once.")]
+Worktree = Annotated[bool, Option("--worktree", help="Isolate each packet, and land it. Implied for more than one.")]
+InPlace = Annotated[bool, Option("--in-place", help="Work in this checkout, and commit nothing.")]
+Base = Annotated[str | None, Option(metavar="REF", help="What the target takes in at the start: HEAD by default.")]
+Into = Annotated[str | None, Option(metavar="BRANCH", help="The target: charter/landed by default.")]
+AllowRed = Annotated[bool, Option("--allow-red", help="Go on though the project's checks fail on the base.")]
+Watch = Annotated[bool, Option("--watch", help="Wait for new work when nothing is ready.")]
+NoWait = Annotated[bool, Option("--no-wait", help="Stop, instead of waiting, when the runner hits a limit.")]
+Budget = Annotated[float | None, Option(metavar="USD", help="Start no attempt once this much is spent.")]
+Tmux = Annotated[bool, Option("--tmux", help="Show each agent in a window of the tmux session `charter`.")]
+
+_PASSED_ON = "runner agent_command letta_agent model jobs base into allow_red watch budget tmux"
+
+
+def _run_options(given: dict[str, Any]) -> dict[str, Any]:
+    if given["worktree"] and given["in_place"]:
+        raise BadInput("--worktree and --in-place contradict each other.", "Give one of them.")
+    worktree = True if given["worktree"] else False if given["in_place"] else None
+    return {name: given[name] for name in _PASSED_ON.split()} | {"worktree": worktree, "wait": not given["no_wait"]}
+
+
+def agent(
+    packets: Annotated[
+        list[str] | None,
+        Argument(metavar="[next | ID...]", help="By default, all that are ready.", autocompletion=complete_ids),
+    ] = None,
+    execute: Annotated[bool, Option("--exec", help="Run the requests, check the work, and loop on failures.")] = False,
+    status: Annotated[
+        list[str] | None, Option("--status", metavar="STATUS", help="`claimed` selects packets claimed by hand.")
+    ] = None,
+    agent: ForAgent = None,
+    runner: Runner = None,
+    agent_command: AgentCommand = None,
+    letta_agent: LettaAgent = None,
+    model: Model = None,
+    jobs: Jobs = 1,
+    worktree: Worktree = False,
+    in_place: InPlace = False,
+    base: Base = None,
+    into: Into = None,
+    allow_red: AllowRed = False,
+    watch: Watch = False,
+    no_wait: NoWait = False,
+    budget: Budget = None,
+    tmux: Tmux = False,
+) -> None:
+    """Plan a request for each selected packet, which claims nothing. With --exec, run them.
+
+    With no selector, --exec goes on until nothing is ready. It exits 0 only if all ended DONE.
+    """
+    options, ledger, names = _run_options(locals()), session.ledger(), packets or []
+    if execute:
+        from charter.cli.watching import progress
+        from charter.harness.dispatch import run
+
+        with progress(ledger, jobs) as observer:
+            summary = run(ledger, names, observer=observer, status=status or (), agent=agent, **options)
+        return print_summary(summary)
+    requests = plan(ledger, names, status=status or (), agent=agent)
+    if session.json:
+        return output.emit(requests[0] if len(names) == 1 and requests else requests)
+    if not requests:
+        return output.say("Nothing is ready. See `charter queue`.")
+    rows = ([(each.id, "bold"), each.packet, each.agent, each.status, ", ".join(each.spec_ids)] for each in requests)
+    output.table(["REQUEST", "PACKET", "AGENT", "STATUS", "SPECS"], rows, flexible=[4])
+    return output.note(f"Nothing ran. Read it with `charter requests {requests[0].id} --prompt`, or add --exec.")
+
+
+def invoke(
+    role: Annotated[str, Argument(metavar="AGENT", help="dev, qa, architect, or a role in charter.toml.")],
+    instruction: Annotated[str, Argument(metavar="INSTRUCTION", help="What to do.")],
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the route and why, and write nothing.")] = False,
+    priority: o.Priority = None,
+    complexity: Annotated[
+        str | None, Option(metavar="SIZE", help="simple, medium or complex. By default it is estimated.")
+    ] = None,
+    timeout: o.Timeout = None,
+    test: o.Test = None,
+    check: o.Checks = None,
+    optional_check: o.Optional = None,
+    criterion: o.Criteria = None,
+    file: o.Files = None,
+    directory: o.Directories = None,
+    ref: o.References = None,
+    note: o.Notes = None,
+    expect: o.Expect = None,
+    spec: o.Specs = None,
+    after: o.After = None,
+    protect: o.Protect = None,
+    key: o.Key = None,
+    execute: Annotated[bool, Option("--exec", hidden=True)] = True,
+    runner: Runner = None,
+    agent_command: AgentCommand = None,
+    letta_agent: LettaAgent = None,
+    model: Model = None,
+    jobs: Jobs = 1,
+    worktree: Worktree = False,
+    in_place: InPlace = False,
+    base: Base = None,
+    into: Into = None,
+    allow_red: AllowRed = False,
+    watch: Watch = False,
+    no_wait: NoWait = False,
+    budget: Budget = None,
+    tmux: Tmux = False,
+) -> None:
+    """Add a packet and run it. Simple and medium work runs directly; complex work goes to the architect first."""
+    given = dict(locals())
+    from charter.cli.watching import progress
+    from charter.harness import routing
+
+    ledger, fields = session.ledger(), o.packet_fields(given)
+    if not dry_run:
+        with progress(ledger, jobs) as observer:
+            summary = routing.invoke(ledger, role, instruction, observer=observer, **fields, **_run_options(given))
+        return print_summary(summary)
+    route = routing.route(ledger, role, instruction, **fields)
+    if session.json:
+        return output.emit(route)
+    direct = f"direct: {route.agent} does it, in up to {route.attempts} attempts"
+    split = "architect: it divides the work, the children run, and then this packet's checks"
+    return output.fields(
+        [
+            ("Complexity", route.complexity + (" (estimated)" if route.estimated else "")),
+            ("Why", "\n".join(route.reasons)),
+            ("Route", direct if route.route == "direct" else split),
+        ]
+    )
+
+
+def print_summary(summary: "RunSummary") -> None:
+    if session.json:
+        output.emit(summary)
+    else:
+        _print_outcome(summary)
+    if summary.error and summary.error.code == "interrupted":
+        output.note("Interrupted. Unfinished packets are queued again, with their edits.")
+        raise Exit(130)
+    if summary.error and not session.json:
+        output.complain(summary.error.message, summary.error.hint)
+    if not summary.ok:
+        raise Exit(1)
+
+
+def _print_outcome(summary: "RunSummary") -> None:
+    counts = Counter(state_of(packet) for packet in summary.packets)
+    parts = [output.paint(f"{count} {word}", style) for (word, style), count in counts.items()]
+    if summary.cost_usd:
+        unknown = f", and {summary.requests_without_cost} requests of unknown cost" * bool(
+            summary.requests_without_cost
+        )
+        parts.append(f"{dollars(summary.cost_usd)}{unknown}")
+    output.say("; ".join(parts) or "Nothing was ready.")
+    shown = (
+        summary.packets
+        if len(summary.packets) == 1
+        else [each for each in summary.packets if not each.verified or each.needs_person]
+    )
+    if shown:
+        output.say()
+        work_table(sorted(shown, key=lambda packet: not packet.needs_person)[:SUMMARY_ROWS])
+    others = summary.needs_person - sum(packet.needs_person for packet in shown[:SUMMARY_ROWS])
+    if rest := [
+        f"{count} {what}" for count, what in ((others, "more need you"), (summary.still_queued, "queued")) if count
+    ]:
+        output.say(f"\n{', '.join(rest)}: see `charter work`.")
+    if summary.merge_command:
+        output.say(f"\nThe work is on {output.one_line(summary.target or '')}. To take it:")
+        output.say("  " + output.paint(output.one_line(summary.merge_command), "cyan"))

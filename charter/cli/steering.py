@@ -1,0 +1,89 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from charter import steering
+from charter.cli import output
+from charter.cli.details import print_checks
+from charter.cli.labels import reason_of, state_of
+from charter.cli.options import Id, complete_ids
+from charter.cli.session import session
+from charter.cli.watching import Lines
+from charter.views import Packet
+
+Reason = Annotated[str, Option(metavar="TEXT", help="Why, for the record.")]
+Later = Annotated[bool, Option("--later", help="Leave the checks to the next run.")]
+
+
+def cancel(
+    packet: Id,
+    reason: Reason = "",
+    revert: Annotated[bool, Option("--revert", help="Also land a checked revert of its commit.")] = False,
+) -> None:
+    """Stop a packet and its agent. On DONE work, record a rejection and list what depends on it."""
+    cancelled = steering.cancel(session.ledger(), packet, reason=reason, revert=revert)
+    if session.json:
+        return output.emit(cancelled)
+    print_state(cancelled)
+    if revert:
+        output.say(f"Reverted in {cancelled.revert_commit[:12]}." if cancelled.revert_commit else "Already reverted.")
+    if cancelled.dependants:
+        output.say(f"These depend on it: {', '.join(cancelled.dependants)}")
+    return None
+
+
+def retry(
+    packet: Id,
+    note: Annotated[str, Option(metavar="TEXT", help="An answer or advice for the agent.")] = "",
+    keep: Annotated[bool, Option("--keep", help="Go on from the last attempt's edits.")] = False,
+    checks_only: Annotated[bool, Option("--checks-only", help="Run no agent, and check those edits again.")] = False,
+    later: Later = False,
+) -> None:
+    """Queue a failed, blocked or cancelled packet again, with a fresh count of attempts."""
+    ledger = session.ledger()
+    retried = steering.retry(
+        ledger, packet, note=note, keep=keep, checks_only=checks_only, check_now=not later, observer=Steps(ledger)
+    )
+    output.emit(retried) if session.json else print_state(retried)
+    if checks_only and retried.phase in ("FAILED", "BLOCKED"):
+        raise Exit(1)
+
+
+def approve(
+    packets: Annotated[list[str], Argument(metavar="ID...", help="Any unique prefixes.", autocompletion=complete_ids)],
+    reason: Reason = "",
+    sign_with: Annotated[Path | None, Option(metavar="SSH_KEY", help="Sign what is approved.")] = None,
+    later: Later = False,
+) -> None:
+    """Release held commands, release changes to protected files, or sign off DONE work.
+
+    Released files are checked again and landed.
+    """
+    ledger = session.ledger()
+    approved = steering.approve(
+        ledger, packets, reason=reason, sign_with=sign_with, check_now=not later, observer=Steps(ledger)
+    )
+    if session.json:
+        output.emit(approved[0] if len(packets) == 1 else approved)
+    else:
+        for packet in approved:
+            print_state(packet, "Approved. ")
+    if any(packet.phase == "FAILED" or packet.cause in ("protected", "landing") for packet in approved):
+        raise Exit(1)
+
+
+class Steps(Lines):
+    """The command prints the outcome itself."""
+
+    def finished(self, packet: str) -> None:
+        pass
+
+
+def print_state(packet: Packet, before: str = "") -> None:
+    why = output.one_line(reason_of(packet))
+    output.say(f"{before}{output.paint(packet.id, 'bold')} is {output.paint(*state_of(packet))}{': ' * bool(why)}{why}")
+    if packet.phase == "FAILED" and packet.result:
+        print_checks([check for check in packet.result.verification_result.checks if not check.passed])
+    if packet.next_command and not packet.owner:
+        output.say(output.paint(f"next: {packet.next_command}", "cyan"))

@@ -1,0 +1,115 @@
+"""What a run shows while it works. All of it goes to stderr."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from charter.cli import output
+from charter.cli.labels import reason_of, span, state_of
+from charter.harness.runs import Observer
+from charter.ledger import Ledger
+from charter.queries import get_packet
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+
+class Lines(Observer):
+    """A line for each thing that happens. With several jobs, an agent's lines start with its packet's id."""
+
+    def __init__(self, ledger: Ledger, *, several: bool = False) -> None:
+        self._ledger, self._several = ledger, several
+        self._turn = threading.Lock()
+
+    def _write(self, text: str) -> None:
+        with self._turn, suppress(OSError):  # a closed terminal must not stop the work
+            sys.stderr.write(text + "\n")
+            sys.stderr.flush()
+
+    def step(self, packet: str, text: str) -> None:
+        self._write(f"{_paint(packet, 'bold')} {_paint(output.clip(output.one_line(text), 300), 'dim')}")
+
+    def output(self, packet: str, text: str) -> None:
+        text = output.clean(text).removesuffix("\n")
+        prefix = f"{packet} | " if self._several else ""
+        self._write(prefix + text.replace("\n", "\n" + prefix))
+
+    def finished(self, packet: str) -> None:
+        found = get_packet(self._ledger, packet)
+        why = found.title if found.verified else reason_of(found)
+        self._write(f"{_paint(packet, 'bold')} {_paint(*state_of(found))}  {output.clip(output.one_line(why), 300)}")
+
+    def notice(self, text: str) -> None:
+        self._write(output.clean(text))
+
+    def warn(self, text: str) -> None:
+        self._write(f"{_paint('Warning:', 'yellow')} {output.clean(text)}")
+
+
+class Board(Lines):
+    """On a terminal: a row for each job, with its step and its agent's last line, below what has finished."""
+
+    def __init__(self, ledger: Ledger, *, several: bool) -> None:
+        from rich.console import Console
+        from rich.live import Live
+
+        super().__init__(ledger, several=several)
+        self._rows: dict[str, tuple[float, str, str]] = {}
+        self.live = Live(
+            console=Console(stderr=True),
+            get_renderable=self._table,
+            refresh_per_second=4,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+
+    def _write(self, text: str) -> None:
+        from rich.text import Text
+
+        with suppress(OSError):
+            self.live.console.print(Text.from_ansi(text), soft_wrap=True)
+
+    def step(self, packet: str, text: str) -> None:
+        self._rows[packet] = (self._rows.get(packet, (time.monotonic(),))[0], output.one_line(text), "")
+        if not self._several or text.startswith("sent back"):
+            super().step(packet, text)
+
+    def output(self, packet: str, text: str) -> None:
+        if not self._several:
+            super().output(packet, text)
+        elif (row := self._rows.get(packet)) and (last := text.strip().rpartition("\n")[2]):
+            self._rows[packet] = (*row[:2], output.one_line(last[:500]))
+
+    def finished(self, packet: str) -> None:
+        self._rows.pop(packet, None)
+        super().finished(packet)
+
+    def _table(self) -> "Table":
+        from rich.table import Column, Table
+        from rich.text import Text
+
+        wide = Column(ratio=1, no_wrap=True, overflow="ellipsis")
+        table = Table.grid(Column(width=1), Column(width=12), Column(width=4), wide, padding=(0, 1), expand=True)
+        frame = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"[int(time.monotonic() * 4) % 10]
+        for packet, (start, step, last) in list(self._rows.items()):
+            doing = Text.assemble(step, "  ", (last, "dim"))
+            table.add_row(Text(frame, "cyan"), Text(packet, "bold"), span(time.monotonic() - start), doing)
+        return table
+
+
+def _paint(text: str, style: str | None) -> str:
+    return output.paint(text, style, err=True)
+
+
+@contextmanager
+def progress(ledger: Ledger, jobs: int = 1) -> Iterator[Observer]:
+    if not output.coloured(err=True):
+        yield Lines(ledger, several=jobs > 1)
+        return
+    board = Board(ledger, several=jobs > 1)
+    with board.live:
+        yield board

@@ -1,0 +1,189 @@
+"""Running git, and its objects: trees, commits and merges that need no checkout."""
+
+import os
+import subprocess
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from charter.events.errors import CharterError
+from charter.location import Location
+
+TREES_REF = "refs/charter/trees"
+TREES_REPOSITORY = "trees.git"  # inside the ledger, for a project that is not in git
+
+# A hook, or a caller that is itself a hook, must not redirect these commands.
+_REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_OBJECT_DIRECTORY")
+_SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.splitIndex=false",
+    "core.safecrlf=false",
+    "core.quotePath=false",
+    "core.fsync=loose-object,reference",
+    "core.fsyncMethod=batch",
+    "gc.auto=0",
+    "maintenance.auto=false",
+)
+_NOBODY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "Charter"), ("EMAIL", "charter@localhost"))
+}
+
+
+class GitError(CharterError):
+    code = "git"
+
+
+class Change(NamedTuple):
+    """One path that differs. Each side is its mode and object id, as `update-index --index-info` takes them."""
+
+    status: str  # A, D, M or T
+    path: str
+    old: str
+    new: str
+
+
+def environment() -> dict[str, str]:
+    """This process's environment, without what would point git at another repository."""
+    return {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
+
+
+def printable(path: str) -> str:
+    return os.fsencode(path).decode(errors="replace")
+
+
+class Git:
+    def __init__(self, git_dir: Path, work_tree: Path | None = None, env: Mapping[str, str] | None = None) -> None:
+        self.git_dir, self.work_tree, self.env = git_dir, work_tree, dict(env or {})
+
+    def run(
+        self,
+        *args: str | Path,
+        stdin: bytes = b"",
+        ok: Sequence[int] | None = (0,),
+        env: Mapping[str, str] | None = None,
+        stdout: int | IO[bytes] = subprocess.PIPE,
+    ) -> subprocess.CompletedProcess[bytes]:
+        """Raises GitError unless the exit status is in `ok`. With None, any will do."""
+        places = [f"--git-dir={self.git_dir}", *([f"--work-tree={self.work_tree}"] if self.work_tree else [])]
+        try:
+            done = subprocess.run(
+                ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *places, *args],
+                cwd=self.work_tree or self.git_dir,
+                env={**environment(), "GIT_TERMINAL_PROMPT": "0", **self.env, **(env or {})},
+                input=stdin,
+                stdout=stdout,
+                stderr=subprocess.PIPE,
+                start_new_session=True,  # Ctrl-C must not stop it halfway
+                check=False,
+            )
+        except FileNotFoundError as error:
+            if error.filename == "git":
+                raise GitError("git is not installed.", "Charter records files with git 2.38 or later.") from None
+            raise GitError(f"{error.filename} no longer exists.") from None
+        if ok is not None and done.returncode not in ok:
+            name = next(word for word in map(str, args) if word[0] != "-" and "=" not in word)
+            raise GitError(f"git {name} failed: {complaint(done)}", "`charter doctor` checks the set-up.")
+        return done
+
+    def text(self, *args: str | Path, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return os.fsdecode(self.run(*args, stdin=stdin, env=env).stdout).rstrip("\n")
+
+    def paths(self, *args: str | Path, env: Mapping[str, str] | None = None) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return os.fsdecode(self.run(*args, env=env).stdout).split("\0")[:-1]
+
+    def resolve(self, revision: str, kind: str = "commit") -> str | None:
+        found = self.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{{kind}}}", ok=None)
+        return found.stdout.decode().strip() if found.returncode == 0 else None
+
+    def tree_of(self, commit: str) -> str:
+        return self.text("rev-parse", f"{commit}^{{tree}}")
+
+    def is_ancestor(self, commit: str, of: str) -> bool:
+        return self.run("merge-base", "--is-ancestor", commit, of, ok=None).returncode == 0
+
+    @cached_property
+    def _identity(self) -> dict[str, str]:
+        return {} if self.run("var", "GIT_COMMITTER_IDENT", ok=None).returncode == 0 else _NOBODY
+
+    def commit(self, tree: str, parents: Sequence[str] = (), message: str = "Charter's scratch commit") -> str:
+        options = [word for parent in parents for word in ("-p", parent)]
+        text = message.replace("\0", "").encode(errors="replace") + b"\n"
+        return self.text("commit-tree", *options, tree, stdin=text, env=self._identity)
+
+    def keep(self, *trees: str) -> None:
+        """Keep trees reachable, so that `git gc` leaves them."""
+        updates = "".join(f"update {TREES_REF}/{tree} {tree}\n" for tree in set(trees))
+        self.run("-c", "core.filesRefLockTimeout=5000", "update-ref", "--stdin", stdin=updates.encode())
+
+    def changes(self, before: str, after: str) -> list[Change]:
+        fields = self.paths("diff-tree", "-r", "-z", "--no-renames", before, after) if before != after else []
+        found = []
+        for header, path in zip(fields[::2], fields[1::2], strict=True):
+            old_mode, new_mode, old, new, status = header[1:].split()
+            found.append(Change(status, path, f"{old_mode} {old}", f"{new_mode} {new}"))
+        return found
+
+    def write_diff(self, before: str, after: str, file: IO[bytes]) -> None:
+        self.run("-c", "core.bigFileThreshold=8m", "diff-tree", "-p", "-M", before, after, stdout=file)
+
+    @contextmanager
+    def private_index(self) -> Iterator[dict[str, str]]:
+        """The environment for an index of our own, which does not exist yet."""
+        path = self.git_dir / f"charter-index-{os.urandom(6).hex()}"
+        try:
+            yield {"GIT_INDEX_FILE": str(path)}
+        finally:
+            path.unlink(missing_ok=True)
+
+    def overlay(self, tree: str, entries: Iterable[tuple[str, str]]) -> str:
+        """`tree` with each path set to one side of a `Change`."""
+        if not (lines := "".join(f"{entry}\t{path}\0" for path, entry in entries)):
+            return tree
+        with self.private_index() as env:
+            self.run("read-tree", tree, env=env)
+            self.run("update-index", "--add", "--replace", "-z", "--index-info", stdin=os.fsencode(lines), env=env)
+            return self.text("write-tree", env=env)
+
+    def merge(self, ours: str, theirs: str) -> tuple[str, tuple[str, ...]]:
+        """The merged tree of two commits, and the paths that conflict. Those hold conflict markers."""
+        done = self.run("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs, ok=(0, 1))
+        if not done.stdout:
+            raise GitError(f"git merge-tree failed: {complaint(done)}")
+        tree, *conflicts = filter(None, os.fsdecode(done.stdout).split("\0"))
+        return tree, tuple(map(printable, conflicts or ["."] * done.returncode))
+
+    def transplant(self, base: str, tree: str, onto: str) -> tuple[str, tuple[str, ...]]:
+        """Apply the change from the tree `base` to `tree` to a third tree."""
+        if onto == base or tree == base:
+            return (tree if onto == base else onto), ()
+        root = self.commit(base)
+        return self.merge(self.commit(onto, [root]), self.commit(tree, [root]))
+
+    def still_marked(self, tree: str, paths: Sequence[str]) -> tuple[str, ...]:
+        """Those of `paths` that have conflict markers."""
+        if not paths:
+            return ()
+        pattern = "^(<{7}|>{7}) [0-9a-f]{40}"
+        found = self.run("--literal-pathspecs", "grep", "-lzE", "--no-color", pattern, tree, "--", *paths, ok=(0, 1))
+        return tuple(name.partition(":")[2] for name in found.stdout.decode(errors="replace").split("\0")[:-1])
+
+
+def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
+    return " ".join(done.stderr.decode(errors="replace").split())[:600]
+
+
+def open_git(location: Location, env: Mapping[str, str] | None = None) -> Git:
+    """The checkout's repository. Outside git, a bare one inside the ledger holds the recorded trees."""
+    if location.git_dir:
+        return Git(location.git_dir, location.root, env)
+    store = location.directory / TREES_REPOSITORY
+    if not (store / "HEAD").exists():
+        store.mkdir(exist_ok=True)
+        Git(store).run("init", "--quiet", "--bare", "--template=")
+    return Git(store, location.root, env)

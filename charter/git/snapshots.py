@@ -1,0 +1,44 @@
+"""A folder's files as a git tree, taken through a private index."""
+
+import os
+import shutil
+from contextlib import suppress
+
+from charter.git.repository import Git
+from charter.location import LINK_NAME
+
+EXCLUDE_FILE = "charter-exclude"  # in a worktree's git directory: what its setup command made
+_NEVER = (f"/{LINK_NAME}", "__pycache__/", ".pytest_cache/", ".DS_Store")
+
+
+def snapshot(git: Git) -> str:
+    """Tracked files as they are on disk, and untracked ones that are not ignored. Nested repositories are left out."""
+    with git.private_index() as env:
+        with suppress(FileNotFoundError):
+            shutil.copy2(git.git_dir / "index", env["GIT_INDEX_FILE"])  # its file times spare hashing every file
+        listed = git.paths("ls-files", "-z", "-v", "--cached", "--others", *exclusions(git), env=env)
+        _unhide(git, [entry for entry in listed if entry[0] not in "HM?"], env)
+        git.run("add", "--update", env=env)
+        if new := [entry[2:] for entry in listed if entry[0] == "?" and not entry.endswith("/")]:
+            git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=_listing(new), env=env)
+        return git.text("write-tree", env=env)
+
+
+def exclusions(git: Git) -> list[str]:
+    """The options with which `ls-files --others` lists what a snapshot takes."""
+    own = git.git_dir / EXCLUDE_FILE
+    return ["--exclude-standard", *(f"--exclude={name}" for name in _NEVER), *[f"--exclude-from={own}"] * own.exists()]
+
+
+def _unhide(git: Git, entries: list[str], env: dict[str, str]) -> None:
+    """An edit hidden by assume-unchanged or skip-worktree is still an edit. A sparse checkout's gaps are not."""
+    if not entries or git.work_tree is None:
+        return
+    sparse = git.run("config", "--bool", "core.sparseCheckout", ok=None).stdout.strip() == b"true"
+    paths = [entry[2:] for entry in entries if not sparse or os.path.lexists(git.work_tree / entry[2:])]
+    for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
+        git.run("update-index", flag, "-z", "--stdin", stdin=_listing(paths), env=env)
+
+
+def _listing(paths: list[str]) -> bytes:
+    return os.fsencode("".join(f"{path}\0" for path in paths))

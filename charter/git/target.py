@@ -1,0 +1,83 @@
+"""The branch that checked work lands on."""
+
+import shlex
+from contextlib import AbstractContextManager
+
+from charter.events import disk
+from charter.events.errors import BadInput, CharterError
+from charter.git.repository import Git, complaint
+from charter.git.worktrees import checkout_of, common_dir
+
+
+class Unmovable(CharterError):
+    """The target cannot take a commit, and trying again will not help until a person acts."""
+
+    code = "target_unmovable"
+
+
+class Target:
+    """A local branch. One on a git remote extends this."""
+
+    def __init__(self, git: Git, branch: str) -> None:
+        self.git, self.branch, self.ref = git, branch, f"refs/heads/{branch}"
+
+    def find_tip(self) -> str | None:
+        return self.git.resolve(self.ref)
+
+    def tip(self) -> str:
+        if (tip := self.find_tip()) is None:
+            raise Unmovable(f"The branch {self.branch} does not exist.", "Create it, or run with --into BRANCH.")
+        return tip
+
+    def contains(self, commit: str) -> bool:
+        return (tip := self.find_tip()) is not None and self.git.is_ancestor(commit, tip)
+
+    def turn(self) -> AbstractContextManager[bool]:
+        """Try for the turn to land. It only spares repeated checks: `advance` is safe without it."""
+        return disk.locked(common_dir(self.git) / f"charter-landing-{self.branch.replace('/', '-')}.lock", wait=False)
+
+    def merge_command(self) -> str:
+        return f"git merge {shlex.quote(self.branch)}"
+
+    def share(self, *trees: str) -> None:
+        """Make recorded trees available wherever the ledger is. A local ledger has them already."""
+
+    def obtain(self, *objects: str) -> None:
+        """Have here the trees and commits that another host recorded."""
+
+    def advance(self, old: str | None, new: str) -> bool:
+        """Compare and swap. False if the branch is no longer at `old`."""
+        if old and (checkout := checkout_of(self.git, self.branch)):
+            if self.find_tip() != old:
+                return False
+            done = checkout.run("merge", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "-q", new, ok=None)
+            hint = f"It is checked out in {checkout.work_tree}. Commit or move those edits."
+        else:
+            move = ("update-ref", "-m", "charter", self.ref, new, old or "")
+            done = self.git.run("-c", "core.filesRefLockTimeout=5000", *move, ok=None)
+            hint = "Mend what git names."
+        if done.returncode and self.find_tip() == old:
+            raise Unmovable(f"{self.branch} cannot move: {complaint(done)}", hint)
+        return not done.returncode
+
+    def take_in(self, base: str, *, only_if_new: bool = False) -> None:
+        """Create the branch at the revision `base`, or merge `base` into it."""
+        if self.git.run("check-ref-format", self.ref, ok=None).returncode or self.branch.startswith("-"):
+            raise BadInput(f"{self.branch!r} cannot be the name of a branch.", "See `git help check-ref-format`.")
+        if (commit := self.git.resolve(base)) is None:
+            raise BadInput(f"{base!r} is not a commit.", "A worktree starts from one: commit first, or use --in-place.")
+        while True:
+            tip = self.find_tip()
+            if tip and (only_if_new or self.git.is_ancestor(commit, tip)):
+                return
+            if self.advance(tip, commit if not tip or self.git.is_ancestor(tip, commit) else self._merged(tip, commit)):
+                return
+
+    def _merged(self, tip: str, commit: str) -> str:
+        tree, conflicts = self.git.merge(tip, commit)
+        if conflicts:
+            raise Unmovable(
+                f"The base conflicts with {self.branch} in {', '.join(conflicts[:10])}.",
+                f"Run `git merge {self.branch}` and resolve it, or delete that branch if you have all of its work.",
+            )
+        return self.git.commit(tree, [tip, commit], f"Merge {commit[:12]} into {self.branch}")

@@ -1,0 +1,67 @@
+"""Linked worktrees with a detached HEAD, so that an agent's own commits move no branch."""
+
+import re
+import shutil
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from charter.events import disk
+from charter.git.repository import Git
+from charter.git.snapshots import EXCLUDE_FILE, exclusions
+
+
+def common_dir(git: Git) -> Path:
+    marker = git.git_dir / "commondir"
+    return (git.git_dir / marker.read_text().strip()).resolve() if marker.exists() else git.git_dir
+
+
+def _turn(git: Git) -> AbstractContextManager[bool]:
+    """`git worktree` reads every worktree's files, and fails on one that is half made."""
+    return disk.locked(common_dir(git) / "charter-worktrees.lock")
+
+
+def open_worktree(git: Git, folder: Path) -> Git:
+    """`folder` has a name that no other worktree has, so git names its own files after it."""
+    return Git(common_dir(git) / "worktrees" / folder.name, folder, git.env)
+
+
+def add_worktree(git: Git, folder: Path, commit: str) -> Git:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with _turn(git):
+        Git(git.git_dir, None, git.env).run("worktree", "add", "--quiet", "--detach", "--no-checkout", folder, commit)
+    worktree = open_worktree(git, folder)
+    worktree.run("read-tree", "--reset", "-u", "--no-sparse-checkout", commit)
+    return worktree
+
+
+def remove_worktree(git: Git, folder: Path) -> None:
+    """Remove this one alone. `git worktree prune` would also forget a user's worktree on an unplugged disk."""
+    with _turn(git):
+        shutil.rmtree(open_worktree(git, folder).git_dir, ignore_errors=True)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def switch(worktree: Git, commit: str) -> None:
+    """Make HEAD, the index and the tracked files those of `commit`."""
+    worktree.run("update-ref", "--no-deref", "HEAD", commit)
+    worktree.run("read-tree", "--reset", "-u", "--no-sparse-checkout", commit)
+
+
+def exclude_untracked(worktree: Git) -> None:
+    """Keep what is untracked now, such as a new virtual environment, out of later snapshots."""
+    made = worktree.paths("ls-files", "-z", "--others", "--directory", "--no-empty-directory", *exclusions(worktree))
+    rules = "".join("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) + "\n" for path in made)
+    (worktree.git_dir / EXCLUDE_FILE).write_text(rules, errors="surrogateescape")
+
+
+def checkout_of(git: Git, branch: str) -> Git | None:
+    """The worktree that has `branch` checked out."""
+    with _turn(git):
+        fields = git.paths("worktree", "list", "--porcelain", "-z")
+    folder = Path()
+    for field in fields:
+        if field.startswith("worktree "):
+            folder = Path(field.removeprefix("worktree "))
+        elif field == f"branch refs/heads/{branch}" and (folder / ".git").exists():
+            return Git(folder / ".git", folder, git.env)
+    return None

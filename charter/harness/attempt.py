@@ -1,0 +1,138 @@
+"""One attempt: plan the request, run the agent, record what it left, and act on its claim."""
+
+from collections.abc import Callable
+
+from charter.events.packets import PhaseChanged
+from charter.events.requests import Claim, RequestExited, RequestStarted, TreeRecorded
+from charter.harness import intake
+from charter.harness.execution import Execution, Live
+from charter.harness.fleet import Fleet
+from charter.harness.job import Job
+from charter.harness.planning import planning_events, prepare_request
+from charter.harness.results import WorkResult, result_in
+from charter.harness.runs import Interrupted
+from charter.harness.settling import act_on_claim, stop_with
+from charter.harness.workspace import Workspace, Worktree
+from charter.projections.packets import PacketState
+from charter.rules.lifecycle import MAX_ATTEMPTS
+from charter.rules.verdict import NEEDS_NO_FILES
+
+OnStart = Callable[[Job], None] | None
+
+MAX_FALLBACK_BYTES = 1 << 20
+
+
+class Crashed(Interrupted):
+    """Something killed the agent's keeper, or took its files away. That may be the packet's own doing."""
+
+
+def attempt(job: Job, workspace: Workspace, fleet: Fleet, on_start: OnStart) -> bool:
+    """Returns whether the packet is now VERIFYING. Otherwise it has stopped."""
+    ledger, packet = job.ledger, job.packet()
+    planned = prepare_request(ledger, packet, workspace.directory)
+    assignment = fleet.assign(planned.agent, packet.work.complexity)
+    job.request_id, prepared = planned.request, workspace.prepared(planned.request)
+    job.decide(lambda state, _: [*planning_events(state, planned), prepared])
+
+    def started(command: str) -> None:
+        job.record(
+            RequestStarted(
+                **job.ids, runner=assignment.name, run=job.run.id, model=assignment.model, command=command[:2000]
+            ),
+            PhaseChanged(**job.ids, phase="EXECUTING", reason=f"{assignment.name} started"),
+        )
+        most = MAX_ATTEMPTS[packet.work.complexity]
+        job.step(f"{planned.agent} is working ({planned.request}, attempt {planned.attempt} of {most})")
+        if on_start:
+            on_start(job)
+
+    live = Live(ledger, planned.request)
+    live.create(job.run.id)
+    execution = Execution(job, live, assignment, planned.agent, planned.prompt_blob)
+    commands = [check.command for check in (*packet.work.checks(), *(packet.policy.checks if packet.policy else ()))]
+    try:
+        try:
+            minutes = packet.work.timeout_minutes
+            execution.run(workspace.directory, commands, minutes, started, lambda: intake.drain(job, execution.inbox))
+        finally:
+            recorded = _preserve(job, workspace, execution) if execution.started else None
+        intake.drain(job, execution.inbox)
+        if recorded is None:
+            raise Crashed("its folder was removed while the agent worked")
+        claim = _claim(job, fleet, execution, recorded, packet)
+    finally:
+        if not execution.started or job.request().exited:  # or else recovery still needs these files
+            live.remove()
+    return claim is not None and act_on_claim(job, claim, recorded, denied=execution.outcome.denied)
+
+
+def _preserve(job: Job, workspace: Workspace, execution: Execution) -> TreeRecorded | None:
+    """Record the output and the edits, however the attempt ended."""
+    exited = RequestExited(
+        **job.ids,
+        **execution.live.blobs(),
+        exit_code=execution.exit_code,
+        duration_ms=execution.duration_ms,
+        usage=execution.usage,
+        model=execution.model and execution.model[:200],
+        session=execution.outcome.session and execution.outcome.session[:200],
+    )
+    recorded = None
+    try:
+        if isinstance(workspace, Worktree):
+            workspace.unrecorded = True
+        if workspace.directory.is_dir() and workspace.git.git_dir.is_dir():
+            recorded = workspace.record(job.request_id, workspace.snapshot())
+    finally:
+        job.preserve(*filter(None, [exited, recorded]))
+    if isinstance(workspace, Worktree) and recorded:
+        workspace.unrecorded = False
+    return recorded
+
+
+def _claim(job: Job, fleet: Fleet, execution: Execution, recorded: TreeRecorded, packet: PacketState) -> Claim | None:
+    """The first that exists of: a report, a result block, the exit code. None if the packet has stopped instead."""
+    outcome, name, claim = execution.outcome, execution.assignment.name, job.request().claim
+    if claim is None and execution.ending == "exit":
+        prompt = job.ledger.text(job.request().planned.prompt_blob)
+        if result := result_in(outcome.final_message, prompt):
+            intake.take_result(job, result, "block")
+            claim = job.request().claim
+    if claim is None and outcome.fault and execution.ending == "exit":
+        fleet.spend(execution.usage)
+        fleet.note_fault(name, outcome.fault)
+        raise Interrupted(f"{name}: {outcome.fault.message}")
+    fleet.charge(name, execution.usage)
+    if claim is None and execution.ending == "time-out":
+        stop_with(job, "FAILED", f"timed out after {packet.work.timeout_minutes:g} minutes", recorded)
+        return None
+    if claim is None and execution.exit_code is None:
+        raise Crashed("the process that watched the agent was killed")
+    if claim is None:
+        intake.take_result(job, _by_exit_code(job, execution), "exit_code")
+        claim = job.request().claim
+    assert claim
+    wrote_nothing = not recorded.files_changed and not (
+        claim.via != "exit_code" and packet.work.expected_output.type in NEEDS_NO_FILES
+    )
+    if (
+        outcome.denied
+        and wrote_nothing
+        and claim.status == "done"
+        and not job.ledger.read(lambda s: s.children(packet.id))
+    ):
+        reason = f"the client refused the agent permission: {', '.join(outcome.denied)}"
+        stop_with(job, "BLOCKED", reason, recorded, claim, cause="permission")
+        return None
+    return claim
+
+
+def _by_exit_code(job: Job, execution: Execution) -> WorkResult:
+    outcome, exited = execution.outcome, job.request().exited
+    assert exited
+    said = job.ledger.excerpt(exited.output_blob, MAX_FALLBACK_BYTES).strip()
+    if execution.exit_code == 0 and not outcome.error:
+        return WorkResult(status="done", summary=(outcome.final_message.strip() or said)[-2000:], result_text=said)
+    last_line = said.rpartition("\n")[2][-300:]
+    summary = f"the agent exited {execution.exit_code}" + (f": {why}" if (why := outcome.error or last_line) else "")
+    return WorkResult(status="failed", summary=summary, result_text=said)

@@ -1,0 +1,111 @@
+"""A run: one process's spell of work. It owns claims and processes for as long as it lives."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+from charter.events.errors import CharterError
+from charter.events.packets import Owner
+from charter.events.work import Policy
+from charter.git.repository import Git, environment, open_git
+from charter.git.target import Target
+from charter.harness.places import TAG, place_of
+from charter.ledger import Ledger
+
+ACTOR = "charter"
+REQUEST_VARIABLES = (
+    "CHARTER_REQUEST_ID",
+    "CHARTER_PACKET_ID",
+    "CHARTER_PROMPT_FILE",
+    "CHARTER_PROMPT_SHA256",
+    "CHARTER_INBOX",
+    "CHARTER_RUN_LEDGER",
+    "CHARTER_ACTOR",
+)
+# How Charter reaches a shared ledger. Neither an agent nor the code that it wrote gets these.
+_LEDGER_ACCESS = ("CHARTER_REMOTE",)
+
+
+class Observer:
+    """Hears what a run is doing, from any of its threads. Extend it, and override what you need."""
+
+    def step(self, packet: str, text: str) -> None:
+        """A packet's job moved on."""
+
+    def output(self, packet: str, text: str) -> None:
+        """Whole lines from an agent, readable and masked. They may hold control characters."""
+
+    def finished(self, packet: str) -> None:
+        """The packet's job is over."""
+
+    def notice(self, text: str) -> None:
+        """Something about the whole run."""
+
+    def warn(self, text: str) -> None:
+        """Something that a person should look at."""
+
+
+class Interrupted(CharterError):
+    """The attempt cannot go on, through no fault of its packet."""
+
+    code = "interrupted"
+
+
+class Run:
+    def __init__(self, ledger: Ledger, observer: Observer | None = None) -> None:
+        self.id = "run-" + os.urandom(4).hex()
+        self.ledger, self.observer = ledger, observer or Observer()
+        self.tag = f"{place_of(ledger.location)}:{self.id}"
+        self.interrupted = False
+        self._warned: set[str] = set()
+
+    @cached_property
+    def git(self) -> Git:
+        return open_git(self.ledger.location, {TAG: self.tag})
+
+    @property
+    def owner(self) -> Owner:
+        return Owner(name=self.id, run=self.id, host=os.uname().nodename)
+
+    def target(self, branch: str) -> Target:
+        return Target(self.git, branch)
+
+    def environment(self) -> dict[str, str]:
+        """For a check or a setup command. An agent's adds the request's variables."""
+        withheld = (*REQUEST_VARIABLES, *_LEDGER_ACCESS)
+        return {name: value for name, value in environment().items() if name not in withheld} | {TAG: self.tag}
+
+    def guard(self) -> None:
+        """Called often while waiting. It raises when the work must stop."""
+        if self.interrupted:
+            raise Interrupted("the run was interrupted")
+        if not self.ledger.log.holds_lease(self.id):
+            raise Interrupted("the run lost its lease", code="lease_lost")
+
+    def warn_once(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self.observer.warn(text)
+
+
+@contextmanager
+def start_run(ledger: Ledger, observer: Observer | None = None) -> Iterator[Run]:
+    ledger.require_writable()
+    run = Run(ledger, observer)
+    with ledger.log.alive(run.id):
+        yield run
+
+
+def current_policy(ledger: Ledger) -> Policy:
+    config = ledger.config
+    if config.checks:
+        from charter.authoring import refuse_secrets
+
+        refuse_secrets(ledger, config.checks)
+    return Policy(
+        checks=config.checks,
+        protected=config.protected,
+        trust_agent_commands=config.trust.agent_commands,
+        reviewer=config.reviewer,
+    )

@@ -1,0 +1,220 @@
+"""From an agent's "done" to a verdict: check the recorded tree, then land it, send it back, or stop."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+
+from msgspec.structs import replace
+
+from charter.config import CONFIG_NAME
+from charter.events.requests import CheckRan, CheckRun, Claim, ReviewRecorded
+from charter.events.work import Policy
+from charter.git import worktrees
+from charter.git.repository import Change, printable
+from charter.git.target import Unmovable
+from charter.harness import landing
+from charter.harness.checks import Planned, checks_for, run_checks
+from charter.harness.job import Job
+from charter.harness.prompt import fenced
+from charter.harness.protected import tampered
+from charter.harness.workspace import Workspace, Worktree, scratch_tree
+from charter.projections.requests import last_runs
+from charter.projections.state import Selection, State
+from charter.rules import verdict as rules
+from charter.rules.lifecycle import MAX_ATTEMPTS
+from charter.rules.verdict import Evidence
+
+Review = Callable[[Evidence], ReviewRecorded | None]
+
+MAX_FEEDBACK_BYTES = 24_000  # of all failing output in one prompt
+_NO_CLAIM = Claim(status="done", via="exit_code", summary="Checked at a person's request.")
+
+
+class Verification:
+    """The packet is VERIFYING, and its request's tree is recorded and in the workspace."""
+
+    def __init__(self, job: Job, workspace: Workspace, review: Review | None = None) -> None:
+        self.job, self.workspace, self.review = job, workspace, review
+        self.packet, request = job.packet(), job.request()
+        assert request.recorded
+        self.work, self.policy = self.packet.work, self.packet.policy or Policy()
+        self.claim = request.claim or _NO_CLAIM
+        self.own_tree = request.recorded.tree
+        self.changed = self.own_tree != request.recorded.base_tree or job.ledger.read(self._children_changed_files)
+        self.may_fix = request.closed is None  # else a person asked only for the checks
+        self.reviewed: ReviewRecorded | None = None
+
+    def run(self) -> bool:
+        """Returns whether the packet went back for fixing."""
+        tree = self.own_tree
+        with ExitStack() as turn:
+            has_turn = False
+            while True:
+                if combined := self.workspace.catch_up(tree):
+                    self._record(tree := combined)
+                if conflicts := self.workspace.conflicts:
+                    return self._send_back_conflicts(tree, conflicts)
+                evidence = self._examine(tree)
+                tree = evidence.tree
+                if objections := rules.objections(self.work, evidence):
+                    return self._send_back(evidence, objections)
+                if reason := self._needs_approval(evidence):
+                    verdict = rules.verdict(self.work, evidence, "blocked")
+                    self.job.stop("BLOCKED", reason, verdict=verdict, cause="protected")
+                    return False
+                evidence.review = self.reviewed = self.reviewed or (self.review(evidence) if self.review else None)
+                if objections := rules.objections(self.work, evidence):
+                    return self._send_back(evidence, objections)
+                if not has_turn and isinstance(self.workspace, Worktree):
+                    # If the tip has moved by now, the turn is held through the next checks, so they are the last.
+                    has_turn = turn.enter_context(landing.turn(self.workspace.target, self.job.guard))
+                if self._finish(evidence):
+                    return False
+
+    def _finish(self, evidence: Evidence) -> bool:
+        """This is where a packet becomes DONE. False if the target moved first."""
+        verdict, workspace = rules.verdict(self.work, evidence, "done"), self.workspace
+        if not isinstance(workspace, Worktree) or evidence.tree == workspace.base_tree:
+            self.job.stop("DONE", rules.done_reason(verdict), verdict=verdict, crashes=0)
+            return True
+        try:
+            if self.work.expected_output.type == "pr":
+                return landing.publish(self.job, workspace, verdict)
+            return landing.land(self.job, workspace, verdict)
+        except Unmovable as error:
+            blocked = rules.verdict(self.work, evidence, "blocked")
+            self.job.stop("BLOCKED", f"{error.message} {error.hint}", verdict=blocked, cause="landing")
+            return True
+
+    def _record(self, tree: str) -> None:
+        self.job.record(self.workspace.record(self.job.request_id, tree))
+
+    def _examine(self, tree: str) -> Evidence:
+        """Run the checks. If they change a recorded file, record that and run them once more."""
+        job, workspace = self.job, self.workspace
+        doubt = None
+        for last_chance in (False, True):
+            files = self._files(tree)
+            runs = []
+            for run in run_checks(
+                job.run,
+                self._checks(files),
+                workspace.directory,
+                job.guard,
+                minutes=self.work.timeout_minutes,
+                announce=job.step,
+            ):
+                runs.append(run)
+                job.record(CheckRan(**job.ids, tree=tree, purpose="verdict", check=run))
+            if not runs or (after := workspace.after_checks(tree)) == tree:
+                break
+            if last_chance:
+                moved = _names([change.path for change in workspace.git.changes(tree, after)])
+                doubt = f"files kept changing while the checks ran: {moved}"
+            else:
+                self._record(tree := after)
+        doubt = doubt or self._borrowed_edits(tree)
+        return Evidence(
+            tree=tree, claim=self.claim, checks=last_runs(runs), files=files, changed=self.changed, doubt=doubt
+        )
+
+    def _files(self, tree: str) -> list[str]:
+        return [printable(change.path) for change in self.workspace.git.changes(self.workspace.base_tree, tree)]
+
+    def _checks(self, files: Sequence[str]) -> list[Planned]:
+        return checks_for(self.work, self.policy.checks, None if self.packet.split else files)
+
+    def _children_changed_files(self, state: State) -> bool:
+        children = state.packets(Selection(parent=self.packet.id)) if self.packet.split else ()
+        last = (state.request(child.worked).recorded for child in children if child.worked and child.settled)
+        return any(recorded and recorded.files_changed for recorded in last)
+
+    def _tampered(self, before: str, after: str) -> list[Change]:
+        checks, patterns = (*self.work.checks(), *self.policy.checks), (*self.policy.protected, *self.work.protected)
+        changes = self.workspace.git.changes(before, after)
+        return tampered(changes, checks, patterns, str(self.workspace.directory)) if changes else []
+
+    def _needs_approval(self, evidence: Evidence) -> str | None:
+        """Why a person must see this first, although its checks pass."""
+        job, workspace, approved = self.job, self.workspace, self.packet.approved_tree
+        if self.claim.via == "manual":
+            return None
+        if approved and not self._tampered(approved, self.own_tree):
+            since = {change.path for change in workspace.git.changes(approved, self.own_tree)}
+            if CONFIG_NAME not in since:
+                return None
+        if CONFIG_NAME in evidence.files:
+            return f"it changes {CONFIG_NAME}"
+        required = [planned for planned in self._checks(evidence.files) if planned[0].required]
+        if not required or not (changes := self._tampered(workspace.base_tree, evidence.tree)):
+            return None
+        job.step("checking again with the original tests")
+        originals = workspace.git.overlay(evidence.tree, ((change.path, change.old) for change in changes))
+        workspace.git.keep(originals)
+        # Setup sees the new tree, since a new dependency is no tampering.
+        with scratch_tree(job.run, evidence.tree, job.guard, like=workspace) as scratch:
+            assert scratch.work_tree
+            worktrees.switch(scratch, scratch.commit(originals, [scratch.text("rev-parse", "HEAD")]))
+            minutes, home = self.work.timeout_minutes, workspace.directory
+            runs = list(run_checks(job.run, required, scratch.work_tree, job.guard, minutes=minutes, instead_of=home))
+        job.record(*(CheckRan(**job.ids, tree=originals, purpose="originals", check=run) for run in runs))
+        if all(run.passed for run in last_runs(runs)):
+            return None
+        return f"the checks pass only with its changes to protected files: {_names([c.path for c in changes])}"
+
+    def _borrowed_edits(self, tree: str) -> str | None:
+        """In a shared checkout, another packet's unapproved edits to tests may be what lets this one pass."""
+        if isinstance(self.workspace, Worktree):
+            return None
+        git, here = self.workspace.git, printable(str(self.workspace.directory))
+
+        def held(state: State) -> list[tuple[str, str, str]]:
+            lasts = (state.request(each.worked) for each in state.packets(Selection(cause="protected")) if each.worked)
+            return [
+                (last.packet, last.recorded.base_tree, last.recorded.tree)
+                for last in lasts
+                if last.recorded and last.workspace and last.workspace.directory == here
+            ]
+
+        for other, base, theirs in self.job.ledger.read(held):
+            edited = {(change.path, change.new) for change in self._tampered(base, theirs)}
+            if edited & {(change.path, change.new) for change in git.changes(base, tree)}:
+                return f"the checkout holds unapproved changes by {other} to protected files"
+        return None
+
+    def _send_back_conflicts(self, tree: str, conflicts: Sequence[str]) -> bool:
+        evidence = Evidence(tree=tree, claim=self.claim, files=self._files(tree), changed=self.changed)
+        advice = (
+            "Other work landed while you worked, and your edits now lie on top of it. Resolve the conflicts in "
+            "these files, keeping what both sides meant, and remove every marker:\n\n"
+        )
+        listing = "\n".join(f"- {path}" for path in conflicts[:200])
+        return self._send_back(evidence, [f"merge conflict in {_names(conflicts)}"], advice + listing)
+
+    def _send_back(self, evidence: Evidence, objections: list[str], advice: str = "") -> bool:
+        failing = [check for check in evidence.checks if not check.passed]
+        parts = ["\n".join(f"- {objection}" for objection in objections), advice]
+        parts += [self._excerpt(check, MAX_FEEDBACK_BYTES // len(failing)) for check in failing]
+        if evidence.review and evidence.review.summary:
+            parts.append(f"The reviewer said:\n{fenced(evidence.review.summary)}")
+        feedback = self.job.ledger.put("\n\n".join(filter(None, parts)))
+        reason, spent = "; ".join(objections), self.packet.fix_iteration + 1
+        if self.claim.via == "manual":
+            self.job.stop("PENDING", f"not closed: {reason}", feedback_blob=feedback, keep=True)
+            return False
+        if self.may_fix and spent < MAX_ATTEMPTS[self.work.complexity]:
+            self.job.stop("FIXING", reason, feedback_blob=feedback, fix_iteration=spent, keep=True, crashes=0)
+            self.job.step(f"sent back: {reason}")
+            return True
+        verdict = rules.verdict(self.work, replace(evidence, doubt=None), "failed")
+        reason = f"gave up after {spent} attempts: {reason}" if self.may_fix else reason
+        self.job.stop("FAILED", reason, verdict=verdict, feedback_blob=feedback)
+        return False
+
+    def _excerpt(self, check: CheckRun, limit_bytes: int) -> str:
+        said = self.job.ledger.excerpt(check.output_blob, limit_bytes) or "(no output)"
+        kind = check.type if check.required else f"optional {check.type}"
+        return f"Output of the {kind} check `{check.command[:200]}`:\n{fenced(said)}"
+
+
+def _names(paths: Sequence[str]) -> str:
+    return ", ".join(map(printable, paths[:5])) + (f" and {len(paths) - 5} more" if paths[5:] else "")

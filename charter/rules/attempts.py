@@ -1,0 +1,150 @@
+"""Claims: who may take a packet, whose attempt is current, and how an attempt stops."""
+
+from typing import Any
+
+from charter.events.envelope import Event
+from charter.events.errors import CharterError
+from charter.events.packets import Cause, Owner, PacketClaimed, Phase, PhaseChanged, ResultRecorded, Verdict
+from charter.events.requests import RequestClosed, RequestStatus
+from charter.events.work import Policy
+from charter.projections.packets import CLAIMED, PacketState
+from charter.projections.state import Selection, State
+from charter.rules.creation import HELD_REASON
+from charter.rules.lifecycle import MAX_CRASHES
+
+WAITS_FOR_CHILDREN = "waits for its children"
+MAX_REASON_CHARS = 500
+
+_REQUEST_STATUS: dict[Phase, RequestStatus] = {
+    "DONE": "done",
+    "FAILED": "failed",
+    "FIXING": "failed",
+    "BLOCKED": "blocked",
+    "PENDING": "interrupted",
+}
+
+
+class Fenced(CharterError):
+    """The attempt is no longer current, so it may record no outcome and land nothing."""
+
+    code = "not_current"
+
+    def __init__(self, packet: PacketState) -> None:
+        super().__init__(f"{packet.id} is {packet.phase} ({packet.reason}), and no longer this attempt's.")
+
+
+class Outrun(CharterError):
+    """Someone else changed the packet between reading it and writing."""
+
+    code = "changed_meanwhile"
+
+    def __init__(self, packet_id: str) -> None:
+        super().__init__(f"{packet_id} was changed by someone else at the same moment.", "Try again.")
+
+
+def require_unchanged(state: State, seen: PacketState) -> None:
+    if state.packet(seen.id).last_seq != seen.last_seq:
+        raise Outrun(seen.id)
+
+
+def fence(state: State, packet_id: str, run: str) -> PacketState:
+    """The packet, if this run still holds its claim."""
+    packet = state.packet(packet_id)
+    if packet.phase not in CLAIMED or packet.owner is None or packet.owner.run != run:
+        raise Fenced(packet)
+    return packet
+
+
+def claimed_by_hand(packet: PacketState) -> bool:
+    return packet.owner is not None and packet.owner.run is None
+
+
+def has_expired(packet: PacketState, now: str) -> bool:
+    return packet.owner is not None and packet.owner.expires_at is not None and packet.owner.expires_at <= now
+
+
+def is_planning(packet: PacketState) -> bool:
+    """Whether a split packet still awaits the architect's plan."""
+    return packet.split and not any(reason == WAITS_FOR_CHILDREN for _, _, reason in packet.history)
+
+
+def children_are_done(state: State, packet: PacketState) -> bool:
+    return packet.cause == "children" and all(child.settled for child in state.packets(Selection(parent=packet.id)))
+
+
+def require_ready(state: State, packet: PacketState) -> None:
+    if packet.phase != "PENDING":
+        holder = f", claimed by {packet.owner.name}" if packet.owner else ""
+        raise CharterError(f"{packet.id} is {packet.phase}{holder}.", f"See `charter show {packet.id}`.")
+    if waiting := state.waiting_for(packet):
+        names = ", ".join(f"{each.id} ({each.phase})" for each in waiting[:10])
+        raise CharterError(f"{packet.id} waits for {names}.", "Finish that first.", code="not_ready")
+
+
+def claim(state: State, seen: PacketState, owner: Owner, policy: Policy) -> list[Event]:
+    """Take a packet as it was seen. One that is already under way keeps the settings that it was accepted with."""
+    require_unchanged(state, seen)
+    pinned = seen.policy if seen.owner or (seen.phase == "VERIFYING" and seen.crashes) else None
+    events: list[Event] = [PacketClaimed(packet=seen.id, owner=owner, policy=pinned or policy)]
+    if seen.phase == "PENDING":
+        require_ready(state, seen)
+        events.append(PhaseChanged(packet=seen.id, phase="ACCEPTED", reason=f"claimed by {owner.name}"))
+    elif seen.cause == "children":
+        if not children_are_done(state, seen):
+            raise Outrun(seen.id)
+        events.append(PhaseChanged(packet=seen.id, phase="VERIFYING", reason="its children are done"))
+    return events
+
+
+def take_by_hand(state: State, seen: PacketState, owner: Owner, policy: Policy, actor: str) -> list[Event]:
+    """Take an idle packet for a report, whatever it waits for."""
+    if seen.owner:
+        return claim(state, seen, owner, policy)
+    require_unchanged(state, seen)
+    reopened = [PhaseChanged(packet=seen.id, phase="PENDING", reason=f"reopened by {actor}")] * (
+        seen.phase != "PENDING"
+    )
+    accepted = PhaseChanged(packet=seen.id, phase="ACCEPTED", reason=f"claimed by {actor}")
+    return [*reopened, PacketClaimed(packet=seen.id, owner=owner, policy=policy), accepted]
+
+
+def held_back(packet: PacketState) -> list[Event]:
+    """A packet with held commands is never left PENDING, where a run would take it."""
+    return [PhaseChanged(packet=packet.id, phase="BLOCKED", cause="commands", reason=HELD_REASON)] * bool(packet.held)
+
+
+def stop(
+    packet: PacketState,
+    request: str | None,
+    phase: Phase,
+    reason: str,
+    *,
+    verdict: Verdict | None = None,
+    cause: Cause | None = None,
+    feedback_blob: str | None = None,
+    **counters: Any,
+) -> list[Event]:
+    """End an attempt: its result, its request, and the packet's next phase."""
+    reason = " ".join(reason.split())
+    reason = reason if len(reason) <= MAX_REASON_CHARS else reason[: MAX_REASON_CHARS - 1] + "…"
+    events: list[Event] = [ResultRecorded(packet=packet.id, request=request, verdict=verdict)] if verdict else []
+    if request:
+        status = "done" if cause == "children" else "failed" if feedback_blob else _REQUEST_STATUS[phase]
+        events.append(
+            RequestClosed(packet=packet.id, request=request, status=status, reason=reason, feedback_blob=feedback_blob)
+        )
+    events.append(PhaseChanged(packet=packet.id, phase=phase, reason=reason, request=request, cause=cause, **counters))
+    return events + held_back(packet) if phase == "PENDING" else events
+
+
+def interrupt(state: State, packet: PacketState, reason: str, *, crashed: bool = False) -> list[Event]:
+    """Queue a packet again, with its edits and no attempt spent, unless it keeps bringing its runner down."""
+    request = packet.request if packet.request and state.request(packet.request).closed is None else None
+    crashes = packet.crashes + crashed
+    if crashes >= MAX_CRASHES:
+        reason = f"{reason}, {crashes} times in a row"
+        return stop(
+            packet, request, "FAILED", reason, verdict=Verdict(status="failed", summary=reason), crashes=crashes
+        )
+    keep = packet.keep or packet.phase == "VERIFYING" or (request is not None and packet.worked == request)
+    return stop(packet, request, "PENDING", reason, crashes=crashes if crashed else None, keep=keep)
