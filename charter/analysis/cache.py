@@ -131,7 +131,8 @@ def _write(folder: Path, first_seq: int, commands: Iterable[Command]) -> Part:
                 COPY (
                     SELECT unnest(raw.fields(json)), json::VARCHAR AS data
                     FROM read_ndjson_objects({engine.literal(lines)}, hive_partitioning = false)
-                ) TO {engine.literal(partial)} (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 61440)
+                ) TO {engine.literal(partial)}
+                (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 61440)
             """)
         with partial.open("rb") as file:
             disk.sync(file.fileno())

@@ -1,4 +1,5 @@
 -- One row for each success criterion of each packet.
+CREATE MACRO raw.wording(text) AS rtrim(trim(regexp_replace(lower(text), '\s+', ' ', 'g')), '.');
 CREATE VIEW criteria AS
 WITH listed AS (
     SELECT
@@ -15,6 +16,7 @@ SELECT
     criterion,                              -- Its text.
     criteria_met[criterion] AS met,         -- What the result says. Null if nothing confirmed it.
     confirmers[criterion] AS confirmed_by,  -- Who or what confirmed it.
-    said[criterion] AS claimed,             -- What the agent said of it. Null if it said nothing.
+    [each.value FOR each IN map_entries(said) IF raw.wording(each.key) = raw.wording(criterion)][1]
+        AS claimed,                         -- What the agent said of it. Null if it said nothing.
     result_request AS request               -- The request that gave the result.
 FROM listed LEFT JOIN claims ON claims.request = result_request;

@@ -24,11 +24,13 @@ WITH folded AS NOT MATERIALIZED (
         arg_max(fix_iteration, seq) AS fixes,
         max(ts) FILTER (phase = 'DONE' AND type = 'packet.phase_changed') AS last_done_at,
         arg_max(phase, seq) FILTER (phase <> 'CANCELLED') AS phase_before_cancel,
-        arg_max_null(owner, seq)
-            FILTER (type = 'packet.claimed' OR phase NOT IN ('ACCEPTED', 'EXECUTING', 'VERIFYING', 'FIXING')) AS owner,
+        arg_max_null(owner, seq) FILTER (
+            type IN ('packet.claimed', 'packet.released')
+            OR phase NOT IN ('ACCEPTED', 'EXECUTING', 'VERIFYING', 'FIXING')
+        ) AS owner,
 
         list_sort(list({seq: seq, id: request}) FILTER (type = 'request.planned')) AS planned,
-        list_unique(list(request) FILTER (type = 'request.started')) AS started,
+        list_unique(list(request) FILTER (type = 'request.started' AND runner <> 'manual')) AS started,
         sum(cost_usd) AS cost_usd,
 
         arg_max_null(verdict, seq) FILTER (type IN ('result.recorded', 'packet.retried')) AS verdict,
@@ -36,6 +38,8 @@ WITH folded AS NOT MATERIALIZED (
         arg_max_null(request, seq) FILTER (type IN ('result.recorded', 'packet.retried')) AS result_request,
         arg_max_null(holds, seq)
             FILTER (type IN ('packet.rechecked', 'result.recorded', 'packet.retried')) AS recheck_holds,
+        arg_max(type = 'landing.started', seq)
+            FILTER (type IN ('landing.started', 'landing.finished', 'landing.abandoned')) AS landing,
         arg_max_null(branch, seq)
             FILTER (type IN ('branch.published', 'landing.finished', 'packet.retried')) AS published_branch,
         arg_max_null("commit", seq)
@@ -84,6 +88,7 @@ SELECT
     CASE phase
         WHEN 'DONE' THEN recheck_holds IS FALSE OR published_branch IS NOT NULL
         WHEN 'BLOCKED' THEN cause IS DISTINCT FROM 'children'
+        WHEN 'CANCELLED' THEN landing IS TRUE
         ELSE phase = 'FAILED'
     END AS needs_person,    -- It will not move on, or should not be trusted, until a person looks.
     agent,                  -- The role that it is for.
@@ -95,7 +100,7 @@ SELECT
     if(phase = 'DONE', last_done_at, NULL)
         AS done_at,         -- When it became DONE. Null in any other phase, or if it was imported as DONE.
     coalesce(started, 0)::BIGINT
-        AS attempts,        -- How many of its requests started, across retries.
+        AS attempts,        -- How many of its requests an agent worked on, across retries.
     coalesce(fixes, 0)
         AS fix_iteration,   -- Failed attempts since the last retry.
     cost_usd,               -- The known cost of all its attempts and reviews. Null if none is known.

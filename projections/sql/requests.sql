@@ -36,7 +36,10 @@ WITH folded AS (
     WHERE request IS NOT NULL
     GROUP BY request
 ), ranked AS (
-    SELECT *, started_at IS NOT NULL AND last_status IN ('done', 'failed') AS judged,
+    SELECT
+        *,
+        coalesce(runner <> 'manual', false) AS by_agent,
+        by_agent AND last_status IN ('done', 'failed') AS judged,
         judged AND seq = min(seq) FILTER (judged) OVER (PARTITION BY packet) AS first_attempt
     FROM folded
 )
@@ -45,10 +48,11 @@ SELECT
     packet,                 -- The packet.
     seq,                    -- The event that planned it.
     attempt,                -- Its number in the packet's fix loop, from 1. A retry starts again.
-    first_attempt,          -- It is the packet's first request to start and then end `done` or `failed`.
     coalesce(last_status, 'planned')
         AS status,          -- `planned`, `running`, `done`, `failed`, `blocked`, `interrupted` or `cancelled`.
     reason,                 -- Why it ended so.
+    by_agent,               -- An agent worked on it. False if it never started, or a person closed the packet by hand.
+    first_attempt,          -- It is the packet's first request `by_agent` to end `done` or `failed`.
     agent,                  -- The role.
     runner,                 -- The runner. Null if it never started.
     coalesce(nullif(used_model, ''), asked_model)

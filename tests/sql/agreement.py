@@ -9,9 +9,11 @@ from charter.events.envelope import timestamp, type_of
 from charter.events.ledger import BaseChecked
 from charter.events.requests import CheckRan, CheckRun
 from charter.events.work import Work
+from charter.harness.handing_in import BY_HAND
 from charter.projections.fold import fold
 from charter.projections.packets import ACTIVE, STATUSES
 from charter.projections.requests import last_runs
+from charter.rules.verdict import _said
 from charter.views import request_view
 
 
@@ -78,7 +80,7 @@ def _packet(state, packet):
         "ready": packet.phase == "PENDING" and all(state.packets[each].settled for each in packet.work.after),
         "rejected": phases[-2:] == ["DONE", "CANCELLED"],
         "done_at": packet.history[-1][1] if packet.phase == "DONE" and len(phases) > 1 else None,
-        "attempts": sum(request.started is not None for request in requests),
+        "attempts": sum(map(_by_agent, requests)),
         "result_request": packet.verdict_request,
         "result_blob": packet.verdict and packet.verdict.text_blob,
         "published_branch": packet.published,
@@ -86,11 +88,15 @@ def _packet(state, packet):
     }
 
 
+def _by_agent(request):
+    return request.started is not None and request.started.runner != BY_HAND
+
+
 def _request(ledger, state, request):
     view = request_view(ledger, request)
     required = [run.passed for run in last_runs(request.checks) if run.required]
     siblings = (state.requests[each] for each in state.packets[request.packet].requests)
-    first = next((each for each in siblings if each.started and each.status in ("done", "failed")), None)
+    first = next((each for each in siblings if _by_agent(each) and each.status in ("done", "failed")), None)
     return {
         **_fields(view, "id packet status reason attempt agent spec_ids pins prompt_sha256 claim exit_code runner"),
         **_fields(view, "model session usage tree branch created_at started_at ended_at"),
@@ -100,6 +106,7 @@ def _request(ledger, state, request):
         **_fields(request.started, "run"),
         "result_text": request.claim and request.claim.summary,
         "checks_passed": all(required) if required else None,
+        "by_agent": _by_agent(request),
         "first_attempt": request is first,
     }
 
@@ -139,7 +146,7 @@ def _criteria(state, packet):
             "criterion": criterion,
             "met": packet.verdict and packet.verdict.criteria_met.get(criterion),
             "confirmed_by": packet.verdict and packet.verdict.confirmed_by.get(criterion),
-            "claimed": claim and claim.criteria_met.get(criterion),
+            "claimed": claim and _said(claim.criteria_met, criterion),
             "request": packet.verdict_request,
         }
 

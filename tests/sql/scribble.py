@@ -15,7 +15,7 @@ from charter.events.ledger import LedgerCreated, LedgerUpgraded
 from charter.projections.fold import Fold
 from charter.rules.lifecycle import FIRST_PHASES, TRANSITIONS
 
-TEXTS = ("a", "b", 'it\'s "so"', "two\nlines\u2028", "nul\0", "é 日本 😀", "=1+1", "back\\slash")
+TEXTS = ("a", " A. ", "b", 'it\'s "so"', "two\nlines\u2028", "nul\0", "é 日本 😀", "=1+1", "back\\slash")
 KINDS = [kind for kind in EVENT_TYPES.values() if kind not in (LedgerCreated, LedgerUpgraded)]
 OFTEN = [p.PhaseChanged] * 10 + [r.CheckRan] * 5 + [s.SpecSynced, s.SpecRenamed, p.ResultRecorded, p.PacketApproved]
 

@@ -12,6 +12,6 @@ SELECT
     round(sum(requests.cost_usd), 4) AS cost_usd, -- the bar
     round(1 - count(requests.cost_usd) / count(*), 4) AS unknown_cost_share
 FROM requests
-WHERE started_at IS NOT NULL AND ended_at >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
+WHERE by_agent AND ended_at >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
 GROUP BY agent, runner, model
 ORDER BY cost_usd DESC NULLS LAST, attempts DESC, agent, runner, model;

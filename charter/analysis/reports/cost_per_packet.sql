@@ -11,7 +11,7 @@ SELECT
     round(spent_usd / nullif(verified_packets, 0), 4) AS per_verified_usd, -- the bar
     round(1 - count(r.cost_usd) / count(*), 4) AS unknown_cost_share
 FROM requests AS r JOIN packets AS p ON p.id = r.packet
-WHERE r.started_at IS NOT NULL AND NOT p.active
+WHERE r.by_agent AND NOT p.active
     AND p.updated_at >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
 GROUP BY r.model, p.complexity
 ORDER BY r.model, list_position(['simple', 'medium', 'complex'], p.complexity);

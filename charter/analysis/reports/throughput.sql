@@ -1,11 +1,12 @@
 -- Throughput: each day in UTC, newest first
--- `done` and `failed` count packets as they reach that phase, so one that is retried may count twice.
+-- `done` and `failed` count packets as they reach that phase, so one that is retried may count twice. An import
+-- is only `created`.
 WITH moves AS (
     SELECT
         timestamp::DATE AS day,
         count(*) FILTER (previous_phase IS NULL) AS created,
         count(*) FILTER (phase = 'DONE' AND previous_phase IS NOT NULL) AS done,
-        count(*) FILTER (phase = 'FAILED') AS failed
+        count(*) FILTER (phase = 'FAILED' AND previous_phase IS NOT NULL) AS failed
     FROM phases
     WHERE timestamp >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
     GROUP BY day
@@ -18,7 +19,7 @@ WITH moves AS (
         sum(cost_usd) AS cost_usd,
         count(*) - count(cost_usd) AS unknown_cost
     FROM requests
-    WHERE started_at IS NOT NULL AND ended_at >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
+    WHERE by_agent AND ended_at >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
     GROUP BY day
 )
 SELECT

@@ -1,0 +1,54 @@
+"""The views and reports on what the harness really writes."""
+
+import charter
+from tests.sql.agreement import assert_views_equal_folds
+
+
+def test_fixes_retries_edits_cancels_and_manual_closes(repo):
+    ledger = repo.ledger
+
+    def run(packet, command, **options):
+        charter.run(ledger, packet, agent_command=command, **options)
+        return repo.packet(packet).phase
+
+    fixed = repo.add("Write two lines", test_command="test $(wc -l < a.txt) = 2", success_criteria=["It has two"])
+    assert run(fixed, "echo line >> a.txt") == "DONE"
+    repo.commit({})
+
+    retried = repo.add("Write b", test_command="test -e b.txt")
+    assert run(retried, "exit 3") == "FAILED"
+    charter.edit(ledger, retried, priority="P0", after=[fixed])
+    charter.retry(ledger, retried, note="Try again")
+    assert run(retried, "touch b.txt", worktree=True) == "DONE"
+    charter.approve(ledger, retried)
+    charter.cancel(ledger, retried, reason="not wanted")
+
+    claimed = repo.add("Write c", test_command="test -e c.txt", success_criteria=["It exists"])
+    request = charter.claim(ledger, claimed)
+    repo.write({"c.txt": "c"})
+    charter.report(ledger, request=request.id, status="done", criteria_met={"it exists.": True})
+
+    by_hand = repo.add("Phone the customer")
+    charter.report(ledger, packet=by_hand, status="done", message="Phoned", verify=False)
+    charter.cancel(ledger, repo.add("Never mind"))
+
+    for seq in [*range(10, ledger.position().seq, 20), None]:
+        assert_views_equal_folds(ledger, seq)
+    rows = charter.sql(ledger, "SELECT attempts, verified, rejected, manual FROM packets ORDER BY seq")
+    assert list(rows) == [
+        (2, True, False, False),
+        (2, False, True, False),
+        (1, True, False, False),
+        (0, False, False, True),
+        (0, False, False, None),
+    ]
+    assert list(charter.sql(ledger, f"SELECT met, claimed FROM criteria WHERE packet = '{claimed}'")) == [(True, True)]
+    reports = charter.stats(ledger)
+
+    def total(report, column):
+        return sum(row[column] for row in reports[report].rows)
+
+    assert [total("throughput", column) for column in ("created", "done", "failed", "attempts")] == [5, 4, 1, 5]
+    assert (total("pass_rate", "first_attempts"), total("pass_rate", "passed")) == (3, 1)
+    assert (total("false_claims", "claimed_done"), total("false_claims", "checks_failed")) == (4, 1)
+    assert total("cost_per_packet", "verified_packets") == 2
