@@ -109,3 +109,9 @@ def test_an_export_replaces_its_own_but_not_anothers_board(repo, tmp_path):
 def test_a_folder_that_cannot_be_made_is_named(repo):
     with pytest.raises(charter.BadInput, match="Cannot write"):
         charter.export_board(repo.ledger, repo.path / "README.md")
+
+
+def test_a_parent_that_waited_for_its_children_still_does(bring):
+    parent = {"id": "wp-0000000a", "instruction": "Weave", "phase": "BLOCKED", "cause": "children"}
+    bring("packets.json", [parent, {"id": "wp-0000000b", "instruction": "Soak", "parent": "wp-0000000a"}])
+    assert (bring["wp-0000000a"].phase, bring["wp-0000000a"].after) == ("PENDING", ("wp-0000000b",))
