@@ -16,7 +16,7 @@ from starlette.types import ASGIApp
 from charter.events.errors import BadInput, CharterError, LedgerDamaged
 from charter.inputs import typed
 from charter.ledger import Ledger
-from charter.web import actions, graph, lists, packet_page, reports, sql
+from charter.web import actions, graph, lists, packet_page, specs, sql
 from charter.web.charts import Charts
 from charter.web.guard import Guard
 
@@ -28,7 +28,7 @@ READS: dict[str, Callable[[Ledger, Any], object]] = {
     "board": lists.board,
     "graph": graph.graph,
     "packet": packet_page.packet_page,
-    "specs": reports.specs,
+    "specs": specs.specs,
     "schema": sql.schema,
 }
 WRITES: dict[str, Callable[[Ledger, Any], object]] = {
@@ -36,6 +36,8 @@ WRITES: dict[str, Callable[[Ledger, Any], object]] = {
     "retry": actions.retry,
     "cancel": actions.cancel,
 }
+# An open ledger keeps the charter.toml that it first read, and a board can be up for days.
+NEED_SETTINGS = {"specs", *WRITES}
 
 
 def create_app(ledger: Ledger, token: str, *, read_only: bool) -> ASGIApp:
@@ -44,11 +46,17 @@ def create_app(ledger: Ledger, token: str, *, read_only: bool) -> ASGIApp:
     def route(name: str, function: Callable[[Ledger, Any], object], method: str) -> Route:
         kind = get_type_hints(function)["asked"]
 
+        def call(asked: object) -> object:
+            if name not in NEED_SETTINGS:
+                return function(ledger, asked)
+            with Ledger(ledger.location, ledger.actor) as fresh:
+                return function(fresh, asked)
+
         async def endpoint(request: Request) -> Response:
             if read_only and name in WRITES:
                 raise CharterError("This board is read-only.", "Start it without --read-only.", code="read_only")
             given = await _body(request) if method == "POST" else _query(request)
-            return _json(await run_in_threadpool(function, ledger, typed(given, kind, "The request")))
+            return _json(await run_in_threadpool(call, typed(given, kind, "The request")))
 
         return Route(f"/api/{name}", endpoint, methods=[method])
 

@@ -44,3 +44,8 @@ def card(packet: Packet) -> Answer:
 
 def card_of(ledger: Ledger, state: State, packet: PacketState) -> Answer:
     return card(packet_view(ledger, state, packet))
+
+
+def page_within(page: int, total: int, size: int) -> int:
+    """A list can shrink under its reader, who then gets its last page."""
+    return max(1, min(page, -(-total // size)))

@@ -10,7 +10,7 @@ from charter.projections.state import Order, Selection, State
 from charter.queries import phases_named
 from charter.views import packet_view
 from charter.web.actions import offers
-from charter.web.cards import Answer, PageNumber, View, answer, card, card_of
+from charter.web.cards import Answer, PageNumber, View, answer, card, card_of, page_within
 
 REVIEW_ROWS = 20
 ASIDE_ROWS = 6
@@ -49,7 +49,7 @@ def review(ledger: Ledger, asked: Review) -> Answer:
     def query(state: State) -> Answer:
         wanted = Selection(needs_person=True)
         total = state.count(wanted)
-        page = _page_within(asked.page, total, REVIEW_ROWS)
+        page = page_within(asked.page, total, REVIEW_ROWS)
         stopped = state.packets(wanted, "queue", REVIEW_ROWS, (page - 1) * REVIEW_ROWS)
         return {
             "items": [_for_review(ledger, state, packet) for packet in stopped],
@@ -89,7 +89,7 @@ def board(ledger: Ledger, asked: Filters) -> Answer:
             return {**shared, "lanes": lanes}
         phases = LANES.get(asked.status) or tuple(dict.fromkeys(phases_named([asked.status])))
         total = sum(by_phase.get(phase, 0) for phase in phases)
-        page = _page_within(asked.page, total, LIST_ROWS)
+        page = page_within(asked.page, total, LIST_ROWS)
         items = _cards(ledger, state, replace(chosen, phases=phases), LIST_ROWS, (page - 1) * LIST_ROWS)
         return {**shared, "items": items, "paging": {"page": page, "size": LIST_ROWS, "total": total}}
 
@@ -104,8 +104,3 @@ def _cards(ledger: Ledger, state: State, selection: Selection, limit: int, offse
 
 def _by_lane(counts: dict[Phase, int]) -> dict[str, int]:
     return {lane: sum(counts.get(phase, 0) for phase in phases) for lane, phases in LANES.items()}
-
-
-def _page_within(page: int, total: int, size: int) -> int:
-    """A list can shrink under its reader, who then gets its last page."""
-    return max(1, min(page, -(-total // size)))

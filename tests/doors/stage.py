@@ -36,7 +36,10 @@ class Attempt:
         before = ledger.read(lambda state: state.packet(packet))
         self.number = len(before.requests) + 1
         owner = p.Owner(name=runner, run="run-00000001")
-        claim = [p.PacketClaimed(packet=packet, owner=owner, policy=Policy()), self.move(phase="ACCEPTED", reason="claimed")]
+        claim = [
+            p.PacketClaimed(packet=packet, owner=owner, policy=Policy()),
+            self.move(phase="ACCEPTED", reason="claimed"),
+        ]
         self.append(
             *(claim if before.phase == "PENDING" else []),
             r.RequestPlanned(**self.ids, attempt=self.number, agent="dev", prompt_blob=ledger.put(prompt)),

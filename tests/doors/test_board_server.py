@@ -85,7 +85,14 @@ def test_a_missing_extra_is_named():
 def test_bad_input_gets_a_reason_and_writes_nothing(repo, site):
     packet = repo.add()
     before = repo.events()
-    for params in ({"page": "x"}, {"page": "9" * 30}, {"priority": "P9"}, {"status": "lost"}, {"at": "soon"}, {"at": 99}):
+    for params in (
+        {"page": "x"},
+        {"page": "9" * 30},
+        {"priority": "P9"},
+        {"status": "lost"},
+        {"at": "soon"},
+        {"at": 99},
+    ):
         assert site.get("board", 400, **params)["error"]["message"]
     assert site.get("packet", 404, id="wp-zz")["error"]["code"] == "unknown_id"
     assert site.get("blobs/nonsense", 404)
@@ -115,7 +122,9 @@ def test_the_review_has_what_needs_a_person_and_offers_what_the_rules_allow(repo
 
 
 def test_the_board_filters_and_pages_without_losing_a_packet(repo, site):
-    works = [{"instruction": f"Größe {n}", "agent": "qa" if n % 4 else "dev", "priority": f"P{n % 3}"} for n in range(120)]
+    works = [
+        {"instruction": f"Größe {n}", "agent": "qa" if n % 4 else "dev", "priority": f"P{n % 3}"} for n in range(120)
+    ]
     charter.add_many(repo.ledger, works)
     top = site.get("board")
     assert (top["counts"]["queued"], len(top["lanes"]["queued"])) == (120, lists.LANE_ROWS)

@@ -27,7 +27,14 @@ def test_the_guide_names_only_real_commands_and_flags(repo):
 
 @pytest.mark.parametrize(
     "before",
-    [b"", b"# Ours\n", b"No last newline", b"# Ours\r\n\r\nText\r\n", b"\xef\xbb\xbf# \xc3\x9c\n", f"See `{START}`.\n".encode()],
+    [
+        b"",
+        b"# Ours\n",
+        b"No last newline",
+        b"# Ours\r\n\r\nText\r\n",
+        b"\xef\xbb\xbf# \xc3\x9c\n",
+        f"See `{START}`.\n".encode(),
+    ],
 )
 def test_the_block_is_added_once_and_the_rest_is_kept(tmp_path, before):
     path = tmp_path / "AGENTS.md"
@@ -51,7 +58,9 @@ def test_an_old_block_is_replaced_in_place_and_through_a_link(tmp_path, above):
     assert (tmp_path / "AGENTS.md").is_symlink()
 
 
-@pytest.mark.parametrize("text", [f"{START}\nMine\n".encode(), f"{END}\nMine\n{START}\n".encode(), "Mine".encode("utf-16")])
+@pytest.mark.parametrize(
+    "text", [f"{START}\nMine\n".encode(), f"{END}\nMine\n{START}\n".encode(), "Mine".encode("utf-16")]
+)
 def test_a_file_that_could_be_spoiled_is_left_alone(tmp_path, text):
     (tmp_path / "AGENTS.md").write_bytes(text)
     with pytest.raises(BadInput, match=r"AGENTS\.md"):

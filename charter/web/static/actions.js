@@ -37,9 +37,9 @@ function askApproval(card, seen) {
 }
 
 function askRetry(card) {
-  const asked = card.cause === "question" || card.cause === "permission";
+  const usual = { question: "keep", permission: "keep", landing: "checks" }[card.cause] ?? "scratch";
   const { keep, checks_only } = card.offers;
-  const choice = (value, label, checked) => h("label.choice", h("input", { type: "radio", name: "how", value, checked }), label);
+  const choice = (value, label) => h("label.choice", h("input", { type: "radio", name: "how", value, checked: value === usual }), label);
   ask(card, { title: card.cause === "question" ? "Answer the agent" : "Retry this packet?", verb: "Retry", done: "Retried" },
     (form) => {
       const how = form.get("how");
@@ -48,8 +48,8 @@ function askRetry(card) {
     h("blockquote", card.reason),
     field("Note for the agent", h("textarea", { name: "note", rows: 3, autofocus: true })),
     keep && h("fieldset", { "aria-label": "Where to start" },
-      choice("scratch", "Start from scratch", !asked),
-      choice("keep", "Go on from its edits", asked),
+      choice("scratch", "Start from scratch"),
+      choice("keep", "Go on from its edits"),
       checks_only && choice("checks", "Only run the checks again"),
     ),
   );
@@ -75,6 +75,7 @@ function ask(card, { title, verb, done, kind = "primary" }, send, ...content) {
   async function onsubmit(event) {
     event.preventDefault();
     submit.disabled = true;
+    update(refusal, h("p.none", "Working…")); // approving a tree runs its checks
     try {
       await send(new FormData(event.target));
       dialog.close();

@@ -1,7 +1,7 @@
 // Drawing the view that the address names, and again whenever the ledger moves.
 //
-// A view exports `load(route)` and `render(answer, route, canAct)`, and may export `title(answer)`, `arrive(route)`,
-// `isStale(answer, status)` and `presentOnly`.
+// A view exports `load(route)` and `render(answer, route, canAct)`, and may export `title(answer)`, `arrive(route)`
+// and `isStale(answer, status)`.
 
 import { get } from "./api.js";
 import { h, update } from "./dom.js";
@@ -76,7 +76,6 @@ function draw() {
     content(view, shown),
   ));
   update(bottom, replay(status, answer));
-  bottom.hidden = Boolean(view?.presentOnly);
   bottom.classList.toggle("past", Boolean(route.params.at));
   const name = (answer && view.title?.(answer)) || capital(route.view);
   document.title = `${status.needs_person ? `(${status.needs_person}) ` : ""}${name} · ${status.project ?? "Charter"}`;
@@ -87,7 +86,7 @@ function isStale() {
   if (!route) return false;
   if (error) return error.code === "offline" || shown.seq !== (shown.seq = status.seq);
   const view = VIEWS.get(route.view);
-  if (!view || (route.params.at && !view.presentOnly)) return false;
+  if (!view || route.params.at) return false;
   return view.isStale ? view.isStale(answer, status) : answer.seq !== status.seq;
 }
 

@@ -11,6 +11,7 @@ const CAUSES = {
   question: "Has a question",
   permission: "Needs a permission",
   deferred: "Deferred",
+  landing: "Could not land",
   children: "Waits for its children",
 };
 

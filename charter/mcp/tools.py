@@ -1,0 +1,106 @@
+"""The tools. A model reads each docstring, and the types are its schema."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+import charter
+from charter.events.requests import ClaimStatus
+from charter.events.work import Complexity, Priority
+from charter.ledger import Ledger, open_ledger
+from charter.mcp import replies
+from charter.mcp.replies import Reply
+from charter.specs.attach import spec_names
+
+MAX_QUEUE_ROWS = 100
+
+Offset = Annotated[int, Field(ge=0, description="The next_offset of a reply that was cut.")]
+
+
+class Tools:
+    def __init__(self, actor: str) -> None:
+        self._actor = actor
+
+    def _open(self) -> Ledger:
+        """Each call opens the ledger, as each command does, so it sees charter.toml as it is now."""
+        return open_ledger(actor=self._actor, is_agent=True)
+
+    def queue(self, agent: str = "", limit: Annotated[int, Field(ge=1, le=MAX_QUEUE_ROWS)] = 20) -> Reply:
+        """List queued packets, most urgent first. `agent` keeps one role's."""
+        with self._open() as ledger:
+            page = charter.queue(ledger, agent=agent or None, limit=limit)
+        return {"total": page.total, "packets": [replies.queued(packet) for packet in page]}
+
+    def show(self, id: str, offset: Offset = 0) -> Reply:
+        """Show a packet (wp-...) with its result, or a request (rq-...) with its prompt."""
+        with self._open() as ledger:
+            found = charter.show(ledger, id)
+        return replies.packet(found, offset) if isinstance(found, charter.Packet) else replies.request(found, offset)
+
+    def read_spec(self, ref: str = "", offset: Offset = 0) -> Reply:
+        """Read a spec document, or one section as `id#section`. With no `ref`, list the documents."""
+        with self._open() as ledger:
+            if not ref:
+                return replies.piece("documents", "\n".join(spec_names(ledger)), offset)
+            return replies.spec(charter.read_spec(ledger, ref), offset)
+
+    def sql(self, query: str) -> object:
+        """Run one read-only DuckDB query over the history, with bounded rows and time. The main views are packets,
+        requests, checks, phases, events and specs; `DESCRIBE packets` lists a view's columns."""
+        with self._open() as ledger:
+            result = charter.bounded_sql(ledger, query, max_bytes=replies.MAX_TEXT_CHARS)
+        return {"columns": [each.name for each in result.columns], "rows": result.rows, "truncated": result.truncated}
+
+    def add(
+        self,
+        instruction: str,
+        test_command: str = "",
+        success_criteria: tuple[str, ...] = (),
+        files: tuple[str, ...] = (),
+        notes: str = "",
+        specs: tuple[str, ...] = (),
+        after: Annotated[tuple[str, ...], Field(description="Packets that must be done first.")] = (),
+        agent: str = "dev",
+        priority: Priority = "P1",
+        complexity: Complexity = "medium",
+        key: Annotated[str, Field(description="Adding with the same key again adds nothing.")] = "",
+    ) -> Reply:
+        """Queue a packet, with an instruction that stands alone. A new `test_command` waits for a person's approval."""
+        with self._open() as ledger:
+            packet_id = charter.add(
+                ledger,
+                instruction,
+                test_command=test_command or None,
+                success_criteria=success_criteria,
+                context={"files": files, "notes": notes},
+                specs=specs,
+                after=after,
+                agent=agent,
+                priority=priority,
+                complexity=complexity,
+                key=key or None,
+            )
+            return replies.state(charter.get_packet(ledger, packet_id))
+
+    def claim(self, id: str = "", agent: str = "", release: bool = False) -> Reply:
+        """Take a packet, by default the first ready one, and get its request and prompt. `agent` keeps to one role's
+        packets. `release` gives a claim back."""
+        with self._open() as ledger:
+            if release:
+                return replies.state(charter.release(ledger, id or None))
+            return replies.request(charter.claim(ledger, id or None, agent=agent or None))
+
+    def report(
+        self,
+        status: ClaimStatus,
+        message: Annotated[str, Field(description="What you did, or your question, or what stops you.")] = "",
+        request: Annotated[str, Field(description="The id from claim. Not needed if Charter started you.")] = "",
+        criteria_met: Annotated[dict[str, bool] | None, Field(description="By criterion, word for word.")] = None,
+    ) -> Reply:
+        """Hand in the outcome of a request. Charter runs the checks. If the reply has a `next_request`, they failed:
+        mend the work as its prompt says, and report that request."""
+        with self._open() as ledger:
+            reported = charter.report(
+                ledger, request=request or None, status=status, message=message, criteria_met=criteria_met
+            )
+        return replies.reported(reported)

@@ -1,0 +1,44 @@
+"""Spec coverage: a page of documents, and the sections of the one that is open."""
+
+from collections import Counter
+
+from msgspec.structs import asdict
+
+from charter.ledger import Ledger
+from charter.specs.trace import Part, spec_trace
+from charter.web.cards import Answer, PageNumber, View, page_within
+
+DOCUMENT_ROWS = 50
+MAX_SECTIONS = 500
+MAX_PROBLEMS = 10
+
+
+class Reading(View, kw_only=True):
+    spec: str | None = None
+    page: PageNumber | None = None
+
+
+def specs(ledger: Ledger, asked: Reading) -> Answer:
+    end, trace = ledger.position(asked.at), spec_trace(ledger, at=asked.at)
+    documents = trace.documents
+    opened = next((index for index, each in enumerate(documents) if each.ref == asked.spec), 0)
+    page = page_within(asked.page or opened // DOCUMENT_ROWS + 1, len(documents), DOCUMENT_ROWS)
+    shown = documents[(page - 1) * DOCUMENT_ROWS :][:DOCUMENT_ROWS]
+    return {
+        "seq": end.seq,
+        "ts": end.ts,
+        "counts": trace.counts,
+        "documents": [_document(each, is_open=each.ref == asked.spec) for each in shown],
+        "paging": {"page": page, "size": DOCUMENT_ROWS, "total": len(documents)},
+        "unsynced": len(trace.unsynced),
+        "problems": [str(problem) for problem in trace.problems[:MAX_PROBLEMS]],
+        "hint": trace.hint,
+    }
+
+
+def _document(document: Part, *, is_open: bool) -> Answer:
+    return {
+        **asdict(document),
+        "counts": Counter(part.state for part in document.sections or [document]),
+        "sections": document.sections[:MAX_SECTIONS] if is_open else None,
+    }
