@@ -9,11 +9,13 @@ from charter.audit.entries import Entry, EventFilter, follow_events, list_events
 from charter.audit.origins import Blame, blame
 from charter.audit.receipt_check import ReceiptAudit, verify_receipt
 from charter.audit.receipts import Receipt, receipt
+from charter.audit.rechecking import Recheck, recheck
 from charter.audit.redaction import Redaction, redact
 from charter.audit.signing import BadEvidence
 from charter.audit.stories import Changes, Replayed, Story, changes, replay, story
 from charter.audit.verification import Audit, verify
 from charter.authoring import add, add_many, edit
+from charter.checkup import Finding, accept_loss, doctor
 from charter.events.errors import BadInput, CharterError, LedgerDamaged, NothingReady, UpgradeNeeded
 from charter.events.work import Check, Context, ExpectedOutput, Work
 from charter.exports.backup import Backup, export_ledger
@@ -59,6 +61,7 @@ __all__ = [
     "Entry",
     "EventFilter",
     "ExpectedOutput",
+    "Finding",
     "ImportReport",
     "Judgement",
     "Ledger",
@@ -70,6 +73,7 @@ __all__ = [
     "ParquetExport",
     "Receipt",
     "ReceiptAudit",
+    "Recheck",
     "Redaction",
     "Replayed",
     "Reported",
@@ -88,6 +92,7 @@ __all__ = [
     "Trace",
     "UpgradeNeeded",
     "Work",
+    "accept_loss",
     "add",
     "add_from",
     "add_many",
@@ -100,6 +105,7 @@ __all__ = [
     "claim",
     "connect",
     "diff",
+    "doctor",
     "edit",
     "export_board",
     "export_ledger",
@@ -119,6 +125,7 @@ __all__ = [
     "read_events",
     "read_spec",
     "receipt",
+    "recheck",
     "redact",
     "release",
     "replay",

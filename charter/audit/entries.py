@@ -112,7 +112,8 @@ class _Scan:
         if wanted.packet is not None:
             self._id = resolve(state, wanted.packet)
             places = state.places(self._id if self._id.startswith("wp-") else state.request(self._id).packet)
-            self._places = [place for place in places if self.start.place <= place < self.end.place]
+            places += state.other_places("spec.planned")  # it names a packet, but is its document's event
+            self._places = [place for place in sorted(places) if self.start.place <= place < self.end.place]
 
     def matches(self, entry: Entry) -> bool:
         event, actor = entry.event, self._wanted.actor

@@ -20,7 +20,7 @@ from charter.ledger import Ledger
 from charter.projections.state import State
 from charter.views import Packet, Request
 
-Via = Literal["commit", "trailer", "diff"]
+Via = Literal["commit", "revert", "trailer", "diff"]
 CLOCK_SLACK = timedelta(minutes=10)  # between the host that recorded a diff and the one that committed it
 _PACKET_TRAILER = re.compile(r"^\s*Charter-Packet: (wp-[0-9a-f]{8})\s*$", re.MULTILINE)
 
@@ -53,7 +53,7 @@ class _Line(Struct):
 
 
 def blame(ledger: Ledger, file: Path | str, line: int) -> Blame:
-    """Why a line exists. A relative `file` is from the working directory, or else from the top of the checkout."""
+    """Why a line exists. A relative `file` is from the working directory if that is in the checkout, or its top."""
     origin = _last_change(ledger, working := _working_line(ledger, Path(file), line))
     packet_id, request_id, via = _source(ledger, origin, f"{file}:{line}")
     told = story(ledger, packet_id)
@@ -72,7 +72,7 @@ def blame(ledger: Ledger, file: Path | str, line: int) -> Blame:
 
 
 def _working_line(ledger: Ledger, file: Path, line: int) -> _Line:
-    path = (file if file.exists() else ledger.root / file).resolve()
+    path = (file if Path.cwd().is_relative_to(ledger.root) and file.exists() else ledger.root / file).resolve()
     if not path.is_file() or not path.is_relative_to(ledger.root):
         raise BadInput(f"There is no file {file} in {ledger.root}.", "Check the path.")
     lines = path.read_bytes().removesuffix(b"\n").split(b"\n") if path.stat().st_size else []
@@ -109,7 +109,11 @@ def _source(ledger: Ledger, line: _Line, place: str) -> tuple[str, str, Via]:
     events = [entry.event for packet in sorted(known) for entry in read_events(ledger, EventFilter(packet=packet))]
     for event in reversed(events):
         if isinstance(event, LandingStarted | BranchPublished | TreeRecorded) and event.commit == line.commit:
-            return event.packet, event.request, "commit"
+            return (
+                event.packet,
+                event.request,
+                "revert" if isinstance(event, LandingStarted) and event.revert else "commit",
+            )
     every = (entry.event for entry in read_events(ledger, EventFilter(types="tree.recorded")))
     if found := _best_diff(ledger, line, events) or _best_diff(ledger, line, every):
         return found.packet, found.request, "diff"
@@ -141,6 +145,8 @@ def _best_diff(ledger: Ledger, line: _Line, events: Iterable[Event]) -> TreeReco
 def _note(line: _Line, via: Via) -> str | None:
     if via == "commit":
         return None
+    if via == "revert":
+        return "This packet did not write the line: it had removed it, and the revert of its work put it back."
     if via == "trailer":
         return "Only the commit's trailer says so: Charter did not make this commit, and no recorded diff has the line."
     why = "Charter did not make this commit, as after a squash or a rebase" if line.commit else "It is not committed"

@@ -5,8 +5,8 @@ import msgspec
 from charter.events import ledger as lg
 from charter.events import packets as p
 from charter.events import requests as r
+from charter.events import specs as s
 from charter.events.envelope import Event, Person
-from charter.events.specs import SpecRemoved, SpecSynced
 from charter.views import title_of
 
 _NOT_NEWS = {*Event.__struct_fields__, "type", "packet", "request"}
@@ -23,7 +23,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def describe(event: Event) -> str:
-    text = _of_packet(event) or _of_request(event) or _of_ledger(event)
+    text = _of_packet(event) or _of_request(event) or _of_ledger(event) or _of_spec(event)
     fields = {} if text else msgspec.to_builtins(event)
     return text or ", ".join(f"{name} {value}" for name, value in fields.items() if name not in _NOT_NEWS)
 
@@ -43,6 +43,8 @@ def _of_packet(event: Event) -> str | None:
             return f"claimed by {owner.name}" + (f" in {owner.run}" if owner.run else "")
         case p.PhaseChanged():
             return _because(event.phase, event.reason)
+        case p.PacketReleased():
+            return _because("its claim was released", event.reason)
         case p.PacketRetried():
             return _because("only the checks run again" if event.checks_only else "retried", event.note)
         case p.CommandsHeld():
@@ -117,14 +119,26 @@ def _of_ledger(event: Event) -> str | None:
             return _because(f"{event.runner} is paused until {event.until}", event.reason)
         case lg.RunEnded():
             return _because(f"{event.run} ended", event.reason)
-        case SpecSynced():
+    return None
+
+
+def _of_spec(event: Event) -> str | None:
+    match event:
+        case s.SpecSynced():
             return f"{event.spec} is now version {event.version[:12]} ({event.path})"
-        case SpecRemoved():
+        case s.SpecRenamed():
+            return f"{event.old_spec} ({event.old_path}) is now {event.spec} ({event.path})"
+        case s.SpecPlanned():
+            return f"{event.packet} is to build {event.spec}@{event.version[:12]}"
+        case s.SpecJudged():
+            word = "was built already" if isinstance(event, s.SpecAccepted) else "changed harmlessly"
+            return _because(f"{pinned(event)} {word}", event.reason)
+        case s.SpecRemoved():
             return f"{event.spec} is gone"
     return None
 
 
-def pinned(pin: r.SpecPin) -> str:
+def pinned(pin: r.SpecPin | s.SpecJudged) -> str:
     return f"{pin.spec}{f'#{pin.section}' if pin.section else ''}@{pin.version[:12]}"
 
 

@@ -118,8 +118,7 @@ def replay(ledger: Ledger, *, at: Moment | None = None, progress: Progress | Non
         )
 
     drop_cache(ledger)
-    ledger.log.refresh()
-    ledger.projector.rebuild(progress)
+    ledger.rebuild(progress)
     return ledger.read(summary, at)
 
 

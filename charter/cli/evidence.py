@@ -7,9 +7,9 @@ from typing import Annotated
 
 from msgspec import Struct
 from msgspec.structs import asdict
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
-from charter.audit import checkpoints, origins, receipts, redaction
+from charter.audit import checkpoints, origins, receipts, rechecking, redaction
 from charter.audit.sentences import counted, pinned, who
 from charter.cli import output
 from charter.cli.details import print_checks
@@ -80,7 +80,7 @@ def blame(place: Annotated[str, Argument(metavar="FILE:LINE")]) -> None:
     output.fields(
         [
             ("Commit", found.commit or "none yet"),
-            ("Inferred", (found.note, "yellow") if found.note else ""),
+            ("Note", (found.note, "yellow") if found.note else ""),
             ("Packet", f"{packet.id}  {packet.title}"),
             ("State", (state, style)),
             ("Asked by", f"{who(asked.actor, asked.person)}, {local_time(asked.ts)}"),
@@ -96,6 +96,24 @@ def blame(place: Annotated[str, Argument(metavar="FILE:LINE")]) -> None:
         output.heading("Checks")
         print_checks(last_runs(request.checks))
     return None
+
+
+def recheck(which: Id) -> None:
+    """Run a DONE packet's recorded checks on its recorded tree, and record whether the verdict holds.
+
+    Exit 1 if it does not. The checks run the recorded code on this machine, outside any sandbox.
+    """
+    from charter.cli.watching import Lines
+
+    done = rechecking.recheck(session.ledger(), which, observer=Lines(session.ledger()))
+    if session.json:
+        output.emit(done)
+    else:
+        print_checks(done.checks)
+        verdict = output.paint("holds", "green") if done.holds else output.paint("does not hold", "red")
+        output.say(f"\nThe verdict of {done.packet} {verdict}: {output.one_line(done.reason)}.")
+    if not done.holds:
+        raise Exit(1)
 
 
 def redact(

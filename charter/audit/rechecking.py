@@ -1,0 +1,67 @@
+"""`recheck`: whether a verdict still holds when its checks run again on its tree."""
+
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from charter.audit.sentences import counted
+from charter.events.envelope import Event
+from charter.events.errors import CharterError
+from charter.events.packets import PacketRechecked
+from charter.events.requests import CheckRan, CheckRun
+from charter.ledger import Ledger
+from charter.projections.packets import PacketState
+from charter.projections.requests import RequestState, last_runs
+from charter.projections.state import State
+from charter.rules.ids import packet_named
+
+if TYPE_CHECKING:
+    from charter.harness.runs import Observer
+
+
+class Recheck(Struct, kw_only=True):
+    """`holds` is whether every required check passed again. `checks` has every run, retries too."""
+
+    packet: str
+    request: str
+    tree: str
+    holds: bool
+    reason: str
+    checks: list[CheckRun]
+
+
+def recheck(ledger: Ledger, packet_id: str, *, observer: "Observer | None" = None) -> Recheck:
+    """Run a DONE packet's recorded checks on its recorded tree, in a scratch worktree, and record the outcome."""
+    from charter.harness.recheck import run_recorded_checks
+
+    packet, request, tree = ledger.read(lambda state: _judged(state, packet_named(state, packet_id)))
+    runs = run_recorded_checks(ledger, packet, request, observer)
+    required = [run for run in last_runs(runs) if run.required]
+    failures = [_failure(run) for run in required if not run.passed]
+    reason = ledger.spill("; ".join(failures))[0] or f"{counted(len(required), 'required check')} passed again"
+
+    def decide(state: State) -> list[Event]:
+        if _judged(state, state.packet(packet.id))[1].recorded != request.recorded:
+            raise CharterError(f"{packet.id} got another verdict meanwhile.", "Recheck it again.")
+        return [
+            *(CheckRan(packet=packet.id, request=request.id, tree=tree, purpose="recheck", check=run) for run in runs),
+            PacketRechecked(packet=packet.id, request=request.id, tree=tree, holds=not failures, reason=reason),
+        ]
+
+    ledger.transact(decide)
+    return Recheck(packet=packet.id, request=request.id, tree=tree, holds=not failures, reason=reason, checks=runs)
+
+
+def _judged(state: State, packet: PacketState) -> tuple[PacketState, RequestState, str]:
+    if packet.phase != "DONE":
+        hint = f"`charter retry {packet.id} --checks-only` checks stopped work again."
+        raise CharterError(f"{packet.id} is {packet.phase}; only DONE work has a verdict to recheck.", hint)
+    request = state.request(packet.verdict_request) if packet.verdict_request else None
+    if not (request and request.recorded and request.workspace and any(run.required for run in request.checks)):
+        message = f"No required check judged {packet.id}, so there is none to run again."
+        raise CharterError(message, f"See `charter show {packet.id}`.", code="no_checks")
+    return packet, request, request.recorded.tree
+
+
+def _failure(run: CheckRun) -> str:
+    return f"`{run.command[:200]}` {'ran out of time' if run.exit_code is None else f'exited {run.exit_code}'}"
