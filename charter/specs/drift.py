@@ -62,7 +62,7 @@ class Spec:
     @cached_property
     def _live(self) -> list[SpecState]:
         """A document whose file has a problem is not taken for removed, so it is left out."""
-        troubled = tuple(f"{problem.path}/" for problem in self.problems)
+        troubled = tuple(f"{problem.path}/" for problem in self.problems if problem.code != "no_folder")
         return [spec for spec in self.recorded.values() if not (spec.removed or f"{spec.path}/".startswith(troubled))]
 
     @cached_property

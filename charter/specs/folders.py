@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from charter.config import CONFIG_NAME
+from charter.config import CONFIG_NAME, Config
 from charter.events.errors import BadInput
 from charter.specs.documents import Problem
 
@@ -35,7 +35,10 @@ def markdown_files(root: Path, folders: Sequence[str], problems: list[Problem]) 
     """Each file's spec folder and path. A file or folder that can be reached in two ways is read once."""
     walk = _Walk(root, problems)
     for folder in folders:
-        yield from walk.follow(folder, folder)
+        if not os.path.lexists(root / folder) and (folder,) != Config().spec_folders:
+            problems.append(Problem(folder, "no_folder", f"{CONFIG_NAME} names it in spec_folders, but it is missing"))
+        else:
+            yield from walk.follow(folder, folder)
     while walk.links:  # last, so that a file goes by its own name when it has one in the spec
         yield from walk.follow(*walk.links.pop(0))
 

@@ -47,7 +47,10 @@ class Refs:
 
     def pinned(self, pin: SpecPin, seq: int | None = None) -> tuple[Document | None, Section | None]:
         """Where a pinned text is now. The text itself is the surest sign, since repeated headings are numbered."""
-        document = self.document(pin.spec, seq) or self._by_path.get(pin.path) or self._by_version.get(pin.version)
+        document = self.document(pin.spec, seq)
+        if document is None and pin.spec not in self._spec.recorded:  # it was renamed before its first sync
+            holders = self._by_version.get(pin.version, [])
+            document = self._by_path.get(pin.path) or (holders[0] if len(holders) == 1 else None)
         if document is None or not pin.section:
             return document, document.sections[0] if document else None
         named = self.section(document, pin.section)
@@ -84,8 +87,12 @@ class Refs:
         return {normalize("NFC", document.path): document for document in self._spec.documents.values()}
 
     @cached_property
-    def _by_version(self) -> dict[str, Document]:
-        return {document.version: document for document in self._spec.documents.values()}
+    def _by_version(self) -> dict[str, list[Document]]:
+        holders = defaultdict(list)
+        for document in self._spec.documents.values():
+            for version in set(map(document.version_of, document.sections)):
+                holders[version].append(document)
+        return holders
 
     def _paths(self, name: str) -> list[str]:
         """What `name` would be as a path from the top of the checkout, or from the working directory."""
@@ -127,7 +134,7 @@ class Refs:
 
     def _typed_section(self, document: Document, typed: str) -> Section:
         slug = slug_of(typed)
-        if slug and (section := self.section(document, slug)):
+        if slug and (section := self.section(document, slug) or self.section(document, slug.replace("_", "-"))):
             return section
         # OpenSpec starts its headings with "Requirement:", and others number theirs.
         candidates = [each for each in document.sections if slug and each.slug.endswith(f"-{slug}")]

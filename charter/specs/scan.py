@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from charter.ledger import Ledger
 from charter.projections.specs import SpecState
+from charter.rules.validation import MAX_NAME_CHARS
 from charter.specs.documents import MAX_DOCUMENT_BYTES, Document, Problem, Unreadable, text_from, version_of
 from charter.specs.folders import markdown_files, spec_folders
 from charter.specs.outline_cache import OutlineCache
@@ -33,7 +34,16 @@ def scan(ledger: Ledger, recorded: Mapping[str, SpecState]) -> Scan:
             text = text_from(content)
             version = version_of(text)
             outline = cache.outline(text, version)
-            found.append(Document(_id(outline.field("id"), folder, path), path, content, text, version, outline))
+            found.append(
+                Document(
+                    _id(str(outline.front_matter.get("id", "")).strip(), folder, path),
+                    path,
+                    content,
+                    text,
+                    version,
+                    outline,
+                )
+            )
         except Unreadable as error:
             problems.append(Problem(path, *error.args))
     cache.save()
@@ -54,11 +64,13 @@ def read_file(root: str, path: str) -> bytes:
         raise Unreadable("unreadable", f"it cannot be read: {error.strerror}") from None
 
 
-def _id(declared: str | None, folder: str, path: str) -> str:
+def _id(declared: str, folder: str, path: str) -> str:
     """The front matter's id, or else the path in the spec folder. A folder's `spec.md` goes by the folder's name."""
     if declared:
-        if "#" in declared or _UNFIT_FOR_A_NAME.search(declared):
-            raise Unreadable("front_matter", "its id must be one line with no `#`, which starts a section's name")
+        if "#" in declared or _UNFIT_FOR_A_NAME.search(declared) or len(declared) > MAX_NAME_CHARS:
+            raise Unreadable(
+                "front_matter", f"its id must be one line of at most {MAX_NAME_CHARS} characters, with no `#`"
+            )
         return normalize("NFC", declared)
     stem = _stem(os.path.basename(path) if path == folder else path.removeprefix(f"{folder}/"))
     parent, _, name = stem.rpartition("/")

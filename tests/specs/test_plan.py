@@ -1,0 +1,161 @@
+"""`spec plan`: from an edit to queued work."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import charter
+from tests.specs.support import AUTH, build, changes, edit, finish, move, parts
+
+
+def plan(repo, *refs, **options):
+    return {step.spec: (step.action, step.packet) for step in charter.spec_plan(repo.ledger, refs, **options).steps}
+
+
+@pytest.fixture
+def packet(shop):
+    """The packet for one edit to a spec that was built."""
+    charter.spec_accept(shop.ledger)
+    edit(shop, "15 minutes", "30 minutes")
+    [(action, packet)] = plan(shop).values()
+    assert action == "queued"
+    return packet
+
+
+def test_the_request_has_the_diff_the_document_and_the_projects_checks(shop, packet):
+    shop.write({"charter.toml": '[[checks]]\ncommand = "test -f code.txt"'})
+    request = charter.claim(shop.ledger)
+    for text in ("-A token lasts 15 minutes.\n+A token lasts 30 minutes.", "People sign in.", "test -f code.txt"):
+        assert text in request.prompt
+    finish(shop, request)
+    assert (parts(shop)["auth"].packet, parts(shop)["auth"].verified) == (packet, True)
+    assert (plan(shop), changes(shop)) == ({}, [])
+
+
+def test_a_dry_run_writes_nothing(shop):
+    assert plan(shop, dry_run=True) == {"auth": ("queued", None), "billing": ("queued", None)}
+    assert len(shop.events()) == 1
+    assert not (shop.directory / "blobs").exists()
+
+
+def test_repeating_adds_nothing(shop, packet):
+    before = shop.events()
+    assert plan(shop) == {"auth": ("skipped", packet)}
+    assert shop.events() == before
+
+
+def test_syncing_first_loses_no_work(shop):
+    charter.spec_accept(shop.ledger)
+    edit(shop, "12", "16")
+    charter.spec_sync(shop.ledger)
+    assert "+A password has 16" in shop.packet(plan(shop)["auth"][1]).instruction
+
+
+def test_a_queued_packet_is_updated_and_keeps_a_persons_settings(shop, packet):
+    charter.edit(shop.ledger, packet, priority="P0")
+    edit(shop, "12", "16")
+    move(shop, "spec/auth.md", "spec/users.md")
+    assert plan(shop) == {"users": ("updated", packet)}
+    [queued] = charter.queue(shop.ledger).items
+    assert queued.priority == "P0"
+    assert "+A token lasts 30" in queued.instruction
+    assert "+A password has 16" in queued.instruction
+
+
+def test_a_change_during_the_run_queues_a_packet_after_it(shop, packet):
+    request = charter.claim(shop.ledger, packet)
+    assert plan(shop) == {"auth": ("skipped", packet)}
+    edit(shop, "12", "16")
+    action, second = plan(shop)["auth"]
+    assert (action, list(shop.packet(second).after)) == ("queued", [packet])
+    assert "+A password has 16" in shop.packet(second).instruction
+    assert "+A token lasts 30" not in shop.packet(second).instruction
+    finish(shop, request)
+    build(shop, packet=second)
+    assert charter.spec_trace(shop.ledger).counts["built"] == 2
+
+
+def test_when_the_earlier_packet_fails_the_later_takes_over_its_work(shop, packet):
+    request = charter.claim(shop.ledger, packet)
+    edit(shop, "12", "16")
+    second = plan(shop)["auth"][1]
+    finish(shop, request, "failed")
+    assert plan(shop) == {"auth": ("updated", second)}
+    assert shop.packet(second).ready
+    assert "+A token lasts 30" in shop.packet(second).instruction
+
+
+def test_a_cancelled_packet_comes_back_only_with_a_new_edit(shop, packet):
+    charter.cancel(shop.ledger, packet)
+    assert plan(shop) == {"auth": ("skipped", packet)}
+    edit(shop, "12", "16")
+    assert plan(shop)["auth"][0] == "queued"
+
+
+@pytest.mark.parametrize("text", [AUTH, "---\ndraft: true\n---\n" + AUTH, None], ids=["undone", "draft", "removed"])
+def test_a_queued_packet_is_withdrawn_while_it_is_not_needed(shop, packet, text):
+    path = shop.path / "spec/auth.md"
+    edited = path.read_text()
+    path.write_text(text) if text else path.unlink()
+    assert plan(shop) == {"auth": ("withdrawn", packet)}
+    assert shop.packet(packet).phase == "CANCELLED"
+    path.write_text(edited)
+    assert plan(shop)["auth"][0] == "queued"
+
+
+def test_a_broken_file_withdraws_nothing(shop, packet):
+    shop.write({"spec/auth.md": "---\n[\n---\n"})
+    assert plan(shop) == {}
+    assert shop.packet(packet).phase == "PENDING"
+
+
+def test_a_draft_waits_until_it_is_none(shop):
+    shop.write({"spec/auth.md": "---\nstatus: draft\n---\n" + AUTH})
+    assert plan(shop, "auth") == {"auth": ("skipped", None)}
+    assert changes(shop) == [("added", "billing")]
+    edit(shop, "draft", "active")
+    assert plan(shop, "auth")["auth"][0] == "queued"
+
+
+def test_a_rename_alone_needs_no_work(shop):
+    charter.spec_accept(shop.ledger)
+    move(shop, "spec/auth.md", "spec/users.md")
+    assert (plan(shop), changes(shop)) == ({}, [])
+
+
+@pytest.mark.parametrize("ref", ["auth", "auth#login"])
+def test_work_that_a_person_queued_is_not_doubled(shop, ref):
+    charter.spec_accept(shop.ledger)
+    edit(shop, "12", "16")
+    own = shop.add(specs=[ref])
+    assert plan(shop) == {"auth": ("skipped", own)}
+
+
+def test_a_long_diff_is_cut_and_says_so(shop):
+    charter.spec_accept(shop.ledger)
+    edit(shop, "People", "```\n" + ("word " * 200 + "\n") * 1500 + "```\nPeople")
+    instruction = shop.packet(plan(shop)["auth"][1]).instruction
+    assert "\n````diff\n" in instruction
+    assert instruction.endswith("\n````\n\nThe diff is cut after 100,000 characters: go by the document.")
+
+
+def test_planning_from_many_places_at_once_queues_each_document_once(shop):
+    def plan_alone(_):
+        with charter.open(shop.path) as ledger:
+            charter.spec_plan(ledger)
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(plan_alone, range(6)))
+    assert len(shop.events("packet.created")) == len(shop.events("spec.synced")) == 2
+
+
+def test_the_cache_and_the_past_agree_with_the_log(shop, packet):
+    move(shop, "spec/auth.md", "spec/users.md")
+    charter.spec_acknowledge(shop.ledger, "users")
+    (shop.path / "spec/billing.md").unlink()
+    plan(shop)
+    specs, seq = shop.ledger.read(lambda state: (state.specs(), state.position.seq))
+    shop.add()
+    assert shop.ledger.read(lambda state: state.specs(), seq) == specs
+    assert {name: spec.removed for name, spec in specs.items()} == {"users": False, "billing": True}
+    charter.verify(shop.ledger)
