@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from charter.events.envelope import Event, RequestEvent
-from charter.events.packets import PacketCreated, PhaseChanged, ResultRecorded
+from charter.events.packets import PacketCreated, PhaseChanged, ResultRecorded, Verdict
 from charter.events.requests import CheckRan, CheckRun, RequestPlanned
 from charter.events.work import Check
 from charter.projections.fold import Fold
@@ -16,9 +16,11 @@ def objection(state: Fold, event: Event) -> str | None:
     """What is wrong with `event`, given the state just before it. An unknown packet or request raises KeyError."""
     match event:
         case PhaseChanged():
-            before = state.packets[event.packet].phase
-            if event.phase not in TRANSITIONS[before]:
-                return f"{event.packet} went from {before} to {event.phase}, which the lifecycle forbids"
+            packet = state.packets[event.packet]
+            if event.phase not in TRANSITIONS[packet.phase]:
+                return f"{event.packet} went from {packet.phase} to {event.phase}, which the lifecycle forbids"
+            if event.phase == "DONE" and packet.verdict and packet.verdict.verified:
+                return _stale_verdict(state, packet, packet.verdict)
         case RequestPlanned():
             if _has(state.requests, event.request):
                 return f"{event.request} is planned a second time"
@@ -47,6 +49,13 @@ def _has(rows: Mapping[str, object], key: str) -> bool:
     except KeyError:
         return False
     return True
+
+
+def _stale_verdict(state: Fold, packet: PacketState, verdict: Verdict) -> str | None:
+    recorded = state.requests[packet.worked].recorded if packet.worked else None
+    if recorded is None or recorded.tree != verdict.tree:
+        return f"{packet.id} is DONE and verified, but its files were recorded again after its checks"
+    return None
 
 
 def _lack_of_proof(state: Fold, result: ResultRecorded) -> str | None:

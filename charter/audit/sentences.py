@@ -40,7 +40,7 @@ def _of_packet(event: Event) -> str | None:
         case p.PacketEdited():
             return f"edited: {title_of(event.work)}"
         case p.PacketClaimed(owner=owner):
-            return f"claimed by {owner.name}" + (f" in {owner.run}" if owner.run else "")
+            return f"claimed by {owner.name}" + (f" on {owner.host}" if owner.host else "")
         case p.PhaseChanged():
             return _because(event.phase, event.reason)
         case p.PacketReleased():

@@ -40,6 +40,10 @@ def repeat(kind):
     return lambda events: events.insert(events.index(the(events, kind)), dict(the(events, kind)))
 
 
+def envelope(event):
+    return {"ts": event["ts"], "txn_end": event["txn_end"]}
+
+
 LINT = {"command": "ruff check"}
 FORGERIES = {
     "went from PENDING to DONE": (4, lambda e: the(e, "packet.phase_changed").update(phase="DONE")),
@@ -58,6 +62,7 @@ FORGERIES = {
     "no request of its own": (11, lambda e: the(e, "result.recorded").pop("request")),
     "'ruff check' did not run": (11, lambda e: the(e, "packet.claimed")["policy"].update(checks=[LINT])),
     "check' did not run": (11, lambda e: the(e, "packet.created")["work"].update(verification_spec=[LINT])),
+    "recorded again": (13, lambda e: e.insert(-1, {**the(e, "tree.recorded"), **envelope(e[-1]), "tree": "c" * 40})),
     "not the name of a blob": (5, lambda e: the(e, "request.planned").update(prompt_blob="../head")),
 }
 
