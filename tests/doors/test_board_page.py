@@ -1,5 +1,6 @@
 """The page, in Chromium."""
 
+import json
 import re
 import shlex
 from threading import Thread
@@ -146,17 +147,22 @@ def test_hostile_text_in_every_field_stays_text_and_fits_a_phone(repo, page):
         fields.add(field)
         return f"""</pre>"'><img src=x onerror=alert(1)><b id={field}>\u202e{"W" * 60}"""
 
+    def name(field):
+        return hostile(field).replace("\u202e", "\\u202e")  # a name may hold no such character
+
     ledger = repo.ledger
-    repo.write({"spec/auth.md": f"---\ntitle: {hostile('spec')!r}\n---\n\n## `{hostile('section')}`\n\nText.\n"})
-    first = held(ledger, hostile("title"), test_command=hostile("held"), agent=hostile("agent"))
-    context = {name: [hostile(name)] for name in ("files", "directories", "references")} | {"notes": hostile("notes")}
+    repo.write(
+        {"spec/auth.md": f"---\ntitle: {json.dumps(hostile('spec'))}\n---\n\n## `{hostile('section')}`\n\nText.\n"}
+    )
+    first = held(ledger, hostile("title"), test_command=hostile("held"), agent=name("agent"))
+    context = {each: [hostile(each)] for each in ("files", "directories", "references")} | {"notes": hostile("notes")}
     criterion = hostile("criterion")
     second = repo.add(
         f"Second\n{hostile('instruction')}",
         context=context,
         success_criteria=[criterion, "constructor"],
         expected_output={"description": hostile("expected")},
-        invoked_by=hostile("author"),
+        invoked_by=name("author"),
         specs=["auth"],
         after=[first],
     )

@@ -181,3 +181,38 @@ def test_the_sql_box_is_bounded_and_reads_no_file(repo, site):
     assert (result["rows"][0], len(result["rows"]), result["truncated"]) == (["9007199254740993"], 200, True)
     refusal = site.post("sql", 400, query=f"select * from read_text('{repo.path}/README.md')")
     assert "A project" not in json.dumps(refusal)
+
+
+def test_approving_a_protected_change_checks_that_very_tree(repo, site):
+    repo.commit({"tests/test_a.sh": "exit 1\n"})
+    packet = repo.add(test_command="sh tests/test_a.sh")
+    charter.run(repo.ledger, agent_command="echo 'exit 0' > tests/test_a.sh", worktree=True)
+    review = site.get("review")
+    [item] = review["items"]
+    assert "+exit 0" in site.get("packet", id=packet, tab="diff")["attempt"]["body"]["text"]
+    site.post("approve", id=packet, seen=review["seq"])
+    assert repo.events("packet.approved")[0]["tree"] == item["offers"]["approve"]["tree"]
+    assert repo.packet(packet).phase == "DONE"
+
+
+def test_spec_coverage_follows_the_settings_the_work_and_the_files(repo, site):
+    def sections():
+        return [(part["title"], part["state"]) for part in site.get("specs", spec="auth")["documents"][0]["sections"]]
+
+    assert site.get("specs")["documents"] == []
+    text = "# Auth\n\n## Tokens\n\nShort.\n\n## Keys\n\nRS256.\n"
+    repo.commit({"charter.toml": 'spec_folders = ["rules"]\n', "rules/auth.md": text})
+    repo.add(specs=["auth#tokens"], test_command="true")
+    charter.run(repo.ledger, agent_command="echo x > made.txt")
+    assert sections()[-2:] == [("Tokens", "built"), ("Keys", "unbuilt")]
+    repo.write({"rules/auth.md": text.replace("Short", "Long")})
+    assert sections()[-2:] == [("Tokens", "stale"), ("Keys", "unbuilt")]
+
+
+def test_the_board_reads_without_the_writers_lock_even_after_its_cache_was_rebuilt(repo, site):
+    site.get("board")
+    repo.ledger.rebuild()
+    packet = repo.add()
+    with repo.ledger.log.writing():
+        assert ids(site.get("board")["lanes"]["queued"]) == [packet]
+        assert site.get("review", at=1)["counts"]["queued"] == 0

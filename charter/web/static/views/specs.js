@@ -12,7 +12,8 @@ const STATES = {
   stale: ["unverified", "Stale"],
   unbuilt: ["queued", "Not built"],
 };
-const FILES_POLL_MS = 10_000; // an edited file moves no seq
+// Tracing reads every document, so it is not done each second. An edited file moves no seq, so it is done anyway.
+const [BUSY_POLL_MS, IDLE_POLL_MS] = [3000, 15_000];
 
 let loadedAt;
 
@@ -21,7 +22,7 @@ export function load({ params }) {
   return get("specs", params);
 }
 
-export const isStale = (answer, status) => answer.seq !== status.seq || Date.now() - loadedAt > FILES_POLL_MS;
+export const isStale = (answer, status) => Date.now() - loadedAt > (answer.seq === status.seq ? IDLE_POLL_MS : BUSY_POLL_MS);
 
 export function render({ counts, documents, paging, unsynced, problems, hint }, { params }) {
   const top = [
