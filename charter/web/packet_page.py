@@ -31,7 +31,8 @@ def packet_page(ledger: Ledger, asked: Which) -> Answer:
         found = resolve(state, asked.id)
         packet = state.packet(found if found.startswith("wp-") else state.request(found).packet)
         view = packet_view(ledger, state, packet)
-        chosen = packet.request if found == packet.id else found
+        latest = (asked.tab == "diff" and packet.worked) or packet.request  # as in `charter show --diff`
+        chosen = latest if found == packet.id else found
         related = {
             "after": map(state.packet, packet.work.after[:MAX_RELATED]),
             "dependants": state.dependants(packet.id, MAX_RELATED),

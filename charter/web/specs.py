@@ -37,8 +37,13 @@ def specs(ledger: Ledger, asked: Reading) -> Answer:
 
 
 def _document(document: Part, *, is_open: bool) -> Answer:
+    parts = document.sections or [document]
+    innermost = [part for part, below in zip(parts, [*parts[1:], document], strict=True) if below.depth <= part.depth]
+    if len(parts) > 1 and all(part.depth > parts[0].depth for part in parts[1:]):
+        parts = parts[1:]  # a heading over all the rest would repeat the document's own row
     return {
         **asdict(document),
-        "counts": Counter(part.state for part in document.sections or [document]),
-        "sections": document.sections[:MAX_SECTIONS] if is_open else None,
+        "counts": Counter(part.state for part in innermost),
+        "sections": parts[:MAX_SECTIONS] if is_open else None,
+        "cut": len(parts) > MAX_SECTIONS,
     }

@@ -204,6 +204,16 @@ def test_an_empty_ledger_a_wrong_address_and_a_read_only_board(repo, page, serve
     expect(page.locator("main button")).to_have_count(0)
 
 
+def test_a_lost_server_is_shown_and_the_page_recovers(repo, page):
+    held(repo.ledger, "Deploy", test_command="make deploy")
+    page.visit()
+    page.route("**/api/*", lambda route: route.abort())
+    expect(page.get_by_role("alert")).to_contain_text("The board has stopped")
+    expect(page.get_by_role("button", name="Approve")).to_have_count(0)
+    page.unroute("**/api/*")
+    expect(page.get_by_role("button", name="Approve")).to_be_visible()
+
+
 def test_the_theme_follows_the_system_until_it_is_switched(page):
     def is_dark():
         return page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0] < 128")

@@ -204,9 +204,9 @@ def test_spec_coverage_follows_the_settings_the_work_and_the_files(repo, site):
     repo.commit({"charter.toml": 'spec_folders = ["rules"]\n', "rules/auth.md": text})
     repo.add(specs=["auth#tokens"], test_command="true")
     charter.run(repo.ledger, agent_command="echo x > made.txt")
-    assert sections()[-2:] == [("Tokens", "built"), ("Keys", "unbuilt")]
+    assert sections() == [("Tokens", "built"), ("Keys", "unbuilt")]
     repo.write({"rules/auth.md": text.replace("Short", "Long")})
-    assert sections()[-2:] == [("Tokens", "stale"), ("Keys", "unbuilt")]
+    assert sections() == [("Tokens", "stale"), ("Keys", "unbuilt")]
 
 
 def test_the_board_reads_without_the_writers_lock_even_after_its_cache_was_rebuilt(repo, site):

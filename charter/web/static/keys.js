@@ -2,7 +2,8 @@
 
 import { openDialog } from "./dialog.js";
 import { h } from "./dom.js";
-import { adjust, link } from "./route.js";
+import { backToNow } from "./replay.js";
+import { link } from "./route.js";
 
 const HELP = [
   [["1", "…", "6"], "Go to a view"],
@@ -39,7 +40,7 @@ const SHORTCUTS = {
   j: () => moveFocus(1),
   k: () => moveFocus(-1),
   t: () => document.querySelector("#replay input[type=range]")?.focus(),
-  n: () => adjust({ at: null }),
+  n: backToNow,
 };
 
 addEventListener("keydown", (event) => {

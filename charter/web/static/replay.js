@@ -32,6 +32,11 @@ function stop() {
   player = null;
 }
 
+export function backToNow() {
+  stop();
+  adjust({ at: null });
+}
+
 function play(from, last) {
   let seq = from < last ? from : 0;
   player = setInterval(() => {
@@ -71,7 +76,7 @@ export function replay(status, shown) {
     h("span.seq", `seq ${count(at ? (shown?.seq ?? seq) : last)}`),
     h("input.moment", { type: "datetime-local", step: 1, value: inputTime(time), "aria-label": "Go to a time", onchange: jump }),
     at
-      ? h("button.now.button", { onclick: () => (stop(), adjust({ at: null })) }, "Back to now")
+      ? h("button.now.button", { onclick: backToNow }, "Back to now")
       : h("span.now.live", { class: status.error ? "lost" : null }, status.error ? "Offline" : "Live"),
   ];
 }

@@ -28,6 +28,7 @@ function filters(answer, params) {
       h("option", { value: "" }, any),
       [...new Set([...values, params[name] || values[0]])].map((value) => h("option", { value, selected: value === params[name] }, label(value))),
     );
+  const shown = answer.items ?? Object.values(answer.lanes).flat();
   function oninput({ target }) {
     clearTimeout(typing);
     typing = setTimeout(() => target.isConnected && adjust({ search: target.value, page: null }), TYPING_MS);
@@ -35,7 +36,7 @@ function filters(answer, params) {
   return [
     h("label.search", icon("search"), h("input", { type: "search", placeholder: "Search", "aria-label": "Search", value: params.search ?? "", oninput }), h("kbd", "/")),
     choice("status", "Any status", Object.keys(answer.counts), capital),
-    choice("agent", "Any agent", answer.agents),
+    choice("agent", "Any agent", [...answer.agents, ...shown.map((packet) => packet.agent)].sort()),
     choice("priority", "Any priority", ["P0", "P1", "P2"]),
   ];
 }

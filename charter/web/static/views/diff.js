@@ -16,7 +16,7 @@ function file(lines) {
   const notes = head.filter((line) => /^(new file|deleted file|rename from|old mode|new mode|Binary files|GIT binary)/.test(line));
   const total = (sign) => lines.filter((line) => line.startsWith(sign)).length;
   return h("details.file", { open: lines.length <= OPEN_LINES },
-    h("summary", h("code", name), h("span.faint", notes.join(" · ")), h("span.done", `+${total("+")}`), h("span.failed", `−${total("-")}`)),
+    h("summary", h("code", name), h("span.faint", notes.join(" · ").replace("file mode 100644", "file")), h("span.done", `+${total("+")}`), h("span.failed", `−${total("-")}`)),
     h("div.lines", { tabindex: 0 }, numbered(lines)),
   );
 }

@@ -47,21 +47,21 @@ function documentRows(part, page) {
   const href = here({ spec: sections ? null : part.ref, page: page > 1 && page });
   return [
     h("a.row.document", { href, "data-key": part.ref, "data-item": true, "aria-expanded": String(Boolean(sections)) },
-      h("span.row-title", h("strong", part.title), " ", h("span.faint", part.path, part.draft && " · draft")),
+      h("span.row-title", h("strong", part.title), h("span.faint", part.path, part.draft && " · draft")),
       h("span.who.faint", `${part.counts.built ?? 0} of ${total}`),
       h("span.meter", Object.entries(STATES).map(share)),
       h("span.state", pill(...STATES[part.state])),
     ),
-    sections && (sections.length ? sections : [part]).map(sectionRow),
-    sections && total > sections.length + 1 && h("p.row.section.none", withCode("`charter spec trace` lists the rest.")),
+    sections?.map((section) => sectionRow(section, section.depth - sections[0].depth)),
+    sections && part.cut && h("p.row.section.none", withCode("`charter spec trace` lists the rest.")),
   ];
 }
 
-function sectionRow(part) {
+function sectionRow(part, depth) {
   const [tone, name] = STATES[part.state];
   const packets = [...new Set([part.packet, ...part.working].filter(Boolean))].slice(0, 3);
   const note = part.basis && part.basis !== "packet" ? part.basis : part.packet && !part.verified && "unverified";
-  return h("div.row.section", { style: { "--depth": part.depth } },
+  return h("div.row.section", { style: { "--depth": depth } },
     mark(tone),
     h("span.row-title", part.title),
     h("span.packets", packets.map((id) => h("a", { href: packetLink(id), "data-item": true }, h("code", id)))),
