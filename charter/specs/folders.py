@@ -21,6 +21,10 @@ def spec_folders(root: Path, configured: Sequence[str]) -> list[str]:
                 f"{CONFIG_NAME}: spec_folders has {typed!r}, which is not a folder in the checkout.",
                 'Give a path from its top, such as "docs/spec".',
             )
+        try:
+            os.fsencode(folder)
+        except UnicodeEncodeError:
+            raise BadInput(f"This locale cannot spell the spec folder {typed!r}.", "Set LANG to C.UTF-8.") from None
         folders.append(folder)
     return list(dict.fromkeys(folders))
 

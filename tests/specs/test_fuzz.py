@@ -8,9 +8,12 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from charter.specs.builds import Build, History
+from charter.specs.coverage import Coverage
 from charter.specs.documents import Document, Unreadable, text_from, version_of
 from charter.specs.outline import parse
-from charter.specs.sections import pair_sections, section_changes
+from charter.specs.sections import own_text, pair_sections, section_changes
+from charter.specs.stored import Stored
 
 YAML_PIECES = st.sampled_from(
     [
@@ -81,3 +84,18 @@ def test_every_section_is_accounted_for_in_a_change(before, after):
         kinds = [change.change for change in section_changes(old, new)]
         assert len(old.sections) + kinds.count("added") - kinds.count("removed") == len(new.sections)
         assert len(set(pair_sections(old, new).values())) == len(pair_sections(old, new))
+
+
+def test_a_document_is_built_exactly_when_its_text_is_the_built_one(project):
+    @settings(max_examples=150)
+    @given(st.lists(LINES, max_size=9), st.data())
+    def holds(lines, data):
+        other = data.draw(st.permutations(lines) | st.lists(LINES, max_size=9))
+        with suppress(Unreadable):
+            old, new = document("\n".join(lines)), document("\n".join(other))
+            built = Build(section=new.sections[0], version=old.version, blob=project.ledger.put(old.text), seq=1)
+            state = Coverage(new, History([built]), Stored(project.ledger)).states[0]
+            before, after = ([own_text(each, section) for section in each.sections] for each in (old, new))
+            assert state == ("built" if before == after else "stale")
+
+    holds()
