@@ -1,7 +1,9 @@
 """State at an earlier moment. Only packets that have changed since are folded again, each from its own events."""
 
 import sqlite3
+from array import array
 from collections import Counter
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
 from charter.events.packets import Phase
@@ -10,8 +12,11 @@ from charter.projections.fold import Fold, LedgerState, fold
 from charter.projections.packets import STATUSES, PacketState
 from charter.projections.requests import RequestState
 from charter.projections.specs import SpecState
-from charter.projections.state import Selection, State
+from charter.projections.state import ORDERS, Order, Selection, State
 from charter.projections.tables import PACKET_COLUMNS, PACKET_VALUES, packet_row
+
+BATCH_PACKETS = 2000
+_SORT_COLUMNS = "id, seq, last_seq, phase, priority, created_at, needs_person"
 
 
 class PastState(State):
@@ -41,6 +46,21 @@ class PastState(State):
     def ledger(self) -> LedgerState:
         return fold(self._segments.events_at(self.other_places("[lb]"))).ledger()  # ledger.* and blob.*
 
+    def packet_ids(self, selection: Selection, order: Order = "queue", limit: int = 0, offset: int = 0) -> list[str]:
+        """The first of the unchanged packets come from an index, which the view would not use."""
+        if selection.ready or not limit:
+            return super().packet_ids(selection, order, limit, offset)
+        self._listed()
+        where, values = selection.sql()
+        unchanged = f"{'' if order == 'updated' else '+'}last_seq <= {self.position.seq}"
+        sql = f"""
+            SELECT id FROM (
+                SELECT {_SORT_COLUMNS} FROM (
+                    SELECT {_SORT_COLUMNS} FROM packets WHERE {unchanged} AND {where} ORDER BY {ORDERS[order]} LIMIT ?
+                ) UNION ALL SELECT {_SORT_COLUMNS} FROM changed WHERE {where}
+            ) ORDER BY {ORDERS[order]} LIMIT ? OFFSET ?"""
+        return [row[0] for row in self._db.execute(sql, (*values, limit + offset, *values, limit, offset))]
+
     def phase_counts(self, selection: Selection | None = None) -> dict[Phase, int]:
         if selection and selection != Selection():
             return super().phase_counts(selection)
@@ -52,16 +72,20 @@ class PastState(State):
     def _listed(self) -> str:
         return self._view
 
+    def _changed(self) -> Iterator[PacketState]:
+        """Each packet that existed then and has changed since, as it was. A batch reads the log in one sweep."""
+        sql = f"""SELECT places FROM bodies WHERE seq IN (
+            SELECT seq FROM packets WHERE phase IN {tuple(STATUSES)} AND last_seq > ?1 AND +seq <= ?1)"""  # by index
+        rows, end = self._db.execute(sql, (self.position.seq,)).fetchall(), self.position.place
+        for start in range(0, len(rows), BATCH_PACKETS):
+            places = array("q", b"".join(row[0] for row in rows[start : start + BATCH_PACKETS]))
+            yield from fold(self._segments.events_at(sorted(place for place in places if place < end))).packets.values()
+
     @cached_property
     def _view(self) -> str:
         seq, db = self.position.seq, self._db
-        sql = f"SELECT id FROM packets WHERE phase IN {tuple(STATUSES)} AND last_seq > ?1 AND +seq <= ?1"  # by index
-        changed = [row[0] for row in db.execute(sql, (seq,))]
         db.execute(f"CREATE TEMP TABLE changed AS SELECT {PACKET_COLUMNS} FROM packets LIMIT 0")
-        db.executemany(
-            f"INSERT INTO changed VALUES ({PACKET_VALUES})",
-            (packet_row(self._fold_packet(each).packets[each]) for each in changed),
-        )
+        db.executemany(f"INSERT INTO changed VALUES ({PACKET_VALUES})", map(packet_row, self._changed()))
         db.execute("CREATE INDEX changed_by_id ON changed (id)")
         db.execute(f"""
             CREATE TEMP VIEW packets_then AS

@@ -17,7 +17,7 @@ from charter.projections.specs import SpecState
 from charter.projections.tables import decode_packet, decode_request, json_list
 
 Order = Literal["queue", "created", "updated", "attention"]
-_ORDERS: dict[Order, str] = {
+ORDERS: dict[Order, str] = {
     "queue": "priority, created_at, seq",
     "created": "seq",
     "updated": "last_seq DESC",
@@ -97,7 +97,7 @@ class State:
 
     def packet_ids(self, selection: Selection, order: Order = "queue", limit: int = 0, offset: int = 0) -> list[str]:
         where, values = selection.sql()
-        sql = f"SELECT id FROM {self._listed()} WHERE {where} ORDER BY {_ORDERS[order]} LIMIT ? OFFSET ?"
+        sql = f"SELECT id FROM {self._listed()} WHERE {where} ORDER BY {ORDERS[order]} LIMIT ? OFFSET ?"
         return [row[0] for row in self._db.execute(sql, (*values, limit or -1, offset))]
 
     def packets(
