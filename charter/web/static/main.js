@@ -31,7 +31,7 @@ async function load() {
   const [address, route] = [location.hash, current()];
   if (loading.has(route.view)) return loading.set(route.view, true);
   loading.set(route.view, false);
-  const slow = setTimeout(() => main.setAttribute("aria-busy", "true"), address === shown.address ? 2000 : 200);
+  const slow = setTimeout(() => showWaiting(route), address === shown.address ? 2000 : 300);
   const loaded = { address, route };
   try {
     loaded.answer = await VIEWS.get(route.view)?.load(route);
@@ -52,6 +52,12 @@ async function load() {
   }
   dispatchEvent(new Event("drawn"));
   if (again) load();
+}
+
+function showWaiting(route) {
+  if (current().view !== route.view) return;
+  if (shown.route?.view === route.view) return main.setAttribute("aria-busy", "true");
+  update(main, h("div.loading", empty("running", "Reading the history", "On a large ledger, the first time takes a while.")));
 }
 
 // What a page is about. While that stays the same, so does the scrolling.
