@@ -101,6 +101,20 @@ def test_answering_a_question_and_cancelling(repo, page):
     assert repo.packet(packet).phase == "CANCELLED"
 
 
+def test_landed_work_is_signed_off_and_then_rejected_with_a_revert(repo, page):
+    packet = repo.add(test_command="test -f made.txt")
+    charter.run(repo.ledger, agent_command="echo x > made.txt", worktree=True)
+    page.visit(f"packets/{packet}")
+    confirm(page, "Sign off")
+    expect(page.locator(".facts")).to_contain_text("Signed offtest@example.com")
+    assert "made.txt" in repo.git("ls-tree", "charter/landed")
+    page.get_by_role("button", name="Reject").click()
+    page.get_by_label("Also land a checked revert").check()
+    page.get_by_role("button", name="Reject work").click()
+    expect(page.get_by_role("status")).to_have_text(f"Rejected {packet}")
+    assert "made.txt" not in repo.git("ls-tree", "charter/landed")
+
+
 def test_a_real_run_shows_live_output_and_then_its_evidence(repo, page, tmp_path):
     gate = tmp_path / "gate"
     agent = f"echo thinking; until [ -e {shlex.quote(str(gate))} ]; do sleep 0.05; done; echo More. >> README.md"

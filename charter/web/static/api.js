@@ -21,7 +21,8 @@ async function call(path, options) {
   });
   if (response.ok) return response.json();
   if (response.headers.get("Content-Type") === "application/json") throw failure((await response.json()).error);
-  if (response.status === 401) throw failure({ code: "offline", message: "This link has expired.", hint: await response.text() });
+  if (response.status === 401)
+    throw failure({ code: "offline", message: "This link has expired.", hint: await response.text() });
   throw failure({ code: "internal", message: "Charter hit a fault.", hint: "The board's terminal shows where." });
 }
 

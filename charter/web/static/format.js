@@ -22,7 +22,12 @@ export function duration(ms) {
 
 export function ago(timestamp, now) {
   const seconds = (now - new Date(timestamp)) / 1000;
-  const [size, unit] = [[86400, "d"], [3600, "h"], [60, "m"]].find(([size]) => seconds >= size) ?? [];
+  const [size, unit] =
+    [
+      [86400, "d"],
+      [3600, "h"],
+      [60, "m"],
+    ].find(([size]) => seconds >= size) ?? [];
   return size ? `${Math.floor(seconds / size)}${unit} ago` : "just now";
 }
 

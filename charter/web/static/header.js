@@ -29,9 +29,15 @@ export function header(status) {
     h("button.button.quiet", { class: `for-${name}`, "aria-label": label, title: label, onclick }, icon(name));
   return [
     h("button.skip.button", { onclick: () => document.getElementById("view").focus() }, "Skip to the content"),
-    h("div.brand", h("img", { src: new URL("logo.svg", import.meta.url), alt: "" }), h("strong", "Charter"), h("span", status.project)),
+    h(
+      "div.brand",
+      h("img", { src: new URL("logo.svg", import.meta.url), alt: "" }),
+      h("strong", "Charter"),
+      h("span", status.project),
+    ),
     h("nav.tabs", { "aria-label": "Views" }, Object.entries(TABS).map(tab)),
-    h("div.tools",
+    h(
+      "div.tools",
       status.read_only && h("span.pill", "Read-only"),
       tool("keys", "Keyboard shortcuts", showKeys),
       tool("theme", "Switch between light and dark", switchTheme),

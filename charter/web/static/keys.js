@@ -16,14 +16,22 @@ const HELP = [
 ];
 
 export function showKeys() {
-  const line = ([keys, text]) => [h("dt", keys.map((key) => (key === "…" ? key : h("kbd", key)))), h("dd", text)];
+  const line = ([keys, text]) => [
+    h(
+      "dt",
+      keys.map((key) => (key === "…" ? key : h("kbd", key))),
+    ),
+    h("dd", text),
+  ];
   const close = h("button.button", { onclick: () => dialog.close() }, "Close");
   const dialog = openDialog("Keyboard shortcuts", h("dl.keys", HELP.map(line)), h("div.buttons", close));
 }
 
 function moveFocus(step) {
   const items = [...document.querySelectorAll("[data-item]")];
-  const at = items.findIndex((item) => item === document.activeElement || item.closest("article")?.contains(document.activeElement));
+  const at = items.findIndex(
+    (item) => item === document.activeElement || item.closest("article")?.contains(document.activeElement),
+  );
   items[Math.max(0, Math.min(items.length - 1, at + step))]?.focus();
 }
 

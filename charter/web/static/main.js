@@ -57,7 +57,10 @@ async function load() {
 function showWaiting(route) {
   if (current().view !== route.view) return;
   if (shown.route?.view === route.view) return main.setAttribute("aria-busy", "true");
-  update(main, h("div.loading", empty("running", "Reading the history", "On a large ledger, the first time takes a while.")));
+  update(
+    main,
+    h("div.loading", empty("running", "Reading the history", "On a large ledger, the first time takes a while.")),
+  );
 }
 
 // What a page is about. While that stays the same, so does the scrolling.
@@ -77,10 +80,15 @@ function draw() {
   if (shown.route?.view !== current().view) return;
   const { route, answer } = shown;
   const view = VIEWS.get(route.view);
-  update(main, h("div.page", { class: `${view ? route.view : "unknown"}-page`, "data-key": route.view },
-    status.error && !shown.error && problem(status.error),
-    content(view, shown),
-  ));
+  update(
+    main,
+    h(
+      "div.page",
+      { class: `${view ? route.view : "unknown"}-page`, "data-key": route.view },
+      status.error && !shown.error && problem(status.error),
+      content(view, shown),
+    ),
+  );
   update(bottom, replay(status, answer));
   bottom.classList.toggle("past", Boolean(route.params.at));
   const name = (answer && view.title?.(answer)) || capital(route.view);

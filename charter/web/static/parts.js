@@ -27,7 +27,8 @@ export function stateOf(card) {
   return CAUSES[card.cause] ?? capital(card.state.toLowerCase());
 }
 
-export const mark = (tone, label) => h("span.mark", { class: tone, role: label && "img", "aria-label": label }, icon(tone));
+export const mark = (tone, label) =>
+  h("span.mark", { class: tone, role: label && "img", "aria-label": label }, icon(tone));
 export const pill = (tone, text) => h("span.pill", { class: tone }, icon(tone), text);
 export const statePill = (card) => pill(toneOf(card), stateOf(card));
 export const priority = (card) => h("span.priority", { class: card.priority }, card.priority);
@@ -63,7 +64,11 @@ export function problem(error) {
 }
 
 export function heading(title, subtitle, ...tools) {
-  return h("div.heading", h("div", h("h1", title), subtitle && h("p", subtitle)), tools.length > 0 && h("div.tools", tools));
+  return h(
+    "div.heading",
+    h("div", h("h1", title), subtitle && h("p", subtitle)),
+    tools.length > 0 && h("div.tools", tools),
+  );
 }
 
 export function panel(title, ...content) {
@@ -77,7 +82,11 @@ export function figure(label, value, note) {
 export function pager({ page, size, total }) {
   if (total <= size) return null;
   const step = (to, name, label) =>
-    h("a.button", { href: to >= 1 && (to - 1) * size < total && here({ page: to }), "aria-label": label, role: "link" }, icon(name));
+    h(
+      "a.button",
+      { href: to >= 1 && (to - 1) * size < total && here({ page: to }), "aria-label": label, role: "link" },
+      icon(name),
+    );
   return h(
     "nav.pager",
     { "aria-label": "Pages" },
@@ -89,16 +98,31 @@ export function pager({ page, size, total }) {
 
 // A command's output, without the escape sequences that would have coloured it. A progress bar gets a line a step.
 export function terminal(text, attributes = {}) {
-  return h("pre.terminal", { tabindex: 0, ...attributes }, text.replace(/\x1b\[[0-9;]*[mK]/g, "").replace(/\r\n?/g, "\n"));
+  return h(
+    "pre.terminal",
+    { tabindex: 0, ...attributes },
+    text.replace(/\x1b\[[0-9;]*[mK]/g, "").replace(/\r\n?/g, "\n"),
+  );
 }
 
-export const commandList = (commands) => h("ul.commands", commands.map((command) => h("li", h("code", command))));
+export const commandList = (commands) =>
+  h(
+    "ul.commands",
+    commands.map((command) => h("li", h("code", command))),
+  );
 
 export function table(headers, rows, numeric = []) {
   const cell = (tag) => (value, index) => h(tag, { class: numeric[index] ? "number" : null }, value);
   return h(
     "div.table",
     { tabindex: 0 },
-    h("table", h("thead", h("tr", headers.map(cell("th")))), h("tbody", rows.map((row) => h("tr", row.map(cell("td")))))),
+    h(
+      "table",
+      h("thead", h("tr", headers.map(cell("th")))),
+      h(
+        "tbody",
+        rows.map((row) => h("tr", row.map(cell("td")))),
+      ),
+    ),
   );
 }

@@ -61,7 +61,12 @@ export function replay(status, shown) {
   // The end of the chosen second, since the field shows no fraction.
   const jump = ({ target }) => target.value && adjust({ at: new Date(+new Date(target.value) + 999).toISOString() });
   return [
-    h("button.button.quiet", { disabled: last < 2, onclick: toggle }, icon(player ? "pause" : "play"), h("span", player ? "Pause" : "Replay")),
+    h(
+      "button.button.quiet",
+      { disabled: last < 2, onclick: toggle },
+      icon(player ? "pause" : "play"),
+      h("span", player ? "Pause" : "Replay"),
+    ),
     h("input", {
       type: "range",
       min: 1,
@@ -74,7 +79,13 @@ export function replay(status, shown) {
       oninput: ({ target }) => drag(Number(target.value), last),
     }),
     h("span.seq", `seq ${count(at ? (shown?.seq ?? seq) : last)}`),
-    h("input.moment", { type: "datetime-local", step: 1, value: inputTime(time), "aria-label": "Go to a time", onchange: jump }),
+    h("input.moment", {
+      type: "datetime-local",
+      step: 1,
+      value: inputTime(time),
+      "aria-label": "Go to a time",
+      onchange: jump,
+    }),
     at
       ? h("button.now.button", { onclick: backToNow }, "Back to now")
       : h("span.now.live", { class: status.error ? "lost" : null }, status.error ? "Offline" : "Live"),

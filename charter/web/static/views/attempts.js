@@ -20,22 +20,56 @@ export function attempts(answer) {
   const request = requests.find(({ id }) => id === attempt.id);
   const counts = { checks: request.checks.length, diff: attempt.files_changed };
   const tab = (name) =>
-    h("a", { href: packetLink(request.id, { tab: name }), "aria-current": name === attempt.tab && "page" },
-      capital(name), counts[name] > 0 && h("span.faint", counts[name]), name === "output" && attempt.live && h("span.live", "live"));
+    h(
+      "a",
+      { href: packetLink(request.id, { tab: name }), "aria-current": name === attempt.tab && "page" },
+      capital(name),
+      counts[name] > 0 && h("span.faint", counts[name]),
+      name === "output" && attempt.live && h("span.live", "live"),
+    );
   return [
-    panel("Attempts", h("ol.attempts", requests.map((each, index) => step(each, index, answer)))),
-    h("section.evidence.panel",
-      h("nav.tabs", { "aria-label": "This attempt" }, ["checks", "diff", "output", "prompt"].map(tab), h("span.faint", usage(request))),
-      h("div.evidence-body", { "data-key": `${request.id} ${attempt.tab}` }, evidence(request, attempt) || h("p.none", NOT_YET[attempt.tab])),
+    panel(
+      "Attempts",
+      h(
+        "ol.attempts",
+        requests.map((each, index) => step(each, index, answer)),
+      ),
+    ),
+    h(
+      "section.evidence.panel",
+      h(
+        "nav.tabs",
+        { "aria-label": "This attempt" },
+        ["checks", "diff", "output", "prompt"].map(tab),
+        h("span.faint", usage(request)),
+      ),
+      h(
+        "div.evidence-body",
+        { "data-key": `${request.id} ${attempt.tab}` },
+        evidence(request, attempt) || h("p.none", NOT_YET[attempt.tab]),
+      ),
     ),
   ];
 }
 
 function step(request, index, answer) {
   const { id, status, started_at: start, ended_at: end, usage } = request;
-  const facts = [request.runner, request.model, start && end && duration(new Date(end) - new Date(start)), usage.cost_usd !== null && dollars(usage.cost_usd)];
-  return h("li", { "data-key": id },
-    h("a", { href: packetLink(id, { tab: current().params.tab }), "aria-current": id === answer.attempt.id && "true", "data-item": true },
+  const facts = [
+    request.runner,
+    request.model,
+    start && end && duration(new Date(end) - new Date(start)),
+    usage.cost_usd !== null && dollars(usage.cost_usd),
+  ];
+  return h(
+    "li",
+    { "data-key": id },
+    h(
+      "a",
+      {
+        href: packetLink(id, { tab: current().params.tab }),
+        "aria-current": id === answer.attempt.id && "true",
+        "data-item": true,
+      },
       mark(TONES[status] ?? status, status),
       h("strong", `Attempt ${index + 1}`),
       h("span.row-title", request.reason ?? status),
@@ -47,22 +81,39 @@ function step(request, index, answer) {
 function usage({ id, usage, exit_code }) {
   const tokens = Object.entries({ in: usage.input_tokens, cached: usage.cache_read_tokens, out: usage.output_tokens });
   const counts = tokens.filter(([, number]) => number).map(([name, number]) => `${compact(number)} ${name}`);
-  return [id, exit_code !== null && `exit ${exit_code}`, counts.length && `tokens: ${counts.join(", ")}`].filter(Boolean).join(" · ");
+  return [id, exit_code !== null && `exit ${exit_code}`, counts.length && `tokens: ${counts.join(", ")}`]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 function evidence(request, { tab, body, outputs, live }) {
   if (tab === "checks") return outputs.length > 0 && request.checks.map((run, index) => check(run, outputs[index]));
   if (!body) return null;
-  if (tab === "diff") return body.text ? [diff(body.text), download(body)] : h("p.none", "This attempt changed no file.");
+  if (tab === "diff")
+    return body.text ? [diff(body.text), download(body)] : h("p.none", "This attempt changed no file.");
   if (!body.text) return h("p.none", live ? "Nothing has been printed yet." : "The agent printed nothing.");
   return [terminal(body.text, { "data-follow": tab === "output" }), download(body)];
 }
 
 function check(run, output) {
-  const word = run.flaky ? "flaky" : run.passed ? "passed" : run.exit_code === null ? "ran out of time" : `exit ${run.exit_code}`;
+  const word = run.flaky
+    ? "flaky"
+    : run.passed
+      ? "passed"
+      : run.exit_code === null
+        ? "ran out of time"
+        : `exit ${run.exit_code}`;
   const tone = run.flaky ? "unverified" : run.passed ? "done" : run.required ? "failed" : "unverified";
-  const facts = [word, run.type, !run.required && "optional", run.origin === "charter.toml" && run.origin, duration(run.duration_ms)];
-  return h("details.check", { open: !run.passed },
+  const facts = [
+    word,
+    run.type,
+    !run.required && "optional",
+    run.origin === "charter.toml" && run.origin,
+    duration(run.duration_ms),
+  ];
+  return h(
+    "details.check",
+    { open: !run.passed },
     h("summary", mark(tone), h("code", run.command), h("span.faint", facts.filter(Boolean).join(" · "))),
     run.criterion && h("p.none", `Proves: ${run.criterion}`),
     output.text ? terminal(output.text) : h("p.none", "It printed nothing."),
@@ -71,5 +122,12 @@ function check(run, output) {
 }
 
 function download({ cut, blob }) {
-  return cut && h("p.none", "This is long, so its middle is left out. ", h("a", { href: blobUrl(blob), download: true }, "Download all of it"));
+  return (
+    cut &&
+    h(
+      "p.none",
+      "This is long, so its middle is left out. ",
+      h("a", { href: blobUrl(blob), download: true }, "Download all of it"),
+    )
+  );
 }

@@ -17,16 +17,32 @@ export function render(answer, { params }) {
   const total = answer.paging?.total ?? Object.values(answer.counts).reduce((a, b) => a + b);
   const top = heading("Board", `${plural(total, "packet")}${filtered ? " found" : ""}`, filters(answer, params));
   if (total) return [top, answer.lanes ? lanes(answer) : list(answer)];
-  return [top, filtered
-    ? empty("search", "No packet matches", "The search looks in instructions and ids.", h("a.button", { href: link("board") }, "Clear the filters"))
-    : empty("board", "No packets yet", 'Queue one with `charter add "What to build"`.')];
+  return [
+    top,
+    filtered
+      ? empty(
+          "search",
+          "No packet matches",
+          "The search looks in instructions and ids.",
+          h("a.button", { href: link("board") }, "Clear the filters"),
+        )
+      : empty("board", "No packets yet", 'Queue one with `charter add "What to build"`.'),
+  ];
 }
 
 function filters(answer, params) {
   const choice = (name, any, values, label = (value) => value) =>
-    h("select", { "data-key": name, "aria-label": capital(name), onchange: ({ target }) => (location.hash = here({ [name]: target.value, page: null })) },
+    h(
+      "select",
+      {
+        "data-key": name,
+        "aria-label": capital(name),
+        onchange: ({ target }) => (location.hash = here({ [name]: target.value, page: null })),
+      },
       h("option", { value: "" }, any),
-      [...new Set([...values, params[name] || values[0]])].map((value) => h("option", { value, selected: value === params[name] }, label(value))),
+      [...new Set([...values, params[name] || values[0]])].map((value) =>
+        h("option", { value, selected: value === params[name] }, label(value)),
+      ),
     );
   const shown = answer.items ?? Object.values(answer.lanes).flat();
   function oninput({ target }) {
@@ -34,7 +50,18 @@ function filters(answer, params) {
     typing = setTimeout(() => target.isConnected && adjust({ search: target.value, page: null }), TYPING_MS);
   }
   return [
-    h("label.search", icon("search"), h("input", { type: "search", placeholder: "Search", "aria-label": "Search", value: params.search ?? "", oninput }), h("kbd", "/")),
+    h(
+      "label.search",
+      icon("search"),
+      h("input", {
+        type: "search",
+        placeholder: "Search",
+        "aria-label": "Search",
+        value: params.search ?? "",
+        oninput,
+      }),
+      h("kbd", "/"),
+    ),
     choice("status", "Any status", Object.keys(answer.counts), capital),
     choice("agent", "Any agent", [...answer.agents, ...shown.map((packet) => packet.agent)].sort()),
     choice("priority", "Any priority", ["P0", "P1", "P2"]),
@@ -44,30 +71,50 @@ function filters(answer, params) {
 function lanes(answer) {
   const lane = ([name, cards]) => {
     const [total, href] = [answer.counts[name], here({ status: name })];
-    return h("section.lane", { "data-key": name, "aria-label": capital(name) },
+    return h(
+      "section.lane",
+      { "data-key": name, "aria-label": capital(name) },
       h("h2", h("a", { href }, mark(name), capital(name), h("span.faint", count(total)))),
       cards.length ? cards.map((each) => card(each, answer)) : h("p.none", "None"),
       h("a.all.button.quiet", { href, class: total > cards.length && "cut" }, `Show all ${count(total)}`),
     );
   };
-  return h("div.lanes", Object.entries(answer.lanes).filter(([name, cards]) => cards.length || name !== "cancelled").map(lane));
+  return h(
+    "div.lanes",
+    Object.entries(answer.lanes)
+      .filter(([name, cards]) => cards.length || name !== "cancelled")
+      .map(lane),
+  );
 }
 
 function card(packet, answer) {
   const tone = toneOf(packet);
   const state = tone === "unverified" ? "Unverified" : ["running", "blocked"].includes(tone) && stateOf(packet);
   const note = !["done", "queued"].includes(tone) && !["commands", "protected"].includes(packet.cause) && packet.reason;
-  return h("a.card", { href: packetLink(packet.id), "data-key": packet.id, "data-item": true },
+  return h(
+    "a.card",
+    { href: packetLink(packet.id), "data-key": packet.id, "data-item": true },
     h("div.meta", mark(tone, stateOf(packet)), h("code", packet.id), priority(packet)),
     h("h3", packet.title),
     (state || note) && h("p", state && h("strong", { class: tone }, state), state && note && " · ", note),
-    h("div.meta", h("span", packet.agent), packet.attempts > 1 && h("span", plural(packet.attempts, "attempt")), age(packet.updated_at, answer)),
+    h(
+      "div.meta",
+      h("span", packet.agent),
+      packet.attempts > 1 && h("span", plural(packet.attempts, "attempt")),
+      age(packet.updated_at, answer),
+    ),
   );
 }
 
 function list(answer) {
   const row = (packet) =>
-    packetRow(packet, h("span.why.faint", toneOf(packet) === "unverified" && "Unverified · ", packet.reason || stateOf(packet)), h("code", packet.id), priority(packet),
-      h("span.who.faint", packet.agent), age(packet.updated_at, answer));
+    packetRow(
+      packet,
+      h("span.why.faint", toneOf(packet) === "unverified" && "Unverified · ", packet.reason || stateOf(packet)),
+      h("code", packet.id),
+      priority(packet),
+      h("span.who.faint", packet.agent),
+      age(packet.updated_at, answer),
+    );
   return [h("div.list.panel", answer.items.map(row)), pager(answer.paging)];
 }

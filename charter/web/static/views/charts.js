@@ -13,32 +13,59 @@ export const load = ({ params }) => get("charts", { at: params.at ?? "" });
 
 export function render(answer, { params }) {
   const span = SPANS.find((days) => days === Number(params.days)) ?? SPANS[0];
-  const spans = SPANS.map((days) => h("a", { href: here({ days }), "aria-current": days === span && "true" }, `${days} days`));
+  const spans = SPANS.map((days) =>
+    h("a", { href: here({ days }), "aria-current": days === span && "true" }, `${days} days`),
+  );
   const top = heading("Charts", "Each day in UTC.", h("nav.segments", { "aria-label": "Span" }, spans));
-  if (!answer.cost.length) return [top, empty("chart", "No attempt has ended yet", "Run some work with `charter agent --exec`.")];
+  if (!answer.cost.length)
+    return [top, empty("chart", "No attempt has ended yet", "Run some work with `charter agent --exec`.")];
   const days = lastDays(answer, span);
   const sum = (pick) => days.reduce((total, day) => total + (pick(day) || 0), 0);
-  const [done, firsts, unknown] = [sum((day) => day.done), sum((day) => day.first_attempts), sum((day) => day.unknown_cost)];
+  const [done, firsts, unknown] = [
+    sum((day) => day.done),
+    sum((day) => day.first_attempts),
+    sum((day) => day.unknown_cost),
+  ];
   const attempts = sum((day) => day.attempts);
   return [
     top,
-    h("div.figures",
+    h(
+      "div.figures",
       figure("Done", count(done), `${count(sum((day) => day.failed))} failed`),
       figure("Attempts", count(attempts), done > 0 && `${(attempts / done).toFixed(1)} for each packet done`),
-      figure("Passed first time", percent(firsts ? sum((day) => day.pass_rate * day.first_attempts) / firsts : null), plural(firsts, "first attempt")),
-      figure("Cost", dollars(unknown && unknown === attempts ? null : sum((day) => day.cost_usd)), unknown > 0 && `leaves out ${plural(unknown, "attempt")} of unknown cost`),
+      figure(
+        "Passed first time",
+        percent(firsts ? sum((day) => day.pass_rate * day.first_attempts) / firsts : null),
+        plural(firsts, "first attempt"),
+      ),
+      figure(
+        "Cost",
+        dollars(unknown && unknown === attempts ? null : sum((day) => day.cost_usd)),
+        unknown > 0 && `leaves out ${plural(unknown, "attempt")} of unknown cost`,
+      ),
     ),
     chart("Throughput", days, { done: (day) => day.done, failed: (day) => day.failed }, compact, { least: 2 }),
-    h("div.pair",
+    h(
+      "div.pair",
       chart("First-attempt pass rate", days, { passed: (day) => day.pass_rate }, percent, { least: 1 }),
       chart("Cost", days, { known: (day) => day.cost_usd }, (usd) => `$${compact(usd)}`, { least: 0.02 }),
-      panel("Pass rate by model, all time", byModel(answer.pass_rate, ["First attempts", "Passed"], (row) => [count(row.first_attempts), percent(row.pass_rate)])),
-      panel("Cost by model, all time", byModel(answer.cost, ["Attempts", "Cost"], (row) => [count(row.attempts), knownCost(row)])),
+      panel(
+        "Pass rate by model, all time",
+        byModel(answer.pass_rate, ["First attempts", "Passed"], (row) => [
+          count(row.first_attempts),
+          percent(row.pass_rate),
+        ]),
+      ),
+      panel(
+        "Cost by model, all time",
+        byModel(answer.cost, ["Attempts", "Cost"], (row) => [count(row.attempts), knownCost(row)]),
+      ),
     ),
   ];
 }
 
-const knownCost = (row) => `${row.cost_usd !== null && row.unknown_cost_share ? "at least " : ""}${dollars(row.cost_usd)}`;
+const knownCost = (row) =>
+  `${row.cost_usd !== null && row.unknown_cost_share ? "at least " : ""}${dollars(row.cost_usd)}`;
 
 function byModel(rows, headers, cells) {
   const line = (row) => [[row.runner, row.model].filter(Boolean).join(" · "), row.agent, ...cells(row)];
@@ -60,22 +87,39 @@ function ceiling(value) {
 
 function chart(title, days, series, format, { least }) {
   const picks = Object.entries(series);
-  const top = ceiling(Math.max(least, ...days.map((day) => picks.reduce((sum, [, pick]) => sum + (pick(day) ?? 0), 0))));
-  const date = (day) => new Date(day.day).toLocaleDateString(undefined, { month: "short", day: "numeric", timeZone: "UTC" });
+  const top = ceiling(
+    Math.max(least, ...days.map((day) => picks.reduce((sum, [, pick]) => sum + (pick(day) ?? 0), 0))),
+  );
+  const date = (day) =>
+    new Date(day.day).toLocaleDateString(undefined, { month: "short", day: "numeric", timeZone: "UTC" });
   const dated = (index) => (days.length - 1 - index) % Math.ceil(days.length / 5) === 0;
   const column = (day, index) => {
     const known = picks.filter(([, pick]) => typeof pick(day) === "number");
     const label = `${date(day)}: ${known.map(([name, pick]) => `${format(pick(day))} ${name}`).join(", ") || "no figure"}`;
-    return h("div.day", { role: "img", "aria-label": label, class: index > days.length / 2 ? "late" : null },
+    return h(
+      "div.day",
+      { role: "img", "aria-label": label, class: index > days.length / 2 ? "late" : null },
       known.map(([name, pick]) => h("span", { class: name, style: { height: `${(100 * pick(day)) / top}%` } })),
     );
   };
-  return panel(title,
-    picks.length > 1 && h("div.legend", picks.map(([name]) => h("span", { class: name }, name))),
-    h("div.chart",
-      h("div.scale", [top, top / 2, 0].map((value) => h("span", format(value)))),
+  return panel(
+    title,
+    picks.length > 1 &&
+      h(
+        "div.legend",
+        picks.map(([name]) => h("span", { class: name }, name)),
+      ),
+    h(
+      "div.chart",
+      h(
+        "div.scale",
+        [top, top / 2, 0].map((value) => h("span", format(value))),
+      ),
       h("div.days", days.map(column)),
-      h("div.dates", days.map((day, index) => h("span", dated(index) && date(day)))),
+      h(
+        "div.dates",
+        days.map((day, index) => h("span", dated(index) && date(day))),
+      ),
     ),
   );
 }

@@ -9,18 +9,30 @@ const [WIDTH, HEIGHT, GAP_X, GAP_Y] = [232, 60, 56, 16];
 
 export const load = ({ params }) => get("graph", params);
 
+export function arrive() {
+  document.querySelector(".node[aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+}
+
 export function render({ nodes, focus, truncated }) {
   const text = `${focus ? `Around ${focus}. ` : ""}Each arrow leads to a packet that waits.${truncated ? ` The nearest ${nodes.length} are shown.` : ""}`;
   const top = heading("Dependencies", text, focus && h("a.button", { href: link("graph") }, "Show all open work"));
-  if (!nodes.length) return [top, empty("graph", "No packet waits for another", 'Order work with `charter add "..." --after ID`.')];
-  return [top, h("div.canvas", groups(nodes).map((group) => drawing(group, focus)))];
+  if (!nodes.length)
+    return [top, empty("graph", "No packet waits for another", 'Order work with `charter add "..." --after ID`.')];
+  return [
+    top,
+    h(
+      "div.canvas",
+      groups(nodes).map((group) => drawing(group, focus)),
+    ),
+  ];
 }
 
 // The sets of packets that are joined to each other, largest first.
 function groups(nodes) {
   const leader = new Map();
   const find = (id) => (leader.has(id) ? find(leader.get(id)) : id);
-  for (const node of nodes) for (const id of node.after) if (find(id) !== find(node.id)) leader.set(find(node.id), find(id));
+  for (const node of nodes)
+    for (const id of node.after) if (find(id) !== find(node.id)) leader.set(find(node.id), find(id));
   return [...Map.groupBy(nodes, (node) => find(node.id)).values()].sort((a, b) => b.length - a.length);
 }
 
@@ -47,7 +59,8 @@ function layOut(nodes) {
   for (const [, members] of [...Map.groupBy(all, column)].sort(([a], [b]) => a - b)) {
     const pull = (spot) => spot.from.reduce((sum, each) => sum + each.row, 0) / (spot.from.length || 1);
     let free = 0;
-    for (const spot of members.sort((a, b) => pull(a) - pull(b))) free = (spot.row = Math.max(free, Math.floor(pull(spot)))) + 1;
+    for (const spot of members.sort((a, b) => pull(a) - pull(b)))
+      free = (spot.row = Math.max(free, Math.floor(pull(spot)))) + 1;
   }
   return { all, edges };
 }
@@ -65,17 +78,27 @@ function drawing(nodes, focus) {
     return h("path", { class: `from-${toneOf(path[0].node)}`, d: `${curves.join("")}m-4-4l4 4l-4 4` });
   };
   const box = ({ node, ...spot }) =>
-    h("a.node", {
-      href: packetLink(node.id),
-      title: node.title,
-      "data-key": node.id,
-      "data-item": true,
-      "aria-current": node.id === focus && "true",
-      "aria-description": node.after.length > 0 && `after ${node.after.join(", ")}`,
-      style: { left: `${left(spot)}px`, top: `${top(spot)}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` },
-    }, h("span.row-title", node.title), h("span.meta", mark(toneOf(node)), h("span.row-title", stateOf(node)), h("code", node.id)));
-  return h("div.group", { "data-key": nodes[0].id, style: { width: `${width}px`, height: `${height}px` } },
+    h(
+      "a.node",
+      {
+        href: packetLink(node.id),
+        title: node.title,
+        "data-key": node.id,
+        "data-item": true,
+        "aria-current": node.id === focus && "true",
+        "aria-description": node.after.length > 0 && `after ${node.after.join(", ")}`,
+        style: { left: `${left(spot)}px`, top: `${top(spot)}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` },
+      },
+      h("span.row-title", node.title),
+      h("span.meta", mark(toneOf(node)), h("span.row-title", stateOf(node)), h("code", node.id)),
+    );
+  return h(
+    "div.group",
+    { "data-key": nodes[0].id, style: { width: `${width}px`, height: `${height}px` } },
     h("svg", { width, height, "aria-hidden": "true" }, edges.map(edge)),
-    all.filter((spot) => spot.node).sort((a, b) => a.column - b.column || a.row - b.row).map(box),
+    all
+      .filter((spot) => spot.node)
+      .sort((a, b) => a.column - b.column || a.row - b.row)
+      .map(box),
   );
 }

@@ -26,24 +26,47 @@ export function render(answer, route, canAct) {
   const rest = instruction.startsWith(`${card.title}\n`) ? instruction.slice(card.title.length).trim() : instruction;
   const linked = related.after.length + related.dependants.length > 0;
   return [
-    h("div.heading",
-      h("div", h("div.meta", statePill(card), h("code", card.id), priority(card)), h("h1", card.title), rest !== card.title && h("p.prose", rest)),
-      h("div.tools", canAct && actionButtons(card, answer.seq), linked && h("a.button", { href: link("graph", { focus: card.id }) }, icon("graph"), "Graph")),
+    h(
+      "div.heading",
+      h(
+        "div",
+        h("div.meta", statePill(card), h("code", card.id), priority(card)),
+        h("h1", card.title),
+        rest !== card.title && h("p.prose", rest),
+      ),
+      h(
+        "div.tools",
+        canAct && actionButtons(card, answer.seq),
+        linked && h("a.button", { href: link("graph", { focus: card.id }) }, icon("graph"), "Graph"),
+      ),
     ),
-    h("div.split",
-      h("div.stack",
-        (card.reason || card.held_commands.length > 0) && h("div.verdict", { class: toneOf(card) },
-          h("p.reason", card.reason),
-          card.held_commands.length > 0 && commandList(card.held_commands),
-        ),
+    h(
+      "div.split",
+      h(
+        "div.stack",
+        (card.reason || card.held_commands.length > 0) &&
+          h(
+            "div.verdict",
+            { class: toneOf(card) },
+            h("p.reason", card.reason),
+            card.held_commands.length > 0 && commandList(card.held_commands),
+          ),
         packet.context.notes && panel("Notes", h("p.prose", packet.context.notes)),
         packet.result?.result_text && panel("Result", h("p.prose", packet.result.result_text.trim())),
         criteria(packet),
         attempts(answer),
       ),
-      h("aside.stack",
+      h(
+        "aside.stack",
         details(answer),
-        Object.entries(RELATED).map(([name, label]) => related[name].length > 0 && panel(label, related[name].map((each) => packetRow(each)))),
+        Object.entries(RELATED).map(
+          ([name, label]) =>
+            related[name].length > 0 &&
+            panel(
+              label,
+              related[name].map((each) => packetRow(each)),
+            ),
+        ),
         history(packet),
       ),
     ),
@@ -51,9 +74,16 @@ export function render(answer, route, canAct) {
 }
 
 function criteria({ success_criteria: asked, result }) {
-  const [met, by] = [new Map(Object.entries(result?.criteria_met ?? {})), new Map(Object.entries(result?.confirmed_by ?? {}))];
+  const [met, by] = [
+    new Map(Object.entries(result?.criteria_met ?? {})),
+    new Map(Object.entries(result?.confirmed_by ?? {})),
+  ];
   const line = (text) => {
-    const [tone, word] = met.get(text) ? ["done", "met"] : met.get(text) === false ? ["failed", "not met"] : ["waiting", "not confirmed"];
+    const [tone, word] = met.get(text)
+      ? ["done", "met"]
+      : met.get(text) === false
+        ? ["failed", "not met"]
+        : ["waiting", "not confirmed"];
     return h("li", mark(tone), h("span", text), h("span.faint", word, by.has(text) && ` · ${by.get(text)}`));
   };
   return asked.length > 0 && panel("Criteria", h("ul.criteria", asked.map(line)));
@@ -78,7 +108,9 @@ function details({ packet, requests, checks, max_attempts }) {
     Cost: cost(requests),
     Expects: [expected.type, expected.description].filter(Boolean).join(": "),
     Checks: codes(checks.map((check) => check.command)),
-    Specs: packet.specs.length > 0 && packet.specs.map((spec) => h("a", { href: link("specs", { spec: spec.split("#")[0] }) }, spec)),
+    Specs:
+      packet.specs.length > 0 &&
+      packet.specs.map((spec) => h("a", { href: link("specs", { spec: spec.split("#")[0] }) }, spec)),
     Files: codes([...context.files, ...context.directories]),
     References: codes(context.references),
     Source: source && `${source.tool} ${source.id}`,
@@ -87,11 +119,22 @@ function details({ packet, requests, checks, max_attempts }) {
     "Signed off": packet.signed_off_by,
     Next: packet.next_command && h("code", packet.next_command),
   };
-  return panel("Details", h("dl.facts", Object.entries(facts).map(([name, value]) => value && [h("dt", name), h("dd", value)])));
+  return panel(
+    "Details",
+    h(
+      "dl.facts",
+      Object.entries(facts).map(([name, value]) => value && [h("dt", name), h("dd", value)]),
+    ),
+  );
 }
 
 function history(packet) {
   const entry = ({ phase, timestamp, reason }) =>
-    h("li", h("strong", capital(phase.toLowerCase())), h("time", { datetime: timestamp }, localTime(timestamp, "short")), h("p", reason));
+    h(
+      "li",
+      h("strong", capital(phase.toLowerCase())),
+      h("time", { datetime: timestamp }, localTime(timestamp, "short")),
+      h("p", reason),
+    );
   return panel("History", h("ol.history", packet.phase_history.toReversed().map(entry)));
 }

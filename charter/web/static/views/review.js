@@ -4,7 +4,21 @@ import { actionButtons } from "../actions.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { capital, count, plural } from "../format.js";
-import { age, commandList, empty, heading, mark, packetLink, packetRow, pager, panel, priority, stateOf, statePill, terminal } from "../parts.js";
+import {
+  age,
+  commandList,
+  empty,
+  heading,
+  mark,
+  packetLink,
+  packetRow,
+  pager,
+  panel,
+  priority,
+  stateOf,
+  statePill,
+  terminal,
+} from "../parts.js";
 import { link } from "../route.js";
 
 export const load = ({ params }) => get("review", params);
@@ -14,22 +28,42 @@ export function render(answer, route, canAct) {
   const verb = route.params.at ? "needed" : paging.total === 1 ? "needs" : "need";
   if (!Object.values(counts).some(Boolean)) {
     const start = 'charter add "What to build" --test "how to check it"\ncharter agent --exec --runner claude';
-    return [heading("Review"), empty("board", "No packets yet", "Queue some work, and it appears here as it happens.", terminal(start))];
+    return [
+      heading("Review"),
+      empty("board", "No packets yet", "Queue some work, and it appears here as it happens.", terminal(start)),
+    ];
   }
-  const rows = (cards, trailing, otherwise) => (cards.length ? cards.map((card) => packetRow(card, trailing(card))) : h("p.none", otherwise));
+  const rows = (cards, trailing, otherwise) =>
+    cards.length ? cards.map((card) => packetRow(card, trailing(card))) : h("p.none", otherwise);
   return [
-    heading(paging.total ? `${plural(paging.total, "packet")} ${verb} you` : "Review", "Failed, blocked and held work, most urgent first."),
-    h("div.split",
-      h("div.stack",
+    heading(
+      paging.total ? `${plural(paging.total, "packet")} ${verb} you` : "Review",
+      "Failed, blocked and held work, most urgent first.",
+    ),
+    h(
+      "div.split",
+      h(
+        "div.stack",
         items.length
           ? items.map((card) => item(card, answer, canAct))
           : empty("done", "Nothing needs you", "No work has failed, asked a question or been held."),
         pager(paging),
       ),
-      h("aside.stack",
+      h(
+        "aside.stack",
         totals(counts),
-        panel("Running", rows(running, (card) => h("span.faint", stateOf(card)), "No agent is at work.")),
-        panel("Recently done", rows(finished, (card) => h("span.faint", card.verified ? age(card.updated_at, answer) : "unverified"), "Nothing yet.")),
+        panel(
+          "Running",
+          rows(running, (card) => h("span.faint", stateOf(card)), "No agent is at work."),
+        ),
+        panel(
+          "Recently done",
+          rows(
+            finished,
+            (card) => h("span.faint", card.verified ? age(card.updated_at, answer) : "unverified"),
+            "Nothing yet.",
+          ),
+        ),
       ),
     ),
   ];
@@ -37,26 +71,50 @@ export function render(answer, route, canAct) {
 
 function item(card, answer, canAct) {
   const { failure, held_commands: held, offers } = card;
-  return h("article.item", { "data-key": card.id },
-    h("div.meta", statePill(card), h("code", card.id), priority(card), h("span", card.agent),
-      card.attempts > 0 && h("span", plural(card.attempts, "attempt")), age(card.updated_at, answer)),
+  return h(
+    "article.item",
+    { "data-key": card.id },
+    h(
+      "div.meta",
+      statePill(card),
+      h("code", card.id),
+      priority(card),
+      h("span", card.agent),
+      card.attempts > 0 && h("span", plural(card.attempts, "attempt")),
+      age(card.updated_at, answer),
+    ),
     h("h2", h("a", { href: packetLink(card.id), "data-item": true }, card.title)),
     h("p.reason", card.reason),
     held.length > 0 && commandList(held),
     failure && terminal(`$ ${failure.command}\n${failure.output}`),
-    h("div.buttons",
+    h(
+      "div.buttons",
       canAct && actionButtons(card, answer.seq),
-      (offers.keep || offers.approve?.tree) && h("a.button.quiet", { href: packetLink(card.id, { tab: "diff" }) }, "Read the diff"),
+      (offers.keep || offers.approve?.tree) &&
+        h("a.button.quiet", { href: packetLink(card.id, { tab: "diff" }) }, "Read the diff"),
     ),
   );
 }
 
 function totals(counts) {
   const lanes = Object.entries(counts);
-  return panel("All work",
-    h("div.meter", lanes.map(([lane, number]) => number > 0 && h("span", { class: lane, style: { "flex-grow": number } }))),
-    h("div.totals", lanes.map(([lane, number]) =>
-      h("a.row", { href: link("board", { status: lane }) }, mark(lane), h("span.row-title", capital(lane)), h("strong", count(number))),
-    )),
+  return panel(
+    "All work",
+    h(
+      "div.meter",
+      lanes.map(([lane, number]) => number > 0 && h("span", { class: lane, style: { "flex-grow": number } })),
+    ),
+    h(
+      "div.totals",
+      lanes.map(([lane, number]) =>
+        h(
+          "a.row",
+          { href: link("board", { status: lane }) },
+          mark(lane),
+          h("span.row-title", capital(lane)),
+          h("strong", count(number)),
+        ),
+      ),
+    ),
   );
 }

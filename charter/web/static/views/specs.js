@@ -22,31 +22,53 @@ export function load({ params }) {
   return get("specs", params);
 }
 
-export const isStale = (answer, status) => Date.now() - loadedAt > (answer.seq === status.seq ? IDLE_POLL_MS : BUSY_POLL_MS);
+export const isStale = (answer, status) =>
+  Date.now() - loadedAt > (answer.seq === status.seq ? IDLE_POLL_MS : BUSY_POLL_MS);
 
 export function render({ counts, documents, paging, unsynced, problems, hint }, { params }) {
   const top = [
-    heading("Spec coverage", params.at ? "The spec as it was last synced before that moment." : "A stale part has changed since it was built."),
-    problems.length > 0 && h("div.problem", problems.map((text) => h("p", text))),
+    heading(
+      "Spec coverage",
+      params.at ? "The spec as it was last synced before that moment." : "A stale part has changed since it was built.",
+    ),
+    problems.length > 0 &&
+      h(
+        "div.problem",
+        problems.map((text) => h("p", text)),
+      ),
   ];
   if (!documents.length) return [top, empty("document", "No spec documents", hint ?? "None had been synced.")];
   return [
     top,
-    h("div.figures", Object.entries(STATES).map(([state, [tone, name]]) =>
-      figure([mark(tone), name], count(counts[state]), `of ${plural(paging.total, "document")}`))),
-    unsynced > 0 && h("p.verdict.blocked", h("span", withCode(`${plural(unsynced, "change")} not synced: see \`charter spec status\`.`))),
-    h("div.list.panel", documents.map((each) => documentRows(each, paging.page))),
+    h(
+      "div.figures",
+      Object.entries(STATES).map(([state, [tone, name]]) =>
+        figure([mark(tone), name], count(counts[state]), `of ${plural(paging.total, "document")}`),
+      ),
+    ),
+    unsynced > 0 &&
+      h(
+        "p.verdict.blocked",
+        h("span", withCode(`${plural(unsynced, "change")} not synced: see \`charter spec status\`.`)),
+      ),
+    h(
+      "div.list.panel",
+      documents.map((each) => documentRows(each, paging.page)),
+    ),
     pager(paging),
   ];
 }
 
 function documentRows(part, page) {
   const total = Object.values(part.counts).reduce((a, b) => a + b);
-  const share = ([state, [tone]]) => part.counts[state] > 0 && h("span", { class: tone, style: { "flex-grow": part.counts[state] } });
+  const share = ([state, [tone]]) =>
+    part.counts[state] > 0 && h("span", { class: tone, style: { "flex-grow": part.counts[state] } });
   const { sections } = part;
   const href = here({ spec: sections ? null : part.ref, page: page > 1 && page });
   return [
-    h("a.row.document", { href, "data-key": part.ref, "data-item": true, "aria-expanded": String(Boolean(sections)) },
+    h(
+      "a.row.document",
+      { href, "data-key": part.ref, "data-item": true, "aria-expanded": String(Boolean(sections)) },
       h("span.row-title", h("strong", part.title), h("span.faint", part.path, part.draft && " · draft")),
       h("span.who.faint", `${part.counts.built ?? 0} of ${total}`),
       h("span.meter", Object.entries(STATES).map(share)),
@@ -61,10 +83,15 @@ function sectionRow(part, depth) {
   const [tone, name] = STATES[part.state];
   const packets = [...new Set([part.packet, ...part.working].filter(Boolean))].slice(0, 3);
   const note = part.basis && part.basis !== "packet" ? part.basis : part.packet && !part.verified && "unverified";
-  return h("div.row.section", { style: { "--depth": depth } },
+  return h(
+    "div.row.section",
+    { style: { "--depth": depth } },
     mark(tone),
     h("span.row-title", part.title),
-    h("span.packets", packets.map((id) => h("a", { href: packetLink(id), "data-item": true }, h("code", id)))),
+    h(
+      "span.packets",
+      packets.map((id) => h("a", { href: packetLink(id), "data-item": true }, h("code", id))),
+    ),
     h("span.state.faint", name, note && `, ${note}`),
   );
 }
