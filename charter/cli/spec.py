@@ -87,7 +87,7 @@ def plan(refs: Refs = None, dry_run: DryRun = False, limit: Limit = None) -> Non
 
     For a spec that is built already, run `charter spec sync --accept` first.
     """
-    from charter.specs.plan import spec_plan
+    from charter.specs.plan import UNBUILT, spec_plan
 
     planned = spec_plan(session.ledger(), refs or (), dry_run=dry_run)
     steps = sorted(planned.steps, key=lambda step: step.action == "skipped")[: rows(limit) or None]
@@ -103,6 +103,8 @@ def plan(refs: Refs = None, dry_run: DryRun = False, limit: Limit = None) -> Non
         checks = "; ".join(planned.checks) or "none in charter.toml, so the work will be unverified"
         done = "would be queued or updated" if dry_run else "queued or updated"
         output.say(f"{_counted(count, 'packet')} {done}. Checks: {output.one_line(checks)}")
+        if any(step.reason == UNBUILT for step in planned.steps):
+            output.say("If the unbuilt ones exist already, run `charter spec sync --accept` and plan again.")
     else:
         output.say(f"Nothing to queue. {output.clean(planned.hint or '')}".rstrip())
     if dry_run:

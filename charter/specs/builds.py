@@ -60,7 +60,7 @@ def _attached(state: State) -> list[tuple[PacketState, RequestState | None, str 
     """Each packet that counts, with the request whose pins count, and its commit."""
     found = []
     for packet in state.packets(Selection(with_specs=True), "created"):
-        if packet.phase in ("DONE", "BLOCKED", *ACTIVE):
+        if packet.phase in ("DONE", *ACTIVE) or packet.cause == "children":
             # Checks that run again judge the files of an earlier request, and so the text that it got.
             name = (packet.worked or packet.request) if packet.phase == "DONE" else packet.owner and packet.request
             request = state.request(name) if name else None

@@ -19,13 +19,16 @@ from charter.rules.creation import Draft, Origin, commands_of
 from charter.rules.validation import validate_work
 from charter.specs.builds import histories
 from charter.specs.coverage import Coverage
-from charter.specs.documents import Problem
+from charter.specs.documents import Document, Problem
 from charter.specs.drift import Spec, read_spec_folders
 from charter.specs.instruction import instruction_for
 from charter.specs.refs import Refs
 from charter.specs.status import status_of
 from charter.specs.sync import Overtaken, sync_events, write
 
+Action = Literal["queued", "updated", "withdrawn", "skipped"]
+
+UNBUILT = "it is unbuilt"
 WITHDRAWN = "its spec needs no work any more"
 
 
@@ -33,7 +36,7 @@ class PlanStep(Struct, kw_only=True):
     """What happens to one document. In a dry run, a packet that would be queued has no id."""
 
     spec: str
-    action: Literal["queued", "updated", "withdrawn", "skipped"]
+    action: Action
     reason: str
     packet: str | None = None
     instruction: str | None = None
@@ -104,56 +107,55 @@ def _steps(spec: Spec, names: dict[str, None]) -> Iterator[_Step]:
 
 
 def _needing_work(spec: Spec, coverage: Coverage, packet: PacketState | None, planned_version: str | None) -> _Step:
+    """`packet` is the one that was last planned for the document, for `planned_version`."""
     document = coverage.document
-
-    def skipped(by: PacketState, reason: str) -> _Step:
-        return _Step(PlanStep(spec=document.id, action="skipped", reason=reason, packet=by.id), packet)
-
     queued = packet if packet and packet.phase == "PENDING" else None
-    if packet and planned_version == document.version and packet.phase != "DONE" and WITHDRAWN not in packet.reason:
-        # A packet that failed or was cancelled is a person's to retry. Queueing it again would never end.
-        stuck = queued and spec.ledger.read(lambda state: _dead_ends(state, queued))
-        if not stuck:
-            return skipped(packet, f"its packet is {'queued' if queued else packet.phase}")
-    others = [
-        build for build in coverage.history.working if not (queued and build.packet and build.packet.id == queued.id)
-    ]
+    dead_ends = _dead_ends(spec, document, queued) if queued else []
+
+    def step(action: Action, reason: str, by: PacketState | None, work: Work | None = None) -> _Step:
+        shown = PlanStep(spec=document.id, action=action, reason=reason, packet=by.id if by else None)
+        shown.instruction = work.instruction if work else None
+        return _Step(shown, packet, Draft(work) if work else None, document.version)
+
+    # A packet that failed or was cancelled is a person's to retry. Queueing it again would never end.
+    if packet and planned_version == document.version and not dead_ends and not _spent(packet):
+        return step("skipped", f"its packet is {'queued' if queued else packet.phase}", packet)
+    others = [build for build in coverage.history.working if build.packet and build.packet.id != (queued and queued.id)]
     whole = [build for build in others if build.section is document.sections[0]]
-    for build in [] if queued else whole:
-        if build.packet and build.packet.phase != "BLOCKED" and build.version in (None, document.version):
-            return skipped(build.packet, "a packet has it attached")
-    if not (queued or whole) and coverage.newest(0) and coverage.states[0] == "in_progress" and others[0].packet:
-        return skipped(others[0].packet, "packets have its changed sections attached")
     running = next((build for build in reversed(whole) if build.version), None)
-    instruction = instruction_for(spec, coverage, running)
-    after = (running.packet.id,) if running and running.packet else ()
-    work = Work(instruction=instruction, specs=(document.id,), after=after)
-    if queued:  # a person may have changed its other fields
-        dead = spec.ledger.read(lambda state: _dead_ends(state, queued))
-        kept = [each for each in queued.work.after if each not in dead]
-        work = replace(whole_work(spec.ledger, queued), instruction=instruction, after=(*kept, *after))
+    if queued and not queued.worked and running and running.version == document.version:
+        return step("withdrawn", "a running packet has this text", queued)
+    if not queued and (attached := [build for build in whole if build.version in (None, document.version)]):
+        return step("skipped", "a packet has it attached", attached[0].packet)
+    if not (queued or whole) and coverage.newest(0) and coverage.states[0] == "in_progress":
+        return step("skipped", "packets have its changed sections attached", others[0].packet)
+
+    # A person may have changed a queued packet's other fields.
+    work = whole_work(spec.ledger, queued) if queued else Work(instruction="", specs=(document.id,))
+    after = [each for each in work.after if each not in dead_ends]
+    after += [running.packet.id] if running and running.packet else []
+    work = replace(work, instruction=instruction_for(spec, coverage, running), after=tuple(after))
     validate_work(work)
-    reason = (
-        "it changed again"
-        if queued or running
-        else "it is stale"
-        if coverage.at_rest[0] == "stale"
-        else "it is unbuilt"
-    )
-    shown = PlanStep(
-        spec=document.id,
-        action="updated" if queued else "queued",
-        reason=reason,
-        packet=queued.id if queued else None,
-        instruction=instruction,
-    )
-    return _Step(shown, packet, Draft(work), document.version)
+    if queued:
+        return step("updated", "the packet before it stopped" if dead_ends else "it changed again", queued, work)
+    reason = "it changed again" if running else "it is stale" if coverage.at_rest[0] == "stale" else UNBUILT
+    return step("queued", reason, None, work)
 
 
-def _dead_ends(state: State, packet: PacketState) -> list[str]:
+def _spent(packet: PacketState) -> bool:
+    """Whether nothing more is expected of a packet, even by a person."""
+    return packet.phase == "DONE" or WITHDRAWN in packet.reason
+
+
+def _dead_ends(spec: Spec, document: Document, packet: PacketState) -> list[str]:
     """Earlier packets for the same document that this one waits for in vain."""
-    stopped = (each for each in state.waiting_for(packet) if each.phase in ("FAILED", "CANCELLED"))
-    return [each.id for each in stopped if set(each.work.specs) & set(packet.work.specs)]
+    waiting, refs = spec.ledger.read(lambda state: state.waiting_for(packet)), Refs(spec)
+    return [
+        each.id
+        for each in waiting
+        if each.phase in ("FAILED", "CANCELLED")
+        and any(refs.document(ref, each.seq) is document for ref in each.work.specs)
+    ]
 
 
 def _events(state: State, steps: list[_Step], actor: str, trusted: frozenset[str]) -> list[Event]:

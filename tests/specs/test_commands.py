@@ -1,9 +1,15 @@
 """The `charter spec` commands, as real processes."""
 
+import os
 import shutil
+import subprocess
+from pathlib import Path
 
 import charter
 from tests.specs.support import build, edit
+from tests.support import CHARTER
+
+MANUAL = Path(__file__).parents[2] / "docs/specs.md"
 
 
 def rows(output):
@@ -50,3 +56,20 @@ def test_a_documents_text_never_reaches_the_terminal_raw(shop):
     done = shop.run("spec", "status", "--diff")
     assert "\x1b" not in done.stdout + done.stderr
     assert "Not read: spec/c.md: its front matter is not valid YAML" in done.stderr
+
+
+def test_the_manuals_hook_stops_a_push_of_unsynced_spec(shop, tmp_path):
+    [recipe] = [line for line in MANUAL.read_text().splitlines() if "hooks/pre-push" in line]
+    shop.git("init", "-q", "--bare", tmp_path / "remote")
+    shop.commit({})
+    env = {**os.environ, "PATH": f"{Path(CHARTER).parent}:{os.environ['PATH']}"}
+
+    def push():
+        command = f"{recipe} && git push -q ../remote main"
+        return subprocess.run(command, shell=True, cwd=shop.path, env=env, capture_output=True, text=True)
+
+    refused = push()
+    assert refused.returncode == 1
+    assert "Not synced: auth, billing" in refused.stdout + refused.stderr
+    charter.spec_sync(shop.ledger)
+    assert push().returncode == 0

@@ -159,3 +159,21 @@ def test_the_cache_and_the_past_agree_with_the_log(shop, packet):
     assert shop.ledger.read(lambda state: state.specs(), seq) == specs
     assert {name: spec.removed for name, spec in specs.items()} == {"users": False, "billing": True}
     charter.verify(shop.ledger)
+
+
+def test_a_blocked_packet_hides_no_stale_part_and_an_edit_can_answer_it(shop, packet):
+    finish(shop, charter.claim(shop.ledger, packet), "blocked")
+    assert parts(shop)["auth"].state == "stale"
+    assert plan(shop) == {"auth": ("skipped", packet)}
+    edit(shop, "30 minutes", "30 minutes, idle or not")
+    build(shop, packet=plan(shop)["auth"][1])
+    assert parts(shop)["auth"].state == "built"
+
+
+def test_undoing_an_edit_that_was_made_during_the_run_withdraws_its_packet(shop, packet):
+    charter.claim(shop.ledger, packet)
+    edit(shop, "12", "16")
+    second = plan(shop)["auth"][1]
+    edit(shop, "16", "12")
+    assert plan(shop) == {"auth": ("withdrawn", second)}
+    assert plan(shop) == {"auth": ("skipped", packet)}
