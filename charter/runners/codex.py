@@ -6,7 +6,11 @@ from charter.runners.base import Invocation, Launch, Outcome
 from charter.runners.preset import Preset
 from charter.runners.streams import ClientStream, Json, show_call, show_trouble
 
-_REFUSED_EDIT = re.compile(r"ERROR codex_core::\S+ error=patch rejected: ([^;\n]{1,200})|\npatch: declined\n(.{1,200})")
+_REFUSED_EDIT = (  # the most telling first
+    re.compile(r"ERROR codex_core::\S+ error=patch rejected: ([^;\n]{1,200})"),
+    re.compile(r"\npatch: declined\n(.{1,200})"),
+    re.compile(r'ERROR codex_\S+ .{1,200}"(file change approval is not supported in exec mode)'),
+)
 
 
 class Codex(Preset):
@@ -76,8 +80,7 @@ class CodexStream(ClientStream):
 
 def refused_edit(stderr: str) -> str | None:
     """An edit that the sandbox refused is in no event, only in Codex's log."""
-    logged = _REFUSED_EDIT.search(stderr)
-    return f"apply_patch({logged[1] or logged[2]})" if logged else None
+    return next((f"apply_patch({logged[1]})" for words in _REFUSED_EDIT if (logged := words.search(stderr))), None)
 
 
 def _subject(item: Json) -> str:

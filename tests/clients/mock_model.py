@@ -25,6 +25,7 @@ import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 FRESH, CACHED, OUTPUT = 1000, 200, 50
+LIMIT_SECONDS = 3600  # until a usage limit lifts
 
 # name: (HTTP status, Anthropic error type, OpenAI error type, message)
 FAILURES = {
@@ -252,11 +253,13 @@ class Handler(BaseHTTPRequestHandler):
         with open(self.server.log_path, "a") as log:
             log.write(json.dumps({"time": time.time(), "path": self.path, **fields}) + "\n")
 
-    def reply(self, status, payload, content_type="application/json"):
+    def reply(self, status, payload, content_type="application/json", headers=()):
         data = (payload if isinstance(payload, str) else json.dumps(payload)).encode()
         self.send_response(status)
         self.send_header("content-type", content_type)
         self.send_header("content-length", str(len(data)))
+        for name, value in headers:
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data)
 
@@ -264,11 +267,15 @@ class Handler(BaseHTTPRequestHandler):
         if name == "drop":
             return None
         status, anthropic_type, openai_type, message = FAILURES[name]
+        resets_at = int(time.time()) + LIMIT_SECONDS
         if api is Anthropic:
-            return self.reply(status, {"type": "error", "error": {"type": anthropic_type, "message": message}})
+            limit = {"status": "rejected", "reset": resets_at, "representative-claim": "five_hour"}
+            headers = [(f"anthropic-ratelimit-unified-{key}", value) for key, value in limit.items()]
+            payload = {"type": "error", "error": {"type": anthropic_type, "message": message}}
+            return self.reply(status, payload, headers=headers if name == "usage_limit" else ())
         error = {"type": openai_type, "code": status if api is Gemini else openai_type, "message": message}
         if name == "usage_limit":
-            error.update(plan_type="plus", resets_at=int(time.time()) + 3600)
+            error.update(plan_type="plus", resets_at=resets_at)
         return self.reply(status, {"error": error})
 
     def do_GET(self):

@@ -52,7 +52,7 @@ def test_live_output_is_a_line_for_each_action(client):
         *[(f"codex/{case}", 1, "auth") for case in ("401", "no_key", "quota")],
         *[(f"{client}/401", 1, "auth") for client in ("letta", "opencode")],
         *[(f"{client}/429", 1, "limit") for client in ("claude", "codex", "letta", "opencode")],
-        *[(f"codex/{case}", 1, "limit") for case in ("usage_limit", "midrun_usage_limit")],
+        *[(case, 1, "limit") for case in ("claude/usage_limit", "codex/usage_limit", "codex/midrun_usage_limit")],
         *[(f"{client}/529", 1, "overload") for client in ("claude", "codex", "letta", "opencode")],
         *[(case, 1, "overload") for case in ("claude/500", "codex/500", "codex/503")],
         *[(f"{client}/network", 1, "network") for client in ("claude", "codex")],
@@ -128,6 +128,12 @@ def test_a_refused_permission_is_named(read, case, denied):
             "codex",
             "2026-12-25T19:33:10Z ERROR codex_core::tools::router: error=patch rejected: writing outside; rejected\n",
             "apply_patch(writing outside)",
+        ),
+        (
+            "codex",
+            "2026-12-25T20:20:27Z ERROR codex_app_server::bespoke_event_handling: request failed with client error: "
+            'JSONRPCErrorError { message: "file change approval is not supported in exec mode for thread `1`" }\n',
+            "apply_patch(file change approval is not supported in exec mode)",
         ),
         ("plain", "user\nhi\npatch: declined\n/example/a\ncodex\nDone.\n", "apply_patch(/example/a)"),
     ],
