@@ -35,6 +35,7 @@ from charter.ledger import open_ledger as open
 from charter.packet_files import add_from
 from charter.project import init
 from charter.queries import diff, get_packet, get_request, next_packet, queue, requests, show, work
+from charter.remote import Remote, set_remote, unset_remote
 from charter.specs.attach import SpecText, read_spec
 from charter.specs.judging import Judgement, spec_accept, spec_acknowledge
 from charter.specs.plan import SpecPlan, spec_plan
@@ -75,6 +76,7 @@ __all__ = [
     "ReceiptAudit",
     "Recheck",
     "Redaction",
+    "Remote",
     "Replayed",
     "Reported",
     "Request",
@@ -134,6 +136,7 @@ __all__ = [
     "retry",
     "route",
     "run",
+    "set_remote",
     "show",
     "spec_accept",
     "spec_acknowledge",
@@ -147,6 +150,7 @@ __all__ = [
     "stats",
     "stats_sql",
     "story",
+    "unset_remote",
     "verify",
     "verify_receipt",
     "work",

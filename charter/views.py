@@ -63,6 +63,7 @@ class Result(Struct, kw_only=True):
     follow_up_packets: list[str]
     verified: bool
     unverified_reason: str | None
+    outdated_specs: tuple[str, ...]
     manual: bool
     request: str | None
     tree: str | None
@@ -233,6 +234,7 @@ def _result(ledger: Ledger, state: State, packet: PacketState) -> Result | None:
         follow_up_packets=state.children(packet.id),
         verified=verdict.verified,
         unverified_reason=verdict.unverified_reason,
+        outdated_specs=verdict.outdated_specs,
         manual=verdict.manual,
         request=packet.verdict_request,
         tree=verdict.tree,

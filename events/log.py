@@ -2,9 +2,10 @@
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from charter.events import disk
 from charter.events.blobs import Blobs
@@ -14,12 +15,25 @@ from charter.events.errors import BadInput, CharterError
 from charter.events.head import Head, write_head
 from charter.events.segments import Command, Position, Segments
 
+T = TypeVar("T")
+
 SEGMENT_BYTES = 64 << 20
 MAX_COMMAND_BYTES = 1 << 30
+REMOTE_FILE = "remote"  # the server's URL, if these files are its mirror
+
+
+def remote_of(directory: Path) -> str | None:
+    try:
+        return (directory / REMOTE_FILE).read_text(encoding="utf-8").strip()
+    except FileNotFoundError:
+        return None
 
 
 class FileLog:
     """A writer calls `writing`, then `settle` unless the log is known to end cleanly, `prepare` and `append`."""
+
+    remote: str | None = None  # the server's URL
+    stale: str | None = None  # while the server cannot be asked, a sentence with the reason and the mirror's age
 
     def __init__(self, directory: Path) -> None:
         self.directory = directory
@@ -27,9 +41,25 @@ class FileLog:
         self.blobs = Blobs(directory)
         self.lock_path = str(directory / "lock")  # excludes this machine's other writers of the files and the cache
 
-    def writing(self) -> AbstractContextManager[object]:
+    @contextmanager
+    def writing(self) -> Iterator[None]:
         """Exclude every other writer. Inside, the files hold all that was ever acknowledged."""
-        return disk.locked(self.lock_path)
+        with disk.locked(self.lock_path):
+            self.require_same_remote()
+            yield
+
+    def require_same_remote(self) -> None:
+        if remote_of(self.directory) != self.remote:
+            message = "The ledger's remote was set or unset after this process opened it."
+            raise CharterError(message, "Nothing was recorded. Start it again.", code="remote_changed")
+
+    def persist(self, action: Callable[[], T]) -> T:
+        """Do a write, again if need be while a server comes back. Local files need no second try."""
+        return action()
+
+    def look_ahead(self) -> bool:
+        """Before a write, fetch a backlog without the lock. Says whether there may have been one."""
+        return False
 
     def refresh(self) -> None:
         """Bring the files up to date before a read. Local files always are."""
@@ -125,8 +155,11 @@ class FileLog:
             write_head(self.segments.head_path, Head(end.seq, end.hash))
 
     @contextmanager
-    def alive(self, run: str) -> Iterator[None]:
-        """Show, for as long as this block lasts and its process lives, that a run owns its claims."""
+    def alive(self, run: str, lease_seconds: float = 60, interrupted: Callable[[], bool] = bool) -> Iterator[None]:
+        """Show, for as long as this block lasts and its process lives, that a run owns its claims.
+
+        With a server that takes a lease, and writes wait out an outage until the lease lapses or `interrupted`.
+        """
         path = self.directory / "runs" / run
         path.parent.mkdir(exist_ok=True)
         with disk.locked(path):
@@ -143,11 +176,18 @@ class FileLog:
         """Whether this process's own run may still act. A kernel lock cannot be lost."""
         return True
 
+    def turn(self, run: str, name: str) -> AbstractContextManager[bool]:
+        """Try for a named turn among all hosts. Here there is only one host."""
+        return nullcontext(True)
+
     def changes(self, stop: threading.Event) -> Iterator[object]:
         """Yield whenever another process may have appended, until `stop` is set."""
         from watchfiles import watch
 
-        return watch(self.segments.folder, watch_filter=None, stop_event=stop, debounce=200, step=100, recursive=False)
+        seen = watch(self.segments.folder, watch_filter=None, stop_event=stop, rust_timeout=500, yield_on_timeout=True)
+        for count, changed in enumerate(seen):
+            if changed or not count:  # the first covers what came before the watch was in place
+                yield changed
 
 
 def _not_written(error: OSError) -> CharterError:

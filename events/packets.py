@@ -39,6 +39,7 @@ class Verdict(Record, kw_only=True, frozen=True):
     output_files: tuple[str, ...] = ()
     criteria_met: dict[str, bool | None] = {}
     confirmed_by: dict[str, str] = {}
+    outdated_specs: tuple[str, ...] = ()  # they changed while it ran, so it is built on their old version
 
 
 class PacketCreated(PacketEvent, tag="packet.created", kw_only=True):

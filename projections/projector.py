@@ -33,6 +33,7 @@ class Projector:
         self._lock_path: str | None = log.lock_path
         self._borrowed = not self.writable  # a read-only ledger's cache serves for as long as it is level
         self._opened: Cache | None = None
+        self._inode: int | None = None
 
     @property
     def cache(self) -> Cache:
@@ -40,7 +41,19 @@ class Projector:
             if self.folder and not self._borrowed:
                 self.folder.mkdir(exist_ok=True)
             self._opened = Cache(self.folder and self.folder / CACHE_NAME, read_only=self._borrowed)
+            self._inode = self._inode_now()
         return self._opened
+
+    def _inode_now(self) -> int | None:
+        try:
+            return os.stat(f"{self.folder}/{CACHE_NAME}").st_ino
+        except OSError:
+            return None
+
+    def _reopen_if_replaced(self) -> None:
+        """After `replay` or `rm`, a long-lived process would go on with a deleted cache that only it can see."""
+        if self._opened and self.folder and self._inode_now() != self._inode:
+            self.close()
 
     def close(self) -> None:
         if self._opened:
@@ -74,6 +87,7 @@ class Projector:
         head = self._log.segments.head()
         while (state := self._if_level(head)) is None:
             with self._lock(wait=False) as taken:
+                self._reopen_if_replaced()
                 if taken:
                     return self._catch_up()
             time.sleep(WAIT_SECONDS)  # whoever holds the lock is bringing the cache up to date
@@ -145,6 +159,7 @@ class Projector:
 
     def _stage(self, decide: Callable[[State], Command | None]) -> Command | None:
         """Fold the command before it is appended, so that what cannot be folded never reaches the log."""
+        self._reopen_if_replaced()
         cache = self.cache
         try:
             state = cache.begin() if cache.exists() else None

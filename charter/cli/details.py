@@ -115,6 +115,7 @@ def _print_result(result: Result) -> None:
         [
             ("Summary", result.summary.strip()),
             ("Unverified", (result.unverified_reason, "yellow") if result.unverified_reason else ""),
+            ("Old spec", (", ".join(result.outdated_specs), "yellow") if result.outdated_specs else ""),
             ("Files", ", ".join(files[:20]) + (f" and {len(files) - 20} more" if files[20:] else "")),
             ("Criteria", "\n".join(criteria)),
             ("Follow-ups", ", ".join(result.follow_up_packets)),

@@ -176,12 +176,7 @@ def _print_outcome(summary: "RunSummary") -> None:
         )
         parts.append(f"{dollars(summary.cost_usd)}{unknown}")
     output.say("; ".join(parts) or "Nothing was ready.")
-    shown = (
-        summary.packets
-        if len(summary.packets) == 1
-        else [each for each in summary.packets if not each.verified or each.needs_person]
-    )
-    if shown:
+    if shown := [each for each in summary.packets if not each.verified or each.needs_person]:
         output.say()
         work_table(sorted(shown, key=lambda packet: not packet.needs_person)[:SUMMARY_ROWS])
     others = summary.needs_person - sum(packet.needs_person for packet in shown[:SUMMARY_ROWS])

@@ -98,7 +98,7 @@ def _claim(job: Job, fleet: Fleet, execution: Execution, recorded: TreeRecorded,
         if result := result_in(outcome.final_message, prompt):
             intake.take_result(job, result, "block")
             claim = job.request().claim
-    if claim is None and outcome.fault and execution.ending == "exit":
+    if claim is None and outcome.fault and (execution.ending == "exit" or outcome.error):  # or still retrying
         fleet.spend(execution.usage)
         fleet.note_fault(name, outcome.fault)
         raise Interrupted(f"{name}: {outcome.fault.message}")

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from charter.events.errors import BadInput, CharterError
+from charter.events.errors import BadInput, CharterError, Unreachable
 from charter.events.ledger import RunEnded, RunStarted
 from charter.git.target import Target
 from charter.harness import tmux
@@ -22,7 +22,7 @@ from charter.harness.job import Job
 from charter.harness.preflight import require_green_base
 from charter.harness.recovery import recover
 from charter.harness.roles import ARCHITECT, role_of, skills_of
-from charter.harness.runs import ACTOR, Interrupted, Observer, Run, current_policy, start_run
+from charter.harness.runs import ACTOR, OUTAGES, Interrupted, Observer, Run, current_policy, start_run
 from charter.harness.scope import Scope
 from charter.harness.summary import RunSummary, summarise
 from charter.ledger import Ledger
@@ -33,6 +33,7 @@ from charter.version import __version__
 
 MAX_JOBS = 64
 RECOVERY_SECONDS = 10  # how often a long run looks for other runs' deaths
+OUTAGE_PAUSE_SECONDS = 0.5
 ALONE_AFTER_CRASHES = 2  # so that a packet which kills its runner takes no others down with it
 
 
@@ -84,6 +85,7 @@ class Dispatcher:
     def dispatch(self, names: Sequence[str]) -> RunSummary:
         ledger, options = self.ledger, self.options
         self._recover()
+        self.isolation.notice_merged()
         status = [options.status] if isinstance(options.status, str) else options.status
         self.scope = ledger.read(lambda state: Scope(state, names, status, options.agent))
         self.several = options.watch or ledger.read(self.scope.expected) > 1
@@ -93,7 +95,7 @@ class Dispatcher:
         stopped: CharterError | None = None
         try:
             with self._watching():
-                stopped = self._loop()
+                stopped = self._outlast_outages() if options.watch and ledger.log.remote else self._loop()
         except CharterError as error:
             if not self.worked and not isinstance(error, Interrupted):
                 self._end(error)
@@ -111,9 +113,34 @@ class Dispatcher:
         ids = [*self.worked, *(each.id for each in ledger.read(self.scope.members))]
         return summarise(self.run, self.fleet, list(dict.fromkeys(ids)), self.isolation.target, stopped)
 
+    def _outlast_outages(self) -> CharterError | None:
+        """A worker that loses its lease or its git remote goes on as a new run, and recovers what the old one held."""
+        outage: CharterError | None = None
+        while True:
+            try:
+                if outage:
+                    self.run.begin_again()
+                    self.fleet.halted, self.begun, outage = None, False, None
+                    self.run.observer.notice(f"Going on as {self.run.id}.")
+                    self._recover()
+                if (stopped := self._loop()) is None or stopped.code not in OUTAGES:
+                    return stopped
+            except CharterError as error:
+                if (stopped := error).code not in OUTAGES:
+                    raise
+            for thread in list(self.jobs.values()):
+                thread.join()
+            if not outage:
+                self.run.observer.warn(f"{self.run.id} has stopped its work: {stopped.message}")
+            outage = stopped
+            time.sleep(OUTAGE_PAUSE_SECONDS)
+            if self.run.interrupted:
+                raise Interrupted("the run was interrupted")
+
     def _loop(self) -> CharterError | None:
         """Returns why it stopped early, if it did."""
         recovered_at, announced = time.monotonic(), False
+        recovery_seconds = min(RECOVERY_SECONDS, self.ledger.config.lease_seconds / 2)
         while True:
             self.run.guard()
             running = bool(self.jobs)
@@ -129,10 +156,10 @@ class Dispatcher:
                 if not announced:
                     self.run.observer.notice(f"Waiting for {'the runner' if until else 'work'}. Ctrl-C stops.")
             announced = not running and not self.jobs
-            seconds = (until - datetime.now(UTC)).total_seconds() if until else RECOVERY_SECONDS
+            seconds = (until - datetime.now(UTC)).total_seconds() if until else recovery_seconds
             with suppress(Empty):
-                self.wake.get(timeout=max(0.01, min(seconds, 1 if self.jobs else RECOVERY_SECONDS)))
-            if time.monotonic() - recovered_at > RECOVERY_SECONDS:
+                self.wake.get(timeout=max(0.01, min(seconds, 1 if self.jobs else recovery_seconds)))
+            if time.monotonic() - recovered_at > recovery_seconds:
                 self._recover()
                 recovered_at = time.monotonic()
 
@@ -204,7 +231,8 @@ class Dispatcher:
     def _end(self, stopped: CharterError | None) -> None:
         if self.begun:
             ended = RunEnded(run=self.run.id, reason=stopped.message[:500] if stopped else "nothing more is ready")
-            self.ledger.transact(lambda state: [ended], actor=ACTOR)
+            with suppress(Unreachable):  # the summary says why it stopped, and a run needs no end in the log
+                self.ledger.transact(lambda state: [ended], actor=ACTOR)
 
     def _recover(self) -> None:
         for line in recover(self.run):

@@ -92,7 +92,8 @@ class Execution:
     ) -> None:
         """`on_start` gets the command line. `read_inbox` says whether a report has just come."""
         ledger, prompt_file = self.job.ledger, self.inbox.folder / "prompt.md"
-        shutil.copyfile(ledger.log.blobs.path(self._prompt_blob), prompt_file)
+        blobs = ledger.log.blobs
+        shutil.copyfile(blobs.find(self._prompt_blob) or blobs.path(self._prompt_blob), prompt_file)
         launch = Launch(
             workdir=directory,
             inbox=self.inbox.folder,

@@ -35,7 +35,7 @@ def work_on(job: Job, fleet: Fleet, target: Target | None, on_start: OnStart = N
                     raise
                 job.requeue(error.message, crashed=isinstance(error, Crashed))
             except GitError as error:  # most often something that the agent left, such as an unreadable file
-                job.run.observer.warn(f"{job.packet_id}: {error.message}")
+                job.run.observer.warn(f"{job.packet_id}: {error.message} `charter doctor` lists unrecorded edits.")
                 job.requeue(error.message, crashed=True)
             except CharterError as error:
                 fleet.halted = fleet.halted or error

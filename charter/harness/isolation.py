@@ -26,6 +26,11 @@ class Isolation:
         if self._wanted and run.ledger.location.git_dir is None:
             raise BadInput("Worktrees need a git repository.", "Run `git init` and commit, or use --in-place.")
 
+    def notice_merged(self) -> None:
+        """Published work that has been merged since frees its dependants."""
+        if self._possible and self._wanted is not False and self._run.ledger.read(landing.published):
+            landing.notice_merged(self._run, self._open_target())
+
     def decide(self, *, several: bool) -> None:
         self.by_default = self._wanted if self._wanted is not None else several and self._possible
         if self.by_default:
@@ -51,7 +56,7 @@ class Isolation:
         ledger, git = self._run.ledger, self._run.git
         ids = [*packet.work.after, *(ledger.read(lambda state: state.children(packet.id)) if packet.split else ())]
         commits = ledger.read(lambda state: [state.packet(each).commit for each in ids])
-        tip = git.resolve(f"refs/heads/{ledger.config.worktree.target}") if any(commits) else None
+        tip = self._run.target(ledger.config.worktree.target).find_tip() if any(commits) else None
         behind = tip and any(
             each and git.is_ancestor(each, tip) and not git.is_ancestor(each, "HEAD") for each in commits
         )
@@ -61,7 +66,6 @@ class Isolation:
         if self.target is None:
             target = self._run.target(self._into or self._run.ledger.config.worktree.target)
             target.take_in(self._base or "HEAD", only_if_new=bool(self._into and not self._base))
-            landing.notice_merged(self._run, target)
             preflight.warn_of_uncommitted(self._run)
             self.target = target
         return self.target

@@ -64,4 +64,7 @@ class Job:
         self.decide(lambda state, packet: [*before, *attempts.stop(packet, self.request_id, phase, reason, **details)])
 
     def requeue(self, reason: str, *, crashed: bool = False) -> None:
-        self.decide(lambda state, packet: attempts.interrupt(state, packet, reason, crashed=crashed))
+        """A landing whose outcome is not known keeps the claim, and recovery settles it once this run is over."""
+        self.decide(
+            lambda state, packet: [] if packet.landing else attempts.interrupt(state, packet, reason, crashed=crashed)
+        )

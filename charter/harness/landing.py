@@ -12,6 +12,7 @@ from charter.harness.job import Job
 from charter.harness.runs import ACTOR, Run
 from charter.harness.shell import run_shell
 from charter.harness.workspace import Worktree
+from charter.projections.packets import PacketState
 from charter.projections.state import Selection, State
 from charter.rules import attempts
 from charter.rules.verdict import done_reason
@@ -53,7 +54,7 @@ def land(job: Job, worktree: Worktree, verdict: Verdict) -> bool:
 def carry_out(run: Run, intent: LandingStarted) -> bool:
     """Move the target as a recorded intent says, and record what came of it."""
     try:
-        moved = run.target(intent.target).advance(intent.old_commit, intent.commit)
+        moved = run.target(intent.target).land(intent.old_commit, intent.commit)
     except Unmovable as error:
         settle(run, intent, moved=False, reason=error.message)
         raise
@@ -84,6 +85,7 @@ def publish(job: Job, worktree: Worktree, verdict: Verdict) -> bool:
     assert verdict.tree
     commit, output_blob = worktree.commit(job.request_id, verdict.tree), None
     worktree.git.run("update-ref", f"refs/heads/{worktree.branch}", commit)
+    worktree.target.share(commit, commit)
     if command := job.ledger.config.worktree.publish:
         job.step("publishing")
         job.record()  # the fence, since a publication cannot be taken back
@@ -99,17 +101,23 @@ def publish(job: Job, worktree: Worktree, verdict: Verdict) -> bool:
             said = job.ledger.excerpt(finished.output_blob, 300)
             raise Unmovable(f"the publish command failed ({finished.exit_code}): {said}")
         output_blob = finished.output_blob
-    published = BranchPublished(**job.ids, branch=worktree.branch, commit=commit, output_blob=output_blob)
-    job.stop("DONE", done_reason(verdict), published, verdict=verdict, crashes=0)
+    event = BranchPublished(**job.ids, branch=worktree.branch, commit=commit, output_blob=output_blob)
+    job.stop("DONE", done_reason(verdict), event, verdict=verdict, crashes=0)
     return True
+
+
+def published(state: State) -> list[PacketState]:
+    return [each for each in state.packets(Selection(needs_person=True, phases=("DONE",))) if each.published]
 
 
 def notice_merged(run: Run, target: Target) -> None:
     """Published work counts as landed once the target has it, by a merge or a squash."""
     git, tip = run.git, target.tip()
-    for packet in run.ledger.read(lambda state: list(state.packets(Selection(needs_person=True, phases=("DONE",))))):
+    for packet in run.ledger.read(published):
         commit = packet.commit
-        if not (packet.published and commit and packet.worked and git.resolve(commit)):
+        if packet.published and commit:
+            target.obtain(commit)
+        if not (commit and packet.worked and git.resolve(commit)):
             continue
         onto = git.tree_of(tip)
         if git.is_ancestor(commit, tip) or git.transplant(git.tree_of(f"{commit}^"), git.tree_of(commit), onto) == (

@@ -7,7 +7,7 @@ from pathlib import Path
 from charter.events.envelope import Event
 from charter.events.errors import BadInput, CharterError
 from charter.events.requests import RequestPlanned
-from charter.harness.prompt import Brief, carried_pins, render
+from charter.harness.prompt import Brief, render
 from charter.harness.roles import ARCHITECT
 from charter.ledger import Ledger
 from charter.long_text import whole_work
@@ -66,7 +66,7 @@ def prepare_request(ledger: Ledger, packet: PacketState, directory: Path) -> Req
         attempt=brief.attempt,
         agent=brief.agent,
         prompt_blob=ledger.log.blobs.put(_prompt(ledger, brief)),
-        pins=tuple(carried_pins(specs)),
+        pins=tuple(each.pin for each in specs.attachments),
     )
 
 

@@ -112,7 +112,7 @@ def end_processes(is_doomed: Callable[[str], bool]) -> int:
             with suppress(psutil.Error):
                 if late:
                     process.kill()
-                elif process not in seen:
+                elif not seen:  # what a handler of SIGTERM starts may finish
                     process.terminate()
         seen.update(found)
         time.sleep(0.01 if late else 0.03)

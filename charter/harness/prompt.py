@@ -9,7 +9,6 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from charter.events.requests import SpecPin
 from charter.events.work import Check, Work
 from charter.harness.roles import role_of, skills_of
 from charter.ledger import Ledger
@@ -109,22 +108,15 @@ def _packet(ledger: Ledger, brief: Brief) -> Iterator[str]:
             yield f"{', '.join(filter(None, facts))}:\n{fenced(check.command, 'sh')}"
 
 
-def carried_pins(specs: SpecContext) -> list[SpecPin]:
-    """The attachments that fit in a prompt."""
-    pins, room = [], MAX_SPEC_BYTES
-    for attachment in specs.attachments:
-        if (size := len(attachment.text.encode())) <= room:
-            pins.append(attachment.pin)
-            room -= size
-    return pins
-
-
 def _specs(ledger: Ledger, brief: Brief) -> Iterator[str]:
-    carried, drift = carried_pins(brief.specs), brief.specs.drift
+    room, drift = MAX_SPEC_BYTES, brief.specs.drift
     for attachment in brief.specs.attachments:
-        pin = attachment.pin
-        yield f"# Spec {attachment.ref} ({pin.path})"
-        yield fenced(attachment.text, "markdown") if pin in carried else f"Too long to include. Read {pin.path}."
+        yield f"# Spec {attachment.ref} ({attachment.pin.path})"
+        if (size := len(attachment.text.encode())) <= room:
+            room -= size
+            yield fenced(attachment.text, "markdown")
+        else:
+            yield f"Too long to include. Read {attachment.pin.path}."
     for name in brief.specs.missing:
         yield f"# Spec {name}\n\nThis was attached, but no longer exists."
     if drift:

@@ -18,7 +18,7 @@ from charter.harness.execution import Live
 from charter.harness.job import Job
 from charter.harness.places import live_folder, place_of, worktrees_folder
 from charter.harness.processes import end_processes
-from charter.harness.runs import ACTOR, Run
+from charter.harness.runs import ACTOR, OUTAGES, Run
 from charter.harness.settling import act_on_claim
 from charter.harness.workspace import KEEP_SUFFIX, Workspace, Worktree
 from charter.location import locate
@@ -84,7 +84,7 @@ def _run_of(packet: PacketState) -> str | None:
 def _take_over(run: Run, packet: PacketState) -> str:
     ledger = run.ledger
     if intent := packet.landing:
-        moved = run.target(intent.target).contains(intent.commit)
+        moved = run.target(intent.target).forestall(intent.old_commit, intent.commit)
         landing.settle(run, intent, moved=moved, reason=DIED)
         if moved and (workspace := ledger.read(lambda state: state.request(intent.request)).workspace):
             run.git.run("update-ref", "-d", f"refs/heads/{workspace.branch}", ok=None)
@@ -103,12 +103,20 @@ def _take_over(run: Run, packet: PacketState) -> str:
             intake.drain(job, live.inbox)
         _salvage(run, live)
     request = job.request() if packet.phase == "EXECUTING" else None
-    if request and request.claim and request.recorded:
+    if request and request.claim and request.recorded and _has_edits(run, request):
         if act_on_claim(job, request.claim, request.recorded):
             job.record(PacketReleased(packet=packet.id, reason=DIED, crashes=packet.crashes + 1))
         return "its agent had reported"
     job.requeue(DIED, crashed=packet.phase in ("EXECUTING", "VERIFYING"))
     return f"{DIED}, and its edits are kept"
+
+
+def _has_edits(run: Run, request: RequestState) -> bool:
+    """Edits made in another host's own checkout never leave it."""
+    assert request.recorded
+    if request.workspace and request.workspace.target:
+        run.target(request.workspace.target).obtain(request.recorded.tree, request.recorded.base_tree)
+    return all(run.git.resolve(tree, "tree") for tree in (request.recorded.tree, request.recorded.base_tree))
 
 
 def _salvage(run: Run, live: Live) -> None:
@@ -121,10 +129,14 @@ def _salvage(run: Run, live: Live) -> None:
             try:
                 events.append(workspace.record(request.id, workspace.snapshot()))
             except CharterError as error:
+                if error.code in OUTAGES:
+                    raise  # its files stay, for the next recovery
                 if isinstance(workspace, Worktree):
                     Path(f"{workspace.directory}{KEEP_SUFFIX}").touch()
                 run.observer.warn(f"The edits of {request.packet} stay in {workspace.directory}: {error.message}")
         job.preserve(*events)
+        if isinstance(workspace, Worktree) and events[1:]:  # a run that lost its server had marked it to be kept
+            Path(f"{workspace.directory}{KEEP_SUFFIX}").unlink(missing_ok=True)
     live.remove()
 
 

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cached_property, partial
 
 from charter.events.errors import CharterError
 from charter.events.packets import Owner
@@ -25,6 +25,9 @@ REQUEST_VARIABLES = (
 )
 # How Charter reaches a shared ledger. Neither an agent nor the code that it wrote gets these.
 _LEDGER_ACCESS = ("CHARTER_REMOTE",)
+_LIBPQ_ACCESS = ("PGPASSWORD", "PGPASSFILE", "PGSERVICE", "PGSERVICEFILE", "PGSYSCONFDIR", "PGSSLCERT", "PGSSLKEY")
+# The codes of errors that end a run, after which a new one can go on once the network is back.
+OUTAGES = ("lease_lost", "remote_unreachable", "remote_busy", "outcome_unknown", "git_remote_unreachable")
 
 
 class Observer:
@@ -54,11 +57,26 @@ class Interrupted(CharterError):
 
 class Run:
     def __init__(self, ledger: Ledger, observer: Observer | None = None) -> None:
-        self.id = "run-" + os.urandom(4).hex()
         self.ledger, self.observer = ledger, observer or Observer()
-        self.tag = f"{place_of(ledger.location)}:{self.id}"
         self.interrupted = False
+        self.life = ExitStack()
         self._warned: set[str] = set()
+        self._draw_id()
+
+    def _draw_id(self) -> None:
+        self.id = "run-" + os.urandom(4).hex()
+        self.tag = f"{place_of(self.ledger.location)}:{self.id}"
+
+    def begin(self) -> None:
+        lease_seconds = self.ledger.config.lease_seconds
+        self.life.enter_context(self.ledger.log.alive(self.id, lease_seconds, lambda: self.interrupted))
+
+    def begin_again(self) -> None:
+        """Go on under a new id, and leave what the old one held to recovery. No job may be running."""
+        self.life.close()
+        self._draw_id()
+        self.git.env[TAG] = self.tag
+        self.begin()
 
     @cached_property
     def git(self) -> Git:
@@ -69,12 +87,29 @@ class Run:
         return Owner(name=self.id, run=self.id, host=os.uname().nodename)
 
     def target(self, branch: str) -> Target:
-        return Target(self.git, branch)
+        if self.ledger.log.remote is None:
+            return Target(self.git, branch)
+        from charter.git.remote_target import RemoteTarget
+
+        remote, turn = self.ledger.config.worktree.remote, partial(self._landing_turn, branch)
+        return RemoteTarget(self.git, branch, remote, turn, self.guard)
+
+    def _landing_turn(self, branch: str) -> AbstractContextManager[bool]:
+        return self.ledger.log.turn(self.id, branch)
 
     def environment(self) -> dict[str, str]:
         """For a check or a setup command. An agent's adds the request's variables."""
         withheld = (*REQUEST_VARIABLES, *_LEDGER_ACCESS)
-        return {name: value for name, value in environment().items() if name not in withheld} | {TAG: self.tag}
+        variables = {name: value for name, value in environment().items() if name not in withheld}
+        if self.ledger.log.remote:
+            from charter.remote import holds_password
+
+            variables = {
+                name: value
+                for name, value in variables.items()
+                if name not in _LIBPQ_ACCESS and not holds_password(self.ledger, value)
+            }
+        return variables | {TAG: self.tag}
 
     def guard(self) -> None:
         """Called often while waiting. It raises when the work must stop."""
@@ -93,7 +128,8 @@ class Run:
 def start_run(ledger: Ledger, observer: Observer | None = None) -> Iterator[Run]:
     ledger.require_writable()
     run = Run(ledger, observer)
-    with ledger.log.alive(run.id):
+    with run.life:
+        run.begin()
         yield run
 
 

@@ -13,10 +13,11 @@ from charter.rules.verdict import Evidence, verdict
 def act_on_claim(job: Job, claim: Claim, recorded: TreeRecorded, denied: Sequence[str] = ()) -> bool:
     """Returns whether the packet is now VERIFYING."""
     reason = claim.summary or f"the agent reported {claim.status}, and gave no reason"
-    if claim.status == "failed":
+    if denied and (claim.status == "blocked" or (claim.status == "failed" and not recorded.files_changed)):
+        refused = f"refused permission for {', '.join(denied)}: {reason}"
+        stop_with(job, "BLOCKED", refused, recorded, claim, cause="permission")
+    elif claim.status == "failed":
         stop_with(job, "FAILED", reason, recorded, claim)
-    elif claim.status == "blocked" and denied:
-        stop_with(job, "BLOCKED", f"{reason} (refused: {', '.join(denied)})", recorded, claim, cause="permission")
     elif claim.status == "blocked":
         stop_with(job, "BLOCKED", reason, recorded, claim, cause="question")
     elif attempts.is_planning(job.packet()) and job.ledger.read(lambda state: state.children(job.packet_id)):

@@ -22,6 +22,7 @@ from charter.projections.state import Selection, State
 from charter.rules import verdict as rules
 from charter.rules.lifecycle import MAX_ATTEMPTS
 from charter.rules.verdict import Evidence
+from charter.specs.attach import outdated_pins
 
 Review = Callable[[Evidence], ReviewRecorded | None]
 
@@ -37,7 +38,7 @@ class Verification:
         self.packet, request = job.packet(), job.request()
         assert request.recorded
         self.work, self.policy = self.packet.work, self.packet.policy or Policy()
-        self.claim = request.claim or _NO_CLAIM
+        self.claim, self.pins = request.claim or _NO_CLAIM, request.planned.pins
         self.own_tree = request.recorded.tree
         self.changed = self.own_tree != request.recorded.base_tree or job.ledger.read(self._children_changed_files)
         self.may_fix = request.closed is None  # else a person asked only for the checks
@@ -73,6 +74,7 @@ class Verification:
     def _finish(self, evidence: Evidence) -> bool:
         """This is where a packet becomes DONE. False if the target moved first."""
         verdict, workspace = rules.verdict(self.work, evidence, "done"), self.workspace
+        verdict = replace(verdict, outdated_specs=tuple(outdated_pins(self.job.ledger, self.pins)))
         if not isinstance(workspace, Worktree) or evidence.tree == workspace.base_tree:
             self.job.stop("DONE", rules.done_reason(verdict), verdict=verdict, crashes=0)
             return True
@@ -205,7 +207,7 @@ class Verification:
             self.job.stop("FIXING", reason, feedback_blob=feedback, fix_iteration=spent, keep=True, crashes=0)
             self.job.step(f"sent back: {reason}")
             return True
-        verdict = rules.verdict(self.work, replace(evidence, doubt=None), "failed")
+        verdict = rules.verdict(self.work, evidence, "failed")
         reason = f"gave up after {spent} attempts: {reason}" if self.may_fix else reason
         self.job.stop("FAILED", reason, verdict=verdict, feedback_blob=feedback)
         return False

@@ -129,7 +129,8 @@ class Worktree(Workspace):
         if tree != self.base_tree and not self.conflicts:  # the branch keeps the last version without markers
             self.git.run("update-ref", f"refs/heads/{self.branch}", commit)
         worktrees.switch(self.git, commit)
-        self.target.share(tree, self.base_tree)
+        if tree != self.base_tree:  # the target has the base
+            self.target.share(tree, commit)
         return commit
 
     def catch_up(self, tree: str) -> str | None:
@@ -207,7 +208,7 @@ def open_worktree(
     branch = f"charter/{packet.id}/{len(packet.requests) + 1}"
     last = last_work(ledger, packet) if packet.keep or exact else None
     if last and last.workspace and (kept := last.recorded):
-        target.obtain(kept.tree, kept.base_tree, *filter(None, [kept.base_commit]))
+        target.obtain(kept.tree, kept.base_tree, *filter(None, [kept.base_commit, packet.approved_tree]))
         branch = last.workspace.branch or branch
         if not exact and not kept.conflicts and git.resolve(kept.tree, "tree"):
             tree, conflicts = git.transplant(kept.base_tree, kept.tree, git.tree_of(base_commit))

@@ -109,4 +109,5 @@ def verdict(work: Work, evidence: Evidence, status: str) -> Verdict:
 
 def done_reason(result: Verdict) -> str:
     by_hand = "closed by hand; " if result.manual else ""
-    return by_hand + ("its checks passed" if result.verified else f"unverified: {result.unverified_reason}")
+    old = f"; built on the old version of {', '.join(result.outdated_specs)}" if result.outdated_specs else ""
+    return by_hand + ("its checks passed" if result.verified else f"unverified: {result.unverified_reason}") + old

@@ -1,0 +1,173 @@
+"""`charter doctor`: finding set-up problems, and mending those that need no decision."""
+
+import re
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Literal
+
+from msgspec import Struct
+
+from charter.audit.verification import verify
+from charter.config import CONFIG_NAME
+from charter.events.errors import BadInput, CharterError, LedgerDamaged
+from charter.events.ledger import LossAccepted
+from charter.events.segments import START, Position
+from charter.harness.places import worktrees_folder
+from charter.harness.preflight import editable_installs
+from charter.harness.recovery import recover
+from charter.harness.roles import role_names, role_of, skills_of
+from charter.harness.runs import current_policy, start_run
+from charter.harness.workspace import KEEP_SUFFIX
+from charter.inputs import suggestion
+from charter.ledger import Ledger
+from charter.location import LINK_NAME
+from charter.project import link_ledger
+from charter.runners.registry import load_runner
+
+OLDEST_GIT = (2, 38)  # for `merge-tree --write-tree`
+
+
+class Finding(Struct):
+    subject: str
+    status: Literal["ok", "mended", "warning", "problem", "damaged"]
+    message: str
+    hint: str = ""
+
+
+def doctor(ledger: Ledger, progress: Callable[[int], None] | None = None) -> list[Finding]:
+    findings = [*_guarded("git", _git()), *_guarded("settings", _settings(ledger))]
+    if findings[-1].status == "problem":
+        return findings
+    findings += [*_runners(ledger), *_guarded("ledger", _ledger(ledger, progress))]
+    if findings[-1].status == "ok" and ledger.projector.writable and not ledger.inside_run:
+        findings += _guarded("recovery", _leftovers(ledger))
+    return findings
+
+
+def _guarded(subject: str, findings: Iterator[Finding]) -> Iterator[Finding]:
+    try:
+        yield from findings
+    except CharterError as error:
+        yield Finding(subject, "problem", error.message, error.hint)
+
+
+def _git() -> Iterator[Finding]:
+    said = ""
+    with suppress(OSError):
+        said = subprocess.run(["git", "--version"], capture_output=True, text=True, check=False).stdout.strip()
+    if tuple(map(int, re.findall(r"\d+", said)[:2])) < OLDEST_GIT:
+        raise CharterError(said or "git is not installed.", "Install git {}.{} or later.".format(*OLDEST_GIT))
+    yield Finding("git", "ok", said)
+
+
+def _settings(ledger: Ledger) -> Iterator[Finding]:
+    config, roles = ledger.config, role_names(ledger.config)
+    current_policy(ledger)
+    for name in roles:
+        list(skills_of(ledger.root, role_of(config, name)))
+    if config.reviewer and config.reviewer not in roles:
+        raise BadInput(f"The reviewer {config.reviewer!r} is not a role.", suggestion(config.reviewer, roles))
+    if bool(config.checkpoints.key) != bool(config.checkpoints.folder):
+        yield Finding("settings", "warning", "No checkpoints are left.", "Set both `key` and `folder`.")
+    if not config.worktree.setup:
+        for cause in editable_installs(ledger.root, [check.command for check in config.checks]):
+            message = f"{cause} makes a worktree's tests import from the main checkout."
+            yield Finding("settings", "warning", message, "Set `setup` under [worktree].")
+    checks = f"{len(config.checks)} project check{'s' * (len(config.checks) != 1)}"
+    yield Finding("settings", "ok", f"{CONFIG_NAME} is valid: {checks}; roles {', '.join(roles)}")
+
+
+def _runners(ledger: Ledger) -> Iterator[Finding]:
+    config = ledger.config
+    names = dict.fromkeys(
+        filter(None, [config.runner, *(role.runner for role in config.agents.values()), *config.runners])
+    )
+    if not names:
+        yield Finding("runner", "warning", "None is configured.", f"Set `runner` in {CONFIG_NAME}, or give --runner.")
+    for name in names:
+        try:
+            problem, hint = load_runner(name, config).problem(), f"Install it, or mend [runners.{name}]."
+        except CharterError as error:
+            problem, hint = error.message, error.hint
+        subject = f"runner {name}"
+        yield Finding(subject, "problem", problem, hint) if problem else Finding(subject, "ok", "its program is there")
+
+
+def _ledger(ledger: Ledger, progress: Callable[[int], None] | None) -> Iterator[Finding]:
+    try:
+        try:
+            audit = verify(ledger, progress=progress)
+        except LedgerDamaged as error:
+            if not error.file.startswith("cache"):
+                raise
+            from charter.analysis.cache import drop_cache
+
+            drop_cache(ledger)
+            ledger.rebuild(progress)
+            yield Finding("cache", "mended", "It disagreed with the log, and was rebuilt.")
+            audit = verify(ledger, progress=progress)
+    except CharterError as error:
+        if error.exit_status != LedgerDamaged.exit_status:
+            raise
+        end, damage = _readable_end(ledger)
+        way = f"`charter doctor --accept-loss --reason TEXT` goes on from seq {end.seq}, and saves the rest in tails/."
+        is_loss = damage or error.code == "anchor_broken"
+        yield Finding(
+            "ledger", "damaged", error.message, f"Restore it from a backup. Or {way}" if is_loss else error.hint
+        )
+        return
+    yield Finding("ledger", "ok", f"{audit.seq:,} events and {audit.blobs:,} blobs are intact")
+
+
+def _leftovers(ledger: Ledger) -> Iterator[Finding]:
+    if link_ledger(ledger.location):
+        yield Finding("link", "mended", f"{LINK_NAME} was missing.")
+    with start_run(ledger) as run:
+        for line in recover(run):
+            yield Finding("recovery", "mended", line)
+    for mark in worktrees_folder(ledger.location).glob(f"*{KEEP_SUFFIX}"):
+        if (folder := mark.with_suffix("")).exists():
+            hint = "Copy what you need, then remove it with `git worktree remove --force`."
+            yield Finding("worktree", "warning", f"{folder} holds edits that git could not record.", hint)
+        else:
+            mark.unlink()
+
+
+def _readable_end(ledger: Ledger) -> tuple[Position, LedgerDamaged | None]:
+    end = START
+    try:
+        for command in ledger.log.segments.read():
+            end = command.end
+    except LedgerDamaged as error:
+        return end, error
+    return end, None
+
+
+def accept_loss(ledger: Ledger, reason: str = "") -> LossAccepted:
+    """Go on from the last whole command before the damage, and record for ever that history was lost there."""
+    ledger.require_writable()
+    log, reason = ledger.log, ledger.spill(reason)[0] or "no reason given"
+    accepted = LossAccepted(reason=reason)
+    with log.writing():
+        end, damage = _readable_end(ledger)
+        if damage and not end.seq:
+            hint = f"Restore it from a backup, or move {log.directory} away and run `charter init`."
+            raise CharterError("Nothing of the ledger is left to go on from.", hint)
+        if damage:
+            if head := log.segments.head():
+                accepted.lost_seq, accepted.lost_hash = head.seq, head.hash.decode()
+            accepted.actor, accepted.person = ledger.actor, ledger.person
+            for segment in reversed(log.segments.all()):
+                if segment >= end.segment:
+                    log.cut(segment, end.offset if segment == end.segment else 0)
+            log.append(log.prepare(end, [accepted]))
+            return accepted
+    try:
+        verify(ledger)
+    except CharterError as error:
+        if error.code != "anchor_broken":
+            raise
+        ledger.transact(lambda state: [accepted])  # the files are whole, but a checkpoint or a commit saw more
+        return accepted
+    raise CharterError("The ledger is intact, so there is no loss to accept.", "Nothing was changed.")

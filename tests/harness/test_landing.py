@@ -1,0 +1,190 @@
+"""Worktrees, the target branch, and the morning after."""
+
+import os
+
+import pytest
+
+import charter
+from tests.harness.scripts import DONE, execute, finish, landed, launch, pids_in, requests_of, run
+
+OWN_FILE = "touch $CHARTER_PACKET_ID"
+
+
+def together(tmp_path, count=2):
+    """Holds first attempts until all have started, so that they share a base."""
+    return f"echo $$ >> {tmp_path}/met; until [ $(wc -l < {tmp_path}/met) -ge {count} ]; do sleep 0.02; done"
+
+
+def test_work_lands_with_trailers_and_leaves_the_users_edits_alone(repo):
+    repo.commit({"staged": "1", "unstaged": "1"})
+    repo.write({"staged": "2", "unstaged": "2", "private": "x"})
+    repo.git("add", "staged")
+    before = (repo.git("status", "--porcelain"), repo.git("rev-parse", "HEAD"), repo.git("diff", "HEAD"))
+    first = repo.add("First", test_command="true")
+    second = repo.add("Second", test_command=f"test -f {first}", after=[first])
+    done = execute(repo, f"{OWN_FILE}; git add -A; git commit -qm mine; {DONE}", "--jobs", "2")
+    assert (repo.git("status", "--porcelain"), repo.git("rev-parse", "HEAD"), repo.git("diff", "HEAD")) == before
+    assert "will not see uncommitted changes: staged, unstaged, private" in done.stderr
+    assert "git merge charter/landed" in done.stdout
+    assert repo.git("diff", "--name-only", "HEAD", "charter/landed").split() == sorted([first, second])
+    message = repo.git("log", "-1", "--format=%B", repo.packet(second).commit).splitlines()
+    assert message[:4] == [
+        "Second",
+        "",
+        f"Charter-Packet: {second}",
+        f"Charter-Request: {repo.packet(second).requests[0]}",
+    ]
+    assert repo.events()[int(message[4].split()[2]) - 1]["hash"] == message[4].split()[3]
+    assert (repo.git("stash", "list"), len(repo.git("worktree", "list").splitlines())) == ("", 1)
+
+
+def test_a_false_claim_lands_nothing_and_a_retry_keeps_the_old_branch(repo):
+    packet = repo.add(test_command="test ! -f wrong", complexity="simple")
+    execute(repo, f"touch wrong; {DONE}", "--worktree", status=1)
+    assert "wrong" not in landed(repo)
+    charter.retry(repo.ledger, packet)
+    run(repo, "touch right", worktree=True)
+    assert ("right" in landed(repo), "wrong" in landed(repo)) == (True, False)
+    assert "wrong" in repo.git("ls-tree", "--name-only", requests_of(repo, packet)[0].branch)
+
+
+def test_two_that_pass_alone_and_fail_together_do_not_both_land(repo, tmp_path):
+    packets = [repo.add(f"P{n}", test_command="test $(ls wp-* | wc -l) = 1", complexity="simple") for n in range(2)]
+    execute(repo, f"{OWN_FILE}; {together(tmp_path)}", "--jobs", "2", status=1)
+    assert sorted(repo.packet(each).phase for each in packets) == ["DONE", "FAILED"]
+    assert len([name for name in landed(repo) if name.startswith("wp-")]) == 1
+
+
+def test_a_conflict_goes_to_the_fix_loop(repo, tmp_path):
+    packets = [repo.add(f"P{n}", test_command="true") for n in range(2)]
+    resolve = "if grep -q 'attempt 3 of'; then sed -i '/^[<=>]/d' README.md; fi"
+    script = f"if grep -q '<<<' README.md; then {resolve}; else echo $CHARTER_PACKET_ID > README.md; fi"
+    execute(repo, f"{script}; {together(tmp_path)}", "--jobs", "2")
+    assert sorted(repo.git("show", "charter/landed:README.md").split()) == sorted(packets)
+    loser = max(packets, key=lambda each: len(repo.packet(each).requests))
+    assert [each.reason for each in requests_of(repo, loser)[:2]] == ["merge conflict in README.md"] * 2
+
+
+def test_an_unresolved_conflict_keeps_a_branch_without_markers(repo, tmp_path):
+    packets = [repo.add(f"P{n}", complexity="simple") for n in range(2)]
+    run(repo, f"grep -q '<<<' README.md || echo $CHARTER_PACKET_ID > README.md; {together(tmp_path)}", jobs=2)
+    [loser] = [each for each in packets if repo.packet(each).phase == "FAILED"]
+    assert repo.git("show", f"{requests_of(repo, loser)[-1].branch}:README.md") == loser
+
+
+def test_a_dependant_run_alone_still_gets_what_landed(repo):
+    first = repo.add("First")
+    second = repo.add("Second", test_command=f"test -f {first}", after=[first])
+    run(repo, OWN_FILE, first, worktree=True)
+    run(repo, OWN_FILE)
+    assert repo.packet(second).verified
+
+
+def test_the_target_takes_in_the_base_at_each_run(repo):
+    repo.add("First")
+    run(repo, OWN_FILE, worktree=True)
+    repo.commit({"mine": ""})
+    second = repo.add("Second", test_command="test -f mine")
+    run(repo, "echo agent > README.md", worktree=True)
+    assert repo.packet(second).verified
+    repo.commit({"README.md": "person\n"})
+    repo.add("Third")
+    assert "conflicts with charter/landed in README.md" in execute(repo, "true", "--worktree", status=1).stderr
+
+
+def test_a_checked_out_target_moves_by_fast_forward_and_never_over_edits(repo):
+    repo.write({"README.md": "my edit\n"})
+    first = repo.add("First", test_command="true")
+    run(repo, OWN_FILE, into="main")
+    assert ((repo.path / first).exists(), repo.git("status", "--porcelain")) == (True, "M README.md")
+    second = repo.add("Second", test_command="true")
+    run(repo, "echo theirs > README.md", into="main")
+    assert (repo.packet(second).cause, (repo.path / "README.md").read_text()) == ("landing", "my edit\n")
+    repo.git("checkout", "README.md")
+    repo.run("retry", second, "--checks-only")
+    assert (repo.packet(second).verified, (repo.path / "README.md").read_text()) == (True, "theirs\n")
+
+
+def test_setup_prepares_each_worktree_and_its_files_never_land(repo):
+    repo.commit({"charter.toml": '[worktree]\nsetup = "mkdir env; touch env/tool; echo x >> README.md"\n'})
+    packet = repo.add(test_command="test -f env/tool && touch coverage.xml")
+    run(repo, "touch new env/more", worktree=True)
+    assert (repo.packet(packet).verified, repo.git("diff", "--name-only", "HEAD", "charter/landed")) == (True, "new")
+
+
+def test_a_failing_setup_spends_no_attempt(repo):
+    repo.commit({"charter.toml": '[worktree]\nsetup = "echo NO $((1+1)); false"\n'})
+    packet = repo.add()
+    assert "NO 2" in execute(repo, "true", "--worktree", status=1).stderr
+    assert (repo.packet(packet).phase, repo.packet(packet).requests) == ("PENDING", ())
+    assert len(repo.git("worktree", "list").splitlines()) == 1
+
+
+def test_an_editable_install_of_the_checkout_is_named(repo, tmp_path):
+    link = tmp_path / "venv/lib/python3.11/site-packages/__editable__.app.pth"
+    link.parent.mkdir(parents=True)
+    link.write_text(f"{repo.path}/src\n")
+    repo.add()
+    said = execute(repo, "true", "--worktree", env={"PATH": f"{tmp_path}/venv/bin:{os.environ['PATH']}"}).stderr
+    assert f"An editable install ({link})" in said
+
+
+def test_removing_one_of_three_live_worktrees_harms_no_other(repo, tmp_path):
+    packets = [repo.add(f"P{n}", test_command="true") for n in range(3)]
+    wait = f"until [ -f {tmp_path}/go ]; do sleep 0.02; done"
+    runner = launch(repo, f"{together(tmp_path, 3)}; {wait}; {OWN_FILE}", "--jobs", "3")
+    pids_in(tmp_path / "met", 3)
+    repo.git("worktree", "remove", "--force", repo.git("worktree", "list").splitlines()[1].split()[0])
+    (tmp_path / "go").touch()
+    assert finish(runner)[0] == 0
+    assert sorted(len(repo.packet(each).requests) for each in packets) == [1, 1, 2]
+    repo.git("fsck", "--strict")
+
+
+def test_pr_output_is_published_and_dependants_wait_for_its_merge(repo, tmp_path):
+    repo.commit({"charter.toml": f"[worktree]\npublish = 'echo \"$CHARTER_BRANCH $CHARTER_TITLE\" > {tmp_path}/pr'\n"})
+    first = repo.add("Title $(touch x)", expected_output={"type": "pr"}, test_command="true")
+    second = repo.add("Second", after=[first])
+    run(repo, OWN_FILE)
+    branch = repo.packet(first).published_branch
+    assert (tmp_path / "pr").read_text() == f"{branch} Title $(touch x)\n"
+    assert (first in landed(repo), repo.packet(second).ready) == (False, False)
+    repo.git("merge", "--squash", branch)
+    repo.git("commit", "-qm", "Squashed")
+    run(repo, OWN_FILE)
+    assert repo.packet(second).phase == "DONE"
+
+
+@pytest.mark.parametrize("worktree", [False, True])
+def test_retry_with_a_note_goes_on_from_the_edits(repo, worktree):
+    packet = repo.add(test_command="test -f half -a -f rest")
+    run(repo, "touch half; charter report --status blocked -m 'Which algorithm?'", worktree=worktree)
+    assert "Which algorithm?" in repo.run("work", "--since", "12h").stdout
+    repo.run("retry", packet, "--note", "Use RS256", "--keep")
+    run(repo, "grep -q 'Use RS256' && touch rest")
+    assert (repo.packet(packet).verified, repo.packet(packet).result.output_files) == (True, ("half", "rest"))
+
+
+@pytest.mark.parametrize("worktree", [False, True])
+def test_checks_only_runs_no_agent(repo, tmp_path, worktree):
+    packet = repo.add(test_command=f"test -f {tmp_path}/service-is-up", complexity="simple")
+    run(repo, "touch new", worktree=worktree)
+    repo.run("retry", packet, "--checks-only", status=1)
+    (tmp_path / "service-is-up").touch()
+    assert repo.json("retry", packet, "--checks-only", "--later")["phase"] == "VERIFYING"
+    repo.run("agent", "--exec")
+    assert (repo.packet(packet).verified, len(repo.packet(packet).requests)) == (True, 3)
+
+
+def test_rejecting_lists_dependants_and_lands_a_checked_revert(repo, tmp_path):
+    repo.commit({"charter.toml": f'[[checks]]\ncommand = "test ! -f {tmp_path}/red"\n'})
+    first = repo.add("First")
+    second = repo.add("Second", after=[first])
+    run(repo, OWN_FILE)
+    (tmp_path / "red").touch()
+    assert "nothing landed" in repo.run("cancel", first, "--revert", status=1).stderr
+    assert (repo.packet(first).reason, first in landed(repo)) == ("rejected", True)
+    (tmp_path / "red").unlink()
+    assert repo.json("cancel", first, "--revert")["dependants"] == [second]
+    assert (first in landed(repo), second in landed(repo)) == (False, True)
+    assert charter.cancel(repo.ledger, first, revert=True).revert_commit is None
