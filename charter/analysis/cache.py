@@ -52,11 +52,11 @@ def parts_for(ledger: Ledger, end: Position, progress: Progress | None = None) -
             after = covered(kept)
             if segment == end.segment and end.offset - (after.offset if after.segment == segment else 0) < TAIL_BYTES:
                 break
+            if progress:
+                progress(after.seq)
             parts = kept = [*kept, _write(folders[-1], after.seq + 1, commands)]
             _mark_used(parts)
             _sweep(folders[-1])
-            if progress:
-                progress(covered(parts).seq)
     return _mark_used(parts)
 
 

@@ -25,6 +25,7 @@ def start(**settings: str) -> "DuckDBPyConnection":
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "allow_persistent_secrets": False,
+        "scheduler_process_partial": True,  # or Ctrl-C waits for a whole task, which may be the whole query
         **settings,
     }
     if "temp_directory" not in config:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -37,6 +37,8 @@ def as_text(value: Any) -> str:
         return repr(value)[2:-1]
     if isinstance(value, datetime):
         return timestamp(value) if value.tzinfo else value.isoformat()
+    if isinstance(value, timedelta) and value.days < 0:
+        return f"-{-value}"
     return f"{value:f}" if isinstance(value, Decimal) else str(value)
 
 

@@ -83,7 +83,16 @@ def run_query(
     allowed = list(files)
     with explained():
         query = only_query(query)
-    return healing(ledger, lambda: use(connect_for(ledger, query, at=at, files=allowed, **settings), query))
+
+    def run() -> T:
+        db = connect_for(ledger, query, at=at, files=allowed, **settings)
+        try:
+            return use(db, query)
+        except BaseException:
+            db.close()
+            raise
+
+    return healing(ledger, run)
 
 
 def healing(ledger: Ledger, work: Callable[[], T]) -> T:
@@ -117,7 +126,7 @@ def explained() -> Iterator[None]:
         hint = f"The views are {', '.join(VIEWS)}. `charter sql --schema` lists their columns."
         raise BadInput(str(error), hint, code="sql") from None
     except RuntimeError as error:
-        if isinstance(error.__cause__, KeyboardInterrupt):  # this is how DuckDB reports Ctrl-C
+        if str(error) == "Query interrupted":  # this is how DuckDB reports Ctrl-C
             raise KeyboardInterrupt from None
         raise
 

@@ -23,9 +23,11 @@ def replacing(ledger: Ledger, path: Path | str) -> Iterator[Path]:
     target = outside_ledger(ledger, path)
     if target.exists() and not target.is_file():
         raise BadInput(f"{path} is not a plain file.", "Name a file to write.")
-    if not target.parent.is_dir():
-        raise BadInput(f"There is no folder {target.parent}.", "Create it first.")
     partial = target.with_name(f".{os.urandom(8).hex()}.partial")
+    try:
+        partial.touch()
+    except OSError as error:
+        raise BadInput(f"Cannot write {path}: {error.strerror}.", "Check its folder.") from None
     try:
         yield partial
         partial.replace(target)

@@ -5,6 +5,7 @@ and the files given to it, and answers a write with a message in place of a chan
 """
 
 import re
+from functools import partial
 from itertools import pairwise
 
 from charter.events.errors import BadInput
@@ -16,6 +17,8 @@ _STARTS |= {"describe", "desc", "summarize", "show", "explain"}
 # DuckDB calls `WITH x AS (COPY ...) SELECT ...` a SELECT, and EXPLAIN ANALYZE runs what it explains.
 _WRITES = {"copy", "export", "attach", "insert", "update", "delete", "merge", "create", "alter", "drop", "truncate"}
 _BEFORE_A_NAME = {"as", ".", ",", "by"}
+_WORD = re.compile(rb"[\w\x80-\xff]+")
+_ODD_SPACE = re.compile("[\xa0\u2000-\u200f\u202f\u205f\u2060\u3000\ufeff]")  # to its parser, not its tokenizer
 
 
 def only_query(text: str) -> str:
@@ -27,10 +30,11 @@ def only_query(text: str) -> str:
         raise BadInput(f"The query is larger than the limit of {MAX_QUERY_BYTES >> 20} MB.", "Shorten it.")
     if b"\0" in source:
         raise BadInput("The query holds a NUL byte.", "Save it as UTF-8.")
-    tokens = [(at, kind) for at, kind in duckdb.tokenize(source.decode()) if kind != duckdb.token_type.comment]
-    while tokens and source.startswith(b";", tokens[-1][0]):
-        source = source[: tokens.pop()[0]]
-    words = [_word(source, at) for at, _ in tokens]
+    spaced = _ODD_SPACE.sub(lambda match: " " * len(match[0].encode()), source.decode())  # byte offsets stay
+    starts = [at for at, kind in duckdb.tokenize(spaced) if kind != duckdb.token_type.comment]
+    while starts and source.startswith(b";", starts[-1]):
+        source = source[: starts.pop()]
+    words = list(map(partial(_word, spaced.encode()), starts))
     if not words:
         raise BadInput("The query is empty.", 'Try `charter sql "from packets"`, or `charter sql --schema`.')
     if ";" in words:
@@ -51,6 +55,3 @@ def _word(source: bytes, at: int) -> str:
     """A keyword or name in lower case, or else the token's first character."""
     match = _WORD.match(source, at)
     return (match[0] if match else source[at : at + 1]).decode(errors="replace").lower()
-
-
-_WORD = re.compile(rb"[\w\x80-\xff]+")

@@ -118,8 +118,7 @@ def _table(columns: list[queries.Column], rows: Iterator[formats.Row], *, on_scr
     if len(first) == 1 and _is_document(columns, first[0]):
         return iter([output.clean(first[0][-1]).removesuffix("\n") + "\n"])
     cells = ([None if value is None else formats.for_reading(value) for value in row] for row in chain(first, rows))
-    headers, numeric = [column.name for column in columns], [formats.is_number(column) for column in columns]
-    return table_lines(headers, cells, numeric, on_screen=on_screen)
+    return table_lines(columns, cells, on_screen=on_screen)
 
 
 def _is_document(columns: list[queries.Column], row: formats.Row) -> bool:

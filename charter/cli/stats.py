@@ -5,6 +5,7 @@ from typer import Argument, Option
 
 from charter.analysis import formats
 from charter.analysis import stats as reports
+from charter.analysis.queries import Column
 from charter.analysis.stats import REPORTS, Report
 from charter.cli import output
 from charter.cli.options import TABLE_ROWS, At, moment
@@ -14,7 +15,7 @@ from charter.cli.sql_table import table_lines
 from charter.events.errors import BadInput
 
 OVERVIEW_ROWS = 10
-BAR_CELLS = 10
+BAR_CELLS = 8
 
 
 def stats(
@@ -75,24 +76,22 @@ def _tables(found: list[Report], limit: int, *, on_screen: bool) -> Iterator[str
             yield "Nothing to show.\n"
             continue
         full = 1 if report.bar.endswith("_rate") else max(row[report.bar] or 0 for row in rows)
-        headers = [_header(column.name) for column in report.columns]
-        numeric = [formats.is_number(column) for column in report.columns]
+        columns = [Column(_header(column.name), column.type) for column in report.columns]
         cells = [[_cell(name, value) for name, value in row.items()] for row in rows]
         place = list(rows[0]).index(report.bar) + 1
         for row, line in zip(rows, cells, strict=True):
             line.insert(place, _bar((row[report.bar] or 0) / (full or 1)))
-        headers.insert(place, "")
-        numeric.insert(place, False)
-        yield from table_lines(headers, cells, numeric, on_screen=on_screen)
+        columns.insert(place, Column("", "VARCHAR"))
+        yield from table_lines(columns, cells, on_screen=on_screen)
         if more := len(report.rows) - len(rows):
             yield paint(f"... and {more:,} more. --limit 0 shows all.", "dim") + "\n"
 
 
 def _header(name: str) -> str:
-    """The cells carry the unit."""
+    """Two lines keep a report narrow, and the cells carry the unit."""
     for unit in ("_seconds", "_usd", "_share", "_tokens"):
         name = name.removesuffix(unit)
-    return name.replace("_", " ").upper()
+    return "\n".join(name.upper().replace("_", " ").rsplit(maxsplit=1))
 
 
 def _cell(name: str, value: Any) -> str:

@@ -134,4 +134,4 @@ SELECT
     owner,                  -- Who holds its claim.
     key,                    -- The key that makes adding it repeatable.
     source                  -- The tool, id and scope that it was imported from.
-FROM folded LEFT JOIN waiting USING (id);
+FROM (FROM folded ORDER BY seq) LEFT JOIN waiting USING (id);

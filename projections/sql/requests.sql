@@ -94,4 +94,5 @@ SELECT
     printed.output_blob,    -- The agent's final message.
     printed.stdout_blob,    -- The runner's standard output.
     printed.stderr_blob     -- The runner's standard error.
-FROM ranked;
+FROM ranked
+ORDER BY seq;

@@ -7,12 +7,14 @@ import subprocess
 import sys
 
 import duckdb
+import psutil
 import pytest
 from markdown_it import MarkdownIt
 
 import charter
 from charter.analysis.definitions import VIEWS
 from tests.sql.story import LOGIN
+from tests.support import wait_until
 
 TYPES = """SELECT '2026-03-01 10:00:00+02'::TIMESTAMPTZ AS t, DATE '2026-03-01' AS d, 1.50 AS n, true AS b, NULL AS z,
     2::HUGEINT << 100 AS h, ['a'] AS l, {t: t} AS s, map {true: 1} AS m, '{"a":1}'::JSON AS j, 1 AS n"""
@@ -23,6 +25,26 @@ def test_a_table_aligns_numbers_and_keeps_empty_columns(cli):
         "SELECT * FROM (VALUES ('日本', 5, '', NULL), (e'a\\nb' || chr(27), 0.1::DOUBLE + 0.2, '', 7)) t(w, x, y, z)"
     )
     assert cli("sql", query).stdout == "w          x  y     z\n日本       5     NULL\na b\\x1b  0.3        7\n"
+
+
+def test_a_terminal_gets_cut_text_or_else_one_field_a_line(cli, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("NO_COLOR", "1")
+    query = "SELECT repeat('x', 99) AS text, ts FROM events WHERE seq = 2"
+    monkeypatch.setenv("COLUMNS", "41")
+    assert cli("sql", query).stdout == "text          ts\nxxxxxxxxxxx…  2100-03-01T09:00:00.000000Z\n"
+    monkeypatch.setenv("COLUMNS", "36")
+    assert cli("sql", query).stdout == f"text  {'x' * 29}…\nts    2100-03-01T09:00:00.000000Z\n"
+
+
+def test_ctrl_c_stops_a_running_query(story):
+    with story.start("sql", "SELECT sum(hash(range)) FROM range(1000000000000)") as process:
+        try:
+            wait_until(lambda: psutil.Process(process.pid).cpu_times().user > 1.5)
+            process.send_signal(signal.SIGINT)
+            assert (process.wait(30), process.stderr.read().strip()) == (130, "")
+        finally:
+            process.kill()
 
 
 def test_a_table_shows_50_rows_and_other_formats_all(cli):
@@ -126,7 +148,7 @@ def test_a_query_that_fails_late_leaves_the_old_file(cli, tmp_path, name):
         (["SELECT 1", "--format", "jsn"], "Did you mean 'json'?"),
         (["SELECT 1", "--format", "parquet"], "--output"),
         (["SELECT 1", "--output", "."], "not a plain file"),
-        (["SELECT 1", "--output", "no/such.csv"], "no folder"),
+        (["SELECT 1", "--output", "no/such.csv"], "Cannot write no/such.csv"),
         (["SELECT 1", "--file", "a.sql"], "both"),
         (["--schema", "pakets"], "Did you mean 'packets'?"),
     ],

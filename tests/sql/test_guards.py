@@ -21,6 +21,7 @@ def files_of(repo):
         "WITH a AS (SELECT 1) DELETE FROM raw.tail",
         "EXPLAIN ANALYZE COPY (SELECT 1) TO 'out.csv'",
         "CREATE TABLE t AS PIVOT packets ON phase",
+        "WITH a AS (\xa0COPY\u2003(SELECT 1) TO 'out.csv') FROM a",
         "DELETE FROM events",
         "ATTACH 'out.db'",
         "EXPORT DATABASE 'out'",
@@ -40,6 +41,7 @@ def test_only_one_query_runs(story, statement):
     [
         "SELECT 'é; copy' AS copy, 1 AS \"delete\"; -- drop",
         "/* first */ (SELECT 1);;",
+        "\xa0SELECT\xa01\u3000AS pasted;\xa0",
         "DESCRIBE packets",
         "SUMMARIZE phases",
         "EXPLAIN FROM events",

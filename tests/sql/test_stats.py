@@ -61,10 +61,11 @@ def test_since_and_at_split_the_history(story):
 def test_a_table_has_units_and_bars(cli):
     assert cli("stats", "Pass-Rate").stdout.splitlines() == [
         "First-attempt pass rate (pass_rate)",
-        "AGENT  RUNNER  MODEL   FIRST ATTEMPTS  PASSED  PASS RATE",
-        "dev    claude  sonnet               2       1        50%  █████",
-        "dev    claude  opus                 1       1       100%  ██████████",
-        "qa     codex   gpt                  1       0         0%",
+        "                          FIRST          PASS",
+        "AGENT  RUNNER  MODEL   ATTEMPTS  PASSED  RATE",
+        "dev    claude  sonnet         2       1   50%  ████",
+        "dev    claude  opus           1       1  100%  ████████",
+        "qa     codex   gpt            1       0    0%",
     ]
     everything = cli("stats", "--limit", 2).stdout
     assert all(text in everything for text in ("$1.75", "15.0m", "3.0k", "... and 1 more"))
