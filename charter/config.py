@@ -91,6 +91,9 @@ class Config(Struct, kw_only=True, frozen=True):
     report_grace_seconds: Annotated[
         float, Meta(ge=0, description="How long an agent may stay after it reports, or 3 times this if it prints.")
     ] = 20
+    lease_seconds: Annotated[
+        float, Meta(ge=1, le=86_400, description="How long a run keeps its claims with no word to a shared ledger.")
+    ] = 60
     checks: Annotated[tuple[Check, ...], _doc("Checks for every packet.")] = ()
     runners: dict[str, RunnerSettings] = {}
     agents: dict[str, Role] = {}

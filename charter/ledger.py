@@ -9,8 +9,8 @@ from typing import Self, TypeVar
 
 from charter.config import Config, load_config
 from charter.events.envelope import Event, Person
-from charter.events.errors import CharterError
-from charter.events.log import FileLog
+from charter.events.errors import CharterError, Unreachable
+from charter.events.log import FileLog, remote_of
 from charter.events.segments import Command, Position
 from charter.location import Location, locate, no_ledger
 from charter.masking import Masker
@@ -30,14 +30,19 @@ SHORT_CHARS = 2000
 class Ledger:
     """Many processes may have one ledger open, and many threads may share one of these."""
 
-    def __init__(self, location: Location, actor: str | None = None, *, is_agent: bool = False) -> None:
-        """`is_agent` is for a door that only agents use: it records no person, and holds the commands they add."""
+    def __init__(
+        self, location: Location, actor: str | None = None, *, is_agent: bool = False, connect: bool = True
+    ) -> None:
+        """`is_agent` is for a door that only agents use: it records no person, and holds the commands they add.
+
+        Without `connect`, a shared ledger is read from its mirror as that is.
+        """
         self.is_agent = is_agent
         self.location = location
         self.root = location.root
         self.actor = actor or os.environ.get("CHARTER_ACTOR") or HUMAN
         validate_name(self.actor, "The actor")
-        self.log = open_log(location)
+        self.log = open_log(location) if connect and not self.inside_run else FileLog(location.directory)
         self.projector = Projector(self.log)
         self._turn = threading.RLock()
 
@@ -113,8 +118,14 @@ class Ledger:
                 command = self.log.prepare(state.position, [masker.mask_event(event) for event in command.events])
             return command
 
-        with self._turn, self.log.writing():
-            command = self.projector.write(prepare)
+        def write() -> Command | None:
+            with self._turn:
+                if self.log.look_ahead():
+                    self.projector.read(lambda state: None)  # folds the backlog while other hosts can still write
+                with self.log.writing():
+                    return self.projector.write(prepare)
+
+        command = self.log.persist(write)
         return command.events if command else []
 
     def require_writable(self) -> None:
@@ -149,7 +160,10 @@ class Ledger:
 
     def text(self, name: str) -> str:
         """A blob as text. It does not ask why a blob is gone; `verify` does."""
-        path = self.log.blobs.find(name)
+        try:
+            path = self.log.blobs.find(name)
+        except Unreachable:
+            return f"[blob {name[:12]} is on the server, which cannot be reached]"
         return path.read_bytes().decode(errors="replace") if path else f"[blob {name[:12]} is redacted or missing]"
 
     def excerpt(self, name: str, limit_bytes: int) -> str:
@@ -165,12 +179,19 @@ class Ledger:
 
 
 def open_log(location: Location) -> FileLog:
-    return FileLog(location.directory)
+    """A mirror that this user cannot write is read as it is."""
+    directory = location.directory
+    is_shared = os.environ.get("CHARTER_REMOTE") or remote_of(directory)
+    if not is_shared or (directory.exists() and not os.access(directory, os.W_OK)):
+        return FileLog(directory)
+    from charter.remote import open_shared
+
+    return open_shared(location)
 
 
 def open_ledger(path: Path | str | None = None, *, actor: str | None = None, is_agent: bool = False) -> Ledger:
     """The ledger of the checkout that holds `path`, by default the working directory. CHARTER_DIR overrides it."""
     location = locate(path)
-    if not location.has_ledger:
+    if not location.has_ledger and not os.environ.get("CHARTER_REMOTE"):
         raise no_ledger(location)
     return Ledger(location, actor, is_agent=is_agent)

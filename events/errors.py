@@ -51,6 +51,16 @@ class LedgerDamaged(CharterError):
         return cls(problem, file=f"events/{segment:012d}.jsonl", line=seq - segment + 1, seq=seq)
 
 
+class Unreachable(CharterError):
+    """The server of a shared ledger cannot be asked."""
+
+    code = "remote_unreachable"
+
+    def __init__(self, url: str, cause: str) -> None:
+        hint = "Nothing was recorded. Check the server, the network, and the password in ~/.pgpass or PGPASSWORD."
+        super().__init__(f"Cannot reach {url}: {cause}.", hint)
+
+
 class UpgradeNeeded(CharterError):
     """The log holds something that only a newer Charter understands."""
 

@@ -39,8 +39,8 @@ class Target:
     def merge_command(self) -> str:
         return f"git merge {shlex.quote(self.branch)}"
 
-    def share(self, *trees: str) -> None:
-        """Make recorded trees available wherever the ledger is. A local ledger has them already."""
+    def share(self, name: str, commit: str) -> None:
+        """Make a commit available wherever the ledger is, to whoever asks for `name`: its id, or its tree's."""
 
     def obtain(self, *objects: str) -> None:
         """Have here the trees and commits that another host recorded."""
@@ -60,6 +60,14 @@ class Target:
             raise Unmovable(f"{self.branch} cannot move: {complaint(done)}", hint)
         return not done.returncode
 
+    def land(self, old: str, new: str) -> bool:
+        """`advance`, for a landing whose intent is recorded. It fails once that has been forestalled."""
+        return self.advance(old, new)
+
+    def forestall(self, old: str, new: str) -> bool:
+        """Whether a dead run's landing happened. If not, it now never will: here, since its processes are ended."""
+        return self.contains(new)
+
     def take_in(self, base: str, *, only_if_new: bool = False) -> None:
         """Create the branch at the revision `base`, or merge `base` into it."""
         if self.git.run("check-ref-format", self.ref, ok=None).returncode or self.branch.startswith("-"):
@@ -78,6 +86,6 @@ class Target:
         if conflicts:
             raise Unmovable(
                 f"The base conflicts with {self.branch} in {', '.join(conflicts[:10])}.",
-                f"Run `git merge {self.branch}` and resolve it, or delete that branch if you have all of its work.",
+                f"Run `{self.merge_command()}` and resolve it, or delete that branch if you have all of its work.",
             )
         return self.git.commit(tree, [tip, commit], f"Merge {commit[:12]} into {self.branch}")

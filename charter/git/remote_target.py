@@ -1,0 +1,208 @@
+"""A target on a git remote, for a ledger that many hosts share.
+
+The remote has two kinds of refs beside the branch:
+
+| Ref                              | Is                                                                         |
+| -------------------------------- | -------------------------------------------------------------------------- |
+| `refs/charter/shared/OBJECT`     | a commit that holds a tree recorded in a worktree, or is that object       |
+| `refs/charter/landings/COMMIT`   | the outcome of one landing: COMMIT if it landed, and otherwise it never can |
+
+A worker may stall between recording its intent and pushing, for any length of time. So its push also creates the
+landing's ref, atomically, and only if that does not exist. Recovery creates the same ref before it calls the landing
+abandoned. The remote lets one of them win.
+"""
+
+import os
+import shlex
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import TypeVar
+
+from charter.events import disk
+from charter.events.errors import CharterError
+from charter.git.repository import Git, complaint
+from charter.git.target import Target, Unmovable
+from charter.git.worktrees import common_dir
+
+T = TypeVar("T")
+Turn = Callable[[], AbstractContextManager[bool]]
+
+SHARED_REF = "refs/charter/shared"
+LANDINGS_REF = "refs/charter/landings"
+PATIENCE_SECONDS = 30
+REFUSALS = 3  # two pushes at the same moment can make the remote refuse both
+
+_NO_STALL = ("-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60")
+_FETCH = (
+    "fetch",
+    "--quiet",
+    "--no-tags",
+    "--no-prune",
+    "--no-write-fetch-head",
+    "--no-recurse-submodules",
+    "--refmap=",
+)
+_PUSH = ("push", "--porcelain", "--atomic", "--no-follow-tags", "--recurse-submodules=no")
+
+
+class RemoteFailed(CharterError):
+    """The git remote gave no answer, so a push may or may not have happened."""
+
+    code = "git_remote_unreachable"
+
+
+class RemoteTarget(Target):
+    def __init__(self, git: Git, branch: str, remote: str, turn: Turn, guard: Callable[[], None]) -> None:
+        """`turn` tries for the turn among all hosts. `guard` raises when waiting for the remote must stop."""
+        super().__init__(git, branch)
+        self.remote, self._shared_turn, self._guard = remote, turn, guard
+        self.tracking_ref = f"refs/remotes/{remote}/{branch}"
+
+    def find_tip(self) -> str | None:
+        def fetch() -> str | None:
+            if (done := self._fetch(f"+{self.ref}:{self.tracking_ref}")).returncode == 0:
+                return self.git.resolve(self.tracking_ref)
+            if self._listed(self.ref, "--heads") is None:
+                return None
+            raise self._failed(done)
+
+        return self._patiently(fetch)
+
+    @contextmanager
+    def turn(self) -> Iterator[bool]:
+        with super().turn() as here:
+            if not here:
+                yield False
+                return
+            with self._shared_turn() as everywhere:
+                if not everywhere:
+                    time.sleep(0.04)  # the caller asks again at once, and this question costs the server
+                yield everywhere
+
+    def merge_command(self) -> str:
+        return f"git merge {shlex.quote(f'{self.remote}/{self.branch}')}"
+
+    def share(self, name: str, commit: str) -> None:
+        refusal = self._refusal(lambda: self._patiently(lambda: self._push(f"+{commit}:{SHARED_REF}/{name}")))
+        if refusal:
+            message = f"The git remote {self.remote} refuses refs under refs/charter/: {refusal}."
+            raise CharterError(message, "Let this worker push them. Its edits are kept.", code="git_remote_refused")
+
+    def obtain(self, *objects: str) -> None:
+        """What was never shared, such as a snapshot of someone's checkout, stays absent."""
+        if not self._absent(objects):
+            return
+        self.find_tip()
+        # As patterns, since git fails on a plain name that the remote lacks.
+        if patterns := [f"+{SHARED_REF}/{name}*:{SHARED_REF}/{name}*" for name in self._absent(objects)]:
+            self._patiently(lambda: self._require(self._fetch(*patterns)))
+
+    def _absent(self, objects: tuple[str, ...]) -> list[str]:
+        lines = self.git.text("cat-file", "--batch-check", stdin="".join(f"{each}\n" for each in objects).encode())
+        return [line.split()[0] for line in lines.splitlines() if line.endswith(" missing")]
+
+    def advance(self, old: str | None, new: str) -> bool:
+        """`new` descends from `old`, so the push is a fast-forward. The lease only makes it a compare-and-swap."""
+        swap = (f"--force-with-lease={self.ref}:{old or ''}", f"{new}:{self.ref}")
+        refusal = self._refusal(lambda: self._patiently(lambda: self._push(*swap)), lambda: self.find_tip() != old)
+        if refusal and self.find_tip() == old:
+            raise self._unmovable(refusal)
+        return not refusal
+
+    def land(self, old: str, new: str) -> bool:
+        outcome = f"{LANDINGS_REF}/{new}"
+        leases = (f"--force-with-lease={self.ref}:{old}", f"--force-with-lease={outcome}:")
+
+        def beaten() -> bool:
+            return self.find_tip() != old or self._patiently(lambda: self._listed(outcome)) is not None
+
+        try:
+            refusal = self._refusal(lambda: self._push(*leases, f"{new}:{self.ref}", f"{new}:{outcome}"), beaten)
+        except RemoteFailed:
+            return self.forestall(old, new)
+        if refusal and not beaten():
+            raise self._unmovable(refusal)
+        return not refusal
+
+    def forestall(self, old: str, new: str) -> bool:
+        outcome = f"{LANDINGS_REF}/{new}"
+
+        def decide() -> bool:
+            refusal = self._push(f"--force-with-lease={outcome}:", f"{marker}:{outcome}")
+            if refusal and (winner := self._listed(outcome)) is None:
+                raise RemoteFailed(f"The git remote {self.remote} refuses {outcome}: {refusal}.", "Let it be pushed.")
+            return bool(refusal) and winner == new
+
+        if (tip := self.find_tip()) and self.git.is_ancestor(new, tip):
+            return True
+        marker = tip or self.git.commit(self.git.text("mktree"))
+        return self._patiently(decide)
+
+    def take_in(self, base: str, *, only_if_new: bool = False) -> None:
+        if self.git.run("remote", "get-url", "--", self.remote, ok=None).returncode:
+            raise CharterError(
+                f"The ledger is shared, so code must travel through a git remote, and there is no {self.remote!r}.",
+                "Add it with `git remote add`, name another as `remote` under [worktree], or use --in-place.",
+                code="no_git_remote",
+            )
+        super().take_in(base, only_if_new=only_if_new)
+        if not only_if_new and self.git.resolve(self.ref):
+            super().take_in(self.ref)  # what landed here while the ledger was local
+
+    def bring_home(self) -> None:
+        """For a ledger that stops being shared: keep every shared tree, and give the local branch what has landed."""
+        self._require(self._fetch(f"+{SHARED_REF}/*:{SHARED_REF}/*"))
+        self.git.keep(*self.git.text("for-each-ref", "--format=%(tree)", SHARED_REF).split())
+        if tip := self.find_tip():
+            Target(self.git, self.branch).take_in(tip)
+
+    def _fetch(self, *refspecs: str) -> subprocess.CompletedProcess[bytes]:
+        with disk.locked(common_dir(self.git) / "charter-fetch.lock"):  # two at once would fight over one ref
+            return self.git.run(*_NO_STALL, *_FETCH, "--", self.remote, *refspecs, ok=None)
+
+    def _listed(self, ref: str, *options: str) -> str | None:
+        done = self._require(self.git.run(*_NO_STALL, "ls-remote", *options, "--", self.remote, ref, ok=None))
+        return dict(line.split("\t")[::-1] for line in os.fsdecode(done.stdout).splitlines()).get(ref)
+
+    def _push(self, *words: str) -> str | None:
+        """None if it was taken, or else why it certainly was not."""
+        options, refspecs = [w for w in words if w.startswith("--")], [w for w in words if not w.startswith("--")]
+        done = self.git.run(*_NO_STALL, *_PUSH, *options, "--", self.remote, *refspecs, ok=None)
+        if done.returncode == 0:
+            return None
+        verdicts = [line.rpartition("\t")[2] for line in done.stdout.decode(errors="replace").splitlines()]
+        if refused := [each for each in verdicts if each.startswith(("[rejected]", "[remote rejected]"))]:
+            return f"{refused[0]} {complaint(done)}"
+        raise self._failed(done)
+
+    def _refusal(self, push: Callable[[], str | None], is_final: Callable[[], bool] = bool) -> str | None:
+        for attempt in range(1, REFUSALS + 1):
+            if not (refusal := push()) or attempt == REFUSALS or is_final():
+                break
+            time.sleep(0.1 * attempt)
+        return refusal
+
+    def _patiently(self, action: Callable[[], T]) -> T:
+        deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.1
+        while True:
+            try:
+                return action()
+            except RemoteFailed:
+                if time.monotonic() > deadline:
+                    raise
+            self._guard()
+            time.sleep(pause := min(2 * pause, 2))
+
+    def _require(self, done: subprocess.CompletedProcess[bytes]) -> subprocess.CompletedProcess[bytes]:
+        if done.returncode:
+            raise self._failed(done)
+        return done
+
+    def _failed(self, done: subprocess.CompletedProcess[bytes]) -> RemoteFailed:
+        hint = f"Check that `git fetch {self.remote}` and `git push {self.remote}` work here with no prompt."
+        return RemoteFailed(f"The git remote {self.remote} cannot be used: {complaint(done)}", hint)
+
+    def _unmovable(self, refusal: str) -> Unmovable:
+        return Unmovable(f"{self.remote} refuses to move {self.branch}: {refusal}", "Let this worker push to it.")

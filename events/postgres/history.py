@@ -1,0 +1,100 @@
+"""The statements that read and extend the server's lines."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from psycopg.errors import LockNotAvailable
+
+from charter.events.chain import GENESIS, hash_of
+from charter.events.errors import CharterError, LedgerDamaged, UpgradeNeeded
+from charter.events.head import Head
+from charter.events.postgres.connection import Connection
+from charter.events.segments import Position
+
+LAYOUT = 1
+PAGE_LINES = 4000
+BUSY_SECONDS = 120
+
+Rows = list[tuple[int, bytes]]
+
+_PAGE = f"SELECT seq, line FROM events WHERE seq >= %s ORDER BY seq LIMIT {PAGE_LINES}"
+_INSERT = """
+WITH added AS (INSERT INTO events SELECT %s + n, line FROM unnest(%b::bytea[]) WITH ORDINALITY AS new (line, n))
+SELECT pg_notify(current_schema(), '')"""
+
+
+class Diverged(LedgerDamaged):
+    """The server does not have what this host has seen."""
+
+    code = "remote_diverged"
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(problem, file="the server")
+        self.message = f"The server's history was cut or rewritten: {problem}."
+        self.hint = (
+            "This host's mirror is unharmed. `charter remote unset --force` keeps it, "
+            "and `charter remote set` can then upload it to an empty database."
+        )
+
+
+def spell(head: Head | Position) -> str:
+    return f"seq {head.seq} ({head.hash[:12].decode(errors='replace')})"
+
+
+def head(db: Connection) -> Head:
+    row = db.execute("SELECT seq, line FROM events ORDER BY seq DESC LIMIT 1", binary=True).fetchone()
+    return Head(row[0], hash_of(row[1])) if row else Head(0, GENESIS)
+
+
+def has(db: Connection, end: Position) -> bool:
+    row = db.execute("SELECT line FROM events WHERE seq = %s", (end.seq,)).fetchone()
+    return hash_of(row[0]) == end.hash if row else not end.seq
+
+
+def lock(db: Connection, seq: int, stall_seconds: float) -> Rows:
+    """Begin, lock the head row, and return a page of lines from `seq` on, all in one round trip."""
+    deadline = time.monotonic() + BUSY_SECONDS
+    statements = f"""
+        BEGIN; SET LOCAL idle_in_transaction_session_timeout = {int(stall_seconds * 1000)};
+        SELECT layout FROM head FOR UPDATE; {_PAGE % seq}"""
+    while time.monotonic() < deadline:
+        try:
+            results = db.execute(statements.encode(), prepare=False)
+        except LockNotAvailable:
+            db.rollback()
+            continue
+        require_layout(results.set_result(2).fetchall())
+        return results.set_result(3).fetchall()
+    raise CharterError(
+        f"Another writer has held the ledger's lock for {BUSY_SECONDS} seconds.",
+        "Look in pg_stat_activity. A commit may be waiting for a synchronous standby that is down.",
+        code="remote_busy",
+    )
+
+
+def require_layout(rows: Sequence[tuple[int, ...]]) -> None:
+    if len(rows) != 1:
+        raise LedgerDamaged(f"its table `head` has {len(rows)} rows, not 1", file="the server")
+    if rows[0][0] > LAYOUT:
+        raise UpgradeNeeded(f"the server's tables have layout {rows[0][0]}, and this version knows {LAYOUT}")
+
+
+def lines_after(db: Connection, end: Position, first_page: Rows | None = None) -> Iterator[bytes]:
+    """All that follows `end`, which the server must have."""
+    rows = _page(db, end.seq) if first_page is None else first_page
+    if end.seq and not (rows and rows[0][0] == end.seq and hash_of(rows[0][1]) == end.hash):
+        raise Diverged(f"it ends at {spell(head(db))}, and lacks this host's {spell(end)}")
+    yield from (line for seq, line in rows if seq > end.seq)
+    while len(rows) == PAGE_LINES:
+        rows = _page(db, rows[-1][0] + 1)
+        yield from (line for _, line in rows)
+
+
+def _page(db: Connection, seq: int) -> Rows:
+    return db.execute(_PAGE, (seq,), binary=True).fetchall()
+
+
+def insert(db: Connection, after: int, lines: list[bytes]) -> None:
+    """Listeners hear of the lines when they are committed."""
+    for start in range(0, len(lines), PAGE_LINES):
+        db.execute(_INSERT, (after + start, lines[start : start + PAGE_LINES]))
