@@ -1,4 +1,6 @@
+import sys
 from collections.abc import Iterator
+from shutil import get_terminal_size
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -15,7 +17,7 @@ from charter.cli.sql_table import table_lines
 from charter.events.errors import BadInput
 
 OVERVIEW_ROWS = 10
-BAR_CELLS = 8
+BAR_CELLS = 12
 
 
 def stats(
@@ -75,16 +77,26 @@ def _tables(found: list[Report], limit: int, *, on_screen: bool) -> Iterator[str
         if not rows:
             yield "Nothing to show.\n"
             continue
-        full = 1 if report.bar.endswith("_rate") else max(row[report.bar] or 0 for row in rows)
-        columns = [Column(_header(column.name), column.type) for column in report.columns]
-        cells = [[_cell(name, value) for name, value in row.items()] for row in rows]
-        place = list(rows[0]).index(report.bar) + 1
-        for row, line in zip(rows, cells, strict=True):
-            line.insert(place, _bar((row[report.bar] or 0) / (full or 1)))
-        columns.insert(place, Column("", "VARCHAR"))
-        yield from table_lines(columns, cells, on_screen=on_screen)
+        yield from _table(report, rows, on_screen=on_screen)
         if more := len(report.rows) - len(rows):
             yield paint(f"... and {more:,} more. --limit 0 shows all.", "dim") + "\n"
+
+
+def _table(report: Report, rows: list[dict[str, Any]], *, on_screen: bool) -> Iterator[str]:
+    """The bars get the room that the figures leave."""
+    columns = [Column(_header(column.name), column.type) for column in report.columns]
+    cells = [[_cell(name, value) for name, value in row.items()] for row in rows]
+    room = BAR_CELLS
+    if on_screen and sys.stdout.isatty():
+        used = max(output.width(line.rstrip()) for line in table_lines(columns, cells, on_screen=False))
+        room = min(room, get_terminal_size().columns - used - 2)
+    if room > 1:
+        values, place = [row[report.bar] or 0 for row in rows], list(rows[0]).index(report.bar) + 1
+        full = 1 if report.bar.endswith("_rate") else max(values) or 1
+        columns.insert(place, Column("", "VARCHAR"))
+        for value, line in zip(values, cells, strict=True):
+            line.insert(place, _bar(room * value / full))
+    return table_lines(columns, cells, on_screen=on_screen)
 
 
 def _header(name: str) -> str:
@@ -112,6 +124,6 @@ def _scaled(value: float, units: dict[str, int]) -> str | None:
     return next((f"{value / size:.1f}{unit}" for unit, size in units.items() if value >= size), None)
 
 
-def _bar(share: float) -> str:
-    whole, eighths = divmod(round(max(share, 0) * BAR_CELLS * 8), 8)
+def _bar(cells: float) -> str:
+    whole, eighths = divmod(round(max(cells, 0) * 8), 8)
     return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()

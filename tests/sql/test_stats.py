@@ -1,6 +1,7 @@
 """The expected figures follow from the table in story.py."""
 
 import json
+import sys
 from datetime import date
 
 import pytest
@@ -63,12 +64,22 @@ def test_a_table_has_units_and_bars(cli):
         "First-attempt pass rate (pass_rate)",
         "                          FIRST          PASS",
         "AGENT  RUNNER  MODEL   ATTEMPTS  PASSED  RATE",
-        "dev    claude  sonnet         2       1   50%  ████",
-        "dev    claude  opus           1       1  100%  ████████",
+        "dev    claude  sonnet         2       1   50%  ██████",
+        "dev    claude  opus           1       1  100%  ████████████",
         "qa     codex   gpt            1       0    0%",
     ]
     everything = cli("stats", "--limit", 2).stdout
     assert all(text in everything for text in ("$1.75", "15.0m", "3.0k", "... and 1 more"))
+
+
+def test_every_report_is_a_table_in_80_columns(cli, monkeypatch):
+    piped = cli("stats").stdout.splitlines()
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("NO_COLOR", "1")
+    monkeypatch.setenv("COLUMNS", "80")
+    lines = cli("stats").stdout.splitlines()
+    assert len(lines) == len(piped)
+    assert max(map(len, lines)) <= 80 < max(map(len, piped))
 
 
 def test_other_formats_have_plain_numbers(cli):

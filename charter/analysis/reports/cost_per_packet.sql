@@ -1,6 +1,7 @@
--- Cost of each verified and unrejected packet, failed attempts included
+-- Cost of each verified packet, failed attempts included
 -- Every attempt at a packet that is no longer active counts, with its review, against the model that made it. The
--- packet counts for the model that gave its result. Unless `unknown_cost_share` is 0, the cost is a lower bound.
+-- packet counts for the model that gave its result, unless a person rejected it. With unknown costs, this is a lower
+-- bound.
 SELECT
     r.model,
     p.complexity,
