@@ -104,4 +104,6 @@ def _writer(ledger: Ledger, url: str) -> Row:
     reader.join()
     alone, beside = (f"{median(each):.1f} ms (95%: {quantiles(each, n=20)[-1]:.1f})" for each in (idle, busy))
     ratio = median(busy) / median(idle)
-    return Row("An add beside a busy board, against an idle one", f"{beside} against {alone}", "under 1.5x", ratio < 1.5)
+    return Row(
+        "An add beside a busy board, against an idle one", f"{beside} against {alone}", "under 1.5x", ratio < 1.5
+    )
