@@ -11,13 +11,24 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-import pytest
+from tests.support import CHARTER, Repo, missing
 
 HERE = Path(__file__).parent
-CLIENTS = HERE.parents[1] / ".clients" / "bin"
-CHARTER = Path(sys.executable).with_name("charter")
+PROGRAMS = HERE.parents[1] / ".clients" / "bin"
 AS_ROOT = [] if os.geteuid() == 0 else ["unshare", "--map-root-user"]
-ALWAYS_IN_CI = ("claude", "codex")
+MODEL_URL = "http://127.0.0.1:18080/v1"
+
+# CI installs these two. The transcripts in tests/runners cover the others there.
+MAIN_CLIENTS = ("claude", "codex")
+OTHER_CLIENTS = () if os.environ.get("CI") else ("gemini", "letta", "opencode")
+CLIENTS = MAIN_CLIENTS + OTHER_CLIENTS
+
+# What a client needs in its [runners] table to use the scripted model.
+SETTINGS = {
+    "gemini": {"model": "gemini-2.5-pro"},
+    "letta": {"model": "openai-compatible/mock-model", "args": ["--backend", "local"]},
+    "opencode": {"model": "anthropic/claude-sonnet-4-5"},
+}
 
 
 @cache
@@ -29,16 +40,24 @@ def can_isolate():
 
 
 def need_client(name):
-    """Skip without the client. In CI, which installs Claude Code and Codex, fail without those."""
-    stop = pytest.fail if name in ALWAYS_IN_CI and os.environ.get("CI") == "true" else pytest.skip
-    if not (CLIENTS / name).exists():
-        stop(f"{name} is not installed: run `.ci/clients{'' if name in ALWAYS_IN_CI else ' all'}`")
+    if not (PROGRAMS / name).exists():
+        missing(f"{name} is not installed: run `.ci/clients{'' if name in MAIN_CLIENTS else ' all'}`")
     if not can_isolate():
-        stop("the clients run only in Linux namespaces, set up with unshare, /usr/sbin/ip and /usr/bin/python3")
+        missing("the clients run only in Linux namespaces, set up with unshare, /usr/sbin/ip and /usr/bin/python3")
+
+
+def writes(path, content):
+    """A step of a scenario: the client's own file tool."""
+    return {"write": str(path), "content": content}
+
+
+def reports(message, status="done"):
+    """A step of a scenario: the command that the prompt asks for."""
+    return {"shell": f"{CHARTER} report --status {status} --message '{message}'"}
 
 
 class Offline:
-    """A git repository with one commit at `repo`, and a HOME beside it. A context manager that removes both."""
+    """A Charter project at `repo` whose runner is `client`, and a HOME beside it. Leaving the context removes both."""
 
     def __init__(self, client):
         need_client(client)
@@ -50,7 +69,11 @@ class Offline:
         self.home.mkdir()
         (self.home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
         self.git("init", "--initial-branch=main")
-        self.commit({"README.md": "A project.\n"})
+        self.client = client
+        self.charter("init")
+        self.configure()
+        if client == "letta":
+            self.letta("connect", "openai-compatible", "--base-url", MODEL_URL, "--api-key", "dummy")
 
     def __enter__(self):
         return self
@@ -58,10 +81,27 @@ class Offline:
     def __exit__(self, *exception):
         self._folder.cleanup()
 
+    def configure(self, more="", **settings):
+        """Commit a charter.toml with these settings for the runner, and `more` tables."""
+        lines = [f"{key} = {json.dumps(value)}\n" for key, value in (SETTINGS.get(self.client, {}) | settings).items()]
+        self.commit({"charter.toml": f'runner = "{self.client}"\n[runners.{self.client}]\n{"".join(lines)}{more}'})
+
+    def work(self, scenario, *options, status=0, env=None):
+        """Run the queue. Charter's folder is not on PATH, as when its virtual environment is not activated."""
+        done = self.run(CHARTER, "agent", "--exec", *options, scenario=scenario, env=env)
+        assert done.returncode == status and "Traceback" not in done.stderr, done.stdout + done.stderr
+        return done
+
+    def letta(self, *arguments):
+        done = self.run("letta", "--backend", "local", *arguments)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
     def run(self, *command, scenario=None, stdin="", env=None):
-        """Run `command` in the repository, with the clients and Charter on PATH. See mock_model.py for `scenario`."""
-        options = ["-s", json.dumps(scenario or {}), "-o", self.root, "-p", CLIENTS, "-p", CHARTER.parent]
-        options += [part for name, value in (env or {}).items() for part in ("-e", f"{name}={value}")]
+        """Run `command` in the repository, with the clients on PATH. See mock_model.py for `scenario`."""
+        env = {"CHARTER_DEBUG": 1, **(env or {})}
+        options = ["-s", json.dumps(scenario or {}), "-o", self.root, "-p", PROGRAMS]
+        options += [part for name, value in env.items() for part in ("-e", f"{name}={value}")]
         argv = [*AS_ROOT, HERE / "run-isolated.sh", *options, self.repo, *command]
         return subprocess.run(argv, input=stdin, capture_output=True, text=True, timeout=180)
 
@@ -69,14 +109,21 @@ class Offline:
         """The JSON that a Charter command prints. It must succeed, and start no client."""
         return json.loads(self._local(CHARTER, *arguments, "--json"))
 
+    def add(self, *arguments):
+        return self.charter("add", *arguments)["id"]
+
+    def events(self, kind):
+        return Repo(self.repo).events(kind)
+
     def git(self, *arguments):
         return self._local("git", *arguments)
 
     def commit(self, files):
         for name, text in files.items():
+            (self.repo / name).parent.mkdir(exist_ok=True)
             (self.repo / name).write_text(text)
         self.git("add", *files)
-        self.git("commit", "--message", f"Add {', '.join(files)}")
+        self.git("commit", "--allow-empty", "--message", f"Add {', '.join(files)}")
 
     def model_requests(self):
         """Every request that the model has had: its `body`, the `tools` on offer and the tool `results` so far."""
