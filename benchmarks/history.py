@@ -59,7 +59,7 @@ class History:
         rng = self.rng
         return {
             "id": f"n{number}",
-            "instruction": f"{rng.choice(VERBS)} {rng.choice(THINGS)} in module {number}, and keep the public API as it is",
+            "instruction": f"{rng.choice(VERBS)} {rng.choice(THINGS)} in module {number}, and keep its API as it is",
             "agent": rng.choice(("dev", "dev", "dev", "qa")),
             "priority": rng.choice(("P0", "P1", "P1", "P1", "P2")),
             "complexity": rng.choice(("simple", "medium", "medium")),

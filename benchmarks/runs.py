@@ -1,0 +1,92 @@
+"""100 packets with dependencies, a scripted agent and four jobs: once undisturbed, and once killed 20 times."""
+
+import random
+import shutil
+import subprocess
+import time
+from collections import Counter
+from pathlib import Path
+
+import psutil
+
+import charter
+from benchmarks.figures import CHARTER, ENVIRONMENT, Row, run_once
+from charter.harness.places import TAG, place_of
+
+PACKETS = 100
+KILLS = 20
+
+# It writes the file that the instruction names, and fails if its dependency's file is not there.
+AGENT = 'set -- $(grep "^Write "); test -e "$4" && echo "$2" > "$2"'
+RUN = [CHARTER, "agent", "--exec", "--jobs", "4", "--worktree", "--agent-command", AGENT]
+
+
+def _git(project: Path, *args: str) -> str:
+    return subprocess.run(["git", *args], cwd=project, check=True, capture_output=True, text=True).stdout
+
+
+def _project(path: Path) -> Path:
+    shutil.rmtree(path, ignore_errors=True)
+    path.mkdir(parents=True)
+    _git(path, "init", "-q", "-b", "main")
+    _git(path, "-c", "user.name=Bench", "-c", "user.email=bench@example.com", "commit", "--allow-empty", "-m", "Start")
+    rng, packets = random.Random(1), []
+    for n in range(PACKETS):
+        after = [f"f{rng.randrange(n)}"] if n % 2 else []
+        instruction = f"Write f{n} after {after[0] if after else '.'}"
+        packets.append({"key": f"f{n}", "instruction": instruction, "after": after, "test_command": f"test -s f{n}"})
+    with charter.init(path) as ledger:
+        charter.add_many(ledger, packets)
+    return path
+
+
+def _faults(project: Path) -> list[str]:
+    with charter.open(project) as ledger:
+        charter.verify(ledger)
+        packets, place = charter.work(ledger, all=True), place_of(ledger.location)
+    landed = Counter(
+        _git(project, "log", "--format=%(trailers:key=Charter-Packet,valueonly)", "charter/landed").split()
+    )
+    orphans = [each for each in psutil.process_iter(["environ"]) if place in (each.info["environ"] or {}).get(TAG, "")]
+    faults = {
+        "not all verified": not all(packet.verified for packet in packets),
+        "not each landed once": landed != Counter(packet.id for packet in packets),
+        "orphans": orphans,
+        "worktrees left": len(_git(project, "worktree", "list").splitlines()) > 1,
+    }
+    return [name for name, found in faults.items() if found]
+
+
+def measure(scratch: Path) -> list[Row]:
+    calm, rough = _project(scratch / "run-calm"), _project(scratch / "run-rough")
+    cost, calm_faults = run_once(RUN, calm), _faults(calm)
+    rng, killed = random.Random(1), 0
+    for _ in range(KILLS):
+        with subprocess.Popen(
+            RUN, cwd=rough, env=ENVIRONMENT, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL
+        ) as run:
+            run.stderr.readline()  # it is past its imports
+            time.sleep(rng.uniform(0, 1.5 * cost.seconds / KILLS))
+            run.kill()
+        killed += run.returncode == -9
+    run_once(RUN, rough)
+    same = len({_git(each, "rev-parse", "charter/landed^{tree}") for each in (calm, rough)}) == 1
+    faults = _faults(rough) + ["other files"] * (not same)
+    for project in (calm, rough):
+        shutil.rmtree(project)
+    each = cost.seconds / PACKETS
+    return [
+        Row(
+            f"{PACKETS} packets, --jobs 4",
+            f"{each:.2f} s a packet, agent and check included; {cost.megabytes:.0f} MB; "
+            + (", ".join(calm_faults) or "each landed once"),
+            "0.5 s, 150 MB",
+            each <= 0.5 and cost.megabytes < 150 and not calm_faults,
+        ),
+        Row(
+            f"the same, killed {killed} times",
+            ", ".join(faults) or "the same files, each landed once, no orphan, a valid chain",
+            f"{KILLS} kills",
+            not faults and killed == KILLS,
+        ),
+    ]
