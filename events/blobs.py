@@ -13,6 +13,12 @@ def is_blob_name(text: str) -> bool:
     return len(text) == 64 and not text.strip("0123456789abcdef")
 
 
+def drop_text_caches(cache_folder: Path) -> None:
+    """Delete the cache files that hold text from blobs: the outlines of specs. The others hold only events."""
+    for path in cache_folder.glob("outlines-*"):
+        path.unlink(missing_ok=True)
+
+
 class Blobs:
     def __init__(self, directory: Path) -> None:
         self.folder = directory / "blobs"
@@ -67,3 +73,5 @@ class Blobs:
             path.unlink(missing_ok=True)
         for folder in {path.parent for path in paths if path.parent.exists()}:
             disk.sync_directory(folder)
+        if paths:
+            drop_text_caches(self.folder.with_name("cache"))

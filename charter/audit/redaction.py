@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from charter.analysis.cache import drop_cache
 from charter.audit.entries import read_events
-from charter.events.blobs import is_blob_name
+from charter.events.blobs import drop_text_caches, is_blob_name
 from charter.events.catalog import blobs_named
 from charter.events.envelope import Event
 from charter.events.errors import BadInput
@@ -146,8 +146,9 @@ def _record(ledger: Ledger, names: set[str], reason: str) -> int | None:
 
 
 def _clear_copies(ledger: Ledger, forms: set[bytes]) -> None:
-    """The SQLite cache holds only what events do, and DuckDB's is dropped so that no view can have kept more."""
+    """The SQLite cache stays: it holds only what events do."""
     drop_cache(ledger)
+    drop_text_caches(ledger.location.directory / "cache")  # an unsynced spec has an outline, but no blob
     for path in ledger.log.blobs.folder.glob("*/.*.partial"):  # left by a crash while a blob was being stored
         if _holds(path, forms):
             path.unlink(missing_ok=True)

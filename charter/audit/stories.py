@@ -8,6 +8,7 @@ from msgspec import Struct
 from charter.analysis.cache import drop_cache
 from charter.audit.entries import Entry, between, entries_at
 from charter.audit.sentences import describe
+from charter.events.blobs import drop_text_caches
 from charter.events.envelope import PacketEvent, Person, type_of
 from charter.events.errors import BadInput
 from charter.events.packets import PacketCreated, Phase
@@ -119,6 +120,8 @@ def replay(ledger: Ledger, *, at: Moment | None = None, progress: Progress | Non
 
     drop_cache(ledger)
     ledger.rebuild(progress)
+    if folder := ledger.projector.folder:
+        drop_text_caches(folder)
     return ledger.read(summary, at)
 
 

@@ -72,7 +72,8 @@ def verify(
 
     with closing(Refold(segments, on_command)) as refold:
         refold.advance()
-        notes = _check_files(segments, refold)
+        ledger.log.compare()
+        notes = _check_files(segments, refold) + list(filter(None, [ledger.log.stale]))
         facts = refold.state.ledger()
         holding = anchors.judge(facts.id, refold.state.position, facts.losses)
         _check_caches(ledger, refold)

@@ -29,6 +29,20 @@ def test_a_secret_goes_from_every_file_and_verify_lists_it(repo, cli):
     assert "redacted" in repo.ledger.text(done["blobs"][0])
 
 
+def test_a_secret_in_a_specs_heading_goes_from_the_caches_and_from_a_backup(repo, cli, tmp_path, monkeypatch):
+    repo.write({"spec/auth.md": "# Auth\n\n## Log in with abcd-1234\n\nText.\n"})
+    cli("spec", "sync")
+    backup = charter.export_ledger(repo.ledger, tmp_path / "backup").folder
+    with monkeypatch.context() as patch:
+        patch.setenv("CHARTER_DIR", str(backup))
+        cli("spec", "trace")
+    cli("spec", "trace")
+    assert files_with(repo.directory / "cache", "abcd-1234") and files_with(backup / "cache", "abcd-1234")
+    charter.redact(repo.ledger, containing="abcd-1234", reason="leak")
+    charter.export_ledger(repo.ledger, backup)
+    assert files_with(repo.directory, "abcd-1234") == files_with(backup, "abcd-1234") == []
+
+
 def test_a_secret_of_several_lines_is_found_in_a_diff(repo):
     finished(repo.ledger, output="+BEGIN KEY\n+abcdef\n+END KEY\n")
     assert charter.redact(repo.ledger, containing="BEGIN KEY\nabcdef\nEND KEY\n", reason="leak").blobs
