@@ -26,6 +26,7 @@ from charter.project import link_ledger
 from charter.runners.registry import load_runner
 
 OLDEST_GIT = (2, 38)  # for `merge-tree --write-tree`
+_REFETCH = "`charter remote set '{}'` fetches it again."
 
 
 class Finding(Struct):
@@ -113,9 +114,15 @@ def _ledger(ledger: Ledger, progress: Callable[[int], None] | None) -> Iterator[
         end, damage = _readable_end(ledger)
         way = f"`charter doctor --accept-loss --reason TEXT` goes on from seq {end.seq}, and saves the rest in tails/."
         is_loss = damage or error.code == "anchor_broken"
+        if damage and ledger.log.remote:
+            yield Finding("ledger", "damaged", error.message, _REFETCH.format(ledger.log.remote))
+            return
         yield Finding(
             "ledger", "damaged", error.message, f"Restore it from a backup. Or {way}" if is_loss else error.hint
         )
+        return
+    if ledger.log.stale:
+        yield Finding("server", "problem", ledger.log.stale, "Check the server, the network and the password.")
         return
     yield Finding("ledger", "ok", f"{audit.seq:,} events and {audit.blobs:,} blobs are intact")
 
@@ -151,6 +158,8 @@ def accept_loss(ledger: Ledger, reason: str = "") -> LossAccepted:
     accepted = LossAccepted(reason=reason)
     with log.writing():
         end, damage = _readable_end(ledger)
+        if damage and log.remote:
+            raise CharterError("Only this host's mirror is damaged, so nothing is lost.", _REFETCH.format(log.remote))
         if damage and not end.seq:
             hint = f"Restore it from a backup, or move {log.directory} away and run `charter init`."
             raise CharterError("Nothing of the ledger is left to go on from.", hint)

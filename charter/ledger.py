@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Self, TypeVar
@@ -168,7 +169,9 @@ class Ledger:
 
     def excerpt(self, name: str, limit_bytes: int) -> str:
         """A blob as text, or its start and its end if it is long. Failures are mostly at the end."""
-        path = self.log.blobs.find(name)
+        path = None
+        with suppress(Unreachable):
+            path = self.log.blobs.find(name)
         if path is None or (size := path.stat().st_size) <= limit_bytes:
             return self.text(name)
         with path.open("rb") as file:

@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from charter.events.errors import Unreachable
 from charter.events.packets import Cause, Owner, Phase, Source
 from charter.events.requests import CheckRun, Claim, RequestStatus, SpecPin, Usage
 from charter.events.work import Work
@@ -139,11 +140,19 @@ def title_of(work: Work) -> str:
     return work.instruction.strip().partition("\n")[0].strip()[:200]
 
 
+def _work_to_show(ledger: Ledger, packet: PacketState) -> Work:
+    """With a shared ledger's server away, the start of a long text must do."""
+    try:
+        return whole_work(ledger, packet)
+    except Unreachable:
+        return packet.work
+
+
 def packet_view(ledger: Ledger, state: State, packet: PacketState) -> Packet:
     waiting = [Dependency(each.id, each.phase) for each in state.waiting_for(packet)]
     status, legacy_status = STATUSES[packet.phase]
     return Packet(
-        **asdict(whole_work(ledger, packet)),
+        **asdict(_work_to_show(ledger, packet)),
         id=packet.id,
         invoked_by=packet.invoked_by,
         phase=packet.phase,

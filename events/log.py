@@ -64,6 +64,9 @@ class FileLog:
     def refresh(self) -> None:
         """Bring the files up to date before a read. Local files always are."""
 
+    def compare(self) -> None:
+        """Raise if any line differs from its original. Local files are the original."""
+
     def close(self) -> None:
         """Let go of connections. Local files have none."""
 

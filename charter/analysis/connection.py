@@ -85,7 +85,8 @@ def _add_blob_text(db: "DuckDBPyConnection", blobs: Blobs) -> None:
 
     def blob_text(name: str | None) -> str | None:
         try:
-            return blobs.path(name or "").read_bytes().decode(errors="replace")
+            path = blobs.find(name or "")
+            return path.read_bytes().decode(errors="replace") if path else None
         except (FileNotFoundError, LedgerDamaged):  # redacted, or not the name of a blob
             return None
 

@@ -56,10 +56,10 @@ class Isolation:
         ledger, git = self._run.ledger, self._run.git
         ids = [*packet.work.after, *(ledger.read(lambda state: state.children(packet.id)) if packet.split else ())]
         commits = ledger.read(lambda state: [state.packet(each).commit for each in ids])
-        tip = self._run.target(ledger.config.worktree.target).find_tip() if any(commits) else None
-        behind = tip and any(
-            each and git.is_ancestor(each, tip) and not git.is_ancestor(each, "HEAD") for each in commits
-        )
+        tip = git.resolve(f"refs/heads/{ledger.config.worktree.target}") if any(commits) else None
+        # With a shared ledger the target is on the git remote, and this host may not have fetched it yet.
+        landed = [each for each in commits if each and (ledger.log.remote or (tip and git.is_ancestor(each, tip)))]
+        behind = any(not git.is_ancestor(each, "HEAD") for each in landed)
         return self._possible and bool(behind or packet.work.expected_output.type == "pr")
 
     def _open_target(self) -> Target:

@@ -51,6 +51,7 @@ def recover(run: Run) -> list[str]:
             if _run_of(packet) in dead:
                 with suppress(attempts.Outrun, attempts.Fenced):
                     mended.append(f"{packet.id}: {_take_over(run, packet)}")
+        dead = {each for each in dead if not _lingers(run, each)}
         for live in lives:
             if live.run in dead:
                 _salvage(run, live)
@@ -61,6 +62,11 @@ def recover(run: Run) -> list[str]:
             if path.name in dead:
                 path.unlink(missing_ok=True)
     return mended
+
+
+def _lingers(run: Run, other: str) -> bool:
+    """A process that stalled past its lease loses its claims, but records its own output and edits when it wakes."""
+    return disk.is_locked(run.ledger.location.directory / "runs" / other)
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -98,7 +104,7 @@ def _take_over(run: Run, packet: PacketState) -> str:
     if packet.phase == "VERIFYING" and packet.crashes + 1 < MAX_CRASHES:
         job.record(PacketReleased(packet=packet.id, reason=DIED, crashes=packet.crashes + 1))
         return "its checks start again"
-    if packet.request and (live := Live(ledger, packet.request)).run:
+    if packet.request and (live := Live(ledger, packet.request)).run and not _lingers(run, live.run):
         if packet.phase == "EXECUTING":
             intake.drain(job, live.inbox)
         _salvage(run, live)

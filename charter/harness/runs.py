@@ -1,6 +1,7 @@
 """A run: one process's spell of work. It owns claims and processes for as long as it lives."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property, partial
@@ -70,6 +71,19 @@ class Run:
     def begin(self) -> None:
         lease_seconds = self.ledger.config.lease_seconds
         self.life.enter_context(self.ledger.log.alive(self.id, lease_seconds, lambda: self.interrupted))
+        if self.ledger.log.remote:
+            over = threading.Event()
+            threading.Thread(target=self._enforce_lease, args=(self.id, self.tag, over), daemon=True).start()
+            self.life.callback(over.set)
+
+    def _enforce_lease(self, run: str, tag: str, over: threading.Event) -> None:
+        """End the agents and checks when the lease does. Their own threads may be waiting on a silent network."""
+        from charter.harness.processes import end_processes
+
+        while not over.wait(0.1):
+            if not self.ledger.log.holds_lease(run):
+                end_processes(lambda each: each.startswith(f"{tag}:"))
+                return
 
     def begin_again(self) -> None:
         """Go on under a new id, and leave what the old one held to recovery. No job may be running."""

@@ -8,7 +8,7 @@ from charter.audit.checkpoints import leave_checkpoint
 from charter.events.errors import CharterError
 from charter.git.target import Target
 from charter.harness.fleet import Fleet
-from charter.harness.runs import Run
+from charter.harness.runs import OUTAGES, Run
 from charter.projections.state import Selection, State
 from charter.views import Packet, packet_view
 
@@ -41,7 +41,8 @@ def summarise(
         leave_checkpoint(run.ledger)
     except CharterError as error:
         stopped = stopped or error
-    unmerged = target and (tip := target.find_tip()) and not run.git.is_ancestor(tip, "HEAD")
+    is_cut_off = stopped and stopped.code in OUTAGES
+    unmerged = target and not is_cut_off and (tip := target.find_tip()) and not run.git.is_ancestor(tip, "HEAD")
 
     def query(state: State) -> RunSummary:
         packets = [packet_view(run.ledger, state, state.packet(each)) for each in ids]

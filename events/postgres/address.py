@@ -32,8 +32,8 @@ def parse_address(text: str) -> Address:
     if not (found := _URL.fullmatch(text.strip())) or not found[0].isprintable():
         raise _bad("It must start with postgresql:// and be one line.")
     scheme, user, password, place, query = found.groups()
-    if "@" in place:
-        raise _bad("It has more than one @, or a / before its @.")
+    if "@" in place or ("/" not in place and "@" in (query or "")):  # libpq would take a password for a host's name
+        raise _bad("It has an @ that does not end the user's name or password.")
     pairs = [(unquote(pair.partition("=")[0]), pair) for pair in (query or "").split("&") if pair]
     if secrets := _OTHER_SECRETS.intersection(key for key, _ in pairs):
         raise BadInput(

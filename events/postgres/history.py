@@ -1,7 +1,9 @@
 """The statements that read and extend the server's lines."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import sha256
+from itertools import islice
 
 from psycopg.errors import LockNotAvailable
 
@@ -18,6 +20,7 @@ BUSY_SECONDS = 120
 Rows = list[tuple[int, bytes]]
 
 _PAGE = f"SELECT seq, line FROM events WHERE seq >= %s ORDER BY seq LIMIT {PAGE_LINES}"
+_DIGEST = "SELECT sha256(string_agg(line, '' ORDER BY seq)) FROM events WHERE seq >= %s AND seq < %s"
 _INSERT = """
 WITH added AS (INSERT INTO events SELECT %s + n, line FROM unnest(%b::bytea[]) WITH ORDINALITY AS new (line, n))
 SELECT pg_notify(current_schema(), '')"""
@@ -31,6 +34,7 @@ class Diverged(LedgerDamaged):
     def __init__(self, problem: str) -> None:
         super().__init__(problem, file="the server")
         self.message = f"The server's history was cut or rewritten: {problem}."
+        self.args = (self.message,)
         self.hint = (
             "This host's mirror is unharmed. `charter remote unset --force` keeps it, "
             "and `charter remote set` can then upload it to an empty database."
@@ -46,7 +50,7 @@ def head(db: Connection) -> Head:
     return Head(row[0], hash_of(row[1])) if row else Head(0, GENESIS)
 
 
-def has(db: Connection, end: Position) -> bool:
+def has(db: Connection, end: Head | Position) -> bool:
     row = db.execute("SELECT line FROM events WHERE seq = %s", (end.seq,)).fetchone()
     return hash_of(row[0]) == end.hash if row else not end.seq
 
@@ -88,6 +92,18 @@ def lines_after(db: Connection, end: Position, first_page: Rows | None = None) -
     while len(rows) == PAGE_LINES:
         rows = _page(db, rows[-1][0] + 1)
         yield from (line for _, line in rows)
+
+
+def first_difference(db: Connection, lines: Iterable[bytes]) -> int | None:
+    """The first seq at which the server lacks these lines. It sends a digest of each page, and not the page."""
+    seq, rest = 1, iter(lines)
+    while page := list(islice(rest, PAGE_LINES)):
+        digest = db.execute(_DIGEST, (seq, seq + len(page))).fetchall()[0][0]
+        if digest != sha256(b"".join(page)).digest():
+            theirs = dict(_page(db, seq))
+            return next(n for n, line in enumerate(page, seq) if theirs.get(n) != line)
+        seq += len(page)
+    return None
 
 
 def _page(db: Connection, seq: int) -> Rows:

@@ -33,6 +33,8 @@ def attach(directory: Path, address: Address) -> bool:
             with disk.locked(mirror.files.lock_path):
                 if remote_of(directory) != address.url:
                     require_no_runs(directory)
+                elif (head := mirror.files.segments.head()) and history.has(db, head):
+                    mirror.drop_damage()
                 uploaded = _reconcile(db, address, mirror.files, mirror.settle())
                 disk.write_file(directory / REMOTE_FILE, [address.url.encode(), b"\n"])
             return uploaded

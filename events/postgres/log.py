@@ -100,6 +100,14 @@ class PostgresLog(FileLog):
             with suppress(OSError):
                 (self.directory / SEEN_FILE).touch()
 
+    def compare(self) -> None:
+        """`pull` checks the last line, which vouches for the rest only if the server's chain is unbroken."""
+        if not self.stale:
+            lines = (line for command in self.segments.read() for line in command.lines)
+            with self._side_link.open() as db:
+                if seq := history.first_difference(db, lines):
+                    raise history.Diverged(f"its event {seq} is not the one that this host has")
+
     def look_ahead(self) -> bool:
         if time.monotonic() - self._level_at < LEVEL_SECONDS:
             return False
@@ -128,7 +136,7 @@ class PostgresLog(FileLog):
 
     def append(self, command: Command) -> None:
         """When this returns the server has committed, as durably as it is set up to."""
-        history.insert(self._db, self._mirror.end.seq, command.lines)
+        history.insert(self._db, command.end.seq - len(command.lines), command.lines)
         if names := redacted_by(command.events):
             self._db.execute("DELETE FROM blobs WHERE name = ANY(%s)", (names,))
         try:

@@ -12,6 +12,7 @@ from charter.events import disk
 from charter.events.chain import BadLine, decode, link
 from charter.events.envelope import Event
 from charter.events.errors import LedgerDamaged
+from charter.events.head import Head, write_head
 from charter.events.ledger import BlobsRedacted
 from charter.events.log import FileLog
 from charter.events.segments import START, Command, Position
@@ -50,6 +51,16 @@ class Mirror:
                     self.end = command.end
                 self.files.settle(self.end)
         return self.end
+
+    def drop_damage(self) -> None:
+        """Move all from the first bad line on into `tails/`. The caller knows that the server has it."""
+        segments, end = self.files.segments, START
+        try:
+            for command in segments.read():
+                end = command.end
+        except LedgerDamaged:
+            write_head(segments.head_path, Head(end.seq, end.hash))
+            self.files.settle(end)
 
     def _at_head(self) -> Position:
         """Where `head` points, found from the end of its segment. Failing that, the start."""
