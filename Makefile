@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint docs bench soak
+.PHONY: demo test lint docs bench soak mutants
 
 demo: .venv/.charter
 	$(BIN)/charter demo
@@ -27,6 +27,9 @@ bench: .venv/.dev
 
 soak: .venv/.dev
 	$(BIN)/python -m tests.ledger.soak
+
+mutants: .venv/.dev
+	$(BIN)/python -m tests.mutants
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

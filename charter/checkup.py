@@ -37,6 +37,7 @@ class Finding(Struct):
 
 
 def doctor(ledger: Ledger, progress: Callable[[int], None] | None = None) -> list[Finding]:
+    """Check git, the settings, the runners and the ledger, and clear up after runs that died."""
     findings = [*_guarded("git", _git()), *_guarded("settings", _settings(ledger))]
     if findings[-1].status == "problem":
         return findings

@@ -79,6 +79,7 @@ def work(
 
 
 def get_packet(ledger: Ledger, packet_id: str, *, at: Moment | None = None) -> Packet:
+    """One packet, by any unique prefix of its id."""
     return ledger.read(lambda state: packet_view(ledger, state, packet_named(state, packet_id)), at)
 
 

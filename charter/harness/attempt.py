@@ -12,8 +12,9 @@ from charter.harness.planning import planning_events, prepare_request
 from charter.harness.results import WorkResult, result_in
 from charter.harness.runs import Interrupted
 from charter.harness.settling import act_on_claim, stop_with
-from charter.harness.workspace import Workspace, Worktree
+from charter.harness.workspace import Workspace, last_work
 from charter.projections.packets import PacketState
+from charter.rules import attempts
 from charter.rules.lifecycle import MAX_ATTEMPTS
 from charter.rules.verdict import NEEDS_NO_FILES
 
@@ -63,11 +64,16 @@ def attempt(job: Job, workspace: Workspace, fleet: Fleet, on_start: OnStart) -> 
     finally:
         if not execution.started or job.request().exited:  # or else recovery still needs these files
             live.remove()
-    return claim is not None and act_on_claim(job, claim, recorded, denied=execution.outcome.denied)
+    if claim and (denied := execution.outcome.denied) and _lacked_permission(job, claim, recorded, packet):
+        reason = f"the client refused permission for {', '.join(denied)}. The agent said: {claim.summary}"
+        stop_with(job, "BLOCKED", reason, recorded, claim, cause="permission")
+        return False
+    return claim is not None and act_on_claim(job, claim, recorded)
 
 
 def _preserve(job: Job, workspace: Workspace, execution: Execution) -> TreeRecorded | None:
     """Record the output and the edits, however the attempt ended."""
+    workspace.unrecorded = True
     exited = RequestExited(
         **job.ids,
         **execution.live.blobs(),
@@ -79,14 +85,11 @@ def _preserve(job: Job, workspace: Workspace, execution: Execution) -> TreeRecor
     )
     recorded = None
     try:
-        if isinstance(workspace, Worktree):
-            workspace.unrecorded = True
         if workspace.directory.is_dir() and workspace.git.git_dir.is_dir():
             recorded = workspace.record(job.request_id, workspace.snapshot())
     finally:
         job.preserve(*filter(None, [exited, recorded]))
-    if isinstance(workspace, Worktree) and recorded:
-        workspace.unrecorded = False
+    workspace.unrecorded = recorded is None
     return recorded
 
 
@@ -111,20 +114,18 @@ def _claim(job: Job, fleet: Fleet, execution: Execution, recorded: TreeRecorded,
     if claim is None:
         intake.take_result(job, _by_exit_code(job, execution), "exit_code")
         claim = job.request().claim
-    assert claim
-    wrote_nothing = not recorded.files_changed and not (
-        claim.via != "exit_code" and packet.work.expected_output.type in NEEDS_NO_FILES
-    )
-    if (
-        outcome.denied
-        and wrote_nothing
-        and claim.status == "done"
-        and not job.ledger.read(lambda s: s.children(packet.id))
-    ):
-        reason = f"the client refused the agent permission: {', '.join(outcome.denied)}"
-        stop_with(job, "BLOCKED", reason, recorded, claim, cause="permission")
-        return None
     return claim
+
+
+def _lacked_permission(job: Job, claim: Claim, recorded: TreeRecorded, before: PacketState) -> bool:
+    """Whether a refusal by the client explains this attempt, which then has nothing to show."""
+    last = last_work(job.ledger, before) if before.keep else None
+    started_from = last.recorded.tree if last and last.recorded else None
+    if claim.status == "blocked" or (recorded.files_changed and recorded.tree != started_from):
+        return claim.status == "blocked"
+    answered = claim.status == "done" and claim.via != "exit_code"
+    needs_no_files = before.work.expected_output.type in NEEDS_NO_FILES or attempts.is_planning(before)
+    return not (answered and needs_no_files)
 
 
 def _by_exit_code(job: Job, execution: Execution) -> WorkResult:

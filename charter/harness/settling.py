@@ -1,7 +1,5 @@
 """Acting on a claim, whether it came through a run, `charter report` or recovery."""
 
-from collections.abc import Sequence
-
 from charter.events.packets import Cause, Phase, PhaseChanged
 from charter.events.requests import Claim, TreeRecorded
 from charter.git.repository import printable
@@ -10,13 +8,10 @@ from charter.rules import attempts
 from charter.rules.verdict import Evidence, verdict
 
 
-def act_on_claim(job: Job, claim: Claim, recorded: TreeRecorded, denied: Sequence[str] = ()) -> bool:
+def act_on_claim(job: Job, claim: Claim, recorded: TreeRecorded) -> bool:
     """Returns whether the packet is now VERIFYING."""
     reason = claim.summary or f"the agent reported {claim.status}, and gave no reason"
-    if denied and (claim.status == "blocked" or (claim.status == "failed" and not recorded.files_changed)):
-        refused = f"refused permission for {', '.join(denied)}: {reason}"
-        stop_with(job, "BLOCKED", refused, recorded, claim, cause="permission")
-    elif claim.status == "failed":
+    if claim.status == "failed":
         stop_with(job, "FAILED", reason, recorded, claim)
     elif claim.status == "blocked":
         stop_with(job, "BLOCKED", reason, recorded, claim, cause="question")

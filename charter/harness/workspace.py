@@ -36,6 +36,7 @@ class Workspace:
     branch: str | None = None
     target: Target | None = None
     conflicts: tuple[str, ...] = ()
+    unrecorded = False  # an agent has run since the last tree was recorded
 
     def __init__(self, ledger: Ledger, git: Git, packet: PacketState, base_tree: str) -> None:
         assert git.work_tree
@@ -104,7 +105,6 @@ class Worktree(Workspace):
     base_commit: str
     branch: str
     target: Target
-    unrecorded = False  # an agent has run since the last tree was recorded
 
     def __init__(
         self, ledger: Ledger, git: Git, packet: PacketState, target: Target, branch: str, base_commit: str

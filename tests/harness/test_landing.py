@@ -5,6 +5,7 @@ import os
 import pytest
 
 import charter
+from charter.git.target import Target
 from tests.harness.scripts import DONE, execute, finish, landed, launch, pids_in, requests_of, run
 
 OWN_FILE = "touch $CHARTER_PACKET_ID"
@@ -188,3 +189,18 @@ def test_rejecting_lists_dependants_and_lands_a_checked_revert(repo, tmp_path):
     assert repo.json("cancel", first, "--revert")["dependants"] == [second]
     assert (first in landed(repo), second in landed(repo)) == (False, True)
     assert charter.cancel(repo.ledger, first, revert=True).revert_commit is None
+
+
+def test_a_commit_that_arrives_at_the_last_instant_is_not_overwritten(repo, monkeypatch):
+    packet, advance = repo.add(test_command="true"), Target.advance
+
+    def beaten_once(self, old, new):
+        if old and not (repo.path / "mine").exists():
+            repo.commit({"mine": ""})
+            repo.git("branch", "--force", "charter/landed")
+        return advance(self, old, new)
+
+    monkeypatch.setattr(Target, "advance", beaten_once)
+    run(repo, "touch new", worktree=True)
+    assert ({"mine", "new"} < set(landed(repo)), repo.packet(packet).verified) == (True, True)
+    assert (len(repo.events("landing.abandoned")), len(repo.events("check.ran"))) == (1, 2)

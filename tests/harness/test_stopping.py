@@ -181,3 +181,17 @@ def test_watch_takes_work_that_comes_later(repo):
     wait_until(lambda: repo.packet(packet).verified)
     runner.send_signal(signal.SIGINT)
     assert finish(runner)[0] == 130
+
+
+def test_a_replaced_attempt_cannot_finish_its_successors_claim(repo):
+    packet = repo.add(test_command="true")
+
+    class Replacer(charter.Observer):
+        def step(self, packet, text):
+            if text.startswith("test:"):
+                charter.cancel(repo.ledger, packet)
+                charter.retry(repo.ledger, packet)
+                charter.claim(repo.ledger, packet)
+
+    run(repo, "touch new", packet, worktree=True, observer=Replacer())
+    assert (repo.packet(packet).phase, "new" in landed(repo), repo.events("check.ran")) == ("ACCEPTED", False, [])

@@ -1,0 +1,81 @@
+"""The manual is true: its commands run, its settings load, its links lead somewhere, and its reference is current."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from charter.config import load_config
+from tests.mutants import MUTANTS
+from tests.support import CHARTER, Repo
+from tools.reference import commands, generated_files
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("spec/*.md"))]
+
+
+def examples(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+
+
+def shell(script, cwd):
+    env = {**os.environ, "PATH": f"{cwd}/.bin:{Path(CHARTER).parent}:{os.environ['PATH']}"}
+    done = subprocess.run(["sh", "-ec", script], cwd=cwd, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_quick_start_works(tmp_path):
+    shell("".join(examples("docs/quick-start.md", "sh")), tmp_path)
+    packets = Repo(tmp_path / "hello").json("work", "--all")
+    assert [(packet["verified"], len(packet["requests"])) for packet in packets] == [(True, 2), (True, 1), (True, 1)]
+    assert len(list(tmp_path.glob("hello/wp-*.txt"))) == 2
+
+
+def test_the_readmes_commands_work_with_a_stand_in_for_the_client(repo):
+    repo.commit({".bin/claude": "#!/bin/sh\necho 'def test_auth(): pass' > test_auth.py\n"})
+    (repo.path / ".bin/claude").chmod(0o755)
+    shell(examples("README.md", "sh")[1], repo.path)
+    assert [packet["verified"] for packet in repo.json("work", "--all")] == [True]
+
+
+def test_the_python_example_works(repo):
+    subprocess.run([sys.executable, "-c", *examples("docs/reference/python.md", "python")], cwd=repo.path, check=True)
+    assert (repo.path / "hello.txt").exists()
+
+
+@pytest.mark.parametrize("settings", examples("docs/running.md", "toml"), ids=len)
+def test_settings_load(tmp_path, settings):
+    (tmp_path / "charter.toml").write_text(settings)
+    assert load_config(tmp_path) != load_config(None)
+
+
+def test_the_generated_files_are_current():
+    assert [name for name, text in generated_files().items() if (ROOT / name).read_text() != text] == [], "make docs"
+
+
+def test_every_flag_in_the_manual_exists():
+    flags = {name: {flag for param in command.params for flag in param.opts} for _, name, command in commands()}
+    for page in PAGES:
+        for line in re.findall(r"(?:^|`)charter ([a-z][^`#|&'\"\n]*)", page.read_text(), re.MULTILINE):
+            name = next((each for each in flags if f"{line} ".startswith(f"{each} ")), None)
+            assert name or line.split()[0] in ("spec", "remote"), f"{page.name}: {line}"
+            assert set(re.findall(r"(?<= )--[a-z-]+", line)) <= flags.get(name, set()) | {"--help"}, (
+                f"{page.name}: {line}"
+            )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], anchor
+
+
+def test_every_mutant_still_applies():
+    assert [name for name, path, old, _, _ in MUTANTS if (ROOT / path).read_text().count(old) != 1] == []

@@ -1,0 +1,73 @@
+"""All that a program or a stored file can depend on, a line for each. A released line may never go."""
+
+import inspect
+from collections.abc import Iterator
+from tempfile import TemporaryDirectory
+from typing import Any, get_args, get_type_hints
+
+import msgspec
+from msgspec import inspect as types
+
+import charter
+from charter.events.catalog import EVENT_TYPES
+from charter.runners import base
+from tools.reference import commands, config_tables
+
+SNAPSHOT = "tests/compatibility/surface.txt"
+
+
+def surface() -> set[str]:
+    return {*_commands(), *_python(), *_stored(), *_views()}
+
+
+def _commands() -> Iterator[str]:
+    for _, name, command in commands():
+        yield f"command {name}"
+        for param in command.params:
+            yield from (f"command {name} {flag}" for flag in (*param.opts, *param.secondary_opts) if flag[0] == "-")
+
+
+def _python() -> Iterator[str]:
+    structs: set[type] = set()
+    public = {name: getattr(charter, name) for name in charter.__all__}
+    public |= {f"runners.base.{n}": v for n, v in vars(base).items() if getattr(v, "__module__", "") == base.__name__}
+    for name, value in public.items():
+        yield f"python {name}"
+        if inspect.isfunction(value):
+            for index, each in enumerate(inspect.signature(value).parameters.values()):
+                place = f" at {index}" if each.kind == each.POSITIONAL_OR_KEYWORD else ""
+                yield f"python {name}({each.name}){place}{' required' * (each.default is each.empty)}"
+        _collect(value.__annotations__.get("return") if inspect.isfunction(value) else value, structs)
+    for kind in structs:
+        yield from (f"json {kind.__name__}.{field}" for field in kind.__struct_encode_fields__)
+
+
+def _collect(hint: Any, found: set[type]) -> None:
+    if inspect.isclass(hint) and issubclass(hint, msgspec.Struct) and hint not in found:
+        found.add(hint)
+        for each in get_type_hints(hint).values():
+            _collect(each, found)
+    for each in get_args(hint):
+        _collect(each, found)
+
+
+def _stored() -> Iterator[str]:
+    for tag, kind in EVENT_TYPES.items():
+        yield from _fields(types.type_info(kind), f"event {tag}")
+    for title, _, fields in config_tables():
+        yield from (f"config {title} {field.name}".replace("  ", " ") for field in fields)
+
+
+def _fields(kind: Any, path: str) -> Iterator[str]:
+    """A default is part of the format, since a line leaves out a field that has it."""
+    for each in getattr(kind, "types", None) or [getattr(kind, "item_type", kind)]:
+        for field in getattr(each, "fields", ()):
+            if field.name not in ("seq", "ts", "actor", "txn_end", "person"):
+                is_plain = isinstance(field.default, str | int | float)
+                yield f"{path} {field.name}" + (f" = {field.default!r}" if is_plain else "")
+                yield from _fields(field.type, f"{path} {field.name}")
+
+
+def _views() -> Iterator[str]:
+    with TemporaryDirectory() as folder, charter.init(folder) as ledger:
+        yield from (f"sql {view.name}.{column.name}" for view in charter.sql_schema(ledger) for column in view.columns)
