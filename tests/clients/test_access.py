@@ -79,3 +79,16 @@ def test_a_refused_command_blocks_until_the_user_allows_it(project):
     project.charter("retry", packet)
     project.work(scenario)
     assert project.charter("show", packet)["verified"]
+
+
+@pytest.mark.parametrize("client", ["claude"])
+@pytest.mark.parametrize("status", ["done", "failed"])
+def test_a_refused_fix_blocks_whatever_the_agent_claims(project, status):
+    project.commit({"generate.sh": "echo hello > greeting.txt", "check.sh": "cat greeting.txt"})
+    packet = project.add("Generate greeting.txt", "--test", "sh check.sh")
+    fix = {"steps": [{"shell": "sh generate.sh"}, reports("tried", status)]}
+    project.work({"steps": [writes("draft.txt", "hello\n")], "when": {"greeting.txt: No such file": fix}}, status=1)
+
+    packet = project.charter("show", packet)
+    assert (packet["phase"], len(packet["requests"])) == ("BLOCKED", 2)
+    assert "Bash(sh generate.sh)" in packet["reason"]
