@@ -2,8 +2,8 @@
 
 import json
 import shutil
+from collections import deque
 from collections.abc import Callable, Iterator
-from functools import partial
 from hashlib import sha256
 from itertools import islice
 from pathlib import Path
@@ -14,11 +14,15 @@ import msgspec
 from benchmarks.figures import CHARTER, Row, Stopwatch, run_once, typical
 from benchmarks.history import big_ledger
 from charter.events.catalog import AnyEvent
+from charter.events.chain import GENESIS
 from charter.events.segments import Segments
 
 ROUNDS = 3
 PEER_EVENTS = 200_000
 MAX_MEGABYTES = 500
+TURN_COMMANDS = 500
+
+_DECODER = msgspec.json.Decoder(AnyEvent)
 
 
 def measure(scratch: Path) -> list[Row]:
@@ -45,33 +49,36 @@ def _lines(segments: Segments) -> Iterator[bytes]:
 
 
 def _chain(segments: Segments) -> list[Row]:
-    rounds = [(_rate(partial(_chain_check, segments)), _rate(partial(_bare_loop, segments))) for _ in range(ROUNDS)]
-    ours, bare = map(median, zip(*rounds, strict=True))
-    measured = f"{ours / bare:.2f}x ({ours:,.0f} against {bare:,.0f} events a second)"
-    return [Row("chain check, against a bare loop", measured, "at least 0.7x", ours / bare >= 0.7)]
+    """The two take short turns through the same log, so that other load on the machine falls on both alike."""
+    ours = bare = 0.0
+    for _ in range(ROUNDS):
+        commands, lines = segments.read(), _lines(segments)
+        digest, seq = GENESIS, 0
+        while True:
+            with Stopwatch() as checking:
+                last = deque(islice(commands, TURN_COMMANDS), maxlen=1)
+            if not last:
+                break
+            with Stopwatch() as looping:
+                digest = _bare_loop(islice(lines, last[0].end.seq - seq), digest)
+            ours, bare, seq = ours + checking.seconds, bare + looping.seconds, last[0].end.seq
+    measured = f"{bare / ours:.2f}x ({ROUNDS * seq / ours:,.0f} against {ROUNDS * seq / bare:,.0f} events a second)"
+    return [Row("chain check, against a bare loop", measured, "at least 0.7x", bare / ours >= 0.7)]
 
 
-def _chain_check(segments: Segments) -> int:
-    """The reader under `verify`, `replay` and every other command."""
-    return sum(len(command.events) for command in segments.read())
-
-
-def _bare_loop(segments: Segments) -> int:
+def _bare_loop(lines: Iterator[bytes], digest: bytes) -> bytes:
     """Hash, compare and decode each line. It knows nothing of seqs, commands, tails or `head`."""
-    decode, digest, count = msgspec.json.Decoder(AnyEvent).decode, b"0" * 64, 0
-    for segment in segments.all():
-        with open(segments.path(segment), "rb") as file:
-            for line in file:
-                digest = sha256(digest + line[:-76]).hexdigest().encode()
-                if digest != line[-67:-3]:
-                    raise ValueError("the chain is broken")
-                decode(line)
-                count += 1
-    return count
+    decode = _DECODER.decode
+    for line in lines:
+        digest = sha256(digest + line[:-76]).hexdigest().encode()
+        if digest != line[-67:-3]:
+            raise ValueError("the chain is broken")
+        decode(line)
+    return digest
 
 
 def _whole_commands(project: Path, segments: Segments) -> list[Row]:
-    events, peer = _chain_check(segments), _eventsourcing(segments, project / "peer.sqlite3")
+    events, peer = sum(1 for _ in _lines(segments)), _eventsourcing(segments, project / "peer.sqlite3")
     costs, peer_rates = [], []
     for _ in range(ROUNDS):
         costs.append(run_once([CHARTER, "replay"], project))
