@@ -64,8 +64,11 @@ class Cache:
             self.db.execute(f"DELETE FROM {table}")
         return State(self.db, START)
 
-    def catch_up(self, state: State, commands: Iterable[Command]) -> State:
-        """Fold commands in, committing as it goes, and return the new state inside an open transaction."""
+    def catch_up(self, state: State, commands: Iterable[Command], *, commit: bool = True) -> State:
+        """Fold commands in, committing as it goes, and return the new state inside an open transaction.
+
+        Without `commit`, the last of them are part of that transaction.
+        """
         batch, start = Batch(self.db, state), state.position.seq
         for command in commands:
             batch.add(command)
@@ -74,6 +77,8 @@ class Cache:
                 self.db.commit()
                 batch, start = Batch(self.db, self.begin()), command.end.seq
         batch.save()
+        if not commit:
+            return State(self.db, batch.end)
         self.db.commit()
         return self.begin()
 
@@ -91,7 +96,7 @@ class Batch(Fold):
     """A fold over the cache: it loads the rows that events touch, and saves them together."""
 
     def __init__(self, db: sqlite3.Connection, state: State) -> None:
-        self._db, self._state, self._end = db, state, state.position
+        self._db, self._state, self.end = db, state, state.position
         self._places: dict[str, array[int]] = {}
         self._was_settled: set[str] = set()
         self._others: list[tuple[int, str, int]] = []
@@ -133,7 +138,7 @@ class Batch(Fold):
             else:
                 places[event.packet] = array("q", (place,))
             place += len(line)
-        self._end = command.end
+        self.end = command.end
 
     def save(self) -> None:
         db, packets, places = self._db, self.packets.values(), self._places
@@ -148,7 +153,7 @@ class Batch(Fold):
         if self._others:
             db.executemany("REPLACE INTO others VALUES (?, ?, ?)", self._others)
         self._save_queue()
-        for name, value in (("position", self._end), ("specs", self._loaded_specs), ("ledger", self._loaded_ledger)):
+        for name, value in (("position", self.end), ("specs", self._loaded_specs), ("ledger", self._loaded_ledger)):
             if value is not None:
                 db.execute("REPLACE INTO meta VALUES (?, ?)", (name, encode(value)))
         self.packets.clear()  # `_Rows` points back here, so waiting for the collector would hold the memory

@@ -113,7 +113,7 @@ class Projector:
         """What follows was not acknowledged when the read began, and its writer is still at work."""
         return head is not None and position.seq >= head.seq and disk.is_locked(self._log.lock_path)
 
-    def _catch_up(self, progress: Progress | None = None) -> State:
+    def _catch_up(self, progress: Progress | None = None, *, commit: bool = True) -> State:
         cache, segments = self.cache, self._log.segments
         if not cache.exists():
             cache.create()
@@ -122,7 +122,7 @@ class Projector:
             if segments.bytes_after(state.position) is None:
                 state = cache.clear()
             commands = segments.read(state.position)
-            return cache.catch_up(state, _reporting(commands, progress) if progress else commands)
+            return cache.catch_up(state, _reporting(commands, progress) if progress else commands, commit=commit)
         except BaseException:
             cache.db.rollback()
             raise
@@ -165,7 +165,7 @@ class Projector:
             state = cache.begin() if cache.exists() else None
             if state is None or not self._log.segments.ends_at(state.position):
                 cache.db.rollback()
-                state = self._catch_up()
+                state = self._catch_up(commit=not self._log.remote)  # other hosts wait, and `write` commits soon
                 self._log.settle(state.position)
             if command := decide(state):
                 batch = Batch(cache.db, state)

@@ -15,15 +15,13 @@ from charter.events.segments import Position
 
 LAYOUT = 1
 PAGE_LINES = 4000
+INLINE_BYTES = 64 << 10
 BUSY_SECONDS = 120
 
 Rows = list[tuple[int, bytes]]
 
 _PAGE = f"SELECT seq, line FROM events WHERE seq >= %s ORDER BY seq LIMIT {PAGE_LINES}"
 _DIGEST = "SELECT sha256(string_agg(line, '' ORDER BY seq)) FROM events WHERE seq >= %s AND seq < %s"
-_INSERT = """
-WITH added AS (INSERT INTO events SELECT %s + n, line FROM unnest(%b::bytea[]) WITH ORDINALITY AS new (line, n))
-SELECT pg_notify(current_schema(), '')"""
 
 
 class Diverged(LedgerDamaged):
@@ -110,7 +108,24 @@ def _page(db: Connection, seq: int) -> Rows:
     return db.execute(_PAGE, (seq,), binary=True).fetchall()
 
 
-def insert(db: Connection, after: int, lines: list[bytes]) -> None:
-    """Listeners hear of the lines when they are committed."""
-    for start in range(0, len(lines), PAGE_LINES):
-        db.execute(_INSERT, (after + start, lines[start : start + PAGE_LINES]))
+def commit(db: Connection, first_seq: int, lines: list[bytes], redacted: Sequence[str]) -> None:
+    """Insert a command, delete the blobs that it redacts, tell the listeners, and commit.
+
+    Other hosts wait for all of this, so a command of usual size takes one round trip.
+    """
+    if redacted:
+        db.execute("DELETE FROM blobs WHERE name = ANY(%s)", (redacted,))
+    ending = "SELECT pg_notify(current_schema(), ''); COMMIT"
+    if sum(map(len, lines)) > INLINE_BYTES:
+        copy_in(db, enumerate(lines, first_seq))
+    else:
+        rows = ", ".join(f"({seq}, decode('{line.hex()}', 'hex'))" for seq, line in enumerate(lines, first_seq))
+        ending = f"INSERT INTO events VALUES {rows}; {ending}"
+    db.execute(ending.encode(), prepare=False)
+
+
+def copy_in(db: Connection, rows: Iterable[tuple[int, bytes]]) -> None:
+    with db.cursor().copy("COPY events FROM STDIN (FORMAT binary)") as copy:
+        copy.set_types(["bigint", "bytea"])
+        for row in rows:
+            copy.write_row(row)

@@ -90,11 +90,7 @@ def _upload(db: Connection, address: Address, local: FileLog, *, create: bool) -
         if not db.execute("SELECT FROM pg_namespace WHERE nspname = %s", (address.schema,)).rowcount:
             db.execute(f'CREATE SCHEMA "{address.schema}"'.encode())
         db.execute(files(__package__).joinpath("schema.sql").read_bytes())
-    with db.cursor().copy("COPY events FROM STDIN (FORMAT binary)") as copy:
-        copy.set_types(["bigint", "bytea"])
-        for command in local.segments.read():
-            for event, line in zip(command.events, command.lines, strict=True):
-                copy.write_row((event.seq, line))
+    history.copy_in(db, enumerate((line for command in local.segments.read() for line in command.lines), 1))
     with db.cursor().copy("COPY blobs FROM STDIN (FORMAT binary)") as copy:
         copy.set_types(["text", "integer", "bytea"])
         for name in local.blobs.names():

@@ -136,15 +136,13 @@ class PostgresLog(FileLog):
 
     def append(self, command: Command) -> None:
         """When this returns the server has committed, as durably as it is set up to."""
-        history.insert(self._db, command.end.seq - len(command.lines), command.lines)
-        if names := redacted_by(command.events):
-            self._db.execute("DELETE FROM blobs WHERE name = ANY(%s)", (names,))
         try:
-            self._db.commit()
+            history.commit(self._db, command.events[0].seq, command.lines, redacted_by(command.events))
         except psycopg.Error as error:
+            failure = self._link.explain(error)
             self._link.close()
-            if not self._was_committed(command.end):
-                raise self._link.explain(error) from None
+            if not (isinstance(failure, Dropped) and self._was_committed(command.end)):
+                raise failure from None
         try:
             self._mirror.add(command)
         except (CharterError, OSError):
