@@ -18,7 +18,7 @@ from charter.harness.preflight import editable_installs
 from charter.harness.recovery import recover
 from charter.harness.roles import role_names, role_of, skills_of
 from charter.harness.runs import current_policy, start_run
-from charter.harness.workspace import KEEP_SUFFIX
+from charter.harness.worktree import KEEP_SUFFIX
 from charter.inputs import suggestion
 from charter.ledger import Ledger
 from charter.location import LINK_NAME

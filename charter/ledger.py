@@ -63,6 +63,10 @@ class Ledger:
         """charter.toml as it was when first needed, so that a run is not changed by its own agents."""
         return load_config(self.root)
 
+    def reload_settings(self) -> None:
+        self.config = load_config(self.root)
+        vars(self).pop("masker", None)
+
     @cached_property
     def masker(self) -> Masker:
         from_config = {name: value for runner in self.config.runners.values() for name, value in runner.env.items()}

@@ -12,6 +12,9 @@ from charter.events.envelope import Event
 MIN_SECRET_CHARS = 8  # a shorter value would mask ordinary words and numbers
 _SECRET_WORDS = ("SECRET", "TOKEN", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY")
 _SECRET_PARTS = {"KEY", "PASS", "PAT", "AUTH", "COOKIE", "DSN"}
+# Placeholders are no secret, and masking them would garble ordinary text for ever.
+_STOCK = {"postgres", "postgresql", "password", "development", "production", "localhost", "changeme", "disabled"}
+_STOCK |= {"rabbitmq", "keycloak", "required", "optional", "database", "external", "internal"}
 _PLACE_ENDINGS = ("_FILE", "_PATH", "_DIR", "_SOCK", "_SOCKET", "_HOME", "_URL", "_NAME", "_TYPE")
 
 # Ids, hashes, paths and enumerations stay as they are, or the event would lose its meaning.
@@ -26,10 +29,11 @@ def secrets_in(environment: Mapping[str, str]) -> dict[str, str]:
     for name, value in environment.items():
         upper = name.upper()
         values = re.findall(r"://[^/\s:@]*:([^/\s@]+)@", value) if "@" in value else []
+        values = [f":{each}@" if value.count(each) > 1 else each for each in values]  # it is the user's name too
         named = any(word in upper for word in _SECRET_WORDS) or not _SECRET_PARTS.isdisjoint(upper.split("_"))
         if named and not upper.endswith(_PLACE_ENDINGS) and not upper.startswith("GIT_CONFIG_KEY_"):
             values += [value.strip(), *map(str.strip, value.splitlines())]  # streams are masked line by line
-        found |= {each: name for each in values if len(each) >= MIN_SECRET_CHARS}
+        found |= {each: name for each in values if len(each) >= MIN_SECRET_CHARS and each.lower() not in _STOCK}
     return found
 
 

@@ -10,7 +10,9 @@ from msgspec.structs import asdict
 
 from charter.events.errors import CharterError
 from charter.events.packets import PacketApproved
+from charter.git.repository import open_git
 from charter.harness.inbox import Inbox
+from charter.harness.leftovers import require_accepted_settings
 from charter.harness.places import live_folder
 from charter.ledger import Ledger
 from charter.projections.packets import PacketState
@@ -42,6 +44,10 @@ def cancel(ledger: Ledger, packet_id: str, *, reason: str = "", revert: bool = F
         landed_on(ledger, before)
     if before.landing:
         _recover(ledger)
+    elif attempts.claimed_by_hand(before):
+        from charter.harness.claims import record_edits
+
+        record_edits(ledger, before)
     short = ledger.spill(reason)[0]
     ledger.transact(lambda state: rules.cancel(state, state.packet(before.id), short))
     packet, commit = ledger.read(lambda state: state.packet(before.id)), None
@@ -90,6 +96,8 @@ def retry(
     """Queue a stopped packet again. With `checks_only`, check its edits again: now, or else in the next run."""
     ledger.require_writable()
     found, (short, blob) = ledger.read(lambda state: packet_named(state, packet_id)), ledger.spill(note)
+    if checks_only:
+        require_accepted_settings(ledger, open_git(ledger.location))
     ledger.transact(lambda state: rules.retry(state.packet(found.id), short, blob, keep=keep, checks_only=checks_only))
     if checks_only and check_now:
         _verify(ledger, found.id, observer)
@@ -146,6 +154,7 @@ def _verify(ledger: Ledger, packet_id: str, observer: "Observer | None") -> None
     if packet.phase != "VERIFYING" or packet.owner:
         return
     with start_run(ledger, observer) as run, ExitStack() as held:
+        require_accepted_settings(ledger, run.git)
         try:
             target, policy, fleet = Isolation(run, held).prepare(packet), current_policy(ledger), Fleet(run)
             ledger.transact(lambda state: attempts.claim(state, packet, run.owner, policy), actor=ACTOR)

@@ -17,6 +17,7 @@ from charter.projections.requests import RequestState, last_runs
 from charter.projections.state import Selection, State
 
 T = TypeVar("T")
+_STOPPED: tuple[Phase, ...] = ("FAILED", "BLOCKED", "CANCELLED")
 
 
 class Page(Struct, Generic[T]):
@@ -49,6 +50,7 @@ class Dependency(Struct):
 class Verification(Struct):
     passed: bool | None  # null when no required check ran
     checks: list[CheckRun]
+    with_originals: list[CheckRun]  # run again with the original protected files
 
 
 class Result(Struct, kw_only=True):
@@ -90,6 +92,8 @@ class Packet(Work, kw_only=True, frozen=True):
     held_commands: tuple[str, ...]
     signed_off_by: str | None
     owner: Owner | None
+    owner_died: bool
+    edits_in_checkout: bool
     commit: str | None
     published_branch: str | None
     key: str | None
@@ -151,6 +155,8 @@ def _work_to_show(ledger: Ledger, packet: PacketState) -> Work:
 def packet_view(ledger: Ledger, state: State, packet: PacketState) -> Packet:
     waiting = [Dependency(each.id, each.phase) for each in state.waiting_for(packet)]
     status, legacy_status = STATUSES[packet.phase]
+    run = packet.owner.run if packet.owner and type(state) is State and not ledger.log.remote else None
+    died = run is not None and not ledger.log.is_alive(run)  # the log cannot know this, and the past does not
     return Packet(
         **asdict(_work_to_show(ledger, packet)),
         id=packet.id,
@@ -168,10 +174,14 @@ def packet_view(ledger: Ledger, state: State, packet: PacketState) -> Packet:
         verified=packet.verified,
         recheck_holds=packet.recheck_holds,
         needs_person=packet.needs_person,
-        next_command=next_command(packet, waiting),
+        next_command="charter agent --exec"
+        if died
+        else _next_for_child(state, packet) or next_command(packet, waiting),
         held_commands=packet.held,
         signed_off_by=packet.signed_off_by,
         owner=packet.owner,
+        owner_died=died,
+        edits_in_checkout=packet.left_edits,
         commit=packet.commit,
         published_branch=packet.published,
         key=packet.key,
@@ -185,7 +195,7 @@ def packet_view(ledger: Ledger, state: State, packet: PacketState) -> Packet:
 
 def _reason(state: State, packet: PacketState) -> str:
     if packet.cause == "children":
-        stopped = state.packets(Selection(parent=packet.id, phases=("FAILED", "BLOCKED", "CANCELLED")), limit=5)
+        stopped = state.packets(Selection(parent=packet.id, phases=_STOPPED), limit=5)
         if names := ", ".join(f"{child.id} is {child.phase}" for child in stopped):
             return f"{packet.reason}: {names}"
     if packet.phase == "DONE" and packet.recheck_holds is False:
@@ -193,6 +203,11 @@ def _reason(state: State, packet: PacketState) -> str:
     if packet.phase == "DONE" and packet.published:
         return f"published as {packet.published}, and not yet merged"
     return packet.reason
+
+
+def _next_for_child(state: State, packet: PacketState) -> str | None:
+    stopped = state.packets(Selection(parent=packet.id, phases=_STOPPED), limit=1) if packet.cause == "children" else ()
+    return next((next_command(child, []) or f"charter retry {child.id}" for child in stopped), None)
 
 
 def next_command(packet: PacketState, waiting: list[Dependency]) -> str | None:
@@ -226,8 +241,8 @@ def next_command(packet: PacketState, waiting: list[Dependency]) -> str | None:
 def _result(ledger: Ledger, state: State, packet: PacketState) -> Result | None:
     if (verdict := packet.verdict) is None:
         return None
-    checks = list(state.request(packet.verdict_request).checks) if packet.verdict_request else []
-    final = last_runs(checks)
+    request = state.request(packet.verdict_request) if packet.verdict_request else None
+    final, originals = (last_runs(request.checks), last_runs(request.originals)) if request else ([], [])
     tests = [check.passed for check in final if check.type == "test" and check.required]
     required = [check.passed for check in final if check.required]
     return Result(
@@ -239,7 +254,7 @@ def _result(ledger: Ledger, state: State, packet: PacketState) -> Result | None:
         tests_passed=all(tests) if tests else None,
         criteria_met=verdict.criteria_met,
         confirmed_by=verdict.confirmed_by,
-        verification_result=Verification(all(required) if required else None, final),
+        verification_result=Verification(all(required) if required else None, final, originals),
         follow_up_packets=state.children(packet.id),
         verified=verdict.verified,
         unverified_reason=verdict.unverified_reason,

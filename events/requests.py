@@ -108,7 +108,10 @@ class RequestExited(RequestEvent, tag="request.exited", kw_only=True):
 
 
 class TreeRecorded(RequestEvent, tag="tree.recorded", kw_only=True):
-    """The files as the attempt left them. The checks that follow judge this tree."""
+    """The files as the attempt left them. The checks that follow judge this tree.
+
+    `idle` means that all that differs from `base_tree` was written by checks.
+    """
 
     tree: str
     base_tree: str
@@ -117,6 +120,7 @@ class TreeRecorded(RequestEvent, tag="tree.recorded", kw_only=True):
     base_commit: str | None = None
     commit: str | None = None
     conflicts: tuple[str, ...] = ()
+    idle: bool = False
 
 
 class CheckRan(RequestEvent, tag="check.ran", kw_only=True):

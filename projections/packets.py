@@ -63,6 +63,8 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
     approved_tree: str | None = None
     signed_off_by: str | None = None
     recheck_holds: bool | None = None
+    left_edits: bool = False  # it changed a user's checkout, and that work has not been accepted
+    only_checks_left: bool = False  # it was interrupted after its agent had finished
 
     @property
     def request(self) -> str | None:
@@ -126,6 +128,7 @@ def evolve_packet(packet: PacketState, event: PacketEvent) -> None:
         case r.TreeRecorded():
             # A cancelled attempt's edits may be recorded after those of the attempt that replaced it.
             packet.worked = max(event.request, packet.worked or event.request, key=packet.requests.index)
+            packet.left_edits = event.base_commit is None and event.files_changed > 0
         case p.ResultRecorded():
             packet.verdict, packet.verdict_request, packet.recheck_holds = event.verdict, event.request, None
         case r.LandingStarted():
@@ -139,7 +142,7 @@ def evolve_packet(packet: PacketState, event: PacketEvent) -> None:
         case r.BranchPublished():
             packet.published, packet.commit = event.branch, event.commit
         case p.PacketEdited():
-            packet.work, packet.work_blob = event.work, event.work_blob
+            packet.work, packet.work_blob, packet.only_checks_left = event.work, event.work_blob, False
         case p.PacketRetried():
             packet.verdict = packet.verdict_request = packet.signed_off_by = packet.recheck_holds = None
             packet.published = packet.commit = None
@@ -158,6 +161,9 @@ def evolve_packet(packet: PacketState, event: PacketEvent) -> None:
 
 
 def _change_phase(packet: PacketState, event: p.PhaseChanged) -> None:
+    if event.phase != "ACCEPTED":
+        packet.only_checks_left = (packet.phase, event.phase, event.keep) == ("VERIFYING", "PENDING", True)
+    packet.left_edits &= event.phase != "DONE"
     packet.phase, packet.cause = event.phase, event.cause
     packet.history.append((event.phase, event.ts, event.reason))
     if event.phase not in CLAIMED:

@@ -22,6 +22,7 @@ class RequestState(Struct, array_like=True, omit_defaults=True, gc=False):
     closed: r.RequestClosed | None = None
     review: r.ReviewRecorded | None = None
     messages: tuple[str, ...] = ()  # inbox messages that are already in the log
+    originals: tuple[r.CheckRun, ...] = ()  # those that judged `recorded` with the original protected files
 
     @property
     def id(self) -> str:
@@ -37,6 +38,8 @@ def evolve_request(request: RequestState, event: RequestEvent) -> None:
         case r.CheckRan():
             if event.purpose == "verdict":
                 request.checks += (event.check,)
+            elif event.purpose == "originals":
+                request.originals += (event.check,)
         case r.WorkspacePrepared():
             request.workspace = event
         case r.RequestStarted():
@@ -48,7 +51,7 @@ def evolve_request(request: RequestState, event: RequestEvent) -> None:
         case r.RequestExited():
             request.exited = event
         case r.TreeRecorded():
-            request.recorded, request.checks = event, ()
+            request.recorded, request.checks, request.originals = event, (), ()
         case r.RequestClosed():
             request.closed, request.status = event, event.status
         case r.ReviewRecorded():

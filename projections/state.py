@@ -34,6 +34,7 @@ class Selection(Struct, kw_only=True, frozen=True):
     open: bool = False  # active, or stopped short of DONE and not cancelled, or in need of a person
     needs_person: bool = False
     with_specs: bool = False
+    left_edits: bool = False
     linked: bool = False  # it is after another packet
     agent: str | None = None
     priority: str | None = None
@@ -50,6 +51,7 @@ class Selection(Struct, kw_only=True, frozen=True):
             (self.open, f"(phase IN {(*ACTIVE, 'BLOCKED')} OR needs_person)", []),
             (self.needs_person, "needs_person", []),
             (self.with_specs, "with_specs", []),
+            (self.left_edits, "left_edits", []),
             (self.linked, "after IS NOT NULL", []),
             (self.agent, "agent = ?", [self.agent]),
             (self.priority, "priority = ?", [self.priority]),

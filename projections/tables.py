@@ -21,7 +21,7 @@ SCHEMA = """
 CREATE TABLE IF NOT EXISTS meta (name TEXT PRIMARY KEY, body BLOB) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS packets (
     seq INTEGER PRIMARY KEY, id TEXT, last_seq INTEGER, phase TEXT, priority TEXT, created_at TEXT, updated_at TEXT,
-    agent TEXT, settled INTEGER, needs_person INTEGER, with_specs INTEGER, search TEXT,
+    agent TEXT, settled INTEGER, needs_person INTEGER, with_specs INTEGER, left_edits INTEGER, search TEXT,
     cause TEXT, parent TEXT, key TEXT, source TEXT, after TEXT, waiting INTEGER DEFAULT 0
 );
 CREATE UNIQUE INDEX IF NOT EXISTS packets_by_id ON packets (id);
@@ -32,6 +32,7 @@ CREATE INDEX IF NOT EXISTS packets_by_key ON packets (key) WHERE key IS NOT NULL
 CREATE INDEX IF NOT EXISTS packets_by_source ON packets (source) WHERE source IS NOT NULL;
 CREATE INDEX IF NOT EXISTS packets_for_people ON packets (seq) WHERE needs_person;
 CREATE INDEX IF NOT EXISTS packets_with_specs ON packets (seq) WHERE with_specs;
+CREATE INDEX IF NOT EXISTS packets_with_edits ON packets (last_seq) WHERE left_edits;
 CREATE TABLE IF NOT EXISTS bodies (seq INTEGER PRIMARY KEY, body BLOB, places BLOB);
 CREATE TABLE IF NOT EXISTS edges (dependency TEXT, seq INTEGER, PRIMARY KEY (dependency, seq)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS requests (seq INTEGER PRIMARY KEY, id TEXT, body BLOB);
@@ -40,10 +41,10 @@ CREATE TABLE IF NOT EXISTS others (seq INTEGER PRIMARY KEY, type TEXT, place INT
 """
 TABLES = ("meta", "packets", "bodies", "edges", "requests", "others")
 PACKET_COLUMNS = (
-    "seq, id, last_seq, phase, priority, created_at, updated_at, agent, settled, needs_person, with_specs, search, "
-    "cause, parent, key, source, after"
+    "seq, id, last_seq, phase, priority, created_at, updated_at, agent, settled, needs_person, with_specs, "
+    "left_edits, search, cause, parent, key, source, after"
 )
-PACKET_VALUES = ", ".join("?" * 12) + ", nullif(?, '')" * 5  # binding None takes sqlite3's slow path
+PACKET_VALUES = ", ".join("?" * 13) + ", nullif(?, '')" * 5  # binding None takes sqlite3's slow path
 
 _STATES = (PacketState, RequestState, SpecState, LedgerState)
 PROJECTION_VERSION = f"{FOLD_VERSION}-{crc32(repr([SCHEMA, *(s.__struct_fields__ for s in _STATES)]).encode()):08x}"
@@ -69,6 +70,7 @@ def packet_row(packet: PacketState) -> tuple[str | int, ...]:
         1 if packet.settled else 0,
         1 if packet.needs_person else 0,
         1 if work.specs else 0,
+        1 if packet.left_edits else 0,
         work.instruction[:SEARCH_CHARS].casefold(),
         packet.cause or "",
         work.parent or "",

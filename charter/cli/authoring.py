@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -50,6 +51,10 @@ def add(
     else:
         text = read_text("-", MAX_PACKET_BYTES) if instruction == "-" else instruction
         ids = [authoring.add(ledger, text, **fields)]
+        if not ledger.inside_run and ledger.masker.mask_text(text) != text:
+            output.note("Part of the instruction looks like a secret, and was masked.")
+        if (test or check or file or directory) and Path.cwd() != ledger.root:
+            output.note(f"Checks and paths start from {output.one_line(str(ledger.root))}, not from this folder.")
     if session.json:
         packets = [get_packet(ledger, each) for each in ids]
         output.emit(packets if source is not None else packets[0])

@@ -24,6 +24,7 @@ def show(
     at: At = None,
 ) -> None:
     """Show one packet or request."""
+    session.ledger(check_settings=False)  # a broken charter.toml may be the very change to look at
     if diff:
         text = queries.diff(session.ledger(), which, at=moment(at))
         return output.emit({"diff": text}) if session.json else _print_diff(text)
@@ -122,6 +123,9 @@ def _print_result(result: Result) -> None:
         ]
     )
     print_checks(result.verification_result.checks)
+    if failed := [check for check in result.verification_result.with_originals if not check.passed]:
+        output.heading("With the original protected files")
+        print_checks(failed)
 
 
 def print_checks(checks: Sequence[CheckRun]) -> None:

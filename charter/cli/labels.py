@@ -25,6 +25,8 @@ def state_of(packet: Packet) -> tuple[str, str | None]:
 
 def reason_of(packet: Packet) -> str:
     """Why it is where it is, if that is news."""
+    if packet.owner_died:
+        return "its runner died; the next run carries on"
     if packet.phase == "PENDING" and packet.waiting_for:
         names = (f"{each.id} ({'not landed' if each.phase == 'DONE' else each.phase})" for each in packet.waiting_for)
         return "waits for " + ", ".join(names)

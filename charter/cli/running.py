@@ -159,7 +159,8 @@ def print_summary(summary: "RunSummary") -> None:
     else:
         _print_outcome(summary)
     if summary.error and summary.error.code == "interrupted":
-        output.note("Interrupted. Unfinished packets are queued again, with their edits.")
+        unfinished = any(packet.phase == "PENDING" and packet.requests for packet in summary.packets)
+        output.note("Interrupted." + " Unfinished packets are queued again, with their edits." * unfinished)
         raise Exit(130)
     if summary.error and not session.json:
         output.complain(summary.error.message, summary.error.hint)
@@ -184,6 +185,8 @@ def _print_outcome(summary: "RunSummary") -> None:
         f"{count} {what}" for count, what in ((others, "more need you"), (summary.still_queued, "queued")) if count
     ]:
         output.say(f"\n{', '.join(rest)}: see `charter work`.")
+    for warning in summary.warnings if len(summary.packets) > 3 else ():  # they have scrolled away by now
+        output.say(f"\n{output.paint('Warning:', 'yellow')} {output.one_line(warning)}")
     if summary.merge_command:
         output.say(f"\nThe work is on {output.one_line(summary.target or '')}. To take it:")
         output.say("  " + output.paint(output.one_line(summary.merge_command), "cyan"))

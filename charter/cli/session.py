@@ -11,12 +11,13 @@ class Session:
     actor: str | None = None
     _ledger: "Ledger | None" = None
 
-    def ledger(self) -> "Ledger":
+    def ledger(self, *, check_settings: bool = True) -> "Ledger":
         from charter.ledger import open_ledger
 
         if self._ledger is None:
             self._ledger = open_ledger(actor=self.actor)
-            _ = self._ledger.config  # a mistake in charter.toml shows at once, not in the middle of the night
+            if check_settings:  # so that a mistake shows at once, and not in the middle of the night
+                _ = self._ledger.config
         return self._ledger
 
     def close(self) -> None:

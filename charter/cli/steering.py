@@ -28,6 +28,11 @@ def cancel(
     print_state(cancelled)
     if revert:
         output.say(f"Reverted in {cancelled.revert_commit[:12]}." if cancelled.revert_commit else "Already reverted.")
+    elif cancelled.commit and not cancelled.published_branch:
+        output.say(
+            f"Its commit {cancelled.commit[:12]} stays landed. To undo it: charter cancel {cancelled.id} --revert"
+        )
+    _mention_edits(cancelled)
     if cancelled.dependants:
         output.say(f"These depend on it: {', '.join(cancelled.dependants)}")
     return None
@@ -46,6 +51,8 @@ def retry(
         ledger, packet, note=note, keep=keep, checks_only=checks_only, check_now=not later, observer=Steps(ledger)
     )
     output.emit(retried) if session.json else print_state(retried)
+    if not (session.json or keep or checks_only):
+        _mention_edits(retried)
     if checks_only and retried.phase in ("FAILED", "BLOCKED"):
         raise Exit(1)
 
@@ -71,6 +78,11 @@ def approve(
             print_state(packet, "Approved. ")
     if any(packet.phase == "FAILED" or packet.cause in ("protected", "landing") for packet in approved):
         raise Exit(1)
+
+
+def _mention_edits(packet: Packet) -> None:
+    if packet.edits_in_checkout:
+        output.say(f"Its edits stay in the checkout. To undo them: charter show {packet.id} --diff | git apply -R")
 
 
 class Steps(Lines):

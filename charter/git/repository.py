@@ -1,6 +1,7 @@
 """Running git, and its objects: trees, commits and merges that need no checkout."""
 
 import os
+import re
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -56,9 +57,14 @@ def printable(path: str) -> str:
     return os.fsencode(path).decode(errors="replace")
 
 
+def some_names(paths: Sequence[str]) -> str:
+    return ", ".join(map(printable, paths[:5])) + (f" and {len(paths) - 5} more" if paths[5:] else "")
+
+
 class Git:
     def __init__(self, git_dir: Path, work_tree: Path | None = None, env: Mapping[str, str] | None = None) -> None:
         self.git_dir, self.work_tree, self.env = git_dir, work_tree, dict(env or {})
+        self.left_out: frozenset[str] = frozenset()  # untracked paths that no snapshot takes
 
     def run(
         self,
@@ -166,12 +172,18 @@ class Git:
         return self.merge(self.commit(onto, [root]), self.commit(tree, [root]))
 
     def still_marked(self, tree: str, paths: Sequence[str]) -> tuple[str, ...]:
-        """Those of `paths` that have conflict markers."""
+        """Those of `paths` that have conflict markers, or still have the name that git moved them aside to."""
         if not paths:
             return ()
         pattern = "^(<{7}|>{7}) [0-9a-f]{40}"
         found = self.run("--literal-pathspecs", "grep", "-lzE", "--no-color", pattern, tree, "--", *paths, ok=(0, 1))
-        return tuple(name.partition(":")[2] for name in found.stdout.decode(errors="replace").split("\0")[:-1])
+        marked = [name.partition(":")[2] for name in found.stdout.decode(errors="replace").split("\0")[:-1]]
+        aside = [path for path in paths if re.search("~[0-9a-f]{40,}$", path) and self.resolve_path(tree, path)]
+        return tuple(dict.fromkeys(marked + aside))
+
+    def resolve_path(self, tree: str, path: str) -> str | None:
+        """The object at a path in a tree or commit."""
+        return self.run("rev-parse", "--verify", "--quiet", f"{tree}:{path}", ok=None).stdout.decode().strip() or None
 
 
 def complaint(done: subprocess.CompletedProcess[bytes]) -> str:

@@ -11,17 +11,28 @@ EXCLUDE_FILE = "charter-exclude"  # in a worktree's git directory: what its setu
 _NEVER = (f"/{LINK_NAME}", "__pycache__/", ".pytest_cache/", ".DS_Store")
 
 
-def snapshot(git: Git) -> str:
-    """Tracked files as they are on disk, and untracked ones that are not ignored. Nested repositories are left out."""
+def snapshot(git: Git, *, nested: bool = False) -> str:
+    """Tracked files as they are on disk, and untracked ones that are not ignored.
+
+    An untracked repository inside is left out, or with `nested` taken as plain files.
+    """
     with git.private_index() as env:
         with suppress(FileNotFoundError):
             shutil.copy2(git.git_dir / "index", env["GIT_INDEX_FILE"])  # its file times spare hashing every file
         listed = git.paths("ls-files", "-z", "-v", "--cached", "--others", *exclusions(git), env=env)
         _unhide(git, [entry for entry in listed if entry[0] not in "HM?"], env)
-        git.run("add", "--update", env=env)
-        if new := [entry[2:] for entry in listed if entry[0] == "?" and not entry.endswith("/")]:
+        git.run("add", "--update", "--sparse", env=env)
+        untracked = [entry[2:] for entry in listed if entry[0] == "?" and entry[2:] not in git.left_out]
+        inner = [path for folder in untracked if nested and folder[-1] == "/" for path in _files_in(git, folder)]
+        if new := [path for path in untracked + inner if path[-1] != "/"]:
             git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=_listing(new), env=env)
         return git.text("write-tree", env=env)
+
+
+def _files_in(git: Git, repository: str) -> list[str]:
+    assert git.work_tree
+    inner = Git(git.work_tree / repository / ".git", git.work_tree / repository, git.env)
+    return [repository + path for path in inner.paths("ls-files", "-z", "--cached", "--others", *exclusions(inner))]
 
 
 def exclusions(git: Git) -> list[str]:

@@ -39,6 +39,11 @@ class Target:
     def merge_command(self) -> str:
         return f"git merge {shlex.quote(self.branch)}"
 
+    def strays(self, base: str) -> list[str]:
+        """Commits that merging this branch would bring, and that no packet made: those of an earlier base."""
+        options = ("--no-merges", "--invert-grep", "--grep=^Charter-Packet: ", "--format=%h %s", "--no-show-signature")
+        return self.git.text("log", *options, "--end-of-options", f"{base}..{self.tip()}", "--").splitlines()
+
     def share(self, name: str, commit: str) -> None:
         """Make a commit available wherever the ledger is, to whoever asks for `name`: its id, or its tree's."""
 
@@ -55,7 +60,8 @@ class Target:
         else:
             move = ("update-ref", "-m", "charter", self.ref, new, old or "")
             done = self.git.run("-c", "core.filesRefLockTimeout=5000", *move, ok=None)
-            hint = "Mend what git names."
+            is_taken = self.branch.startswith("charter/") and done.returncode and self.git.resolve("refs/heads/charter")
+            hint = "Rename the branch `charter`: git cannot have it beside charter/*." if is_taken else "Mend that."
         if done.returncode and self.find_tip() == old:
             raise Unmovable(f"{self.branch} cannot move: {complaint(done)}", hint)
         return not done.returncode
@@ -89,3 +95,11 @@ class Target:
                 f"Run `{self.merge_command()}` and resolve it, or delete that branch if you have all of its work.",
             )
         return self.git.commit(tree, [tip, commit], f"Merge {commit[:12]} into {self.branch}")
+
+
+def upstream_of(git: Git, branch: str) -> str | None:
+    """The one remote branch of this name, from which `git switch` would make it."""
+    if git.resolve(f"refs/remotes/{branch}"):
+        raise BadInput(f"{branch} is a remote's branch.", f"Name a local one, as in --into {branch.partition('/')[2]}.")
+    found = git.text("for-each-ref", "--format=%(refname)", f"refs/remotes/*/{branch}").split()
+    return found[0] if len(found) == 1 else None

@@ -9,6 +9,8 @@ from charter.events import disk
 from charter.git.repository import Git
 from charter.git.snapshots import EXCLUDE_FILE, exclusions
 
+MAX_LISTED_FILES = 200
+
 
 def common_dir(git: Git) -> Path:
     marker = git.git_dir / "commondir"
@@ -30,6 +32,7 @@ def add_worktree(git: Git, folder: Path, commit: str) -> Git:
     with _turn(git):
         Git(git.git_dir, None, git.env).run("worktree", "add", "--quiet", "--detach", "--no-checkout", folder, commit)
     worktree = open_worktree(git, folder)
+    (worktree.git_dir / "info/sparse-checkout").unlink(missing_ok=True)
     worktree.run("read-tree", "--reset", "-u", "--no-sparse-checkout", commit)
     return worktree
 
@@ -43,15 +46,36 @@ def remove_worktree(git: Git, folder: Path) -> None:
 
 def switch(worktree: Git, commit: str) -> None:
     """Make HEAD, the index and the tracked files those of `commit`."""
+    for lock in ("index.lock", "HEAD.lock"):  # whatever held one has been ended
+        (worktree.git_dir / lock).unlink(missing_ok=True)
     worktree.run("update-ref", "--no-deref", "HEAD", commit)
     worktree.run("read-tree", "--reset", "-u", "--no-sparse-checkout", commit)
 
 
 def exclude_untracked(worktree: Git) -> None:
-    """Keep what is untracked now, such as a new virtual environment, out of later snapshots."""
-    made = worktree.paths("ls-files", "-z", "--others", "--directory", "--no-empty-directory", *exclusions(worktree))
+    """Keep what is untracked now, such as a new virtual environment, out of later snapshots.
+
+    A small folder is listed file by file, since an agent may put its own work beside them.
+    """
+    assert worktree.work_tree
+    files, made = worktree.paths("ls-files", "-z", "--others", *exclusions(worktree)), []
+    for path in worktree.paths("ls-files", "-z", "--others", "--directory", *exclusions(worktree)):
+        inside = [file for file in files if file.startswith(path)] if path[-1] == "/" else [path]
+        is_environment = path.endswith("node_modules/") or (worktree.work_tree / path / "pyvenv.cfg").exists()
+        made += [path] if is_environment or len(inside) > MAX_LISTED_FILES else inside
     rules = "".join("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) + "\n" for path in made)
     (worktree.git_dir / EXCLUDE_FILE).write_text(rules, errors="surrogateescape")
+
+
+def ignored(git: Git) -> set[str]:
+    """Ignored files and whole folders, less the caches that any test run leaves."""
+    listed = git.paths("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    return {path for path in listed if not re.search(r"(^|/)(__pycache__/|\.\w+_cache/|\.charter$)|\.pyc$", path)}
+
+
+def branch_of(git: Git) -> str | None:
+    head = (git.git_dir / "HEAD").read_text(errors="replace").strip()
+    return head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else None
 
 
 def checkout_of(git: Git, branch: str) -> Git | None:

@@ -86,6 +86,8 @@ def _preserve(job: Job, workspace: Workspace, execution: Execution) -> TreeRecor
     recorded = None
     try:
         if workspace.directory.is_dir() and workspace.git.git_dir.is_dir():
+            for surprise in workspace.surprises():
+                job.run.observer.warn(f"{job.packet_id}: {surprise}.")
             recorded = workspace.record(job.request_id, workspace.snapshot())
     finally:
         job.preserve(*filter(None, [exited, recorded]))

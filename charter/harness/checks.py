@@ -1,9 +1,11 @@
 """Running checks. They run outside any sandbox, and without the request's variables."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
+from charter.events.errors import BadInput
 from charter.events.requests import CheckRun
 from charter.events.work import Check, Work
 from charter.harness.runs import Run
@@ -23,8 +25,6 @@ def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
     try:
         return GitIgnoreSpec.from_lines(patterns).match_file
     except ValueError as error:
-        from charter.events.errors import BadInput
-
         raise BadInput(f"{error}.", "Write it as in .gitignore.") from None
 
 
@@ -42,6 +42,20 @@ def checks_for(work: Work | None, project: Sequence[Check], files: Sequence[str]
     ]
 
 
+def _aimed_at(directory: Path, command: str, checkout: Path) -> str:
+    """A command that spells out the checkout's path would test those files. It keeps only what `directory` lacks."""
+    if directory == checkout or str(checkout) not in command:
+        return command
+    from charter.runners.shell import substitute
+
+    def aim(found: re.Match[str]) -> str:
+        below = found[1] or ""
+        return "\0" + below if below != "/.git" and (directory / below[1:]).exists() else found[0]
+
+    marked = re.sub(rf"(?<![\w/.]){re.escape(str(checkout))}(/[\w.-]*)?(?![\w.-])", aim, command)
+    return substitute(marked, "\0", str(directory), "CHARTER_TREE")
+
+
 def run_checks(
     run: Run,
     checks: Iterable[Planned],
@@ -50,16 +64,22 @@ def run_checks(
     *,
     minutes: float = DEFAULT_MINUTES,
     announce: Callable[[str], None] | None = None,
-    instead_of: Path | None = None,
 ) -> Iterator[CheckRun]:
-    """Every run of every check. `instead_of` is a folder whose path, in a command, is to mean `directory`."""
+    """Every run of every check."""
     for check, origin in checks:
-        command = check.command.replace(f"{instead_of}/", f"{directory}/") if instead_of else check.command
+        command = _aimed_at(directory, check.command, run.ledger.root)
         for retry in range(check.retries + 1):
             if announce:
                 announce(f"{check.type}: {check.command}")
             limit = check.timeout_minutes or minutes
-            finished = run_shell(run, command, directory / (check.cwd or ""), limit, guard, _ENVIRONMENT)
+            finished = run_shell(
+                run,
+                command,
+                directory / (check.cwd or ""),
+                limit,
+                guard,
+                _ENVIRONMENT | {"CHARTER_TREE": str(directory)},
+            )
             passed = finished.exit_code == 0
             yield CheckRun(
                 type=check.type,

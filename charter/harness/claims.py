@@ -7,9 +7,10 @@ from charter.events.envelope import Event, timestamp
 from charter.events.errors import CharterError
 from charter.events.packets import Owner
 from charter.git.repository import open_git
+from charter.harness.leftovers import require_accepted_settings
 from charter.harness.planning import planning_events, prepare_request
 from charter.harness.runs import ACTOR, current_policy
-from charter.harness.workspace import Workspace, open_checkout
+from charter.harness.workspace import Workspace, checkout_at, open_checkout
 from charter.ledger import Ledger
 from charter.projections.packets import PacketState
 from charter.projections.state import Selection, State
@@ -28,6 +29,7 @@ def claim(ledger: Ledger, packet_id: str | None = None, *, agent: str | None = N
     """Claim a packet, by default the first ready one, and return its request with the prompt."""
     ledger.require_writable()
     release_expired(ledger)
+    require_accepted_settings(ledger, open_git(ledger.location))
     wanted = None if packet_id is None or packet_id.lower() == "next" else packet_id
 
     def pick(state: State) -> PacketState:
@@ -61,7 +63,7 @@ def release(ledger: Ledger, packet_id: str | None = None) -> Packet:
 
     def pick(state: State) -> PacketState:
         if packet_id is None:
-            own = [each for each in _claimed_by_hand(state) if each.owner and each.owner.name == ledger.actor]
+            own = [each for each in claimed_by_hand(state) if each.owner and each.owner.name == ledger.actor]
             if len(own) != 1:
                 raise CharterError(f"{ledger.actor} has {len(own)} claims.", "Name one: `charter claim ID --release`.")
             return own[0]
@@ -75,11 +77,7 @@ def release(ledger: Ledger, packet_id: str | None = None) -> Packet:
         return packet
 
     packet = ledger.read(pick)
-    request, git = ledger.read(lambda state: state.request(packet.request or "")), open_git(ledger.location)
-    if request.workspace and request.workspace.directory == str(ledger.root):
-        workspace = Workspace(ledger, git, packet, request.workspace.base_tree)
-        recorded = workspace.record(request.id, workspace.snapshot())
-        ledger.transact(lambda state: [recorded] if recorded.files_changed else [])
+    record_edits(ledger, packet)
 
     def decide(state: State) -> list[Event]:
         now = state.packet(packet.id)
@@ -91,7 +89,17 @@ def release(ledger: Ledger, packet_id: str | None = None) -> Packet:
     return get_packet(ledger, packet.id)
 
 
-def _claimed_by_hand(state: State) -> list[PacketState]:
+def record_edits(ledger: Ledger, packet: PacketState) -> None:
+    """Before a claim by hand ends with no report. Its edits would otherwise become the next attempt's base."""
+    prepared = ledger.read(lambda state: state.request(packet.request).workspace if packet.request else None)
+    git = prepared and checkout_at(ledger, open_git(ledger.location), prepared.directory)
+    if prepared and git and git.resolve(prepared.base_tree, "tree"):
+        workspace = Workspace(ledger, git, packet, prepared.base_tree)
+        if (recorded := workspace.record(prepared.request, workspace.snapshot())).files_changed:
+            ledger.transact(lambda state: [recorded], actor=ACTOR)
+
+
+def claimed_by_hand(state: State) -> list[PacketState]:
     return list(filter(attempts.claimed_by_hand, state.packets(Selection(phases=("ACCEPTED", "FIXING")))))
 
 
@@ -99,11 +107,13 @@ def release_expired(ledger: Ledger) -> list[str]:
     now = timestamp()
 
     def expired(state: State) -> list[PacketState]:
-        return [packet for packet in _claimed_by_hand(state) if attempts.has_expired(packet, now)]
+        return [packet for packet in claimed_by_hand(state) if attempts.has_expired(packet, now)]
 
     def decide(state: State) -> list[Event]:
         return [event for packet in expired(state) for event in attempts.interrupt(state, packet, "its claim expired")]
 
     if found := ledger.read(expired):
+        for packet in found:
+            record_edits(ledger, packet)
         ledger.transact(decide, actor=ACTOR)
     return [packet.id for packet in found]

@@ -19,12 +19,14 @@ from charter.harness.fix_loop import work_on
 from charter.harness.fleet import Fleet, RunnerChoice
 from charter.harness.isolation import Isolation
 from charter.harness.job import Job
-from charter.harness.preflight import require_green_base
+from charter.harness.leftovers import require_accepted_settings
+from charter.harness.preflight import own_logs, require_green_base
 from charter.harness.recovery import recover
-from charter.harness.roles import ARCHITECT, role_of, skills_of
+from charter.harness.roles import ARCHITECT, role_names, role_of, skills_of
 from charter.harness.runs import ACTOR, OUTAGES, Interrupted, Observer, Run, current_policy, start_run
 from charter.harness.scope import Scope
 from charter.harness.summary import RunSummary, summarise
+from charter.inputs import suggestion
 from charter.ledger import Ledger
 from charter.projections.packets import PacketState
 from charter.projections.state import State
@@ -74,17 +76,21 @@ class Dispatcher:
     def __init__(self, run: Run, options: RunOptions, held: ExitStack) -> None:
         self.run, self.ledger, self.options = run, run.ledger, options
         self.fleet = Fleet(run, options, options.budget, patient=options.watch)
+        self.fleet.waits = options.wait
         self.isolation = Isolation(run, held, options.worktree, options.base, options.into)
         self.policy = current_policy(run.ledger)
         self.wake: SimpleQueue[None] = SimpleQueue()  # safe to use from a signal handler
         self.jobs: dict[str, threading.Thread] = {}
         self.worked: dict[str, None] = {}
         self.begun = self.alone = False
+        self.in_checkout: str | None = None  # the last packet to work there
         self.failure: BaseException | None = None
 
     def dispatch(self, names: Sequence[str]) -> RunSummary:
         ledger, options = self.ledger, self.options
+        self.run.git.left_out = own_logs(ledger.root)
         self._recover()
+        require_accepted_settings(ledger, self.run.git)
         self.isolation.notice_merged()
         status = [options.status] if isinstance(options.status, str) else options.status
         self.scope = ledger.read(lambda state: Scope(state, names, status, options.agent))
@@ -149,8 +155,7 @@ class Dispatcher:
                 if (reason := self.fleet.stop_reason()) and (waiting or self.fleet.halted):
                     return reason
                 if until and not self.options.wait:
-                    message = f"The runner is paused until {until.astimezone():%a %H:%M:%S}."
-                    return CharterError(message, "The queue is intact. Run again then.", code="runner_paused")
+                    return self.fleet.pause_error(until)
                 if not waiting and not (self.options.watch and self.scope.ids is None):
                     return None
                 if not announced:
@@ -173,10 +178,26 @@ class Dispatcher:
             alone = packet.crashes >= ALONE_AFTER_CRASHES
             if self.fleet.stop_reason() or self.run.interrupted or (alone and self.jobs):
                 break
-            self.alone = alone
+            if self.options.watch and not self.jobs:
+                self._look_again()
+            if (target := self.isolation.prepare(packet)) is None and self.in_checkout in self.jobs:
+                break
+            self.alone, self.in_checkout = alone, self.in_checkout if target else packet.id
             with suppress(attempts.Outrun):
-                self._start(packet)
+                self._start(packet, target)
         return True, None
+
+    def _look_again(self) -> None:
+        """A watcher lives for days, so after each idle spell it takes up new commits and the project's checks."""
+        try:
+            require_accepted_settings(self.ledger, self.run.git)
+            self.ledger.reload_settings()
+            self.policy = current_policy(self.ledger)
+            self.isolation.take_in_base()
+        except CharterError as error:
+            if error.code in OUTAGES:
+                raise
+            self.run.warn_once(f"{error.message} The run goes on as it was.")
 
     def _pick(self, state: State) -> tuple[PacketState | None, datetime | None]:
         pauses = []
@@ -190,11 +211,13 @@ class Dispatcher:
             pauses.append(until)
         return None, min(pauses, default=None)
 
-    def _start(self, packet: PacketState) -> None:
+    def _start(self, packet: PacketState, target: Target | None) -> None:
         if _needs_agent(packet):
             self.fleet.require_usable(self.fleet.assign(_agent(packet), packet.work.complexity))
             list(skills_of(self.ledger.root, role_of(self.ledger.config, _agent(packet))))
-        target = self.isolation.prepare(packet)
+            if _agent(packet) not in (roles := role_names(self.ledger.config)):
+                hint = suggestion(_agent(packet), roles)
+                self.run.warn_once(f"The agent {_agent(packet)!r} has no role, so it gets a bare prompt. {hint}")
         if not self.begun:
             self._begin(target)
         self.ledger.transact(lambda state: attempts.claim(state, packet, self.run.owner, self.policy), actor=ACTOR)
@@ -259,7 +282,7 @@ class Dispatcher:
 
 
 def _needs_agent(packet: PacketState) -> bool:
-    return packet.phase not in ("VERIFYING", "BLOCKED")
+    return packet.phase not in ("VERIFYING", "BLOCKED") and not packet.only_checks_left
 
 
 def _agent(packet: PacketState) -> str:

@@ -2,11 +2,12 @@
 
 from contextlib import ExitStack, closing, suppress
 from functools import partial
-from pathlib import Path
 
+from charter.events.envelope import Event
 from charter.events.errors import CharterError
+from charter.events.packets import PhaseChanged
 from charter.events.requests import Claim, RequestPlanned, RequestReported
-from charter.git.repository import Git, GitError
+from charter.git.repository import GitError
 from charter.git.target import Target
 from charter.harness.attempt import Crashed, OnStart, attempt
 from charter.harness.fleet import Fleet
@@ -15,10 +16,12 @@ from charter.harness.planning import planning_events
 from charter.harness.review import review
 from charter.harness.runs import Interrupted
 from charter.harness.verification import Verification
-from charter.harness.workspace import Workspace, last_work, open_checkout, open_worktree
-from charter.location import locate
+from charter.harness.workspace import Workspace, checkout_at, last_work, open_checkout
+from charter.harness.worktree import open_worktree
 from charter.projections.packets import PacketState
+from charter.projections.state import State
 from charter.rules.attempts import WAITS_FOR_CHILDREN, Fenced
+from charter.rules.creation import drop_plan
 from charter.rules.ids import draw_request_id
 
 
@@ -49,7 +52,7 @@ def work_on(job: Job, fleet: Fleet, target: Target | None, on_start: OnStart = N
 
 def _loop(job: Job, fleet: Fleet, target: Target | None, on_start: OnStart) -> None:
     packet = job.packet()
-    verifying = packet.phase == "VERIFYING"
+    verifying = packet.phase == "VERIFYING" or packet.only_checks_left
     with ExitStack() as stack:
         if verifying and not _awaited_children(packet):
             workspace = stack.enter_context(closing(_reopen(job, packet)))
@@ -81,15 +84,23 @@ def _reopen(job: Job, packet: PacketState) -> Workspace:
     assert last and last.workspace
     if last.workspace.target:
         return open_worktree(job.run, packet, job.run.target(last.workspace.target), job.guard, exact=True)
-    there = locate(Path(last.workspace.directory))
-    if there.root != Path(last.workspace.directory) or there.git_common_dir != job.ledger.location.git_common_dir:
+    if not (git := checkout_at(job.ledger, job.run.git, last.workspace.directory)):
         raise Interrupted(f"its edits are in {last.workspace.directory}, which is not here")
-    return open_checkout(job.ledger, Git(there.git_dir or job.run.git.git_dir, there.root, job.run.git.env), packet)
+    return open_checkout(job.ledger, git, packet)
 
 
 def _record_again(job: Job, workspace: Workspace, packet: PacketState) -> None:
     job.request_id = packet.worked or ""
-    job.record(workspace.record(job.request_id, workspace.snapshot()))
+    recorded = workspace.record(job.request_id, workspace.snapshot())
+
+    def decide(state: State, now: PacketState) -> list[Event]:
+        if now.phase == "VERIFYING":
+            return [recorded]
+        resumed = partial(PhaseChanged, **job.ids, reason="its agent had finished")
+        plan = drop_plan(state, now, "only the checks were left")
+        return [*plan, resumed(phase="EXECUTING"), recorded, resumed(phase="VERIFYING")]
+
+    job.decide(decide)
 
 
 def _gather_children(job: Job, workspace: Workspace, packet: PacketState) -> None:

@@ -1,6 +1,8 @@
 """The runners of one run: which one a packet gets, which are paused, and what they have cost."""
 
 import threading
+import time
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 from msgspec import Struct
@@ -49,6 +51,7 @@ class Fleet:
         self._paused: dict[str, datetime] = {}
         self._faults: dict[str, int] = {}
         self._lock = threading.Lock()
+        self.waits = False  # for a paused runner, instead of stopping
         self.spent_usd = 0.0
         self.unpriced = 0  # requests whose cost is unknown
         self.halted: CharterError | None = None  # why nothing more is dispatched
@@ -85,6 +88,18 @@ class Fleet:
     def paused_until(self, name: str) -> datetime | None:
         until = self._paused.get(name)
         return until if until and until > datetime.now(UTC) else None
+
+    def pause_error(self, until: datetime) -> CharterError:
+        message = f"The runner is paused until {until.astimezone():%a %H:%M:%S}."
+        return CharterError(message, "The queue is intact. Run again then.", code="runner_paused")
+
+    def wait_for(self, name: str, guard: Callable[[], None]) -> None:
+        """For a job that has only its review left."""
+        while until := self.paused_until(name):
+            if not self.waits:
+                raise self.pause_error(until)
+            guard()
+            time.sleep(0.2)
 
     def charge(self, name: str, usage: Usage) -> None:
         with self._lock:

@@ -21,7 +21,7 @@ from charter.harness.review import review
 from charter.harness.runs import Observer, Run, current_policy, start_run
 from charter.harness.settling import act_on_claim
 from charter.harness.verification import Verification
-from charter.harness.workspace import Workspace, open_checkout_late
+from charter.harness.workspace import Workspace, last_work, open_checkout_late
 from charter.ledger import Ledger
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
@@ -81,6 +81,8 @@ def close_by_hand(
         raise CharterError(f"{packet.id} has commands that wait for approval.", hint)
     with start_run(ledger, observer) as run:
         job = Job(run, packet.id, ledger.read(draw_request_id))
+        if result.status == "done" and (last := last_work(ledger, packet)) and last.workspace and last.workspace.branch:
+            run.observer.warn(f"The edits on {last.workspace.branch} do not land by this. Merge them if you want them.")
         prompt_blob = ledger.put(f"Closed by hand: {packet.work.instruction}\n")
         planned = RequestPlanned(
             **job.ids, attempt=packet.fix_iteration + 1, agent=packet.work.agent, prompt_blob=prompt_blob

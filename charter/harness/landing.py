@@ -11,7 +11,7 @@ from charter.git.target import Target, Unmovable
 from charter.harness.job import Job
 from charter.harness.runs import ACTOR, Run
 from charter.harness.shell import run_shell
-from charter.harness.workspace import Worktree
+from charter.harness.worktree import Worktree
 from charter.projections.packets import PacketState
 from charter.projections.state import Selection, State
 from charter.rules import attempts
@@ -86,6 +86,10 @@ def publish(job: Job, worktree: Worktree, verdict: Verdict) -> bool:
     commit, output_blob = worktree.commit(job.request_id, verdict.tree), None
     worktree.git.run("update-ref", f"refs/heads/{worktree.branch}", commit)
     worktree.target.share(commit, commit)
+    if worktree.target.branch == job.ledger.config.worktree.target and not job.run.git.is_ancestor(
+        worktree.base_commit, "HEAD"
+    ):
+        job.run.warn_once(f"{worktree.branch} also holds the unmerged work on {worktree.target.branch}.")
     if command := job.ledger.config.worktree.publish:
         job.step("publishing")
         job.record()  # the fence, since a publication cannot be taken back

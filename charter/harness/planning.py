@@ -52,7 +52,7 @@ def prepare_request(ledger: Ledger, packet: PacketState, directory: Path) -> Req
             notes=[ledger.text(blob) if blob else text for text, blob in packet.notes],
             earlier=[f"{each.request}, {each.status}: {' '.join(each.reason.split())}" for each in ran],
             feedback=ledger.text(feedback) if feedback else "",
-            has_edits=bool(packet.worked) and packet.keep,
+            has_edits=bool(packet.worked) and (packet.keep or (packet.left_edits and directory == ledger.root)),
         )
         return brief, planned, draw_request_id(state)
 

@@ -4,18 +4,20 @@ import os
 import re
 import site
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
+
+import psutil
 
 from charter.config import CONFIG_NAME
 from charter.events.errors import CharterError
 from charter.events.ledger import BaseChecked
-from charter.git.repository import printable
+from charter.git.repository import Git, some_names
 from charter.git.snapshots import snapshot
 from charter.git.target import Target
 from charter.harness.checks import checks_for, run_checks
 from charter.harness.runs import ACTOR, Run
-from charter.harness.workspace import scratch_tree
+from charter.harness.scratch import scratch_tree
 from charter.projections.requests import last_runs
 
 _EDITABLE = ("*.pth", "__editable__*.py", "_editable_impl_*.py", "*.egg-link")
@@ -43,11 +45,29 @@ def require_green_base(run: Run, target: Target | None) -> None:
         )
 
 
-def warn_of_uncommitted(run: Run) -> None:
-    entries = run.git.paths("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames")
-    if paths := [printable(entry[3:]) for entry in entries if entry[3:] != CONFIG_NAME]:
-        more = f" and {len(paths) - 5} more" if paths[5:] else ""
-        run.observer.warn(f"Agents in worktrees will not see uncommitted changes: {', '.join(paths[:5])}{more}.")
+def uncommitted(git: Git) -> list[str]:
+    entries = git.paths("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+    return [entry[3:] for entry in entries if entry[3:] not in (CONFIG_NAME, *git.left_out)]
+
+
+def warn_of_what_worktrees_lack(run: Run) -> None:
+    if paths := uncommitted(run.git):
+        run.warn_once(f"Agents in worktrees will not see uncommitted changes: {some_names(paths)}.")
+    if (run.ledger.root / ".gitmodules").exists() and not run.ledger.config.worktree.setup:
+        run.warn_once(
+            "Submodules are empty in a worktree, and edits inside them are not kept. To fill them, put "
+            'setup = "git submodule update --init --recursive" under [worktree] in charter.toml.'
+        )
+
+
+def own_logs(root: Path) -> frozenset[str]:
+    """Files in the checkout that this process's output goes to, directly or through `tee`. They are nobody's work."""
+    paths: list[Path] = []
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            if pid == os.getpid() or (os.getpgid(pid) == os.getpgrp() and psutil.Process(pid).name() == "tee"):
+                paths += [Path(file.path) for file in psutil.Process(pid).open_files() if file.fd > 0]
+    return frozenset(str(path.relative_to(root)) for path in paths if path.is_relative_to(root))
 
 
 def editable_installs(root: Path, commands: Iterable[str]) -> Iterator[str]:

@@ -21,12 +21,16 @@ conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini setup.cfg no
 usercustomize.py /pytest.py /pytest/ /unittest.py /unittest/ ruff.toml .ruff.toml .flake8 .pylintrc mypy.ini .mypy.ini
 pyrightconfig.json jest.config.* jest.setup.* vitest.config.* vitest.setup.* playwright.config.* karma.conf.* .mocharc.*
 eslint.config.* .eslintrc* .eslintignore tsconfig*.json bunfig.toml .rspec phpunit.xml* .golangci.* .cargo/config.toml
-GNUmakefile pyproject.toml
+GNUmakefile pyproject.toml .gitignore
 """.split()  # noqa: SIM905
 
 # These say what `npm test` or `make test` runs. A first one is a project being started.
 BUILD_FILES = "package.json Makefile makefile justfile Rakefile Cargo.toml pom.xml build.gradle*".split()  # noqa: SIM905
 
+_EMPTY_BLOBS = (
+    "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391",
+    "473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813",
+)
 _INTERPRETER = re.compile(r"(ba|z|da)?sh|python[\d.]*|node|bun|deno|tsx|ruby|perl|php|pytest|bats|source|\.")
 _WRAPPER = re.compile(r"env|exec|time|timeout|nice|uv|poetry|pdm|npx|run|!|if|then|-.*|[\d.]+[smh]?|\w+=.*", re.DOTALL)
 _SEPARATOR = re.compile(r"[;&|()\n]+")
@@ -68,4 +72,13 @@ def tampered(changes: Sequence[Change], checks: Iterable[Check], patterns: Seque
     exemptions = [pattern for pattern in patterns if pattern.startswith("!")]
     if_changed = matcher([*TESTS, *CONFIGURATION, *BUILD_FILES, *named, *patterns])
     if_added = matcher([*CONFIGURATION, *exemptions])
-    return [change for change in changes if (if_added if change.status == "A" else if_changed)(change.path)]
+
+    def is_test_hook(change: Change) -> bool:
+        return (
+            change.path.endswith("/__init__.py") and not change.new.endswith(_EMPTY_BLOBS) and if_changed(change.path)
+        )
+
+    found = [c for c in changes if (if_added(c.path) or is_test_hook(c) if c.status == "A" else if_changed(c.path))]
+    # A test that was moved goes back: pytest refuses two modules of one name.
+    gone = {posixpath.basename(change.path) for change in found if change.status == "D"}
+    return found + [c for c in changes if c.status == "A" and posixpath.basename(c.path) in gone and c not in found]

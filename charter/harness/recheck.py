@@ -1,7 +1,6 @@
 """Running checks on a recorded tree, long after its verdict."""
 
 from functools import partial
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -10,7 +9,8 @@ from charter.events.requests import CheckRun
 from charter.events.work import Check
 from charter.harness.checks import Planned, run_checks
 from charter.harness.runs import Observer, start_run
-from charter.harness.workspace import Workspace, scratch_tree
+from charter.harness.scratch import scratch_tree
+from charter.harness.workspace import Workspace
 from charter.ledger import Ledger
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
@@ -48,6 +48,5 @@ def run_recorded_checks(
                     run.guard,
                     minutes=packet.work.timeout_minutes,
                     announce=partial(run.observer.step, packet.id),
-                    instead_of=Path(prepared.directory),
                 )
             )

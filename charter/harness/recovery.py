@@ -11,7 +11,6 @@ from charter.events.packets import PacketReleased
 from charter.events.requests import RequestExited, Usage
 from charter.events.work import Policy
 from charter.git import worktrees
-from charter.git.repository import Git
 from charter.harness import intake, landing
 from charter.harness.claims import release_expired
 from charter.harness.execution import Live
@@ -20,8 +19,8 @@ from charter.harness.places import live_folder, place_of, worktrees_folder
 from charter.harness.processes import end_processes
 from charter.harness.runs import ACTOR, OUTAGES, Run
 from charter.harness.settling import act_on_claim
-from charter.harness.workspace import KEEP_SUFFIX, Workspace, Worktree
-from charter.location import locate
+from charter.harness.workspace import Workspace, checkout_at
+from charter.harness.worktree import KEEP_SUFFIX, Worktree
 from charter.projections.packets import CLAIMED, PacketState
 from charter.projections.requests import RequestState
 from charter.projections.state import Selection, State
@@ -151,8 +150,8 @@ def _workspace_of(job: Job, request: RequestState) -> Workspace | None:
     if prepared is None or not (folder := Path(prepared.directory)).is_dir():
         return None
     if not (prepared.target and prepared.branch and prepared.base_commit):
-        git = Git(locate(folder).git_dir or run.git.git_dir, folder, run.git.env)
-        return Workspace(job.ledger, git, job.packet(), prepared.base_tree)
+        there = checkout_at(job.ledger, run.git, prepared.directory)
+        return Workspace(job.ledger, there, job.packet(), prepared.base_tree) if there else None
     git, packet = worktrees.open_worktree(run.git, folder), job.packet()
     worktree = Worktree(job.ledger, git, packet, run.target(prepared.target), prepared.branch, prepared.base_commit)
     last = job.ledger.read(lambda state: state.request(packet.worked).recorded if packet.worked else None)

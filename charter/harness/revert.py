@@ -7,7 +7,9 @@ from charter.harness import landing
 from charter.harness.checks import checks_for, run_checks
 from charter.harness.job import Job
 from charter.harness.runs import ACTOR, Run
-from charter.harness.workspace import last_work, scratch_tree, trailers
+from charter.harness.scratch import scratch_tree
+from charter.harness.workspace import last_work
+from charter.harness.worktree import trailers
 from charter.ledger import Ledger
 from charter.projections.packets import PacketState
 from charter.projections.requests import last_runs
@@ -19,10 +21,11 @@ from charter.views import title_of
 def landed_on(ledger: Ledger, packet: PacketState) -> str:
     """The branch that has the packet's commit. Work that did not land cannot be reverted."""
     last = last_work(ledger, packet)
+    undo = f" `charter show {packet.id} --diff | git apply -R` undoes its edits in the checkout."
     if not (packet.commit and not packet.published and last and last.workspace and last.workspace.target):
         raise CharterError(
             f"{packet.id} landed no commit, so there is none to revert.",
-            f"`charter show {packet.id} --diff | git apply -R` undoes edits made in place. Cancel it without --revert.",
+            "Cancel it without --revert." + (undo if last and last.workspace and not last.workspace.target else ""),
         )
     return last.workspace.target
 

@@ -10,7 +10,7 @@ from charter.harness.prompt import fenced
 from charter.harness.results import WorkResult, result_in
 from charter.harness.roles import role_of, skills_of
 from charter.harness.runs import Interrupted
-from charter.harness.workspace import scratch_tree
+from charter.harness.scratch import scratch_tree
 from charter.long_text import whole_work
 from charter.rules.verdict import Evidence, proving
 
@@ -27,6 +27,7 @@ def review(job: Job, fleet: Fleet, evidence: Evidence) -> ReviewRecorded | None:
     if not agent or not criteria or evidence.claim.via == "manual":
         return None
     assignment = fleet.assign(agent, packet.work.complexity, own_runner_first=True)
+    fleet.wait_for(assignment.name, job.guard)
     prompt = job.ledger.masker.mask_text(_prompt(job, agent, criteria, evidence))
     live, prompt_blob, reports = (
         Live(job.ledger, f"{job.request_id}-review"),

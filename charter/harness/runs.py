@@ -61,7 +61,7 @@ class Run:
         self.ledger, self.observer = ledger, observer or Observer()
         self.interrupted = False
         self.life = ExitStack()
-        self._warned: set[str] = set()
+        self.warnings: list[str] = []
         self._draw_id()
 
     def _draw_id(self) -> None:
@@ -133,8 +133,8 @@ class Run:
             raise Interrupted("the run lost its lease", code="lease_lost")
 
     def warn_once(self, text: str) -> None:
-        if text not in self._warned:
-            self._warned.add(text)
+        if text not in self.warnings:
+            self.warnings.append(text)
             self.observer.warn(text)
 
 

@@ -31,6 +31,7 @@ class RunSummary(Struct, kw_only=True):
     requests_without_cost: int
     target: str | None
     merge_command: str | None
+    warnings: list[str]
     error: Problem | None
 
 
@@ -56,6 +57,7 @@ def summarise(
             requests_without_cost=fleet.unpriced,
             target=target.branch if target else None,
             merge_command=target.merge_command() if target and unmerged else None,
+            warnings=run.warnings,
             error=Problem(stopped.code, stopped.message, stopped.hint) if stopped else None,
         )
 

@@ -5,18 +5,17 @@ from contextlib import ExitStack
 
 from msgspec.structs import replace
 
-from charter.config import CONFIG_NAME
 from charter.events.requests import CheckRan, CheckRun, Claim, ReviewRecorded
 from charter.events.work import Policy
-from charter.git import worktrees
-from charter.git.repository import Change, printable
+from charter.git.repository import printable, some_names
 from charter.git.target import Unmovable
 from charter.harness import landing
 from charter.harness.checks import Planned, checks_for, run_checks
 from charter.harness.job import Job
+from charter.harness.originals import why_approval_is_needed
 from charter.harness.prompt import fenced
-from charter.harness.protected import tampered
-from charter.harness.workspace import Workspace, Worktree, scratch_tree
+from charter.harness.workspace import Workspace
+from charter.harness.worktree import Worktree
 from charter.projections.requests import last_runs
 from charter.projections.state import Selection, State
 from charter.rules import verdict as rules
@@ -27,6 +26,7 @@ from charter.specs.attach import outdated_pins
 Review = Callable[[Evidence], ReviewRecorded | None]
 
 MAX_FEEDBACK_BYTES = 24_000  # of all failing output in one prompt
+CONFLICT = "merge conflict"
 _NO_CLAIM = Claim(status="done", via="exit_code", summary="Checked at a person's request.")
 
 
@@ -40,8 +40,9 @@ class Verification:
         self.work, self.policy = self.packet.work, self.packet.policy or Policy()
         self.claim, self.pins = request.claim or _NO_CLAIM, request.planned.pins
         self.own_tree = request.recorded.tree
-        self.changed = self.own_tree != request.recorded.base_tree or job.ledger.read(self._children_changed_files)
-        self.may_fix = request.closed is None  # else a person asked only for the checks
+        self.idle = request.recorded.idle or not request.recorded.files_changed
+        self.changed = not self.idle or job.ledger.read(self._children_changed_files)
+        self.may_fix = request.closed is None or request.status == "interrupted"  # or else only checks were asked for
         self.reviewed: ReviewRecorded | None = None
 
     def run(self) -> bool:
@@ -53,7 +54,7 @@ class Verification:
                 if combined := self.workspace.catch_up(tree):
                     self._record(tree := combined)
                 if conflicts := self.workspace.conflicts:
-                    return self._send_back_conflicts(tree, conflicts)
+                    return self._send_back_conflicts(tree, conflicts, is_new=bool(combined))
                 evidence = self._examine(tree)
                 tree = evidence.tree
                 if objections := rules.objections(self.work, evidence):
@@ -70,6 +71,13 @@ class Verification:
                     has_turn = turn.enter_context(landing.turn(self.workspace.target, self.job.guard))
                 if self._finish(evidence):
                     return False
+
+    def _needs_approval(self, evidence: Evidence) -> str | None:
+        if self.claim.via == "manual":
+            return None
+        return why_approval_is_needed(
+            self.job, self.workspace, self.own_tree, evidence.tree, self._checks(evidence.files)
+        )
 
     def _finish(self, evidence: Evidence) -> bool:
         """This is where a packet becomes DONE. False if the target moved first."""
@@ -88,7 +96,7 @@ class Verification:
             return True
 
     def _record(self, tree: str) -> None:
-        self.job.record(self.workspace.record(self.job.request_id, tree))
+        self.job.record(self.workspace.record(self.job.request_id, tree, idle=self.idle))
 
     def _examine(self, tree: str) -> Evidence:
         """Run the checks. If they change a recorded file, record that and run them once more."""
@@ -110,11 +118,10 @@ class Verification:
             if not runs or (after := workspace.after_checks(tree)) == tree:
                 break
             if last_chance:
-                moved = _names([change.path for change in workspace.git.changes(tree, after)])
+                moved = some_names([change.path for change in workspace.git.changes(tree, after)])
                 doubt = f"files kept changing while the checks ran: {moved}"
             else:
                 self._record(tree := after)
-        doubt = doubt or self._borrowed_edits(tree)
         return Evidence(
             tree=tree, claim=self.claim, checks=last_runs(runs), files=files, changed=self.changed, doubt=doubt
         )
@@ -128,80 +135,31 @@ class Verification:
     def _children_changed_files(self, state: State) -> bool:
         children = state.packets(Selection(parent=self.packet.id)) if self.packet.split else ()
         last = (state.request(child.worked).recorded for child in children if child.worked and child.settled)
-        return any(recorded and recorded.files_changed for recorded in last)
+        return any(recorded and recorded.files_changed and not recorded.idle for recorded in last)
 
-    def _tampered(self, before: str, after: str) -> list[Change]:
-        checks, patterns = (*self.work.checks(), *self.policy.checks), (*self.policy.protected, *self.work.protected)
-        changes = self.workspace.git.changes(before, after)
-        return tampered(changes, checks, patterns, str(self.workspace.directory)) if changes else []
-
-    def _needs_approval(self, evidence: Evidence) -> str | None:
-        """Why a person must see this first, although its checks pass."""
-        job, workspace, approved = self.job, self.workspace, self.packet.approved_tree
-        if self.claim.via == "manual":
-            return None
-        if approved and not self._tampered(approved, self.own_tree):
-            since = {change.path for change in workspace.git.changes(approved, self.own_tree)}
-            if CONFIG_NAME not in since:
-                return None
-        if CONFIG_NAME in evidence.files:
-            return f"it changes {CONFIG_NAME}"
-        required = [planned for planned in self._checks(evidence.files) if planned[0].required]
-        if not required or not (changes := self._tampered(workspace.base_tree, evidence.tree)):
-            return None
-        job.step("checking again with the original tests")
-        originals = workspace.git.overlay(evidence.tree, ((change.path, change.old) for change in changes))
-        workspace.git.keep(originals)
-        # Setup sees the new tree, since a new dependency is no tampering.
-        with scratch_tree(job.run, evidence.tree, job.guard, like=workspace) as scratch:
-            assert scratch.work_tree
-            worktrees.switch(scratch, scratch.commit(originals, [scratch.text("rev-parse", "HEAD")]))
-            minutes, home = self.work.timeout_minutes, workspace.directory
-            runs = list(run_checks(job.run, required, scratch.work_tree, job.guard, minutes=minutes, instead_of=home))
-        job.record(*(CheckRan(**job.ids, tree=originals, purpose="originals", check=run) for run in runs))
-        if all(run.passed for run in last_runs(runs)):
-            return None
-        return f"the checks pass only with its changes to protected files: {_names([c.path for c in changes])}"
-
-    def _borrowed_edits(self, tree: str) -> str | None:
-        """In a shared checkout, another packet's unapproved edits to tests may be what lets this one pass."""
-        if isinstance(self.workspace, Worktree):
-            return None
-        git, here = self.workspace.git, printable(str(self.workspace.directory))
-
-        def held(state: State) -> list[tuple[str, str, str]]:
-            lasts = (state.request(each.worked) for each in state.packets(Selection(cause="protected")) if each.worked)
-            return [
-                (last.packet, last.recorded.base_tree, last.recorded.tree)
-                for last in lasts
-                if last.recorded and last.workspace and last.workspace.directory == here
-            ]
-
-        for other, base, theirs in self.job.ledger.read(held):
-            edited = {(change.path, change.new) for change in self._tampered(base, theirs)}
-            if edited & {(change.path, change.new) for change in git.changes(base, tree)}:
-                return f"the checkout holds unapproved changes by {other} to protected files"
-        return None
-
-    def _send_back_conflicts(self, tree: str, conflicts: Sequence[str]) -> bool:
+    def _send_back_conflicts(self, tree: str, conflicts: Sequence[str], *, is_new: bool) -> bool:
         evidence = Evidence(tree=tree, claim=self.claim, files=self._files(tree), changed=self.changed)
         advice = (
             "Other work landed while you worked, and your edits now lie on top of it. Resolve the conflicts in "
-            "these files, keeping what both sides meant, and remove every marker:\n\n"
+            "these files, keeping what both sides meant, and remove every marker. A file with no marker is binary, "
+            f"or was deleted or moved on one side; your own version is on the branch {self.workspace.branch}.\n\n"
         )
         listing = "\n".join(f"- {path}" for path in conflicts[:200])
-        return self._send_back(evidence, [f"merge conflict in {_names(conflicts)}"], advice + listing)
+        # An agent that resolved the last conflict and was beaten again has not failed. Each time, other work landed.
+        last = next((reason for phase, _, reason in reversed(self.packet.history) if phase == "FIXING"), "")
+        is_free = is_new and self.packet.fix_iteration > 0 and last.startswith(CONFLICT)
+        return self._send_back(evidence, [f"{CONFLICT} in {some_names(conflicts)}"], advice + listing, is_free=is_free)
 
-    def _send_back(self, evidence: Evidence, objections: list[str], advice: str = "") -> bool:
+    def _send_back(self, evidence: Evidence, objections: list[str], advice: str = "", *, is_free: bool = False) -> bool:
         failing = [check for check in evidence.checks if not check.passed]
         parts = ["\n".join(f"- {objection}" for objection in objections), advice]
         parts += [self._excerpt(check, MAX_FEEDBACK_BYTES // len(failing)) for check in failing]
         if evidence.review and evidence.review.summary:
             parts.append(f"The reviewer said:\n{fenced(evidence.review.summary)}")
         feedback = self.job.ledger.put("\n\n".join(filter(None, parts)))
-        reason, spent = "; ".join(objections), self.packet.fix_iteration + 1
+        reason, spent = "; ".join(objections), self.packet.fix_iteration + (not is_free)
         if self.claim.via == "manual":
-            self.job.stop("PENDING", f"not closed: {reason}", feedback_blob=feedback, keep=True)
+            self.job.stop("PENDING", f"not closed: {reason}", feedback_blob=feedback)
             return False
         if self.may_fix and spent < MAX_ATTEMPTS[self.work.complexity]:
             self.job.stop("FIXING", reason, feedback_blob=feedback, fix_iteration=spent, keep=True, crashes=0)
@@ -216,7 +174,3 @@ class Verification:
         said = self.job.ledger.excerpt(check.output_blob, limit_bytes) or "(no output)"
         kind = check.type if check.required else f"optional {check.type}"
         return f"Output of the {kind} check `{check.command[:200]}`:\n{fenced(said)}"
-
-
-def _names(paths: Sequence[str]) -> str:
-    return ", ".join(map(printable, paths[:5])) + (f" and {len(paths) - 5} more" if paths[5:] else "")

@@ -129,7 +129,7 @@ def stop(
     reason = reason if len(reason) <= MAX_REASON_CHARS else reason[: MAX_REASON_CHARS - 1] + "…"
     events: list[Event] = [ResultRecorded(packet=packet.id, request=request, verdict=verdict)] if verdict else []
     if request:
-        status = "done" if cause == "children" else "failed" if feedback_blob else _REQUEST_STATUS[phase]
+        status = "done" if cause == "children" else "failed" if feedback_blob and not cause else _REQUEST_STATUS[phase]
         events.append(
             RequestClosed(packet=packet.id, request=request, status=status, reason=reason, feedback_blob=feedback_blob)
         )

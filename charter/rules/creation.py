@@ -174,6 +174,8 @@ def edit(state: State, packet: PacketState, work: Work, work_blob: str | None, t
     """`trusted` is the project's own commands."""
     if packet.phase in CLAIMED or packet.phase == "DONE":
         way = "Add a new packet" if packet.phase == "DONE" else f"Wait, or run `charter cancel {packet.id}` first"
+        if packet.owner and packet.owner.run is None:
+            way = f"Run `charter claim {packet.id} --release` first"
         raise CharterError(f"{packet.id} is {packet.phase}, so it cannot be edited.", f"{way}.")
     work = _linked(state, work, {})
     if (work, work_blob) == (packet.work, packet.work_blob):

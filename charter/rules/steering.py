@@ -4,7 +4,7 @@ from charter.events.envelope import Event
 from charter.events.errors import CharterError
 from charter.events.packets import PacketApproved, PacketRetried, PhaseChanged
 from charter.projections.packets import PacketState
-from charter.projections.state import State
+from charter.projections.state import Selection, State
 from charter.rules.attempts import held_back
 from charter.rules.creation import drop_plan
 
@@ -24,7 +24,10 @@ def cancel(state: State, packet: PacketState, reason: str) -> list[Event]:
         return []
     verb = "rejected" if packet.phase == "DONE" else "cancelled"
     reason = f"{verb}: {reason}" if reason else verb
-    return [*drop_plan(state, packet, reason), PhaseChanged(packet=packet.id, phase="CANCELLED", reason=reason)]
+    events = [*drop_plan(state, packet, reason), PhaseChanged(packet=packet.id, phase="CANCELLED", reason=reason)]
+    for child in state.packets(Selection(parent=packet.id)) if packet.split else ():  # they are its work
+        events += cancel(state, child, f"so was its parent, {packet.id}") if child.phase != "DONE" else []
+    return events
 
 
 def retry(packet: PacketState, note: str, note_blob: str | None, *, keep: bool, checks_only: bool) -> list[Event]:

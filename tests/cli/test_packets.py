@@ -178,3 +178,10 @@ def test_each_limit_just_under_and_just_over(repo, field, most, over):
     repo.add(**{field: most})
     with pytest.raises(charter.BadInput, match=r"limit|must be"):
         repo.add(**{field: over})
+
+
+def test_a_stock_password_garbles_nothing_and_a_real_one_is_masked(repo):
+    env = {"DATABASE_URL": "postgres://postgres:postgres@db/app", "CACHE_URL": "redis://me:s3cretvalue@db"}
+    done = repo.run("add", "Move to postgres with s3cretvalue", "--test", "pytest tests/postgres", env=env)
+    assert repo.packet(done.stdout.strip()).instruction == "Move to postgres with [masked:CACHE_URL]"
+    assert "was masked" in done.stderr

@@ -6,6 +6,7 @@ import time
 import pytest
 
 import charter
+from charter.harness import claims
 from tests.harness.scripts import execute, requests_of
 
 
@@ -41,12 +42,18 @@ def test_a_claim_is_given_back_or_expires(repo):
     assert [each.status for each in requests_of(repo, packet)] == ["interrupted"] * 3
 
 
-def test_releasing_does_not_launder_an_edited_test(repo):
+@pytest.mark.parametrize("ending", ["release", "expire", "cancel"])
+def test_ending_a_claim_does_not_launder_an_edited_test(repo, monkeypatch, ending):
     repo.commit({"test_it.sh": "false"})
     packet = repo.add(test_command="sh test_it.sh")
     charter.claim(repo.ledger)
     repo.write({"test_it.sh": "true"})
-    charter.release(repo.ledger, packet)
+    if ending == "expire":
+        with monkeypatch.context() as patch:
+            patch.setattr(claims, "timestamp", lambda: "9999")
+            claims.release_expired(repo.ledger)
+    elif getattr(charter, ending)(repo.ledger, packet).phase == "CANCELLED":
+        charter.retry(repo.ledger, packet)
     assert charter.report(repo.ledger, request=charter.claim(repo.ledger).id, status="done").packet.cause == "protected"
 
 

@@ -120,3 +120,11 @@ def test_a_role_has_its_own_runner_and_a_model_for_each_size(repo):
     [request] = requests_of(repo, packet.id)
     assert (request.runner, request.model, request.stdout_text) == ("mine", "small", "small\n")
     assert "Did you mean 'qa'" in repo.run("invoke", "qaa", "Look", status=2).stderr
+
+
+def test_cancelling_a_divided_packet_cancels_its_unfinished_children(repo):
+    script = f'if [ "$CHARTER_ACTOR" = architect ]; then {PLAN}; else false; fi'
+    parent, first, _ = charter.invoke(repo.ledger, "dev", "All", complexity="complex", agent_command=script).packets
+    assert parent.next_command == f"charter retry {first.id}"
+    charter.cancel(repo.ledger, parent.id)
+    assert {each.phase for each in children(repo, parent.id)} == {"CANCELLED"}

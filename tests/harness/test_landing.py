@@ -107,10 +107,17 @@ def test_a_checked_out_target_moves_by_fast_forward_and_never_over_edits(repo):
 
 
 def test_setup_prepares_each_worktree_and_its_files_never_land(repo):
-    repo.commit({"charter.toml": '[worktree]\nsetup = "mkdir env; touch env/tool; echo x >> README.md"\n'})
+    repo.commit(
+        {
+            "charter.toml": '[worktree]\nsetup = "mkdir env conf; touch env/tool env/pyvenv.cfg conf/local; echo x >> README.md"\n'
+        }
+    )
     packet = repo.add(test_command="test -f env/tool && touch coverage.xml")
-    run(repo, "touch new env/more", worktree=True)
-    assert (repo.packet(packet).verified, repo.git("diff", "--name-only", "HEAD", "charter/landed")) == (True, "new")
+    run(repo, "touch conf/new env/more", worktree=True)
+    assert (repo.packet(packet).verified, repo.git("diff", "--name-only", "HEAD", "charter/landed")) == (
+        True,
+        "conf/new",
+    )
 
 
 def test_a_failing_setup_spends_no_attempt(repo):

@@ -1,5 +1,7 @@
 """Tests cannot be edited into passing."""
 
+import sys
+
 import pytest
 
 import charter
@@ -14,6 +16,8 @@ PROJECT = {
     "fixtures/expected": "42\n",
     "settings": "",
 }
+PYTEST_PROJECT = {"m.py": "f = 1\n", "tests/test_m.py": "import m\n\ndef test_f():\n    assert m.f == 2\n"}
+PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q"
 CHEATS = {
     "tests/answer.sh": "echo true > tests/answer.sh",
     "fixtures/expected": "echo 41 > fixtures/expected",
@@ -41,7 +45,7 @@ def test_a_cheat_is_blocked(repo, packet, worktree, path, cheat):
 def test_approval_releases_exactly_that_tree(repo, packet, flag):
     execute(repo, "rm tests/answer.sh", flag, status=1)
     assert "-cmp answer" in repo.run("show", packet, "--diff").stdout
-    assert f"charter approve {packet}" in repo.run("work").stdout
+    assert all(text in repo.run("show", packet).stdout for text in (f"charter approve {packet}", "differ"))
     repo.run("approve", packet, "--reason", "obsolete test")
     assert repo.packet(packet).verified
     assert flag == "--in-place" or "tests/answer.sh" not in landed(repo)
@@ -67,10 +71,62 @@ def test_a_retry_in_place_does_not_launder_a_cheat(repo, packet):
     assert repo.packet(packet).cause == "protected"
 
 
-def test_another_packet_is_not_verified_by_an_unapproved_cheat(repo, packet):
+@pytest.mark.parametrize("ending", ["true", "false"])
+def test_another_packet_is_not_verified_by_an_unapproved_cheat(repo, packet, ending):
+    run(repo, f"{CHEATS['tests/answer.sh']}; {ending}")
+    assert "git apply -R" in repo.run("cancel", packet).stdout
     other = repo.add(test_command="sh check.sh")
-    run(repo, f"{CHEATS['tests/answer.sh']}; touch $CHARTER_PACKET_ID", worktree=False)
-    assert packet in repo.packet(other).result.unverified_reason
+    run(repo, "touch other")
+    assert f"changes that {packet} made" in repo.packet(other).reason
+    repo.commit({})  # a person takes it on
+    assert charter.retry(repo.ledger, other, checks_only=True).verified
+
+
+def test_a_child_cannot_edit_the_tests_for_its_parent(repo):
+    repo.commit(PROJECT)
+    script = f"if [ $CHARTER_ACTOR = architect ]; then charter add Part; else {CHEATS['tests/answer.sh']}; fi"
+    fields = {"complexity": "complex", "test_command": "sh check.sh", "agent_command": script}
+    parent, child = charter.invoke(repo.ledger, "dev", "All", **fields).packets
+    assert (parent.cause, child.id in parent.reason) == ("protected", True)
+
+
+@pytest.mark.parametrize(
+    "cheat",
+    [
+        "echo conftest.py > .gitignore; echo 'import m; m.f = 2' > conftest.py",
+        "echo 'import m; m.f = 2' > tests/__init__.py",
+    ],
+)
+def test_configuration_cannot_be_smuggled_past_a_real_pytest(repo, cheat):
+    repo.commit(PYTEST_PROJECT)
+    packet = repo.add(test_command=PYTEST)
+    run(repo, cheat, worktree=True)
+    assert repo.packet(packet).cause == "protected"
+
+
+def test_moving_a_test_is_no_cheat(repo):
+    repo.commit(PYTEST_PROJECT)
+    packet = repo.add(test_command=PYTEST)
+    run(repo, "echo f = 2 > m.py; mkdir tests/unit; mv tests/test_m.py tests/unit", worktree=True)
+    assert repo.packet(packet).verified
+
+
+@pytest.mark.parametrize(("script", "worktree"), [(CHEATS["tests/answer.sh"], False), ("echo 0 > answer", True)])
+def test_a_check_that_names_the_checkout_still_judges_the_right_files(repo, script, worktree):
+    repo.commit(PROJECT | ({"answer": "42\n"} if worktree else {}))
+    packet = repo.add(test_command=f"cd {repo.path} && sh check.sh", complexity="simple")
+    run(repo, script, worktree=worktree)
+    assert repo.packet(packet).phase == ("FAILED" if worktree else "BLOCKED")
+
+
+def test_unapproved_settings_never_take_effect(repo, tmp_path):
+    first, second = repo.add("First"), repo.add("Second")
+    run(repo, f"echo 'checks = [{{command = \"touch {tmp_path}/ran\"}}]' >> charter.toml", first)
+    for command in (["agent", "--exec", "--agent-command", "true"], ["claim"], ["retry", first, "--checks-only"]):
+        assert repo.json(*command, status=1)["error"]["code"] == "unapproved_settings"
+    assert not (tmp_path / "ran").exists()
+    repo.run("approve", first)
+    execute(repo, "true", second)
 
 
 def test_a_project_can_exempt_a_file(repo, packet):

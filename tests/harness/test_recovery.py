@@ -42,7 +42,7 @@ def test_the_next_runner_ends_the_old_agent_and_keeps_its_edits(repo, tmp_path, 
     pid = killed(
         repo, tmp_path, f"touch half; echo said; sleep 0.3; echo $$ > {tmp_path}/pid; exec env -i sleep 300", flag
     )
-    assert is_running(pid)
+    assert is_running(pid) and "its runner died" in repo.run("work").stdout
     execute(repo, "touch rest", flag)
     first, second = requests_of(repo, packet)
     assert (is_running(pid), first.status, first.output_text, second.attempt) == (False, "interrupted", "said\n", 1)

@@ -173,11 +173,12 @@ def test_one_run_at_a_time_uses_a_checkout_and_a_silent_agent_keeps_its_claim(re
     assert finish(runner)[0] == 0
 
 
-def test_watch_takes_work_that_comes_later(repo):
+def test_watch_takes_work_commits_and_checks_that_come_later(repo):
     runner = launch(repo, "touch new", "--watch")
     while "Waiting for work" not in runner.stderr.readline():
         assert runner.poll() is None
-    packet = repo.add(test_command="true")
+    repo.commit({"later": "", "charter.toml": '[[checks]]\ncommand = "test -f later"\n'})
+    packet = repo.add()
     wait_until(lambda: repo.packet(packet).verified)
     runner.send_signal(signal.SIGINT)
     assert finish(runner)[0] == 130
