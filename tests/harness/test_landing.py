@@ -108,15 +108,13 @@ def test_a_checked_out_target_moves_by_fast_forward_and_never_over_edits(repo):
 
 def test_setup_prepares_each_worktree_and_its_files_never_land(repo):
     repo.commit(
-        {
-            "charter.toml": '[worktree]\nsetup = "mkdir env conf; touch env/tool env/pyvenv.cfg conf/local; echo x >> README.md"\n'
-        }
+        {"charter.toml": '[worktree]\nsetup = "mkdir e c; touch e/tool e/pyvenv.cfg c/local; date >> README.md"\n'}
     )
-    packet = repo.add(test_command="test -f env/tool && touch coverage.xml")
-    run(repo, "touch conf/new env/more", worktree=True)
+    packet = repo.add(test_command="test -f e/tool && touch coverage.xml")
+    run(repo, "touch c/new e/more", worktree=True)
     assert (repo.packet(packet).verified, repo.git("diff", "--name-only", "HEAD", "charter/landed")) == (
         True,
-        "conf/new",
+        "c/new",
     )
 
 
