@@ -33,6 +33,7 @@ _NEW_STATE: dict[str, tuple[object, ...]] = {
 }
 _DERIVED = frozenset(map(bare, set(Packet.__struct_fields__) - set(Work.__struct_fields__)))
 _WORK_FIELDS = frozenset(Work.__struct_fields__)
+_FLAT_FIELDS = _WORK_FIELDS - {"context", "expected_output", "verification_spec"}
 
 
 def add(ledger: Ledger, instruction: str, **fields: Any) -> str:
@@ -62,6 +63,14 @@ def add_checked(ledger: Ledger, drafts: Sequence[Draft]) -> list[str]:
 
 def draft_of(packet: Work | Fields, where: str) -> Draft:
     """Check one packet as a user wrote it."""
+    if type(packet) is dict and _FLAT_FIELDS.issuperset(packet):  # no table in it can hide a mistyped key
+        try:
+            work = msgspec.convert(packet, Work)
+        except (msgspec.ValidationError, UnicodeError):
+            pass  # another spelling, or a mistake that the slow way names
+        else:
+            validate_work(work, where)
+            return Draft(work)
     extra: dict[str, Any] = {}
     if isinstance(packet, Mapping) and not _WORK_FIELDS.issuperset(packet):
         fields = {}
@@ -100,10 +109,10 @@ def with_specs_checked(ledger: Ledger, drafts: Sequence[Draft]) -> Sequence[Draf
 def stored(ledger: Ledger, drafts: Sequence[Draft]) -> Sequence[Draft]:
     """Make validated drafts fit for the log: long texts go to blobs, and no command holds a secret."""
     ledger.require_writable()
+    for work in {(draft.work.test_command, draft.work.verification_spec): draft.work for draft in drafts}.values():
+        refuse_secrets(ledger, work.checks())
     for draft in drafts:
         work = draft.work
-        if work.test_command or work.verification_spec:
-            refuse_secrets(ledger, work.checks())
         if len(work.instruction) + len(work.context.notes) + len(work.expected_output.description) > MAX_INLINE_CHARS:
             draft.work, draft.work_blob = shortened(ledger, work)
     return drafts

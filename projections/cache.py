@@ -39,6 +39,7 @@ class Cache:
         """With no path, a private cache that is gone once closed."""
         uri = f"{path.as_uri()}?mode={'ro' if read_only else 'rwc'}" if path else ""
         self.db = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False, timeout=60)
+        self._exists = False
         try:
             # In WAL mode, NORMAL may forget the last commits after a power cut, but never mixes them.
             self.db.execute("PRAGMA synchronous = NORMAL")
@@ -52,7 +53,8 @@ class Cache:
         self.db.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {tables.SCHEMA} PRAGMA user_version = 1; COMMIT;")
 
     def exists(self) -> bool:
-        return bool(self.db.execute("PRAGMA user_version").fetchone()[0])
+        self._exists = self._exists or bool(self.db.execute("PRAGMA user_version").fetchone()[0])
+        return self._exists
 
     def begin(self) -> State:
         self.db.execute("BEGIN")

@@ -24,7 +24,6 @@ from charter.events import disk
 from charter.events.errors import CharterError
 from charter.git.repository import Git, complaint
 from charter.git.target import Target, Unmovable
-from charter.git.worktrees import common_dir
 
 T = TypeVar("T")
 Turn = Callable[[], AbstractContextManager[bool]]
@@ -159,7 +158,7 @@ class RemoteTarget(Target):
             Target(self.git, self.branch).take_in(tip)
 
     def _fetch(self, *refspecs: str) -> subprocess.CompletedProcess[bytes]:
-        with disk.locked(common_dir(self.git) / "charter-fetch.lock"):  # two at once would fight over one ref
+        with disk.locked(self.git.common_dir / "charter-fetch.lock"):  # two at once would fight over one ref
             return self.git.run(*_NO_STALL, *_FETCH, "--", self.remote, *refspecs, ok=None)
 
     def _listed(self, ref: str, *options: str) -> str | None:

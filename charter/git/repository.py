@@ -114,6 +114,12 @@ class Git:
         return self.run("merge-base", "--is-ancestor", commit, of, ok=None).returncode == 0
 
     @cached_property
+    def common_dir(self) -> Path:
+        """The git directory that all worktrees share."""
+        marker = self.git_dir / "commondir"
+        return (self.git_dir / marker.read_text().strip()).resolve() if marker.exists() else self.git_dir
+
+    @cached_property
     def _identity(self) -> dict[str, str]:
         return {} if self.run("var", "GIT_COMMITTER_IDENT", ok=None).returncode == 0 else _NOBODY
 
@@ -124,8 +130,9 @@ class Git:
 
     def keep(self, *trees: str) -> None:
         """Keep trees reachable, so that `git gc` leaves them."""
-        updates = "".join(f"update {TREES_REF}/{tree} {tree}\n" for tree in set(trees))
-        self.run("-c", "core.filesRefLockTimeout=5000", "update-ref", "--stdin", stdin=updates.encode())
+        new = {tree for tree in trees if not (self.common_dir / TREES_REF / tree).exists()}
+        if updates := "".join(f"update {TREES_REF}/{tree} {tree}\n" for tree in new):
+            self.run("-c", "core.filesRefLockTimeout=5000", "update-ref", "--stdin", stdin=updates.encode())
 
     def changes(self, before: str, after: str) -> list[Change]:
         fields = self.paths("diff-tree", "-r", "-z", "--no-renames", before, after) if before != after else []

@@ -19,9 +19,10 @@ def snapshot(git: Git, *, nested: bool = False) -> str:
     with git.private_index() as env:
         with suppress(FileNotFoundError):
             shutil.copy2(git.git_dir / "index", env["GIT_INDEX_FILE"])  # its file times spare hashing every file
-        listed = git.paths("ls-files", "-z", "-v", "--cached", "--others", *exclusions(git), env=env)
-        _unhide(git, [entry for entry in listed if entry[0] not in "HM?"], env)
-        git.run("add", "--update", "--sparse", env=env)
+        listed = git.paths("ls-files", "-z", "-v", "--cached", "--modified", "--others", *exclusions(git), env=env)
+        _unhide(git, [entry for entry in listed if entry[0] not in "HCM?"], env)
+        if any(entry[0] not in "H?" for entry in listed):
+            git.run("add", "--update", "--sparse", env=env)
         untracked = [entry[2:] for entry in listed if entry[0] == "?" and entry[2:] not in git.left_out]
         inner = [path for folder in untracked if nested and folder[-1] == "/" for path in _files_in(git, folder)]
         if new := [path for path in untracked + inner if path[-1] != "/"]:

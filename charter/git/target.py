@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from charter.events import disk
 from charter.events.errors import BadInput, CharterError
 from charter.git.repository import Git, complaint
-from charter.git.worktrees import checkout_of, common_dir
+from charter.git.worktrees import checkout_of
 
 
 class Unmovable(CharterError):
@@ -34,7 +34,7 @@ class Target:
 
     def turn(self) -> AbstractContextManager[bool]:
         """Try for the turn to land. It only spares repeated checks: `advance` is safe without it."""
-        return disk.locked(common_dir(self.git) / f"charter-landing-{self.branch.replace('/', '-')}.lock", wait=False)
+        return disk.locked(self.git.common_dir / f"charter-landing-{self.branch.replace('/', '-')}.lock", wait=False)
 
     def merge_command(self) -> str:
         return f"git merge {shlex.quote(self.branch)}"

@@ -12,19 +12,14 @@ from charter.git.snapshots import EXCLUDE_FILE, exclusions
 MAX_LISTED_FILES = 200
 
 
-def common_dir(git: Git) -> Path:
-    marker = git.git_dir / "commondir"
-    return (git.git_dir / marker.read_text().strip()).resolve() if marker.exists() else git.git_dir
-
-
 def _turn(git: Git) -> AbstractContextManager[bool]:
     """`git worktree` reads every worktree's files, and fails on one that is half made."""
-    return disk.locked(common_dir(git) / "charter-worktrees.lock")
+    return disk.locked(git.common_dir / "charter-worktrees.lock")
 
 
 def open_worktree(git: Git, folder: Path) -> Git:
     """`folder` has a name that no other worktree has, so git names its own files after it."""
-    return Git(common_dir(git) / "worktrees" / folder.name, folder, git.env)
+    return Git(git.common_dir / "worktrees" / folder.name, folder, git.env)
 
 
 def add_worktree(git: Git, folder: Path, commit: str) -> Git:

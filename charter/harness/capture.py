@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from charter.ledger import Ledger
 from charter.masking import Masker
@@ -77,6 +76,8 @@ def store(ledger: Ledger, path: Path) -> str:
 
 @contextmanager
 def scratch_capture(ledger: Ledger) -> Iterator[Capture]:
+    from tempfile import TemporaryDirectory  # `claim` loads this module, and captures nothing
+
     with (
         TemporaryDirectory(prefix="charter-") as folder,
         closing(Capture(Path(folder, "out"), ledger.masker)) as capture,
