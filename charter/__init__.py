@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 def __getattr__(name: str) -> Any:
     if name == "__all__":
         return list(_homes())
-    is_module = os.path.exists(f"{__path__[0]}/{name}.py") or os.path.isdir(f"{__path__[0]}/{name}")
+    path = os.path.join(os.path.dirname(__file__), name)
+    is_module = os.path.exists(f"{path}.py") or os.path.isdir(path)  # `from charter import queries` asks here first
     if name.startswith("_") or is_module or name not in _homes():
         raise AttributeError(f"module 'charter' has no attribute {name!r}")
     module, attribute = _homes()[name]
