@@ -125,6 +125,8 @@ def _ledger(ledger: Ledger, progress: Callable[[int], None] | None) -> Iterator[
     if ledger.log.stale:
         yield Finding("server", "problem", ledger.log.stale, "Check the server, the network and the password.")
         return
+    if ledger.log.remote:
+        yield Finding("server", "ok", f"{ledger.log.remote} has the same events")
     yield Finding("ledger", "ok", f"{audit.seq:,} events and {audit.blobs:,} blobs are intact")
 
 

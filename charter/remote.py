@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from charter.events import disk
 from charter.events.errors import CharterError
-from charter.events.log import REMOTE_FILE, remote_of
+from charter.events.log import REMOTE_FILE, remote_of, require_no_runs
 from charter.harness.places import place_of
 from charter.ledger import Ledger, open_ledger
 from charter.location import Location, locate, state_folder
@@ -72,15 +72,22 @@ def unset_remote(path: Path | str | None = None, *, force: bool = False, progres
     if (url := remote_of(location.directory)) is None:
         raise CharterError("This ledger has no remote.", "It is in local files already.", code="no_remote")
     Ledger(location, connect=False).require_writable()
-    for fetch in (_fetch_log, _fetch_code):
+
+    def attempt(text: str, fetch: Callable[[Location], None]) -> None:
+        say(text)
         try:
-            fetch(location, say)
+            fetch(location)
         except CharterError as error:
-            if not force or error.code == "run_active":
-                error.hint += " --force leaves with only what this host has." * (error.code != "run_active")
+            if not force:
+                error.hint += " --force leaves with only what can be fetched."
                 raise
-            say(f"Going on without it: {error.message}")
-    with disk.locked(location.directory / "lock"):
+            say(f"Going on without: {error.message}")
+
+    require_no_runs(location.directory)
+    attempt("Fetching the events", _fetch_events)
+    with disk.locked(location.directory / "lock"):  # so that the mirror gains no event whose blobs it would lack
+        attempt("Fetching the blobs", _fetch_blobs)
+        attempt("Fetching the target and the recorded trees", _fetch_code)
         (location.directory / REMOTE_FILE).unlink(missing_ok=True)
         disk.sync_directory(location.directory)
     _password_file(location).unlink(missing_ok=True)
@@ -152,28 +159,24 @@ def _keep_password(location: Location, address: "Address") -> Path | None:
     return None
 
 
-def _fetch_log(location: Location, say: Progress) -> None:
-    log = open_shared(location)
-    from charter.events.postgres.joining import require_no_runs
-
-    try:
-        require_no_runs(location.directory)
-        say("Fetching the events and the blobs")
+def _fetch_events(location: Location) -> None:
+    with closing(open_shared(location)) as log:
         log.pull()
+
+
+def _fetch_blobs(location: Location) -> None:
+    with closing(open_shared(location)) as log:
         for name in log.blobs.names():
             log.blobs.find(name)
-    finally:
-        log.close()
 
 
-def _fetch_code(location: Location, say: Progress) -> None:
+def _fetch_code(location: Location) -> None:
     from charter.config import load_config
     from charter.git.remote_target import RemoteTarget
     from charter.git.repository import open_git
 
     settings = load_config(location.root).worktree
     if location.git_dir and settings.remote in (git := open_git(location)).text("remote").split():
-        say(f"Fetching the recorded trees and {settings.target} from {settings.remote}")
         RemoteTarget(git, settings.target, settings.remote, lambda: nullcontext(True), lambda: None).bring_home()
 
 

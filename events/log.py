@@ -29,6 +29,12 @@ def remote_of(directory: Path) -> str | None:
         return None
 
 
+def require_no_runs(directory: Path) -> None:
+    """A run's claims are held by a lock or by a lease, and it cannot change from one to the other."""
+    if running := [path.name for path in directory.glob("runs/*") if disk.is_locked(path)]:
+        raise CharterError(f"{running[0]} is at work on this ledger.", "Stop it, or wait for it.", code="run_active")
+
+
 class FileLog:
     """A writer calls `writing`, then `settle` unless the log is known to end cleanly, `prepare` and `append`."""
 

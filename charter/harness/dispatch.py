@@ -1,5 +1,6 @@
 """`charter agent --exec`: keep the jobs busy until nothing is ready."""
 
+import os
 import signal
 import threading
 import time
@@ -125,15 +126,17 @@ class Dispatcher:
         while True:
             try:
                 if outage:
+                    self.fleet.halted, self.begun = None, False
                     self.run.begin_again()
-                    self.fleet.halted, self.begun, outage = None, False, None
+                    outage = None
                     self.run.observer.notice(f"Going on as {self.run.id}.")
                     self._recover()
                 if (stopped := self._loop()) is None or stopped.code not in OUTAGES:
                     return stopped
             except CharterError as error:
-                if (stopped := error).code not in OUTAGES:
-                    raise
+                stopped = error
+                if error.code not in OUTAGES and (outage or self.ledger.log.holds_lease(self.run.id)):
+                    raise  # with the lease gone, any failure may be that of a check which was ended for it
             for thread in list(self.jobs.values()):
                 thread.join()
             if not outage:
@@ -202,7 +205,7 @@ class Dispatcher:
     def _pick(self, state: State) -> tuple[PacketState | None, datetime | None]:
         pauses = []
         for packet in self.scope.startable(state):
-            if packet.id in self.jobs:
+            if packet.id in self.jobs or self._is_in_another_checkout(state, packet):
                 continue
             if not _needs_agent(packet):
                 return packet, None
@@ -210,6 +213,15 @@ class Dispatcher:
                 return packet, None
             pauses.append(until)
         return None, min(pauses, default=None)
+
+    def _is_in_another_checkout(self, state: State, packet: PacketState) -> bool:
+        """A person asked for checks of edits that only their host has. After a crash there, any host starts afresh."""
+        if not (self.ledger.log.remote and packet.phase == "VERIFYING" and packet.worked) or packet.crashes:
+            return False
+        last = state.request(packet.worked)
+        if not (last.workspace and last.recorded) or last.workspace.target:
+            return False
+        return not (os.path.isdir(last.workspace.directory) and self.run.git.resolve(last.recorded.tree, "tree"))
 
     def _start(self, packet: PacketState, target: Target | None) -> None:
         if _needs_agent(packet):

@@ -8,7 +8,7 @@ from itertools import islice
 from psycopg.errors import LockNotAvailable
 
 from charter.events.chain import GENESIS, hash_of
-from charter.events.errors import CharterError, LedgerDamaged, UpgradeNeeded
+from charter.events.errors import CharterError, LedgerDamaged, Unreachable, UpgradeNeeded
 from charter.events.head import Head
 from charter.events.postgres.connection import Connection
 from charter.events.segments import Position
@@ -16,7 +16,6 @@ from charter.events.segments import Position
 LAYOUT = 1
 PAGE_LINES = 4000
 INLINE_BYTES = 64 << 10
-BUSY_SECONDS = 120
 
 Rows = list[tuple[int, bytes]]
 
@@ -39,6 +38,16 @@ class Diverged(LedgerDamaged):
         )
 
 
+class Busy(Unreachable):
+    """A run waits this out as it does an outage."""
+
+    code = "remote_busy"
+
+    def __init__(self) -> None:
+        hint = "Look in pg_stat_activity. A commit may be waiting for a synchronous standby that is down."
+        CharterError.__init__(self, "A transaction on the server keeps the ledger's lock.", hint)
+
+
 def spell(head: Head | Position) -> str:
     return f"seq {head.seq} ({head.hash[:12].decode(errors='replace')})"
 
@@ -53,9 +62,9 @@ def has(db: Connection, end: Head | Position) -> bool:
     return hash_of(row[0]) == end.hash if row else not end.seq
 
 
-def lock(db: Connection, seq: int, stall_seconds: float) -> Rows:
+def lock(db: Connection, seq: int, stall_seconds: float, busy_seconds: float) -> Rows:
     """Begin, lock the head row, and return a page of lines from `seq` on, all in one round trip."""
-    deadline = time.monotonic() + BUSY_SECONDS
+    deadline = time.monotonic() + busy_seconds
     statements = f"""
         BEGIN; SET LOCAL idle_in_transaction_session_timeout = {int(stall_seconds * 1000)};
         SELECT layout FROM head FOR UPDATE; {_PAGE % seq}"""
@@ -67,11 +76,7 @@ def lock(db: Connection, seq: int, stall_seconds: float) -> Rows:
             continue
         require_layout(results.set_result(2).fetchall())
         return results.set_result(3).fetchall()
-    raise CharterError(
-        f"Another writer has held the ledger's lock for {BUSY_SECONDS} seconds.",
-        "Look in pg_stat_activity. A commit may be waiting for a synchronous standby that is down.",
-        code="remote_busy",
-    )
+    raise Busy
 
 
 def require_layout(rows: Sequence[tuple[int, ...]]) -> None:

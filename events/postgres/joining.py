@@ -6,7 +6,7 @@ from pathlib import Path
 
 from charter.events import disk
 from charter.events.errors import CharterError
-from charter.events.log import REMOTE_FILE, FileLog, remote_of
+from charter.events.log import REMOTE_FILE, FileLog, remote_of, require_no_runs
 from charter.events.postgres import history
 from charter.events.postgres.address import Address
 from charter.events.postgres.blobs import parts_of
@@ -40,12 +40,6 @@ def attach(directory: Path, address: Address) -> bool:
             return uploaded
     finally:
         link.close()
-
-
-def require_no_runs(directory: Path) -> None:
-    """A run's claims are held by a lock or by a lease, and it cannot change from one to the other."""
-    if running := [path.name for path in directory.glob("runs/*") if disk.is_locked(path)]:
-        raise CharterError(f"{running[0]} is at work on this ledger.", "Stop it, or wait for it.", code="run_active")
 
 
 def _has_tables(db: Connection, address: Address) -> bool:

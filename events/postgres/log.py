@@ -12,7 +12,7 @@ from typing import TypeVar
 import psycopg
 
 from charter.events import disk
-from charter.events.errors import CharterError, LedgerDamaged, Unreachable
+from charter.events.errors import CharterError, LedgerDamaged
 from charter.events.log import FileLog
 from charter.events.postgres import history
 from charter.events.postgres.address import Address
@@ -27,6 +27,7 @@ T = TypeVar("T")
 SEEN_FILE = "remote-seen"  # its time of change is when the mirror was last known to be level
 LEVEL_SECONDS = 1  # a mirror that was level this recently cannot be far behind
 MIRROR_WAIT_SECONDS = 15
+BUSY_SECONDS = 30  # for the ledger's lock
 DOUBT_SECONDS = 10  # how long a command with no lease looks for a commit whose reply was lost
 
 logger = logging.getLogger("charter")
@@ -118,7 +119,7 @@ class PostgresLog(FileLog):
     def writing(self) -> Iterator[None]:
         with self._one_thread, super().writing(), self._link.open() as self._db:
             end = self._mirror.settle()
-            page = history.lock(self._db, end.seq, self._stall_seconds)
+            page = history.lock(self._db, end.seq, self._stall_seconds, BUSY_SECONDS)
             locked_at = time.monotonic()
             try:
                 self._mirror.extend(history.lines_after(self._db, end, page))
@@ -183,7 +184,7 @@ class PostgresLog(FileLog):
         link = Link(self.address, f'LISTEN "{self.address.schema}"', rests=False)
         try:
             while not stop.is_set():
-                with suppress(Unreachable), link.open() as db:
+                with suppress(CharterError), link.open() as db:
                     yield None  # for what was appended while nobody listened
                     while not stop.is_set():
                         yield from list(db.notifies(timeout=RETRY_SECONDS, stop_after=1))[:1]
@@ -198,7 +199,7 @@ def _look_for(db: Connection, end: Position) -> bool:
     The lock waits until its transaction has ended one way or the other. The commit waits for a synchronous
     standby, which the command's own commit may not have done.
     """
-    history.lock(db, end.seq, STALL_SECONDS)
+    history.lock(db, end.seq, STALL_SECONDS, DOUBT_SECONDS)
     found = history.has(db, end)
     db.commit()
     return found

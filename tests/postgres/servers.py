@@ -66,8 +66,8 @@ class Server:
         self.stop(crash=True)
         shutil.rmtree(self.folder)
 
-    def start(self):
-        options = [f"--{name}={value}" for name, value in self._settings.items()]
+    def start(self, **settings):
+        options = [f"--{name}={value}" for name, value in (self._settings | settings).items()]
         with (self.folder / "log").open("ab") as log:
             command = [programs() / "postgres", "-D", self._data, *options]
             self._process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log, **self._user)

@@ -3,12 +3,13 @@
 import os
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import charter
 from charter.events.ledger import RunEnded
-from charter.events.postgres import connection, history, log
+from charter.events.postgres import connection, log
 from charter.events.postgres.log import SEEN_FILE
 from tests.postgres.hosts import files_of
 from tests.postgres.servers import free_port
@@ -83,6 +84,24 @@ def test_a_commit_that_cannot_be_looked_for_is_called_unknown(team, proxy, serve
     assert raised.value.code == "outcome_unknown" and instructions(host) == ["Maybe"]
 
 
+def test_a_commit_that_no_standby_confirmed_is_not_acknowledged(team, server, monkeypatch):
+    """Once its wait is cut short the command is there for all to read, and a failover would still lose it."""
+    monkeypatch.setattr(connection.Connection, "silence_seconds", 0.5)
+    monkeypatch.setattr(log, "DOUBT_SECONDS", 0.2)
+    end_wait = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+    server.stop()
+    server.start(synchronous_standby_names="absent")
+    try:
+        with ThreadPoolExecutor() as pool:
+            adding = pool.submit(team.first.add, "Unconfirmed")
+            wait_until(lambda: server.sql(end_wait))
+            assert adding.exception().code == "outcome_unknown"
+    finally:
+        server.stop()
+        server.start()
+    assert instructions(team.first) == ["Unconfirmed"]
+
+
 def test_a_writer_that_stalls_loses_the_lock_and_decides_again(team, monkeypatch):
     monkeypatch.setattr(log, "STALL_SECONDS", 0.3)
     host, seen = team.join(), []
@@ -99,7 +118,7 @@ def test_a_writer_that_stalls_loses_the_lock_and_decides_again(team, monkeypatch
 
 def test_a_lock_that_is_never_freed_is_reported(team, monkeypatch):
     monkeypatch.setattr(connection, "_SESSION", "SET lock_timeout = 50;")
-    monkeypatch.setattr(history, "BUSY_SECONDS", 0.2)
+    monkeypatch.setattr(log, "BUSY_SECONDS", 0.2)
     with team.first.ledger.log.writing(), pytest.raises(charter.CharterError) as raised:
         team.join().add("Waits")
     assert raised.value.code == "remote_busy"

@@ -79,6 +79,30 @@ def test_a_snapshot_of_a_checkout_is_never_pushed(team):
     assert private not in team.origin.git("cat-file", "--batch-all-objects", "--batch-check")
 
 
+def test_edits_in_a_checkout_are_left_for_their_own_host_to_check(team):
+    packet = team.first.add("Work", test_command="test -f draft")
+    charter.run(team.first.ledger, agent_command="echo 1 > draft; exit 1", worktree=False)
+    charter.retry(team.first.ledger, packet, checks_only=True, check_now=False)
+    assert work(team.join()).packets == []
+    assert charter.run(team.first.ledger, agent_command="exit 1").packets[0].verified
+
+
+def test_a_published_branch_counts_as_landed_on_any_host_once_squashed(team):
+    packet, other = team.first.add("Work", expected_output={"type": "pr"}), team.join()
+    assert work(team.first, "echo 1 > made").ok
+    other.commit({"made": "1\n"})
+    other.git("push", "-q", "origin", f"HEAD:{TARGET}")
+    following = other.add("Next", after=[packet])
+    assert work(other).ok and team.landed() == [following]
+
+
+def test_a_landing_is_reverted_from_another_host(team):
+    packet = team.first.add("Work")
+    assert work(team.first).ok
+    assert charter.cancel(team.join().ledger, packet, revert=True).revert_commit == team.origin.git("rev-parse", TARGET)
+    assert packet not in team.origin.git("ls-tree", "--name-only", TARGET)
+
+
 def test_a_worker_that_is_beaten_checks_the_combined_tree(team, monkeypatch):
     packet, person = team.first.add("Work", test_command="true"), team.clone()
 
