@@ -151,8 +151,8 @@ class _Copier:
 
     def _copy_blob(self, name: str) -> bool:
         with suppress(FileNotFoundError):
-            if self._ledger.log.blobs.is_whole(name):
-                self._backup.blobs.put_file(self._ledger.log.blobs.path(name))
+            if (path := self._ledger.log.blobs.find(name)) and self._ledger.log.blobs.is_whole(name):
+                self._backup.blobs.put_file(path)
                 self.new_blobs += 1
                 return True
         return False

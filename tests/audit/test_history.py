@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import charter
-from benchmarks.history import History
+from benchmarks.history import RUN, History
 from charter.audit.sentences import describe
 from charter.events import log
 from charter.events.specs import SpecEvent
@@ -126,6 +126,14 @@ def views(ledger, at=None):
     return charter.queue(ledger, at=at), charter.work(ledger, at=at), everything, requests, shown
 
 
+@pytest.fixture
+def living_run(repo):
+    """The present also shows that a claim's run has died, which the log cannot know."""
+    with repo.ledger.log.alive(RUN):
+        yield
+
+
+@pytest.mark.usefixtures("living_run")
 @pytest.mark.parametrize("seed", range(3))
 def test_at_every_command_of_a_random_history_at_equals_what_was_seen_then(repo, monkeypatch, seed):
     monkeypatch.setattr(log, "SEGMENT_BYTES", 8000)
