@@ -40,6 +40,7 @@ class FileLog:
 
     remote: str | None = None  # the server's URL
     stale: str | None = None  # while the server cannot be asked, a sentence with the reason and the mirror's age
+    observe: Callable[[str], None] | None = None  # hears of trouble with the server, in place of `logging`
 
     def __init__(self, directory: Path) -> None:
         self.directory = directory

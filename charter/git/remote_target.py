@@ -83,6 +83,12 @@ class RemoteTarget(Target):
     def merge_command(self) -> str:
         return f"git merge {shlex.quote(f'{self.remote}/{self.branch}')}"
 
+    def may_follow(self, base: str) -> bool:
+        """Only once the remote has it: a watcher must not publish each commit that its user makes."""
+        commit, known = self.git.resolve(base), f"refs/remotes/{self.remote}"
+        refs = self.git.text("for-each-ref", "--format=%(refname)", "--contains", commit, known) if commit else ""
+        return bool(refs) and self.tracking_ref not in refs.split()
+
     def share(self, name: str, commit: str) -> None:
         refusal = self._refusal(lambda: self._patiently(lambda: self._push(f"+{commit}:{SHARED_REF}/{name}")))
         if refusal:

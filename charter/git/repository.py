@@ -107,6 +107,10 @@ class Git:
         found = self.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{{kind}}}", ok=None)
         return found.stdout.decode().strip() if found.returncode == 0 else None
 
+    def has_trees(self, *trees: str) -> bool:
+        """With a shared ledger, trees recorded on another host may be absent."""
+        return all(self.resolve(tree, "tree") for tree in trees)
+
     def tree_of(self, commit: str) -> str:
         return self.text("rev-parse", f"{commit}^{{tree}}")
 

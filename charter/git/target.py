@@ -44,6 +44,10 @@ class Target:
         options = ("--no-merges", "--invert-grep", "--grep=^Charter-Packet: ", "--format=%h %s", "--no-show-signature")
         return self.git.text("log", *options, "--end-of-options", f"{base}..{self.tip()}", "--").splitlines()
 
+    def may_follow(self, base: str) -> bool:
+        """Whether a watcher should take in `base` again, as it is now."""
+        return True
+
     def share(self, name: str, commit: str) -> None:
         """Make a commit available wherever the ledger is, to whoever asks for `name`: its id, or its tree's."""
 

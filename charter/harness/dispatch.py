@@ -221,7 +221,7 @@ class Dispatcher:
         last = state.request(packet.worked)
         if not (last.workspace and last.recorded) or last.workspace.target:
             return False
-        return not (os.path.isdir(last.workspace.directory) and self.run.git.resolve(last.recorded.tree, "tree"))
+        return not (os.path.isdir(last.workspace.directory) and self.run.git.has_trees(last.recorded.tree))
 
     def _start(self, packet: PacketState, target: Target | None) -> None:
         if _needs_agent(packet):
@@ -265,7 +265,8 @@ class Dispatcher:
 
     def _end(self, stopped: CharterError | None) -> None:
         if self.begun:
-            ended = RunEnded(run=self.run.id, reason=stopped.message[:500] if stopped else "nothing more is ready")
+            reason = stopped.message.partition("\n")[0][:500] if stopped else "nothing more is ready"
+            ended = RunEnded(run=self.run.id, reason=reason)
             with suppress(Unreachable):  # the summary says why it stopped, and a run needs no end in the log
                 self.ledger.transact(lambda state: [ended], actor=ACTOR)
 

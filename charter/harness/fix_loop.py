@@ -42,7 +42,7 @@ def work_on(job: Job, fleet: Fleet, target: Target | None, on_start: OnStart = N
                 job.requeue(error.message, crashed=True)
             except CharterError as error:
                 fleet.halted = fleet.halted or error
-                job.requeue(error.message)
+                job.requeue(error.message.partition("\n")[0])  # a command's output stays out of the events
             except KeyboardInterrupt:
                 job.requeue("the run was interrupted")
                 raise
@@ -84,7 +84,8 @@ def _reopen(job: Job, packet: PacketState) -> Workspace:
     assert last and last.workspace
     if last.workspace.target:
         return open_worktree(job.run, packet, job.run.target(last.workspace.target), job.guard, exact=True)
-    if not (git := checkout_at(job.ledger, job.run.git, last.workspace.directory)):
+    git = checkout_at(job.ledger, job.run.git, last.workspace.directory)
+    if not git or (job.ledger.log.remote and last.recorded and not git.has_trees(last.recorded.tree)):
         raise Interrupted(f"its edits are in {last.workspace.directory}, which is not here")
     return open_checkout(job.ledger, git, packet)
 

@@ -70,7 +70,8 @@ class Isolation:
         others = ledger.read(lambda state: [state.packet(each) for each in packet.work.after])
         for work in (*(last_work(ledger, each) for each in others if not each.commit), last if packet.keep else None):
             if work and work.workspace and work.workspace.directory == str(ledger.root) and (left := work.recorded):
-                edited = {change.path for change in git.changes(left.base_tree, left.tree)}
+                trees = left.base_tree, left.tree
+                edited = {change.path for change in git.changes(*trees)} if git.has_trees(*trees) else set()
                 if edited and not edited.isdisjoint(preflight.uncommitted(git)):
                     return work.packet
         return None
@@ -95,7 +96,7 @@ class Isolation:
         return self.target
 
     def take_in_base(self) -> None:
-        if self.target:
+        if self.target and self.target.may_follow(self._following):
             self._take_in(self.target)
 
     def _take_in(self, target: Target) -> None:

@@ -74,4 +74,5 @@ def _inherited(job: Job, packet: PacketState, workspace: Workspace, tree: str) -
     for _, child, before, after in sorted(job.ledger.read(descendants), reverse=True):
         if workspace.target:
             workspace.target.obtain(before, after)
-        yield from ((child, change) for change in workspace.git.changes(before, after))
+        if workspace.git.has_trees(before, after):  # else its edits never left another host's checkout
+            yield from ((child, change) for change in workspace.git.changes(before, after))

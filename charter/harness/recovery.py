@@ -121,7 +121,7 @@ def _has_edits(run: Run, request: RequestState) -> bool:
     assert request.recorded
     if request.workspace and request.workspace.target:
         run.target(request.workspace.target).obtain(request.recorded.tree, request.recorded.base_tree)
-    return all(run.git.resolve(tree, "tree") for tree in (request.recorded.tree, request.recorded.base_tree))
+    return run.git.has_trees(request.recorded.tree, request.recorded.base_tree)
 
 
 def _salvage(run: Run, live: Live) -> None:

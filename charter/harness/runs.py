@@ -75,6 +75,7 @@ class Run:
             over = threading.Event()
             threading.Thread(target=self._enforce_lease, args=(self.id, self.tag, over), daemon=True).start()
             self.life.callback(over.set)
+            self.ledger.log.observe = self.observer.warn
 
     def _enforce_lease(self, run: str, tag: str, over: threading.Event) -> None:
         """End the agents and checks when the lease does. Their own threads may be waiting on a silent network."""
@@ -144,7 +145,10 @@ def start_run(ledger: Ledger, observer: Observer | None = None) -> Iterator[Run]
     run = Run(ledger, observer)
     with run.life:
         run.begin()
-        yield run
+        try:
+            yield run
+        finally:
+            ledger.log.observe = None
 
 
 def current_policy(ledger: Ledger) -> Policy:

@@ -50,7 +50,8 @@ class Workspace:
         changes = self.git.changes(self.base_tree, tree)
         last = last_work(self.ledger, self.ledger.read(lambda state: state.packet(self.packet.id)))
         if changes and last and last.recorded and last.recorded.idle:
-            idle |= changes == self.git.changes(last.recorded.base_tree, last.recorded.tree)
+            earlier = last.recorded.base_tree, last.recorded.tree
+            idle |= self.git.has_trees(*earlier) and changes == self.git.changes(*earlier)
         self.git.keep(tree, self.base_tree)
         with scratch_capture(self.ledger) as capture, capture.path.with_name("diff").open("w+b") as diff:
             self.git.write_diff(self.base_tree, tree, diff)

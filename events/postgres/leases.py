@@ -5,7 +5,6 @@ host can see the lease as over. Safety does not rest on clocks, though: a takeov
 former owner's writes.
 """
 
-import logging
 import os
 import threading
 import time
@@ -27,8 +26,6 @@ _TAKE = """
 WITH swept AS (DELETE FROM leases WHERE expires < now() - interval '1 day')
 INSERT INTO leases VALUES (%s, %s, now() + make_interval(secs => %s))"""
 _RENEW = "UPDATE leases SET expires = now() + make_interval(secs => %s) WHERE run = %s AND expires > clock_timestamp()"
-
-logger = logging.getLogger("charter")
 
 
 class Lease:
@@ -99,8 +96,8 @@ def _clocks() -> tuple[float, float]:
 class Leases:
     """Those of this process. While it holds one, it waits for the server instead of failing."""
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, link: Link, warn: Callable[[str], None]) -> None:
+        self._link, self._warn = link, warn
         self.own: dict[str, Lease] = {}
         self._ended: set[str] = set()
 
@@ -140,6 +137,6 @@ class Leases:
                 if not self.worth_waiting():
                     raise
                 if not said:
-                    logger.warning("%s Waiting for it.", error.message)
+                    self._warn(f"{error.message} Waiting for it.")
                 said = True
             time.sleep(RETRY_SECONDS)

@@ -30,15 +30,13 @@ MIRROR_WAIT_SECONDS = 15
 BUSY_SECONDS = 30  # for the ledger's lock
 DOUBT_SECONDS = 10  # how long a command with no lease looks for a commit whose reply was lost
 
-logger = logging.getLogger("charter")
-
 
 class PostgresLog(FileLog):
     def __init__(self, directory: Path, address: Address) -> None:
         super().__init__(directory)
         self.address, self.remote = address, address.url
         self._link, self._side_link = Link(address), Link(address)  # blobs never wait behind the ledger's lock
-        self._leases = Leases(self._side_link)
+        self._leases = Leases(self._side_link, self._warn)
         self.blobs = SharedBlobs(directory, self._side_link, self._leases)
         self._mirror = Mirror(directory)
         self._one_thread = threading.RLock()
@@ -48,6 +46,9 @@ class PostgresLog(FileLog):
     def close(self) -> None:
         self._link.close()
         self._side_link.close()
+
+    def _warn(self, text: str) -> None:
+        (self.observe or logging.getLogger("charter").warning)(text)
 
     def persist(self, action: Callable[[], T]) -> T:
         return self._leases.persist(action)
@@ -64,7 +65,7 @@ class PostgresLog(FileLog):
                 raise
             first, self.stale = not self.stale, f"{error.message} Reading this host's mirror, {self._age()}."
             if first:
-                logger.warning("%s", self.stale)
+                self._warn(self.stale)
 
     def _age(self) -> str:
         seen = self.directory / SEEN_FILE
@@ -147,7 +148,7 @@ class PostgresLog(FileLog):
         try:
             self._mirror.add(command)
         except (CharterError, OSError):
-            logger.warning("The server has recorded this, but the mirror in %s could not be written.", self.directory)
+            self._warn(f"The server has recorded this, but the mirror in {self.directory} could not be written.")
 
     def _was_committed(self, end: Position) -> bool:
         deadline = time.monotonic() + DOUBT_SECONDS

@@ -2,6 +2,7 @@
 
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -10,9 +11,10 @@ from charter.git import remote_target
 from charter.git.remote_target import RemoteTarget
 from charter.harness.recovery import recover
 from charter.harness.runs import start_run
+from charter.rules import steering
 from tests.harness.scripts import is_running, pids_in
 from tests.postgres.hosts import TARGET, Team, output_of
-from tests.support import wait_until
+from tests.support import Repo, wait_until
 
 WORK = 'echo "$CHARTER_REQUEST_ID" > "$CHARTER_PACKET_ID"'
 
@@ -101,6 +103,32 @@ def test_a_landing_is_reverted_from_another_host(team):
     assert work(team.first).ok
     assert charter.cancel(team.join().ledger, packet, revert=True).revert_commit == team.origin.git("rev-parse", TARGET)
     assert packet not in team.origin.git("ls-tree", "--name-only", TARGET)
+
+
+def test_a_watcher_takes_in_its_users_commits_only_once_they_are_pushed(team):
+    host, outcomes = team.first, []
+    worker = team.start_worker(host, WORK)
+    wait_until(lambda: "Waiting for work" in output_of(host))
+    for step in (lambda: host.commit({"private": "1"}), lambda: host.git("push", "-q", "origin", "main")):
+        step()
+        packet = host.add("Work")
+        wait_until(lambda packet=packet: output_of(host).partition(f"{packet} DONE")[2].count("Waiting for work"))
+        outcomes.append("private" in team.origin.git("ls-tree", "--name-only", TARGET))
+    worker.terminate()
+    assert outcomes == [False, True]
+
+
+def test_a_run_that_lapses_beside_its_rescuer_still_records_its_own_edits(team, server, tmp_path):
+    packet, neighbour = team.first.add("Work"), Repo(team.first.path)
+    with ThreadPoolExecutor() as pool, closing(neighbour):
+        running = pool.submit(work, team.first, f"echo 1 > draft; echo $$ > {tmp_path}/pid; exec sleep 100", packet)
+        pids_in(tmp_path / "pid")
+        with team.first.ledger._turn:  # as if the process were frozen
+            expire_leases(server, team)
+            assert f"{packet}: its runner died, and its edits are kept" in recover_on(neighbour)
+            neighbour.ledger.transact(lambda state: steering.cancel(state, state.packet(packet), "no rerun"))
+        assert not running.result().ok
+    assert len(team.first.events("request.exited")) == 1 and "draft" in charter.diff(team.first.ledger, packet)
 
 
 def test_a_worker_that_is_beaten_checks_the_combined_tree(team, monkeypatch):
