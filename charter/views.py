@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from charter.events.errors import Unreachable
-from charter.events.packets import Cause, Owner, Phase, Source
+from charter.events.packets import Cause, Owner, Phase, Source, Verdict
 from charter.events.requests import CheckRun, Claim, RequestStatus, SpecPin, Usage
 from charter.events.work import Work
 from charter.ledger import Ledger
@@ -17,6 +17,7 @@ from charter.projections.requests import RequestState, last_runs
 from charter.projections.state import Selection, State
 
 T = TypeVar("T")
+MAX_REPORT_BYTES = 8 << 20  # an agent's whole output can stand in for its report
 _STOPPED: tuple[Phase, ...] = ("FAILED", "BLOCKED", "CANCELLED")
 
 
@@ -249,7 +250,7 @@ def _result(ledger: Ledger, state: State, packet: PacketState) -> Result | None:
         packet_id=packet.id,
         status=verdict.status,
         summary=verdict.summary,
-        result_text=ledger.text(verdict.text_blob) if verdict.text_blob else verdict.summary,
+        result_text=_report(ledger, verdict),
         output_files=verdict.output_files,
         tests_passed=all(tests) if tests else None,
         criteria_met=verdict.criteria_met,
@@ -265,6 +266,10 @@ def _result(ledger: Ledger, state: State, packet: PacketState) -> Result | None:
     )
 
 
+def _report(ledger: Ledger, said: Verdict | Claim) -> str:
+    return ledger.excerpt(said.text_blob, MAX_REPORT_BYTES) if said.text_blob else said.summary
+
+
 def request_view(ledger: Ledger, request: RequestState) -> Request:
     planned, started, exited, claim = request.planned, request.started, request.exited, request.claim
     return Request(
@@ -278,7 +283,7 @@ def request_view(ledger: Ledger, request: RequestState) -> Request:
         pins=planned.pins,
         prompt_sha256=planned.prompt_blob,
         claim=claim,
-        result_text=(ledger.text(claim.text_blob) if claim.text_blob else claim.summary) if claim else None,
+        result_text=_report(ledger, claim) if claim else None,
         exit_code=exited.exit_code if exited else None,
         runner=started.runner if started else None,
         model=(exited.model if exited else None) or (started.model if started else None),

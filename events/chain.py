@@ -12,7 +12,6 @@ from charter.events.ledger import LedgerCreated, LedgerUpgraded
 
 GENESIS = b"0" * 64
 SUFFIX_BYTES = len(b',"hash":""}\n') + 64
-FORMAT_EVENTS = (LedgerCreated, LedgerUpgraded)
 
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(AnyEvent).decode
@@ -45,7 +44,7 @@ def decode(line: bytes) -> Event:
         raise BadLine(f"it is not a valid event ({error})") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise BadLine(f"it is not JSON ({error})") from None
-    if isinstance(event, FORMAT_EVENTS) and event.format > FORMAT_VERSION:
+    if (type(event) is LedgerCreated or type(event) is LedgerUpgraded) and event.format > FORMAT_VERSION:
         raise UpgradeNeeded(f"its format is {event.format}, and this version reads up to {FORMAT_VERSION}")
     return event
 

@@ -19,7 +19,7 @@ from charter.projections.state import State
 from charter.projections.tables import PACKET_COLUMNS, PACKET_VALUES, decode_packet, encode, json_list, packet_row
 
 CACHE_NAME = f"state-{tables.PROJECTION_VERSION}.sqlite3"
-BATCH_EVENTS = 50_000  # bounds the memory of a rebuild
+BATCH_EVENTS = 20_000  # bounds the memory of a rebuild
 
 V = TypeVar("V")
 _decode_position = Decoder(Position).decode

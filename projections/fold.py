@@ -37,11 +37,11 @@ class Fold:
         return self._ledger
 
     def apply(self, event: Event) -> None:
-        if isinstance(event, PacketCreated):
+        if type(event) is PacketCreated:
             self.packets[event.packet] = new_packet(event)
         elif isinstance(event, PacketEvent):
             evolve_packet(self.packets[event.packet], event)
-            if isinstance(event, RequestPlanned):
+            if type(event) is RequestPlanned:
                 self.requests[event.request] = RequestState(event)
             elif isinstance(event, RequestEvent):
                 evolve_request(self.requests[event.request], event)

@@ -27,6 +27,16 @@ STATUSES: dict[Phase, tuple[Status, LegacyStatus]] = {
 CLAIMED: tuple[Phase, ...] = ("ACCEPTED", "EXECUTING", "VERIFYING", "FIXING")
 ACTIVE: tuple[Phase, ...] = ("PENDING", *CLAIMED)
 
+# Half of all events. Trying every case on them would be a tenth of a replay.
+_OF_THE_REQUEST_ALONE = {
+    r.WorkspacePrepared,
+    r.RequestStarted,
+    r.RequestReported,
+    r.RequestExited,
+    r.CheckRan,
+    r.RequestClosed,
+}
+
 
 class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
     id: str
@@ -116,6 +126,8 @@ def new_packet(event: p.PacketCreated) -> PacketState:
 def evolve_packet(packet: PacketState, event: PacketEvent) -> None:
     packet.last_seq = event.seq
     packet.updated_at = event.ts
+    if type(event) in _OF_THE_REQUEST_ALONE:
+        return
     match event:
         case p.PhaseChanged():
             _change_phase(packet, event)

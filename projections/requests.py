@@ -34,28 +34,28 @@ class RequestState(Struct, array_like=True, omit_defaults=True, gc=False):
 
 
 def evolve_request(request: RequestState, event: RequestEvent) -> None:
-    match event:
-        case r.CheckRan():
-            if event.purpose == "verdict":
-                request.checks += (event.check,)
-            elif event.purpose == "originals":
-                request.originals += (event.check,)
-        case r.WorkspacePrepared():
-            request.workspace = event
-        case r.RequestStarted():
-            request.started, request.status = event, "running"
-        case r.RequestReported():
-            request.claim = event.claim
-            if event.message:
-                request.messages += (event.message,)
-        case r.RequestExited():
-            request.exited = event
-        case r.TreeRecorded():
-            request.recorded, request.checks, request.originals = event, (), ()
-        case r.RequestClosed():
-            request.closed, request.status = event, event.status
-        case r.ReviewRecorded():
-            request.review = event
+    # Exact types, most frequent first: `match` on a Struct is several times slower, and this is a replay's inner loop.
+    if type(event) is r.CheckRan:
+        if event.purpose == "verdict":
+            request.checks += (event.check,)
+        elif event.purpose == "originals":
+            request.originals += (event.check,)
+    elif type(event) is r.WorkspacePrepared:
+        request.workspace = event
+    elif type(event) is r.RequestStarted:
+        request.started, request.status = event, "running"
+    elif type(event) is r.RequestReported:
+        request.claim = event.claim
+        if event.message:
+            request.messages += (event.message,)
+    elif type(event) is r.RequestExited:
+        request.exited = event
+    elif type(event) is r.TreeRecorded:
+        request.recorded, request.checks, request.originals = event, (), ()
+    elif type(event) is r.RequestClosed:
+        request.closed, request.status = event, event.status
+    elif type(event) is r.ReviewRecorded:
+        request.review = event
 
 
 def last_runs(runs: Sequence[r.CheckRun]) -> list[r.CheckRun]:

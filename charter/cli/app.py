@@ -62,6 +62,7 @@ class Commands(TyperGroup):
         command = typer.main.get_command(app)
         command.params += _everywhere()
         gc.freeze()
+        gc.set_threshold(50_000)  # a pass over the log makes many objects, and no cycles
         gc.enable()
         return command
 

@@ -104,6 +104,11 @@ def print_packet(packet: Packet) -> None:
     output.say("\n".join(output.table_lines(["", "", ""], history, flexible=[2])[1:]))
 
 
+def _ending(text: str) -> str:
+    lines = text[-20_000:].strip().splitlines()
+    return "\n".join(["..."] * (len(lines) > FAILURE_LINES) + [line[:400] for line in lines[-FAILURE_LINES:]])
+
+
 def _print_result(result: Result) -> None:
     output.heading("Result" + (" (closed by hand)" if result.manual else ""))
     marks = {True: "met", False: "not met", None: "not confirmed"}
@@ -115,6 +120,7 @@ def _print_result(result: Result) -> None:
     output.fields(
         [
             ("Summary", result.summary.strip()),
+            ("Report", output.plain(_ending(result.result_text)) if result.result_text != result.summary else ""),
             ("Unverified", (result.unverified_reason, "yellow") if result.unverified_reason else ""),
             ("Old spec", (", ".join(result.outdated_specs), "yellow") if result.outdated_specs else ""),
             ("Files", ", ".join(files[:20]) + (f" and {len(files) - 20} more" if files[20:] else "")),
@@ -139,7 +145,7 @@ def print_checks(checks: Sequence[CheckRun]) -> None:
         )
         if not check.passed:
             for line in session.ledger().excerpt(check.output_blob, 8000).splitlines()[-FAILURE_LINES:]:
-                output.say("      " + output.clip(output.clean(line), 200))
+                output.say("      " + output.clip(output.clean(output.plain(line)), 200))
 
 
 def _print_requests(items: Sequence[Request], total: int) -> None:
@@ -192,7 +198,7 @@ def _print_request(request: RequestInFull) -> None:
             f" (the last {OUTPUT_LINES} of {len(lines):,} lines; --follow prints all)" if lines[OUTPUT_LINES:] else ""
         )
         output.heading("Output" + more)
-        output.say("\n".join(output.clean(line[:2000]) for line in lines[-OUTPUT_LINES:]))
+        output.say("\n".join(output.clean(output.plain(line[:2000])) for line in lines[-OUTPUT_LINES:]))
 
 
 def _usage(usage: Usage) -> str:

@@ -49,6 +49,11 @@ def clean(text: str) -> str:
     return re.sub(_CONTROLS, lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
+def plain(text: str) -> str:
+    """Without another program's colours, which `clean` would show as escaped text."""
+    return re.sub("\x1b\\[[0-9;]*m", "", text)
+
+
 def one_line(text: str) -> str:
     return text if text.isprintable() else clean(" ".join(text.split()))
 

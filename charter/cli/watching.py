@@ -1,6 +1,5 @@
 """What a run shows while it works. All of it goes to stderr."""
 
-import re
 import sys
 import threading
 import time
@@ -34,7 +33,7 @@ class Lines(Observer):
         self._write(f"{_paint(packet, 'bold')} {_paint(output.clip(output.one_line(text), 300), 'dim')}")
 
     def output(self, packet: str, text: str) -> None:
-        text = output.clean(_plain(text)).removesuffix("\n")
+        text = output.clean(output.plain(text)).removesuffix("\n")
         prefix = f"{packet} | " if self._several else ""
         self._write(prefix + text.replace("\n", "\n" + prefix))
 
@@ -83,7 +82,7 @@ class Board(Lines):
         if not self._several:
             super().output(packet, text)
         elif (row := self._rows.get(packet)) and (last := text.strip().rpartition("\n")[2]):
-            self._rows[packet] = (*row[:2], output.one_line(_plain(last[:500])))
+            self._rows[packet] = (*row[:2], output.one_line(output.plain(last[:500])))
 
     def finished(self, packet: str) -> None:
         self._rows.pop(packet, None)
@@ -100,11 +99,6 @@ class Board(Lines):
             doing = Text.assemble(step, "  ", (last, "dim"))
             table.add_row(Text(frame, "cyan"), Text(packet, "bold"), span(time.monotonic() - start), doing)
         return table
-
-
-def _plain(text: str) -> str:
-    """Without the agent's own colours, which would show as escaped text."""
-    return re.sub("\x1b\\[[0-9;]*m", "", text)
 
 
 def _paint(text: str, style: str | None) -> str:

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from charter.events.packets import PhaseChanged
-from charter.events.requests import Claim, RequestExited, RequestStarted, TreeRecorded
+from charter.events.requests import Claim, ClaimStatus, RequestExited, RequestReported, RequestStarted, TreeRecorded
 from charter.harness import intake
 from charter.harness.execution import Execution, Live
 from charter.harness.fleet import Fleet
 from charter.harness.job import Job
 from charter.harness.planning import planning_events, prepare_request
-from charter.harness.results import WorkResult, result_in
+from charter.harness.results import result_in
 from charter.harness.runs import Interrupted
 from charter.harness.settling import act_on_claim, stop_with
 from charter.harness.workspace import Workspace, last_work
@@ -17,10 +17,9 @@ from charter.projections.packets import PacketState
 from charter.rules import attempts
 from charter.rules.lifecycle import MAX_ATTEMPTS
 from charter.rules.verdict import NEEDS_NO_FILES
+from charter.runners.command import Command
 
 OnStart = Callable[[Job], None] | None
-
-MAX_FALLBACK_BYTES = 1 << 20
 
 
 class Crashed(Interrupted):
@@ -65,7 +64,7 @@ def attempt(job: Job, workspace: Workspace, fleet: Fleet, on_start: OnStart) -> 
         if not execution.started or job.request().exited:  # or else recovery still needs these files
             live.remove()
     if claim and (denied := execution.outcome.denied) and _lacked_permission(job, claim, recorded, packet):
-        reason = f"the client refused permission for {', '.join(denied)}. The agent said: {claim.summary}"
+        reason = f"the client refused permission for {', '.join(denied)} ({claim.summary})"
         stop_with(job, "BLOCKED", reason, recorded, claim, cause="permission")
         return False
     return claim is not None and act_on_claim(job, claim, recorded)
@@ -114,8 +113,8 @@ def _claim(job: Job, fleet: Fleet, execution: Execution, recorded: TreeRecorded,
     if claim is None and execution.exit_code is None:
         raise Crashed("the process that watched the agent was killed")
     if claim is None:
-        intake.take_result(job, _by_exit_code(job, execution), "exit_code")
-        claim = job.request().claim
+        claim = _by_exit_code(job, execution)
+        job.record(RequestReported(**job.ids, claim=claim))
     return claim
 
 
@@ -130,12 +129,12 @@ def _lacked_permission(job: Job, claim: Claim, recorded: TreeRecorded, before: P
     return not (answered and needs_no_files)
 
 
-def _by_exit_code(job: Job, execution: Execution) -> WorkResult:
-    outcome, exited = execution.outcome, job.request().exited
+def _by_exit_code(job: Job, execution: Execution) -> Claim:
+    """A client's final message, or the output, is the report. It stays in a blob, where a secret can still be redacted."""
+    exited, error = job.request().exited, execution.outcome.error
     assert exited
-    said = job.ledger.excerpt(exited.output_blob, MAX_FALLBACK_BYTES).strip()
-    if execution.exit_code == 0 and not outcome.error:
-        return WorkResult(status="done", summary=(outcome.final_message.strip() or said)[-2000:], result_text=said)
-    last_line = said.rpartition("\n")[2][-300:]
-    summary = f"the agent exited {execution.exit_code}" + (f": {why}" if (why := outcome.error or last_line) else "")
-    return WorkResult(status="failed", summary=summary, result_text=said)
+    summary = f"the agent exited {execution.exit_code}" + (f": {error[:300]}" if error else ", with no report")
+    status: ClaimStatus = "failed" if execution.exit_code or error else "done"
+    last_words = "" if isinstance(execution.assignment.runner, Command) else execution.outcome.final_message
+    text_blob = job.ledger.put(last_words) if last_words and status == "done" else exited.output_blob
+    return Claim(status=status, via="exit_code", summary=summary, text_blob=text_blob)

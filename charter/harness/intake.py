@@ -21,7 +21,7 @@ from charter.rules import attempts, creation
 from charter.rules.creation import Draft, Origin, commands_of
 from charter.rules.verdict import MAX_LISTED_FILES
 
-Via = Literal["report", "block", "exit_code", "manual"]
+Via = Literal["report", "block", "manual"]
 MAX_CHILDREN = 10 * MAX_FOLLOW_UPS  # of one packet, over all of its attempts
 MAX_ITEM_CHARS = 2000
 

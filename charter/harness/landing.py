@@ -102,8 +102,8 @@ def publish(job: Job, worktree: Worktree, verdict: Verdict) -> bool:
         }
         finished = run_shell(job.run, command, worktree.directory, PUBLISH_MINUTES, job.guard, variables)
         if finished.exit_code != 0:
-            said = job.ledger.excerpt(finished.output_blob, 300)
-            raise Unmovable(f"the publish command failed ({finished.exit_code}): {said}")
+            job.run.observer.warn(f"{job.packet_id}: {job.ledger.excerpt(finished.output_blob, 2000).strip()}")
+            raise Unmovable(f"the publish command exited {finished.exit_code}; blob {finished.output_blob} says why.")
         output_blob = finished.output_blob
     event = BranchPublished(**job.ids, branch=worktree.branch, commit=commit, output_blob=output_blob)
     job.stop("DONE", done_reason(verdict), event, verdict=verdict, crashes=0)

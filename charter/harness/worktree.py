@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from charter.audit.synced import synced_position
 from charter.git import worktrees
 from charter.git.repository import Git, some_names
 from charter.git.snapshots import snapshot
@@ -89,7 +90,7 @@ class Worktree(Workspace):
 
 def trailers(ledger: Ledger, packet: str, request: str) -> str:
     """They lead from a commit to its record, and anchor the log's head in git."""
-    ledger_id, head = ledger.read(lambda state: (state.ledger().id, state.position))
+    ledger_id, head = ledger.read(lambda state: state.ledger().id), synced_position(ledger)
     anchor = f"{ledger_id} {head.seq} {head.hash.decode()}"
     return f"Charter-Packet: {packet}\nCharter-Request: {request}\nCharter-Ledger: {anchor}"
 

@@ -38,4 +38,4 @@ def test_the_preset_of_another_package_runs_a_packet(repo, tmp_path):
     repo.run("agent", "--exec", "--runner", name, env={"PYTHONPATH": str(site), "PATH": f"{site}:/usr/bin:/bin"})
     result = repo.json("show", packet)
     assert result["verified"]
-    assert result["result"]["summary"] == "Kept the prompt."
+    assert result["result"]["result_text"].strip() == "Kept the prompt."
