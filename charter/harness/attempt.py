@@ -130,7 +130,7 @@ def _lacked_permission(job: Job, claim: Claim, recorded: TreeRecorded, before: P
 
 
 def _by_exit_code(job: Job, execution: Execution) -> Claim:
-    """A client's final message, or the output, is the report. It stays in a blob, where a secret can still be redacted."""
+    """A client's final message, or the output, is the report. It stays in a blob, which can be redacted."""
     exited, error = job.request().exited, execution.outcome.error
     assert exited
     summary = f"the agent exited {execution.exit_code}" + (f": {error[:300]}" if error else ", with no report")
