@@ -1,5 +1,6 @@
 """All that a program or a stored file can depend on, a line for each. A released line may never go."""
 
+import asyncio
 import inspect
 from collections.abc import Iterator
 from tempfile import TemporaryDirectory
@@ -10,14 +11,16 @@ from msgspec import inspect as types
 
 import charter
 from charter.events.catalog import EVENT_TYPES
+from charter.mcp.server import create_server
 from charter.runners import base
+from charter.web.app import create_app
 from tools.reference import commands, config_tables
 
 SNAPSHOT = "tests/compatibility/surface.txt"
 
 
 def surface() -> set[str]:
-    return {*_commands(), *_python(), *_stored(), *_views()}
+    return {*_commands(), *_python(), *_stored(), *_views_and_routes(), *_tools()}
 
 
 def _commands() -> Iterator[str]:
@@ -68,6 +71,13 @@ def _fields(kind: Any, path: str) -> Iterator[str]:
                 yield from _fields(field.type, f"{path} {field.name}")
 
 
-def _views() -> Iterator[str]:
+def _views_and_routes() -> Iterator[str]:
     with TemporaryDirectory() as folder, charter.init(folder) as ledger:
         yield from (f"sql {view.name}.{column.name}" for view in charter.sql_schema(ledger) for column in view.columns)
+        routes = create_app(ledger, "TOKEN", read_only=False)._app.routes
+        yield from (f"route {route.path}" for route in routes)
+
+
+def _tools() -> Iterator[str]:
+    for tool in asyncio.run(create_server().list_tools()):
+        yield from (f"mcp {tool.name} {name}".strip() for name in ("", *tool.input_schema["properties"]))

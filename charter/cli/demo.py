@@ -40,9 +40,7 @@ def demo(
             _tell("")
         if session.json:
             output.verbatim(_charter(folder, "show", packet, "--json", quiet=True))
-    _tell(
-        f"Try `charter replay {packet}` in {keep}." if keep else "Next: `charter init` in a project."
-    )
+    _tell(f"Try `charter replay {packet}` in {keep}." if keep else "Next: `charter init` in a project.")
 
 
 def _tell(text: str, style: str | None = "bold") -> None:
