@@ -45,6 +45,7 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
     """TCP's time-outs miss a frozen server, or a proxy that accepts bytes and passes none on."""
 
     silence_seconds: float = SILENCE_SECONDS
+    can_append = False  # whether the statements for that are prepared
 
     def wait(self, gen: Any, *args: Any, **options: Any) -> Any:
         return super().wait(self._impatient(gen), *args, **options)
@@ -102,7 +103,8 @@ class Link:
             defaults = {key: value for key, (value, variable) in _DEFAULTS.items() if variable not in os.environ}
             options: dict[str, Any] = defaults | self.address.options
             try:
-                db = Connection.connect(autocommit=True, **options)
+                # If psycopg prepared statements, it would deallocate ours with its own at every rollback.
+                db = Connection.connect(autocommit=True, prepare_threshold=None, **options)
                 db.execute(self._setup)
                 return db
             except psycopg.Error as error:

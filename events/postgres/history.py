@@ -20,6 +20,13 @@ INLINE_BYTES = 64 << 10
 Rows = list[tuple[int, bytes]]
 
 _PAGE = f"SELECT seq, line FROM events WHERE seq >= %s ORDER BY seq LIMIT {PAGE_LINES}"
+# Planning these would take longer than running them, and other hosts would wait for it. They are prepared in SQL,
+# since psycopg prepares only a statement that travels alone.
+_PREPARE = f"""
+DEALLOCATE ALL; SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off;
+PREPARE lock_head AS SELECT layout FROM head FOR UPDATE;
+PREPARE page (bigint) AS {_PAGE % "$1"};
+PREPARE add_line (bigint, text) AS INSERT INTO events VALUES ($1, decode($2, 'hex'))"""
 _DIGEST = "SELECT sha256(string_agg(line, '' ORDER BY seq)) FROM events WHERE seq >= %s AND seq < %s"
 
 
@@ -67,10 +74,13 @@ def lock(db: Connection, seq: int, stall_seconds: float, busy_seconds: float) ->
     deadline = time.monotonic() + busy_seconds
     statements = f"""
         BEGIN; SET LOCAL idle_in_transaction_session_timeout = {int(stall_seconds * 1000)};
-        SELECT layout FROM head FOR UPDATE; {_PAGE % seq}"""
+        EXECUTE lock_head; EXECUTE page ({seq})"""
+    if not db.can_append:
+        db.execute(_PREPARE.encode())
+        db.can_append = True
     while time.monotonic() < deadline:
         try:
-            results = db.execute(statements.encode(), prepare=False)
+            results = db.execute(statements.encode())
         except LockNotAvailable:
             db.rollback()
             continue
@@ -113,20 +123,19 @@ def _page(db: Connection, seq: int) -> Rows:
     return db.execute(_PAGE, (seq,), binary=True).fetchall()
 
 
-def commit(db: Connection, first_seq: int, lines: list[bytes], redacted: Sequence[str]) -> None:
+def commit(db: Connection, channel: str, first_seq: int, lines: list[bytes], redacted: Sequence[str]) -> None:
     """Insert a command, delete the blobs that it redacts, tell the listeners, and commit.
 
     Other hosts wait for all of this, so a command of usual size takes one round trip.
     """
     if redacted:
         db.execute("DELETE FROM blobs WHERE name = ANY(%s)", (redacted,))
-    ending = "SELECT pg_notify(current_schema(), ''); COMMIT"
+    ending = f'NOTIFY "{channel}"; COMMIT'
     if sum(map(len, lines)) > INLINE_BYTES:
         copy_in(db, enumerate(lines, first_seq))
     else:
-        rows = ", ".join(f"({seq}, decode('{line.hex()}', 'hex'))" for seq, line in enumerate(lines, first_seq))
-        ending = f"INSERT INTO events VALUES {rows}; {ending}"
-    db.execute(ending.encode(), prepare=False)
+        ending = "".join(f"EXECUTE add_line ({n}, '{line.hex()}');" for n, line in enumerate(lines, first_seq)) + ending
+    db.execute(ending.encode())
 
 
 def copy_in(db: Connection, rows: Iterable[tuple[int, bytes]]) -> None:

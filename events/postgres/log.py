@@ -138,8 +138,9 @@ class PostgresLog(FileLog):
 
     def append(self, command: Command) -> None:
         """When this returns the server has committed, as durably as it is set up to."""
+        events = command.events
         try:
-            history.commit(self._db, command.events[0].seq, command.lines, redacted_by(command.events))
+            history.commit(self._db, self.address.schema, events[0].seq, command.lines, redacted_by(events))
         except psycopg.Error as error:
             failure = self._link.explain(error)
             self._link.close()

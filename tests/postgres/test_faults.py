@@ -41,10 +41,10 @@ def test_with_the_server_away_reads_say_their_age_and_writes_fail(team, server):
 
 
 def test_a_silent_server_is_not_waited_for(team, proxy, monkeypatch):
-    monkeypatch.setattr(connection.Connection, "silence_seconds", 0.3)
     monkeypatch.setenv("PGCONNECT_TIMEOUT", "2")
     host = team.join(port=proxy.port)
     host.add("Before")
+    monkeypatch.setattr(connection.Connection, "silence_seconds", 0.3)
     proxy.cut()
     with pytest.raises(charter.CharterError, match="timeout expired"):
         host.add("During")

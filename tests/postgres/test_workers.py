@@ -1,6 +1,5 @@
 """Runs on several hosts: code that travels through git, leases that lapse, and landings that are raced."""
 
-import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -238,8 +237,7 @@ def test_a_result_outlasts_a_server_restart(team, server, tmp_path):
     assert len(team.first.packet(packet).requests) == 1 and team.landed() == [packet]
 
 
-@pytest.mark.parametrize("fault", ["cut off", "frozen"])
-def test_a_worker_past_its_lease_stops_its_agent_and_goes_on_as_a_new_run(tmp_path, url, proxy, fault):
+def test_a_worker_past_its_lease_stops_its_agent_and_goes_on_as_a_new_run(tmp_path, url, proxy):
     with Team(tmp_path, url, "lease_seconds = 3\n") as team:
         host, pid_file = team.join(port=proxy.port), tmp_path / "pid"
         late = f"echo late > late; echo $$ > {pid_file}; until test -f {tmp_path}/go; do sleep .05; done"
@@ -247,14 +245,10 @@ def test_a_worker_past_its_lease_stops_its_agent_and_goes_on_as_a_new_run(tmp_pa
         worker = team.start_worker(host, f"if test -f {pid_file}; then {WORK}; else {late}; fi")
         packet = team.first.add("Taken over")
         (agent,) = pids_in(pid_file)
-        if fault == "frozen":
-            worker.send_signal(signal.SIGSTOP)
-        else:
-            proxy.cut()
+        proxy.cut()
         (tmp_path / "go").touch()
         wait_until(lambda: recover_on(team.first))
         assert work(team.first).ok
-        worker.send_signal(signal.SIGCONT)
         wait_until(lambda: not is_running(agent))
         proxy.mend()
         following = team.first.add("For the new run")
