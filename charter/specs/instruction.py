@@ -4,8 +4,8 @@ import re
 
 from charter.specs.builds import Build
 from charter.specs.coverage import Coverage
+from charter.specs.diffs import text_diff
 from charter.specs.drift import Spec
-from charter.specs.status import text_diff
 
 MAX_DIFF_CHARS = 100_000
 MAX_LISTED_SECTIONS = 50

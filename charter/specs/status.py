@@ -1,12 +1,12 @@
 """What has changed in the spec since it was last synced."""
 
 from collections.abc import Sequence
-from difflib import unified_diff
 
 from msgspec import Struct
 
 from charter.ledger import Ledger
 from charter.moments import Moment
+from charter.specs.diffs import text_diff
 from charter.specs.documents import Problem
 from charter.specs.drift import Drift, Spec, read_spec_folders
 from charter.specs.refs import Refs, where_documents_go
@@ -88,10 +88,3 @@ def _diff(spec: Spec, drift: Drift) -> str:
     before = (spec.stored.text(old.body_blob) or "") if old else ""
     after = spec.ledger.masker.mask_text(new.text) if new else ""
     return text_diff(before, after, old.path if old else None, new.path if new else None)
-
-
-def text_diff(before: str, after: str, old_path: str | None, new_path: str | None) -> str:
-    """A unified diff. Like a version, it leaves out the blank lines at the end."""
-    old, new = (text.rstrip().split("\n") if text.strip() else [] for text in (before, after))
-    names = f"a/{old_path}" if old_path else "/dev/null", f"b/{new_path}" if new_path else "/dev/null"
-    return "".join(f"{line}\n" for line in unified_diff(old, new, *names, lineterm=""))

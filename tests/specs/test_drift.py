@@ -167,3 +167,35 @@ def test_a_redacted_version_breaks_nothing(synced):
     assert restored(synced) == {"spec/auth.md": "kept"}
     assert charter.spec_trace(synced.ledger, at=3).counts["unbuilt"] == 2
     assert [step.action for step in charter.spec_plan(synced.ledger).steps] == ["queued"]
+
+
+def test_redaction_leaves_no_outline_of_the_text(synced):
+    def traces():
+        return [path.name for path in synced.directory.rglob("*") if path.is_file() and b"zebra" in path.read_bytes()]
+
+    edit(synced, "## Login", "## zebra\n\nNew.\n\n## Login")
+    charter.spec_accept(synced.ledger)
+    edit(synced, "15", "30")
+    charter.spec_trace(synced.ledger)
+    assert sum(name.startswith("outlines-") for name in traces()) == 2
+    charter.redact(synced.ledger, containing="zebra", reason="leaked")
+    assert traces() == []
+    charter.spec_trace(synced.ledger)  # the file still has it
+    edit(synced, "## zebra\n\nNew.\n\n", "")
+    charter.spec_trace(synced.ledger)
+    assert traces() == []
+
+
+@pytest.mark.parametrize("lines", [40, 20_000])
+def test_a_long_repetitive_document_gets_the_same_diff_as_a_short_one(project, monkeypatch, lines):
+    monkeypatch.setenv("GIT_EXTERNAL_DIFF", "false")
+    rows = [f"Row {'é' * 50} {number % 20}" for number in range(lines)]
+    project.write({"spec/table.md": "\n".join(rows)})
+    charter.spec_sync(project.ledger)
+    project.write({"spec/table.md": "\n".join(["First", *rows[1:], "Last"])})
+    [change] = charter.spec_status(project.ledger, diff=True).changes
+    assert change.diff.splitlines() == [
+        *("--- a/spec/table.md", "+++ b/spec/table.md"),
+        *("@@ -1,4 +1,4 @@", f"-{rows[0]}", "+First", *(f" {row}" for row in rows[1:4])),
+        *(f"@@ -{lines - 2},3 +{lines - 2},4 @@", *(f" {row}" for row in rows[-3:]), "+Last"),
+    ]

@@ -117,7 +117,7 @@ def test_saving_a_file_another_way_is_no_change(project, save):
         ("---\nid: a\nId: b\n---\n", "`id` one value"),
         ("---\nid: a#b\n---\n", "no `#`"),
         ("---\nid: " + "a" * 201 + "\n---\n", "200 characters"),
-        ("---\na: " + "[" * 2000 + "\n---\n", "not valid YAML"),
+        ("---\na:\n" + "- " * 2000 + "\n---\n", "not valid YAML"),
         ("---\na: &a " + "x" * 5000 + "\nb: [" + "*a," * 100 + "]\n---\n", "64 KB"),
         ("# Café".encode("cp1252"), "not UTF-8"),
         ("# Auth".encode("utf-16-le"), "UTF-16"),
