@@ -22,6 +22,7 @@ Format = Literal["beads", "backlog", "taskmaster", "ralph", "board", "github", "
 Records = list[tuple[str, object]]
 
 _HINT = "Charter reads beads, Backlog.md, Taskmaster, Ralph, a board, `gh issue list --json`, checklists and CSV."
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _USUAL_PLACES: dict[Format, tuple[str, ...]] = {
     "beads": ("issues.jsonl", "beads.jsonl", ".beads/issues.jsonl", ".beads/beads.jsonl"),
     "backlog": ("backlog/tasks/..", ".backlog/tasks/.."),
@@ -37,6 +38,10 @@ def read_tasks(path: Path | str, root: Path | None, format: Format | None, date_
         path = _inside(Path(path), format)
         if path.is_dir():
             return backlog.read_backlog(path)
+    if Path(path).suffix.lower() in _WORKBOOKS:
+        raise BadInput(f"{path} is a workbook, which Charter does not read.", "Save the sheet as CSV in UTF-8.")
+    if Path(path).suffix.lower() == ".db":
+        raise BadInput(f"{path} is a database, which Charter does not read.", "For beads: bd export -o issues.jsonl")
     content, label = read_text(path, MAX_FILE_BYTES), "stdin" if path == "-" else str(path)
     if not content.strip():
         raise BadInput(f"{label} is empty.", "Export the tasks again.")

@@ -114,3 +114,8 @@ def test_a_row_that_looks_like_a_header_is_a_task(bring, content):
 )
 def test_what_cannot_be_read_is_named(bring, content, cause):
     assert cause in bring.refusal("t.csv", content)
+
+
+@pytest.mark.parametrize(("name", "way_out"), [("Plan.XLSX", "as CSV"), ("plan.ods", "as CSV"), ("beads.db", "export")])
+def test_a_workbook_or_database_is_named_as_one(bring, name, way_out):
+    assert way_out in bring.refusal(name, b"PK\x03\x04\xff")
