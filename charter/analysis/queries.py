@@ -1,5 +1,6 @@
 """Running one query, and describing the views."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -124,7 +125,8 @@ def explained() -> Iterator[None]:
         raise CharterError(str(error), "Check the path, its permissions and the free space.", code="system") from None
     except duckdb.Error as error:
         hint = f"The views are {', '.join(VIEWS)}. `charter sql --schema` lists their columns."
-        raise BadInput(str(error), hint, code="sql") from None
+        message = re.sub(r'\nDid you mean "(pg_|duckdb_|sqlite_|information_schema|raw\.).*', "", str(error))
+        raise BadInput(message, hint, code="sql") from None
     except RuntimeError as error:
         if str(error) == "Query interrupted":  # this is how DuckDB reports Ctrl-C
             raise KeyboardInterrupt from None

@@ -143,7 +143,8 @@ def test_a_query_that_fails_late_leaves_the_old_file(cli, tmp_path, name):
     [
         (["selec 1"], 'syntax error at or near "selec"'),
         (["SELECT 'open"], "unterminated"),
-        (["FROM packet"], "The views are events, packets"),
+        (["FROM packet"], "does not exist!\n\nLINE 1: FROM packet"),  # and not: Did you mean "pg_tables"?
+        (["FROM tasks"], "The views are events, packets"),
         (["SELECT stats FROM packets"], '"status"'),
         (["SELECT 1", "--format", "jsn"], "Did you mean 'json'?"),
         (["SELECT 1", "--format", "parquet"], "--output"),

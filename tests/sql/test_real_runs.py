@@ -1,6 +1,7 @@
 """The views and reports on what the harness really writes."""
 
 import charter
+from charter.harness.runs import Interrupted, Observer
 from tests.sql.agreement import assert_views_equal_folds
 
 
@@ -52,3 +53,25 @@ def test_fixes_retries_edits_cancels_and_manual_closes(repo):
     assert (total("pass_rate", "first_attempts"), total("pass_rate", "passed")) == (3, 1)
     assert (total("false_claims", "claimed_done"), total("false_claims", "checks_failed")) == (4, 1)
     assert total("cost_per_packet", "verified_packets") == 2
+
+
+def test_a_packet_that_goes_on_with_only_its_checks_took_one_attempt(repo):
+    class InterruptOnce(Observer):
+        due = True
+
+        def step(self, packet, text):
+            if self.due and text.startswith("test:"):
+                self.due = False
+                raise Interrupted("the run was interrupted")
+
+    packet = repo.add("Write a", test_command="test -e a.txt")
+    charter.run(repo.ledger, packet, agent_command="touch a.txt", observer=InterruptOnce())
+    assert [entry.phase for entry in repo.packet(packet).phase_history].count("EXECUTING") == 2
+
+    assert_views_equal_folds(repo.ledger)
+    query = (
+        "SELECT attempts, r.status, first_attempt, checks_passed FROM packets AS p JOIN requests AS r ON p.id = packet"
+    )
+    assert list(charter.sql(repo.ledger, query)) == [(1, "done", True, True)]
+    [day] = charter.stats(repo.ledger, "throughput")["throughput"].rows[:1]
+    assert (day["done"], day["attempts"], day["pass_rate"]) == (1, 1, 1)

@@ -10,7 +10,7 @@ import charter
 from charter.analysis.stats import REPORTS
 
 EXPECTED = {
-    "throughput": [(date(2100, 3, 2), 1, 1, 0, 1, 1, 1.0, 1.0, 0), (date(2100, 3, 1), 5, 2, 1, 5, 3, 0.3333, 2.75, 2)],
+    "throughput": [(date(2100, 3, 2), 1, 1, 0, 1, 1, 1.0, 1.25, 0), (date(2100, 3, 1), 5, 2, 1, 5, 3, 0.3333, 2.75, 2)],
     "lead_time": [("simple", 2, 900, 1140, 1200)],
     "pass_rate": [
         ("dev", "claude", "sonnet", 2, 1, 0.5),

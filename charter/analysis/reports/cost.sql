@@ -1,5 +1,6 @@
 -- Tokens and cost of all attempts that have ended
 -- An unknown cost is never counted as 0: `unknown_cost_share` is the share of attempts that `cost_usd` leaves out.
+-- Reviews are not attempts: their cost is in `requests.review_cost_usd`.
 SELECT
     agent,
     runner,

@@ -1,6 +1,6 @@
 -- Throughput: each day in UTC, newest first
 -- `done` and `failed` count packets as they reach that phase, so one that is retried may count twice. An import
--- is only `created`.
+-- is only `created`. The cost includes reviews.
 WITH moves AS (
     SELECT
         timestamp::DATE AS day,
@@ -16,7 +16,7 @@ WITH moves AS (
         count(*) AS attempts,
         count(*) FILTER (first_attempt) AS first_attempts,
         avg((status = 'done')::INT) FILTER (first_attempt) AS pass_rate,
-        sum(cost_usd) AS cost_usd,
+        sum(coalesce(cost_usd + review_cost_usd, cost_usd, review_cost_usd)) AS cost_usd,
         count(*) - count(cost_usd) AS unknown_cost
     FROM requests
     WHERE by_agent AND ended_at >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
