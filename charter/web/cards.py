@@ -35,6 +35,8 @@ def card(packet: Packet) -> Answer:
         "ready": packet.ready,
         "reason": reason_of(packet),
         "cause": packet.cause,
+        "owner_died": packet.owner_died,
+        "outdated_specs": packet.result.outdated_specs if packet.result else (),
         "priority": packet.priority,
         "agent": packet.agent,
         "attempts": len(packet.requests),

@@ -65,11 +65,14 @@ def review(ledger: Ledger, asked: Review) -> Answer:
 def _for_review(ledger: Ledger, state: State, packet: PacketState) -> Answer:
     """A card with what a person needs to decide: the held commands, or the end of the check that failed."""
     view = packet_view(ledger, state, packet)
-    checks = view.result.verification_result.checks if view.result and view.phase == "FAILED" else []
+    originals, checks = view.cause == "protected", []
+    if view.result and (originals or view.phase == "FAILED"):
+        verification = view.result.verification_result
+        checks = verification.with_originals if originals else verification.checks
     failure = None
     if failed := next((check for check in checks if check.required and not check.passed), None):
         lines = ledger.excerpt(failed.output_blob, 4000).rstrip().splitlines()[-FAILURE_LINES:]
-        failure = {"command": failed.command, "output": "\n".join(lines)}
+        failure = {"command": failed.command, "output": "\n".join(lines), "with_originals": originals}
     return {**card(view), "held_commands": view.held_commands, "failure": failure, "offers": offers(state, packet)}
 
 

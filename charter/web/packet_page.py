@@ -3,9 +3,11 @@
 import os
 from typing import Literal
 
+from charter.audit.entries import entries_at
+from charter.audit.stories import Spending
 from charter.harness.places import live_folder
 from charter.ledger import Ledger
-from charter.projections.requests import RequestState
+from charter.projections.requests import RequestState, last_runs
 from charter.projections.state import State
 from charter.rules.ids import resolve
 from charter.rules.lifecycle import MAX_ATTEMPTS
@@ -33,6 +35,9 @@ def packet_page(ledger: Ledger, asked: Which) -> Answer:
         view = packet_view(ledger, state, packet)
         latest = (asked.tab == "diff" and packet.worked) or packet.request  # as in `charter show --diff`
         chosen = latest if found == packet.id else found
+        spending = Spending()
+        for entry in entries_at(ledger.log.segments, state.places(packet.id)):
+            spending.add(entry)
         related = {
             "after": map(state.packet, packet.work.after[:MAX_RELATED]),
             "dependants": state.dependants(packet.id, MAX_RELATED),
@@ -43,22 +48,28 @@ def packet_page(ledger: Ledger, asked: Which) -> Answer:
             "card": {**card(view), "held_commands": view.held_commands, "offers": offers(state, packet)},
             "packet": view,
             "checks": view.checks(),
+            "spending": spending,
             "max_attempts": MAX_ATTEMPTS[view.complexity],
             "requests": [request_view(ledger, state.request(each)) for each in packet.requests],
             "related": {name: [card_of(ledger, state, each) for each in group] for name, group in related.items()},
-            "attempt": _attempt(ledger, state.request(chosen), asked) if chosen else None,
+            "attempt": _attempt(ledger, state.request(chosen), asked, died=view.owner_died) if chosen else None,
         }
 
     return answer(ledger, asked, query)
 
 
-def _attempt(ledger: Ledger, request: RequestState, asked: Which) -> Answer:
+def _attempt(ledger: Ledger, request: RequestState, asked: Which, *, died: bool) -> Answer:
     tab = asked.tab or ("checks" if request.checks else "output" if request.started else "prompt")
     shown: Answer = {"id": request.id, "tab": tab, "files_changed": request.recorded and request.recorded.files_changed}
     if tab == "checks":
-        return {**shown, "outputs": [_text(ledger, check.output_blob, MAX_CHECK_BYTES) for check in request.checks]}
+        failed = [run for run in last_runs(request.originals) if not run.passed]
+        runs = {"checks": request.checks, "with_originals": failed}
+        return shown | {
+            name: [{"run": run, "output": _text(ledger, run.output_blob, MAX_CHECK_BYTES)} for run in group]
+            for name, group in runs.items()
+        }
     if tab == "output" and request.status == "running" and not request.exited and asked.at is None:
-        return {**shown, "live": True, "body": {"text": _output_so_far(ledger, request.id)}}
+        return {**shown, "live": not died, "body": {"text": _output_so_far(ledger, request.id)}}
     blob = {
         "prompt": request.planned.prompt_blob,
         "output": request.exited.output_blob if request.exited else None,

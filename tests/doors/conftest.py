@@ -9,6 +9,9 @@ import pytest
 import charter
 from tests.support import need
 
+# The page waits a second between polls, and so would every test of a live update.
+HURRY = "{ const wait = setTimeout; window.setTimeout = (f, ms, ...a) => wait(f, ms === 1000 ? 150 : ms, ...a) }"
+
 
 class Site:
     """A board that this process serves."""
@@ -69,14 +72,17 @@ def browser():
     chromium = need("chromium")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-gpu", "--disable-software-rasterizer"]
+        )
 
 
 @pytest.fixture
 def page(browser, site):
     """A tab whose `visit` opens a view. Any script error, policy violation or pop-up fails the test."""
     faults = []
-    page = browser.new_page()
+    page = browser.new_page(reduced_motion="reduce")
+    page.add_init_script(HURRY)
     page.on("pageerror", lambda error: faults.append(error))
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
     page.on("console", lambda line: "Failed to load resource" in line.text or faults.append(line.text))

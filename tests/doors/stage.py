@@ -29,13 +29,13 @@ def held(ledger, instruction, **fields):
 class Attempt:
     """Making one starts it. Each method takes it one step further."""
 
-    def __init__(self, ledger, packet, *, runner="claude", model="sonnet", prompt="The prompt."):
+    def __init__(self, ledger, packet, *, runner="claude", model="sonnet", prompt="The prompt.", run=None):
         self.ledger, self.packet, self.id, self.tree = ledger, packet, "rq-" + os.urandom(4).hex(), os.urandom(20).hex()
         self.ids = {"packet": packet, "request": self.id}
         self.move = partial(p.PhaseChanged, **self.ids)
         before = ledger.read(lambda state: state.packet(packet))
         self.number = len(before.requests) + 1
-        owner = p.Owner(name=runner, run="run-00000001")
+        owner = p.Owner(name=runner, run=run)
         claim = [
             p.PacketClaimed(packet=packet, owner=owner, policy=Policy()),
             self.move(phase="ACCEPTED", reason="claimed"),
@@ -63,11 +63,16 @@ class Attempt:
             r.TreeRecorded(**self.ids, tree=self.tree, base_tree="0" * 40, **files),
         )
 
-    def check(self, command, *, passed, output="", **fields):
+    def check(self, command, *, passed, output="", purpose="verdict", **fields):
         outcome = {"passed": passed, "exit_code": int(not passed), "output_blob": self.ledger.put(output)}
         usual = {"type": "test", "origin": "test_command", "required": True, "duration_ms": 4200}
         run = r.CheckRun(command=command, **outcome, **usual | fields)
-        return self.append(r.CheckRan(**self.ids, tree=self.tree, purpose="verdict", check=run))
+        return self.append(r.CheckRan(**self.ids, tree=self.tree, purpose=purpose, check=run))
+
+    def review(self, cost):
+        blob = self.ledger.put("The review.")
+        fields = {"agent": "qa", "runner": "claude", "prompt_blob": blob, "output_blob": blob, "criteria_met": {}}
+        return self.append(r.ReviewRecorded(**self.ids, tree=self.tree, usage=r.Usage(cost_usd=cost), **fields))
 
     def end(self, phase, reason, *, cause=None, **verdict):
         status = "failed" if phase == "FIXING" else phase.lower()

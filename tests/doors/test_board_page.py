@@ -78,7 +78,7 @@ def test_a_person_approves_only_the_commands_that_they_saw(repo, page):
 
     for key in ("Escape", "k", "Tab", "Enter"):
         page.keyboard.press(key)
-        page.wait_for_function("document.querySelectorAll('dialog:not([open])').length === 0")
+        expect(page.locator("dialog:not([open])")).to_have_count(0)
     page.keyboard.type("read it\n")
     expect(page.get_by_text("Nothing needs you")).to_be_visible()
     [approved] = repo.events("packet.approved")
@@ -136,6 +136,29 @@ def test_a_real_run_shows_live_output_and_then_its_evidence(repo, page, tmp_path
     assert page.locator(".lines .added span").last.get_attribute("data-number") == "2"
     page.get_by_role("link", name="Prompt").click()
     expect(page.locator(".evidence .terminal")).to_contain_text("Say more")
+
+
+def test_the_review_shows_weakened_tests_a_dead_runner_an_old_spec_and_the_whole_cost(repo, page):
+    weakened, dead, old = repo.add("Weakened"), repo.add("Dead"), repo.add("Old")
+    attempt = Attempt(repo.ledger, weakened).exit().check("pytest", passed=True)
+    attempt.check("pytest", passed=False, output="1 != 2", purpose="originals").end("BLOCKED", "No", cause="protected")
+    Attempt(repo.ledger, dead, run="run-00000001")
+    attempt = Attempt(repo.ledger, old).exit(cost=1).review(0.5)
+    reviewed_once = repo.ledger.position().seq
+    attempt.review(0.25).end("DONE", "green", verified=True, outdated_specs=("auth#login",))
+
+    page.visit()
+    expect(page.locator(".item")).to_contain_text("original protected files, this check fails:$ pytest 1 != 2")
+    expect(page.locator("aside .row[data-key]")).to_have_text(["DeadRunner died", "Oldold spec"])
+    page.visit(f"packets/{weakened}")
+    expect(page.locator(".check[open] .terminal")).to_have_text("1 != 2")
+    page.visit(f"packets/{dead}")
+    expect(page.locator(".attempts")).to_contain_text("interrupted")
+    expect(page.locator(".tabs .live")).to_have_count(0)
+    page.visit(f"packets/{old}")
+    expect(page.locator(".facts")).to_contain_text(re.compile(r"Cost\$1\.75.*Old specauth#login"))
+    page.visit(f"packets/{old}?at={reviewed_once}")
+    expect(page.locator(".facts")).to_contain_text("Cost$1.50")
 
 
 def test_charts_and_sql_show_the_ledgers_figures(repo, page):

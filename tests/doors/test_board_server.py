@@ -116,7 +116,7 @@ def test_the_review_has_what_needs_a_person_and_offers_what_the_rules_allow(repo
     offered = [{name for name, offer in item["offers"].items() if offer} for item in answer["items"]]
     again = {"retry", "keep", "checks_only", "cancel"}
     assert offered == [again, {"retry", "cancel"}, {"approve", "cancel"}, {"approve", *again}]
-    assert answer["items"][0]["failure"] == {"command": "pytest", "output": "x\n" * 7 + "boom"}
+    assert answer["items"][0]["failure"] == {"command": "pytest", "output": "x\n" * 7 + "boom", "with_originals": False}
     assert answer["items"][3]["offers"]["approve"]["tree"] == tree
     assert ids(answer["finished"]) == [done]
 

@@ -19,11 +19,12 @@ import * as specs from "./views/specs.js";
 import * as sql from "./views/sql.js";
 
 const POLL_MS = 1000;
+const RUNNING_MS = 5000; // a runner's death appends no event, so running work is read again this often
 const VIEWS = new Map(Object.entries({ review, board, graph, packets, specs, charts, sql }));
 const [top, main, bottom] = ["top", "view", "replay"].map((id) => document.getElementById(id));
 
 let status = { seq: 0, ts: new Date().toISOString(), read_only: true };
-let shown = {}; // { address, route, answer or error }
+let shown = {}; // { address, route, time, answer or error }
 const loading = new Map(); // by view: whether it was asked for again meanwhile
 
 // One request at a time for each view, so that a drag of the slider never builds a queue.
@@ -32,7 +33,7 @@ async function load() {
   if (loading.has(route.view)) return loading.set(route.view, true);
   loading.set(route.view, false);
   const slow = setTimeout(() => showWaiting(route), address === shown.address ? 2000 : 300);
-  const loaded = { address, route };
+  const loaded = { address, route, time: Date.now() };
   try {
     loaded.answer = await VIEWS.get(route.view)?.load(route);
   } catch (error) {
@@ -101,6 +102,8 @@ function isStale() {
   if (error) return error.code === "offline" || shown.seq !== (shown.seq = status.seq);
   const view = VIEWS.get(route.view);
   if (!view || route.params.at) return false;
+  const running = answer.counts?.running > 0 || answer.packet?.owner?.run;
+  if (running && Date.now() - shown.time > RUNNING_MS) return true;
   return view.isStale ? view.isStale(answer, status) : answer.seq !== status.seq;
 }
 

@@ -17,12 +17,14 @@ const CAUSES = {
 
 // The name of a packet's icon and colour.
 export function toneOf(card) {
+  if (card.owner_died) return "blocked";
   if (card.status === "done") return card.verified ? "done" : "unverified";
   if (card.status === "queued") return card.ready ? "queued" : "waiting";
   return card.status === "claimed" ? "running" : card.status;
 }
 
 export function stateOf(card) {
+  if (card.owner_died) return "Runner died";
   if (card.status === "queued") return card.ready ? "Ready" : "Waiting";
   return CAUSES[card.cause] ?? capital(card.state.toLowerCase());
 }

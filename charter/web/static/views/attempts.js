@@ -46,14 +46,15 @@ export function attempts(answer) {
       h(
         "div.evidence-body",
         { "data-key": `${request.id} ${attempt.tab}` },
-        evidence(request, attempt) || h("p.none", NOT_YET[attempt.tab]),
+        evidence(attempt) || h("p.none", NOT_YET[attempt.tab]),
       ),
     ),
   ];
 }
 
 function step(request, index, answer) {
-  const { id, status, started_at: start, ended_at: end, usage } = request;
+  const { id, started_at: start, ended_at: end, usage } = request;
+  const status = request.status === "running" && answer.card.owner_died ? "interrupted" : request.status;
   const facts = [
     request.runner,
     request.model,
@@ -86,8 +87,15 @@ function usage({ id, usage, exit_code }) {
     .join(" · ");
 }
 
-function evidence(request, { tab, body, outputs, live }) {
-  if (tab === "checks") return outputs.length > 0 && request.checks.map((run, index) => check(run, outputs[index]));
+function evidence({ tab, body, checks, with_originals: originals, live }) {
+  if (tab === "checks")
+    return (
+      checks.length > 0 && [
+        checks.map(check),
+        originals.length > 0 && h("p.none", "With the original protected files:"),
+        originals.map(check),
+      ]
+    );
   if (!body) return null;
   if (tab === "diff")
     return body.text ? [diff(body.text), download(body)] : h("p.none", "This attempt changed no file.");
@@ -95,7 +103,7 @@ function evidence(request, { tab, body, outputs, live }) {
   return [terminal(body.text, { "data-follow": tab === "output" }), download(body)];
 }
 
-function check(run, output) {
+function check({ run, output }) {
   const word = run.flaky
     ? "flaky"
     : run.passed

@@ -90,7 +90,9 @@ function lanes(answer) {
 function card(packet, answer) {
   const tone = toneOf(packet);
   const state = tone === "unverified" ? "Unverified" : ["running", "blocked"].includes(tone) && stateOf(packet);
-  const note = !["done", "queued"].includes(tone) && !["commands", "protected"].includes(packet.cause) && packet.reason;
+  const saidByState = packet.owner_died || ["commands", "protected"].includes(packet.cause);
+  const note =
+    !saidByState && (!["done", "queued"].includes(tone) || packet.outdated_specs.length > 0) && packet.reason;
   return h(
     "a.card",
     { href: packetLink(packet.id), "data-key": packet.id, "data-item": true },

@@ -40,7 +40,7 @@ export function render(answer, { params }) {
       ),
       figure(
         "Cost",
-        dollars(unknown && unknown === attempts ? null : sum((day) => day.cost_usd)),
+        dollars(sum((day) => day.cost_usd) || (unknown ? null : 0)),
         unknown > 0 && `leaves out ${plural(unknown, "attempt")} of unknown cost`,
       ),
     ),

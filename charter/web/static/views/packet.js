@@ -89,28 +89,28 @@ function criteria({ success_criteria: asked, result }) {
   return asked.length > 0 && panel("Criteria", h("ul.criteria", asked.map(line)));
 }
 
-function cost(requests) {
-  const known = requests.filter((request) => request.usage.cost_usd !== null);
-  const unknown = requests.some((request) => request.started_at && request.usage.cost_usd === null);
-  if (!known.length) return unknown && "unknown";
-  return `${unknown ? "at least " : ""}${dollars(known.reduce((sum, request) => sum + request.usage.cost_usd, 0))}`;
+// Agents and reviewers together, as in `charter replay ID`.
+function cost({ runs, cost_usd, unknown_cost }) {
+  if (unknown_cost === runs) return runs > 0 && "unknown";
+  return `${unknown_cost ? "at least " : ""}${dollars(cost_usd)}`;
 }
 
-function details({ packet, requests, checks, max_attempts }) {
+function details({ card, packet, spending, checks, max_attempts }) {
   const { context, expected_output: expected, source } = packet;
   const codes = (values) => values.length > 0 && values.map((value) => h("code", value));
+  const specs = (refs) =>
+    refs.length > 0 && refs.map((ref) => h("a", { href: link("specs", { spec: ref.split("#")[0] }) }, ref));
   const facts = {
     Agent: packet.agent,
     "Added by": packet.invoked_by,
     "Held by": packet.owner?.name,
     Size: capital(packet.complexity),
     Limit: `${max_attempts} attempts, ${packet.timeout_minutes} min each`,
-    Cost: cost(requests),
+    Cost: cost(spending),
     Expects: [expected.type, expected.description].filter(Boolean).join(": "),
     Checks: codes(checks.map((check) => check.command)),
-    Specs:
-      packet.specs.length > 0 &&
-      packet.specs.map((spec) => h("a", { href: link("specs", { spec: spec.split("#")[0] }) }, spec)),
+    Specs: specs(packet.specs),
+    "Old spec": specs(card.outdated_specs),
     Files: codes([...context.files, ...context.directories]),
     References: codes(context.references),
     Source: source && `${source.tool} ${source.id}`,

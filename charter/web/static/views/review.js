@@ -58,16 +58,14 @@ export function render(answer, route, canAct) {
         ),
         panel(
           "Recently done",
-          rows(
-            finished,
-            (card) => h("span.faint", card.verified ? age(card.updated_at, answer) : "unverified"),
-            "Nothing yet.",
-          ),
+          rows(finished, (card) => h("span.faint", doubt(card) || age(card.updated_at, answer)), "Nothing yet."),
         ),
       ),
     ),
   ];
 }
+
+const doubt = (card) => (card.verified ? card.outdated_specs.length > 0 && "old spec" : "unverified");
 
 function item(card, answer, canAct) {
   const { failure, held_commands: held, offers } = card;
@@ -86,6 +84,7 @@ function item(card, answer, canAct) {
     h("h2", h("a", { href: packetLink(card.id), "data-item": true }, card.title)),
     h("p.reason", card.reason),
     held.length > 0 && commandList(held),
+    failure?.with_originals && h("p.reason", "With the original protected files, this check fails:"),
     failure && terminal(`$ ${failure.command}\n${failure.output}`),
     h(
       "div.buttons",
