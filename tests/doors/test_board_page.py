@@ -150,6 +150,8 @@ def test_the_review_shows_weakened_tests_a_dead_runner_an_old_spec_and_the_whole
     page.visit()
     expect(page.locator(".item")).to_contain_text("original protected files, this check fails:$ pytest 1 != 2")
     expect(page.locator("aside .row[data-key]")).to_have_text(["DeadRunner died", "Oldold spec"])
+    with page.expect_request("**/api/review*"):  # a death appends no event, so time alone must bring a new look
+        page.evaluate("() => { const now = Date.now; Date.now = () => now() + 6000 }")
     page.visit(f"packets/{weakened}")
     expect(page.locator(".check[open] .terminal")).to_have_text("1 != 2")
     page.visit(f"packets/{dead}")
