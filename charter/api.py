@@ -6,6 +6,7 @@ from charter.analysis.queries import Rows, sql, sql_schema
 from charter.analysis.stats import stats, stats_sql
 from charter.audit.checkpoints import Checkpoint, checkpoint
 from charter.audit.entries import Entry, EventFilter, follow_events, list_events, read_events
+from charter.audit.losses import accept_loss
 from charter.audit.origins import Blame, blame
 from charter.audit.receipt_check import ReceiptAudit, verify_receipt
 from charter.audit.receipts import Receipt, receipt
@@ -15,7 +16,7 @@ from charter.audit.signing import BadEvidence
 from charter.audit.stories import Changes, Replayed, Story, changes, replay, story
 from charter.audit.verification import Audit, verify
 from charter.authoring import add, add_many, edit
-from charter.checkup import Finding, accept_loss, doctor
+from charter.checkup import Finding, doctor
 from charter.events.errors import BadInput, CharterError, LedgerDamaged, NothingReady, UpgradeNeeded
 from charter.events.work import Check, Context, ExpectedOutput, Work
 from charter.exports.backup import Backup, export_ledger

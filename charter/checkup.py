@@ -8,11 +8,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from charter.audit.anchors import AnchorBroken
+from charter.audit.losses import REFETCH, readable_end
 from charter.audit.verification import verify
 from charter.config import CONFIG_NAME
 from charter.events.errors import BadInput, CharterError, LedgerDamaged
-from charter.events.ledger import LossAccepted
-from charter.events.segments import START, Position
 from charter.harness.places import worktrees_folder
 from charter.harness.preflight import editable_installs
 from charter.harness.recovery import recover
@@ -26,7 +26,6 @@ from charter.project import link_ledger
 from charter.runners.registry import load_runner
 
 OLDEST_GIT = (2, 38)  # for `merge-tree --write-tree`
-_REFETCH = "`charter remote set '{}'` fetches it again."
 
 
 class Finding(Struct):
@@ -109,25 +108,31 @@ def _ledger(ledger: Ledger, progress: Callable[[int], None] | None) -> Iterator[
             ledger.rebuild(progress)
             yield Finding("cache", "mended", "It disagreed with the log, and was rebuilt.")
             audit = verify(ledger, progress=progress)
-    except CharterError as error:
-        if error.exit_status != LedgerDamaged.exit_status:
-            raise
-        end, damage = _readable_end(ledger)
-        way = f"`charter doctor --accept-loss --reason TEXT` goes on from seq {end.seq}, and saves the rest in tails/."
-        is_loss = damage or error.code == "anchor_broken"
-        if damage and ledger.log.remote:
-            yield Finding("ledger", "damaged", error.message, _REFETCH.format(ledger.log.remote))
-            return
-        yield Finding(
-            "ledger", "damaged", error.message, f"Restore it from a backup. Or {way}" if is_loss else error.hint
-        )
+    except LedgerDamaged as error:
+        yield Finding("ledger", "damaged", error.message, _way_out(ledger, error))
         return
+    yield from (Finding("ledger", "warning", note) for note in audit.notes if note != ledger.log.stale)
     if ledger.log.stale:
         yield Finding("server", "problem", ledger.log.stale, "Check the server, the network and the password.")
         return
     if ledger.log.remote:
         yield Finding("server", "ok", f"{ledger.log.remote} has the same events")
     yield Finding("ledger", "ok", f"{audit.seq:,} events and {audit.blobs:,} blobs are intact")
+
+
+def _way_out(ledger: Ledger, error: LedgerDamaged) -> str:
+    end, damage = readable_end(ledger)
+    accept = "Restore it from a backup. Or `charter doctor --accept-loss --reason TEXT`"
+    if damage and ledger.log.remote:
+        return REFETCH.format(ledger.log.remote)
+    if damage and end.seq:
+        head = ledger.log.segments.head()
+        lost = f"seq {end.seq + 1} to {head.seq}" if head and head.seq > end.seq else f"all after seq {end.seq}"
+        return f"{accept} gives up {lost}, and saves what is left of that in tails/."
+    if isinstance(error, AnchorBroken):
+        return f"{accept} records that this history is lost. It removes nothing."
+    # Any other hint may send the reader to `doctor`.
+    return error.hint if "`charter doctor`" not in error.hint else "Restore it from a backup."
 
 
 def _leftovers(ledger: Ledger) -> Iterator[Finding]:
@@ -142,44 +147,3 @@ def _leftovers(ledger: Ledger) -> Iterator[Finding]:
             yield Finding("worktree", "warning", f"{folder} holds edits that git could not record.", hint)
         else:
             mark.unlink()
-
-
-def _readable_end(ledger: Ledger) -> tuple[Position, LedgerDamaged | None]:
-    end = START
-    try:
-        for command in ledger.log.segments.read():
-            end = command.end
-    except LedgerDamaged as error:
-        return end, error
-    return end, None
-
-
-def accept_loss(ledger: Ledger, reason: str = "") -> LossAccepted:
-    """Go on from the last whole command before the damage, and record for ever that history was lost there."""
-    ledger.require_writable()
-    log, reason = ledger.log, ledger.spill(reason)[0] or "no reason given"
-    accepted = LossAccepted(reason=reason)
-    with log.writing():
-        end, damage = _readable_end(ledger)
-        if damage and log.remote:
-            raise CharterError("Only this host's mirror is damaged, so nothing is lost.", _REFETCH.format(log.remote))
-        if damage and not end.seq:
-            hint = f"Restore it from a backup, or move {log.directory} away and run `charter init`."
-            raise CharterError("Nothing of the ledger is left to go on from.", hint)
-        if damage:
-            if head := log.segments.head():
-                accepted.lost_seq, accepted.lost_hash = head.seq, head.hash.decode()
-            accepted.actor, accepted.person = ledger.actor, ledger.person
-            for segment in reversed(log.segments.all()):
-                if segment >= end.segment:
-                    log.cut(segment, end.offset if segment == end.segment else 0)
-            log.append(log.prepare(end, [accepted]))
-            return accepted
-    try:
-        verify(ledger)
-    except CharterError as error:
-        if error.code != "anchor_broken":
-            raise
-        ledger.transact(lambda state: [accepted])  # the files are whole, but a checkpoint or a commit saw more
-        return accepted
-    raise CharterError("The ledger is intact, so there is no loss to accept.", "Nothing was changed.")

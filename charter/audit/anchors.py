@@ -55,6 +55,8 @@ class Anchors:
         found = self._commits(ledger)
         if folder and folder.is_dir():
             found += _checkpoints_in(folder, allowed_signers)
+        elif folder:
+            self.notes.append(f"The checkpoint folder {folder} is not there, so none of its checkpoints was checked.")
         self._all = list(dict.fromkeys([*(each for given in self._given.values() for each in given), *found]))
         self._wanted = {anchor.seq for anchor in self._all}
         self._seen: dict[int, tuple[str, int]] = {}  # the hash and the segment at each wanted seq
@@ -63,6 +65,9 @@ class Anchors:
         self._given[Path(anchor.source)] = [anchor]
         self._all.append(anchor)
         self._wanted.add(anchor.seq)
+
+    def last(self, ledger_id: str) -> Anchor | None:
+        return max((each for each in self._all if each.ledger == ledger_id), key=lambda each: each.seq, default=None)
 
     def _commits(self, ledger: Ledger) -> list[Anchor]:
         if ledger.location.git_dir is None:
@@ -91,9 +96,12 @@ class Anchors:
         given = {anchor for anchors in self._given.values() for anchor in anchors}
         holding: list[Anchor] = []
         lost: Counter[int] = Counter()
+        # A loss that names an anchor may be of an old copy that was written to, and so may start before its own event.
+        hashes = {anchor.hash for anchor in self._all}
+        spans = [(range(0 if e.lost_hash in hashes else e.seq, (e.lost_seq or 0) + 1), e) for e in losses]
         for anchor in sorted((each for each in self._all if each.ledger == ledger_id), key=lambda each: each.seq):
             digest, segment = self._seen.get(anchor.seq, ("", end.segment))
-            loss = next((each for each in losses if each.seq <= anchor.seq <= (each.lost_seq or anchor.seq)), None)
+            loss = next((each for span, each in spans if anchor.seq in span), None)
             if digest == anchor.hash:
                 holding.append(anchor)
             elif loss and anchor not in given:

@@ -106,8 +106,8 @@ def _of_ledger(event: Event) -> str | None:
         case lg.LedgerCreated():
             return f"{event.ledger}, format {event.format}"
         case lg.LossAccepted():
-            extent = f" up to seq {event.lost_seq}" if event.lost_seq else ""
-            return _because(f"accepted the loss of history after seq {event.seq - 1}{extent}", event.reason)
+            extent = f" that had reached seq {event.lost_seq}" if event.lost_seq else ""
+            return _because(f"accepted the loss of history{extent}", event.reason)
         case lg.BlobsRedacted(blobs=blobs):
             names = ", ".join(name[:12] for name in blobs[:5]) + (", ..." if blobs[5:] else "")
             return _because(f"removed {counted(len(blobs), 'blob')} ({names})", event.reason)

@@ -26,6 +26,16 @@ from charter.projections.state import State
 PROGRESS_EVENTS = 2000
 
 
+class BlobsDamaged(LedgerDamaged):
+    """The message names the first of `blobs`, which are all that are missing or altered."""
+
+    def __init__(self, first: LedgerDamaged, blobs: list[str]) -> None:
+        more = f" ({len(blobs):,} blobs are missing or altered)" if blobs[1:] else ""
+        super().__init__(first.problem + more, file=first.file, line=first.line, seq=first.seq)
+        self.hint = "Copy blobs/ back from a backup. Or `charter doctor --accept-loss --reason TEXT` writes them off."
+        self.blobs = blobs
+
+
 class Audit(Struct, kw_only=True):
     """What `verify` established, and in `not_proved` what it could not. `anchored_seq` is 0 without an anchor."""
 
@@ -157,29 +167,31 @@ def _check_blobs(ledger: Ledger, refold: Refold) -> tuple[int, list[str]]:
     """How many blobs are sound, and which of them the log calls redacted."""
     blobs, segments, sound, lingering = ledger.log.blobs, ledger.log.segments, 0, []
     redacted = _redacted(refold)
-    missing: dict[str, int] = {}
+    bad: dict[str, tuple[int, bool]] = {}  # the seq that first names it, and whether it is gone
     for name, seq in refold.named_blobs():
         if not is_blob_name(name):
             raise _named_at(segments, seq, f"{name!r} is not the name of a blob")
-        if (matches := blobs.is_whole(name)) is None:
-            missing[name] = seq
-        elif not matches:
-            raise _named_at(segments, seq, f"its blob, blobs/{name[:2]}/{name}, was altered")
-        else:
+        if matches := blobs.is_whole(name):
             sound += 1
             if name in redacted:
                 lingering.append(name)
-    if missing.keys() - redacted:
+        else:
+            bad[name] = seq, matches is None
+    if bad.keys() - redacted:
         ledger.log.refresh()
         refold.advance()  # a redaction may have come in meanwhile
         redacted = _redacted(refold)
-    for name, seq in missing.items():
-        if name not in redacted:
-            raise _named_at(segments, seq, f"its blob, blobs/{name[:2]}/{name}, is missing and was never redacted")
-    for name in blobs.names():  # a later event could come to name any of these
-        if not refold.names(name) and blobs.is_whole(name) is False:
-            raise LedgerDamaged("it was altered, though no event names it", file=f"blobs/{name[:2]}/{name}")
-    return sound, lingering
+    faults = [name for name, (_, gone) in bad.items() if not (gone and name in redacted)]
+    # A later event could come to name any of these.
+    faults += [name for name in blobs.names() if not refold.names(name) and blobs.is_whole(name) is False]
+    if not faults:
+        return sound, lingering
+    file = f"blobs/{faults[0][:2]}/{faults[0]}"
+    if faults[0] not in bad:
+        raise BlobsDamaged(LedgerDamaged("it was altered, though no event names it", file=file), faults)
+    seq, gone = bad[faults[0]]
+    fate = "is missing and was never redacted" if gone else "was altered"
+    raise BlobsDamaged(_named_at(segments, seq, f"its blob, {file}, {fate}"), faults)
 
 
 def _redacted(refold: Refold) -> set[str]:

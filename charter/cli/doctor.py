@@ -3,6 +3,8 @@ from typing import Annotated
 from typer import Exit, Option
 
 from charter import checkup
+from charter.audit import losses
+from charter.audit.sentences import describe
 from charter.cli import output
 from charter.cli.progress import log_progress
 from charter.cli.session import session
@@ -14,7 +16,7 @@ _STYLES = {"ok": "green", "mended": "cyan", "warning": "yellow", "problem": "red
 
 def doctor(
     accept_loss: Annotated[
-        bool, Option("--accept-loss", help="Record that missing history is lost, and go on from what is left.")
+        bool, Option("--accept-loss", help="Record that missing events or blobs are lost, and go on from what is left.")
     ] = False,
     reason: Annotated[str, Option(metavar="TEXT", help="Why the loss is accepted, for the record.")] = "",
 ) -> None:
@@ -22,8 +24,8 @@ def doctor(
     with open_ledger(actor=session.actor) as ledger:
         findings = []
         if accept_loss:
-            loss = checkup.accept_loss(ledger, reason)
-            findings.append(checkup.Finding("ledger", "mended", f"The loss is recorded at seq {loss.seq}."))
+            for loss in losses.accept_loss(ledger, reason):
+                findings.append(checkup.Finding("ledger", "mended", f"Seq {loss.seq} {describe(loss)}"))
         with log_progress(ledger, "Verifying") as progress:
             findings += checkup.doctor(ledger, progress)
     if session.json:

@@ -161,7 +161,7 @@ def test_a_parquet_cache_that_lies_fails_until_replay(tmp_path):
 def test_an_accepted_loss_is_listed(repo, cli):
     append(repo.ledger, LossAccepted(lost_seq=9, lost_hash="f" * 64, reason="the disk died"))
     assert [loss.lost_seq for loss in charter.verify(repo.ledger).losses] == [9]
-    assert "up to seq 9: the disk died" in cli("verify")
+    assert "reached seq 9: the disk died" in cli("verify")
 
 
 def test_verify_passes_while_another_writes_and_redacts(repo):
