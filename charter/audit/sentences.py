@@ -35,8 +35,8 @@ def _because(text: str, reason: str) -> str:
 def _of_packet(event: Event) -> str | None:
     match event:
         case p.PacketCreated():
-            origin = f"imported from {event.source.tool} as {event.phase}, " if event.source else ""
-            return f"{origin}for {event.work.agent}: {title_of(event.work)}"
+            origin = f"imported from {event.source.tool} as {event.phase}," if event.source else "created"
+            return f"{origin} for {event.work.agent}: {title_of(event.work)}"
         case p.PacketEdited():
             return f"edited: {title_of(event.work)}"
         case p.PacketClaimed(owner=owner):
@@ -72,13 +72,17 @@ def _of_request(event: Event) -> str | None:
         case r.WorkspacePrepared():
             return f"works on branch {event.branch}" if event.branch else f"works in {event.directory}"
         case r.RequestStarted():
-            return f"{event.runner} started" + (f" with {event.model}" if event.model else "")
+            if event.runner in ("claim", "manual"):
+                return "no runner: the work is handed in"
+            return f"runner {event.runner} started" + (f" with {event.model}" if event.model else "")
         case r.RequestReported(claim=claim):
-            return _because(f"claims {claim.status} (by {claim.via.replace('_', ' ')})", claim.summary.strip())
+            via = "hand" if claim.via == "manual" else claim.via.replace("_", " ")
+            return _because(f"claims {claim.status} (by {via})", claim.summary.strip())
         case r.RequestExited():
             ending = "ended" if event.exit_code is None else f"exited with {event.exit_code}"
             cost = "" if event.usage.cost_usd is None else f", ${event.usage.cost_usd:.4f}"
-            return f"{ending} after {event.duration_ms / 1000:.1f}s{cost}"
+            # Recovery records 0 for the agent of a dead run, whose time nobody took.
+            return ending + (f" after {event.duration_ms / 1000:.1f}s" if event.duration_ms else "") + cost
         case r.TreeRecorded():
             conflicts = f", conflicts in {', '.join(event.conflicts)}" if event.conflicts else ""
             return f"{counted(event.files_changed, 'file')} changed, tree {event.tree[:12]}{conflicts}"

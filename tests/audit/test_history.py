@@ -176,3 +176,10 @@ def test_at_takes_dates_zones_and_ages_and_says_which_zone_it_assumed(repo, cli,
     assert all("local time, EST (UTC-0500)" in text for text in said)
     assert "not a moment" in cli("queue", "--at", "teatime", status=2)
     assert "ends at seq 4" in cli("work", "--at", 5, status=2)
+
+
+def test_a_story_says_plainly_that_work_was_closed_by_hand(repo, cli):
+    packet = repo.add("Tidy up")
+    cli("report", "--packet", packet, "--status", "done", "--no-verify")
+    told = cli("replay", packet)
+    assert all(words in told for words in ("created for dev: Tidy up", "no runner", "claims done (by hand)"))
