@@ -9,6 +9,8 @@ from charter.events.envelope import Event
 from charter.events.errors import CharterError
 from charter.events.packets import PacketRechecked
 from charter.events.requests import CheckRan, CheckRun
+from charter.exports.backup import take_in_bundle
+from charter.git.repository import open_git
 from charter.ledger import Ledger
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState, last_runs
@@ -35,6 +37,9 @@ def recheck(ledger: Ledger, packet_id: str, *, observer: "Observer | None" = Non
     from charter.harness.recheck import run_recorded_checks
 
     packet, request, tree = ledger.read(lambda state: _judged(state, packet_named(state, packet_id)))
+    ledger.require_writable()
+    if not open_git(ledger.location).has_trees(tree):
+        take_in_bundle(ledger.location)
     runs = run_recorded_checks(ledger, packet, request, observer)
     required = [run for run in last_runs(runs) if run.required]
     failures = [_failure(run) for run in required if not run.passed]
@@ -54,7 +59,8 @@ def recheck(ledger: Ledger, packet_id: str, *, observer: "Observer | None" = Non
 
 def _judged(state: State, packet: PacketState) -> tuple[PacketState, RequestState, str]:
     if packet.phase != "DONE":
-        hint = f"`charter retry {packet.id} --checks-only` checks stopped work again."
+        again = f"`charter retry {packet.id} --checks-only` checks stopped work again."
+        hint = again if packet.phase in ("FAILED", "BLOCKED") else f"See `charter show {packet.id}`."
         raise CharterError(f"{packet.id} is {packet.phase}; only DONE work has a verdict to recheck.", hint)
     request = state.request(packet.verdict_request) if packet.verdict_request else None
     if not (request and request.recorded and request.workspace and any(run.required for run in request.checks)):

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
 import msgspec
 from msgspec import Struct
@@ -18,6 +20,7 @@ from charter.events.catalog import blobs_named
 from charter.events.envelope import Event
 from charter.events.errors import BadInput
 from charter.events.ledger import BlobsRedacted
+from charter.git.repository import TREES_REPOSITORY, Git
 from charter.ledger import SHORT_CHARS, Ledger
 from charter.projections.state import State
 
@@ -98,10 +101,15 @@ def _forms(secret: str) -> set[bytes]:
 
 def _holds(path: Path, forms: set[bytes]) -> bool:
     with suppress(FileNotFoundError), path.open("rb") as file:
-        if os.fstat(file.fileno()).st_size:
-            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                return any(content.find(form, 0) >= 0 for form in forms)
+        return _file_holds(file, forms)
     return False
+
+
+def _file_holds(file: IO[bytes], forms: set[bytes]) -> bool:
+    if not os.fstat(file.fileno()).st_size:
+        return False
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return any(content.find(form, 0) >= 0 for form in forms)
 
 
 def _blob_named(ledger: Ledger, typed: str) -> str:
@@ -155,7 +163,12 @@ def _clear_copies(ledger: Ledger, forms: set[bytes]) -> None:
 
 
 def _other_files(ledger: Ledger, forms: set[bytes]) -> list[Path]:
-    """Saved tails, and the output of agents that still run. Neither is Charter's to delete unasked."""
+    """Saved tails, the output of agents that still run, and trees. None is Charter's to delete unasked."""
     directory = ledger.location.directory
     paths = [*directory.glob("tails/*"), *directory.glob("live/*/*")]
-    return sorted(path for path in paths if path.is_file() and _holds(path, forms))
+    found = [path for path in paths if path.is_file() and _holds(path, forms)]
+    if forms and (store := directory / TREES_REPOSITORY).exists():
+        with TemporaryFile() as objects:  # git compresses them, so no search of its files would find the secret
+            Git(store).run("cat-file", "--batch-all-objects", "--batch", "--unordered", stdout=objects)
+            found += [store] * _file_holds(objects, forms)
+    return sorted(found)

@@ -163,6 +163,8 @@ def _bundle_trees(location: Location, bundle: Path) -> int:
     if location.git_dir is None and not (location.directory / TREES_REPOSITORY).exists():
         return _copy_bundle(location.directory / TREES_BUNDLE, bundle)
     git = open_git(location)
+    if location.git_dir is None:
+        take_in_bundle(location)
     recorded = set(git.text("for-each-ref", "--format=%(refname)", TREES_REF).split())
     bundled = _refs_in(bundle)
     if recorded <= bundled:
@@ -179,6 +181,14 @@ def _bundle_trees(location: Location, bundle: Path) -> int:
     finally:
         partial.unlink(missing_ok=True)
     return len(recorded)
+
+
+def take_in_bundle(location: Location) -> None:
+    """A restored backup has its trees in a bundle, where git does not look for them."""
+    if bundled := _refs_in(bundle := location.directory / TREES_BUNDLE):
+        git = open_git(location)
+        if not bundled <= set(git.text("for-each-ref", "--format=%(refname)", TREES_REF).split()):
+            git.run("fetch", "--quiet", bundle, "refs/charter/*:refs/charter/*")
 
 
 def _write_bundle(git: Git, refs: set[str], path: Path) -> None:

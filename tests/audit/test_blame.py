@@ -154,5 +154,6 @@ def test_recheck_refuses_what_it_cannot_judge_and_records_nothing(repo, cli):
     unchecked, queued = repo.add(), repo.add()
     charter.run(repo.ledger, [unchecked], agent_command="touch made")
     assert "No required check" in cli("recheck", unchecked, status=1)
-    assert "only DONE" in cli("recheck", queued, status=1)
+    said = cli("recheck", queued, status=1)
+    assert "only DONE" in said and "--checks-only" not in said  # which would be refused too
     assert repo.events("packet.rechecked") == []
