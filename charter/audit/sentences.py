@@ -56,7 +56,9 @@ def _of_packet(event: Event) -> str | None:
             return _because(f"{verb} {subject[event.subject].strip()}", event.reason)
         case p.ResultRecorded(verdict=verdict):
             trust = "verified" if verdict.verified else _because("unverified", verdict.unverified_reason or "")
-            text = f"done, {trust}" if verdict.status == "done" else _because(verdict.status, verdict.summary)
+            # With a request, the summary is the agent's own, which need not be why the work stopped.
+            stopped = _because(verdict.status, "" if event.request else verdict.summary)
+            text = f"done, {trust}" if verdict.status == "done" else stopped
             return f"closed by hand as {text}" if verdict.manual else text
         case p.PacketRechecked():
             verb = "holds" if event.holds else "DOES NOT HOLD"

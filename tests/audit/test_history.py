@@ -183,3 +183,9 @@ def test_a_story_says_plainly_that_work_was_closed_by_hand(repo, cli):
     cli("report", "--packet", packet, "--status", "done", "--no-verify")
     told = cli("replay", packet)
     assert all(words in told for words in ("created for dev: Tidy up", "no runner", "claims done (by hand)"))
+
+
+def test_a_story_does_not_give_the_agents_summary_as_the_cause_of_a_stop(repo):
+    packet = repo.add()
+    charter.run(repo.ledger, agent_command="echo '# more' >> charter.toml")
+    assert [step.text for step in charter.story(repo.ledger, packet).steps if "result" in step.type] == ["blocked"]
