@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from charter.audit.anchors import AnchorBroken
+from charter.audit.checkpoints import configured_key
 from charter.audit.losses import REFETCH, readable_end
 from charter.audit.verification import verify
 from charter.config import CONFIG_NAME
@@ -71,6 +72,8 @@ def _settings(ledger: Ledger) -> Iterator[Finding]:
         raise BadInput(f"The reviewer {config.reviewer!r} is not a role.", suggestion(config.reviewer, roles))
     if bool(config.checkpoints.key) != bool(config.checkpoints.folder):
         yield Finding("settings", "warning", "No checkpoints are left.", "Set both `key` and `folder`.")
+    elif (key := configured_key(ledger)) and not key.is_file():
+        yield Finding("settings", "warning", f"No checkpoints are left: {key} is not there.", "Mend `key`.")
     if not config.worktree.setup:
         for cause in editable_installs(ledger.root, [check.command for check in config.checks]):
             message = f"{cause} makes a worktree's tests import from the main checkout."

@@ -42,6 +42,13 @@ def read_signed(
     """The lines of a file whose signature is good or absent. They come from a copy, so they are what was checked."""
     with NamedTemporaryFile() as body:
         signature = _split(path, body, limit_bytes)
+        body.seek(0)
+        start = body.read(64)
+        for kind in ("checkpoint", "receipt"):  # or the other one's signature would look forged
+            if start.startswith(f'{{"type":"charter.{kind}"'.encode()) and namespace != f"charter-{kind}":
+                raise BadInput(
+                    f"{path} is not a {namespace.removeprefix('charter-')}, but a {kind}.", f"Give it with --{kind}."
+                )
         if signature and signature.partition(SIGNATURE_END)[2].strip():
             raise BadEvidence(str(path), "text follows its signature")
         if allowed_signers and not signature:

@@ -204,3 +204,15 @@ def test_a_signature_cannot_be_moved_to_another_approval_or_history(repo, signed
     rewrite(repo.directory, forge)
     with pytest.raises(charter.BadEvidence, match=problem):
         charter.verify(repo.ledger)
+
+
+def test_a_file_given_with_the_wrong_flag_is_not_called_forged(repo, cli, ann, tmp_path):
+    charter.checkpoint(repo.ledger, tmp_path / "one", key=ann[0])
+    charter.receipt(repo.ledger, repo.add(), tmp_path / "two", key=ann[0])
+    assert "Give it with --checkpoint" in cli("verify", "--receipt", tmp_path / "one", status=2)
+    assert "Give it with --receipt" in cli("verify", "--checkpoint", tmp_path / "two", status=2)
+
+
+def test_doctor_names_a_configured_key_that_is_not_there(repo, cli):
+    repo.write({"charter.toml": '[checkpoints]\nkey = "gone"\nfolder = "."\n'})
+    assert "gone is not there" in cli("doctor")
