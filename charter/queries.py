@@ -124,6 +124,8 @@ def diff(ledger: Ledger, any_id: str, *, at: Moment | None = None) -> str:
         request = state.packet(found).worked if found.startswith("wp-") else found
         if not request or (recorded := state.request(request).recorded) is None:
             raise CharterError(f"{found} has no recorded files.", "A diff exists once an attempt has ended.")
+        if ledger.log.blobs.find(recorded.diff_blob) is None:
+            raise CharterError(f"The diff of {found} is redacted or missing.", "`charter verify` says which.")
         return ledger.text(recorded.diff_blob)
 
     return ledger.read(query, at)

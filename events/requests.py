@@ -84,7 +84,7 @@ class RequestStarted(RequestEvent, tag="request.started", kw_only=True):
     runner: str
     run: str | None = None
     model: str | None = None
-    command: str | None = None
+    command_blob: str | None = None
 
 
 class RequestReported(RequestEvent, tag="request.reported", kw_only=True):

@@ -37,7 +37,11 @@ def attempt(job: Job, workspace: Workspace, fleet: Fleet, on_start: OnStart) -> 
     def started(command: str) -> None:
         job.record(
             RequestStarted(
-                **job.ids, runner=assignment.name, run=job.run.id, model=assignment.model, command=command[:2000]
+                **job.ids,
+                runner=assignment.name,
+                run=job.run.id,
+                model=assignment.model,
+                command_blob=ledger.put(command),
             ),
             PhaseChanged(**job.ids, phase="EXECUTING", reason=f"{assignment.name} started"),
         )

@@ -175,7 +175,8 @@ def test_tmux_gives_each_agent_a_window(repo, tmp_path):
 @pytest.mark.parametrize("code", [0, 1])
 def test_output_that_stands_in_for_a_report_can_be_redacted(repo, code):
     packet = repo.add()
-    run(repo, f"echo leak-$((6*7)); exit {code}")
+    run(repo, f"echo leak-42 | tee file; exit {code}")
     assert "leak-42" in repo.run("show", packet).stdout
     assert charter.redact(repo.ledger, containing="leak-42", reason="leak").still_in_events == []
+    repo.run("show", packet, "--diff", status=1)
     assert not any(b"leak-42" in path.read_bytes() for path in repo.directory.rglob("*") if path.is_file())
