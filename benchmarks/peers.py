@@ -10,7 +10,7 @@ from benchmarks.commands import COMMANDS, Project
 from benchmarks.figures import Row, run_once, typical
 
 ITEMS = 10_000
-ROUNDS = 3
+ROUNDS = 5
 
 # For each of Charter's commands, the peer's nearest. {n} is an item that is ready.
 BACKLOG = {
@@ -69,7 +69,7 @@ def _against(
         for n in range(ROUNDS):
             words = [word.replace("~", " ") for word in commands[command].format(n=ITEMS // 2 + 1 - 2 * n).split()]
             theirs.append(run_once([*offline, program, *words], folder, env))
-            ours += [project.run(command, subprocess.DEVNULL) for _ in range(3)]
+            ours += [project.run(command, subprocess.DEVNULL) for _ in range(ROUNDS)]
         mine, other = typical(ours).seconds, typical(theirs).seconds
         measured = f"{other / mine:.1f}x ({mine * 1000:.0f} ms against {other * 1000:,.0f} ms)"
         rows.append(
