@@ -16,7 +16,7 @@ import charter
 from benchmarks.figures import CHARTER, ENVIRONMENT, Row, Stopwatch
 from benchmarks.history import big_ledger
 from charter.events.packets import PhaseChanged
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
 
 LIMIT_MS = 200
 ROUNDS = 15

@@ -13,7 +13,7 @@ from pathlib import Path
 import charter
 from benchmarks.figures import CHARTER, Cost, Row, run_once, typical
 from benchmarks.history import big_ledger
-from charter.harness.inbox import MESSAGES
+from charter.packets.inbox import MESSAGES
 
 ROUNDS = 25
 SIZES = (100, 100_000)

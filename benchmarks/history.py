@@ -12,7 +12,7 @@ from charter.events import packets as p
 from charter.events import requests as r
 from charter.events.envelope import Event
 from charter.events.work import Check, Policy
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
 
 WAVE = 10  # packets that share each command, as with ten jobs
 WORKED_SHARE = 0.6
@@ -102,7 +102,7 @@ class History:
             r.RequestStarted(packet=packet, request=request, runner=runner, model=model, run=RUN),
             move(phase="EXECUTING", reason=f"{runner} started"),
         ]
-        claim = r.Claim(status="done", via="report", summary="Implemented it; the tests pass.")
+        claim = r.AgentReport(status="done", via="report", summary="Implemented it; the tests pass.")
         cost = round(rng.uniform(0.02, 1.5), 4) if runner == "claude" else None
         usage = r.Usage(
             input_tokens=rng.randrange(2000, 90_000),

@@ -11,7 +11,8 @@ import psutil
 
 import charter
 from benchmarks.figures import CHARTER, ENVIRONMENT, Row, run_once
-from charter.harness.places import TAG, place_of
+from charter.harness.process.environment import TAG
+from charter.ledger.location import copy_id
 
 PACKETS = 100
 KILLS = 20
@@ -43,7 +44,7 @@ def _project(path: Path) -> Path:
 def _faults(project: Path) -> list[str]:
     with charter.open(project) as ledger:
         charter.verify(ledger)
-        packets, place = charter.work(ledger, all=True), place_of(ledger.location)
+        packets, place = charter.work(ledger, all=True), copy_id(ledger.location)
     landed = Counter(
         _git(project, "log", "--format=%(trailers:key=Charter-Packet,valueonly)", "charter/landed").split()
     )

@@ -4,7 +4,6 @@ from charter.analysis.bounded import BoundedResult, bounded_sql
 from charter.analysis.connection import connect
 from charter.analysis.queries import Rows, sql, sql_schema
 from charter.analysis.stats import stats, stats_sql
-from charter.audit.checkpoints import Checkpoint, checkpoint
 from charter.audit.entries import Entry, EventFilter, follow_events, list_events, read_events
 from charter.audit.losses import accept_loss
 from charter.audit.origins import Blame, blame
@@ -12,40 +11,41 @@ from charter.audit.receipt_check import ReceiptAudit, verify_receipt
 from charter.audit.receipts import Receipt, receipt
 from charter.audit.rechecking import Recheck, recheck
 from charter.audit.redaction import Redaction, redact
-from charter.audit.signing import BadEvidence
 from charter.audit.stories import Changes, Replayed, Story, changes, replay, story
 from charter.audit.verification import Audit, verify
-from charter.authoring import add, add_many, edit
-from charter.checkup import Finding, doctor
 from charter.events.errors import BadInput, CharterError, LedgerDamaged, NothingReady, UpgradeNeeded
 from charter.events.work import Check, Context, ExpectedOutput, Work
 from charter.exports.backup import Backup, export_ledger
 from charter.exports.board import export_board
 from charter.exports.parquet import ParquetExport, export_parquet
-from charter.harness.claims import claim, release
-from charter.harness.dispatch import RunOptions, run
-from charter.harness.live import follow_output
-from charter.harness.planning import plan
-from charter.harness.reporting import Reported, report
-from charter.harness.routing import Route, invoke, route
-from charter.harness.runs import Observer
-from charter.harness.summary import RunSummary
+from charter.harness.agent.live import follow_output
+from charter.harness.agent.planning import plan
+from charter.harness.context.run import Observer
+from charter.harness.run.claims import claim, release
+from charter.harness.run.dispatch import RunOptions, run
+from charter.harness.run.reporting import Reported, report
+from charter.harness.run.routing import Route, invoke, route
+from charter.harness.run.steering import Cancelled, approve, cancel, retry
+from charter.harness.run.summary import RunSummary
 from charter.importers.importing import ImportReport, import_tasks
-from charter.ledger import Ledger
-from charter.ledger import open_ledger as open
-from charter.packet_files import add_from
-from charter.project import init
-from charter.queries import diff, get_packet, get_request, next_packet, queue, requests, show, work
-from charter.remote import Remote, set_remote, unset_remote
+from charter.ledger.core import Ledger
+from charter.ledger.core import open_ledger as open
+from charter.packets.authoring import add, add_many, edit
+from charter.packets.files import add_from
+from charter.packets.queries import diff, get_packet, get_request, next_packet, queue, requests, show, work
+from charter.packets.spec_plan import SpecPlan, spec_plan
+from charter.packets.views import Packet, Page, Request, RequestInFull, Result
+from charter.project.creation import init
+from charter.project.doctor import Finding, doctor
+from charter.project.team import Remote, set_remote, unset_remote
+from charter.signing.checkpoints import Checkpoint, checkpoint
+from charter.signing.signatures import BadEvidence
 from charter.specs.attach import SpecText, read_spec
 from charter.specs.judging import Judgement, spec_accept, spec_acknowledge
-from charter.specs.plan import SpecPlan, spec_plan
 from charter.specs.restore import Restored, spec_restore
 from charter.specs.status import SpecStatus, spec_status
 from charter.specs.sync import spec_sync
 from charter.specs.trace import Trace, spec_trace
-from charter.steering import Cancelled, approve, cancel, retry
-from charter.views import Packet, Page, Request, RequestInFull, Result
 
 __all__ = [
     "Audit",

@@ -7,7 +7,7 @@ from charter.events.packets import Verdict
 from charter.events.work import CheckType
 
 RequestStatus = Literal["planned", "running", "done", "failed", "blocked", "interrupted", "cancelled"]
-ClaimStatus = Literal["done", "failed", "blocked"]
+ReportStatus = Literal["done", "failed", "blocked"]
 
 
 class SpecPin(Record, kw_only=True, frozen=True):
@@ -31,10 +31,10 @@ class Usage(Record, kw_only=True, frozen=True):
     cost_basis: Literal["reported", "price_table", "unknown"] = "unknown"
 
 
-class Claim(Record, kw_only=True, frozen=True):
+class AgentReport(Record, kw_only=True, frozen=True):
     """What the agent says of its own work. `summary` is short; `text_blob` holds a longer report whole."""
 
-    status: ClaimStatus
+    status: ReportStatus
     via: Literal["report", "block", "exit_code", "manual", "children"]
     summary: str = ""
     text_blob: str | None = None
@@ -90,7 +90,7 @@ class RequestStarted(RequestEvent, tag="request.started", kw_only=True):
 class RequestReported(RequestEvent, tag="request.reported", kw_only=True):
     """The agent claimed an outcome. `message` names the inbox message, which is appended once."""
 
-    claim: Claim
+    claim: AgentReport
     message: str | None = None
 
 

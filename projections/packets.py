@@ -75,6 +75,10 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
     recheck_holds: bool | None = None
     left_edits: bool = False  # it changed a user's checkout, and that work has not been accepted
     only_checks_left: bool = False  # it was interrupted after its agent had finished
+    divided: bool = False  # the architect has added its children
+    awaited_children: bool = False  # its last phase was the wait for them
+    conflicted: bool = False  # the last recorded tree has merge conflicts
+    sent_back_for_conflict: bool = False  # that is why it last became FIXING
 
     @property
     def request(self) -> str | None:
@@ -141,6 +145,7 @@ def evolve_packet(packet: PacketState, event: PacketEvent) -> None:
             # A cancelled attempt's edits may be recorded after those of the attempt that replaced it.
             packet.worked = max(event.request, packet.worked or event.request, key=packet.requests.index)
             packet.left_edits = event.base_commit is None and event.files_changed > 0
+            packet.conflicted = bool(event.conflicts)
         case p.ResultRecorded():
             packet.verdict, packet.verdict_request, packet.recheck_holds = event.verdict, event.request, None
         case r.LandingStarted():
@@ -175,6 +180,10 @@ def evolve_packet(packet: PacketState, event: PacketEvent) -> None:
 def _change_phase(packet: PacketState, event: p.PhaseChanged) -> None:
     if event.phase != "ACCEPTED":
         packet.only_checks_left = (packet.phase, event.phase, event.keep) == ("VERIFYING", "PENDING", True)
+    if event.phase == "FIXING":
+        packet.sent_back_for_conflict = packet.conflicted
+    packet.awaited_children = packet.cause == "children"
+    packet.divided |= event.cause == "children"
     packet.left_edits &= event.phase != "DONE"
     packet.phase, packet.cause = event.phase, event.cause
     packet.history.append((event.phase, event.ts, event.reason))

@@ -15,7 +15,7 @@ class RequestState(Struct, array_like=True, omit_defaults=True, gc=False):
     status: r.RequestStatus = "planned"
     workspace: r.WorkspacePrepared | None = None
     started: r.RequestStarted | None = None
-    claim: r.Claim | None = None
+    report: r.AgentReport | None = None
     exited: r.RequestExited | None = None
     recorded: r.TreeRecorded | None = None
     checks: tuple[r.CheckRun, ...] = ()  # those that judged `recorded`
@@ -45,7 +45,7 @@ def evolve_request(request: RequestState, event: RequestEvent) -> None:
     elif type(event) is r.RequestStarted:
         request.started, request.status = event, "running"
     elif type(event) is r.RequestReported:
-        request.claim = event.claim
+        request.report = event.claim
         if event.message:
             request.messages += (event.message,)
     elif type(event) is r.RequestExited:

@@ -36,11 +36,11 @@ MUTANTS = [
      "harness/test_verdicts.py"),
     ("the compare and swap", "charter/git/target.py", 'self.ref, new, old or "")', "self.ref, new)",
      "harness/test_landing.py"),
-    ("the original tests", "charter/harness/originals.py", "if all(run.passed for", "if any(True for",
+    ("the original tests", "charter/harness/gates/originals.py", "if all(run.passed for", "if any(True for",
      "harness/test_protected.py"),
     ("held commands", "charter/rules/creation.py", "if command not in trusted)", "if False)",
      "harness/test_delegation.py"),
-    ("adopting orphans", "charter/harness/keeper.py", "SUBREAPER, 1,", "SUBREAPER, 0,",
+    ("adopting orphans", "charter/harness/process/supervisor.py", "SUBREAPER, 1,", "SUBREAPER, 0,",
      "harness/test_stopping.py"),
 ]
 # fmt: on

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from charter.config import load_config
+from charter.ledger.config import load_config
 from tests.mutants import MUTANTS
 from tests.support import CHARTER, Repo
 from tools.reference import commands, generated_files

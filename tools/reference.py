@@ -11,8 +11,8 @@ from msgspec import inspect as types
 import charter
 from charter.cli.app import root
 from charter.cli.commands import GROUPS, SUBCOMMANDS
-from charter.config import Config
 from charter.events.catalog import EVENT_TYPES
+from charter.ledger.config import Config
 
 GENERATED = "Generated from the code by `make docs`."
 

@@ -17,6 +17,7 @@ from charter.web.app import create_app
 from tools.reference import commands, config_tables
 
 SNAPSHOT = "tests/compatibility/surface.txt"
+FIRST_NAMES = {"AgentReport": "Claim"}  # a JSON object keeps its lines when the class behind it is renamed
 
 
 def surface() -> set[str]:
@@ -42,7 +43,9 @@ def _python() -> Iterator[str]:
                 yield f"python {name}({each.name}){place}{' required' * (each.default is each.empty)}"
         _collect(value.__annotations__.get("return") if inspect.isfunction(value) else value, structs)
     for kind in structs:
-        yield from (f"json {kind.__name__}.{field}" for field in kind.__struct_encode_fields__)
+        yield from (
+            f"json {FIRST_NAMES.get(kind.__name__, kind.__name__)}.{field}" for field in kind.__struct_encode_fields__
+        )
 
 
 def _collect(hint: Any, found: set[type]) -> None:

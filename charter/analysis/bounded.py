@@ -19,9 +19,9 @@ from charter.analysis import cache
 from charter.analysis.formats import json_row
 from charter.analysis.queries import Column, Rows, run_query
 from charter.events.errors import BadInput, CharterError
-from charter.ledger import Ledger
-from charter.location import Location
-from charter.moments import Moment
+from charter.ledger.core import Ledger
+from charter.ledger.location import Location
+from charter.ledger.moments import Moment
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -20,7 +20,7 @@ from charter.analysis import engine
 from charter.analysis.definitions import definition
 from charter.events import disk
 from charter.events.segments import START, Command, Position, Segments
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
 from charter.projections.projector import Progress, private_folder
 
 VERSION = f"{crc32(definition('fields').encode()):08x}"

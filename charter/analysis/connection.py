@@ -13,8 +13,8 @@ from charter.analysis.definitions import definition, views_for
 from charter.events.blobs import Blobs
 from charter.events.errors import BadInput, LedgerDamaged
 from charter.events.segments import Position
-from charter.ledger import Ledger
-from charter.moments import Moment
+from charter.ledger.core import Ledger
+from charter.ledger.moments import Moment
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

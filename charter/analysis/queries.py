@@ -13,8 +13,8 @@ from charter.analysis.connection import connect_for
 from charter.analysis.definitions import VIEWS, column_notes, definition, summary
 from charter.analysis.statements import only_query
 from charter.events.errors import BadInput, CharterError
-from charter.ledger import Ledger
-from charter.moments import Moment
+from charter.ledger.core import Ledger
+from charter.ledger.moments import Moment
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -10,8 +10,8 @@ from charter.analysis.connection import outside_ledger
 from charter.analysis.engine import literal
 from charter.analysis.queries import run_query
 from charter.events.errors import BadInput
-from charter.ledger import Ledger
-from charter.moments import Moment
+from charter.ledger.core import Ledger
+from charter.ledger.moments import Moment
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -11,9 +11,9 @@ from msgspec import Struct
 from charter.analysis.connection import connect_for
 from charter.analysis.definitions import summary
 from charter.analysis.queries import Column, columns_of, healing
-from charter.inputs import choose
-from charter.ledger import Ledger
-from charter.moments import Moment, parse_time
+from charter.ledger.core import Ledger
+from charter.ledger.inputs import choose
+from charter.ledger.moments import Moment, parse_time
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

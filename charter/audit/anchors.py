@@ -8,15 +8,15 @@ from typing import Literal
 
 from msgspec import Struct
 
-from charter.audit.checkpoints import SUFFIX, configured_folder, read_checkpoint
 from charter.audit.sentences import counted
-from charter.audit.signing import BadEvidence, Signer
 from charter.events.chain import hash_of
 from charter.events.errors import BadInput, LedgerDamaged
 from charter.events.ledger import LossAccepted
 from charter.events.segments import Command, Position
 from charter.git.repository import GitError, open_git
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
+from charter.signing.checkpoints import SUFFIX, configured_folder, read_checkpoint
+from charter.signing.signatures import BadEvidence, Signer
 
 _TRAILER = re.compile(r"^\s*Charter-Ledger: (\S+) (\d{1,18}) ([0-9a-f]{64})\s*$", re.MULTILINE)
 

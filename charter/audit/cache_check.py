@@ -9,7 +9,7 @@ from msgspec import DecodeError, msgpack
 
 from charter.analysis.cache import check_cache
 from charter.events.errors import LedgerDamaged
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
 from charter.projections.tables import TABLES, decode_packet, decode_request
 
 _SCHEMA = "SELECT name, sql FROM main.sqlite_master WHERE name NOT LIKE 'sqlite_stat%' ORDER BY name"

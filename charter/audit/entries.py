@@ -12,12 +12,12 @@ from charter.events.catalog import EVENT_TYPES
 from charter.events.envelope import Event, type_of
 from charter.events.errors import BadInput
 from charter.events.segments import START, Position, Segments
-from charter.inputs import suggestion
-from charter.ledger import Ledger
-from charter.moments import Moment, is_seq, position_at
+from charter.ledger.core import Ledger
+from charter.ledger.inputs import suggestion
+from charter.ledger.moments import Moment, is_seq, position_at
+from charter.packets.views import Page
 from charter.projections.state import State
 from charter.rules.ids import resolve
-from charter.views import Page
 
 POLL_SECONDS = 0.2
 

@@ -11,7 +11,8 @@ from charter.events.head import Head
 from charter.events.ledger import BlobsRedacted, LedgerCreated, LossAccepted
 from charter.events.log import require_no_runs
 from charter.events.segments import START, Position
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
+from charter.ledger.long_text import short_text
 
 REFETCH = "`charter remote set '{}'` fetches it again."
 
@@ -30,7 +31,7 @@ def readable_end(ledger: Ledger) -> tuple[Position, LedgerDamaged | None]:
 def accept_loss(ledger: Ledger, reason: str = "") -> list[Event]:
     """Go on from what is left of a damaged ledger, and return the events that record what was lost."""
     ledger.require_writable()
-    reason = ledger.spill(reason)[0] or "no reason given"
+    reason = short_text(ledger, reason)[0] or "no reason given"
     recorded: list[Event] = _cut_at_damage(ledger, reason)
     fault = _fault(ledger)
     if isinstance(fault, AnchorBroken):  # the files are whole, but a checkpoint or a commit saw more

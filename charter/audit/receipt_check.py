@@ -12,17 +12,17 @@ from charter.audit.anchors import Anchor
 from charter.audit.entries import entries_at
 from charter.audit.legality import objection
 from charter.audit.receipts import MAX_RECEIPT_BYTES, NAMESPACE, BlobLine, EventLine, Receipt
-from charter.audit.signed_files import read_signed
-from charter.audit.signing import BadEvidence, SignedApproval, Signer, check_approval, signers_file
 from charter.events.catalog import blobs_named
 from charter.events.chain import BadLine, decode, hash_of, link
 from charter.events.envelope import FORMAT_VERSION, PacketEvent
 from charter.events.errors import BadInput, UpgradeNeeded
 from charter.events.packets import PacketApproved, Phase
 from charter.events.segments import Segments
+from charter.packets.views import title_of
 from charter.projections.fold import Fold
 from charter.projections.state import State
-from charter.views import title_of
+from charter.signing.files import read_signed
+from charter.signing.signatures import BadEvidence, SignedApproval, Signer, check_approval, signers_file
 
 _decode_line = msgspec.json.Decoder(EventLine | BlobLine).decode
 

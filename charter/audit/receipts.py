@@ -13,19 +13,19 @@ from typing import IO
 import msgspec
 from msgspec import Raw, Struct
 
-from charter.audit.checkpoints import configured_key
 from charter.audit.entries import Entry, entries_at
-from charter.audit.signed_files import write_signed
-from charter.audit.synced import synced_position
 from charter.events.catalog import blobs_named
 from charter.events.chain import SUFFIX_BYTES, BadLine, hash_of, link
 from charter.events.envelope import FORMAT_VERSION, timestamp
 from charter.events.errors import CharterError, LedgerDamaged
 from charter.events.segments import OFFSET_BITS, Segments
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
+from charter.ledger.synced import synced_position
 from charter.projections.fold import LedgerState
 from charter.projections.state import State
 from charter.rules.ids import packet_named
+from charter.signing.checkpoints import configured_key
+from charter.signing.files import write_signed
 
 NAMESPACE = "charter-receipt"
 MAX_RECEIPT_BYTES = 16 << 30

@@ -11,14 +11,15 @@ from charter.events.packets import PacketRechecked
 from charter.events.requests import CheckRan, CheckRun
 from charter.exports.backup import take_in_bundle
 from charter.git.repository import open_git
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
+from charter.ledger.long_text import short_text
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState, last_runs
 from charter.projections.state import State
 from charter.rules.ids import packet_named
 
 if TYPE_CHECKING:
-    from charter.harness.runs import Observer
+    from charter.harness.context.run import Observer
 
 
 class Recheck(Struct, kw_only=True):
@@ -34,7 +35,7 @@ class Recheck(Struct, kw_only=True):
 
 def recheck(ledger: Ledger, packet_id: str, *, observer: "Observer | None" = None) -> Recheck:
     """Run a DONE packet's recorded checks on its recorded tree, in a scratch worktree, and record the outcome."""
-    from charter.harness.recheck import run_recorded_checks
+    from charter.harness.run.recheck import run_recorded_checks
 
     packet, request, tree = ledger.read(lambda state: _judged(state, packet_named(state, packet_id)))
     ledger.require_writable()
@@ -43,7 +44,7 @@ def recheck(ledger: Ledger, packet_id: str, *, observer: "Observer | None" = Non
     runs = run_recorded_checks(ledger, packet, request, observer)
     required = [run for run in last_runs(runs) if run.required]
     failures = [_failure(run) for run in required if not run.passed]
-    reason = ledger.spill("; ".join(failures))[0] or f"{counted(len(required), 'required check')} passed again"
+    reason = short_text(ledger, "; ".join(failures))[0] or f"{counted(len(required), 'required check')} passed again"
 
     def decide(state: State) -> list[Event]:
         if _judged(state, state.packet(packet.id))[1].recorded != request.recorded:

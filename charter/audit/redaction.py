@@ -21,7 +21,8 @@ from charter.events.envelope import Event
 from charter.events.errors import BadInput
 from charter.events.ledger import BlobsRedacted
 from charter.git.repository import TREES_REPOSITORY, Git
-from charter.ledger import SHORT_CHARS, Ledger
+from charter.ledger.core import Ledger
+from charter.ledger.long_text import SHORT_CHARS
 from charter.projections.state import State
 
 MIN_SECRET_CHARS = 4  # anything shorter is in nearly every blob

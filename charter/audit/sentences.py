@@ -7,7 +7,7 @@ from charter.events import packets as p
 from charter.events import requests as r
 from charter.events import specs as s
 from charter.events.envelope import Event, Person
-from charter.views import title_of
+from charter.packets.views import title_of
 
 _NOT_NEWS = {*Event.__struct_fields__, "type", "packet", "request"}
 

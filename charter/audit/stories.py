@@ -14,12 +14,12 @@ from charter.events.errors import BadInput
 from charter.events.packets import PacketCreated, Phase
 from charter.events.requests import RequestExited, ReviewRecorded
 from charter.events.segments import START, Position
-from charter.ledger import Ledger
-from charter.moments import Moment
+from charter.ledger.core import Ledger
+from charter.ledger.moments import Moment
+from charter.packets.views import Packet, Request, packet_view, request_view, title_of
 from charter.projections.projector import Progress
 from charter.projections.state import State
 from charter.rules.ids import resolve
-from charter.views import Packet, Request, packet_view, request_view, title_of
 
 
 class Replayed(Struct, kw_only=True):

@@ -13,15 +13,15 @@ from charter.audit.cache_check import compare_caches, compare_sql_cache
 from charter.audit.receipt_check import CheckedReceipt, ReceiptReader
 from charter.audit.refold import Refold
 from charter.audit.sentences import counted
-from charter.audit.signing import BadEvidence, SignedApproval, check_approval, signers_file
 from charter.events.blobs import is_blob_name
 from charter.events.chain import BadLine, decode
 from charter.events.errors import LedgerDamaged, UpgradeNeeded
 from charter.events.ledger import BlobsRedacted, LossAccepted
 from charter.events.segments import Command, Position, Segments
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
 from charter.projections.projector import WAIT_SECONDS, Progress
 from charter.projections.state import State
+from charter.signing.signatures import BadEvidence, SignedApproval, check_approval, signers_file
 
 PROGRESS_EVENTS = 2000
 

@@ -13,7 +13,7 @@ from charter.cli import output
 from charter.cli.commands import COMMANDS, GROUPS, SUBCOMMANDS, Entry
 from charter.cli.session import session
 from charter.events.errors import BadInput, CharterError
-from charter.inputs import suggestion
+from charter.ledger.inputs import suggestion
 from charter.version import __version__
 
 _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}

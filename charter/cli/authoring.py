@@ -3,14 +3,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from charter import authoring
 from charter.cli import output
 from charter.cli import packet_options as o
 from charter.cli.options import Id
 from charter.cli.session import session
 from charter.events.errors import BadInput
-from charter.inputs import read_text
-from charter.queries import get_packet
+from charter.ledger.inputs import read_text
+from charter.packets import authoring
+from charter.packets.queries import get_packet
 from charter.rules.validation import MAX_PACKET_BYTES
 
 
@@ -43,7 +43,7 @@ def add(
         raise BadInput("--from takes everything from the file.", "Leave out the instruction and the other options.")
     ledger = session.ledger()
     if source is not None:
-        from charter.packet_files import add_from
+        from charter.packets.files import add_from
 
         ids = add_from(ledger, source)
     elif instruction is None:

@@ -5,7 +5,7 @@ from typer import Argument, Option
 from charter.cli import output
 from charter.cli.options import ForAgent, complete_ids
 from charter.cli.session import session
-from charter.harness import claims
+from charter.harness.run import claims
 
 
 def claim(

@@ -12,9 +12,9 @@ from typer._click.shell_completion import _resolve_context, _resolve_incomplete
 from charter.cli import output
 from charter.cli.session import session
 from charter.events.errors import CharterError
-from charter.inputs import choose
+from charter.ledger.inputs import choose
+from charter.packets.views import title_of
 from charter.projections.state import Selection, State
-from charter.views import title_of
 
 MAX_IDS = 50
 DESCRIPTION_COLUMNS = 70

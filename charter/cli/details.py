@@ -4,15 +4,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from charter import queries
 from charter.cli import output
 from charter.cli.labels import STYLES, age, dollars, local_time, reason_of, state_of
 from charter.cli.options import At, Id, Limit, complete_ids, moment, rows
 from charter.cli.session import session
 from charter.events.errors import BadInput
 from charter.events.requests import CheckRun, Usage
+from charter.packets import queries
+from charter.packets.views import Packet, Request, RequestInFull, Result
 from charter.rules.lifecycle import MAX_ATTEMPTS
-from charter.views import Packet, Request, RequestInFull, Result
 
 OUTPUT_LINES = 40
 FAILURE_LINES = 15
@@ -52,7 +52,7 @@ def requests(
         page = queries.requests(ledger, packet=packet, limit=rows(limit), at=at)
         return output.emit(page.items) if session.json else _print_requests(page.items, page.total)
     if follow:
-        from charter.harness.live import follow_output
+        from charter.harness.agent.live import follow_output
 
         stream = sys.stderr if session.json else sys.stdout
         for text in follow_output(ledger, queries.get_request(ledger, which).id):
@@ -187,7 +187,10 @@ def _print_request(request: RequestInFull) -> None:
             ("Usage", _usage(request.usage)),
             ("Branch", request.branch),
             ("Tree", request.tree),
-            ("Claim", f"{claim.status} (by {claim.via.replace('_', ' ')}) {claim.summary.strip()}" if claim else ""),
+            (
+                "AgentReport",
+                f"{claim.status} (by {claim.via.replace('_', ' ')}) {claim.summary.strip()}" if claim else "",
+            ),
         ]
     )
     if request.checks:

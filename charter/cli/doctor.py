@@ -2,14 +2,14 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from charter import checkup
 from charter.audit import losses
 from charter.audit.sentences import describe
 from charter.cli import output
 from charter.cli.progress import log_progress
 from charter.cli.session import session
 from charter.events.errors import LedgerDamaged
-from charter.ledger import open_ledger
+from charter.ledger.core import open_ledger
+from charter.project import doctor as checkup
 
 _STYLES = {"ok": "green", "mended": "cyan", "warning": "yellow", "problem": "red", "damaged": "red"}
 

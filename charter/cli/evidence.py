@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 from typer import Argument, Exit, Option
 
-from charter.audit import checkpoints, origins, receipts, rechecking, redaction
+from charter.audit import origins, receipts, rechecking, redaction
 from charter.audit.sentences import counted, pinned, who
 from charter.cli import output
 from charter.cli.details import print_checks
@@ -17,8 +17,9 @@ from charter.cli.labels import dollars, local_time, state_of
 from charter.cli.options import Id
 from charter.cli.session import session
 from charter.events.errors import BadInput
-from charter.inputs import read_text
+from charter.ledger.inputs import read_text
 from charter.projections.requests import last_runs
+from charter.signing import checkpoints
 
 MAX_SECRET_BYTES = 1 << 20
 NAMES_SHOWN = 20

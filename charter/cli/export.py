@@ -8,7 +8,7 @@ from charter.cli import output
 from charter.cli.options import At, moment
 from charter.cli.session import session
 from charter.events.errors import BadInput
-from charter.inputs import choose
+from charter.ledger.inputs import choose
 
 
 def export(

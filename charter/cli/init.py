@@ -5,12 +5,12 @@ from typing import Annotated
 
 from typer import Option
 
-from charter import project
 from charter.cli import output
 from charter.cli.session import session
-from charter.config import CONFIG_NAME
-from charter.guide import AGENTS_NAME, write_agents_block
-from charter.location import locate
+from charter.ledger.config import CONFIG_NAME
+from charter.ledger.location import locate
+from charter.project import creation as project
+from charter.project.guide import AGENTS_NAME, write_agents_block
 
 
 def init(

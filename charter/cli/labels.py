@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from charter.views import Packet
+from charter.packets.views import Packet
 
 STYLES = {
     "claimed": "cyan",

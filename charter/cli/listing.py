@@ -3,13 +3,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from charter import queries
 from charter.cli import output
 from charter.cli.labels import age, reason_of, state_of
 from charter.cli.options import At, ForAgent, Limit, moment, rows
 from charter.cli.session import session
-from charter.inputs import choose
-from charter.views import Packet
+from charter.ledger.inputs import choose
+from charter.packets import queries
+from charter.packets.views import Packet
 
 
 def queue(

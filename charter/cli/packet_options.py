@@ -7,7 +7,7 @@ from typer import Option
 from charter.cli.options import complete_ids, complete_specs
 from charter.events.errors import BadInput
 from charter.events.work import CheckType
-from charter.inputs import choose
+from charter.ledger.inputs import choose
 
 Many = list[str] | None
 

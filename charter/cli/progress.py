@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
 
 MIN_EVENTS = 5000  # a shorter log is done before the bar could be drawn
 

@@ -4,7 +4,7 @@ from typer import Argument, Option
 
 from charter.cli import output
 from charter.cli.session import session
-from charter.remote import Remote, set_remote, unset_remote
+from charter.project.team import Remote, set_remote, unset_remote
 
 
 def set_(

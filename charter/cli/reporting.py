@@ -7,9 +7,9 @@ from charter.cli import output
 from charter.cli.options import complete_ids
 from charter.cli.session import session
 from charter.events.errors import BadInput
-from charter.harness import reporting
-from charter.harness.results import MAX_RESULT_BYTES
-from charter.inputs import read_text
+from charter.harness.run import reporting
+from charter.ledger.inputs import read_text
+from charter.packets.results import MAX_RESULT_BYTES
 
 
 def report(

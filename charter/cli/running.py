@@ -10,10 +10,10 @@ from charter.cli.listing import work_table
 from charter.cli.options import ForAgent, complete_ids
 from charter.cli.session import session
 from charter.events.errors import BadInput
-from charter.harness.planning import plan
+from charter.harness.agent.planning import plan
 
 if TYPE_CHECKING:
-    from charter.harness.summary import RunSummary
+    from charter.harness.run.summary import RunSummary
 
 SUMMARY_ROWS = 20
 
@@ -76,7 +76,7 @@ def agent(
     options, ledger, names = _run_options(locals()), session.ledger(), packets or []
     if execute:
         from charter.cli.watching import progress
-        from charter.harness.dispatch import run
+        from charter.harness.run.dispatch import run
 
         with progress(ledger, jobs) as observer:
             summary = run(ledger, names, observer=observer, status=status or (), agent=agent, **options)
@@ -132,7 +132,7 @@ def invoke(
     """Add a packet and run it. Simple and medium work runs directly; complex work goes to the architect first."""
     given = dict(locals())
     from charter.cli.watching import progress
-    from charter.harness import routing
+    from charter.harness.run import routing
 
     ledger, fields = session.ledger(), o.packet_fields(given)
     if not dry_run:

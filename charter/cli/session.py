@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from charter.ledger import Ledger
+    from charter.ledger.core import Ledger
 
 
 class Session:
@@ -12,7 +12,7 @@ class Session:
     _ledger: "Ledger | None" = None
 
     def ledger(self, *, check_settings: bool = True) -> "Ledger":
-        from charter.ledger import open_ledger
+        from charter.ledger.core import open_ledger
 
         if self._ledger is None:
             self._ledger = open_ledger(actor=self.actor)

@@ -87,7 +87,7 @@ def plan(refs: Refs = None, dry_run: DryRun = False, limit: Limit = None) -> Non
 
     For a spec that is built already, run `charter spec sync --accept` first.
     """
-    from charter.specs.plan import UNBUILT, spec_plan
+    from charter.packets.spec_plan import UNBUILT, spec_plan
 
     planned = spec_plan(session.ledger(), refs or (), dry_run=dry_run)
     steps = sorted(planned.steps, key=lambda step: step.action == "skipped")[: rows(limit) or None]

@@ -16,7 +16,7 @@ from charter.cli.progress import log_progress
 from charter.cli.session import session
 from charter.cli.sql_table import table_lines
 from charter.events.errors import BadInput
-from charter.inputs import choose, read_text
+from charter.ledger.inputs import choose, read_text
 
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write to a file. Its extension can name the format.")

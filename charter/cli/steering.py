@@ -3,14 +3,14 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from charter import steering
 from charter.cli import output
 from charter.cli.details import print_checks
 from charter.cli.labels import reason_of, state_of
 from charter.cli.options import Id, complete_ids
 from charter.cli.session import session
 from charter.cli.watching import Lines
-from charter.views import Packet
+from charter.harness.run import steering
+from charter.packets.views import Packet
 
 Reason = Annotated[str, Option(metavar="TEXT", help="Why, for the record.")]
 Later = Annotated[bool, Option("--later", help="Leave the checks to the next run.")]

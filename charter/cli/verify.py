@@ -7,12 +7,12 @@ from typer import Option
 from charter.audit import verification
 from charter.audit.receipt_check import CheckedReceipt, ReceiptAudit, verify_receipt
 from charter.audit.sentences import counted, describe, who
-from charter.audit.signing import SignedApproval, Signer
 from charter.audit.verification import Audit
 from charter.cli import output
 from charter.cli.progress import log_progress
 from charter.cli.session import session
-from charter.location import locate
+from charter.ledger.location import locate
+from charter.signing.signatures import SignedApproval, Signer
 
 APPROVALS_SHOWN = 10
 

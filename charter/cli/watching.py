@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from charter.cli import output
 from charter.cli.labels import reason_of, span, state_of
-from charter.harness.runs import Observer
-from charter.ledger import Ledger
-from charter.queries import get_packet
+from charter.harness.context.run import Observer
+from charter.ledger.core import Ledger
+from charter.packets.queries import get_packet
 
 if TYPE_CHECKING:
     from rich.table import Table

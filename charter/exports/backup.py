@@ -9,15 +9,15 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from charter.audit.synced import synced_position
 from charter.events import disk
 from charter.events.catalog import blobs_named
 from charter.events.errors import BadInput, CharterError, LedgerDamaged
 from charter.events.log import FileLog
 from charter.events.segments import START, Command, Position
 from charter.git.repository import TREES_REF, TREES_REPOSITORY, Git, open_git
-from charter.ledger import Ledger
-from charter.location import Location
+from charter.ledger.core import Ledger
+from charter.ledger.location import Location
+from charter.ledger.synced import synced_position
 
 TREES_BUNDLE = "trees.bundle"
 MISSING_FILE = "missing-blobs"  # those that the ledger could not give, which each later backup tries again

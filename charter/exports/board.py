@@ -9,10 +9,10 @@ from msgspec.structs import asdict
 
 from charter.events import disk
 from charter.events.errors import BadInput, CharterError
-from charter.ledger import Ledger
-from charter.moments import Moment
+from charter.ledger.core import Ledger
+from charter.ledger.moments import Moment
+from charter.packets.views import Packet, Result, packet_view
 from charter.projections.state import Selection, State
-from charter.views import Packet, Result, packet_view
 
 _BOARD_NAMES = {"verification_spec": "verificationSpec", "verification_result": "verificationResult"}
 

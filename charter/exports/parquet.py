@@ -9,8 +9,8 @@ from charter.analysis.connection import connect_for, outside_ledger
 from charter.analysis.definitions import VIEWS
 from charter.analysis.queries import healing
 from charter.analysis.saving import copy_to_parquet, replacing
-from charter.ledger import Ledger
-from charter.moments import Moment
+from charter.ledger.core import Ledger
+from charter.ledger.moments import Moment
 
 
 class ParquetExport(Struct):

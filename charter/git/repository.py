@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from charter.events.errors import CharterError
-from charter.location import Location
+from charter.ledger.location import Location
 
 TREES_REF = "refs/charter/trees"
 TREES_REPOSITORY = "trees.git"  # inside the ledger, for a project that is not in git

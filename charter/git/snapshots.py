@@ -5,7 +5,7 @@ import shutil
 from contextlib import suppress
 
 from charter.git.repository import Git
-from charter.location import LINK_NAME
+from charter.ledger.location import LINK_NAME
 
 EXCLUDE_FILE = "charter-exclude"  # in a worktree's git directory: what its setup command made
 _NEVER = (f"/{LINK_NAME}", "__pycache__/", ".pytest_cache/", ".DS_Store")

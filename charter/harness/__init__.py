@@ -1,5 +1,1 @@
-"""Handing packets to agents, and judging what comes back.
-
-A run (`dispatch`) gives each packet a `job`. An `attempt` runs the agent in a `workspace`, `verification` reaches the
-verdict, and `landing` moves the target. `recovery` finishes what a dead run left.
-"""
+"""Handing packets to agents, and judging what comes back. `job/loop.py` is the place to start reading."""

@@ -16,7 +16,7 @@ from charter.importers.dates import time_of
 from charter.importers.fields import Record
 from charter.importers.sections import split_criteria
 from charter.importers.tasks import Reading, Standing, Task
-from charter.inputs import read_text
+from charter.ledger.inputs import read_text
 from charter.rules.validation import MAX_PACKET_BYTES
 
 FOLDERS = ("tasks", "completed", "drafts", "archive/tasks", "archive/drafts")

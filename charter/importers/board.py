@@ -9,9 +9,9 @@ from charter.importers import fields as f
 from charter.importers.dates import time_of
 from charter.importers.fields import Record
 from charter.importers.tasks import Posted, Reading, Standing, Task
-from charter.inputs import bare, typed
+from charter.ledger.inputs import bare, typed
+from charter.packets.views import Packet
 from charter.rules.validation import validate_name
-from charter.views import Packet
 
 _WORK = frozenset(map(bare, Work.__struct_fields__)) - {"after", "parent"}
 _KNOWN = frozenset(map(bare, Packet.__struct_fields__))

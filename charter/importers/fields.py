@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from charter.events.work import Priority
 from charter.importers.tasks import Reading, Standing
-from charter.inputs import bare
+from charter.ledger.inputs import bare
 
 Record = dict[str, Any]
 

@@ -7,7 +7,6 @@ from typing import get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from charter.authoring import refuse_secrets, stored
 from charter.events.envelope import Event
 from charter.events.errors import BadInput
 from charter.events.packets import CommandsHeld, PacketCreated, Phase, PhaseChanged, Source, Verdict
@@ -16,12 +15,14 @@ from charter.importers.links import Link, link
 from charter.importers.recognise import Format, read_tasks
 from charter.importers.repeats import Repeats, find_repeats
 from charter.importers.tasks import Reading, Skip, Standing, Task
-from charter.inputs import choose
-from charter.ledger import SHORT_CHARS, Ledger
+from charter.ledger.core import Ledger
+from charter.ledger.inputs import choose
+from charter.ledger.long_text import SHORT_CHARS, short_text
+from charter.packets.authoring import refuse_secrets, stored
+from charter.packets.views import title_of
 from charter.projections.state import State
 from charter.rules.creation import Draft, Origin, commands_of, create
 from charter.rules.validation import validate_name, validate_work
-from charter.views import title_of
 
 REPEATED = "already imported"
 
@@ -160,7 +161,7 @@ def _append(ledger: Ledger, tasks: list[Task], drafts: list[Draft], dry_run: boo
         return ledger.read(lambda state: create(state, drafts, origin))
     for task, draft in zip(tasks, stored(ledger, drafts), strict=True):
         if verdict := draft.verdict:
-            summary, blob = ledger.spill(verdict.summary)
+            summary, blob = short_text(ledger, verdict.summary)
             if task.posted and task.posted.result_text not in ("", verdict.summary):
                 blob = ledger.put(task.posted.result_text)
             draft.verdict = replace(verdict, summary=summary, text_blob=blob)

@@ -15,8 +15,8 @@ from charter.importers.dates import DateOrder
 from charter.importers.github import read_github
 from charter.importers.spreadsheet import read_spreadsheet
 from charter.importers.tasks import Reading
-from charter.inputs import read_text
-from charter.packet_files import MAX_FILE_BYTES, json_values
+from charter.ledger.inputs import read_text
+from charter.packets.files import MAX_FILE_BYTES, json_values
 
 Format = Literal["beads", "backlog", "taskmaster", "ralph", "board", "github", "checklist", "csv"]
 Records = list[tuple[str, object]]

@@ -14,9 +14,9 @@ from msgspec import Struct
 from charter.events.packets import Phase
 from charter.importers.fields import digest
 from charter.importers.tasks import Reading, Task
+from charter.packets.views import title_of
 from charter.projections.state import Selection, State
 from charter.rules.ids import is_packet_id
-from charter.views import title_of
 
 MOVED_SHARE = 0.8  # lists under two names are one if this much of the shorter is in the longer
 

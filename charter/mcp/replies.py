@@ -2,9 +2,9 @@
 
 import msgspec
 
-from charter.harness.reporting import Reported
+from charter.harness.run.reporting import Reported
+from charter.packets.views import Packet, RequestInFull, Result
 from charter.specs.attach import SpecText
-from charter.views import Packet, RequestInFull, Result
 
 Reply = dict[str, object]
 

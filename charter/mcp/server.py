@@ -14,10 +14,10 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from charter.events.errors import CharterError
-from charter.harness.reporting import in_a_run
-from charter.harness.runs import REQUEST_VARIABLES
-from charter.inputs import suggestion
-from charter.location import locate
+from charter.harness.context.run import REQUEST_VARIABLES
+from charter.harness.run.reporting import in_a_run
+from charter.ledger.inputs import suggestion
+from charter.ledger.location import locate
 from charter.mcp.tools import Tools
 from charter.version import __version__
 

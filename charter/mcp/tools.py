@@ -5,9 +5,9 @@ from typing import Annotated
 from pydantic import Field
 
 import charter
-from charter.events.requests import ClaimStatus
+from charter.events.requests import ReportStatus
 from charter.events.work import Complexity, Priority
-from charter.ledger import Ledger, open_ledger
+from charter.ledger.core import Ledger, open_ledger
 from charter.mcp import replies
 from charter.mcp.replies import Reply
 from charter.specs.attach import spec_names
@@ -92,7 +92,7 @@ class Tools:
 
     def report(
         self,
-        status: ClaimStatus,
+        status: ReportStatus,
         message: Annotated[str, Field(description="What you did, or your question, or what stops you.")] = "",
         request: Annotated[str, Field(description="The id from claim. Not needed if Charter started you.")] = "",
         criteria_met: Annotated[dict[str, bool] | None, Field(description="By criterion, word for word.")] = None,

@@ -65,7 +65,7 @@ def has_expired(packet: PacketState, now: str) -> bool:
 
 def is_planning(packet: PacketState) -> bool:
     """Whether a split packet still awaits the architect's plan."""
-    return packet.split and not any(reason == WAITS_FOR_CHILDREN for _, _, reason in packet.history)
+    return packet.split and not packet.divided
 
 
 def children_are_done(state: State, packet: PacketState) -> bool:

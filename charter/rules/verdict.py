@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from charter.events.packets import Verdict
-from charter.events.requests import CheckRun, Claim, ReviewRecorded
+from charter.events.requests import AgentReport, CheckRun, ReviewRecorded
 from charter.events.work import Work
 
 NEEDS_NO_FILES = ("report", "review", "plan", "decision")
@@ -16,7 +16,7 @@ class Evidence(Struct, kw_only=True):
     """What is known of one tree."""
 
     tree: str
-    claim: Claim
+    claim: AgentReport
     checks: Sequence[CheckRun] = ()  # the last run of each
     files: Sequence[str] = ()  # what the packet changed
     changed: bool  # by its agent or its children, and not only by a check

@@ -6,8 +6,8 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from charter.config import RunnerSettings
 from charter.events.requests import Usage
+from charter.ledger.config import RunnerSettings
 
 
 class Launch(Struct, kw_only=True, frozen=True):

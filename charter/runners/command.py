@@ -5,8 +5,8 @@ import re
 
 from msgspec.structs import replace
 
-from charter.config import RunnerSettings
 from charter.events.errors import BadInput
+from charter.ledger.config import RunnerSettings
 from charter.runners.base import Fault, Invocation, Launch, Outcome
 from charter.runners.claude import ClaudeStream
 from charter.runners.codex import CodexStream, refused_edit

@@ -7,7 +7,7 @@ import sysconfig
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from charter.config import RunnerSettings
+from charter.ledger.config import RunnerSettings
 from charter.runners.base import Launch
 from charter.runners.shell import simple_commands, without_redirections
 

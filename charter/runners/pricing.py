@@ -5,8 +5,8 @@ from math import isfinite
 
 from msgspec.structs import replace
 
-from charter.config import Price
 from charter.events.requests import Usage
+from charter.ledger.config import Price
 
 TOKENS_PER_PRICE = 1_000_000
 

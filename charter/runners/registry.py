@@ -2,9 +2,9 @@
 
 from importlib.metadata import entry_points
 
-from charter.config import CONFIG_NAME, Config, RunnerSettings
 from charter.events.errors import BadInput, CharterError
-from charter.inputs import suggestion
+from charter.ledger.config import CONFIG_NAME, Config, RunnerSettings
+from charter.ledger.inputs import suggestion
 from charter.runners.base import Runner
 from charter.runners.command import Command
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from charter.events.requests import SpecPin
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
 from charter.specs.documents import Document, Section, spelled
 from charter.specs.drift import Drift, Spec, read_spec_folders
 from charter.specs.refs import Refs

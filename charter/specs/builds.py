@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from charter.events.requests import SpecPin
 from charter.events.specs import SpecAccepted
-from charter.moments import Moment
+from charter.ledger.moments import Moment
 from charter.projections.packets import ACTIVE, PacketState
 from charter.projections.requests import RequestState
 from charter.projections.state import Selection, State

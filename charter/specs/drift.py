@@ -7,8 +7,8 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
-from charter.ledger import Ledger
-from charter.moments import Moment
+from charter.ledger.core import Ledger
+from charter.ledger.moments import Moment
 from charter.projections.specs import SpecState
 from charter.specs.documents import Document
 from charter.specs.scan import Scan, scan

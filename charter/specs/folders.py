@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from charter.config import CONFIG_NAME, Config
 from charter.events.errors import BadInput
+from charter.ledger.config import CONFIG_NAME, Config
 from charter.specs.documents import Problem
 
 SUFFIXES = (".md", ".markdown", ".mdx")

@@ -7,7 +7,8 @@ from msgspec import Struct
 from charter.events.envelope import Event
 from charter.events.errors import BadInput, CharterError
 from charter.events.specs import SpecAccepted, SpecAcknowledged
-from charter.ledger import SHORT_CHARS, Ledger
+from charter.ledger.core import Ledger
+from charter.ledger.long_text import SHORT_CHARS
 from charter.projections.state import State
 from charter.specs.attach import pin
 from charter.specs.builds import histories

@@ -6,7 +6,7 @@ from zlib import crc32
 
 from msgspec import DecodeError, msgpack
 
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
 from charter.specs.documents import Outline, Unreadable
 
 PARSER_VERSION = 1  # raise this when a text would parse differently

@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 from charter.events.errors import BadInput
 from charter.events.requests import SpecPin
-from charter.inputs import suggestion
+from charter.ledger.inputs import suggestion
 from charter.specs.documents import Document, Section, slug_of
 from charter.specs.drift import Drift, Spec
 

@@ -10,8 +10,8 @@ from msgspec import Struct
 from charter.events import disk
 from charter.events.errors import CharterError
 from charter.events.specs import SpecRenamed, SpecSynced
-from charter.ledger import Ledger
-from charter.moments import Moment
+from charter.ledger.core import Ledger
+from charter.ledger.moments import Moment
 from charter.projections.specs import SpecState
 from charter.specs.documents import Unreadable, text_from, version_of
 from charter.specs.drift import Spec, read_spec_folders

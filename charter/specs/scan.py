@@ -7,7 +7,7 @@ from unicodedata import normalize
 
 from msgspec import Struct
 
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
 from charter.projections.specs import SpecState
 from charter.rules.validation import MAX_NAME_CHARS
 from charter.specs.documents import MAX_DOCUMENT_BYTES, Document, Problem, Unreadable, text_from, version_of

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from charter.ledger import Ledger
-from charter.moments import Moment
+from charter.ledger.core import Ledger
+from charter.ledger.moments import Moment
 from charter.specs.diffs import text_diff
 from charter.specs.documents import Problem
 from charter.specs.drift import Drift, Spec, read_spec_folders

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
 from charter.specs.documents import Document, Outline, Section, Unreadable, text_from, version_of
 from charter.specs.outline_cache import OutlineCache
 

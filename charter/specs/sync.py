@@ -6,7 +6,7 @@ from typing import TypeVar
 from charter.events.envelope import Event
 from charter.events.errors import CharterError
 from charter.events.specs import SectionRename, SpecRemoved, SpecRenamed, SpecSynced
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
 from charter.projections.state import State
 from charter.specs.drift import Drift, Spec, read_spec_folders
 from charter.specs.status import SpecStatus, selected_drift, status_of

@@ -5,8 +5,8 @@ from typing import get_args
 
 from msgspec import Struct
 
-from charter.ledger import Ledger
-from charter.moments import Moment
+from charter.ledger.core import Ledger
+from charter.ledger.moments import Moment
 from charter.specs.builds import Basis, histories
 from charter.specs.coverage import Coverage, PartState
 from charter.specs.documents import Problem

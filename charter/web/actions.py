@@ -7,7 +7,7 @@ from msgspec import Struct
 
 import charter
 from charter.events.errors import CharterError
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
 from charter.projections.packets import PacketState
 from charter.projections.state import State
 from charter.rules import steering

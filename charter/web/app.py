@@ -14,8 +14,8 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from charter.events.errors import BadInput, CharterError, LedgerDamaged
-from charter.inputs import typed
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
+from charter.ledger.inputs import typed
 from charter.web import actions, graph, lists, packet_page, specs, sql
 from charter.web.charts import Charts
 from charter.web.guard import Guard

@@ -6,10 +6,10 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from charter.cli.labels import reason_of, state_of
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
+from charter.packets.views import Packet, packet_view
 from charter.projections.packets import PacketState
 from charter.projections.state import State
-from charter.views import Packet, packet_view
 
 Answer = dict[str, object]
 PageNumber = Annotated[int, Meta(ge=1, le=10**9)]

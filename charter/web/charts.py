@@ -5,7 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from threading import Lock
 
 from charter.analysis.stats import stats
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
 from charter.web.cards import Answer, View
 
 REPORTS = ("throughput", "pass_rate", "cost")

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable
 
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
 from charter.projections.packets import PacketState
 from charter.projections.state import Selection, State
 from charter.rules.ids import packet_named

@@ -4,11 +4,11 @@ from msgspec.structs import replace
 
 from charter.events.packets import Phase
 from charter.events.work import Priority
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
+from charter.packets.queries import phases_named
+from charter.packets.views import packet_view
 from charter.projections.packets import CLAIMED, PacketState
 from charter.projections.state import Order, Selection, State
-from charter.queries import phases_named
-from charter.views import packet_view
 from charter.web.actions import offers
 from charter.web.cards import Answer, PageNumber, View, answer, card, card_of, page_within
 

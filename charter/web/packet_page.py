@@ -5,13 +5,13 @@ from typing import Literal
 
 from charter.audit.entries import entries_at
 from charter.audit.stories import Spending
-from charter.harness.places import live_folder
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
+from charter.ledger.location import live_folder
+from charter.packets.views import packet_view, request_view
 from charter.projections.requests import RequestState, last_runs
 from charter.projections.state import State
 from charter.rules.ids import resolve
 from charter.rules.lifecycle import MAX_ATTEMPTS
-from charter.views import packet_view, request_view
 from charter.web.actions import offers
 from charter.web.cards import Answer, View, answer, card, card_of
 

@@ -6,7 +6,7 @@ import socket
 import uvicorn
 
 from charter.events.errors import CharterError
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
 from charter.web.app import create_app
 
 HOST = "127.0.0.1"

@@ -4,7 +4,7 @@ from collections import Counter
 
 from msgspec.structs import asdict
 
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
 from charter.specs.trace import Part, spec_trace
 from charter.web.cards import Answer, PageNumber, View, page_within
 

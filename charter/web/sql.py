@@ -4,7 +4,7 @@ from msgspec.structs import asdict
 
 from charter.analysis.bounded import bounded_sql
 from charter.analysis.definitions import VIEWS, column_notes, definition, summary
-from charter.ledger import Ledger
+from charter.ledger.core import Ledger
 from charter.web.cards import Answer, View
 
 

@@ -9,7 +9,7 @@ from charter.events.blobs import Blobs
 from charter.events.log import FileLog
 from charter.git.repository import open_git
 from charter.git.snapshots import snapshot
-from charter.location import Location
+from charter.ledger.location import Location
 from tests.audit.scenes import finished, rewrite
 from tests.support import Repo
 

@@ -3,8 +3,8 @@ import json
 import pytest
 
 import charter
-from charter.audit.signing import signed_approval
 from charter.events import log
+from charter.signing.signatures import signed_approval
 from tests.audit.scenes import append, approval, finished, rewrite, the
 
 

@@ -3,10 +3,10 @@
 import os
 from functools import partial
 
-from charter.authoring import add_drafts, draft_of
 from charter.events import packets as p
 from charter.events import requests as r
 from charter.events.work import Policy
+from charter.packets.authoring import add_drafts, draft_of
 from charter.rules.creation import Origin
 
 DIFF = """\

@@ -5,7 +5,7 @@ import pytest
 
 from charter.cli.commands import COMMANDS
 from charter.events.errors import BadInput
-from charter.guide import BLOCK, END, GUIDE, START, write_agents_block
+from charter.project.guide import BLOCK, END, GUIDE, START, write_agents_block
 from tests.support import CHARTER, Repo
 
 

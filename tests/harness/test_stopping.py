@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 import charter
-from charter.harness import fleet
+from charter.harness.agent import runner_pool as fleet
 from tests.harness.scripts import DONE, execute, finish, is_running, landed, launch, pids_in, requests_of, run
 from tests.support import wait_until
 

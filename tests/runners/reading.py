@@ -4,7 +4,7 @@ import io
 import json
 from pathlib import Path
 
-from charter.config import Config, RunnerSettings
+from charter.ledger.config import Config, RunnerSettings
 from charter.runners.base import Launch
 from charter.runners.command import Command
 from charter.runners.registry import load_runner

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from charter.config import load_config
+from charter.ledger.config import load_config
 from charter.runners.registry import load_runner
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "runners.md").read_text()

@@ -1,7 +1,7 @@
 import pytest
 
-from charter.config import Config, RunnerSettings
 from charter.events.errors import BadInput, CharterError
+from charter.ledger.config import Config, RunnerSettings
 from charter.runners.registry import load_runner, runner_names
 from tests.runners.reading import PRESETS, launch
 

@@ -80,7 +80,7 @@ def test_names_for_completion(shop):
 def test_unchanged_files_load_no_parser(shop):
     shop.write({"spec/a.md": "---\nid: a\n---\n", "spec/broken.md": "---\n[\n---\n"})
     code = (
-        "import sys; from charter.ledger import open_ledger; from charter.specs.attach import spec_context\n"
+        "import sys; from charter.ledger.core import open_ledger; from charter.specs.attach import spec_context\n"
         "spec_context(open_ledger(), ['auth#login']); print(sorted({'yaml', 'markdown_it'} & set(sys.modules)))"
     )
     loaded = [subprocess.check_output([sys.executable, "-c", code], cwd=shop.path, text=True) for _ in range(2)]

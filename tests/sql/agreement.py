@@ -9,12 +9,12 @@ from charter.events.envelope import timestamp, type_of
 from charter.events.ledger import BaseChecked
 from charter.events.requests import CheckRan, CheckRun
 from charter.events.work import Work
-from charter.harness.handing_in import BY_HAND
+from charter.harness.run.manual_reports import BY_HAND
+from charter.packets.views import request_view
 from charter.projections.fold import fold
 from charter.projections.packets import ACTIVE, STATUSES
 from charter.projections.requests import last_runs
 from charter.rules.verdict import _said
-from charter.views import request_view
 
 
 def assert_views_equal_folds(ledger, at=None):
@@ -104,7 +104,7 @@ def _request(ledger, state, request):
         **_fields(request.exited, "duration_ms stdout_blob stderr_blob output_blob"),
         **_fields(request.recorded, "files_changed diff_blob"),
         **_fields(request.started, "run"),
-        "result_text": request.claim and request.claim.summary,
+        "result_text": request.report and request.report.summary,
         "checks_passed": all(required) if required else None,
         "by_agent": _by_agent(request),
         "first_attempt": request is first,
@@ -138,7 +138,7 @@ def _check(state, event):
 
 
 def _criteria(state, packet):
-    claim = state.requests[packet.verdict_request].claim if packet.verdict_request else None
+    claim = state.requests[packet.verdict_request].report if packet.verdict_request else None
     for number, criterion in enumerate(packet.work.success_criteria, 1):
         yield {
             "packet": packet.id,

@@ -88,7 +88,7 @@ class Story:
         self.write(r.RequestExited(**ids, exit_code=0, duration_ms=600_000, usage=usage, **printed))
         if runs:
             self.write(
-                r.RequestReported(**ids, claim=r.Claim(status="done", via="report", summary="All done")),
+                r.RequestReported(**ids, claim=r.AgentReport(status="done", via="report", summary="All done")),
                 p.PhaseChanged(**ids, phase="VERIFYING", reason="reported"),
                 r.TreeRecorded(**ids, tree=tree, base_tree=tree, diff_blob=blob, files_changed=1),
             )

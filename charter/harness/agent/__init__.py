@@ -1,0 +1,1 @@
+"""Running an agent: its role, its prompt, its runner, and what it hands in."""

@@ -1,0 +1,180 @@
+"""One execution of an agent: its inbox, its environment, its output, and when to stop waiting for it."""
+
+import os
+import shlex
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from io import BytesIO
+from pathlib import Path
+from typing import Any, Literal
+
+from charter.events import disk
+from charter.events.requests import Usage
+from charter.harness.agent.prompt import charter_program
+from charter.harness.agent.runner_pool import Assignment
+from charter.harness.context.job import Job
+from charter.harness.process.capture import Capture, store
+from charter.harness.process.supervised import STDOUT, Process
+from charter.ledger.core import Ledger
+from charter.ledger.location import live_folder, state_folder
+from charter.packets.inbox import MESSAGES, Inbox
+from charter.runners.base import Fault, Launch, Outcome
+from charter.runners.pricing import priced
+
+STREAMS = ("stdout", "stderr", "output")
+STDERR_TAIL_BYTES = 16_000
+TALKING_GRACE = 3  # times the grace period, for an agent that has reported and still prints
+
+
+class Live:
+    """An execution's files, which outlast a killed run. See `live_folder`."""
+
+    def __init__(self, ledger: Ledger, name: str) -> None:
+        self._ledger, self.folder = ledger, live_folder(ledger.location, name)
+
+    def create(self, run: str) -> None:
+        inbox = state_folder() / "in" / os.urandom(4).hex()  # short, since clients put sockets in their TMPDIR
+        disk.make_directory(inbox / MESSAGES)
+        disk.make_directory(self.folder)
+        (self.folder / "inbox").symlink_to(inbox)
+        disk.write_file(self.folder / "run", [run.encode()])
+
+    @property
+    def inbox(self) -> Inbox:
+        return Inbox((self.folder / "inbox").resolve())
+
+    @property
+    def run(self) -> str | None:
+        try:
+            return (self.folder / "run").read_text()
+        except OSError:
+            return None
+
+    def blobs(self) -> dict[str, Any]:
+        return {f"{name}_blob": store(self._ledger, self.folder / name) for name in STREAMS}
+
+    def remove(self) -> None:
+        shutil.rmtree(self.inbox.folder, ignore_errors=True)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+class Execution:
+    def __init__(self, job: Job, live: Live, assignment: Assignment, agent: str, prompt_blob: str) -> None:
+        self.job, self.live, self.assignment = job, live, assignment
+        self._agent, self._prompt_blob = agent, prompt_blob
+        self.inbox = live.inbox
+        self.started = False
+        self.exit_code: int | None = None
+        self.ending: Literal["exit", "time-out", "grace"] = "exit"
+        self.duration_ms = 0
+        self.outcome = Outcome()
+        self._stream = assignment.runner.stream()
+        self._stderr_tail = b""
+        self._printed_at = 0.0
+
+    @property
+    def usage(self) -> Usage:
+        return priced(self.outcome.usage, self.model, self.job.ledger.config.prices)
+
+    @property
+    def model(self) -> str | None:
+        return self.outcome.model or self.assignment.model
+
+    def run(
+        self,
+        directory: Path,
+        checks: Sequence[str],
+        minutes: float,
+        on_start: Callable[[str], None],
+        read_inbox: Callable[[], bool],
+    ) -> None:
+        """`on_start` gets the command line. `read_inbox` says whether a report has just come."""
+        ledger, prompt_file = self.job.ledger, self.inbox.folder / "prompt.md"
+        blobs = ledger.log.blobs
+        shutil.copyfile(blobs.find(self._prompt_blob) or blobs.path(self._prompt_blob), prompt_file)
+        launch = Launch(
+            workdir=directory,
+            inbox=self.inbox.folder,
+            prompt_file=prompt_file,
+            charter=charter_program(),
+            checks=tuple(checks),
+            model=self.assignment.model,
+        )
+        invocation = self.assignment.runner.invocation(launch)
+        self._captures = [Capture(self.live.folder / name, ledger.masker) for name in STREAMS]
+        start = asked_at = time.monotonic()
+        reported_at, grace = 0.0, ledger.config.report_grace_seconds
+
+        def go_on() -> bool:
+            nonlocal reported_at, asked_at
+            if (now := time.monotonic()) - asked_at < 0.02:
+                return True
+            asked_at = now
+            self.job.guard()
+            reported_at = now if read_inbox() else reported_at
+            late = now - start > minutes * 60
+            if reported_at and (
+                late or now - max(reported_at, self._printed_at) > grace or now - reported_at > grace * TALKING_GRACE
+            ):
+                self.ending = "grace"
+            elif late:
+                self.ending = "time-out"
+            return self.ending == "exit"
+
+        env = self._environment(launch) | invocation.env
+        try:
+            with Process(invocation.argv, directory, env, self._take, stdin=prompt_file) as process:
+                try:
+                    self.started = True
+                    on_start(shlex.join(invocation.argv))
+                    process.wait(go_on)
+                finally:
+                    self.inbox.close()
+            self.exit_code = process.exit_code
+        finally:
+            self.duration_ms = int((time.monotonic() - start) * 1000)
+            self._finish()
+        if not process.started:
+            self.outcome = Outcome(
+                fault=Fault(kind="missing", message=self._stderr_tail.decode(errors="replace").strip())
+            )
+
+    def _environment(self, launch: Launch) -> dict[str, str]:
+        job, location = self.job, self.job.ledger.location
+        env = job.run.environment()
+        env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), str(launch.charter.parent)])
+        if location.git_common_dir is None or location.directory != location.git_common_dir / "charter":
+            env["CHARTER_DIR"] = str(location.directory)  # a worktree would not lead to it
+        return env | {
+            "CHARTER_REQUEST_ID": job.request_id,
+            "CHARTER_PACKET_ID": job.packet_id,
+            "CHARTER_PROMPT_FILE": str(launch.prompt_file),
+            "CHARTER_PROMPT_SHA256": self._prompt_blob,
+            "CHARTER_INBOX": str(launch.inbox),
+            "CHARTER_RUN_LEDGER": str(location.directory),
+            "CHARTER_ACTOR": self._agent,
+            "TMPDIR": str(launch.inbox),
+        }
+
+    def _take(self, stream: int, data: bytes) -> None:
+        self._printed_at = time.monotonic()
+        self._show(stream, self._captures[stream != STDOUT].add(data))
+
+    def _show(self, stream: int, lines: bytes) -> None:
+        if stream == STDOUT:
+            text = "".join(map(self._stream.feed, BytesIO(lines)))
+        else:
+            text = lines.decode(errors="replace")
+            self._stderr_tail = (self._stderr_tail + lines)[-STDERR_TAIL_BYTES:]
+        if text:
+            # Masked once more, since a secret that JSON's escapes hid is now plain.
+            data = self.job.ledger.masker.mask(text.encode(errors="replace"))
+            self._captures[2].add(data)
+            self.job.run.observer.output(self.job.packet_id, data.decode(errors="replace"))
+
+    def _finish(self) -> None:
+        for stream, capture in enumerate(self._captures[:2], STDOUT):
+            self._show(stream, capture.finish())
+        self._captures[2].finish()
+        self.outcome = self._stream.finish(self.exit_code, self._stderr_tail.decode(errors="replace"))

@@ -1,0 +1,165 @@
+"""The prompt, as a pipeline: role, skills, packet, specs, enrichment, response shape."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from charter.events.work import Check, Work
+from charter.harness.agent.roles import role_of, skills_of
+from charter.ledger.core import Ledger
+from charter.specs.attach import SpecContext
+
+MAX_SPEC_BYTES = 900_000  # in one prompt; Codex takes 1,048,576 characters in all
+
+_EXAMPLE = """\
+{
+  "status": "done | failed | blocked",
+  "summary": "<what you did, or what stopped you>",
+  "output_files": ["<path>"],
+  "criteria_met": {"<a success criterion, word for word>": true},
+  "follow_up_packets": [{"key": "<name>", "agent": "dev", "instruction": "<more work>", "after": ["<another key>"]}]
+}"""
+
+
+class Brief(Struct, kw_only=True):
+    """All that a prompt is made of."""
+
+    packet: str
+    request: str
+    agent: str
+    directory: Path
+    work: Work
+    checks: tuple[Check, ...]
+    attempt: int
+    attempts: int
+    planning: bool  # the architect's turn at a split packet
+    specs: SpecContext
+    results: list[tuple[str, str]]  # of related packets: a heading and a text
+    notes: list[str]
+    earlier: list[str]
+    feedback: str
+    has_edits: bool
+
+
+def charter_program() -> Path:
+    """This Charter, by its absolute path: a login shell may lose PATH."""
+    beside = Path(sys.executable).with_name("charter")
+    if beside.exists():
+        return beside
+    from shutil import which
+
+    return Path(os.path.abspath(which("charter") or sys.argv[0]))
+
+
+def fenced(text: str, kind: str = "") -> str:
+    """Text in a fence that it cannot close."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{kind}\n{text.rstrip(chr(10))}\n{fence}"
+
+
+def _listed(title: str, items: Iterable[str]) -> Iterator[str]:
+    if lines := [f"- {item}" for item in items]:
+        yield "\n".join([f"## {title}", "", *lines])
+
+
+def _role(ledger: Ledger, brief: Brief) -> Iterator[str]:
+    yield f"# Role: {brief.agent}"
+    yield role_of(ledger.config, brief.agent).prompt or ""
+    yield "Nobody is watching, so do not wait for an answer. If you cannot go on, report that you are blocked."
+
+
+def _skills(ledger: Ledger, brief: Brief) -> Iterator[str]:
+    for folder, text in skills_of(ledger.root, role_of(ledger.config, brief.agent)):
+        place = folder.relative_to(ledger.root) if folder.is_relative_to(ledger.root) else folder
+        yield f"# Skill: {folder.name}\n\nIts files are in {place}.\n\n{text.strip()}"
+
+
+def _packet(ledger: Ledger, brief: Brief) -> Iterator[str]:
+    work, context = brief.work, brief.work.context
+    yield f"# Packet {brief.packet}"
+    yield (
+        f"Repository: {brief.directory}\nRequest: {brief.request}, attempt {brief.attempt} of {brief.attempts}\n"
+        f"Priority: {work.priority}\nTime limit: {work.timeout_minutes} minutes"
+    )
+    yield f"## Instruction\n\n{work.instruction.strip()}"
+    if brief.planning:
+        yield (
+            "## Your part\n\nDo not build this yourself. Divide it into follow-up packets for other agents, each "
+            "with an instruction that stands alone, and with `after` where order matters. The checks below run once "
+            "they are all done."
+        )
+    yield from _listed("Files to read", context.files)
+    yield from _listed("Folders to explore", context.directories)
+    yield from _listed("References", context.references)
+    if context.notes:
+        yield f"## Notes\n\n{context.notes}"
+    if expected := ": ".join(filter(None, [work.expected_output.type, work.expected_output.description])):
+        yield f"## Expected output\n\n{expected}"
+    yield from _listed("Success criteria", work.success_criteria)
+    if brief.checks:
+        yield "## Checks\n\nCharter runs these itself when you finish. Changing a test to pass them needs approval."
+        for check in brief.checks:
+            facts = [check.type, "required" if check.required else "optional", check.cwd and f"in {check.cwd}"]
+            yield f"{', '.join(filter(None, facts))}:\n{fenced(check.command, 'sh')}"
+
+
+def _specs(ledger: Ledger, brief: Brief) -> Iterator[str]:
+    room, drift = MAX_SPEC_BYTES, brief.specs.drift
+    for attachment in brief.specs.attachments:
+        yield f"# Spec {attachment.ref} ({attachment.pin.path})"
+        if (size := len(attachment.text.encode())) <= room:
+            room -= size
+            yield fenced(attachment.text, "markdown")
+        else:
+            yield f"Too long to include. Read {attachment.pin.path}."
+    for name in brief.specs.missing:
+        yield f"# Spec {name}\n\nThis was attached, but no longer exists."
+    if drift:
+        yield "# Spec drift"
+        yield from _listed("Changes that are not synced yet", drift)
+
+
+def _enrichment(ledger: Ledger, brief: Brief) -> Iterator[str]:
+    for heading, text in brief.results:
+        yield f"# Result of {heading}\n\n{fenced(text)}"
+    if brief.earlier or brief.notes:
+        yield "# Earlier attempts"
+    yield from _listed("How they ended", brief.earlier)
+    if brief.has_edits:
+        yield "Their edits are in the files. Go on from them."
+    if brief.feedback:
+        yield f"## What to fix\n\n{brief.feedback}"
+    for note in brief.notes:
+        yield f"## A person answered\n\n{note}"
+
+
+def _response(ledger: Ledger, brief: Brief) -> Iterator[str]:
+    charter = shlex.quote(str(charter_program()))
+    yield "# Response"
+    yield "Edit the files in the repository above, and leave committing to Charter. As your last step, run:"
+    yield fenced(f"{charter} report --request {brief.request} --status done --message 'What you did'", "sh")
+    yield (
+        "Use `--status failed` if it cannot be done, or `--status blocked` with your question. "
+        f"`{charter} add 'INSTRUCTION' --agent NAME` hands work to another agent. "
+        "If you cannot run commands, end your final message with this block instead, filled in:"
+    )
+    yield fenced(_EXAMPLE, "workresult")
+
+
+PIPELINE: tuple[Callable[[Ledger, Brief], Iterator[str]], ...] = (
+    _role,
+    _skills,
+    _packet,
+    _specs,
+    _enrichment,
+    _response,
+)
+
+
+def render(ledger: Ledger, brief: Brief) -> str:
+    return "\n\n".join(part for stage in PIPELINE for part in stage(ledger, brief)) + "\n"

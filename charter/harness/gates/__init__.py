@@ -1,0 +1,1 @@
+"""Gates look at a recorded tree and add findings to the evidence. `order` lists them."""

@@ -1,0 +1,103 @@
+"""The reviewer: a role that judges the criteria which no check proves, in a scratch copy that it cannot harm."""
+
+from charter.events.requests import ReviewRecorded
+from charter.harness.agent.execution import Execution, Live
+from charter.harness.agent.intake import claim_of
+from charter.harness.agent.prompt import fenced
+from charter.harness.agent.roles import role_of, skills_of
+from charter.harness.agent.runner_pool import Fleet
+from charter.harness.context.job import Job
+from charter.harness.context.run import Interrupted
+from charter.harness.workspace.scratch import scratch_tree
+from charter.ledger.long_text import whole_work
+from charter.packets.inbox import Reply
+from charter.packets.results import WorkResult, result_in
+from charter.rules.verdict import Evidence, proving
+
+MAX_DIFF_BYTES = 200_000
+
+_EXAMPLE = """\
+{"status": "done", "summary": "<what is wrong, and where>", "criteria_met": {"<a criterion, word for word>": true}}"""
+
+
+def review(job: Job, fleet: Fleet, evidence: Evidence) -> ReviewRecorded | None:
+    packet = job.packet()
+    agent = packet.policy.reviewer if packet.policy else None
+    criteria = [each for each in packet.work.success_criteria if not proving(evidence.checks, each)]
+    if not agent or not criteria or evidence.claim.via == "manual":
+        return None
+    assignment = fleet.assign(agent, packet.work.complexity, own_runner_first=True)
+    fleet.wait_for(assignment.name, job.guard)
+    prompt = job.ledger.masker.mask_text(_prompt(job, agent, criteria, evidence))
+    live, prompt_blob, reports = (
+        Live(job.ledger, f"{job.request_id}-review"),
+        job.ledger.put(prompt),
+        list[WorkResult](),
+    )
+    live.create(job.run.id)
+    execution = Execution(job, live, assignment, agent, prompt_blob)
+
+    def read_inbox() -> bool:
+        before = len(reports)
+        for name, message in execution.inbox.unread():
+            reports.extend(filter(None, [message.result]))
+            execution.inbox.reply(
+                name, Reply(error=(1, "refused", "A reviewer cannot add packets.", "Object instead."))
+            )
+        return len(reports) > before
+
+    try:
+        with scratch_tree(job.run, evidence.tree, job.guard, setup=False) as scratch:
+            assert scratch.work_tree
+            minutes = packet.work.timeout_minutes
+            execution.run(scratch.work_tree, (), minutes, lambda _: job.step(f"{agent} is reviewing"), read_inbox)
+        read_inbox()
+        output_blob = live.blobs()["output_blob"]
+    finally:
+        live.remove()
+    result = reports[-1] if reports else result_in(execution.outcome.final_message, prompt)
+    if result is None and (fault := execution.outcome.fault):
+        fleet.note_fault(assignment.name, fault)
+        raise Interrupted(f"the reviewer's runner, {assignment.name}: {fault.message}")
+    fleet.charge(assignment.name, execution.usage)
+    if result is None:
+        job.run.observer.warn(f"{job.packet_id}: the reviewer gave no verdict, so it confirmed nothing.")
+    said = claim_of(job.ledger, result or WorkResult(status="done"), "block")
+    objects_to_all = said.status == "failed" and False not in said.criteria_met.values()
+    recorded = ReviewRecorded(
+        **job.ids,
+        agent=agent,
+        runner=assignment.name,
+        tree=evidence.tree,
+        prompt_blob=prompt_blob,
+        output_blob=output_blob,
+        criteria_met=dict.fromkeys(criteria, False) if objects_to_all else said.criteria_met,
+        summary=said.summary,
+        model=execution.model,
+        usage=execution.usage,
+        actor=agent,
+    )
+    job.record(recorded)
+    return recorded
+
+
+def _prompt(job: Job, agent: str, criteria: list[str], evidence: Evidence) -> str:
+    ledger, request, role = job.ledger, job.request(), role_of(job.ledger.config, agent)
+    assert request.recorded
+    parts = [
+        f"# Role: {agent}\n\n{role.prompt}",
+        *(f"# Skill: {folder.name}\n\n{text.strip()}" for folder, text in skills_of(ledger.root, role)),
+        f"# Review of {job.packet_id}",
+        "Another agent did this work, and its checks pass. The working folder is a copy of the result. Change nothing.",
+        f"## Instruction that it had\n\n{whole_work(ledger, job.packet()).instruction.strip()}",
+        "## Criteria to judge\n\n" + "\n".join(f"- {each}" for each in criteria),
+        *(
+            f"## Spec {pin.spec}\n\n{fenced(ledger.excerpt(pin.text_blob, MAX_DIFF_BYTES))}"
+            for pin in request.planned.pins
+        ),
+        f"## What it says it did\n\n{fenced(evidence.claim.summary)}",
+        f"## What it changed\n\n{fenced(ledger.excerpt(request.recorded.diff_blob, MAX_DIFF_BYTES), 'diff')}",
+        "# Response\n\nEnd your final message with this block. Give true, false, or null where you cannot tell.",
+        fenced(_EXAMPLE, "workresult"),
+    ]
+    return "\n\n".join(parts) + "\n"

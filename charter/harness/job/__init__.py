@@ -1,0 +1,1 @@
+"""One packet's way to DONE: `loop` repeats `attempt`, `judge` and `act`."""

@@ -1,0 +1,1 @@
+"""Moving the target: landing, publishing and reverting."""

@@ -1,0 +1,1 @@
+"""Starting, watching and ending a process. Everything starts through `launcher`."""

@@ -1,0 +1,149 @@
+"""A report with no run behind it. This process takes the packet, runs the checks and records the verdict."""
+
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from charter.events.envelope import Event, timestamp
+from charter.events.errors import CharterError
+from charter.events.packets import PhaseChanged
+from charter.events.requests import RequestPlanned, RequestReported, RequestStarted
+from charter.harness.agent import intake
+from charter.harness.agent.execution import Live
+from charter.harness.agent.planning import planning_events
+from charter.harness.agent.runner_pool import Fleet
+from charter.harness.context.job import Job
+from charter.harness.context.run import Observer, Run, current_policy, start_run
+from charter.harness.gates.reviewer import review
+from charter.harness.job.act import act_on_claim
+from charter.harness.job.judge import Verification
+from charter.harness.run.claims import hand_out, release_expired
+from charter.harness.run.reporting import Reported
+from charter.harness.workspace.checkout import Workspace, last_work, open_checkout_late
+from charter.ledger.core import Ledger
+from charter.packets.inbox import Message, not_current
+from charter.packets.queries import get_packet, get_request
+from charter.packets.results import WorkResult
+from charter.projections.packets import PacketState
+from charter.projections.requests import RequestState
+from charter.projections.state import State
+from charter.rules import attempts
+from charter.rules.ids import draw_request_id, packet_named, request_named
+from charter.rules.verdict import Evidence, done_reason, verdict
+from charter.specs.attach import spec_context
+
+BY_HAND = "manual"
+BY_CLAIM = "claim"
+
+
+def hand_in(ledger: Ledger, request_id: str, result: WorkResult, observer: Observer | None) -> Reported:
+    """For a request from `charter claim`, or one that was only planned."""
+    ledger.require_writable()
+    request = ledger.read(lambda state: request_named(state, request_id))
+    packet = ledger.read(lambda state: state.packet(request.packet))
+    if packet.request != request.id or request.closed:
+        raise not_current(request.id)
+    if attempts.has_expired(packet, timestamp()):
+        release_expired(ledger)
+        raise CharterError(
+            f"The claim on {packet.id} has expired.", f"Run `charter claim {packet.id}` again.", code="not_current"
+        )
+    if packet.owner and packet.owner.run:  # an agent that lost its environment
+        Live(ledger, request.id).inbox.post(Message(result=result), request.id)
+        return Reported(request=request.id, status=result.status)
+    if packet.owner is None:
+        ledger.read(lambda state: attempts.require_ready(state, packet))
+    with start_run(ledger, observer) as run:
+        job, workspace = Job(run, packet.id, request.id), _workspace(run, packet, request)
+        fixing = _judge(job, packet, workspace, result, BY_CLAIM)
+        following = None
+        if fixing:
+            workspace.next_attempt(job.packet())
+            following = hand_out(ledger, job.packet(), packet.owner.name if packet.owner else ledger.actor, workspace)
+    return Reported(
+        request=request.id,
+        status=result.status,
+        packet=get_packet(ledger, packet.id),
+        next_request=get_request(ledger, following) if following else None,
+    )
+
+
+def close_by_hand(
+    ledger: Ledger, packet_id: str, result: WorkResult, *, verify: bool, observer: Observer | None
+) -> Reported:
+    """A person's word on an idle packet. Its checks still run, unless `verify` is off."""
+    packet = ledger.read(lambda state: packet_named(state, packet_id))
+    if not (packet.phase in ("PENDING", "FAILED", "BLOCKED") or attempts.claimed_by_hand(packet)):
+        hint = f"`charter {'retry' if packet.phase == 'CANCELLED' else 'cancel'} {packet.id}` comes first."
+        raise CharterError(f"{packet.id} is {packet.phase}; only an idle packet can be closed by hand.", hint)
+    if packet.held and verify and result.status == "done":
+        hint = f"Run `charter approve {packet.id}` first, or close it with --no-verify."
+        raise CharterError(f"{packet.id} has commands that wait for approval.", hint)
+    with start_run(ledger, observer) as run:
+        job = Job(run, packet.id, ledger.read(draw_request_id))
+        if result.status == "done" and (last := last_work(ledger, packet)) and last.workspace and last.workspace.branch:
+            run.observer.warn(f"The edits on {last.workspace.branch} do not land by this. Merge them if you want them.")
+        prompt_blob = ledger.put(f"Closed by hand: {packet.work.instruction}\n")
+        planned = RequestPlanned(
+            **job.ids, attempt=packet.fix_iteration + 1, agent=packet.work.agent, prompt_blob=prompt_blob
+        )
+        planned.pins = tuple(each.pin for each in spec_context(ledger, packet.work.specs).attachments)
+        workspace = open_checkout_late(ledger, run.git, packet, packet.created_at)
+        _judge(job, packet, workspace, result, BY_HAND, planned, verify=verify)
+    return Reported(request=job.request_id, status=result.status, packet=get_packet(ledger, packet.id))
+
+
+def _workspace(run: Run, packet: PacketState, request: RequestState) -> Workspace:
+    if request.workspace is None:
+        return open_checkout_late(run.ledger, run.git, packet, request.planned.ts)
+    folder = Path(request.workspace.directory)
+    if folder != run.ledger.root:
+        raise CharterError(
+            f"{packet.id} was claimed in {folder}.", "Report from there, or release it and claim it here."
+        )
+    return Workspace(run.ledger, run.git, packet, request.workspace.base_tree)
+
+
+def _judge(
+    job: Job,
+    packet: PacketState,
+    workspace: Workspace,
+    result: WorkResult,
+    runner: str,
+    planned: RequestPlanned | None = None,
+    *,
+    verify: bool = True,
+) -> bool:
+    """Returns whether the packet went back for fixing."""
+    ledger, policy = job.ledger, current_policy(job.ledger)
+    claim = intake.claim_of(ledger, result, "manual" if runner == BY_HAND else "report")
+    drafts = intake.children_of(ledger, packet, intake.follow_up_drafts(result), wait=result.status == "done")
+    prepared, recorded = workspace.prepared(job.request_id), workspace.record(job.request_id, workspace.snapshot())
+    agent = ledger.actor if planned else job.request().planned.agent
+
+    def begin(state: State) -> list[Event]:
+        return [
+            *attempts.take_by_hand(state, packet, job.run.owner, policy, ledger.actor),
+            *(planning_events(state, planned) if planned else ()),
+            *([prepared] if planned or state.request(job.request_id).workspace is None else ()),
+            RequestStarted(**job.ids, runner=runner),
+            PhaseChanged(**job.ids, phase="EXECUTING", reason=f"handed in by {ledger.actor}"),
+            RequestReported(**job.ids, claim=claim),
+            *intake.create_children(state, packet, drafts, agent)[1],
+            recorded,
+        ]
+
+    ledger.transact(begin)
+    try:
+        if not act_on_claim(job, claim, recorded):
+            return False
+        if verify:
+            return Verification(job, workspace, partial(review, job, Fleet(job.run))).run()
+        evidence = Evidence(tree=recorded.tree, claim=claim, changed=True, doubt="its checks were skipped")
+        unchecked = verdict(packet.work, evidence, "done")
+        job.stop("DONE", done_reason(unchecked), verdict=unchecked)
+        return False
+    except (CharterError, KeyboardInterrupt) as error:
+        with suppress(attempts.Fenced):
+            job.requeue(str(error) or "interrupted")
+        raise

@@ -1,0 +1,125 @@
+"""Whether each of a run's packets gets a worktree or the checkout, and making either ready."""
+
+from contextlib import ExitStack
+
+from charter.events import disk
+from charter.events.errors import BadInput, CharterError
+from charter.git.repository import printable, some_names
+from charter.git.target import Target, upstream_of
+from charter.git.worktrees import branch_of
+from charter.harness.context.run import Run
+from charter.harness.landing import land as landing
+from charter.harness.run import claims, preflight
+from charter.harness.workspace.checkout import last_work
+from charter.projections.packets import PacketState
+from charter.projections.requests import RequestState
+
+
+class Isolation:
+    def __init__(
+        self, run: Run, held: ExitStack, wanted: bool | None = None, base: str | None = None, into: str | None = None
+    ) -> None:
+        if wanted is False and (base or into):
+            raise BadInput("--base and --into are for worktrees.", "Leave them out, or leave out --in-place.")
+        self._run, self._held, self._base, self._into = run, held, base, into
+        self._wanted = True if base or into else wanted
+        self._has_checkout = False
+        branch = branch_of(run.git) if run.ledger.location.git_dir else None  # a watcher stays with it
+        self._following = base or (f"refs/heads/{branch}" if branch and run.git.resolve(branch) else "HEAD")
+        self._possible = run.ledger.location.git_dir is not None and run.git.resolve(base or "HEAD") is not None
+        self.by_default = False
+        self.target: Target | None = None
+        if self._wanted and run.ledger.location.git_dir is None:
+            raise BadInput("Worktrees need a git repository.", "Run `git init` and commit, or use --in-place.")
+
+    def notice_merged(self) -> None:
+        """Published work that has been merged since frees its dependants."""
+        if self._possible and self._wanted is not False and self._run.ledger.read(landing.published):
+            landing.notice_merged(self._run, self._open_target())
+
+    def decide(self, *, several: bool) -> None:
+        self.by_default = self._wanted if self._wanted is not None else several and self._possible
+        if self.by_default:
+            self._open_target()
+
+    def prepare(self, packet: PacketState) -> Target | None:
+        """The target for this packet, or None once this run has the checkout to itself."""
+        run, last = self._run, last_work(self._run.ledger, packet)
+        was_isolated = bool(last and last.workspace and last.workspace.target)
+        if packet.phase == "VERIFYING" or packet.only_checks_left:  # it is checked again where it was made
+            if not was_isolated:
+                self._take_checkout()
+            return None if not was_isolated else self._open_target() if packet.split else self.target
+        place = last.workspace.directory if last and last.workspace and packet.keep else None
+        kept_elsewhere = self._possible and place not in (None, printable(str(run.ledger.root)))
+        if self.by_default and (missing := self._uncommitted_work(packet, last)):
+            if self._wanted is None and not self._needs_worktree(packet) and not kept_elsewhere:
+                run.warn_once(f"{packet.id} runs in your checkout, since the edits of {missing} are only there.")
+                self._take_checkout()
+                return None
+            run.warn_once(f"{packet.id} will not see the edits of {missing}, which are uncommitted in your checkout.")
+        if self.by_default or kept_elsewhere or (self._wanted is None and self._needs_worktree(packet)):
+            commands = [check.command for check in (*packet.work.checks(), *run.ledger.config.checks)]
+            preflight.warn_of_editable_install(run, commands)
+            return self._open_target()
+        self._take_checkout()
+        return None
+
+    def _uncommitted_work(self, packet: PacketState, last: RequestState | None) -> str | None:
+        """A packet that this one builds on, whose edits were made in the checkout and are not committed yet."""
+        ledger, git = self._run.ledger, self._run.git
+        others = ledger.read(lambda state: [state.packet(each) for each in packet.work.after])
+        for work in (*(last_work(ledger, each) for each in others if not each.commit), last if packet.keep else None):
+            if work and work.workspace and work.workspace.directory == str(ledger.root) and (left := work.recorded):
+                trees = left.base_tree, left.tree
+                edited = {change.path for change in git.changes(*trees)} if git.has_trees(*trees) else set()
+                if edited and not edited.isdisjoint(preflight.uncommitted(git)):
+                    return work.packet
+        return None
+
+    def _needs_worktree(self, packet: PacketState) -> bool:
+        """It is to be published, or it builds on landed work that the checkout does not have."""
+        ledger, git = self._run.ledger, self._run.git
+        ids = [*packet.work.after, *(ledger.read(lambda state: state.children(packet.id)) if packet.split else ())]
+        commits = ledger.read(lambda state: [state.packet(each).commit for each in ids])
+        tip = git.resolve(f"refs/heads/{ledger.config.worktree.target}") if any(commits) else None
+        # With a shared ledger the target is on the git remote, and this host may not have fetched it yet.
+        landed = [each for each in commits if each and (ledger.log.remote or (tip and git.is_ancestor(each, tip)))]
+        behind = any(not git.is_ancestor(each, "HEAD") for each in landed)
+        return self._possible and bool(behind or packet.work.expected_output.type == "pr")
+
+    def _open_target(self) -> Target:
+        if self.target is None:
+            target = self._run.target(self._into or self._run.ledger.config.worktree.target)
+            self._take_in(target)
+            preflight.warn_of_what_worktrees_lack(self._run)
+            self.target = target
+        return self.target
+
+    def take_in_base(self) -> None:
+        if self.target and self.target.may_follow(self._following):
+            self._take_in(self.target)
+
+    def _take_in(self, target: Target) -> None:
+        if self._into and not self._base and target.find_tip() is None:
+            start = upstream_of(self._run.git, self._into) or self._following
+            self._run.observer.notice(f"Creating the branch {self._into} from {start.split('/', 2)[-1]}.")
+            target.take_in(start)
+        target.take_in(self._following, only_if_new=bool(self._into and not self._base))
+        if not (self._into or self._run.ledger.log.remote) and (strays := target.strays(self._following)):
+            self._run.warn_once(
+                f"{target.branch} also holds commits from an earlier base, and merging it brings them: "
+                f"{some_names(strays)}. To start it afresh, save what you need and run `git branch -D {target.branch}`."
+            )
+
+    def _take_checkout(self) -> None:
+        if not self._has_checkout:
+            lock = disk.locked(self._run.git.git_dir / "charter-checkout.lock", wait=False)
+            if not self._held.enter_context(lock):
+                raise CharterError(
+                    "Another run is using this checkout.", "Wait for it, or use --worktree.", code="checkout_busy"
+                )
+            self._has_checkout = True
+            if others := self._run.ledger.read(claims.claimed_by_hand):
+                names = some_names([each.id for each in others])
+                self._run.warn_once(f"Edits in this checkout will also count as work on {names}, claimed by hand.")

@@ -1,0 +1,102 @@
+"""`charter report`: a message for the run if there is one, and otherwise the verdict, reached here."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from charter.events.errors import BadInput, CharterError
+from charter.ledger.core import Ledger
+from charter.ledger.location import locate
+from charter.packets.inbox import Inbox, Message
+from charter.packets.results import WorkResult, result_of
+from charter.packets.views import Packet, RequestInFull
+
+if TYPE_CHECKING:
+    from charter.harness.context.run import Observer
+
+
+class Reported(Struct, kw_only=True):
+    """What came of a report. A run takes it from here unless `packet` is set."""
+
+    request: str
+    status: str  # as claimed
+    packet: Packet | None = None
+    next_request: RequestInFull | None = None  # if the checks failed and the claim goes on
+
+    @property
+    def accepted(self) -> bool:
+        return (
+            self.packet is None
+            or self.status != "done"
+            or self.packet.phase == "DONE"
+            or self.packet.cause == "children"
+        )
+
+
+def in_a_run() -> bool:
+    """Whether this process is an agent's, without opening a ledger. One with a ledger of its own is a test's."""
+    if not os.environ.get("CHARTER_INBOX"):
+        return False
+    location = locate()
+    return str(location.directory) == os.environ.get("CHARTER_RUN_LEDGER") or not location.has_ledger
+
+
+def report(
+    ledger: Ledger | None,
+    *,
+    request: str | None = None,
+    packet: str | None = None,
+    status: str | None = None,
+    message: str = "",
+    verify: bool = True,
+    result: Mapping[str, Any] | None = None,
+    observer: "Observer | None" = None,
+    **fields: Any,
+) -> Reported:
+    """Hand in the outcome of a request, or close an idle `packet` by hand.
+
+    `result` is a whole result, and `fields` are more of its fields, such as `criteria_met`. Inside a run the
+    ledger may be None.
+    """
+    given = {
+        **(result or {}),
+        **fields,
+        **({"status": status} if status else {}),
+        **({"summary": message} if message else {}),
+    }
+    if not any(key.lower() == "status" for key in given):
+        raise BadInput("A report needs a status.", "Give --status done, failed or blocked.")
+    claimed = result_of(given, "The report")
+    if claimed.follow_up_packets:
+        from charter.harness.agent.intake import follow_up_drafts
+
+        follow_up_drafts(claimed)
+    if ledger is None or ledger.inside_run:
+        return _tell_own_run(claimed, request, packet, verify=verify)
+    from charter.harness.run.manual_reports import close_by_hand, hand_in
+
+    if request and packet:
+        raise BadInput("--request and --packet each name the work.", "Give one of them.")
+    if packet:
+        return close_by_hand(ledger, packet, claimed, verify=verify, observer=observer)
+    if not verify:
+        raise BadInput("Only a person closing a packet may skip its checks.", "Use --packet ID with --no-verify.")
+    if not (request := request or os.environ.get("CHARTER_REQUEST_ID")):
+        raise BadInput("Say which request this is for.", "Give --request ID, or --packet ID to close one by hand.")
+    return hand_in(ledger, request, claimed, observer)
+
+
+def _tell_own_run(result: WorkResult, request: str | None, packet: str | None, *, verify: bool) -> Reported:
+    own = os.environ.get("CHARTER_REQUEST_ID", "")
+    named = (request or own).strip().lower()
+    if packet or not verify or not own.startswith((named, f"rq-{named}")):
+        raise CharterError(
+            f"Inside a run, an agent may only report on its own request, {own}.",
+            "Leave out --request, --packet and --no-verify.",
+            code="inside_run",
+        )
+    Inbox(Path(os.environ["CHARTER_INBOX"])).post(Message(result=result), own)
+    return Reported(request=own, status=result.status)

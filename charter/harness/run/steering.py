@@ -1,0 +1,169 @@
+"""What a person does to a packet: cancel it, retry it, approve it."""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import asdict
+
+from charter.events.errors import CharterError
+from charter.events.packets import PacketApproved
+from charter.git.repository import open_git
+from charter.harness.workspace.unaccepted_edits import require_accepted_settings
+from charter.ledger.core import Ledger
+from charter.ledger.location import live_folder
+from charter.ledger.long_text import short_text
+from charter.packets.inbox import Inbox
+from charter.packets.queries import get_packet
+from charter.packets.views import Packet
+from charter.projections.packets import PacketState
+from charter.projections.state import State
+from charter.rules import attempts
+from charter.rules import steering as rules
+from charter.rules.ids import packet_named
+
+if TYPE_CHECKING:
+    from charter.harness.context.run import Observer
+
+AGENT_STOP_SECONDS = 15
+
+
+class Cancelled(Packet, kw_only=True, frozen=True):
+    dependants: list[str]  # packets that wait for it, or were built on it
+    revert_commit: str | None
+
+
+def cancel(ledger: Ledger, packet_id: str, *, reason: str = "", revert: bool = False) -> Cancelled:
+    """Stop a packet and its agent, or reject DONE work. `revert` also lands a checked revert of its commit."""
+    ledger.require_writable()
+    before = ledger.read(lambda state: packet_named(state, packet_id))
+    if revert:
+        from charter.harness.landing.revert import landed_on
+
+        landed_on(ledger, before)
+    if before.landing:
+        _recover(ledger)
+    elif attempts.claimed_by_hand(before):
+        from charter.harness.run.claims import record_edits
+
+        record_edits(ledger, before)
+    short = short_text(ledger, reason)[0]
+    ledger.transact(lambda state: rules.cancel(state, state.packet(before.id), short))
+    packet, commit = ledger.read(lambda state: state.packet(before.id)), None
+    _see_agent_end(ledger, packet, before)
+    if revert:
+        from charter.harness.context.run import start_run
+        from charter.harness.landing.revert import land_revert
+
+        with start_run(ledger) as run:
+            commit = land_revert(run, packet)
+    dependants = ledger.read(
+        lambda state: [each.id for each in state.dependants(packet.id) if each.phase != "CANCELLED"]
+    )
+    return Cancelled(**asdict(get_packet(ledger, packet.id)), dependants=dependants, revert_commit=commit)
+
+
+def _see_agent_end(ledger: Ledger, packet: PacketState, before: PacketState) -> None:
+    """A living run ends its agent within moments. A dead one's is ended here."""
+    live = live_folder(ledger.location, packet.request or "none")
+    Inbox(live / "inbox").close()
+    if before.owner and before.owner.run and not ledger.log.is_alive(before.owner.run):
+        _recover(ledger)
+    deadline = time.monotonic() + AGENT_STOP_SECONDS
+    while live.exists() and time.monotonic() < deadline:
+        time.sleep(0.02)
+
+
+def _recover(ledger: Ledger) -> None:
+    from charter.harness.context.run import start_run
+    from charter.harness.run.recovery import recover
+
+    with start_run(ledger) as run:
+        recover(run)
+
+
+def retry(
+    ledger: Ledger,
+    packet_id: str,
+    *,
+    note: str = "",
+    keep: bool = False,
+    checks_only: bool = False,
+    check_now: bool = True,
+    observer: "Observer | None" = None,
+) -> Packet:
+    """Queue a stopped packet again. With `checks_only`, check its edits again: now, or else in the next run."""
+    ledger.require_writable()
+    found, (short, blob) = ledger.read(lambda state: packet_named(state, packet_id)), short_text(ledger, note)
+    if checks_only:
+        require_accepted_settings(ledger, open_git(ledger.location))
+    ledger.transact(lambda state: rules.retry(state.packet(found.id), short, blob, keep=keep, checks_only=checks_only))
+    if checks_only and check_now:
+        _verify(ledger, found.id, observer)
+    return get_packet(ledger, found.id)
+
+
+def approve(
+    ledger: Ledger,
+    packet_ids: Sequence[str] | str,
+    *,
+    reason: str = "",
+    sign_with: Path | str | None = None,
+    seen: int | None = None,
+    check_now: bool = True,
+    observer: "Observer | None" = None,
+) -> list[Packet]:
+    """Release held commands or a held tree, or sign off DONE work: all of these packets, or none.
+
+    `seen` is the seq at which the person looked. If what they saw has changed since, nothing is approved.
+    A released tree is checked and landed now, or else in the next run.
+    """
+    from charter.signing.checkpoints import leave_checkpoint
+    from charter.signing.signatures import signed_approval
+
+    ledger.require_writable()
+    names, short = [packet_ids] if isinstance(packet_ids, str) else packet_ids, short_text(ledger, reason)[0]
+
+    def look(state: State) -> list[PacketApproved]:
+        packets = {packet.id: packet for packet in (packet_named(state, name) for name in names)}
+        return [rules.approval(state, packet, short) for packet in packets.values()]
+
+    approvals = ledger.read(look, seen)
+    if sign_with:
+        approvals = [signed_approval(ledger, each, sign_with) for each in approvals]
+    ledger.transact(lambda state: [event for each in approvals for event in rules.approve(state, each)])
+    try:
+        for each in approvals:
+            if each.subject == "tree" and check_now:
+                _verify(ledger, each.packet, observer)
+    finally:
+        leave_checkpoint(ledger)
+    return [get_packet(ledger, each.packet) for each in approvals]
+
+
+def _verify(ledger: Ledger, packet_id: str, observer: "Observer | None") -> None:
+    """Check a VERIFYING packet, unless a run takes it first or is using its checkout."""
+    from charter.harness.agent.runner_pool import Fleet
+    from charter.harness.context.job import Job
+    from charter.harness.context.run import ACTOR, current_policy, start_run
+    from charter.harness.job.loop import work_on
+    from charter.harness.run.placement import Isolation
+
+    packet = ledger.read(lambda state: state.packet(packet_id))
+    if packet.phase != "VERIFYING" or packet.owner:
+        return
+    with start_run(ledger, observer) as run, ExitStack() as held:
+        require_accepted_settings(ledger, run.git)
+        try:
+            target, policy, fleet = Isolation(run, held).prepare(packet), current_policy(ledger), Fleet(run)
+            ledger.transact(lambda state: attempts.claim(state, packet, run.owner, policy), actor=ACTOR)
+        except CharterError as error:
+            if error.code not in ("checkout_busy", attempts.Outrun.code):
+                raise
+            run.observer.warn(f"{error.message} {packet_id} is checked by a run instead.")
+            return
+        work_on(Job(run, packet_id), fleet, target)
+        if fleet.halted:
+            raise fleet.halted

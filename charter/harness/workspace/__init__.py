@@ -1,0 +1,1 @@
+"""Where agents work, and where checks run."""

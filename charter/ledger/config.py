@@ -1,0 +1,121 @@
+"""The settings in charter.toml. docs/reference/config.md is generated from the descriptions here."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from charter.events.errors import BadInput
+from charter.events.work import Check, Complexity
+from charter.ledger.inputs import read_text, typed
+from charter.rules.validation import validate_check
+
+CONFIG_NAME = "charter.toml"
+MAX_CONFIG_BYTES = 1 << 20
+
+
+def _doc(text: str) -> Meta:
+    return Meta(description=text)
+
+
+class RunnerSettings(Struct, kw_only=True, frozen=True):
+    """A runner of your own, or changes to a preset of the same name."""
+
+    preset: Annotated[str | None, _doc("The preset to start from. By default, the one with this table's name.")] = None
+    command: Annotated[str | None, _doc("A shell command that takes the prompt on stdin, in place of a preset.")] = None
+    program: Annotated[str | None, _doc("The preset's executable, if it is not on PATH by its usual name.")] = None
+    args: Annotated[tuple[str, ...], _doc("More arguments for the preset's program.")] = ()
+    env: Annotated[dict[str, str], _doc("More environment variables.")] = {}
+    model: Annotated[str | None, _doc("The model, unless the role or `--model` names one.")] = None
+    access: Annotated[
+        Literal["edit", "shell", "full"],
+        _doc("`edit`: files, Charter and the checks. `shell`: any command. `full`: no sandbox either."),
+    ] = "edit"
+    allow: Annotated[tuple[str, ...], _doc("More command prefixes that the agent may run with `edit` access.")] = ()
+    agent_id: Annotated[str | None, _doc("The Letta agent to use.")] = None
+
+
+class Role(Struct, kw_only=True, frozen=True):
+    """An agent that packets can name. `dev`, `qa` and `architect` exist by default."""
+
+    runner: Annotated[str | None, _doc("This role's runner, in place of the project's.")] = None
+    prompt: Annotated[str | None, _doc("What the prompt says first.")] = None
+    skills: Annotated[tuple[str, ...], _doc("Folders with a SKILL.md, or folders of such folders.")] = ()
+    models: Annotated[dict[Complexity, str], _doc("A model for `simple`, `medium` and `complex` packets.")] = {}
+
+
+class Price(Struct, kw_only=True, frozen=True):
+    """US dollars for a million tokens of one model, for runners that report no cost."""
+
+    input: Annotated[float, Meta(ge=0, description="Fresh input tokens.")]
+    output: Annotated[float, Meta(ge=0, description="Output tokens.")]
+    cache_read: Annotated[float | None, _doc("Tokens read from the cache. By default, as `input`.")] = None
+    cache_write: Annotated[float | None, _doc("Tokens written to the cache. By default, as `input`.")] = None
+
+
+class WorktreeSettings(Struct, kw_only=True, frozen=True):
+    """Isolation and landing."""
+
+    setup: Annotated[str | None, _doc("A shell command that prepares each new worktree.")] = None
+    target: Annotated[str, _doc("The branch that work lands on, unless `--into` names another.")] = "charter/landed"
+    publish: Annotated[str | None, _doc("A shell command that publishes `$CHARTER_BRANCH`, for `pr` packets.")] = None
+    remote: Annotated[str, _doc("The git remote that code travels through when the ledger is shared.")] = "origin"
+
+
+class Trust(Struct, kw_only=True, frozen=True):
+    """Checks run outside any sandbox, so commands that no person wrote wait for `charter approve`."""
+
+    agent_commands: Annotated[bool, _doc("Run commands in packets that agents create without approval.")] = False
+    imported_commands: Annotated[bool, _doc("Run commands in imported packets without approval.")] = False
+
+
+class Checkpoints(Struct, kw_only=True, frozen=True):
+    """With both set, every run and approval leaves a signed checkpoint."""
+
+    key: Annotated[str | None, _doc("The SSH key to sign with.")] = None
+    folder: Annotated[str | None, _doc("Where checkpoints go, outside the ledger.")] = None
+
+
+class Config(Struct, kw_only=True, frozen=True):
+    """The top level of charter.toml."""
+
+    runner: Annotated[str | None, _doc("The runner for `--exec`. Charter never picks one by itself.")] = None
+    reviewer: Annotated[str | None, _doc("The role that judges criteria which no check proves.")] = None
+    spec_folders: Annotated[tuple[str, ...], _doc("Where the spec documents are.")] = ("spec",)
+    protected: Annotated[
+        tuple[str, ...], _doc("More gitignore-style patterns of files that judge the work. `!pattern` exempts.")
+    ] = ()
+    mask: Annotated[tuple[str, ...], _doc("Regular expressions to mask before anything is stored.")] = ()
+    report_grace_seconds: Annotated[
+        float, Meta(ge=0, description="How long an agent may stay after it reports, or 3 times this if it prints.")
+    ] = 20
+    lease_seconds: Annotated[
+        float, Meta(ge=1, le=86_400, description="How long a run keeps its claims with no word to a shared ledger.")
+    ] = 60
+    checks: Annotated[tuple[Check, ...], _doc("Checks for every packet.")] = ()
+    runners: dict[str, RunnerSettings] = {}
+    agents: dict[str, Role] = {}
+    prices: dict[str, Price] = {}
+    worktree: WorktreeSettings = WorktreeSettings()
+    trust: Trust = Trust()
+    checkpoints: Checkpoints = Checkpoints()
+
+
+def load_config(root: Path | None) -> Config:
+    if root is None or not (root / CONFIG_NAME).exists():
+        return Config()
+    try:
+        data = tomllib.loads(read_text(root / CONFIG_NAME, MAX_CONFIG_BYTES))
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{CONFIG_NAME} is not valid TOML: {error}.", "Mend that line.") from None
+    config = typed(data, Config, CONFIG_NAME)
+    for index, check in enumerate(config.checks):
+        validate_check(check, f"{CONFIG_NAME}: checks[{index}]")
+    for pattern in config.mask:
+        try:
+            re.compile(pattern.encode())
+        except re.error as error:
+            raise BadInput(f"{CONFIG_NAME}: mask {pattern!r} is not a regular expression: {error}.") from None
+    return config

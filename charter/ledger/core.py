@@ -1,0 +1,183 @@
+"""An open ledger, and the one write path: lock, catch up, decide, append, sync, unlock."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Self, TypeVar
+
+from charter.events.envelope import Event, Person
+from charter.events.errors import CharterError
+from charter.events.log import FileLog, remote_of
+from charter.events.segments import Command, Position
+from charter.ledger.blob_text import blob_excerpt, blob_text
+from charter.ledger.config import Config, load_config
+from charter.ledger.location import Location, locate, no_ledger
+from charter.ledger.masking import Masker
+from charter.ledger.moments import Moment, position_at
+from charter.projections.projector import Projector
+from charter.projections.state import State
+from charter.rules.lifecycle import check_moves
+from charter.rules.validation import validate_name
+
+T = TypeVar("T")
+Decide = Callable[[State], Sequence[Event]]
+
+HUMAN = "human"
+
+
+class Ledger:
+    """Many processes may have one ledger open, and many threads may share one of these."""
+
+    def __init__(
+        self, location: Location, actor: str | None = None, *, is_agent: bool = False, connect: bool = True
+    ) -> None:
+        """`is_agent` is for a door that only agents use: it records no person, and holds the commands they add.
+
+        Without `connect`, a shared ledger is read from its mirror as that is.
+        """
+        self.is_agent = is_agent
+        self.location = location
+        self.root = location.root
+        self.actor = actor or os.environ.get("CHARTER_ACTOR") or HUMAN
+        validate_name(self.actor, "The actor")
+        self.log = open_log(location) if connect and not self.inside_run else FileLog(location.directory)
+        self.projector = Projector(self.log)
+        self._thread_lock = threading.RLock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._thread_lock:
+            self.projector.close()
+            self.log.close()
+
+    @cached_property
+    def config(self) -> Config:
+        """charter.toml as it was when first needed, so that a run is not changed by its own agents."""
+        return load_config(self.root)
+
+    def reload_settings(self) -> None:
+        self.config = load_config(self.root)
+        vars(self).pop("masker", None)
+
+    @cached_property
+    def masker(self) -> Masker:
+        from_config = {name: value for runner in self.config.runners.values() for name, value in runner.env.items()}
+        return Masker({**os.environ, **from_config}, self.config.mask)
+
+    @cached_property
+    def person(self) -> Person:
+        from charter.ledger.identity import who_is_typing
+
+        return who_is_typing(self.root)
+
+    def read(self, query: Callable[[State], T], at: Moment | None = None) -> T:
+        """Answer from the present state, or from that at a seq or time. `query` may be called twice."""
+
+        def checked(state: State) -> T:
+            if not state.position.seq:
+                raise no_ledger(self.location)
+            if at is None:
+                return query(state)
+            return query(state.at(position_at(self.log.segments, at, state.position), self.log.segments))
+
+        with self._thread_lock:
+            self.log.refresh()
+            return self.projector.read(checked)
+
+    def position(self, at: Moment | None = None) -> Position:
+        return self.read(lambda state: state.position, at)
+
+    def rebuild(self, progress: Callable[[int], None] | None = None) -> Position:
+        """Throw the cache away and fold the whole log again, calling `progress` with each seq reached."""
+        with self._thread_lock:
+            self.log.refresh()
+            return self.projector.rebuild(progress)
+
+    def transact(self, decide: Decide, *, actor: str | None = None) -> list[Event]:
+        """Append the events that `decide` returns as one command, and return them as stored.
+
+        `decide` is pure and quick: it runs under the lock, and may be called twice. `actor` is for events that no
+        person typed, such as an agent's or a run's.
+        """
+        self.require_writable()
+        person, name, masker = None if actor or self.is_agent else self.person, actor or self.actor, self.masker
+
+        def prepare(state: State) -> Command | None:
+            events = decide(state)
+            if not events:
+                return None
+            check_moves(state, events)
+            for event in events:
+                if not event.actor:
+                    event.actor, event.person = name, person
+            command = self.log.prepare(state.position, events)
+            if masker.may_change(command.lines):
+                command = self.log.prepare(state.position, [masker.mask_event(event) for event in command.events])
+            return command
+
+        def write() -> Command | None:
+            with self._thread_lock:
+                if self.log.look_ahead():
+                    self.projector.read(lambda state: None)  # folds the backlog while other hosts can still write
+                with self.log.writing():
+                    return self.projector.write(prepare)
+
+        command = self.log.persist(write)
+        return command.events if command else []
+
+    def require_writable(self) -> None:
+        if self.inside_run:
+            raise CharterError(
+                "Inside a run, an agent may only read, `charter report` and `charter add`.",
+                "Say what you need in a report with --status blocked.",
+                code="inside_run",
+            )
+        if not self.projector.writable:
+            raise CharterError(
+                f"The ledger in {self.location.directory} is read-only.", "Work on the original.", code="read_only"
+            )
+
+    @cached_property
+    def inside_run(self) -> bool:
+        """Whether this process is an agent of this very ledger. Its tests may have ledgers of their own."""
+        return bool(os.environ.get("CHARTER_INBOX")) and os.environ.get("CHARTER_RUN_LEDGER") == str(
+            self.location.directory
+        )
+
+    def put(self, content: bytes | str) -> str:
+        """Mask and store a blob, and return its name."""
+        self.require_writable()
+        data = content.encode(errors="replace") if isinstance(content, str) else content
+        return self.log.blobs.put(self.masker.mask(data))
+
+    def text(self, name: str) -> str:
+        return blob_text(self.log.blobs, name)
+
+    def excerpt(self, name: str, limit_bytes: int) -> str:
+        return blob_excerpt(self.log.blobs, name, limit_bytes)
+
+
+def open_log(location: Location) -> FileLog:
+    """A mirror that this user cannot write is read as it is."""
+    directory = location.directory
+    is_shared = os.environ.get("CHARTER_REMOTE") or remote_of(directory)
+    if not is_shared or (directory.exists() and not os.access(directory, os.W_OK)):
+        return FileLog(directory)
+    from charter.ledger.shared import open_shared
+
+    return open_shared(location)
+
+
+def open_ledger(path: Path | str | None = None, *, actor: str | None = None, is_agent: bool = False) -> Ledger:
+    """The ledger of the checkout that holds `path`, by default the working directory. CHARTER_DIR overrides it."""
+    location = locate(path)
+    if not location.has_ledger and not os.environ.get("CHARTER_REMOTE"):
+        raise no_ledger(location)
+    return Ledger(location, actor, is_agent=is_agent)

@@ -1,0 +1,87 @@
+"""Where the ledger and the checkout are. This reads git's files itself, since starting git would cost more."""
+
+import os
+from hashlib import sha256
+from pathlib import Path
+
+from msgspec import Struct
+
+from charter.events.errors import CharterError
+from charter.ledger.config import CONFIG_NAME
+
+LINK_NAME = ".charter"
+
+
+class Location(Struct, frozen=True):
+    directory: Path  # the ledger
+    root: Path  # the top of the checkout, or of the project outside git
+    git_dir: Path | None  # this checkout's own git directory
+    git_common_dir: Path | None  # the one that all worktrees share
+
+    @property
+    def has_ledger(self) -> bool:
+        return (self.directory / "head").exists() or (self.directory / "events").is_dir()
+
+
+def locate(start: Path | str | None = None) -> Location:
+    here = Path(start or ".").resolve()
+    override = Path(os.environ["CHARTER_DIR"]).expanduser().resolve() if os.environ.get("CHARTER_DIR") else None
+    for folder in (here, *here.parents):
+        own = folder / LINK_NAME
+        plain = own if not own.is_symlink() and (own / "events").is_dir() else None  # also one made before `git init`
+        if git_dir := _git_dir(folder / ".git"):
+            common = git_dir / "commondir"
+            common_dir = (git_dir / _first_line(common)).resolve() if common.exists() else git_dir
+            return Location(override or plain or common_dir / "charter", folder, git_dir, common_dir)
+        if plain:
+            return Location(override or plain, folder, None, None)
+    root = next((folder for folder in (here, *here.parents) if (folder / CONFIG_NAME).exists()), here)
+    return Location(override or root / LINK_NAME, root, None, None)
+
+
+def _git_dir(marker: Path) -> Path | None:
+    if marker.is_file():
+        return (marker.parent / _first_line(marker).removeprefix("gitdir: ")).resolve()
+    return marker.resolve() if (marker / "HEAD").exists() else None
+
+
+def _first_line(path: Path) -> str:
+    return os.fsdecode(path.read_bytes()).rstrip("\r\n")
+
+
+def no_ledger(location: Location) -> CharterError:
+    if os.environ.get("CHARTER_DIR"):
+        message, hint = f"CHARTER_DIR is {location.directory}, which has no ledger.", "Check it, or run `charter init`."
+    elif (location.root / CONFIG_NAME).exists():
+        message = f"This checkout has a {CONFIG_NAME} but no ledger. A ledger is not part of a clone."
+        hint = (
+            "Run `charter init` to start a new one, then `charter remote set URL` to join your team's; "
+            "or point CHARTER_DIR at a backup."
+        )
+    else:
+        message, hint = "There is no ledger here.", "Run `charter init`."
+    return CharterError(message, hint, code="no_ledger")
+
+
+def state_folder() -> Path:
+    """This user's private place for inboxes and worktrees."""
+    from platformdirs import user_state_path
+
+    folder = user_state_path("charter")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder.resolve()
+
+
+def copy_id(location: Location) -> str:
+    """Names this copy of a ledger on this machine. A backup has the same id, but none of its processes."""
+    return sha256(os.fsencode(location.directory)).hexdigest()[:10]
+
+
+def worktrees_folder(location: Location) -> Path:
+    """Each name in it ends with the id of the run that made it."""
+    return state_folder() / "worktrees" / copy_id(location)
+
+
+def live_folder(location: Location, name: str = "") -> Path:
+    """A running request's output so far, a link to its inbox, and the id of its run."""
+    return location.directory / "live" / name

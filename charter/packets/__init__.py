@@ -1,0 +1,1 @@
+"""Adding, editing and listing packets, and how users see them."""

@@ -1,0 +1,165 @@
+"""Adding and editing packets."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from charter.events.envelope import Event
+from charter.events.errors import BadInput, CharterError
+from charter.events.work import Check, Work
+from charter.ledger.core import Ledger
+from charter.ledger.inputs import bare, typed
+from charter.ledger.long_text import MAX_INLINE_CHARS, shortened, whole_work
+from charter.packets.queries import get_packet
+from charter.packets.views import Packet
+from charter.projections.state import State
+from charter.rules import creation
+from charter.rules.creation import Draft, Origin, commands_of
+from charter.rules.ids import is_packet_id, packet_named
+from charter.rules.validation import validate_name, validate_work
+
+Fields = Mapping[str, Any]
+
+_NOT_WORK = {"id": "id", "key": "key", "invokedby": "invoked_by"}
+# A packet's state is Charter's to keep. Input may carry these fields only with the values of a new packet.
+_NEW_STATE: dict[str, tuple[object, ...]] = {
+    "status": ("pending", "queued"),
+    "legacystatus": ("pending",),
+    "phase": ("pending",),
+    "active": (True,),
+    "fixiteration": (0,),
+}
+_DERIVED = frozenset(map(bare, set(Packet.__struct_fields__) - set(Work.__struct_fields__)))
+_WORK_FIELDS = frozenset(Work.__struct_fields__)
+_FLAT_FIELDS = _WORK_FIELDS - {"context", "expected_output", "verification_spec"}
+
+
+def add(ledger: Ledger, instruction: str, **fields: Any) -> str:
+    """Queue one packet and return its id. `fields` are those of `Work`, and `key`: a repeated key adds nothing."""
+    return add_many(ledger, [{"instruction": instruction, **fields}])[0]
+
+
+def add_many(ledger: Ledger, packets: Iterable[Work | Fields]) -> list[str]:
+    """Queue all of these or none. One may name another in `after` or `parent`, by its `id` or `key`."""
+    packets = list(packets)
+    one = len(packets) == 1
+    return add_checked(
+        ledger, [draft_of(each, "The packet" if one else f"Packet {n}") for n, each in enumerate(packets, 1)]
+    )
+
+
+def add_checked(ledger: Ledger, drafts: Sequence[Draft]) -> list[str]:
+    """Queue validated drafts, or pass them to the runner if this process is inside a run."""
+    if ledger.inside_run:
+        from charter.packets.inbox import add_through_inbox
+
+        return add_through_inbox(drafts)
+    holds = ledger.is_agent and not ledger.config.trust.agent_commands
+    origin = Origin(invoked_by=ledger.actor, trusted=frozenset(commands_of(ledger.config.checks)) if holds else None)
+    return add_drafts(ledger, with_specs_checked(ledger, drafts), origin, exact_ids=True)
+
+
+def draft_of(packet: Work | Fields, where: str) -> Draft:
+    """Check one packet as a user wrote it."""
+    if type(packet) is dict and _FLAT_FIELDS.issuperset(packet):  # no table in it can hide a mistyped key
+        try:
+            work = msgspec.convert(packet, Work)
+        except (msgspec.ValidationError, UnicodeError):
+            pass  # another spelling, or a mistake that the slow way names
+        else:
+            validate_work(work, where)
+            return Draft(work)
+    extra: dict[str, Any] = {}
+    if isinstance(packet, Mapping) and not _WORK_FIELDS.issuperset(packet):
+        fields = {}
+        for key, value in packet.items():
+            name = bare(str(key))
+            if name in _NOT_WORK:
+                extra[_NOT_WORK[name]] = None if value is None else str(value)
+            elif name not in _DERIVED:
+                fields[key] = value
+            elif name in _NEW_STATE and (value.lower() if isinstance(value, str) else value) not in _NEW_STATE[name]:
+                raise BadInput(
+                    f"{where}: {key} is {value!r}, but a new packet is pending.",
+                    "`charter import` brings in past work.",
+                )
+        packet = fields
+        for name, value in extra.items():
+            if value is not None:
+                validate_name(value, f"{where}: {name}")
+    work = typed(packet, Work, where)
+    validate_work(work, where)
+    return Draft(work, key=extra.get("key"), label=extra.get("id"), invoked_by=extra.get("invoked_by"))
+
+
+def with_specs_checked(ledger: Ledger, drafts: Sequence[Draft]) -> Sequence[Draft]:
+    """Refuse a spec that does not exist, and spell each as its id."""
+    if names := list(dict.fromkeys(name for draft in drafts for name in draft.work.specs)):
+        from charter.specs.attach import canonical_refs
+
+        spelled = dict(zip(names, canonical_refs(ledger, names), strict=True))
+        for draft in drafts:
+            if draft.work.specs:
+                draft.work = replace(draft.work, specs=tuple(dict.fromkeys(spelled[name] for name in draft.work.specs)))
+    return drafts
+
+
+def stored(ledger: Ledger, drafts: Sequence[Draft]) -> Sequence[Draft]:
+    """Make validated drafts fit for the log: long texts go to blobs, and no command holds a secret."""
+    ledger.require_writable()
+    for work in {(draft.work.test_command, draft.work.verification_spec): draft.work for draft in drafts}.values():
+        refuse_secrets(ledger, work.checks())
+    for draft in drafts:
+        work = draft.work
+        if len(work.instruction) + len(work.context.notes) + len(work.expected_output.description) > MAX_INLINE_CHARS:
+            draft.work, draft.work_blob = shortened(ledger, work)
+    return drafts
+
+
+def refuse_secrets(ledger: Ledger, checks: Iterable[Check]) -> None:
+    """Masking would change what the command does, and storing it whole would keep the secret for ever."""
+    for check in checks:
+        if (masked := ledger.masker.mask_text(check.command)) != check.command:
+            raise BadInput(f"A check's command holds a secret: {masked}", "Name its variable instead, as in '$TOKEN'.")
+
+
+def add_drafts(
+    ledger: Ledger, drafts: Sequence[Draft], origin: Origin, *, actor: str | None = None, exact_ids: bool = False
+) -> list[str]:
+    """Append validated drafts as one command. With `exact_ids`, an id that is taken is refused, not replaced."""
+    drafts, ids = stored(ledger, drafts), list[str]()
+
+    def decide(state: State) -> list[Event]:
+        given = [draft.label for draft in drafts if draft.label and not draft.key and is_packet_id(draft.label)]
+        if exact_ids and given and (taken := state.taken(given)):
+            raise BadInput(f"{min(taken)} exists already.", "Leave out `id`, or use `key` to add a packet only once.")
+        ids[:], events = creation.create(state, drafts, origin)
+        return events
+
+    ledger.transact(decide, actor=actor)
+    return ids
+
+
+def edit(ledger: Ledger, packet_id: str, **changes: Any) -> Packet:
+    """Replace fields of a packet that is not running or done. In `context` and `expected_output`, only those given."""
+    ledger.require_writable()
+    before = ledger.read(lambda state: packet_named(state, packet_id))
+    fields = msgspec.to_builtins(whole_work(ledger, before))
+    for name, value in changes.items():
+        nested = isinstance(value, Mapping) and isinstance(fields.get(name), dict)
+        fields[name] = {**fields[name], **value} if nested else value
+    draft = Draft(typed(fields, Work, "The packet"))
+    validate_work(draft.work)
+    stored(ledger, with_specs_checked(ledger, [draft]) if "specs" in changes else [draft])
+    trusted = frozenset(commands_of(ledger.config.checks))
+
+    def decide(state: State) -> list[Event]:
+        packet = state.packet(before.id)
+        if (packet.work, packet.work_blob) != (before.work, before.work_blob):
+            raise CharterError(f"{packet.id} was edited by someone else meanwhile.", "Look at it, and edit again.")
+        return creation.edit(state, packet, draft.work, draft.work_blob, trusted)
+
+    ledger.transact(decide)
+    return get_packet(ledger, before.id)

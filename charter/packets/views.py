@@ -1,0 +1,309 @@
+"""Packets, results and requests as users see them: in the Python API, and as JSON."""
+
+from collections.abc import Iterator
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from charter.events.errors import Unreachable
+from charter.events.packets import Cause, Owner, Phase, Source, Verdict
+from charter.events.requests import AgentReport, CheckRun, RequestStatus, SpecPin, Usage
+from charter.events.work import Work
+from charter.ledger.core import Ledger
+from charter.ledger.long_text import whole_work
+from charter.projections.packets import ACTIVE, STATUSES, LegacyStatus, PacketState, Status
+from charter.projections.requests import RequestState, last_runs
+from charter.projections.state import Selection, State
+
+T = TypeVar("T")
+MAX_REPORT_BYTES = 8 << 20  # an agent's whole output can stand in for its report
+_STOPPED: tuple[Phase, ...] = ("FAILED", "BLOCKED", "CANCELLED")
+
+
+class Page(Struct, Generic[T]):
+    """Some of a list, and how long the whole list is."""
+
+    items: list[T]
+    total: int
+
+    def __iter__(self) -> Iterator[T]:
+        return iter(self.items)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, index: int) -> T:
+        return self.items[index]
+
+
+class PhaseEntry(Struct):
+    phase: Phase
+    timestamp: str
+    reason: str
+
+
+class Dependency(Struct):
+    id: str
+    phase: Phase
+
+
+class Verification(Struct):
+    passed: bool | None  # null when no required check ran
+    checks: list[CheckRun]
+    with_originals: list[CheckRun]  # run again with the original protected files
+
+
+class Result(Struct, kw_only=True):
+    packet_id: str
+    status: str
+    summary: str
+    result_text: str
+    output_files: tuple[str, ...]
+    tests_passed: bool | None
+    criteria_met: dict[str, bool | None]
+    confirmed_by: dict[str, str]
+    verification_result: Verification
+    follow_up_packets: list[str]
+    verified: bool
+    unverified_reason: str | None
+    outdated_specs: tuple[str, ...]
+    manual: bool
+    request: str | None
+    tree: str | None
+
+
+class Packet(Work, kw_only=True, frozen=True):
+    id: str
+    invoked_by: str
+    phase: Phase
+    status: Status
+    legacy_status: LegacyStatus
+    active: bool
+    reason: str
+    cause: Cause | None
+    phase_history: list[PhaseEntry]
+    fix_iteration: int
+    ready: bool
+    waiting_for: list[Dependency]
+    verified: bool
+    recheck_holds: bool | None
+    needs_person: bool
+    next_command: str | None
+    held_commands: tuple[str, ...]
+    signed_off_by: str | None
+    owner: Owner | None
+    owner_died: bool
+    edits_in_checkout: bool
+    commit: str | None
+    published_branch: str | None
+    key: str | None
+    source: Source | None
+    created_at: str
+    updated_at: str
+    requests: tuple[str, ...]
+    result: Result | None
+
+    @property
+    def title(self) -> str:
+        return title_of(self)
+
+
+class Request(Struct, kw_only=True):
+    id: str
+    packet: str
+    status: RequestStatus
+    reason: str | None
+    attempt: int
+    agent: str
+    spec_ids: list[str]
+    pins: tuple[SpecPin, ...]
+    prompt_sha256: str
+    claim: AgentReport | None
+    result_text: str | None
+    exit_code: int | None
+    runner: str | None
+    model: str | None
+    session: str | None
+    usage: Usage
+    checks: tuple[CheckRun, ...]
+    tree: str | None
+    branch: str | None
+    created_at: str
+    started_at: str | None
+    ended_at: str | None
+
+
+class RequestInFull(Request, kw_only=True):
+    prompt: str
+    stdout_text: str | None
+    stderr_text: str | None
+    output_text: str | None
+
+
+def title_of(work: Work) -> str:
+    return work.instruction.strip().partition("\n")[0].strip()[:200]
+
+
+def _work_to_show(ledger: Ledger, packet: PacketState) -> Work:
+    """With a shared ledger's server away, the start of a long text must do."""
+    try:
+        return whole_work(ledger, packet)
+    except Unreachable:
+        return packet.work
+
+
+def packet_view(ledger: Ledger, state: State, packet: PacketState) -> Packet:
+    waiting = [Dependency(each.id, each.phase) for each in state.waiting_for(packet)]
+    status, legacy_status = STATUSES[packet.phase]
+    run = packet.owner.run if packet.owner and type(state) is State and not ledger.log.remote else None
+    died = run is not None and not ledger.log.is_alive(run)  # the log cannot know this, and the past does not
+    return Packet(
+        **asdict(_work_to_show(ledger, packet)),
+        id=packet.id,
+        invoked_by=packet.invoked_by,
+        phase=packet.phase,
+        status=status,
+        legacy_status=legacy_status,
+        active=packet.phase in ACTIVE,
+        reason=_reason(state, packet),
+        cause=packet.cause,
+        phase_history=[PhaseEntry(*entry) for entry in packet.history],
+        fix_iteration=packet.fix_iteration,
+        ready=packet.phase == "PENDING" and not waiting,
+        waiting_for=waiting,
+        verified=packet.verified,
+        recheck_holds=packet.recheck_holds,
+        needs_person=packet.needs_person,
+        next_command="charter agent --exec"
+        if died
+        else _next_for_child(state, packet) or next_command(packet, waiting),
+        held_commands=packet.held,
+        signed_off_by=packet.signed_off_by,
+        owner=packet.owner,
+        owner_died=died,
+        edits_in_checkout=packet.left_edits,
+        commit=packet.commit,
+        published_branch=packet.published,
+        key=packet.key,
+        source=packet.source,
+        created_at=packet.created_at,
+        updated_at=packet.updated_at,
+        requests=packet.requests,
+        result=_result(ledger, state, packet),
+    )
+
+
+def _reason(state: State, packet: PacketState) -> str:
+    if packet.cause == "children":
+        stopped = state.packets(Selection(parent=packet.id, phases=_STOPPED), limit=5)
+        if names := ", ".join(f"{child.id} is {child.phase}" for child in stopped):
+            return f"{packet.reason}: {names}"
+    if packet.phase == "DONE" and packet.recheck_holds is False:
+        return "a recheck of its tree failed"
+    if packet.phase == "DONE" and packet.published:
+        return f"published as {packet.published}, and not yet merged"
+    return packet.reason
+
+
+def _next_for_child(state: State, packet: PacketState) -> str | None:
+    stopped = state.packets(Selection(parent=packet.id, phases=_STOPPED), limit=1) if packet.cause == "children" else ()
+    return next((next_command(child, []) or f"charter retry {child.id}" for child in stopped), None)
+
+
+def next_command(packet: PacketState, waiting: list[Dependency]) -> str | None:
+    """The command that moves this packet on, or that shows why it is not moving."""
+    match packet.phase, packet.cause:
+        case "PENDING", _:
+            return f"charter show {waiting[0].id}" if waiting else f"charter agent {packet.id} --exec"
+        case "BLOCKED", "commands" | "protected":
+            return f"charter approve {packet.id}"
+        case "BLOCKED", "landing":
+            return f"charter retry {packet.id} --checks-only"
+        case "CANCELLED", _ if packet.landing:
+            return "charter doctor"
+        case "BLOCKED", "children":
+            return "charter agent --exec"
+        case "BLOCKED", "question" | "permission":
+            return f"charter retry {packet.id} --note '...'" + (" --keep" if packet.worked else "")
+        case "BLOCKED" | "FAILED", _:
+            return f"charter retry {packet.id}"
+        case "DONE", _ if packet.needs_person:
+            return f"charter show {packet.id} --diff"
+        case "DONE" | "CANCELLED", _:
+            return None
+    if packet.owner is None:
+        return f"charter agent {packet.id} --exec"
+    if packet.owner.run is None:
+        return f"charter report --request {packet.request} --status done"
+    return f"charter requests {packet.request} --follow"
+
+
+def _result(ledger: Ledger, state: State, packet: PacketState) -> Result | None:
+    if (verdict := packet.verdict) is None:
+        return None
+    request = state.request(packet.verdict_request) if packet.verdict_request else None
+    final, originals = (last_runs(request.checks), last_runs(request.originals)) if request else ([], [])
+    tests = [check.passed for check in final if check.type == "test" and check.required]
+    required = [check.passed for check in final if check.required]
+    return Result(
+        packet_id=packet.id,
+        status=verdict.status,
+        summary=verdict.summary,
+        result_text=_report(ledger, verdict),
+        output_files=verdict.output_files,
+        tests_passed=all(tests) if tests else None,
+        criteria_met=verdict.criteria_met,
+        confirmed_by=verdict.confirmed_by,
+        verification_result=Verification(all(required) if required else None, final, originals),
+        follow_up_packets=state.children(packet.id),
+        verified=verdict.verified,
+        unverified_reason=verdict.unverified_reason,
+        outdated_specs=verdict.outdated_specs,
+        manual=verdict.manual,
+        request=packet.verdict_request,
+        tree=verdict.tree,
+    )
+
+
+def _report(ledger: Ledger, said: Verdict | AgentReport) -> str:
+    return ledger.excerpt(said.text_blob, MAX_REPORT_BYTES) if said.text_blob else said.summary
+
+
+def request_view(ledger: Ledger, request: RequestState) -> Request:
+    planned, started, exited, report = request.planned, request.started, request.exited, request.report
+    return Request(
+        id=request.id,
+        packet=request.packet,
+        status=request.status,
+        reason=request.closed.reason if request.closed else None,
+        attempt=planned.attempt,
+        agent=planned.agent,
+        spec_ids=[f"{pin.spec}#{pin.section}" if pin.section else pin.spec for pin in planned.pins],
+        pins=planned.pins,
+        prompt_sha256=planned.prompt_blob,
+        claim=report,
+        result_text=_report(ledger, report) if report else None,
+        exit_code=exited.exit_code if exited else None,
+        runner=started.runner if started else None,
+        model=(exited.model if exited else None) or (started.model if started else None),
+        session=exited.session if exited else None,
+        usage=exited.usage if exited else Usage(),
+        checks=request.checks,
+        tree=request.recorded.tree if request.recorded else None,
+        branch=request.workspace.branch if request.workspace else None,
+        created_at=planned.ts,
+        started_at=started.ts if started else None,
+        ended_at=request.closed.ts if request.closed else None,
+    )
+
+
+def request_in_full(ledger: Ledger, request: RequestState) -> RequestInFull:
+    exited = request.exited
+    return RequestInFull(
+        **asdict(request_view(ledger, request)),
+        prompt=ledger.text(request.planned.prompt_blob),
+        stdout_text=ledger.text(exited.stdout_blob) if exited else None,
+        stderr_text=ledger.text(exited.stderr_blob) if exited else None,
+        output_text=ledger.text(exited.output_blob) if exited else None,
+    )

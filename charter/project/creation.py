@@ -1,0 +1,70 @@
+"""Starting a ledger."""
+
+import os
+from pathlib import Path
+
+from charter.events import disk
+from charter.events.envelope import FORMAT_VERSION
+from charter.events.ledger import LedgerCreated
+from charter.ledger.config import CONFIG_NAME
+from charter.ledger.core import Ledger
+from charter.ledger.location import LINK_NAME, Location, locate
+
+CONFIG_TEMPLATE = """\
+# Charter's settings for this project. Commit this file.
+
+# What `charter agent --exec` runs: claude, codex, gemini, letta, opencode, or one of your own below.
+# runner = "claude"
+
+# Where the spec documents are.
+# spec_folders = ["spec"]
+
+# Checks for every packet, beside its own. With no required check, finished work is "unverified".
+# [[checks]]
+# type = "test"        # test, typecheck, lint, build, runtime, security or performance
+# command = "pytest -q"
+
+# A runner of your own: any command that takes the prompt on stdin.
+# [runners.mine]
+# command = "my-agent --headless"
+
+# A role, with a model for each size of packet. dev, qa and architect exist by default.
+# [agents.dev]
+# skills = [".claude/skills"]
+# models = { simple = "haiku", medium = "sonnet", complex = "opus" }
+
+# How each packet's own worktree is made ready.
+# [worktree]
+# setup = "python3 -m venv .venv && .venv/bin/pip install -e ."
+"""
+
+
+def init(path: Path | str | None = None, *, actor: str | None = None) -> Ledger:
+    """Create the ledger and a commented charter.toml where they are missing, and open the ledger."""
+    location = locate(path)
+    disk.make_directory(location.directory / "events")
+    ledger = Ledger(location, actor)
+    created = LedgerCreated(ledger="lg-" + os.urandom(8).hex(), format=FORMAT_VERSION)
+    ledger.transact(lambda state: [] if state.position.seq else [created])
+    if not os.path.lexists(location.root / CONFIG_NAME):
+        (location.root / CONFIG_NAME).write_text(CONFIG_TEMPLATE, encoding="utf-8")
+    link_ledger(location)
+    return ledger
+
+
+def link_ledger(location: Location) -> bool:
+    """Give the checkout its git-excluded `.charter` link, which `git clean -x` removes. Says whether it was missing."""
+    if location.git_common_dir is None:
+        return False
+    exclude = location.git_common_dir / "info" / "exclude"
+    rule = f"/{LINK_NAME}".encode()
+    if not exclude.exists() or rule not in exclude.read_bytes().splitlines():
+        exclude.parent.mkdir(exist_ok=True)
+        with exclude.open("ab") as file:
+            file.write(b"\n%b\n" % rule)
+    link = location.root / LINK_NAME
+    if link.exists() or location.directory != location.git_common_dir / "charter":
+        return False
+    link.unlink(missing_ok=True)
+    link.symlink_to(os.path.relpath(location.directory, location.root))
+    return True

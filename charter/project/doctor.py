@@ -1,0 +1,151 @@
+"""`charter doctor`: finding set-up problems, and mending those that need no decision."""
+
+import re
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Literal
+
+from msgspec import Struct
+
+from charter.audit.anchors import AnchorBroken
+from charter.audit.losses import REFETCH, readable_end
+from charter.audit.verification import verify
+from charter.events.errors import BadInput, CharterError, LedgerDamaged
+from charter.harness.agent.roles import role_names, role_of, skills_of
+from charter.harness.context.run import current_policy, start_run
+from charter.harness.run.preflight import editable_installs
+from charter.harness.run.recovery import recover
+from charter.harness.workspace.worktree import KEEP_SUFFIX
+from charter.ledger.config import CONFIG_NAME
+from charter.ledger.core import Ledger
+from charter.ledger.inputs import suggestion
+from charter.ledger.location import LINK_NAME, worktrees_folder
+from charter.project.creation import link_ledger
+from charter.runners.registry import load_runner
+from charter.signing.checkpoints import configured_key
+
+OLDEST_GIT = (2, 38)  # for `merge-tree --write-tree`
+
+
+class Finding(Struct):
+    subject: str
+    status: Literal["ok", "mended", "warning", "problem", "damaged"]
+    message: str
+    hint: str = ""
+
+
+def doctor(ledger: Ledger, progress: Callable[[int], None] | None = None) -> list[Finding]:
+    """Check git, the settings, the runners and the ledger, and clear up after runs that died."""
+    findings = [*_guarded("git", _git()), *_guarded("settings", _settings(ledger))]
+    if findings[-1].status == "problem":
+        return findings
+    findings += [*_runners(ledger), *_guarded("ledger", _ledger(ledger, progress))]
+    if findings[-1].status == "ok" and ledger.projector.writable and not ledger.inside_run:
+        findings += _guarded("recovery", _leftovers(ledger))
+    return findings
+
+
+def _guarded(subject: str, findings: Iterator[Finding]) -> Iterator[Finding]:
+    try:
+        yield from findings
+    except CharterError as error:
+        yield Finding(subject, "problem", error.message, error.hint)
+
+
+def _git() -> Iterator[Finding]:
+    said = ""
+    with suppress(OSError):
+        said = subprocess.run(["git", "--version"], capture_output=True, text=True, check=False).stdout.strip()
+    if tuple(map(int, re.findall(r"\d+", said)[:2])) < OLDEST_GIT:
+        raise CharterError(said or "git is not installed.", "Install git {}.{} or later.".format(*OLDEST_GIT))
+    yield Finding("git", "ok", said)
+
+
+def _settings(ledger: Ledger) -> Iterator[Finding]:
+    config, roles = ledger.config, role_names(ledger.config)
+    current_policy(ledger)
+    for name in roles:
+        list(skills_of(ledger.root, role_of(config, name)))
+    if config.reviewer and config.reviewer not in roles:
+        raise BadInput(f"The reviewer {config.reviewer!r} is not a role.", suggestion(config.reviewer, roles))
+    if bool(config.checkpoints.key) != bool(config.checkpoints.folder):
+        yield Finding("settings", "warning", "No checkpoints are left.", "Set both `key` and `folder`.")
+    elif (key := configured_key(ledger)) and not key.is_file():
+        yield Finding("settings", "warning", f"No checkpoints are left: {key} is not there.", "Mend `key`.")
+    if not config.worktree.setup:
+        for cause in editable_installs(ledger.root, [check.command for check in config.checks]):
+            message = f"{cause} makes a worktree's tests import from the main checkout."
+            yield Finding("settings", "warning", message, "Set `setup` under [worktree].")
+    checks = f"{len(config.checks)} project check{'s' * (len(config.checks) != 1)}"
+    yield Finding("settings", "ok", f"{CONFIG_NAME} is valid: {checks}; roles {', '.join(roles)}")
+
+
+def _runners(ledger: Ledger) -> Iterator[Finding]:
+    config = ledger.config
+    names = dict.fromkeys(
+        filter(None, [config.runner, *(role.runner for role in config.agents.values()), *config.runners])
+    )
+    if not names:
+        yield Finding("runner", "warning", "None is configured.", f"Set `runner` in {CONFIG_NAME}, or give --runner.")
+    for name in names:
+        try:
+            problem, hint = load_runner(name, config).problem(), f"Install it, or mend [runners.{name}]."
+        except CharterError as error:
+            problem, hint = error.message, error.hint
+        subject = f"runner {name}"
+        yield Finding(subject, "problem", problem, hint) if problem else Finding(subject, "ok", "its program is there")
+
+
+def _ledger(ledger: Ledger, progress: Callable[[int], None] | None) -> Iterator[Finding]:
+    try:
+        try:
+            audit = verify(ledger, progress=progress)
+        except LedgerDamaged as error:
+            if not error.file.startswith("cache"):
+                raise
+            from charter.analysis.cache import drop_cache
+
+            drop_cache(ledger)
+            ledger.rebuild(progress)
+            yield Finding("cache", "mended", "It disagreed with the log, and was rebuilt.")
+            audit = verify(ledger, progress=progress)
+    except LedgerDamaged as error:
+        yield Finding("ledger", "damaged", error.message, _way_out(ledger, error))
+        return
+    yield from (Finding("ledger", "warning", note) for note in audit.notes if note != ledger.log.stale)
+    if ledger.log.stale:
+        yield Finding("server", "problem", ledger.log.stale, "Check the server, the network and the password.")
+        return
+    if ledger.log.remote:
+        yield Finding("server", "ok", f"{ledger.log.remote} has the same events")
+    yield Finding("ledger", "ok", f"{audit.seq:,} events and {audit.blobs:,} blobs are intact")
+
+
+def _way_out(ledger: Ledger, error: LedgerDamaged) -> str:
+    end, damage = readable_end(ledger)
+    accept = "Restore it from a backup. Or `charter doctor --accept-loss --reason TEXT`"
+    if damage and ledger.log.remote:
+        return REFETCH.format(ledger.log.remote)
+    if damage and end.seq:
+        head = ledger.log.segments.head()
+        lost = f"seq {end.seq + 1} to {head.seq}" if head and head.seq > end.seq else f"all after seq {end.seq}"
+        return f"{accept} gives up {lost}, and saves what is left of that in tails/."
+    if isinstance(error, AnchorBroken):
+        return f"{accept} records that this history is lost. It removes nothing."
+    # Any other hint may send the reader to `doctor`.
+    return error.hint if "`charter doctor`" not in error.hint else "Restore it from a backup."
+
+
+def _leftovers(ledger: Ledger) -> Iterator[Finding]:
+    if link_ledger(ledger.location):
+        yield Finding("link", "mended", f"{LINK_NAME} was missing.")
+    with start_run(ledger) as run:
+        for line in recover(run):
+            yield Finding("recovery", "mended", line)
+    for mark in worktrees_folder(ledger.location).glob(f"*{KEEP_SUFFIX}"):
+        if (folder := mark.with_suffix("")).exists():
+            hint = "Copy what you need, then remove it with `git worktree remove --force`."
+            yield Finding("worktree", "warning", f"{folder} holds edits that git could not record.", hint)
+        else:
+            mark.unlink()

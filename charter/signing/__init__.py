@@ -1,0 +1,1 @@
+"""SSH signatures on approvals, checkpoints and receipts."""

@@ -1,0 +1,151 @@
+"""SSH signatures, made and checked by `ssh-keygen -Y`, and the statement that a signed approval covers."""
+
+import re
+import subprocess
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from charter.events.errors import BadInput, CharterError
+from charter.events.packets import PacketApproved
+from charter.ledger.core import Ledger
+from charter.ledger.synced import synced_position
+
+APPROVAL = "charter-approval"  # each kind of statement has a namespace, so that none can pass for another
+
+Payload = bytes | IO[bytes]
+
+
+class BadEvidence(CharterError):
+    """A checkpoint, receipt or approval is altered, or is not signed by someone whom the auditor trusts."""
+
+    code = "bad_evidence"
+
+    def __init__(self, what: str, problem: str, hint: str = "Get it again from whoever made it.") -> None:
+        super().__init__(f"{what} cannot be trusted: {problem}.", hint)
+
+
+class Signer(Struct, frozen=True):
+    """The fingerprint of a key whose signature is good, and its owner if an allowed-signers file was given."""
+
+    key: str
+    principal: str | None = None
+
+
+class SignedApproval(Struct, frozen=True):
+    seq: int
+    packet: str
+    signer: Signer
+
+
+class ApprovalStatement(Struct, kw_only=True, frozen=True, tag="charter.approval"):
+    """What was approved, and the head of the log that the person saw."""
+
+    ledger: str
+    seq: int
+    hash: str
+    packet: str
+    subject: str
+    commands: tuple[str, ...]
+    tree: str | None
+    reason: str
+
+
+def signed_approval(ledger: Ledger, approved: PacketApproved, key: Path | str) -> PacketApproved:
+    """The same approval with a statement and its signature. Call it outside the lock: it may ask for a passphrase."""
+    approved = replace(approved, reason=ledger.masker.mask_text(approved.reason))  # as the log will have it
+    head, ledger_id = synced_position(ledger), ledger.read(lambda state: state.ledger().id)
+    statement = msgspec.json.encode(statement_of(approved, ledger_id, head.seq, head.hash.decode()))
+    return replace(approved, statement=statement.decode(), signature=sign(statement, key, APPROVAL))
+
+
+def statement_of(approved: PacketApproved, ledger_id: str, seq: int, head_hash: str) -> ApprovalStatement:
+    return ApprovalStatement(
+        ledger=ledger_id,
+        seq=seq,
+        hash=head_hash,
+        packet=approved.packet,
+        subject=approved.subject,
+        commands=approved.commands,
+        tree=approved.tree,
+        reason=approved.reason,
+    )
+
+
+def check_approval(
+    approved: PacketApproved, ledger_id: str, allowed_signers: Path | None
+) -> tuple[ApprovalStatement, Signer]:
+    """Check that a signed approval says what its signer signed."""
+    what, text = f"The approval at seq {approved.seq}", (approved.statement or "").encode()
+    try:
+        stated = msgspec.json.decode(text, type=ApprovalStatement)
+    except msgspec.DecodeError:
+        raise BadEvidence(what, "it has a signature but no valid statement") from None
+    if stated != statement_of(approved, ledger_id, stated.seq, stated.hash) or stated.seq >= approved.seq:
+        raise BadEvidence(what, "its signature is for something else", "Ask the signer what they approved.")
+    return stated, check_signature(text, approved.signature or "", APPROVAL, allowed_signers, what)
+
+
+def sign(payload: Payload, key: Path | str, namespace: str) -> str:
+    """An armoured signature. `key` is a private key, or the public half of one that ssh-agent holds."""
+    path = Path(key).expanduser()
+    if not path.is_file():
+        raise BadInput(f"There is no SSH key at {path}.", "`ssh-keygen -t ed25519` makes one.")
+    done = _ssh_keygen(payload, "sign", "-n", namespace, "-f", path)
+    if done.returncode:
+        hint = "Give a private key, or the public half of a key that ssh-agent holds."
+        raise BadInput(f"ssh-keygen could not sign with {path}: {_complaint(done)}.", hint)
+    return done.stdout.decode()
+
+
+def check_signature(
+    payload: Payload, signature: str, namespace: str, allowed_signers: Path | None, what: str
+) -> Signer:
+    """Without `allowed_signers`, this shows that the payload is as some key signed it, but not whose key that is."""
+    with NamedTemporaryFile("w", suffix=".sig", encoding="utf-8") as file:
+        file.write(signature)
+        file.flush()
+        checked = _ssh_keygen(payload, "check-novalidate", "-n", namespace, "-s", file.name)
+        if checked.returncode or not (fingerprint := re.search(rb"SHA256:\S+", checked.stdout)):
+            raise BadEvidence(what, "its signature does not match its content")
+        key = fingerprint[0].decode()
+        if allowed_signers is None:
+            return Signer(key)
+        files = ("-f", allowed_signers, "-s", file.name)
+        done = _ssh_keygen(b"", "find-principals", *files)
+        for principal in done.stdout.decode(errors="replace").splitlines():
+            if not (done := _ssh_keygen(payload, "verify", "-n", namespace, "-I", principal, *files)).returncode:
+                return Signer(key, principal)
+    raise BadEvidence(
+        what,
+        f"it is signed by the key {key}, which {allowed_signers} does not allow ({_complaint(done)})",
+        "If you trust that key, add a line `NAME KEY-TYPE KEY` for it to that file.",
+    )
+
+
+def signers_file(path: Path | str | None) -> Path | None:
+    if path is not None and not Path(path).expanduser().is_file():
+        raise BadInput(f"There is no allowed-signers file at {path}.", "It has a line `NAME KEY-TYPE KEY` for a key.")
+    return None if path is None else Path(path).expanduser()
+
+
+def _ssh_keygen(payload: Payload, *args: str | Path) -> subprocess.CompletedProcess[bytes]:
+    command = ["ssh-keygen", "-Y", *args]
+    try:
+        if isinstance(payload, bytes):
+            return subprocess.run(command, input=payload, capture_output=True, check=False)
+        payload.flush()
+        with open(payload.name, "rb") as file:
+            return subprocess.run(command, stdin=file, capture_output=True, check=False)
+    except FileNotFoundError:
+        message = "Signatures need ssh-keygen, which is not on PATH."
+        raise CharterError(message, "Install OpenSSH 8.2 or later.", code="missing_program") from None
+
+
+def _complaint(done: subprocess.CompletedProcess[bytes]) -> str:
+    lines = done.stderr.decode(errors="replace").splitlines()
+    return "; ".join(line.strip(" .") for line in lines[-3:] if line.strip() and not line.startswith("Signing data"))
