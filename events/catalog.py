@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from msgspec import Struct
+from msgspec import Struct, StructMeta
 
-from charter.events import ledger, packets, requests, specs
+from charter.events import envelope, ledger, packets, requests, specs, work
 from charter.events.envelope import Event
 
 AnyEvent = (
@@ -44,6 +44,16 @@ AnyEvent = (
 )
 
 EVENT_TYPES: dict[str, type[Event]] = {cls.__struct_config__.tag: cls for cls in get_args(AnyEvent)}
+
+
+def field_names() -> dict[str, tuple[str, ...]]:
+    """The fields of every event type, and of every record that one can hold."""
+    return {
+        name: value.__struct_fields__
+        for module in (envelope, ledger, packets, requests, specs, work)
+        for name, value in vars(module).items()
+        if isinstance(value, StructMeta) and issubclass(value, Struct)
+    }
 
 
 def blobs_named(value: Struct) -> Iterator[str]:

@@ -6,7 +6,7 @@ from hashlib import sha256
 import msgspec
 
 from charter.events.catalog import EVENT_TYPES, AnyEvent
-from charter.events.envelope import FORMAT_VERSION, Event
+from charter.events.envelope import NEWEST_FORMAT, Event
 from charter.events.errors import BadInput, UpgradeNeeded
 from charter.events.ledger import LedgerCreated, LedgerUpgraded
 
@@ -44,8 +44,8 @@ def decode(line: bytes) -> Event:
         raise BadLine(f"it is not a valid event ({error})") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise BadLine(f"it is not JSON ({error})") from None
-    if (type(event) is LedgerCreated or type(event) is LedgerUpgraded) and event.format > FORMAT_VERSION:
-        raise UpgradeNeeded(f"its format is {event.format}, and this version reads up to {FORMAT_VERSION}")
+    if (type(event) is LedgerCreated or type(event) is LedgerUpgraded) and event.format > NEWEST_FORMAT:
+        raise UpgradeNeeded(f"its format is {event.format}, and this version reads up to {NEWEST_FORMAT}")
     return event
 
 

@@ -1,10 +1,22 @@
 """What every event has, and the one spelling of time."""
 
 from datetime import UTC, datetime
+from typing import ClassVar
 
 from msgspec import Struct
 
-FORMAT_VERSION = 1
+FIRST_FORMAT = 1  # a ledger starts in it, and stays until it holds something that needs a later one
+NEWEST_FORMAT = 2
+
+
+class Since(Struct, frozen=True):
+    """In `Annotated[..., Since(2)]`: any value of this field but its default needs that format.
+
+    With `values`, only those do. A whole event type sets `since_format`.
+    """
+
+    format: int
+    values: tuple[object, ...] = ()
 
 
 class Record(Struct, kw_only=True, frozen=True, gc=False):
@@ -21,6 +33,8 @@ class Person(Record, kw_only=True, frozen=True):
 
 class Event(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="type"):
     """The envelope, which the log fills in. An event's own field is left out of the line when at its default."""
+
+    since_format: ClassVar[int] = FIRST_FORMAT
 
     seq: int = 0
     ts: str = ""

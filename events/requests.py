@@ -1,4 +1,4 @@
-"""Events in one attempt at a packet: the prompt, the agent, its claim, the checks and the landing."""
+"""Events in one attempt at a packet: the prompt, the agent, its report, the checks and the landing."""
 
 from typing import Literal
 
@@ -88,7 +88,7 @@ class RequestStarted(RequestEvent, tag="request.started", kw_only=True):
 
 
 class RequestReported(RequestEvent, tag="request.reported", kw_only=True):
-    """The agent claimed an outcome. `message` names the inbox message, which is appended once."""
+    """The agent reported an outcome. `message` names the inbox message, which is appended once."""
 
     claim: AgentReport
     message: str | None = None

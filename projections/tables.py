@@ -6,6 +6,8 @@ from zlib import crc32
 import msgspec
 from msgspec.msgpack import Decoder, Encoder
 
+from charter.events.catalog import field_names
+from charter.events.envelope import NEWEST_FORMAT
 from charter.projections.fold import LedgerState
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
@@ -31,6 +33,7 @@ CREATE INDEX IF NOT EXISTS packets_by_parent ON packets (parent) WHERE parent IS
 CREATE INDEX IF NOT EXISTS packets_by_key ON packets (key) WHERE key IS NOT NULL;
 CREATE INDEX IF NOT EXISTS packets_by_source ON packets (source) WHERE source IS NOT NULL;
 CREATE INDEX IF NOT EXISTS packets_for_people ON packets (seq) WHERE needs_person;
+CREATE INDEX IF NOT EXISTS packets_divided ON packets (seq) WHERE cause = 'children';
 CREATE INDEX IF NOT EXISTS packets_with_specs ON packets (seq) WHERE with_specs;
 CREATE INDEX IF NOT EXISTS packets_with_edits ON packets (last_seq) WHERE left_edits;
 CREATE TABLE IF NOT EXISTS bodies (seq INTEGER PRIMARY KEY, body BLOB, places BLOB);
@@ -47,7 +50,10 @@ PACKET_COLUMNS = (
 PACKET_VALUES = ", ".join("?" * 13) + ", nullif(?, '')" * 5  # binding None takes sqlite3's slow path
 
 _STATES = (PacketState, RequestState, SpecState, LedgerState)
-PROJECTION_VERSION = f"{FOLD_VERSION}-{crc32(repr([SCHEMA, *(s.__struct_fields__ for s in _STATES)]).encode()):08x}"
+# Two versions of Charter share a cache only if they read the same. Otherwise the older would drop fields from it, and
+# would answer from it without ever meeting `ledger.upgraded`.
+_SHAPE = [SCHEMA, NEWEST_FORMAT, field_names(), [state.__struct_fields__ for state in _STATES]]
+PROJECTION_VERSION = f"{FOLD_VERSION}-{crc32(repr(_SHAPE).encode()):08x}"
 
 encode = Encoder().encode
 decode_packet = Decoder(PacketState).decode

@@ -17,13 +17,13 @@ from zlib import crc32
 from msgspec import Struct
 
 from charter.analysis import engine
-from charter.analysis.definitions import definition
+from charter.analysis.definitions import fields_macro
 from charter.events import disk
 from charter.events.segments import START, Command, Position, Segments
 from charter.ledger.core import Ledger
 from charter.projections.projector import Progress, private_folder
 
-VERSION = f"{crc32(definition('fields').encode()):08x}"
+VERSION = f"{crc32(fields_macro().encode()):08x}"
 TAIL_BYTES = 256 << 10  # less than this is quicker to parse for each query than to keep
 MAX_PARTS = 16  # of the open segment, before they are written again as one
 KEEP_SECONDS = 24 * 3600  # an open connection may still read a part that has been replaced

@@ -4,7 +4,11 @@ import re
 from functools import cache
 from pathlib import Path
 
+import msgspec
+
 import charter.projections
+from charter.events.catalog import EVENT_TYPES
+from charter.projections.columns import columns_of
 
 FOLDER = Path(charter.projections.__file__).with_name("sql")
 VIEWS = ("events", "packets", "phases", "checks", "requests", "criteria", "spec_changes", "specs")  # in order of need
@@ -15,6 +19,15 @@ _LOOKS_AROUND = r"\b(show|query|query_table|information_schema|(duckdb|pragma|pg
 @cache
 def definition(name: str) -> str:
     return (FOLDER / f"{name}.sql").read_text(encoding="utf-8")
+
+
+@cache
+def fields_macro() -> str:
+    """`raw.fields(line)`, which gives the fields that the views name. Each other one would only slow every query."""
+    code = re.sub(r"--.*", "", "".join(map(definition, ("log", *VIEWS))))
+    named = set(re.findall(r"\w+", code))
+    columns = {name: column for name, column in columns_of(EVENT_TYPES.values()).items() if name in named}
+    return f"CREATE MACRO raw.fields(line) AS json_transform(line, '{msgspec.json.encode(columns).decode()}')"
 
 
 def views_for(query: str | None) -> list[str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from charter.analysis.definitions import definition
+from charter.analysis.definitions import fields_macro
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -32,7 +32,7 @@ def start(**settings: str) -> "DuckDBPyConnection":
         config["temp_directory"] = _spill_folder()
     db = duckdb.connect(config=config)
     db.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false; CREATE SCHEMA raw")
-    db.execute(definition("fields"))
+    db.execute(fields_macro())
     return db
 
 

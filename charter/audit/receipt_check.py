@@ -14,7 +14,7 @@ from charter.audit.legality import objection
 from charter.audit.receipts import MAX_RECEIPT_BYTES, NAMESPACE, BlobLine, EventLine, Receipt
 from charter.events.catalog import blobs_named
 from charter.events.chain import BadLine, decode, hash_of, link
-from charter.events.envelope import FORMAT_VERSION, PacketEvent
+from charter.events.envelope import NEWEST_FORMAT, PacketEvent
 from charter.events.errors import BadInput, UpgradeNeeded
 from charter.events.packets import PacketApproved, Phase
 from charter.events.segments import Segments
@@ -101,7 +101,7 @@ class ReceiptReader:
             header = msgspec.json.decode(line, type=Receipt)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise BadInput(f"{self._path} is not a receipt: {error}.", "`charter receipt ID` writes one.") from None
-        if header.format > FORMAT_VERSION:
+        if header.format > NEWEST_FORMAT:
             raise UpgradeNeeded(f"the receipt's format is {header.format}")
         return header
 

@@ -16,8 +16,9 @@ from msgspec import Raw, Struct
 from charter.audit.entries import Entry, entries_at
 from charter.events.catalog import blobs_named
 from charter.events.chain import SUFFIX_BYTES, BadLine, hash_of, link
-from charter.events.envelope import FORMAT_VERSION, timestamp
+from charter.events.envelope import timestamp
 from charter.events.errors import CharterError, LedgerDamaged
+from charter.events.formats import format_needed
 from charter.events.segments import OFFSET_BITS, Segments
 from charter.ledger.core import Ledger
 from charter.ledger.synced import synced_position
@@ -32,7 +33,7 @@ MAX_RECEIPT_BYTES = 16 << 30
 
 
 class Receipt(Struct, kw_only=True, frozen=True, tag="charter.receipt"):
-    """The header: up to the head at `seq`, the packet had this many `events`."""
+    """The header: up to the head at `seq`, the packet had this many `events`, which need this `format`."""
 
     format: int
     ledger: str
@@ -72,7 +73,7 @@ def receipt(
     packet, places, facts = ledger.read(gather)
     entries = entries_at(ledger.log.segments, places)
     header = Receipt(
-        format=FORMAT_VERSION,
+        format=format_needed(entry.event for entry in entries),
         ledger=facts.id,
         packet=packet,
         seq=head.seq,

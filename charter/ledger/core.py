@@ -7,8 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self, TypeVar
 
-from charter.events.envelope import Event, Person
+from charter.events.envelope import FIRST_FORMAT, NEWEST_FORMAT, Event, Person
 from charter.events.errors import CharterError
+from charter.events.formats import format_needed
+from charter.events.ledger import LedgerUpgraded
 from charter.events.log import FileLog, remote_of
 from charter.events.segments import Command, Position
 from charter.ledger.blob_text import blob_excerpt, blob_text
@@ -44,6 +46,7 @@ class Ledger:
         validate_name(self.actor, "The actor")
         self.log = open_log(location) if connect and not self.inside_run else FileLog(location.directory)
         self.projector = Projector(self.log)
+        self.on_upgrade: Callable[[int], None] = _log_upgrade  # hears the new format, once `transact` has raised it
         self._thread_lock = threading.RLock()
 
     def __enter__(self) -> Self:
@@ -105,6 +108,8 @@ class Ledger:
 
         `decide` is pure and quick: it runs under the lock, and may be called twice. `actor` is for events that no
         person typed, such as an agent's or a run's.
+
+        If they need a later format than the ledger has, `ledger.upgraded` goes before them and `on_upgrade` is called.
         """
         self.require_writable()
         person, name, masker = None if actor or self.is_agent else self.person, actor or self.actor, self.masker
@@ -120,6 +125,11 @@ class Ledger:
             command = self.log.prepare(state.position, events)
             if masker.may_change(command.lines):
                 command = self.log.prepare(state.position, [masker.mask_event(event) for event in command.events])
+            needed = format_needed(command.events)
+            if needed > FIRST_FORMAT and needed > state.ledger().format:
+                assert needed <= NEWEST_FORMAT, "a declaration names a format beyond NEWEST_FORMAT"
+                upgraded = LedgerUpgraded(format=needed, actor=name, person=person)
+                command = self.log.prepare(state.position, [upgraded, *command.events])
             return command
 
         def write() -> Command | None:
@@ -130,7 +140,11 @@ class Ledger:
                     return self.projector.write(prepare)
 
         command = self.log.persist(write)
-        return command.events if command else []
+        stored = command.events if command else []
+        if stored and isinstance(stored[0], LedgerUpgraded):
+            self.on_upgrade(stored[0].format)
+            return stored[1:]
+        return stored
 
     def require_writable(self) -> None:
         if self.inside_run:
@@ -162,6 +176,17 @@ class Ledger:
 
     def excerpt(self, name: str, limit_bytes: int) -> str:
         return blob_excerpt(self.log.blobs, name, limit_bytes)
+
+
+def upgrade_notice(new_format: int) -> str:
+    return f"The ledger is now format {new_format}. Everyone who uses it needs a Charter that reads this format."
+
+
+def _log_upgrade(new_format: int) -> None:
+    """Unless a program has set up logging, this goes to standard error."""
+    import logging
+
+    logging.getLogger("charter").warning(upgrade_notice(new_format))
 
 
 def open_log(location: Location) -> FileLog:

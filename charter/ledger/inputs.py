@@ -97,9 +97,7 @@ def _sequence_tidier(item: _Tidy) -> _Tidy:
 
 
 def _struct_tidier(kind: type[msgspec.Struct]) -> _Tidy:
-    kinds = {
-        name: hint for cls in reversed(kind.__mro__) for name, hint in vars(cls).get("__annotations__", {}).items()
-    }
+    kinds = {field.name: field.type for field in msgspec.structs.fields(kind)}
     names = {bare(name): name for name in kind.__struct_fields__}
 
     def tidy(value: Any, path: str) -> Any:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from charter.events import disk
-from charter.events.envelope import FORMAT_VERSION
+from charter.events.envelope import FIRST_FORMAT
 from charter.events.ledger import LedgerCreated
 from charter.ledger.config import CONFIG_NAME
 from charter.ledger.core import Ledger
@@ -44,7 +44,7 @@ def init(path: Path | str | None = None, *, actor: str | None = None) -> Ledger:
     location = locate(path)
     disk.make_directory(location.directory / "events")
     ledger = Ledger(location, actor)
-    created = LedgerCreated(ledger="lg-" + os.urandom(8).hex(), format=FORMAT_VERSION)
+    created = LedgerCreated(ledger="lg-" + os.urandom(8).hex(), format=FIRST_FORMAT)
     ledger.transact(lambda state: [] if state.position.seq else [created])
     if not os.path.lexists(location.root / CONFIG_NAME):
         (location.root / CONFIG_NAME).write_text(CONFIG_TEMPLATE, encoding="utf-8")

@@ -1,6 +1,8 @@
--- What the views read: the lines in the Parquet cache, then the newer ones. Both have the columns of fields.sql.
+-- What the views read: the lines in the Parquet cache, then the newer ones. Both have a column for each field of an
+-- event that a view names (see columns.py), and the line itself as `data`. A field that a line lacks is null.
 -- DuckDB reads a whole struct to get one field of it through a union, so those that are often grouped by stand alone.
 CREATE VIEW raw.log AS
-SELECT *, work.agent AS work_agent, work.priority, work.complexity, work.after, usage.cost_usd FROM raw.cached
+SELECT *, work.agent AS work_agent, work.priority, work.complexity, work.after, work.parent AS work_parent, usage.cost_usd
+FROM raw.cached
 UNION ALL
-SELECT *, work.agent, work.priority, work.complexity, work.after, usage.cost_usd FROM raw.tail;
+SELECT *, work.agent, work.priority, work.complexity, work.after, work.parent, usage.cost_usd FROM raw.tail;
