@@ -155,6 +155,8 @@ class Batch(Fold):
         if self._others:
             db.executemany("REPLACE INTO others VALUES (?, ?, ?)", self._others)
         self._save_queue()
+        if any(packet.cancelled_seq or packet.cause == "children" for packet in packets):
+            State(db, self.end).mark_parents_in_need("packets")
         for name, value in (("position", self.end), ("specs", self._loaded_specs), ("ledger", self._loaded_ledger)):
             if value is not None:
                 db.execute("REPLACE INTO meta VALUES (?, ?)", (name, encode(value)))

@@ -79,6 +79,11 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
     awaited_children: bool = False  # its last phase was the wait for them
     conflicted: bool = False  # the last recorded tree has merge conflicts
     sent_back_for_conflict: bool = False  # that is why it last became FIXING
+    cancelled_seq: int = 0  # the event that last cancelled it
+    went_on_seq: int = 0  # a retry that left it in its phase: it goes on without the children cancelled before
+    # These two come from other packets, so `State` fills them in and the fold does not.
+    cancelled_children: tuple[str, ...] = ()  # those that it still waits for
+    stranded_children: tuple[str, ...] = ()  # its unfinished children that are after one of those
 
     @property
     def request(self) -> str | None:
@@ -103,7 +108,12 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
             return self.recheck_holds is False or self.published is not None
         if self.phase == "CANCELLED":
             return self.landing is not None  # its revert is under way, or was cut short
-        return self.phase == "FAILED" or (self.phase == "BLOCKED" and self.cause != "children")
+        if self.phase == "BLOCKED":
+            return self.cause != "children" or bool(self.cancelled_children)
+        return self.phase == "FAILED"
+
+    def goes_on_without(self, child: "PacketState") -> bool:
+        return child.phase == "CANCELLED" and child.cancelled_seq < self.went_on_seq
 
 
 def new_packet(event: p.PacketCreated) -> PacketState:
@@ -124,6 +134,7 @@ def new_packet(event: p.PacketCreated) -> PacketState:
         event.source,
         event.depth,
         event.split,
+        cancelled_seq=event.seq if event.phase == "CANCELLED" else 0,
     )
 
 
@@ -163,6 +174,7 @@ def evolve_packet(packet: PacketState, event: PacketEvent) -> None:
         case p.PacketRetried():
             packet.verdict = packet.verdict_request = packet.signed_off_by = packet.recheck_holds = None
             packet.published = packet.commit = None
+            packet.went_on_seq = event.seq
             if event.note:
                 packet.notes += ((event.note, event.note_blob),)
         case p.CommandsHeld():
@@ -182,6 +194,9 @@ def _change_phase(packet: PacketState, event: p.PhaseChanged) -> None:
         packet.only_checks_left = (packet.phase, event.phase, event.keep) == ("VERIFYING", "PENDING", True)
     if event.phase == "FIXING":
         packet.sent_back_for_conflict = packet.conflicted
+    if event.phase == "CANCELLED":
+        packet.cancelled_seq = event.seq
+    packet.went_on_seq = 0
     packet.awaited_children = packet.cause == "children"
     packet.divided |= event.cause == "children"
     packet.left_edits &= event.phase != "DONE"

@@ -17,6 +17,8 @@ from charter.projections.tables import PACKET_COLUMNS, PACKET_VALUES, packet_row
 
 BATCH_PACKETS = 2000
 _SORT_COLUMNS = "id, seq, last_seq, phase, priority, created_at, needs_person"
+# A packet that waits for its children changes with them, so it is always among the `changed`.
+_NOT_WAITING = "cause IS NOT 'children'"
 
 
 class PastState(State):
@@ -30,8 +32,8 @@ class PastState(State):
     def _fold_packet(self, packet_id: str) -> Fold:
         return fold(self._segments.events_at(self.places(packet_id)))
 
-    def find_packet(self, packet_id: str) -> PacketState | None:
-        now = super().find_packet(packet_id)
+    def _folded(self, packet_id: str) -> PacketState | None:
+        now = super()._folded(packet_id)
         if now is None or now.last_seq <= self.position.seq:
             return now
         return self._refold(packet_id).packets.get(packet_id)
@@ -52,7 +54,7 @@ class PastState(State):
             return super().packet_ids(selection, order, limit, offset)
         self._listed()
         where, values = selection.sql()
-        unchanged = f"{'' if order == 'updated' else '+'}last_seq <= {self.position.seq}"
+        unchanged = f"{'' if order == 'updated' else '+'}last_seq <= {self.position.seq} AND {_NOT_WAITING}"
         sql = f"""
             SELECT id FROM (
                 SELECT {_SORT_COLUMNS} FROM (
@@ -67,7 +69,8 @@ class PastState(State):
         self._listed()
         unchanged = f"SELECT phase, count(*) FROM packets WHERE phase IN {tuple(STATUSES)} AND last_seq <= ? GROUP BY 1"
         counts = Counter(dict(self._db.execute(unchanged, (self.position.seq,))))  # from the index, as the view is not
-        return dict(counts + Counter(row[0] for row in self._db.execute("SELECT phase FROM changed")))
+        changed = "SELECT c.phase FROM changed AS c JOIN packets AS p USING (seq) WHERE p.last_seq > ?"
+        return dict(counts + Counter(row[0] for row in self._db.execute(changed, (self.position.seq,))))
 
     def _listed(self) -> str:
         return self._view
@@ -86,7 +89,10 @@ class PastState(State):
         seq, db = self.position.seq, self._db
         db.execute(f"CREATE TEMP TABLE changed AS SELECT {PACKET_COLUMNS} FROM packets LIMIT 0")
         db.executemany(f"INSERT INTO changed VALUES ({PACKET_VALUES})", map(packet_row, self._changed()))
+        waiting = f"SELECT {PACKET_COLUMNS} FROM packets WHERE cause = 'children' AND +last_seq <= {seq}"
+        db.execute(f"INSERT INTO changed {waiting}")
         db.execute("CREATE INDEX changed_by_id ON changed (id)")
+        self.mark_parents_in_need("changed")
         db.execute(f"""
             CREATE TEMP VIEW packets_then AS
             SELECT *, (
@@ -94,6 +100,9 @@ class PastState(State):
                 WHERE NOT EXISTS (SELECT 1 FROM packets AS d WHERE d.id = a.value AND d.settled AND d.last_seq <= {seq})
                   AND NOT EXISTS (SELECT 1 FROM changed AS d WHERE d.id = a.value AND d.settled)
             ) AS waiting
-            FROM (SELECT {PACKET_COLUMNS} FROM packets WHERE last_seq <= {seq} UNION ALL SELECT * FROM changed) AS p
+            FROM (
+                SELECT {PACKET_COLUMNS} FROM packets WHERE last_seq <= {seq} AND {_NOT_WAITING}
+                UNION ALL SELECT * FROM changed
+            ) AS p
         """)
         return "packets_then"

@@ -80,6 +80,31 @@ class State:
         return "packets"
 
     def find_packet(self, packet_id: str) -> PacketState | None:
+        packet = self._folded(packet_id)
+        if packet and packet.cause == "children":
+            self._note_cancelled_children(packet)
+        return packet
+
+    def _note_cancelled_children(self, parent: PacketState) -> None:
+        sql = "SELECT 1 FROM packets WHERE parent = ? AND (+phase = 'CANCELLED' OR +last_seq > ?)"
+        if not self._db.execute(sql, (parent.id, self.position.seq)).fetchone():
+            return  # none is cancelled, or can have been at this position
+        children = [child for child in map(self._folded, self.children(parent.id)) if child]
+        parent.cancelled_children = tuple(
+            child.id for child in children if child.phase == "CANCELLED" and not parent.goes_on_without(child)
+        )
+        cancelled = set(parent.cancelled_children)
+        unfinished = [child for child in children if child.phase not in ("DONE", "CANCELLED")]
+        parent.stranded_children = tuple(child.id for child in unfinished if cancelled.intersection(child.work.after))
+
+    def mark_parents_in_need(self, table: str) -> None:
+        """Set `needs_person` in the rows of divided packets, where it depends on other rows."""
+        parents = self._db.execute(f"SELECT id FROM {table} WHERE cause = 'children'").fetchall()
+        marks = [(self.packet(packet_id).needs_person, packet_id) for (packet_id,) in parents]
+        self._db.executemany(f"UPDATE {table} SET needs_person = ?1 WHERE id = ?2 AND needs_person <> ?1", marks)
+
+    def _folded(self, packet_id: str) -> PacketState | None:
+        """The packet as its own events leave it."""
         row = self._db.execute("SELECT body FROM packets JOIN bodies USING (seq) WHERE id = ?", (packet_id,)).fetchone()
         return decode_packet(row[0]) if row else None
 

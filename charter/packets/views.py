@@ -18,7 +18,7 @@ from charter.projections.state import Selection, State
 
 T = TypeVar("T")
 MAX_REPORT_BYTES = 8 << 20  # an agent's whole output can stand in for its report
-_STOPPED: tuple[Phase, ...] = ("FAILED", "BLOCKED", "CANCELLED")
+_STOPPED: tuple[Phase, ...] = ("FAILED", "BLOCKED")
 
 
 class Page(Struct, Generic[T]):
@@ -195,6 +195,11 @@ def packet_view(ledger: Ledger, state: State, packet: PacketState) -> Packet:
 
 
 def _reason(state: State, packet: PacketState) -> str:
+    if packet.cancelled_children:
+        names = ", ".join(f"{child} is CANCELLED" for child in packet.cancelled_children[:5])
+        if packet.stranded_children:
+            return f"{packet.reason}: {names}, and {packet.stranded_children[0]} cannot start without that work"
+        return f"{packet.reason}: {names}. Retry the child, or retry this packet to go on without it"
     if packet.cause == "children":
         stopped = state.packets(Selection(parent=packet.id, phases=_STOPPED), limit=5)
         if names := ", ".join(f"{child.id} is {child.phase}" for child in stopped):
@@ -207,8 +212,12 @@ def _reason(state: State, packet: PacketState) -> str:
 
 
 def _next_for_child(state: State, packet: PacketState) -> str | None:
-    stopped = state.packets(Selection(parent=packet.id, phases=_STOPPED), limit=1) if packet.cause == "children" else ()
-    return next((next_command(child, []) or f"charter retry {child.id}" for child in stopped), None)
+    if packet.cause != "children":
+        return None
+    if packet.cancelled_children:
+        return f"charter retry {packet.cancelled_children[0] if packet.stranded_children else packet.id}"
+    stopped = state.packets(Selection(parent=packet.id, phases=_STOPPED), limit=1)
+    return next((next_command(child, []) for child in stopped), None)
 
 
 def next_command(packet: PacketState, waiting: list[Dependency]) -> str | None:

@@ -69,7 +69,9 @@ def is_planning(packet: PacketState) -> bool:
 
 
 def children_are_done(state: State, packet: PacketState) -> bool:
-    return packet.cause == "children" and all(child.settled for child in state.packets(Selection(parent=packet.id)))
+    if packet.cause != "children":
+        return False
+    return all(child.settled or packet.goes_on_without(child) for child in state.packets(Selection(parent=packet.id)))
 
 
 def require_ready(state: State, packet: PacketState) -> None:

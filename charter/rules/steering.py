@@ -47,9 +47,21 @@ def retry(packet: PacketState, note: str, note_blob: str | None, *, keep: bool, 
         if packet.phase == "CANCELLED":
             raise CharterError(f"{packet.id} is CANCELLED, so it cannot only be checked.", "Use --keep.")
         return [retried, PhaseChanged(packet=packet.id, phase="VERIFYING", reason="checks run again", crashes=0)]
+    if packet.cancelled_children and not keep:
+        _refuse_to_strand(packet)
+        return [retried]  # it stays BLOCKED, and waits only for its other children
     reason = "retried, with its edits" if keep else "retried"
     queued = PhaseChanged(packet=packet.id, phase="PENDING", reason=reason, fix_iteration=0, crashes=0, keep=keep)
     return [retried, queued, *held_back(packet)]
+
+
+def _refuse_to_strand(parent: PacketState) -> None:
+    if parent.stranded_children:
+        child = parent.stranded_children[0]
+        raise CharterError(
+            f"{parent.id} cannot go on yet: its child {child} waits for one that is cancelled.",
+            f"Run `charter cancel {child}` too, or change what it waits for with `charter edit {child} --after`.",
+        )
 
 
 def approval(state: State, packet: PacketState, reason: str) -> PacketApproved:

@@ -1,6 +1,6 @@
 -- One row for each packet, as it stands.
 CREATE VIEW packets AS
--- One pass and one join, since DuckDB then skips all that a query does not use. `arg_max` gives the latest value that
+-- One pass and two joins, since DuckDB then skips all that a query does not use. `arg_max` gives the latest value that
 -- is set. `arg_max_null` gives that of the latest event, so a retry, which has no verdict or commit, clears them.
 WITH folded AS NOT MATERIALIZED (
     SELECT
@@ -12,6 +12,7 @@ WITH folded AS NOT MATERIALIZED (
         any_value(key) AS key,
         any_value(source) AS source,
         arg_max(work, seq) AS work,
+        arg_max_null(work_parent, seq) FILTER (type IN ('packet.created', 'packet.edited')) AS parent_id,
         arg_max(work_agent, seq) AS agent,
         arg_max(priority, seq) AS priority,
         arg_max(complexity, seq) AS complexity,
@@ -23,6 +24,8 @@ WITH folded AS NOT MATERIALIZED (
         arg_max_null(cause, seq) FILTER (phase IS NOT NULL) AS cause,
         arg_max(fix_iteration, seq) AS fixes,
         max(ts) FILTER (phase = 'DONE' AND type = 'packet.phase_changed') AS last_done_at,
+        max(seq) FILTER (phase IS NOT NULL) AS phase_seq,
+        max(seq) FILTER (type = 'packet.retried') AS retried_seq,
         arg_max(phase, seq) FILTER (phase <> 'CANCELLED') AS phase_before_cancel,
         arg_max_null(owner, seq) FILTER (
             type IN ('packet.claimed', 'packet.released')
@@ -56,6 +59,8 @@ WITH folded AS NOT MATERIALIZED (
     FROM (SELECT id AS waiter, unnest(after) AS id FROM folded) JOIN folded USING (id)
     WHERE phase <> 'DONE' OR published_branch IS NOT NULL
     GROUP BY waiter
+), cancelled_children AS (
+    SELECT parent_id AS id, max(phase_seq) AS child_cancelled_seq FROM folded WHERE phase = 'CANCELLED' GROUP BY parent_id
 )
 SELECT
     id,                     -- `wp-` and 8 hex digits.
@@ -88,6 +93,7 @@ SELECT
     CASE phase
         WHEN 'DONE' THEN recheck_holds IS FALSE OR published_branch IS NOT NULL
         WHEN 'BLOCKED' THEN cause IS DISTINCT FROM 'children'
+            OR coalesce(child_cancelled_seq, 0) > if(retried_seq > phase_seq, retried_seq, 0)
         WHEN 'CANCELLED' THEN landing IS TRUE
         ELSE phase = 'FAILED'
     END AS needs_person,    -- It will not move on, or should not be trusted, until a person looks.
@@ -134,4 +140,4 @@ SELECT
     owner,                  -- Who holds its claim.
     key,                    -- The key that makes adding it repeatable.
     source                  -- The tool, id and scope that it was imported from.
-FROM (FROM folded ORDER BY seq) LEFT JOIN waiting USING (id);
+FROM (FROM folded ORDER BY seq) LEFT JOIN waiting USING (id) LEFT JOIN cancelled_children USING (id);
