@@ -2,6 +2,7 @@
 
 const SVG_TAGS = new Set(["svg", "path"]);
 // Characters that could hide or reorder what a person reads, such as part of a command that they approve.
+// eslint-disable-next-line no-control-regex -- finding them is its job
 const UNSEEN = /[\0-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028\u2029\u202a-\u202e\u2066-\u2069\ufeff]/g;
 
 export function visible(text) {
