@@ -3,38 +3,87 @@
 Names load on first use, so that a command pays only for what it needs.
 """
 
-import os
-from functools import cache
 from importlib import import_module
+from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from charter.version import __version__ as __version__
 
-if TYPE_CHECKING:
-    from charter.api import *  # noqa: F403
+# Each module's public names. A test keeps this equal to the imports in api.py.
+_NAMES = {
+    "charter.analysis.bounded": "BoundedResult bounded_sql",
+    "charter.analysis.connection": "connect",
+    "charter.analysis.preparing": "prepare_sql",
+    "charter.analysis.queries": "Rows sql sql_schema",
+    "charter.analysis.saving": "save_parquet save_text",
+    "charter.analysis.stats": "stats stats_sql",
+    "charter.audit.entries": "Entry EventFilter follow_events list_events read_events",
+    "charter.audit.losses": "accept_loss",
+    "charter.audit.origins": "Blame blame",
+    "charter.audit.receipt_check": "ReceiptAudit verify_receipt",
+    "charter.audit.receipts": "Receipt receipt",
+    "charter.audit.rechecking": "Recheck recheck",
+    "charter.audit.redaction": "Redaction redact",
+    "charter.audit.snapshot": "PacketFilter Snapshot blob_path read",
+    "charter.audit.stories": "Changes Replayed Story changes replay story",
+    "charter.audit.verification": "Audit verify",
+    "charter.events.errors": "BadInput CharterError LedgerDamaged NothingReady UpgradeNeeded",
+    "charter.events.work": "Check Context ExpectedOutput Work",
+    "charter.exports.backup": "Backup export_ledger",
+    "charter.exports.board": "export_board",
+    "charter.exports.parquet": "ParquetExport export_parquet",
+    "charter.harness.agent.live": "follow_output",
+    "charter.harness.agent.planning": "plan",
+    "charter.harness.context.run": "Observer",
+    "charter.harness.run.claims": "claim release",
+    "charter.harness.run.dispatch": "RunOptions run",
+    "charter.harness.run.reporting": "Reported in_a_run report",
+    "charter.harness.run.routing": "Route invoke route",
+    "charter.harness.run.steering": "Cancelled approve cancel retry",
+    "charter.harness.run.summary": "RunSummary",
+    "charter.importers.importing": "ImportReport import_tasks",
+    "charter.ledger.core": "Ledger open",
+    "charter.ledger.facts": "has_ledger ledger_facts",
+    "charter.packets.authoring": "add add_many edit",
+    "charter.packets.files": "add_from",
+    "charter.packets.queries": "diff get_packet get_request next_packet queue requests show work",
+    "charter.packets.spec_plan": "SpecPlan spec_plan",
+    "charter.packets.views": "Packet Page Request RequestInFull Result",
+    "charter.project.creation": "init",
+    "charter.project.doctor": "Finding doctor",
+    "charter.project.guide": "write_agents_block",
+    "charter.project.joining": "join_run",
+    "charter.project.team": "Remote set_remote unset_remote",
+    "charter.signing.checkpoints": "Checkpoint checkpoint",
+    "charter.signing.signatures": "BadEvidence",
+    "charter.specs.attach": "SpecText read_spec spec_names",
+    "charter.specs.judging": "Judgement spec_accept spec_acknowledge",
+    "charter.specs.restore": "Restored spec_restore",
+    "charter.specs.status": "SpecStatus spec_status",
+    "charter.specs.sync": "spec_sync",
+    "charter.specs.trace": "Trace spec_trace",
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
+_RENAMED = {"open": "open_ledger"}
 
 
-def __getattr__(name: str) -> Any:
-    if name == "__all__":
-        return list(_homes())
-    path = os.path.join(os.path.dirname(__file__), name)
-    is_module = os.path.exists(f"{path}.py") or os.path.isdir(path)  # `from charter import queries` asks here first
-    if name.startswith("_") or is_module or name not in _homes():
+def _load(name: str) -> Any:
+    if name not in _HOMES:
         raise AttributeError(f"module 'charter' has no attribute {name!r}")
-    module, attribute = _homes()[name]
-    value = globals()[name] = getattr(import_module(module), attribute)
-    return value
+    value = getattr(import_module(_HOMES[name]), _RENAMED.get(name, name))
+    if isinstance(value, FunctionType):
+        from charter.ledger.arguments import checked
+
+        value = checked(value, name)
+    return globals().setdefault(name, value)
 
 
 def __dir__() -> list[str]:
-    return list(_homes())
+    return list(_HOMES)
 
 
-@cache
-def _homes() -> dict[str, tuple[str, str]]:
-    import ast
-    from pathlib import Path
-
-    source = ast.parse(Path(__file__).with_name("api.py").read_bytes())
-    imports = [node for node in source.body if isinstance(node, ast.ImportFrom)]
-    return {name.asname or name.name: (node.module or "", name.name) for node in imports for name in node.names}
+if TYPE_CHECKING:
+    from charter.api import *  # noqa: F403
+else:  # hidden from type checkers, which would take any misspelt name for one that loads later
+    __all__ = list(_HOMES)
+    __getattr__ = _load

@@ -1,8 +1,10 @@
-"""The public names. Each is an attribute of `charter`, which reads this file to import only the one asked for."""
+"""The public names, as type checkers see them. `charter/__init__.py` has the same list, to load each on first use."""
 
 from charter.analysis.bounded import BoundedResult, bounded_sql
 from charter.analysis.connection import connect
+from charter.analysis.preparing import prepare_sql
 from charter.analysis.queries import Rows, sql, sql_schema
+from charter.analysis.saving import save_parquet, save_text
 from charter.analysis.stats import stats, stats_sql
 from charter.audit.entries import Entry, EventFilter, follow_events, list_events, read_events
 from charter.audit.losses import accept_loss
@@ -11,6 +13,7 @@ from charter.audit.receipt_check import ReceiptAudit, verify_receipt
 from charter.audit.receipts import Receipt, receipt
 from charter.audit.rechecking import Recheck, recheck
 from charter.audit.redaction import Redaction, redact
+from charter.audit.snapshot import PacketFilter, Snapshot, blob_path, read
 from charter.audit.stories import Changes, Replayed, Story, changes, replay, story
 from charter.audit.verification import Audit, verify
 from charter.events.errors import BadInput, CharterError, LedgerDamaged, NothingReady, UpgradeNeeded
@@ -23,13 +26,14 @@ from charter.harness.agent.planning import plan
 from charter.harness.context.run import Observer
 from charter.harness.run.claims import claim, release
 from charter.harness.run.dispatch import RunOptions, run
-from charter.harness.run.reporting import Reported, report
+from charter.harness.run.reporting import Reported, in_a_run, report
 from charter.harness.run.routing import Route, invoke, route
 from charter.harness.run.steering import Cancelled, approve, cancel, retry
 from charter.harness.run.summary import RunSummary
 from charter.importers.importing import ImportReport, import_tasks
 from charter.ledger.core import Ledger
 from charter.ledger.core import open_ledger as open
+from charter.ledger.facts import has_ledger, ledger_facts
 from charter.packets.authoring import add, add_many, edit
 from charter.packets.files import add_from
 from charter.packets.queries import diff, get_packet, get_request, next_packet, queue, requests, show, work
@@ -37,10 +41,12 @@ from charter.packets.spec_plan import SpecPlan, spec_plan
 from charter.packets.views import Packet, Page, Request, RequestInFull, Result
 from charter.project.creation import init
 from charter.project.doctor import Finding, doctor
+from charter.project.guide import write_agents_block
+from charter.project.joining import join_run
 from charter.project.team import Remote, set_remote, unset_remote
 from charter.signing.checkpoints import Checkpoint, checkpoint
 from charter.signing.signatures import BadEvidence
-from charter.specs.attach import SpecText, read_spec
+from charter.specs.attach import SpecText, read_spec, spec_names
 from charter.specs.judging import Judgement, spec_accept, spec_acknowledge
 from charter.specs.restore import Restored, spec_restore
 from charter.specs.status import SpecStatus, spec_status
@@ -71,6 +77,7 @@ __all__ = [
     "NothingReady",
     "Observer",
     "Packet",
+    "PacketFilter",
     "Page",
     "ParquetExport",
     "Receipt",
@@ -88,6 +95,7 @@ __all__ = [
     "Rows",
     "RunOptions",
     "RunSummary",
+    "Snapshot",
     "SpecPlan",
     "SpecStatus",
     "SpecText",
@@ -101,6 +109,7 @@ __all__ = [
     "add_many",
     "approve",
     "blame",
+    "blob_path",
     "bounded_sql",
     "cancel",
     "changes",
@@ -117,14 +126,20 @@ __all__ = [
     "follow_output",
     "get_packet",
     "get_request",
+    "has_ledger",
     "import_tasks",
+    "in_a_run",
     "init",
     "invoke",
+    "join_run",
+    "ledger_facts",
     "list_events",
     "next_packet",
     "open",
     "plan",
+    "prepare_sql",
     "queue",
+    "read",
     "read_events",
     "read_spec",
     "receipt",
@@ -137,10 +152,13 @@ __all__ = [
     "retry",
     "route",
     "run",
+    "save_parquet",
+    "save_text",
     "set_remote",
     "show",
     "spec_accept",
     "spec_acknowledge",
+    "spec_names",
     "spec_plan",
     "spec_restore",
     "spec_status",
@@ -155,4 +173,5 @@ __all__ = [
     "verify",
     "verify_receipt",
     "work",
+    "write_agents_block",
 ]

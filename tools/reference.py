@@ -73,7 +73,8 @@ def _row(*cells: str) -> str:
 def cli_page() -> str:
     parts, group = ["# Commands", GENERATED, _CLI_INTRODUCTION], ""
     for title, name, command in commands():
-        parts += [f"## {title}"] * (title != group)
+        if title != group:
+            parts.append(f"## {title}")
         group, rows = title, []
         for param in command.params:
             if param.name not in ("json", "actor") and not getattr(param, "hidden", False):
@@ -81,7 +82,8 @@ def cli_page() -> str:
                 value = "" if getattr(param, "is_flag", False) else param.metavar or param.name.upper()
                 rows.append(_row(f"`{' '.join(filter(None, [', '.join(flags), value]))}`", param.help or ""))
         parts += [f"### {name}", inspect.cleandoc(command.help), f"```sh\n{command.epilog.split(': ', 1)[1]}\n```"]
-        parts += ["\n".join([_row("Argument", "Meaning"), _row("---", "---"), *rows])] * bool(rows)
+        if rows:
+            parts.append("\n".join([_row("Argument", "Meaning"), _row("---", "---"), *rows]))
     return "\n\n".join(parts) + "\n"
 
 
@@ -143,7 +145,8 @@ def python_page() -> str:
         "# Python API",
         GENERATED + " The command line, the MCP server and the board call these same functions. Results are msgspec "
         "structs with the fields of the `--json` output, and every failure is a `charter.CharterError` with a `code`, "
-        "a `message` and a `hint`. Only these names, and `charter.runners.base`, are public.",
+        "a `message` and a `hint`. A wrong argument is a `charter.BadInput`. "
+        "Only these names, and `charter.runners.base`, are public.",
         "```python\nimport charter\n\nwith charter.open() as ledger:\n"
         '    packet = charter.add(ledger, "Write hello.txt", test_command="grep -q hello hello.txt")\n'
         '    charter.run(ledger, packet, agent_command="echo hello > hello.txt")\n'
@@ -157,7 +160,17 @@ def python_page() -> str:
             classes.append(_row(f"`{name}`", f"{_first_paragraph(value)} {fields}".strip()))
         else:
             functions.append(_row(f"`{name}{call_signature(value)}`", _first_paragraph(value)))
-    return "\n\n".join([*parts, "## Functions", "\n".join(functions), "## Classes", "\n".join(classes)]) + "\n"
+    parts += ["## Functions", "\n".join(functions), "## Classes", "\n".join(classes), "## Snapshot", _snapshot_table()]
+    return "\n\n".join(parts) + "\n"
+
+
+def _snapshot_table() -> str:
+    rows = [_row("Member", "Meaning"), _row("---", "---")]
+    for name, member in vars(charter.Snapshot).items():
+        if not name.startswith("_"):
+            call = call_signature(member).replace("self, ", "") if inspect.isfunction(member) else ""
+            rows.append(_row(f"`{name}{call}`", member.__doc__ or ""))
+    return "\n".join(rows)
 
 
 def event_schema(kind: type) -> str:

@@ -1,8 +1,10 @@
 """All that a program or a stored file can depend on, a line for each. A released line may never go."""
 
+import ast
 import asyncio
 import inspect
 from collections.abc import Iterator
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, get_args, get_type_hints
 
@@ -11,6 +13,7 @@ from msgspec import inspect as types
 
 import charter
 from charter.events.catalog import EVENT_TYPES
+from charter.events.packets import Cause, Phase
 from charter.mcp.server import create_server
 from charter.runners import base
 from charter.web.app import create_app
@@ -21,7 +24,7 @@ FIRST_NAMES = {"AgentReport": "Claim"}  # a JSON object keeps its lines when the
 
 
 def surface() -> set[str]:
-    return {*_commands(), *_python(), *_stored(), *_views_and_routes(), *_tools()}
+    return {*_commands(), *_python(), *_stored(), *_words(), *_views_and_routes(), *_tools()}
 
 
 def _commands() -> Iterator[str]:
@@ -35,13 +38,15 @@ def _python() -> Iterator[str]:
     structs: set[type] = set()
     public = {name: getattr(charter, name) for name in charter.__all__}
     public |= {f"runners.base.{n}": v for n, v in vars(base).items() if getattr(v, "__module__", "") == base.__name__}
+    public |= {f"Snapshot.{name}": value for name, value in vars(charter.Snapshot).items() if name[0] != "_"}
     for name, value in public.items():
         yield f"python {name}"
         if inspect.isfunction(value):
             for index, each in enumerate(inspect.signature(value).parameters.values()):
                 place = f" at {index}" if each.kind == each.POSITIONAL_OR_KEYWORD else ""
-                yield f"python {name}({each.name}){place}{' required' * (each.default is each.empty)}"
-        _collect(value.__annotations__.get("return") if inspect.isfunction(value) else value, structs)
+                required = " required" if each.default is each.empty else ""
+                yield f"python {name}({each.name}){place}{required}"
+        _collect(inspect.signature(value).return_annotation if inspect.isfunction(value) else value, structs)
     for kind in structs:
         yield from (
             f"json {FIRST_NAMES.get(kind.__name__, kind.__name__)}.{field}" for field in kind.__struct_encode_fields__
@@ -72,6 +77,34 @@ def _fields(kind: Any, path: str) -> Iterator[str]:
                 is_plain = isinstance(field.default, str | int | float)
                 yield f"{path} {field.name}" + (f" = {field.default!r}" if is_plain else "")
                 yield from _fields(field.type, f"{path} {field.name}")
+
+
+def _words() -> Iterator[str]:
+    """The values that a program branches on."""
+    yield from (f"phase {phase}" for phase in get_args(Phase))
+    yield from (f"cause {cause}" for cause in get_args(Cause))
+    yield from (f"error {code}" for code in error_codes())
+
+
+def error_codes() -> set[str]:
+    """Every `code="..."` argument and `code = "..."` assignment in the source, and one for each fault of a runner."""
+    codes = {f"runner_{kind}" for kind in get_args(get_type_hints(base.Fault)["kind"])}
+    for folder in ("charter", "charter/events", "charter/projections"):  # the last two may be links
+        for path in (Path(charter.__file__).parents[1] / folder).rglob("*.py"):
+            for node in ast.walk(ast.parse(path.read_bytes())):
+                match node:
+                    case ast.keyword(arg="code", value=value) | ast.Assign(targets=[ast.Name(id="code")], value=value):
+                        codes.update(_texts(value))
+    return codes
+
+
+def _texts(node: ast.expr) -> list[str]:
+    match node:
+        case ast.Constant(value=str(text)):
+            return [text]
+        case ast.IfExp(body=one, orelse=other):
+            return _texts(one) + _texts(other)
+    return []
 
 
 def _views_and_routes() -> Iterator[str]:

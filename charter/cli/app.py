@@ -9,11 +9,11 @@ from typing import Any
 import typer
 from typer.core import TyperGroup, TyperOption
 
+from charter import BadInput, CharterError
 from charter.cli import output
 from charter.cli.commands import COMMANDS, GROUPS, SUBCOMMANDS, Entry
 from charter.cli.session import session
-from charter.events.errors import BadInput, CharterError
-from charter.ledger.inputs import suggestion
+from charter.presentation.inputs import suggestion
 from charter.version import __version__
 
 _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
@@ -65,15 +65,6 @@ class Commands(TyperGroup):
         gc.set_threshold(50_000)  # a pass over the log makes many objects, and no cycles
         gc.enable()
         return command
-
-    def shell_complete(self, ctx: Any, incomplete: str) -> list[Any]:
-        """From the table, since building every command would import them all."""
-        from typer._click.shell_completion import CompletionItem
-
-        if incomplete.startswith("-"):
-            return super().shell_complete(ctx, incomplete)
-        entries = self._entries.items()
-        return [CompletionItem(name, help=summary) for name, (_, summary, _) in entries if name.startswith(incomplete)]
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         for title, entries in self._groups.items():

@@ -3,15 +3,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import charter
+from charter import BadInput
 from charter.cli import output
 from charter.cli import packet_options as o
 from charter.cli.options import Id
 from charter.cli.session import session
-from charter.events.errors import BadInput
-from charter.ledger.inputs import read_text
-from charter.packets import authoring
-from charter.packets.queries import get_packet
-from charter.rules.validation import MAX_PACKET_BYTES
+from charter.presentation.inputs import MAX_PACKET_BYTES, read_text
 
 
 def add(
@@ -43,20 +41,18 @@ def add(
         raise BadInput("--from takes everything from the file.", "Leave out the instruction and the other options.")
     ledger = session.ledger()
     if source is not None:
-        from charter.packets.files import add_from
-
-        ids = add_from(ledger, source)
+        ids = charter.add_from(ledger, source)
     elif instruction is None:
         raise BadInput("Say what to do.", 'As in: charter add "Add JWT auth" --test "pytest -q"')
     else:
         text = read_text("-", MAX_PACKET_BYTES) if instruction == "-" else instruction
-        ids = [authoring.add(ledger, text, **fields)]
+        ids = [charter.add(ledger, text, **fields)]
         if not ledger.inside_run and ledger.masker.mask_text(text) != text:
             output.note("Part of the instruction looks like a secret, and was masked.")
         if (test or check or file or directory) and Path.cwd() != ledger.root:
             output.note(f"Checks and paths start from {output.one_line(str(ledger.root))}, not from this folder.")
     if session.json:
-        packets = [get_packet(ledger, each) for each in ids]
+        packets = [charter.get_packet(ledger, each) for each in ids]
         output.emit(packets if source is not None else packets[0])
     else:
         output.say("\n".join(ids))
@@ -85,14 +81,19 @@ def edit(
 ) -> None:
     """Change a packet that is not running or done.
 
-    Each option replaces that field whole, and an empty value empties it, as in --after ''.
+    Each option replaces that field whole, and an empty value empties it, as in --after ''. --check replaces only the
+    required checks, and --optional-check only the optional ones.
     """
-    changes = o.packet_fields(locals())
+    given = dict(locals())
+    changes = o.packet_fields(given)
+    if "verification_spec" in changes:
+        before = charter.get_packet(session.ledger(), packet).verification_spec
+        changes["verification_spec"] = [*o.checks_kept(before, given), *changes["verification_spec"]]
     if instruction is not None or text is not None:
         changes["instruction"] = instruction if instruction is not None else text
     if not changes:
         raise BadInput("Say what to change.", f"As in: charter edit {packet} --priority P0")
-    edited = authoring.edit(session.ledger(), packet, **changes)
+    edited = charter.edit(session.ledger(), packet, **changes)
     if session.json:
         output.emit(edited)
     else:

@@ -2,10 +2,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import charter
 from charter.cli import output
 from charter.cli.options import ForAgent, complete_ids
 from charter.cli.session import session
-from charter.harness.run import claims
 
 
 def claim(
@@ -20,9 +20,9 @@ def claim(
     Finish with `charter report`. The claim expires after the packet's time limit.
     """
     if release:
-        released = claims.release(session.ledger(), packet)
+        released = charter.release(session.ledger(), packet)
         return output.emit(released) if session.json else output.say(f"Released {released.id}. It is queued again.")
-    request = claims.claim(session.ledger(), packet, agent=agent)
+    request = charter.claim(session.ledger(), packet, agent=agent)
     if session.json:
         return output.emit(request)
     output.say(f"Claimed {request.packet} as request {request.id}.\n")

@@ -7,14 +7,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from typer._click.shell_completion import _resolve_context, _resolve_incomplete
+from typer import Context
+from typer.core import TyperArgument, TyperGroup, TyperOption
 
+import charter
+from charter import CharterError
 from charter.cli import output
+from charter.cli.commands import COMMANDS, SUBCOMMANDS
 from charter.cli.session import session
-from charter.events.errors import CharterError
-from charter.ledger.inputs import choose
-from charter.packets.views import title_of
-from charter.projections.state import Selection, State
+from charter.presentation.inputs import choose
 
 MAX_IDS = 50
 DESCRIPTION_COLUMNS = 70
@@ -58,37 +59,76 @@ def script(shell: str) -> str:
     return SCRIPTS[choose(shell, SCRIPTS, "--completion")].strip()
 
 
-def complete(root: Any, words: Sequence[str]) -> None:
+def complete(root: TyperGroup, words: Sequence[str]) -> None:
     """Print the choices for the last word. Without a ledger, or past a mistake, there are none."""
-    *before, word = [each for each in words[:-1] if each != "="] + [words[-1] if words else ""]  # bash splits at =
+    before = [each for each in words[:-1] if each != "="]  # bash splits at =
+    word = words[-1] if words else ""
+    option = ""  # the `--spec=` of `--spec=auth`
+    if word == "=" or (word.startswith("-") and "=" in word):
+        name, _, word = word.partition("=")
+        option = f"{name}="
+        if name:
+            before.append(name)
     with suppress(CharterError):
-        context = _resolve_context(root, {}, "charter", before)
-        target, incomplete = _resolve_incomplete(context, before, word)
-        option = word[: len(word) - len(incomplete)]  # the `--spec=` of `--spec=auth`
-        for choice in target.shell_complete(context, incomplete):
-            if choice.value.isprintable():
-                description = output.clip(output.one_line(choice.help or ""), DESCRIPTION_COLUMNS)
-                output.say(f"{option}{choice.value}\t{description}".rstrip("\t"))
+        for value, description in _choices(root, before, word):
+            if value.isprintable():
+                description = output.clip(output.one_line(description or ""), DESCRIPTION_COLUMNS)
+                output.say(f"{option}{value}\t{description}".rstrip("\t"))
+
+
+def _choices(root: TyperGroup, before: list[str], word: str) -> list[tuple[str, str | None]]:
+    context = _innermost_context(root, before)
+    command = context.command
+    target = command if word.startswith("-") and "--" not in before else _parameter_due(context, before)
+    if target is not None:
+        return [(choice.value, choice.help) for choice in target.shell_complete(context, word)]
+    if isinstance(command, TyperGroup):  # from the table, since building every command would import them all
+        entries = SUBCOMMANDS.get(command.name or "", COMMANDS)
+        return [(name, summary) for name, (_, summary, _) in entries.items() if name.startswith(word)]
+    return []
+
+
+def _innermost_context(root: TyperGroup, words: list[str]) -> Any:
+    """Follow the names of commands, and let the last one parse the words after it."""
+    command: Any = root
+    context, start = Context(root), 0
+    for index, word in enumerate(words):
+        is_a_value = index > 0 and words[index - 1] == "--actor"
+        if isinstance(command, TyperGroup) and word in command.list_commands(context) and not is_a_value:
+            command = command.get_command(context, word)
+            start = index + 1
+    return command.make_context("charter", words[start:], resilient_parsing=True, help_option_names=["-h", "--help"])
+
+
+def _parameter_due(context: Any, before: list[str]) -> Any:
+    """The option that waits for its value, or else the first argument that can take one."""
+    parameters = context.command.get_params(context)
+    for each in parameters:
+        if isinstance(each, TyperOption) and not each.is_flag and before and before[-1] in each.opts:
+            return each
+    for each in parameters:
+        if isinstance(each, TyperArgument) and (each.nargs == -1 or context.params.get(each.name) is None):
+            return each
+    return None
 
 
 def ids(incomplete: str) -> list[tuple[str, str]]:
     """Open packets, or the newest if none is open. Once a digit is typed, every id that starts so."""
 
-    def query(state: State) -> list[tuple[str, str]]:
+    def query(now: charter.Snapshot) -> list[tuple[str, str]]:
         if incomplete.startswith("r"):
-            requests = map(state.request, state.ids_starting(incomplete, MAX_IDS))
-            return [(each.id, f"{each.status}: {title_of(state.packet(each.packet).work)}") for each in requests]
+            requests = map(now.request, now.ids_starting(incomplete, MAX_IDS))
+            return [(each.id, f"{each.status}: {now.packet(each.packet).title}") for each in requests]
+        found = []
         if "wp-".startswith(incomplete):
-            found = state.packet_ids(Selection(open=True), "attention", MAX_IDS)
-            found = found or state.packet_ids(Selection(), "updated", MAX_IDS)
-        else:
-            found = state.ids_starting(incomplete, MAX_IDS) if incomplete.startswith("wp-") else []
-        return [(each.id, f"{each.phase}: {title_of(each.work)}") for each in map(state.packet, found)]
+            found = now.packets(charter.PacketFilter(open=True), "attention", MAX_IDS)
+            found = found or now.packets(order="updated", limit=MAX_IDS)
+        elif incomplete.startswith("wp-"):
+            found = [now.packet(each) for each in now.ids_starting(incomplete, MAX_IDS)]
+        return [(each.id, f"{each.phase}: {each.title}") for each in found]
 
-    return session.ledger().read(query)
+    return charter.read(session.ledger(), query)
 
 
 def specs(incomplete: str) -> list[str]:
-    from charter.specs.attach import spec_names
-
-    return spec_names(session.ledger(), incomplete)
+    return charter.spec_names(session.ledger(), incomplete)

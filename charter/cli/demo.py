@@ -8,10 +8,10 @@ from typing import Annotated
 
 from typer import Option
 
+from charter import BadInput, CharterError
 from charter.cli import output
 from charter.cli.session import session
 from charter.demo.project import PYTHON, create_project, demo_environment
-from charter.events.errors import BadInput, CharterError
 
 _CLAIMS_AND_CHECKS = "select attempt, claim.status as claimed, status, reason from requests order by attempt"
 

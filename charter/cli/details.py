@@ -1,18 +1,19 @@
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+import charter
+from charter import BadInput, Packet, Request, RequestInFull, Result
 from charter.cli import output
-from charter.cli.labels import STYLES, age, dollars, local_time, reason_of, state_of
 from charter.cli.options import At, Id, Limit, complete_ids, moment, rows
 from charter.cli.session import session
-from charter.events.errors import BadInput
-from charter.events.requests import CheckRun, Usage
-from charter.packets import queries
-from charter.packets.views import Packet, Request, RequestInFull, Result
-from charter.rules.lifecycle import MAX_ATTEMPTS
+from charter.presentation.labels import STYLES, age, dollars, local_time, reason_of, state_of
+from charter.presentation.vocabulary import MAX_ATTEMPTS
+
+if TYPE_CHECKING:
+    from charter.presentation.result_types import CheckRun, Usage
 
 OUTPUT_LINES = 40
 FAILURE_LINES = 15
@@ -26,9 +27,9 @@ def show(
     """Show one packet or request."""
     session.ledger(check_settings=False)  # a broken charter.toml may be the very change to look at
     if diff:
-        text = queries.diff(session.ledger(), which, at=moment(at))
+        text = charter.diff(session.ledger(), which, at=moment(at))
         return output.emit({"diff": text}) if session.json else _print_diff(text)
-    found = queries.show(session.ledger(), which, at=moment(at))
+    found = charter.show(session.ledger(), which, at=moment(at))
     if session.json:
         return output.emit(found)
     return print_packet(found) if isinstance(found, Packet) else _print_request(found)
@@ -49,16 +50,14 @@ def requests(
     if (prompt or follow) and not (which := which or packet):
         raise BadInput("--prompt and --follow need a request.", "As in: charter requests rq-c3d4 --prompt")
     if which is None:
-        page = queries.requests(ledger, packet=packet, limit=rows(limit), at=at)
+        page = charter.requests(ledger, packet=packet, limit=rows(limit), at=at)
         return output.emit(page.items) if session.json else _print_requests(page.items, page.total)
     if follow:
-        from charter.harness.agent.live import follow_output
-
         stream = sys.stderr if session.json else sys.stdout
-        for text in follow_output(ledger, queries.get_request(ledger, which).id):
+        for text in charter.follow_output(ledger, charter.get_request(ledger, which).id):
             stream.write(output.clean(text))
             stream.flush()
-    request = queries.get_request(ledger, which, at=at)
+    request = charter.get_request(ledger, which, at=at)
     if session.json:
         return output.emit(request)
     if follow:
@@ -106,7 +105,8 @@ def print_packet(packet: Packet) -> None:
 
 def _ending(text: str) -> str:
     lines = text[-20_000:].strip().splitlines()
-    return "\n".join(["..."] * (len(lines) > FAILURE_LINES) + [line[:400] for line in lines[-FAILURE_LINES:]])
+    ending = "\n".join(line[:400] for line in lines[-FAILURE_LINES:])
+    return f"...\n{ending}" if len(lines) > FAILURE_LINES else ending
 
 
 def _print_result(result: Result) -> None:
@@ -134,7 +134,7 @@ def _print_result(result: Result) -> None:
         print_checks(failed)
 
 
-def print_checks(checks: Sequence[CheckRun]) -> None:
+def print_checks(checks: "Sequence[CheckRun]") -> None:
     """Each run of a check, and the end of its output if it failed."""
     for check in checks:
         word = "flaky" if check.flaky else "pass" if check.passed else "time-out" if check.exit_code is None else "FAIL"
@@ -174,7 +174,7 @@ def _print_requests(items: Sequence[Request], total: int) -> None:
 
 def _print_request(request: RequestInFull) -> None:
     output.say(f"{output.paint(request.id, 'bold')}  {output.paint(request.status, STYLES.get(request.status))}\n")
-    claim = request.claim
+    report = request.claim
     output.fields(
         [
             ("Packet", f"{request.packet}, attempt {request.attempt}, as {request.agent}"),
@@ -188,8 +188,8 @@ def _print_request(request: RequestInFull) -> None:
             ("Branch", request.branch),
             ("Tree", request.tree),
             (
-                "AgentReport",
-                f"{claim.status} (by {claim.via.replace('_', ' ')}) {claim.summary.strip()}" if claim else "",
+                "Report",
+                f"{report.status} (by {report.via.replace('_', ' ')}) {report.summary.strip()}" if report else "",
             ),
         ]
     )
@@ -204,7 +204,7 @@ def _print_request(request: RequestInFull) -> None:
         output.say("\n".join(output.clean(output.plain(line[:2000])) for line in lines[-OUTPUT_LINES:]))
 
 
-def _usage(usage: Usage) -> str:
+def _usage(usage: "Usage") -> str:
     counts = {"in": usage.input_tokens, "cached": usage.cache_read_tokens, "out": usage.output_tokens}
     parts = [f"{count:,} {name}" for name, count in counts.items() if count]
     if usage.cost_usd is not None:

@@ -2,14 +2,12 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from charter.audit import losses
-from charter.audit.sentences import describe
+import charter
+from charter import LedgerDamaged
 from charter.cli import output
 from charter.cli.progress import log_progress
 from charter.cli.session import session
-from charter.events.errors import LedgerDamaged
-from charter.ledger.core import open_ledger
-from charter.project import doctor as checkup
+from charter.presentation.sentences import describe
 
 _STYLES = {"ok": "green", "mended": "cyan", "warning": "yellow", "problem": "red", "damaged": "red"}
 
@@ -21,13 +19,13 @@ def doctor(
     reason: Annotated[str, Option(metavar="TEXT", help="Why the loss is accepted, for the record.")] = "",
 ) -> None:
     """Check git, the settings, the runners and the ledger, and clear up after runs that died."""
-    with open_ledger(actor=session.actor) as ledger:
+    with charter.open(actor=session.actor) as ledger:
         findings = []
         if accept_loss:
-            for loss in losses.accept_loss(ledger, reason):
-                findings.append(checkup.Finding("ledger", "mended", f"Seq {loss.seq} {describe(loss)}"))
+            for loss in charter.accept_loss(ledger, reason):
+                findings.append(charter.Finding("ledger", "mended", f"Seq {loss.seq} {describe(loss)}"))
         with log_progress(ledger, "Verifying") as progress:
-            findings += checkup.doctor(ledger, progress)
+            findings += charter.doctor(ledger, progress)
     if session.json:
         output.emit(findings)
     else:

@@ -7,14 +7,14 @@ from typing import Annotated
 
 from typer import Option
 
-from charter.audit.entries import Entry, EventFilter, follow_events, list_events, read_events
-from charter.audit.sentences import describe
+import charter
+from charter import BadInput, Entry, EventFilter
 from charter.cli import output
-from charter.cli.labels import local_time
 from charter.cli.options import At, Limit, complete_ids, moment, rows
 from charter.cli.session import session
-from charter.events.envelope import type_of
-from charter.events.errors import BadInput
+from charter.presentation.labels import local_time
+from charter.presentation.sentences import describe
+from charter.presentation.vocabulary import type_of
 
 FOLLOW_BACKLOG = 10
 TEXT_COLUMNS = 300
@@ -43,15 +43,17 @@ def events(
         if at or limit:
             raise BadInput("--follow has no end, so it cannot take --at or --limit.", "--tail N sets where it starts.")
         backlog = tail or (None if since or packet else FOLLOW_BACKLOG)
-        return _print_live(follow_events(ledger, wanted, backlog=backlog))
+        return _print_live(charter.follow_events(ledger, wanted, backlog=backlog))
     count = tail or rows(limit)
     if session.json:
         return _print_array(
-            list_events(ledger, wanted, limit=count, last=bool(tail)) if count else read_events(ledger, wanted)
+            charter.list_events(ledger, wanted, limit=count, last=bool(tail))
+            if count
+            else charter.read_events(ledger, wanted)
         )
     if not count:
-        return _print_live(read_events(ledger, wanted))  # a whole log is too long to hold for aligning
-    page = list_events(ledger, wanted, limit=count, last=bool(tail))
+        return _print_live(charter.read_events(ledger, wanted))  # a whole log is too long to hold for aligning
+    page = charter.list_events(ledger, wanted, limit=count, last=bool(tail))
     if not page.items:
         return output.say("No event matches.")
     output.table(["SEQ", "TIME", "ACTOR", "TYPE", "PACKET", "WHAT"], map(_cells, page), flexible=[5])

@@ -9,17 +9,17 @@ from msgspec import Struct
 from msgspec.structs import asdict
 from typer import Argument, Exit, Option
 
-from charter.audit import origins, receipts, rechecking, redaction
-from charter.audit.sentences import counted, pinned, who
+import charter
+from charter import BadInput
 from charter.cli import output
 from charter.cli.details import print_checks
-from charter.cli.labels import dollars, local_time, state_of
 from charter.cli.options import Id
 from charter.cli.session import session
-from charter.events.errors import BadInput
-from charter.ledger.inputs import read_text
-from charter.projections.requests import last_runs
-from charter.signing import checkpoints
+from charter.presentation.file_names import checkpoint_file_name
+from charter.presentation.inputs import read_text
+from charter.presentation.labels import dollars, local_time, state_of
+from charter.presentation.sentences import counted, pinned, who
+from charter.presentation.vocabulary import last_runs
 
 MAX_SECRET_BYTES = 1 << 20
 NAMES_SHOWN = 20
@@ -36,7 +36,7 @@ def checkpoint(sign_with: SignWith = None, to: Output = None) -> None:
     --output may be a folder. `charter verify --checkpoint FILE` then catches a cut, old or rewritten log.
     """
     text = BytesIO()
-    made = checkpoints.checkpoint(session.ledger(), _file(to) or text, key=sign_with)
+    made = charter.checkpoint(session.ledger(), _file(to) or text, key=sign_with)
     _hand_over(made, f"a checkpoint of seq {made.seq}", _file(to), text, sign_with)
 
 
@@ -46,7 +46,7 @@ def receipt(which: Id, sign_with: SignWith = None, to: Output = None) -> None:
     `charter verify --receipt FILE` checks it, also with no ledger.
     """
     text = BytesIO()
-    made = receipts.receipt(session.ledger(), which, _file(to) or text, key=sign_with)
+    made = charter.receipt(session.ledger(), which, _file(to) or text, key=sign_with)
     _hand_over(made, f"the receipt of {made.packet}, {counted(made.events, 'event')}", _file(to), text, sign_with)
 
 
@@ -55,9 +55,9 @@ def _file(to: Path | None) -> Path | None:
 
 
 def _hand_over(made: Struct, what: str, file: Path | None, text: BytesIO, key: Path | None) -> None:
-    signed = bool(key or checkpoints.configured_key(session.ledger()))
-    if file and file.is_dir() and isinstance(made, checkpoints.Checkpoint):
-        file /= checkpoints.file_name(made)
+    signed = bool(key or session.ledger().config.checkpoints.key)
+    if file and file.is_dir() and isinstance(made, charter.Checkpoint):
+        file /= checkpoint_file_name(made)
     if session.json:
         output.emit({**asdict(made), "signed": signed, "file": file, "text": text.getvalue().decode() or None})
     elif file:
@@ -72,7 +72,7 @@ def blame(place: Annotated[str, Argument(metavar="FILE:LINE")]) -> None:
     """Trace a line of code to its commit, packet, prompt, spec versions, agent, checks and approver."""
     if not (match := re.fullmatch(r"(.+?)(?::|#L)(\d{1,12})(?::\d+)?:?", place.strip())):
         raise BadInput(f"{place!r} names no line.", "As in: charter blame src/auth.py:42")
-    found = origins.blame(session.ledger(), match[1], int(match[2]))
+    found = charter.blame(session.ledger(), match[1], int(match[2]))
     if session.json:
         return output.emit(found)
     packet, request, asked = found.packet, found.request, found.asked
@@ -106,7 +106,7 @@ def recheck(which: Id) -> None:
     """
     from charter.cli.watching import Lines
 
-    done = rechecking.recheck(session.ledger(), which, observer=Lines(session.ledger()))
+    done = charter.recheck(session.ledger(), which, observer=Lines(session.ledger()))
     if session.json:
         output.emit(done)
     else:
@@ -128,7 +128,7 @@ def redact(
     """Remove blobs from the store for good, and record who did and why. Events and git's objects stay."""
     if containing == "-":
         containing = getpass("Secret: ") if sys.stdin.isatty() else read_text("-", MAX_SECRET_BYTES)
-    done = redaction.redact(session.ledger(), blobs or (), reason=reason, containing=containing, dry_run=dry_run)
+    done = charter.redact(session.ledger(), blobs or (), reason=reason, containing=containing, dry_run=dry_run)
     if session.json:
         return output.emit(done)
     verb = "Would remove" if dry_run else "Removed" if done.seq else "Already removed"

@@ -4,11 +4,12 @@ from typing import Annotated
 from msgspec import Struct, to_builtins
 from typer import Argument, Option
 
+import charter
+from charter import BadInput
 from charter.cli import output
 from charter.cli.options import At, moment
 from charter.cli.session import session
-from charter.events.errors import BadInput
-from charter.ledger.inputs import choose
+from charter.presentation.inputs import choose
 
 
 def export(
@@ -22,17 +23,11 @@ def export(
         raise BadInput("A backup has the whole history, so it takes no --at.", "Leave it out.")
     written: Struct
     if format == "board":
-        from charter.exports.board import export_board
-
-        written = export_board(session.ledger(), folder, at=moment(at))
+        written = charter.export_board(session.ledger(), folder, at=moment(at))
     elif format == "parquet":
-        from charter.exports.parquet import export_parquet
-
-        written = export_parquet(session.ledger(), folder, at=moment(at))
+        written = charter.export_parquet(session.ledger(), folder, at=moment(at))
     else:
-        from charter.exports.backup import export_ledger
-
-        written = export_ledger(session.ledger(), folder)
+        written = charter.export_ledger(session.ledger(), folder)
     if session.json:
         output.emit(written)
     else:

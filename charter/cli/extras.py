@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from charter.events.errors import CharterError
+from charter import CharterError
 
 
 def require_extra(extra: str, *modules: str) -> None:

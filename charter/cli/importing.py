@@ -3,11 +3,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import charter
+from charter import ImportReport
 from charter.cli import output
 from charter.cli.options import Limit, rows
 from charter.cli.session import session
-from charter.importers.importing import ImportReport, import_tasks
-from charter.projections.packets import STATUSES
+from charter.presentation.vocabulary import STATUSES
 
 SHOWN_WARNINGS = 10
 
@@ -34,7 +35,9 @@ def import_(
 
     Reads beads, Backlog.md, Taskmaster, Ralph, a board, the JSON of `gh issue list`, Markdown checklists and CSV.
     """
-    report = import_tasks(session.ledger(), path, dry_run=dry_run, format=format, scope=scope, date_order=date_order)
+    report = charter.import_tasks(
+        session.ledger(), path, dry_run=dry_run, format=format, scope=scope, date_order=date_order
+    )
     if session.json:
         output.emit(report)
         return

@@ -5,12 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
+import charter
 from charter.cli import output
 from charter.cli.session import session
-from charter.ledger.config import CONFIG_NAME
-from charter.ledger.location import locate
-from charter.project import creation as project
-from charter.project.guide import AGENTS_NAME, write_agents_block
+from charter.presentation.vocabulary import AGENTS_NAME, CONFIG_NAME
 
 
 def init(
@@ -19,10 +17,11 @@ def init(
     ] = False,
 ) -> None:
     """Create the ledger and a commented charter.toml. Safe to repeat."""
-    existed = locate().has_ledger
-    with project.init(actor=session.actor) as ledger:
-        ledger_id, directory = ledger.read(lambda state: state.ledger().id), ledger.location.directory
-    changed = agents and write_agents_block(ledger.root)
+    existed = charter.has_ledger()
+    with charter.init(actor=session.actor) as ledger:
+        ledger_id = charter.read(ledger, lambda now: now.ledger_id)
+        directory = charter.ledger_facts(ledger).directory
+    changed = agents and charter.write_agents_block(ledger.root)
     if session.json:
         extra = {"agents_file": ledger.root / AGENTS_NAME, "register": _registrations()} if agents else {}
         output.emit({"ledger": ledger_id, "directory": directory, "created": not existed, **extra})

@@ -3,13 +3,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import charter
+from charter import Packet
 from charter.cli import output
-from charter.cli.labels import age, reason_of, state_of
 from charter.cli.options import At, ForAgent, Limit, moment, rows
 from charter.cli.session import session
-from charter.ledger.inputs import choose
-from charter.packets import queries
-from charter.packets.views import Packet
+from charter.presentation.inputs import choose
+from charter.presentation.labels import age, reason_of, state_of
 
 
 def queue(
@@ -21,9 +21,9 @@ def queue(
     """List unclaimed queued packets by priority and age, and what the unready ones wait for. This writes nothing."""
     if which is not None:
         choose(which, ["next"], "The word after `queue`")
-        packet = queries.next_packet(session.ledger(), agent=agent, at=moment(at))
+        packet = charter.next_packet(session.ledger(), agent=agent, at=moment(at))
         return output.emit(packet) if session.json else _queue_table([packet])
-    page = queries.queue(session.ledger(), agent=agent, limit=rows(limit), at=moment(at))
+    page = charter.queue(session.ledger(), agent=agent, limit=rows(limit), at=moment(at))
     if session.json:
         return output.emit(page.items)
     if not page.items:
@@ -65,7 +65,7 @@ def work(
 
     --status, --search and --since look at finished packets too.
     """
-    page = queries.work(
+    page = charter.work(
         session.ledger(),
         all=every,
         status=status or (),

@@ -1,7 +1,7 @@
 from charter.cli import output
 from charter.cli.extras import require_extra
 from charter.cli.session import session
-from charter.project.guide import GUIDE
+from charter.presentation.vocabulary import GUIDE
 
 
 def guide() -> None:

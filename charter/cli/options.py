@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from charter.cli import output
 from charter.cli.session import session
-from charter.ledger.moments import assumed_zone
+from charter.presentation.inputs import assumed_zone
 
 TABLE_ROWS = 50
 

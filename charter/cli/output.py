@@ -11,6 +11,8 @@ import msgspec
 
 Cell = str | tuple[str, str | None]  # text, or text and its style
 
+NARROWEST = 12
+
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
 _BEYOND_JSON = "\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069"  # C1 controls, line separators, direction overrides
 _CONTROLS = f"[\x00-\x08\x0b-\x1f{_BEYOND_JSON}\ud800-\udfff]"
@@ -91,7 +93,8 @@ def table_lines(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, flexi
     if sys.stdout.isatty() and (shrinking := [index for index in flexible if index in widths]):
         for _ in range(sum(widths.values()) + 2 * (len(shown) - 1) - get_terminal_size().columns):
             widest = max(shrinking, key=widths.__getitem__)
-            widths[widest] -= widths[widest] > 12
+            if widths[widest] > NARROWEST:
+                widths[widest] -= 1
 
     def line(row: list[tuple[str, str | None]]) -> str:
         texts = [(clip(row[index][0], widths[index]), row[index][1], widths[index]) for index in shown]

@@ -1,13 +1,14 @@
 """The options that describe a packet, for `add`, `edit` and `invoke`."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, get_args
 
 from typer import Option
 
+from charter import BadInput, Check
 from charter.cli.options import complete_ids, complete_specs
-from charter.events.errors import BadInput
-from charter.events.work import CheckType
-from charter.ledger.inputs import choose
+from charter.presentation.inputs import choose
+from charter.presentation.vocabulary import CheckType
 
 Many = list[str] | None
 
@@ -53,7 +54,7 @@ def packet_fields(given: dict[str, Any]) -> dict[str, Any]:
             "context": _given({**context, "notes": None if notes is None else "\n".join(notes)}) or None,
             "expected_output": None if given.get("expect") is None else {"type": given["expect"] or None},
             "success_criteria": many("criterion"),
-            "verification_spec": checks if checks or required is not None else None,
+            "verification_spec": checks if checks or required is not None or optional is not None else None,
             "specs": many("spec"),
             "after": many("after"),
             "protected": many("protect"),
@@ -63,6 +64,18 @@ def packet_fields(given: dict[str, Any]) -> dict[str, Any]:
     if tests is not None:
         fields["test_command"] = tests[0] if tests else None
     return fields
+
+
+def checks_kept(checks: Sequence[Check], given: dict[str, Any]) -> list[Check]:
+    """The checks of a kind that no option replaces. Each --test after the first is a required check of type test."""
+    several_tests = len([command for command in given["test"] or () if command]) > 1
+
+    def is_replaced(check: Check) -> bool:
+        if not check.required:
+            return given["optional_check"] is not None
+        return given["check"] is not None or (several_tests and check.type == "test")
+
+    return [check for check in checks if not is_replaced(check)]
 
 
 def _given(fields: dict[str, Any]) -> dict[str, Any]:

@@ -2,9 +2,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import charter
+from charter import Remote
 from charter.cli import output
 from charter.cli.session import session
-from charter.project.team import Remote, set_remote, unset_remote
+from charter.presentation.sentences import counted
 
 
 def set_(
@@ -17,7 +19,7 @@ def set_(
     To join, this ledger must be new, or an earlier state of that one. libpq finds the password: in ~/.pgpass, or in
     PGPASSWORD.
     """
-    remote = set_remote(url, progress=_progress)
+    remote = charter.set_remote(url, progress=_progress)
     if session.json:
         return output.emit(remote)
     verb = "Uploaded {} to {}." if remote.action == "uploaded" else "Joined {} at {}."
@@ -33,14 +35,14 @@ def unset(
     ] = False,
 ) -> None:
     """Fetch every event, blob and recorded tree, and go on with local files. The server's ledger stays as it is."""
-    remote = unset_remote(force=force, progress=_progress)
+    remote = charter.unset_remote(force=force, progress=_progress)
     if session.json:
         return output.emit(remote)
     return output.say(output.clean(f"Left {remote.url}. {_named(remote)} is in local files."))
 
 
 def _named(remote: Remote) -> str:
-    return f"{remote.ledger} ({remote.seq:,} event{'s' * (remote.seq != 1)})"
+    return f"{remote.ledger} ({counted(remote.seq, 'event')})"
 
 
 def _progress(text: str) -> None:

@@ -1,17 +1,20 @@
 from collections.abc import Sequence
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from charter.audit import stories
-from charter.audit.sentences import counted, who
-from charter.audit.stories import Changes, PacketChange, Replayed, Spending, Step, Story
+import charter
+from charter import Changes, Replayed, Story
 from charter.cli import output
-from charter.cli.labels import STYLES, dollars, local_time, reason_of, state_of
 from charter.cli.options import Limit, complete_ids, moment, rows
 from charter.cli.progress import log_progress
 from charter.cli.session import session
-from charter.projections.packets import STATUSES
+from charter.presentation.labels import STYLES, dollars, done_state, local_time, reason_of, state_of
+from charter.presentation.sentences import counted, who
+from charter.presentation.vocabulary import STATUSES
+
+if TYPE_CHECKING:
+    from charter.presentation.result_types import PacketChange, Spending, Step
 
 FILES_SHOWN = 20
 
@@ -29,13 +32,13 @@ def replay(
     """Rebuild all state from the log alone; or tell one packet's story; or show what changed in a span."""
     ledger, since, until = session.ledger(), moment(since), moment(until)
     if which is not None:
-        story = stories.story(ledger, which, since=since, at=until)
+        story = charter.story(ledger, which, since=since, at=until)
         return output.emit(story) if session.json else _print_story(story)
     if since is not None:
-        changes = stories.changes(ledger, since=since, at=until)
+        changes = charter.changes(ledger, since=since, at=until)
         return output.emit(changes) if session.json else _print_changes(changes, rows(limit))
     with log_progress(ledger, "Replaying") as progress:
-        replayed = stories.replay(ledger, at=until, progress=progress)
+        replayed = charter.replay(ledger, at=until, progress=progress)
     return output.emit(replayed) if session.json else _print_replayed(replayed)
 
 
@@ -85,14 +88,14 @@ def _print_story(story: Story) -> None:
         output.say(output.paint(hint, "dim"))
 
 
-def _step_lines(steps: Sequence[Step]) -> list[str]:
+def _step_lines(steps: "Sequence[Step]") -> list[str]:
     """The last column is left to wrap, since a story must not lose the end of a reason."""
     cells: list[list[output.Cell]] = [[(str(s.seq), "dim"), (local_time(s.ts), "dim"), s.actor] for s in steps]
     lines = output.table_lines(["", "", "", ""], ([*row, "|"] for row in cells))[1:]
     return [line[:-1] + _words(step) for line, step in zip(lines, steps, strict=True)]
 
 
-def _words(step: Step) -> str:
+def _words(step: "Step") -> str:
     text = output.paint(output.one_line(step.text), "bold" if step.type == "packet.phase_changed" else None)
     email = step.person and step.type != "packet.created" and step.person.email
     return text + (output.paint(f"  ({output.one_line(email)})", "dim") if email else "")
@@ -125,15 +128,13 @@ def _print_changes(changes: Changes, limit: int) -> None:
     return None
 
 
-def _after(change: PacketChange) -> output.Cell:
+def _after(change: "PacketChange") -> output.Cell:
     if change.after != "DONE":
         return change.after, STYLES.get(STATUSES[change.after][0])
-    if change.recheck_holds is False:
-        return "DONE, recheck failed", "red"
-    return ("DONE, verified", "green") if change.verified else ("DONE, unverified", "yellow")
+    return done_state(verified=change.verified, recheck_holds=change.recheck_holds)
 
 
-def _cost(spending: Spending) -> str:
+def _cost(spending: "Spending") -> str:
     if not spending.runs:
         return ""
     known, unknown = spending.runs - spending.unknown_cost, spending.unknown_cost

@@ -3,13 +3,12 @@ from typing import Annotated, Any
 import msgspec
 from typer import Exit, Option
 
+import charter
+from charter import BadInput
 from charter.cli import output
 from charter.cli.options import complete_ids
 from charter.cli.session import session
-from charter.events.errors import BadInput
-from charter.harness.run import reporting
-from charter.ledger.inputs import read_text
-from charter.packets.results import MAX_RESULT_BYTES
+from charter.presentation.inputs import MAX_RESULT_BYTES, read_text
 
 
 def report(
@@ -26,18 +25,18 @@ def report(
     ] = None,
     no_verify: Annotated[bool, Option("--no-verify", help="With --packet, skip its checks.")] = False,
 ) -> None:
-    """Hand in the outcome of a request. "done" is a claim: Charter runs the checks.
+    """Hand in the outcome of a request. "done" is only your word: Charter runs the checks.
 
     After `charter claim`, this runs them itself. If they fail, it prints the next request and keeps the claim.
     """
     given: dict[str, Any] = {"request": request, "packet": packet, "status": status, "message": message}
     given |= {"verify": not no_verify, "result": _read_result(source) if source else None}
-    if reporting.in_a_run():
-        reported = reporting.report(None, **given)
+    if charter.in_a_run():
+        reported = charter.report(None, **given)
     else:
         from charter.cli.watching import Lines
 
-        reported = reporting.report(session.ledger(), observer=Lines(session.ledger()), **given)
+        reported = charter.report(session.ledger(), observer=Lines(session.ledger()), **given)
     if session.json:
         output.emit(reported)
     elif reported.packet is None:

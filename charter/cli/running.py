@@ -1,19 +1,16 @@
 from collections import Counter
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+import charter
+from charter import BadInput
 from charter.cli import output
 from charter.cli import packet_options as o
-from charter.cli.labels import dollars, state_of
 from charter.cli.listing import work_table
 from charter.cli.options import ForAgent, complete_ids
 from charter.cli.session import session
-from charter.events.errors import BadInput
-from charter.harness.agent.planning import plan
-
-if TYPE_CHECKING:
-    from charter.harness.run.summary import RunSummary
+from charter.presentation.labels import dollars, state_of
 
 SUMMARY_ROWS = 20
 
@@ -76,12 +73,11 @@ def agent(
     options, ledger, names = _run_options(locals()), session.ledger(), packets or []
     if execute:
         from charter.cli.watching import progress
-        from charter.harness.run.dispatch import run
 
         with progress(ledger, jobs) as observer:
-            summary = run(ledger, names, observer=observer, status=status or (), agent=agent, **options)
+            summary = charter.run(ledger, names, observer=observer, status=status or (), agent=agent, **options)
         return print_summary(summary)
-    requests = plan(ledger, names, status=status or (), agent=agent)
+    requests = charter.plan(ledger, names, status=status or (), agent=agent)
     if session.json:
         return output.emit(requests[0] if len(names) == 1 and requests else requests)
     if not requests:
@@ -132,14 +128,13 @@ def invoke(
     """Add a packet and run it. Simple and medium work runs directly; complex work goes to the architect first."""
     given = dict(locals())
     from charter.cli.watching import progress
-    from charter.harness.run import routing
 
     ledger, fields = session.ledger(), o.packet_fields(given)
     if not dry_run:
         with progress(ledger, jobs) as observer:
-            summary = routing.invoke(ledger, role, instruction, observer=observer, **fields, **_run_options(given))
+            summary = charter.invoke(ledger, role, instruction, observer=observer, **fields, **_run_options(given))
         return print_summary(summary)
-    route = routing.route(ledger, role, instruction, **fields)
+    route = charter.route(ledger, role, instruction, **fields)
     if session.json:
         return output.emit(route)
     direct = f"direct: {route.agent} does it, in up to {route.attempts} attempts"
@@ -153,14 +148,15 @@ def invoke(
     )
 
 
-def print_summary(summary: "RunSummary") -> None:
+def print_summary(summary: "charter.RunSummary") -> None:
     if session.json:
         output.emit(summary)
     else:
         _print_outcome(summary)
     if summary.error and summary.error.code == "interrupted":
         unfinished = any(packet.phase == "PENDING" and packet.requests for packet in summary.packets)
-        output.note("Interrupted." + " Unfinished packets are queued again, with their edits." * unfinished)
+        sequel = " Unfinished packets are queued again, with their edits." if unfinished else ""
+        output.note(f"Interrupted.{sequel}")
         raise Exit(130)
     if summary.error and not session.json:
         output.complain(summary.error.message, summary.error.hint)
@@ -168,14 +164,14 @@ def print_summary(summary: "RunSummary") -> None:
         raise Exit(1)
 
 
-def _print_outcome(summary: "RunSummary") -> None:
+def _print_outcome(summary: "charter.RunSummary") -> None:
     counts = Counter(state_of(packet) for packet in summary.packets)
     parts = [output.paint(f"{count} {word}", style) for (word, style), count in counts.items()]
     if summary.cost_usd:
-        unknown = f", and {summary.requests_without_cost} requests of unknown cost" * bool(
-            summary.requests_without_cost
-        )
-        parts.append(f"{dollars(summary.cost_usd)}{unknown}")
+        cost = dollars(summary.cost_usd)
+        if summary.requests_without_cost:
+            cost += f", and {summary.requests_without_cost} requests of unknown cost"
+        parts.append(cost)
     output.say("; ".join(parts) or "Nothing was ready.")
     if shown := [each for each in summary.packets if not each.verified or each.needs_person]:
         output.say()

@@ -1,17 +1,19 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+import charter
+from charter import BadInput, Trace
 from charter.cli import output
 from charter.cli.options import At, Limit, complete_specs, moment, rows
 from charter.cli.output import Cell
 from charter.cli.session import session
-from charter.events.errors import BadInput
-from charter.specs.documents import Problem
-from charter.specs.status import SpecChange, spec_status
-from charter.specs.trace import Part, Trace, spec_trace
+from charter.presentation.sentences import counted
+
+if TYPE_CHECKING:
+    from charter.presentation.result_types import Part, Problem, SpecChange
 
 Refs = Annotated[
     list[str] | None,
@@ -38,7 +40,7 @@ def status(
     at: At = None,
 ) -> None:
     """Show the documents and sections that were added, changed, renamed or removed since the last sync."""
-    found = spec_status(session.ledger(), refs or (), diff=diff, at=moment(at))
+    found = charter.spec_status(session.ledger(), refs or (), diff=diff, at=moment(at))
     shown = found.changes[: rows(limit) or None]
     if session.json:
         found.changes = shown
@@ -48,11 +50,11 @@ def status(
         for change in shown:
             _print_diff(change.diff or "")
         output.remaining(len(shown), len(found.changes))
-        output.say(f"\n{_counted(len(found.changes), 'document')} not synced. `charter spec plan` queues the work.")
+        output.say(f"\n{counted(len(found.changes), 'document')} not synced. `charter spec plan` queues the work.")
     elif found.hint:
         output.say(f"There are no spec documents. {output.clean(found.hint)}")
     else:
-        output.say(f"No changes in {_counted(len(refs) if refs else found.documents, 'document')}.")
+        output.say(f"No changes in {counted(len(refs) if refs else found.documents, 'document')}.")
     return _warn(found.problems)
 
 
@@ -62,23 +64,20 @@ def sync(
     reason: Reason = "",
 ) -> None:
     """Record the spec's changes in the ledger. This queues nothing."""
-    from charter.specs.judging import spec_accept
-    from charter.specs.sync import spec_sync
-
     _only_with(reason, accept, "--accept")
-    accepted = spec_accept(session.ledger(), refs or (), reason=reason) if accept else None
-    synced = accepted or spec_sync(session.ledger(), refs or ())
+    accepted = charter.spec_accept(session.ledger(), refs or (), reason=reason) if accept else None
+    synced = accepted or charter.spec_sync(session.ledger(), refs or ())
     if session.json:
         return output.emit(synced)
     if synced.changes:
         _changes_table(shown := synced.changes[: rows(None)])
         output.say(
-            f"{'...' if len(shown) < len(synced.changes) else ''}\nSynced {_counted(len(synced.changes), 'document')}."
+            f"{'...' if len(shown) < len(synced.changes) else ''}\nSynced {counted(len(synced.changes), 'document')}."
         )
     else:
         output.say(f"Nothing to sync. {output.clean(getattr(synced, 'hint', None) or '')}".rstrip())
     if accepted:
-        output.say(f"Accepted {_counted(len(accepted.parts), 'part' if refs else 'document')} as built.")
+        output.say(f"Accepted {counted(len(accepted.parts), 'part' if refs else 'document')} as built.")
     return _warn(synced.problems)
 
 
@@ -87,9 +86,7 @@ def plan(refs: Refs = None, dry_run: DryRun = False, limit: Limit = None) -> Non
 
     For a spec that is built already, run `charter spec sync --accept` first.
     """
-    from charter.packets.spec_plan import UNBUILT, spec_plan
-
-    planned = spec_plan(session.ledger(), refs or (), dry_run=dry_run)
+    planned = charter.spec_plan(session.ledger(), refs or (), dry_run=dry_run)
     steps = sorted(planned.steps, key=lambda step: step.action == "skipped")[: rows(limit) or None]
     if session.json:
         planned.steps = steps
@@ -102,14 +99,21 @@ def plan(refs: Refs = None, dry_run: DryRun = False, limit: Limit = None) -> Non
     if count := sum(step.action in ("queued", "updated") for step in planned.steps):
         checks = "; ".join(planned.checks) or "none in charter.toml, so the work will be unverified"
         done = "would be queued or updated" if dry_run else "queued or updated"
-        output.say(f"{_counted(count, 'packet')} {done}. Checks: {output.one_line(checks)}")
-        if any(step.reason == UNBUILT for step in planned.steps):
+        output.say(f"{counted(count, 'packet')} {done}. Checks: {output.one_line(checks)}")
+        if _any_never_built(planned):
             output.say("If the unbuilt ones exist already, run `charter spec sync --accept` and plan again.")
     else:
         output.say(f"Nothing to queue. {output.clean(planned.hint or '')}".rstrip())
     if dry_run:
         output.say("This was a dry run: nothing was written.")
     return _warn(planned.problems)
+
+
+def _any_never_built(planned: "charter.SpecPlan") -> bool:
+    queued = {step.spec for step in planned.steps if step.action in ("queued", "updated")}
+    documents = charter.spec_trace(session.ledger()).documents
+    once_built = {each.ref for each in documents if any(part.basis for part in (each, *each.sections))}
+    return bool(queued - once_built)
 
 
 def trace(
@@ -131,7 +135,7 @@ def trace(
         if check or at:
             raise BadInput("--acknowledge does not go with --check or --at.", "Run it alone.", code="usage")
         return _acknowledge(refs or (), reason)
-    traced = spec_trace(session.ledger(), refs or (), at=moment(at))
+    traced = charter.spec_trace(session.ledger(), refs or (), at=moment(at))
     if session.json:
         traced.documents = traced.documents[: rows(limit) or None]
         output.emit(traced)
@@ -144,9 +148,7 @@ def trace(
 
 def restore(dry_run: DryRun = False, at: At = None) -> None:
     """Rewrite the spec's files from the ledger. A file with unsynced edits is kept, and the exit status is then 1."""
-    from charter.specs.restore import spec_restore
-
-    files = spec_restore(session.ledger(), at=moment(at), dry_run=dry_run)
+    files = charter.spec_restore(session.ledger(), at=moment(at), dry_run=dry_run)
     if session.json:
         output.emit(files)
     elif files:
@@ -160,15 +162,13 @@ def restore(dry_run: DryRun = False, at: At = None) -> None:
 
 
 def _acknowledge(refs: Sequence[str], reason: str) -> None:
-    from charter.specs.judging import spec_acknowledge
-
-    judged = spec_acknowledge(session.ledger(), refs, reason=reason)
+    judged = charter.spec_acknowledge(session.ledger(), refs, reason=reason)
     if session.json:
         return output.emit(judged)
     return output.say(f"Acknowledged the change to {output.one_line(', '.join(judged.parts))}.")
 
 
-def _changes_table(changes: Sequence[SpecChange]) -> None:
+def _changes_table(changes: "Sequence[SpecChange]") -> None:
     def lines() -> Iterator[list[Cell]]:
         for change in changes:
             was = change.old_path if change.old_path != change.path else change.old_id
@@ -207,13 +207,14 @@ def _print_trace(traced: Trace, limit: int, *, every: bool, check: bool) -> None
     _warn(traced.problems)
 
 
-def _part_lines(document: Part, every: bool) -> Iterator[list[Cell]]:
-    yield [(document.ref, "bold"), *_facts(document), ", ".join(_notes(document) + ["draft"] * document.draft)]
+def _part_lines(document: "Part", every: bool) -> Iterator[list[Cell]]:
+    notes = [*_notes(document), "draft"] if document.draft else _notes(document)
+    yield [(document.ref, "bold"), *_facts(document), ", ".join(notes)]
     for part in document.sections if every else _telling([document, *document.sections]):
         yield [f"{'  ' * part.depth}#{part.ref.rpartition('#')[2]}", *_facts(part), ", ".join(_notes(part))]
 
 
-def _telling(parts: Sequence[Part]) -> Iterator[Part]:
+def _telling(parts: "Sequence[Part]") -> "Iterator[Part]":
     """The sections of `parts[0]`, without those inside a part that is the same throughout."""
     if any((_facts(each), _notes(each)) != (_facts(parts[0]), _notes(parts[0])) for each in parts):
         starts = [index for index, each in enumerate(parts) if each.depth == parts[0].depth + 1]
@@ -222,13 +223,13 @@ def _telling(parts: Sequence[Part]) -> Iterator[Part]:
             yield from _telling(parts[start:end])
 
 
-def _facts(part: Part) -> list[Cell]:
+def _facts(part: "Part") -> list[Cell]:
     working = part.state == "in_progress"
     by = ", ".join(part.working) if working else part.packet or ""
     return [_styled(part.state.replace("_", " ")), by, "" if working else (part.commit or "")[:8]]
 
 
-def _notes(part: Part) -> list[str]:
+def _notes(part: "Part") -> list[str]:
     if part.state != "built":
         return []
     checked = ["verified" if part.verified else "unverified"] if part.packet else []
@@ -242,14 +243,10 @@ def _only_with(reason: str, flag: bool, name: str) -> None:
         raise BadInput(f"--reason goes with {name}.", f"Add {name}, or leave the reason out.", code="usage")
 
 
-def _warn(problems: Sequence[Problem]) -> None:
+def _warn(problems: "Sequence[Problem]") -> None:
     for problem in problems:
         output.note(f"{output.paint('Not read:', 'yellow', err=True)} {output.one_line(str(problem))}.")
 
 
 def _styled(word: str) -> Cell:
     return word, _STYLES[word]
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -8,21 +8,21 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from charter.analysis import cache, formats, queries, saving
-from charter.analysis.statements import MAX_QUERY_BYTES
+import charter
+from charter import BadInput
 from charter.cli import output
 from charter.cli.options import TABLE_ROWS, At, Limit, moment
 from charter.cli.progress import log_progress
 from charter.cli.session import session
 from charter.cli.sql_table import table_lines
-from charter.events.errors import BadInput
-from charter.ledger.inputs import choose, read_text
+from charter.presentation import formats
+from charter.presentation.formats import MAX_QUERY_BYTES
+from charter.presentation.inputs import choose, read_text
 
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write to a file. Its extension can name the format.")
 ]
 
-SLOW_EVENTS = 50_000
 _EXTENSIONS = {".csv": "csv", ".json": "json", ".md": "markdown", ".parquet": "parquet"}
 
 
@@ -52,11 +52,11 @@ def sql(
         raise BadInput("Parquet is written to a file.", "Add --output FILE.")
     show_caching(moment(at))
     if form == "parquet" and path:
-        saving.save_parquet(ledger, text, path, at=at, files=files, limit=limit or 0)
+        charter.save_parquet(ledger, text, path, at=at, files=files, limit=limit or 0)
         return _saved(path, form)
     if limit is None and form == "table" and path is None:
         limit = TABLE_ROWS
-    with queries.sql(ledger, text, at=at, files=files) as result:
+    with charter.sql(ledger, text, at=at, files=files) as result:
         rows = iter(result)
         shown = islice(rows, limit or None)
         if form != "table":
@@ -70,9 +70,9 @@ def sql(
 def show_caching(at: str | None) -> None:
     """The first query of a long log fills the cache. On a terminal, do that behind a progress bar."""
     ledger = session.ledger()
-    if sys.stderr.isatty() and cache.events_not_cached(ledger, end := ledger.position(at)) > SLOW_EVENTS:
-        with log_progress(ledger, "Caching the log for SQL") as progress:
-            cache.parts_for(ledger, end, progress)
+    with log_progress(ledger, "Caching the log for SQL") as progress:
+        if progress:
+            charter.prepare_sql(ledger, at=at, progress=progress)
 
 
 def chosen_format(form: str | None, path: Path | None, choices: list[str]) -> str:
@@ -86,7 +86,7 @@ def chosen_format(form: str | None, path: Path | None, choices: list[str]) -> st
 
 def deliver(pieces: Iterator[str], path: Path | None, form: str) -> None:
     if path:
-        saving.save_text(session.ledger(), path, pieces)
+        charter.save_text(session.ledger(), path, pieces)
         return _saved(path, form)
     while batch := "".join(islice(pieces, 500)):
         if form == "table":  # its cells are clean already, and cleaning again would show the colours' codes
@@ -113,7 +113,7 @@ def _query_text(query: str | None, file: str | None) -> str:
     return read_text(query, MAX_QUERY_BYTES) if names_a_file else query
 
 
-def _table(columns: list[queries.Column], rows: Iterator[formats.Row], *, on_screen: bool) -> Iterator[str]:
+def _table(columns: list[formats.Column], rows: Iterator[formats.Row], *, on_screen: bool) -> Iterator[str]:
     first = list(islice(rows, 2))
     if len(first) == 1 and _is_document(columns, first[0]):
         return iter([output.clean(first[0][-1]).removesuffix("\n") + "\n"])
@@ -121,13 +121,13 @@ def _table(columns: list[queries.Column], rows: Iterator[formats.Row], *, on_scr
     return table_lines(columns, cells, on_screen=on_screen)
 
 
-def _is_document(columns: list[queries.Column], row: formats.Row) -> bool:
+def _is_document(columns: list[formats.Column], row: formats.Row) -> bool:
     """A blob's text or a query plan, which a table would put on one line."""
     return (len(row) == 1 or columns[0].name == "explain_key") and isinstance(row[-1], str) and "\n" in row[-1]
 
 
 def _schema(name: str | None) -> None:
-    views = queries.sql_schema(session.ledger())
+    views = charter.sql_schema(session.ledger())
     if name:
         name = choose(name, [view.name for view in views], "The view")
         views = [view for view in views if view.name == name]

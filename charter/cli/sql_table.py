@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 from shutil import get_terminal_size
 
-from charter.analysis.formats import is_number
-from charter.analysis.queries import Column
 from charter.cli import output
+from charter.presentation.formats import Column, is_number
 
 Cells = Sequence[str | None]
 

@@ -1,20 +1,22 @@
 import sys
 from collections.abc import Iterator
 from shutil import get_terminal_size
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from charter.analysis import formats
-from charter.analysis import stats as reports
-from charter.analysis.queries import Column
-from charter.analysis.stats import REPORTS, Report
+import charter
+from charter import BadInput
 from charter.cli import output
 from charter.cli.options import TABLE_ROWS, At, moment
 from charter.cli.session import session
 from charter.cli.sql import Output, chosen_format, deliver, show_caching
 from charter.cli.sql_table import table_lines
-from charter.events.errors import BadInput
+from charter.presentation import formats
+from charter.presentation.formats import REPORTS, Column
+
+if TYPE_CHECKING:
+    from charter.presentation.result_types import Report
 
 OVERVIEW_ROWS = 10
 BAR_CELLS = 12
@@ -34,9 +36,9 @@ def stats(
     at: At = None,
 ) -> None:
     """Print ready-made reports: throughput, lead time, pass rate, attempts, cost, failing checks and false claims."""
-    names = [reports.report_named(report)] if report else REPORTS
+    names = [formats.report_named(report)] if report else REPORTS
     if show_sql:
-        queries = {name: reports.stats_sql(name) for name in names}
+        queries = {name: charter.stats_sql(name) for name in names}
         return output.emit(queries) if session.json else output.verbatim("\n".join(queries.values()))
     form = chosen_format(form, path, ["table", *formats.FORMATS])
     if form == "csv" and not report:
@@ -44,7 +46,7 @@ def stats(
     if limit is None:
         limit = 0 if form != "table" or path else TABLE_ROWS if report else OVERVIEW_ROWS
     show_caching(moment(at))
-    found = list(reports.stats(session.ledger(), names, since=moment(since), at=at).values())
+    found = list(charter.stats(session.ledger(), names, since=moment(since), at=at).values())
     if form == "table":
         pieces = _tables(found, limit, on_screen=path is None)
     else:
@@ -52,27 +54,32 @@ def stats(
     return deliver(pieces, path, form)
 
 
-def _formatted(report: Report, form: str, limit: int) -> Iterator[str]:
+def _formatted(report: "Report", form: str, limit: int) -> Iterator[str]:
     return formats.FORMATS[form](report.columns, (list(row.values()) for row in report.rows[: limit or None]))
 
 
-def _together(found: list[Report], form: str, limit: int) -> Iterator[str]:
+def _together(found: "list[Report]", form: str, limit: int) -> Iterator[str]:
     """One JSON object with an array for each report, or one Markdown page with a section for each."""
     for index, report in enumerate(found):
         body = "".join(_formatted(report, form, limit)).rstrip()
         if form == "json":
             yield f'{"," if index else "{"}\n"{report.name}": {body}'
         else:
-            yield "\n" * bool(index) + f"## {report.title}\n\n{body}\n"
+            yield _gap(index) + f"## {report.title}\n\n{body}\n"
     yield "\n}\n" if form == "json" else ""
 
 
-def _tables(found: list[Report], limit: int, *, on_screen: bool) -> Iterator[str]:
+def _gap(index: int) -> str:
+    """An empty line before every report but the first."""
+    return "\n" if index else ""
+
+
+def _tables(found: "list[Report]", limit: int, *, on_screen: bool) -> Iterator[str]:
     def paint(text: str, style: str) -> str:
         return output.paint(text, style) if on_screen else text
 
     for index, report in enumerate(found):
-        yield "\n" * bool(index) + f"{paint(report.title, 'bold')} {paint(f'({report.name})', 'dim')}\n"
+        yield _gap(index) + f"{paint(report.title, 'bold')} {paint(f'({report.name})', 'dim')}\n"
         rows = report.rows[: limit or None]
         if not rows:
             yield "Nothing to show.\n"
@@ -82,7 +89,7 @@ def _tables(found: list[Report], limit: int, *, on_screen: bool) -> Iterator[str
             yield paint(f"... and {more:,} more. --limit 0 shows all.", "dim") + "\n"
 
 
-def _table(report: Report, rows: list[dict[str, Any]], *, on_screen: bool) -> Iterator[str]:
+def _table(report: "Report", rows: list[dict[str, Any]], *, on_screen: bool) -> Iterator[str]:
     """The bars get the room that the figures leave."""
     columns = [Column(_header(column.name), column.type) for column in report.columns]
     cells = [[_cell(name, value) for name, value in row.items()] for row in rows]

@@ -3,14 +3,14 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+import charter
+from charter import Packet
 from charter.cli import output
 from charter.cli.details import print_checks
-from charter.cli.labels import reason_of, state_of
 from charter.cli.options import Id, complete_ids
 from charter.cli.session import session
 from charter.cli.watching import Lines
-from charter.harness.run import steering
-from charter.packets.views import Packet
+from charter.presentation.labels import reason_of, state_of
 
 Reason = Annotated[str, Option(metavar="TEXT", help="Why, for the record.")]
 Later = Annotated[bool, Option("--later", help="Leave the checks to the next run.")]
@@ -22,7 +22,7 @@ def cancel(
     revert: Annotated[bool, Option("--revert", help="Also land a checked revert of its commit.")] = False,
 ) -> None:
     """Stop a packet and its agent. On DONE work, record a rejection and list what depends on it."""
-    cancelled = steering.cancel(session.ledger(), packet, reason=reason, revert=revert)
+    cancelled = charter.cancel(session.ledger(), packet, reason=reason, revert=revert)
     if session.json:
         return output.emit(cancelled)
     print_state(cancelled)
@@ -47,7 +47,7 @@ def retry(
 ) -> None:
     """Queue a failed, blocked or cancelled packet again, with a fresh count of attempts."""
     ledger = session.ledger()
-    retried = steering.retry(
+    retried = charter.retry(
         ledger, packet, note=note, keep=keep, checks_only=checks_only, check_now=not later, observer=Steps(ledger)
     )
     output.emit(retried) if session.json else print_state(retried)
@@ -68,7 +68,7 @@ def approve(
     Released files are checked again and landed.
     """
     ledger = session.ledger()
-    approved = steering.approve(
+    approved = charter.approve(
         ledger, packets, reason=reason, sign_with=sign_with, check_now=not later, observer=Steps(ledger)
     )
     if session.json:
@@ -94,7 +94,8 @@ class Steps(Lines):
 
 def print_state(packet: Packet, before: str = "") -> None:
     why = output.one_line(reason_of(packet))
-    output.say(f"{before}{output.paint(packet.id, 'bold')} is {output.paint(*state_of(packet))}{': ' * bool(why)}{why}")
+    state = f"{before}{output.paint(packet.id, 'bold')} is {output.paint(*state_of(packet))}"
+    output.say(f"{state}: {why}" if why else state)
     if packet.phase == "FAILED" and packet.result:
         print_checks([check for check in packet.result.verification_result.checks if not check.passed])
     if packet.next_command and not packet.owner:

@@ -1,18 +1,18 @@
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from charter.audit import verification
-from charter.audit.receipt_check import CheckedReceipt, ReceiptAudit, verify_receipt
-from charter.audit.sentences import counted, describe, who
-from charter.audit.verification import Audit
+import charter
+from charter import Audit, ReceiptAudit
 from charter.cli import output
 from charter.cli.progress import log_progress
 from charter.cli.session import session
-from charter.ledger.location import locate
-from charter.signing.signatures import SignedApproval, Signer
+from charter.presentation.sentences import counted, describe, who
+
+if TYPE_CHECKING:
+    from charter.presentation.result_types import CheckedReceipt, SignedApproval, Signer
 
 APPROVALS_SHOWN = 10
 
@@ -32,12 +32,12 @@ def verify(
 
     The log is also held to the heads in this repository's commit trailers, and in the configured checkpoint folder.
     """
-    if receipt and not checkpoint and not locate().has_ledger and not os.environ.get("CHARTER_DIR"):
-        alone = verify_receipt(receipt, allowed_signers=allowed_signers)
+    if receipt and not checkpoint and not charter.has_ledger() and not os.environ.get("CHARTER_DIR"):
+        alone = charter.verify_receipt(receipt, allowed_signers=allowed_signers)
         return output.emit(alone) if session.json else _print_receipt_audit(alone)
     ledger = session.ledger()
     with log_progress(ledger, "Verifying") as progress:
-        audit = verification.verify(
+        audit = charter.verify(
             ledger, checkpoints=checkpoint or (), receipt=receipt, allowed_signers=allowed_signers, progress=progress
         )
     return output.emit(audit) if session.json else _print_audit(audit)
@@ -81,23 +81,24 @@ def _print_receipt_audit(audit: ReceiptAudit) -> None:
     )
 
 
-def _summary(receipt: CheckedReceipt) -> str:
+def _summary(receipt: "CheckedReceipt") -> str:
     state = receipt.phase + (", verified" if receipt.verified else ", unverified" if receipt.phase == "DONE" else "")
     state += ", but a recheck failed" if receipt.recheck_holds is False else ""
     size = f"{counted(receipt.events, 'event')}, {counted(receipt.blobs, 'blob')}"
     return f"{receipt.packet} is {state}; {size}{_by(receipt.signer) or ', not signed'}"
 
 
-def _completeness(receipt: CheckedReceipt) -> str:
+def _completeness(receipt: "CheckedReceipt") -> str:
     later = f"; the packet has had {counted(receipt.later_events, 'event')} since" if receipt.later_events else ""
     return f"nothing up to seq {receipt.seq} was left out{later}"
 
 
-def _approvals(approvals: list[SignedApproval]) -> str:
+def _approvals(approvals: "list[SignedApproval]") -> str:
     shown = [f"seq {each.seq}, {each.packet}{_by(each.signer)}" for each in approvals[-APPROVALS_SHOWN:]]
-    earlier = len(approvals) - len(shown)
-    return "\n".join([f"{earlier:,} earlier ones, which --json lists"] * bool(earlier) + shown)
+    if earlier := len(approvals) - len(shown):
+        shown.insert(0, f"{earlier:,} earlier ones, which --json lists")
+    return "\n".join(shown)
 
 
-def _by(signer: Signer | None) -> str:
+def _by(signer: "Signer | None") -> str:
     return f", signed by {signer.principal or f'the key {signer.key}'}" if signer else ""

@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
+import charter
+from charter import Ledger, Observer
 from charter.cli import output
-from charter.cli.labels import reason_of, span, state_of
-from charter.harness.context.run import Observer
-from charter.ledger.core import Ledger
-from charter.packets.queries import get_packet
+from charter.presentation.labels import reason_of, span, state_of
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -22,10 +21,10 @@ class Lines(Observer):
 
     def __init__(self, ledger: Ledger, *, several: bool = False) -> None:
         self._ledger, self._several = ledger, several
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def _write(self, text: str) -> None:
-        with self._turn, suppress(OSError):  # a closed terminal must not stop the work
+        with self._lock, suppress(OSError):  # a closed terminal must not stop the work
             sys.stderr.write(text + "\n")
             sys.stderr.flush()
 
@@ -38,7 +37,7 @@ class Lines(Observer):
         self._write(prefix + text.replace("\n", "\n" + prefix))
 
     def finished(self, packet: str) -> None:
-        found = get_packet(self._ledger, packet)
+        found = charter.get_packet(self._ledger, packet)
         why = found.title if found.verified else reason_of(found)
         self._write(f"{_paint(packet, 'bold')} {_paint(*state_of(found))}  {output.clip(output.one_line(why), 300)}")
 
@@ -49,7 +48,7 @@ class Lines(Observer):
         self._write(f"{_paint('Warning:', 'yellow')} {output.clean(text)}")
 
 
-class Board(Lines):
+class LiveTable(Lines):
     """On a terminal: a row for each job, with its step and its agent's last line, below what has finished."""
 
     def __init__(self, ledger: Ledger, *, several: bool) -> None:
@@ -58,6 +57,7 @@ class Board(Lines):
 
         super().__init__(ledger, several=several)
         self._rows: dict[str, tuple[float, str, str]] = {}
+        self._phases_seen: dict[str, int] = {}
         self.live = Live(
             console=Console(stderr=True),
             get_renderable=self._table,
@@ -75,8 +75,17 @@ class Board(Lines):
 
     def step(self, packet: str, text: str) -> None:
         self._rows[packet] = (self._rows.get(packet, (time.monotonic(),))[0], output.one_line(text), "")
-        if not self._several or text.startswith("sent back"):
+        if not self._several:
             super().step(packet, text)
+        elif reason := self._newly_sent_back(packet):
+            super().step(packet, f"sent back: {reason}")
+
+    def _newly_sent_back(self, packet: str) -> str | None:
+        """Why the packet went to FIXING, if it has since its last step."""
+        history = charter.get_packet(self._ledger, packet).phase_history
+        news = history[self._phases_seen.get(packet, len(history)) :]
+        self._phases_seen[packet] = len(history)
+        return next((entry.reason for entry in news if entry.phase == "FIXING"), None)
 
     def output(self, packet: str, text: str) -> None:
         if not self._several:
@@ -110,6 +119,6 @@ def progress(ledger: Ledger, jobs: int = 1) -> Iterator[Observer]:
     if not output.coloured(err=True):
         yield Lines(ledger, several=jobs > 1)
         return
-    board = Board(ledger, several=jobs > 1)
-    with board.live:
-        yield board
+    table = LiveTable(ledger, several=jobs > 1)
+    with table.live:
+        yield table

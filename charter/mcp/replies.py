@@ -2,9 +2,8 @@
 
 import msgspec
 
-from charter.harness.run.reporting import Reported
-from charter.packets.views import Packet, RequestInFull, Result
-from charter.specs.attach import SpecText
+from charter import Packet, Reported, RequestInFull, Result, SpecText
+from charter.presentation.labels import is_as_added
 
 Reply = dict[str, object]
 
@@ -42,8 +41,9 @@ def state(found: Packet) -> Reply:
     return _filled(
         id=found.id,
         phase=found.phase,
-        reason=found.reason if found.reason != "created" else None,
+        reason=None if is_as_added(found) else found.reason,
         verified=found.verified if found.phase == "DONE" else None,
+        recheck_holds=found.recheck_holds,
         unverified_reason=found.result and found.result.unverified_reason,
         waiting_for=found.waiting_for[:MAX_LISTED],
         held_commands=found.held_commands,

@@ -13,19 +13,17 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
-from charter.events.errors import CharterError
-from charter.harness.context.run import REQUEST_VARIABLES
-from charter.harness.run.reporting import in_a_run
-from charter.ledger.inputs import suggestion
-from charter.ledger.location import locate
+import charter
+from charter import CharterError
 from charter.mcp.tools import Tools
+from charter.presentation.inputs import suggestion
 from charter.version import __version__
 
 DEFAULT_ACTOR = "agent"
 
 _FREE = "Call claim to take a packet, do what its prompt asks, then call report."
 _IN_A_RUN = "Charter started you for one request. Do what its prompt asks, then call report."
-_ALWAYS = 'Your "done" is a claim: Charter runs the checks. Queue other work with add. Only people approve.'
+_ALWAYS = 'Your "done" is only your word: Charter runs the checks. Queue other work with add. Only people approve.'
 
 
 class _Server(MCPServer[Any]):
@@ -40,7 +38,7 @@ class _Server(MCPServer[Any]):
 
 def create_server(actor: str | None = None) -> MCPServer[Any]:
     """The server for the working directory's ledger. It starts without one too, and each tool then says so."""
-    tools, inside = Tools(actor or os.environ.get("CHARTER_ACTOR") or DEFAULT_ACTOR), in_a_run()
+    tools, inside = Tools(actor or os.environ.get("CHARTER_ACTOR") or DEFAULT_ACTOR), charter.in_a_run()
     instructions = f"Charter holds this project's work as packets. {_IN_A_RUN if inside else _FREE} {_ALWAYS}"
     server = _Server("charter", version=__version__, instructions=instructions, log_level="WARNING")
     reading: list[Callable[..., object]] = [tools.queue, tools.show, tools.read_spec, tools.sql]
@@ -75,8 +73,4 @@ def serve(actor: str | None = None) -> None:
 def _join_clients_run() -> None:
     """Codex starts its servers outside its sandbox and without its variables, so they would not know of its run."""
     with suppress(psutil.Error):
-        client, location = psutil.Process(os.getppid()).environ(), locate()
-        run_ledger = client.get("CHARTER_RUN_LEDGER")
-        if run_ledger and (run_ledger == str(location.directory) or not location.has_ledger) and not in_a_run():
-            os.environ.update({name: client[name] for name in REQUEST_VARIABLES if name in client})
-            os.environ["CHARTER_DIR"] = run_ledger
+        charter.join_run(psutil.Process(os.getppid()).environ())

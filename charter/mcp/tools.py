@@ -5,12 +5,10 @@ from typing import Annotated
 from pydantic import Field
 
 import charter
-from charter.events.requests import ReportStatus
-from charter.events.work import Complexity, Priority
-from charter.ledger.core import Ledger, open_ledger
+from charter import Ledger
 from charter.mcp import replies
 from charter.mcp.replies import Reply
-from charter.specs.attach import spec_names
+from charter.presentation.vocabulary import Complexity, Priority, ReportStatus
 
 MAX_QUEUE_ROWS = 100
 
@@ -23,7 +21,7 @@ class Tools:
 
     def _open(self) -> Ledger:
         """Each call opens the ledger, as each command does, so it sees charter.toml as it is now."""
-        return open_ledger(actor=self._actor, is_agent=True)
+        return charter.open(actor=self._actor, is_agent=True)
 
     def queue(self, agent: str = "", limit: Annotated[int, Field(ge=1, le=MAX_QUEUE_ROWS)] = 20) -> Reply:
         """List queued packets, most urgent first. `agent` keeps one role's."""
@@ -41,7 +39,7 @@ class Tools:
         """Read a spec document, or one section as `id#section`. With no `ref`, list the documents."""
         with self._open() as ledger:
             if not ref:
-                return replies.piece("documents", "\n".join(spec_names(ledger)), offset)
+                return replies.piece("documents", "\n".join(charter.spec_names(ledger)), offset)
             return replies.spec(charter.read_spec(ledger, ref), offset)
 
     def sql(self, query: str) -> object:

@@ -13,9 +13,9 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from charter.events.errors import BadInput, CharterError, LedgerDamaged
-from charter.ledger.core import Ledger
-from charter.ledger.inputs import typed
+import charter
+from charter import BadInput, CharterError, Ledger, LedgerDamaged
+from charter.presentation.inputs import typed
 from charter.web import actions, graph, lists, packet_page, specs, sql
 from charter.web.charts import Charts
 from charter.web.guard import Guard
@@ -65,7 +65,7 @@ def create_app(ledger: Ledger, token: str, *, read_only: bool) -> ASGIApp:
 
     def blob(request: Request) -> Response:
         name = request.path_params["name"]
-        if len(name) != 64 or name.strip("0123456789abcdef") or not (path := ledger.log.blobs.find(name)):
+        if not (path := charter.blob_path(ledger, name)):
             raise BadInput("There is no such blob.", "It may have been redacted.", code="unknown_id")
         return FileResponse(path, media_type="text/plain", filename=f"{name[:12]}.txt")
 

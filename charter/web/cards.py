@@ -5,11 +5,9 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from charter.cli.labels import reason_of, state_of
-from charter.ledger.core import Ledger
-from charter.packets.views import Packet, packet_view
-from charter.projections.packets import PacketState
-from charter.projections.state import State
+import charter
+from charter import Ledger, Packet, Snapshot
+from charter.presentation.labels import reason_of, state_of
 
 Answer = dict[str, object]
 PageNumber = Annotated[int, Meta(ge=1, le=10**9)]
@@ -19,9 +17,9 @@ class View(Struct, kw_only=True):
     at: str | None = None
 
 
-def answer(ledger: Ledger, asked: View, query: Callable[[State], Answer]) -> Answer:
-    """Everything on a page comes from one state, and `seq` names it."""
-    return ledger.read(lambda state: {"seq": state.position.seq, "ts": state.position.ts, **query(state)}, asked.at)
+def answer(ledger: Ledger, asked: View, query: Callable[[Snapshot], Answer]) -> Answer:
+    """Everything on a page comes from one snapshot, and `seq` names it."""
+    return charter.read(ledger, lambda now: {"seq": now.seq, "ts": now.ts, **query(now)}, at=asked.at)
 
 
 def card(packet: Packet) -> Answer:
@@ -31,7 +29,8 @@ def card(packet: Packet) -> Answer:
         "phase": packet.phase,
         "status": packet.status,
         "state": state_of(packet)[0],
-        "verified": packet.verified and packet.recheck_holds is not False,
+        "verified": packet.verified,
+        "recheck_holds": packet.recheck_holds,
         "ready": packet.ready,
         "reason": reason_of(packet),
         "cause": packet.cause,
@@ -42,10 +41,6 @@ def card(packet: Packet) -> Answer:
         "attempts": len(packet.requests),
         "updated_at": packet.updated_at,
     }
-
-
-def card_of(ledger: Ledger, state: State, packet: PacketState) -> Answer:
-    return card(packet_view(ledger, state, packet))
 
 
 def page_within(page: int, total: int, size: int) -> int:

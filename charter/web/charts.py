@@ -4,8 +4,8 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from threading import Lock
 
-from charter.analysis.stats import stats
-from charter.ledger.core import Ledger
+import charter
+from charter import Ledger
 from charter.web.cards import Answer, View
 
 REPORTS = ("throughput", "pass_rate", "cost")
@@ -47,5 +47,5 @@ class Charts:
 
 def _figures(ledger: Ledger, at: str | None) -> Answer:
     end = ledger.position(at)
-    reports = stats(ledger, REPORTS, at=end.seq)
+    reports = charter.stats(ledger, REPORTS, at=end.seq)
     return {"seq": end.seq, "ts": end.ts, **{name: report.rows for name, report in reports.items()}}

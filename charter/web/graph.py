@@ -3,11 +3,8 @@
 from collections import deque
 from collections.abc import Iterable
 
-from charter.ledger.core import Ledger
-from charter.projections.packets import PacketState
-from charter.projections.state import Selection, State
-from charter.rules.ids import packet_named
-from charter.web.cards import Answer, View, answer, card_of
+from charter import Ledger, Packet, PacketFilter, Snapshot
+from charter.web.cards import Answer, View, answer, card
 
 MAX_NODES = 120
 
@@ -17,20 +14,20 @@ class Focus(View, kw_only=True):
 
 
 def graph(ledger: Ledger, asked: Focus) -> Answer:
-    def query(state: State) -> Answer:
+    def query(now: Snapshot) -> Answer:
         if asked.focus:
-            seeds = [packet_named(state, asked.focus)]
+            seeds = [now.packet(asked.focus)]
         else:
-            seeds = list(state.packets(Selection(open=True, linked=True), "queue", MAX_NODES + 1))
-            seeds = seeds or list(state.packets(Selection(linked=True), "updated", MAX_NODES + 1))
-        found = _connected(state, seeds, MAX_NODES + 1)
+            seeds = now.packets(PacketFilter(open=True, linked=True), "queue", MAX_NODES + 1)
+            seeds = seeds or now.packets(PacketFilter(linked=True), "updated", MAX_NODES + 1)
+        found = _connected(now, seeds, MAX_NODES + 1)
         nodes = found[:MAX_NODES]
         shown = {packet.id for packet in nodes}
         return {
             "focus": seeds[0].id if asked.focus else None,
             "nodes": [
-                {**card_of(ledger, state, packet), "after": [each for each in packet.work.after if each in shown]}
-                for packet in sorted(nodes, key=lambda packet: packet.seq)
+                {**card(packet), "after": [each for each in packet.after if each in shown]}
+                for packet in now.oldest_first(nodes)
             ],
             "truncated": len(found) > MAX_NODES,
         }
@@ -38,14 +35,14 @@ def graph(ledger: Ledger, asked: Focus) -> Answer:
     return answer(ledger, asked, query)
 
 
-def _connected(state: State, seeds: Iterable[PacketState], limit: int) -> list[PacketState]:
+def _connected(now: Snapshot, seeds: Iterable[Packet], limit: int) -> list[Packet]:
     """Each seed and all that is joined to it, nearest first."""
-    found: dict[str, PacketState] = {}
+    found: dict[str, Packet] = {}
     for seed in seeds:
-        frontier = deque([seed])
+        frontier = deque([seed.id])
         while frontier and len(found) < limit:
-            if (packet := frontier.popleft()).id not in found:
-                found[packet.id] = packet
-                frontier += map(state.packet, packet.work.after[:limit])
-                frontier += state.dependants(packet.id, limit)
+            if (packet_id := frontier.popleft()) not in found:
+                found[packet_id] = now.packet(packet_id)
+                frontier += found[packet_id].after[:limit]
+                frontier += now.dependants(packet_id, limit)
     return list(found.values())

@@ -1,16 +1,13 @@
 """The lists of packets: what needs a person, and the board by phase."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
-from charter.events.packets import Phase
-from charter.events.work import Priority
-from charter.ledger.core import Ledger
-from charter.packets.queries import phases_named
-from charter.packets.views import packet_view
-from charter.projections.packets import CLAIMED, PacketState
-from charter.projections.state import Order, Selection, State
-from charter.web.actions import offers
-from charter.web.cards import Answer, PageNumber, View, answer, card, card_of, page_within
+from charter import Ledger, Packet, PacketFilter, Snapshot
+from charter.presentation.inputs import phases_named
+from charter.presentation.vocabulary import ACTIVE, CLAIMED, Phase, Priority
+from charter.web.cards import Answer, PageNumber, View, answer, card, page_within
 
 REVIEW_ROWS = 20
 ASIDE_ROWS = 6
@@ -42,67 +39,66 @@ class Filters(View, kw_only=True):
 
 def status(ledger: Ledger) -> Answer:
     """What the page asks each second, to learn whether anything happened."""
-    return answer(ledger, View(), lambda state: {"needs_person": state.count(Selection(needs_person=True))})
+    return answer(ledger, View(), lambda now: {"needs_person": now.count(PacketFilter(needs_person=True))})
 
 
 def review(ledger: Ledger, asked: Review) -> Answer:
-    def query(state: State) -> Answer:
-        wanted = Selection(needs_person=True)
-        total = state.count(wanted)
+    def query(now: Snapshot) -> Answer:
+        wanted = PacketFilter(needs_person=True)
+        total = now.count(wanted)
         page = page_within(asked.page, total, REVIEW_ROWS)
-        stopped = state.packets(wanted, "queue", REVIEW_ROWS, (page - 1) * REVIEW_ROWS)
+        stopped = now.packets(wanted, "queue", REVIEW_ROWS, (page - 1) * REVIEW_ROWS)
         return {
-            "items": [_for_review(ledger, state, packet) for packet in stopped],
+            "items": [_for_review(ledger, now, packet) for packet in stopped],
             "paging": {"page": page, "size": REVIEW_ROWS, "total": total},
-            "counts": _by_lane(state.phase_counts()),
-            "running": _cards(ledger, state, Selection(phases=CLAIMED), ASIDE_ROWS),
-            "finished": _cards(ledger, state, Selection(phases=("DONE",)), ASIDE_ROWS),
+            "counts": _by_lane(now.phase_counts()),
+            "running": _cards(now, PacketFilter(), LANES["running"], ASIDE_ROWS),
+            "finished": _cards(now, PacketFilter(), LANES["done"], ASIDE_ROWS),
         }
 
     return answer(ledger, asked, query)
 
 
-def _for_review(ledger: Ledger, state: State, packet: PacketState) -> Answer:
+def _for_review(ledger: Ledger, now: Snapshot, packet: Packet) -> Answer:
     """A card with what a person needs to decide: the held commands, or the end of the check that failed."""
-    view = packet_view(ledger, state, packet)
-    originals, checks = view.cause == "protected", []
-    if view.result and (originals or view.phase == "FAILED"):
-        verification = view.result.verification_result
+    originals = packet.cause == "protected"
+    checks = []
+    if packet.result and (originals or packet.phase == "FAILED"):
+        verification = packet.result.verification_result
         checks = verification.with_originals if originals else verification.checks
     failure = None
     if failed := next((check for check in checks if check.required and not check.passed), None):
         lines = ledger.excerpt(failed.output_blob, 4000).rstrip().splitlines()[-FAILURE_LINES:]
         failure = {"command": failed.command, "output": "\n".join(lines), "with_originals": originals}
-    return {**card(view), "held_commands": view.held_commands, "failure": failure, "offers": offers(state, packet)}
+    return {**card(packet), "held_commands": packet.held_commands, "failure": failure, "offers": now.offers(packet.id)}
 
 
 def board(ledger: Ledger, asked: Filters) -> Answer:
     """The top of every lane or, with `status`, one page of a list."""
-    chosen = Selection(search=asked.search and asked.search.strip(), agent=asked.agent, priority=asked.priority)
+    chosen = PacketFilter(search=asked.search and asked.search.strip(), agent=asked.agent, priority=asked.priority)
 
-    def query(state: State) -> Answer:
-        by_phase = state.phase_counts(chosen)
+    def query(now: Snapshot) -> Answer:
+        by_phase = now.phase_counts(chosen)
         counts = _by_lane(by_phase)
         shared = {"counts": counts, "agents": sorted({"dev", "qa", "architect", *ledger.config.agents})}
         if asked.status is None:
             lanes = {
-                lane: _cards(ledger, state, replace(chosen, phases=phases), LANE_ROWS) if counts[lane] else []
-                for lane, phases in LANES.items()
+                lane: _cards(now, chosen, phases, LANE_ROWS) if counts[lane] else [] for lane, phases in LANES.items()
             }
             return {**shared, "lanes": lanes}
-        phases = LANES.get(asked.status) or tuple(dict.fromkeys(phases_named([asked.status])))
-        total = sum(by_phase.get(phase, 0) for phase in phases)
+        phases = LANES.get(asked.status) or phases_named([asked.status])
+        total = sum(by_phase.get(phase, 0) for phase in set(phases))
         page = page_within(asked.page, total, LIST_ROWS)
-        items = _cards(ledger, state, replace(chosen, phases=phases), LIST_ROWS, (page - 1) * LIST_ROWS)
+        items = _cards(now, chosen, phases, LIST_ROWS, (page - 1) * LIST_ROWS)
         return {**shared, "items": items, "paging": {"page": page, "size": LIST_ROWS, "total": total}}
 
     return answer(ledger, asked, query)
 
 
-def _cards(ledger: Ledger, state: State, selection: Selection, limit: int, offset: int = 0) -> list[Answer]:
+def _cards(now: Snapshot, wanted: PacketFilter, phases: Sequence[Phase], limit: int, offset: int = 0) -> list[Answer]:
     """Work still to do is in the queue's order, so that its cards keep still. The rest is newest first."""
-    order: Order = "queue" if selection.phases[0] in ("PENDING", *CLAIMED) else "updated"
-    return [card_of(ledger, state, packet) for packet in state.packets(selection, order, limit, offset)]
+    packets = now.packets(replace(wanted, status=phases), "queue" if phases[0] in ACTIVE else "updated", limit, offset)
+    return [card(packet) for packet in packets]
 
 
 def _by_lane(counts: dict[Phase, int]) -> dict[str, int]:

@@ -1,19 +1,11 @@
 """One packet's page: its attempts, and one attempt's prompt, output, diff or checks."""
 
-import os
 from typing import Literal
 
-from charter.audit.entries import entries_at
-from charter.audit.stories import Spending
-from charter.ledger.core import Ledger
-from charter.ledger.location import live_folder
-from charter.packets.views import packet_view, request_view
-from charter.projections.requests import RequestState, last_runs
-from charter.projections.state import State
-from charter.rules.ids import resolve
-from charter.rules.lifecycle import MAX_ATTEMPTS
-from charter.web.actions import offers
-from charter.web.cards import Answer, View, answer, card, card_of
+import charter
+from charter import Ledger, Packet, Snapshot
+from charter.presentation.vocabulary import MAX_ATTEMPTS
+from charter.web.cards import Answer, View, answer, card
 
 Tab = Literal["checks", "diff", "output", "prompt"]
 
@@ -29,66 +21,54 @@ class Which(View, kw_only=True):
 
 
 def packet_page(ledger: Ledger, asked: Which) -> Answer:
-    def query(state: State) -> Answer:
-        found = resolve(state, asked.id)
-        packet = state.packet(found if found.startswith("wp-") else state.request(found).packet)
-        view = packet_view(ledger, state, packet)
-        latest = (asked.tab == "diff" and packet.worked) or packet.request  # as in `charter show --diff`
-        chosen = latest if found == packet.id else found
-        spending = Spending()
-        for entry in entries_at(ledger.log.segments, state.places(packet.id)):
-            spending.add(entry)
+    def query(now: Snapshot) -> Answer:
+        found = now.full_id(asked.id)
+        packet = now.packet(found if found.startswith("wp-") else now.request(found).packet)
+        chosen = _latest_request(now, packet, asked.tab) if found == packet.id else found
         related = {
-            "after": map(state.packet, packet.work.after[:MAX_RELATED]),
-            "dependants": state.dependants(packet.id, MAX_RELATED),
-            "parent": [state.packet(view.parent)] if view.parent else [],
-            "children": map(state.packet, state.children(packet.id)[:MAX_RELATED]),
+            "after": packet.after,
+            "dependants": now.dependants(packet.id, MAX_RELATED),
+            "parent": [packet.parent] if packet.parent else [],
+            "children": now.children(packet.id),
         }
         return {
-            "card": {**card(view), "held_commands": view.held_commands, "offers": offers(state, packet)},
-            "packet": view,
-            "checks": view.checks(),
-            "spending": spending,
-            "max_attempts": MAX_ATTEMPTS[view.complexity],
-            "requests": [request_view(ledger, state.request(each)) for each in packet.requests],
-            "related": {name: [card_of(ledger, state, each) for each in group] for name, group in related.items()},
-            "attempt": _attempt(ledger, state.request(chosen), asked, died=view.owner_died) if chosen else None,
+            "card": {**card(packet), "held_commands": packet.held_commands, "offers": now.offers(packet.id)},
+            "packet": packet,
+            "checks": packet.checks(),
+            "spending": now.spending(packet.id),
+            "max_attempts": MAX_ATTEMPTS[packet.complexity],
+            "requests": [now.request(each) for each in packet.requests],
+            "related": {name: [card(now.packet(each)) for each in ids[:MAX_RELATED]] for name, ids in related.items()},
+            "attempt": _attempt(ledger, now, chosen, asked, died=packet.owner_died) if chosen else None,
         }
 
     return answer(ledger, asked, query)
 
 
-def _attempt(ledger: Ledger, request: RequestState, asked: Which, *, died: bool) -> Answer:
-    tab = asked.tab or ("checks" if request.checks else "output" if request.started else "prompt")
-    shown: Answer = {"id": request.id, "tab": tab, "files_changed": request.recorded and request.recorded.files_changed}
+def _latest_request(now: Snapshot, packet: Packet, tab: Tab | None) -> str | None:
+    if tab == "diff" and (worked := now.last_worked(packet.id)):  # as in `charter show --diff`
+        return worked
+    return packet.requests[-1] if packet.requests else None
+
+
+def _attempt(ledger: Ledger, now: Snapshot, request_id: str, asked: Which, *, died: bool) -> Answer:
+    request = now.request(request_id)
+    traces = now.traces(request_id)
+    tab = asked.tab or ("checks" if request.checks else "output" if request.started_at else "prompt")
+    shown: Answer = {"id": request.id, "tab": tab, "files_changed": traces.files_changed}
     if tab == "checks":
-        failed = [run for run in last_runs(request.originals) if not run.passed]
-        runs = {"checks": request.checks, "with_originals": failed}
+        runs = {"checks": request.checks, "with_originals": [run for run in traces.with_originals if not run.passed]}
         return shown | {
             name: [{"run": run, "output": _text(ledger, run.output_blob, MAX_CHECK_BYTES)} for run in group]
             for name, group in runs.items()
         }
-    if tab == "output" and request.status == "running" and not request.exited and asked.at is None:
-        return {**shown, "live": not died, "body": {"text": _output_so_far(ledger, request.id)}}
-    blob = {
-        "prompt": request.planned.prompt_blob,
-        "output": request.exited.output_blob if request.exited else None,
-        "diff": request.recorded.diff_blob if request.recorded else None,
-    }[tab]
+    if tab == "output" and traces.agent_is_running and asked.at is None:
+        return {**shown, "live": not died, "body": {"text": now.output_so_far(request.id, MAX_LIVE_BYTES)}}
+    blob = {"prompt": request.prompt_sha256, "output": traces.output_blob, "diff": traces.diff_blob}[tab]
     return {**shown, "body": _text(ledger, blob, MAX_TEXT_BYTES) if blob else None}
 
 
 def _text(ledger: Ledger, blob: str, limit_bytes: int) -> Answer:
-    path = ledger.log.blobs.find(blob)
+    path = charter.blob_path(ledger, blob)
     cut = path is not None and path.stat().st_size > limit_bytes
     return {"text": ledger.excerpt(blob, limit_bytes), "blob": path and blob, "cut": cut}
-
-
-def _output_so_far(ledger: Ledger, request_id: str) -> str:
-    """The end of what a running agent has printed."""
-    try:
-        with (live_folder(ledger.location, request_id) / "output").open("rb") as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - MAX_LIVE_BYTES))
-            return file.read(MAX_LIVE_BYTES).decode(errors="replace")
-    except FileNotFoundError:  # it has not started, or it runs on another machine
-        return ""

@@ -1,12 +1,13 @@
 """Listening on loopback."""
 
+import os
 import secrets
 import socket
 
 import uvicorn
 
-from charter.events.errors import CharterError
-from charter.ledger.core import Ledger
+import charter
+from charter import CharterError, Ledger
 from charter.web.app import create_app
 
 HOST = "127.0.0.1"
@@ -18,7 +19,7 @@ class Board:
 
     def __init__(self, ledger: Ledger, *, port: int | None = None, read_only: bool = False) -> None:
         token = secrets.token_urlsafe(24)
-        self.read_only = read_only or ledger.inside_run or not ledger.projector.writable
+        self.read_only = read_only or not charter.ledger_facts(ledger).writable
         app = create_app(ledger, token, read_only=self.read_only)
         self._socket = _listen(port)
         self.url = f"http://{HOST}:{self._socket.getsockname()[1]}/?token={token}"
@@ -44,7 +45,7 @@ def _listen(port: int | None) -> socket.socket:
         if port is None:
             return _listen(0)
         raise CharterError(
-            f"Cannot listen on port {port}: {(error.strerror or '').partition(' (')[0]}.",
+            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}.",
             "Choose another with --port, or leave that out to get a free one.",
             code="port_unusable",
         ) from None

@@ -1,12 +1,16 @@
 """Spec coverage: a page of documents, and the sections of the one that is open."""
 
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict
 
-from charter.ledger.core import Ledger
-from charter.specs.trace import Part, spec_trace
+import charter
+from charter import Ledger
 from charter.web.cards import Answer, PageNumber, View, page_within
+
+if TYPE_CHECKING:
+    from charter.presentation.result_types import Part
 
 DOCUMENT_ROWS = 50
 MAX_SECTIONS = 500
@@ -19,7 +23,7 @@ class Reading(View, kw_only=True):
 
 
 def specs(ledger: Ledger, asked: Reading) -> Answer:
-    end, trace = ledger.position(asked.at), spec_trace(ledger, at=asked.at)
+    end, trace = ledger.position(asked.at), charter.spec_trace(ledger, at=asked.at)
     documents = trace.documents
     opened = next((index for index, each in enumerate(documents) if each.ref == asked.spec), 0)
     page = page_within(asked.page or opened // DOCUMENT_ROWS + 1, len(documents), DOCUMENT_ROWS)
@@ -36,7 +40,7 @@ def specs(ledger: Ledger, asked: Reading) -> Answer:
     }
 
 
-def _document(document: Part, *, is_open: bool) -> Answer:
+def _document(document: "Part", *, is_open: bool) -> Answer:
     parts = document.sections or [document]
     innermost = [part for part, below in zip(parts, [*parts[1:], document], strict=True) if below.depth <= part.depth]
     if len(parts) > 1 and all(part.depth > parts[0].depth for part in parts[1:]):

@@ -2,9 +2,8 @@
 
 from msgspec.structs import asdict
 
-from charter.analysis.bounded import bounded_sql
-from charter.analysis.definitions import VIEWS, column_notes, definition, summary
-from charter.ledger.core import Ledger
+import charter
+from charter import Ledger
 from charter.web.cards import Answer, View
 
 
@@ -14,7 +13,7 @@ class Query(View, kw_only=True):
 
 def sql(ledger: Ledger, asked: Query) -> Answer:
     end = ledger.position(asked.at)
-    result = bounded_sql(ledger, asked.query, at=end.seq) if asked.query.strip() else None
+    result = charter.bounded_sql(ledger, asked.query, at=end.seq) if asked.query.strip() else None
     return {"seq": end.seq, "ts": end.ts, "result": result and {**asdict(result), "rows": _as_text(result.rows)}}
 
 
@@ -24,4 +23,11 @@ def _as_text(rows: list[list[object]]) -> list[list[object]]:
 
 
 def schema(ledger: Ledger, asked: View) -> list[Answer]:
-    return [{"name": name, "summary": summary(definition(name)), "columns": column_notes(name)} for name in VIEWS]
+    return [
+        {
+            "name": view.name,
+            "summary": view.description,
+            "columns": {column.name: column.description for column in view.columns},
+        }
+        for view in charter.sql_schema(ledger)
+    ]

@@ -15,9 +15,13 @@ const CAUSES = {
   children: "Waits for its children",
 };
 
+// `verified` is what the verdict said, and a later recheck stands beside it.
+export const recheckFailed = (card) => card.recheck_holds === false;
+
 // The name of a packet's icon and colour.
 export function toneOf(card) {
   if (card.owner_died) return "blocked";
+  if (card.status === "done" && recheckFailed(card)) return "failed";
   if (card.status === "done") return card.verified ? "done" : "unverified";
   if (card.status === "queued") return card.ready ? "queued" : "waiting";
   return card.status === "claimed" ? "running" : card.status;
@@ -103,6 +107,7 @@ export function terminal(text, attributes = {}) {
   return h(
     "pre.terminal",
     { tabindex: 0, ...attributes },
+    // eslint-disable-next-line no-control-regex -- an escape sequence starts with one
     text.replace(/\x1b\[[0-9;]*[mK]/g, "").replace(/\r\n?/g, "\n"),
   );
 }

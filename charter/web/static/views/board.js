@@ -4,7 +4,19 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { capital, count, plural } from "../format.js";
 import { icon } from "../icons.js";
-import { age, empty, heading, mark, packetLink, packetRow, pager, priority, stateOf, toneOf } from "../parts.js";
+import {
+  age,
+  empty,
+  heading,
+  mark,
+  packetLink,
+  packetRow,
+  pager,
+  priority,
+  recheckFailed,
+  stateOf,
+  toneOf,
+} from "../parts.js";
 import { adjust, here, link } from "../route.js";
 
 const TYPING_MS = 150;
@@ -87,10 +99,17 @@ function lanes(answer) {
   );
 }
 
+// What stands against finished work, if anything does.
+function doubt(packet) {
+  if (packet.status !== "done") return false;
+  if (recheckFailed(packet)) return packet.verified ? "Verified, recheck failed" : "Unverified, recheck failed";
+  return !packet.verified && "Unverified";
+}
+
 function card(packet, answer) {
   const tone = toneOf(packet);
-  const state = tone === "unverified" ? "Unverified" : ["running", "blocked"].includes(tone) && stateOf(packet);
-  const saidByState = packet.owner_died || ["commands", "protected"].includes(packet.cause);
+  const state = doubt(packet) || (["running", "blocked"].includes(tone) && stateOf(packet));
+  const saidByState = packet.owner_died || recheckFailed(packet) || ["commands", "protected"].includes(packet.cause);
   const note =
     !saidByState && (!["done", "queued"].includes(tone) || packet.outdated_specs.length > 0) && packet.reason;
   return h(
@@ -112,7 +131,7 @@ function list(answer) {
   const row = (packet) =>
     packetRow(
       packet,
-      h("span.why.faint", toneOf(packet) === "unverified" && "Unverified · ", packet.reason || stateOf(packet)),
+      h("span.why.faint", doubt(packet) && `${doubt(packet)} · `, packet.reason || stateOf(packet)),
       h("code", packet.id),
       priority(packet),
       h("span.who.faint", packet.agent),

@@ -15,6 +15,7 @@ import {
   pager,
   panel,
   priority,
+  recheckFailed,
   stateOf,
   statePill,
   terminal,
@@ -65,7 +66,11 @@ export function render(answer, route, canAct) {
   ];
 }
 
-const doubt = (card) => (card.verified ? card.outdated_specs.length > 0 && "old spec" : "unverified");
+function doubt(card) {
+  if (recheckFailed(card)) return "recheck failed";
+  if (!card.verified) return "unverified";
+  return card.outdated_specs.length > 0 && "old spec";
+}
 
 function item(card, answer, canAct) {
   const { failure, held_commands: held, offers } = card;

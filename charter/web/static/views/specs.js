@@ -3,7 +3,7 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { count, plural } from "../format.js";
-import { empty, figure, heading, mark, packetLink, pager, pill, withCode } from "../parts.js";
+import { empty, figure, heading, mark, packetLink, pager, pill, recheckFailed, withCode } from "../parts.js";
 import { here } from "../route.js";
 
 const STATES = {
@@ -79,10 +79,16 @@ function documentRows(part, page) {
   ];
 }
 
+function noteOn(part) {
+  if (part.packet && recheckFailed(part)) return "recheck failed";
+  if (part.basis && part.basis !== "packet") return part.basis;
+  return part.packet && !part.verified && "unverified";
+}
+
 function sectionRow(part, depth) {
   const [tone, name] = STATES[part.state];
   const packets = [...new Set([part.packet, ...part.working].filter(Boolean))].slice(0, 3);
-  const note = part.basis && part.basis !== "packet" ? part.basis : part.packet && !part.verified && "unverified";
+  const note = noteOn(part);
   return h(
     "div.row.section",
     { style: { "--depth": depth } },

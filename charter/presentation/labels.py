@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from charter.packets.views import Packet
+from charter import Packet
 
 STYLES = {
     "claimed": "cyan",
@@ -18,9 +18,18 @@ STYLES = {
 def state_of(packet: Packet) -> tuple[str, str | None]:
     if packet.phase != "DONE":
         return packet.phase, STYLES.get(packet.status)
-    if packet.recheck_holds is False:
-        return "DONE, recheck failed", "red"
-    return ("DONE, verified", "green") if packet.verified else ("DONE, unverified", "yellow")
+    return done_state(verified=packet.verified, recheck_holds=packet.recheck_holds)
+
+
+def done_state(*, verified: bool, recheck_holds: bool | None) -> tuple[str, str]:
+    """`verified` is what the verdict said. A recheck that failed stands beside it, and does not change it."""
+    words, style = ("DONE, verified", "green") if verified else ("DONE, unverified", "yellow")
+    return (f"{words}, recheck failed", "red") if recheck_holds is False else (words, style)
+
+
+def is_as_added(packet: Packet) -> bool:
+    """Whether it has not moved since it was added, so that its reason tells nothing."""
+    return packet.phase == "PENDING" and len(packet.phase_history) == 1 and packet.source is None
 
 
 def reason_of(packet: Packet) -> str:
@@ -32,7 +41,7 @@ def reason_of(packet: Packet) -> str:
         return "waits for " + ", ".join(names)
     if packet.phase == "DONE" and not packet.needs_person and packet.result and packet.result.unverified_reason:
         return packet.result.unverified_reason
-    return "" if packet.reason == "created" else packet.reason
+    return "" if is_as_added(packet) else packet.reason
 
 
 def age(timestamp: str) -> str:

@@ -1,0 +1,215 @@
+"""Several questions about one moment of the ledger, as a page of the board asks them."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from msgspec import Struct
+
+from charter.audit.entries import entries_at
+from charter.audit.stories import Spending
+from charter.events.errors import CharterError
+from charter.events.packets import Phase
+from charter.events.requests import CheckRun
+from charter.ledger.core import Ledger
+from charter.ledger.location import live_folder
+from charter.ledger.moments import Moment
+from charter.packets.queries import phases_named
+from charter.packets.views import Packet, Request, packet_view, request_view
+from charter.projections.requests import last_runs
+from charter.projections.state import Order, Selection, State
+from charter.rules import steering
+from charter.rules.ids import packet_named, request_named, resolve
+
+T = TypeVar("T")
+
+
+class PacketFilter(Struct, kw_only=True, frozen=True):
+    """Which packets. `status` has phases or statuses, `open` is what `work` lists, and `linked` is after another."""
+
+    status: Sequence[str] = ()
+    open: bool = False
+    needs_person: bool = False
+    linked: bool = False
+    agent: str | None = None
+    priority: str | None = None
+    search: str | None = None
+
+
+EVERY_PACKET = PacketFilter()
+
+
+class Approvable(Struct):
+    subject: Literal["commands", "tree", "work"]
+    commands: tuple[str, ...]
+    tree: str | None
+
+
+class Offers(Struct, kw_only=True):
+    """What a person may do to a packet. `keep` and `checks_only` are ways to retry, and `revert` a way to cancel."""
+
+    approve: Approvable | None
+    retry: bool
+    keep: bool
+    checks_only: bool
+    cancel: bool
+    revert: bool
+
+
+class Traces(Struct, kw_only=True):
+    """What a request has left so far. Its texts can be huge, so they are named by their blobs."""
+
+    agent_is_running: bool
+    output_blob: str | None
+    diff_blob: str | None
+    files_changed: int | None
+    with_originals: list[CheckRun]
+
+
+class Snapshot:
+    """The ledger at one moment, valid only inside `read`. An id may be any unique prefix."""
+
+    def __init__(self, ledger: Ledger, state: State) -> None:
+        self._ledger = ledger
+        self._state = state
+
+    @property
+    def seq(self) -> int:
+        """The last event that it includes."""
+        return self._state.position.seq
+
+    @property
+    def ts(self) -> str:
+        """The time of that event."""
+        return self._state.position.ts
+
+    @property
+    def ledger_id(self) -> str:
+        """The id that every copy of this ledger has."""
+        return self._state.ledger().id
+
+    def packets(
+        self, wanted: PacketFilter = EVERY_PACKET, order: Order = "queue", limit: int = 0, offset: int = 0
+    ) -> list[Packet]:
+        """`order` is queue, created, updated or attention. A `limit` of 0 gives all."""
+        found = self._state.packets(_selection(wanted), order, limit, offset)
+        return [packet_view(self._ledger, self._state, packet) for packet in found]
+
+    def oldest_first(self, packets: Sequence[Packet]) -> list[Packet]:
+        """In the log's order, which also holds among packets that were added at one instant."""
+        return sorted(packets, key=lambda packet: self._state.packet(packet.id).seq)
+
+    def count(self, wanted: PacketFilter = EVERY_PACKET) -> int:
+        """How many packets match."""
+        return self._state.count(_selection(wanted))
+
+    def phase_counts(self, wanted: PacketFilter = EVERY_PACKET) -> dict[Phase, int]:
+        """How many match in each phase that has any."""
+        return self._state.phase_counts(_selection(wanted))
+
+    def full_id(self, any_id: str) -> str:
+        """The whole id of a packet or request."""
+        return resolve(self._state, any_id)
+
+    def ids_starting(self, prefix: str, limit: int) -> list[str]:
+        """The ids of packets or requests that start so."""
+        return self._state.ids_starting(prefix, limit)
+
+    def packet(self, packet_id: str) -> Packet:
+        """One packet."""
+        return packet_view(self._ledger, self._state, packet_named(self._state, packet_id))
+
+    def request(self, request_id: str) -> Request:
+        """One request, without its prompt and output."""
+        return request_view(self._ledger, request_named(self._state, request_id))
+
+    def dependants(self, packet_id: str, limit: int) -> list[str]:
+        """The packets that are after this one."""
+        return [each.id for each in self._state.dependants(packet_named(self._state, packet_id).id, limit)]
+
+    def children(self, packet_id: str) -> list[str]:
+        """The packets that have this one as their parent."""
+        return self._state.children(packet_named(self._state, packet_id).id)
+
+    def last_worked(self, packet_id: str) -> str | None:
+        """The request whose changes `diff` gives for this packet."""
+        return packet_named(self._state, packet_id).worked
+
+    def spending(self, packet_id: str) -> Spending:
+        """The tokens and cost of its agents and reviewers."""
+        spending = Spending()
+        places = self._state.places(packet_named(self._state, packet_id).id)
+        for entry in entries_at(self._ledger.log.segments, places):
+            spending.add(entry)
+        return spending
+
+    def offers(self, packet_id: str) -> Offers:
+        """Which of approve, retry and cancel the rules would accept."""
+        state = self._state
+        packet = packet_named(state, packet_id)
+
+        def retries(*, keep: bool = False, checks_only: bool = False) -> bool:
+            return bool(_tried(lambda: steering.retry(packet, "", None, keep=keep, checks_only=checks_only)))
+
+        approval = _tried(lambda: steering.approval(state, packet, ""))
+        return Offers(
+            approve=Approvable(approval.subject, approval.commands, approval.tree) if approval else None,
+            retry=retries(),
+            keep=retries(keep=True),
+            checks_only=retries(checks_only=True),
+            cancel=bool(_tried(lambda: steering.cancel(state, packet, ""))),
+            revert=packet.settled and packet.commit is not None,
+        )
+
+    def traces(self, request_id: str) -> Traces:
+        """The blobs of its output and diff, and its checks with the original protected files."""
+        request = request_named(self._state, request_id)
+        return Traces(
+            agent_is_running=request.status == "running" and not request.exited,
+            output_blob=request.exited.output_blob if request.exited else None,
+            diff_blob=request.recorded.diff_blob if request.recorded else None,
+            files_changed=request.recorded.files_changed if request.recorded else None,
+            with_originals=last_runs(request.originals),
+        )
+
+    def output_so_far(self, request_id: str, limit_bytes: int) -> str:
+        """The end of what a running agent has printed."""
+        folder = live_folder(self._ledger.location, request_named(self._state, request_id).id)
+        try:
+            with (folder / "output").open("rb") as file:
+                file.seek(max(0, file.seek(0, os.SEEK_END) - limit_bytes))
+                return file.read(limit_bytes).decode(errors="replace")
+        except FileNotFoundError:  # it has not started, or it runs on another machine
+            return ""
+
+
+def read(ledger: Ledger, query: Callable[[Snapshot], T], *, at: Moment | None = None) -> T:
+    """Call `query` with a Snapshot, so that all its answers agree, and return its result. It may be called twice."""
+    return ledger.read(lambda state: query(Snapshot(ledger, state)), at)
+
+
+def blob_path(ledger: Ledger, name: str) -> Path | None:
+    """The file that holds a blob, or None if there is none, as after `redact`."""
+    is_a_hash = len(name) == 64 and not name.strip("0123456789abcdef")
+    return ledger.log.blobs.find(name) if is_a_hash else None
+
+
+def _selection(wanted: PacketFilter) -> Selection:
+    return Selection(
+        phases=tuple(dict.fromkeys(phases_named(wanted.status))),
+        open=wanted.open,
+        needs_person=wanted.needs_person,
+        linked=wanted.linked,
+        agent=wanted.agent,
+        priority=wanted.priority,
+        search=wanted.search,
+    )
+
+
+def _tried(rule: Callable[[], T]) -> T | None:
+    """The rules are pure, so trying one changes nothing."""
+    try:
+        return rule()
+    except CharterError:
+        return None

@@ -1,0 +1,25 @@
+"""The types of the parts of the API's results. Import these only under TYPE_CHECKING, since they load every layer."""
+
+from charter.analysis.stats import Report
+from charter.audit.receipt_check import CheckedReceipt
+from charter.audit.stories import PacketChange, Spending, Step
+from charter.events.requests import CheckRun, Usage
+from charter.signing.signatures import SignedApproval, Signer
+from charter.specs.documents import Problem
+from charter.specs.status import SpecChange
+from charter.specs.trace import Part
+
+__all__ = [
+    "CheckRun",
+    "CheckedReceipt",
+    "PacketChange",
+    "Part",
+    "Problem",
+    "Report",
+    "SignedApproval",
+    "Signer",
+    "SpecChange",
+    "Spending",
+    "Step",
+    "Usage",
+]
