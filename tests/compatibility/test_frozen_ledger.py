@@ -1,11 +1,12 @@
 """What users stored with a release opens, whole, in every later one.
 
 Each `format-N` folder is a ledger of scripted work that holds every event type of that format, with the output that
-its commands gave. Nothing in one may ever be edited.
+its commands gave. Nothing in one may ever be edited. `python -m tools.freeze` writes the next.
 """
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import jsonschema
@@ -13,18 +14,28 @@ import pytest
 
 import charter
 from charter.events.catalog import EVENT_TYPES
+from charter.events.envelope import NEWEST_FORMAT
 from tests.support import Repo
+from tools.freeze import freeze
 
 HERE = Path(__file__).parent
 FROZEN = sorted(HERE.glob("format-*"))
 
 
-@pytest.fixture(params=FROZEN, ids=lambda folder: folder.name)
+@pytest.fixture(scope="module")
+def frozen_today(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("frozen") / "today"
+    freeze(folder)
+    return folder
+
+
+@pytest.fixture(params=[*(folder.name for folder in FROZEN), "today"])
 def frozen(request, tmp_path):
-    shutil.copytree(request.param / "ledger", tmp_path / ".charter")
-    shutil.copy(request.param / "charter.toml", tmp_path)
+    folder = request.getfixturevalue("frozen_today") if request.param == "today" else HERE / request.param
+    shutil.copytree(folder / "ledger", tmp_path / ".charter")
+    shutil.copy(folder / "charter.toml", tmp_path)
     repo = Repo(tmp_path)
-    repo.expected = json.loads((request.param / "expected.json").read_text())
+    repo.expected = json.loads((folder / "expected.json").read_text())
     yield repo
     repo.close()
 
@@ -49,6 +60,29 @@ def test_it_takes_new_work(frozen):
     charter.run(frozen.ledger, packet, agent_command="touch new")
     assert frozen.packet(packet).verified and charter.verify(frozen.ledger).ok
     assert frozen.events()[: len(before)] == before
+
+
+@pytest.mark.parametrize("frozen", ["today"], indirect=True)
+def test_a_new_frozen_ledger_has_every_event_type_and_the_newest_format(frozen):
+    assert {event["type"] for event in frozen.events()} == set(EVENT_TYPES)
+    assert frozen.events("ledger.upgraded")[-1]["format"] == NEWEST_FORMAT
+
+
+def test_a_new_frozen_ledger_names_no_path_of_this_machine(frozen_today):
+    content = b"".join(path.read_bytes() for path in frozen_today.rglob("*") if path.is_file())
+    assert sys.prefix.encode() not in content
+    assert bytes(HERE.parents[1]) not in content
+
+
+def test_a_frozen_ledger_is_never_written_again():
+    with pytest.raises(SystemExit, match="exists"):
+        freeze(FROZEN[0])
+
+
+@pytest.mark.parametrize("frozen", ["format-1"], indirect=True)
+@pytest.mark.parametrize("kind", ["receipt", "checkpoint"])
+def test_evidence_from_a_release_still_verifies(frozen, kind):
+    assert frozen.json("verify", f"--{kind}", HERE / f"evidence/format-1.{kind}")["ok"]
 
 
 def test_every_event_type_is_frozen_and_fits_its_schema():

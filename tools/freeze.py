@@ -1,0 +1,188 @@
+"""Write tests/compatibility/format-N for the newest format: a ledger of scripted work, and what commands say of it.
+
+Run it once, when the format is about to be released. A new event type needs a step here, and so should a new field.
+"""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
+
+import charter
+from charter.events.catalog import EVENT_TYPES
+from charter.events.envelope import NEWEST_FORMAT, Event, timestamp
+from charter.events.ledger import LedgerUpgraded, RunnerPaused
+from charter.events.packets import PacketReleased
+from charter.events.requests import BranchPublished, LandingAbandoned
+from charter.ledger.core import Ledger
+
+COMPATIBILITY = Path(__file__).parents[1] / "tests/compatibility"
+
+
+def result(**fields: Any) -> str:
+    """A command that prints a result block."""
+    return "printf '%s\\n' " + shlex.quote(f"Finished.\n```workresult\n{json.dumps(fields)}\n```")
+
+
+SETTINGS = f"""\
+reviewer = "qa"
+[[checks]]
+type = "lint"
+command = "true"
+[agents.qa]
+runner = "judge"
+[runners.judge]
+command = {json.dumps(result(status="done", summary="Reads well.", criteria_met={"Polite": True}))}
+"""
+
+
+def freeze(folder: Path) -> None:
+    if folder.exists():
+        sys.exit(f"{folder} exists, and a frozen ledger is never written again.")
+    with TemporaryDirectory(prefix="example-", dir="/tmp") as name, as_nobody_in_particular(scratch := Path(name)):
+        project, copy = scratch / "project", scratch / "copy"
+        with new_project(project) as ledger:
+            write_specs(ledger)
+            packet = run_packets(ledger)
+            steer_packets(ledger)
+            append_rare_events(ledger, packet)
+            directory = ledger.location.directory
+        lose_the_last_line(project, directory)
+
+        # The commands see what the test will see: the log and its blobs, with no repository and no cache.
+        copy_ledger(directory, copy / ".charter")
+        (copy / "charter.toml").write_text(SETTINGS)
+        require_every_type(copy)
+        expected = [[args, output_of(copy, args)] for args in commands(copy, packet)]
+        copy_ledger(directory, folder / "ledger")
+    (folder / "charter.toml").write_text(SETTINGS)
+    (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+
+
+@contextmanager
+def as_nobody_in_particular(home: Path) -> Iterator[None]:
+    """The ledger is published, so it gets no name, path or setting of this machine."""
+    (home / ".gitconfig").write_text("[user]\nname = Dev\nemail = dev@example.com\n")
+    environment = {"PATH": os.environ["PATH"], "HOME": str(home), "GIT_CONFIG_NOSYSTEM": "1"}
+    (home / "venv").symlink_to(sys.prefix)  # a prompt names the `charter` that is beside Python
+    system, _, *rest = os.uname()
+    with (
+        patch.dict(os.environ, environment, clear=True),
+        patch("sys.executable", str(home / "venv/bin" / Path(sys.executable).name)),
+        patch("os.uname", return_value=os.uname_result((system, "example", *rest))),
+        patch("socket.gethostname", return_value="example"),
+        patch("pwd.getpwuid", **{"return_value.pw_name": "dev", "return_value.pw_dir": str(home)}),
+    ):
+        yield
+
+
+def new_project(project: Path) -> Ledger:
+    (project / "spec").mkdir(parents=True)
+    (project / "charter.toml").write_text(SETTINGS)
+    subprocess.run(["git", "init", "--quiet", "--initial-branch", "main", project], check=True)
+    return charter.init(project)
+
+
+def write_specs(ledger: Ledger) -> None:
+    folder = ledger.root / "spec"
+    for name in ("kept", "moved", "gone"):
+        (folder / f"{name}.md").write_text(f"# {name.title()}\n\nThis document is {name}.\n")
+    charter.spec_accept(ledger)
+    (folder / "kept.md").write_text("# Kept\n\nThis document is kept, and reworded.\n")
+    charter.spec_acknowledge(ledger, "kept", reason="only the wording")
+    (folder / "moved.md").rename(folder / "renamed.md")
+    (folder / "gone.md").unlink()
+    (folder / "new.md").write_text("# New\n\nGreet the user.\n")
+    charter.spec_sync(ledger)
+    subprocess.run(["sh", "-c", "git add --all && git commit --quiet --message Start"], cwd=ledger.root, check=True)
+
+
+def run_packets(ledger: Ledger) -> str:
+    """Returns a packet that failed once, was reviewed, landed, and handed on a packet with a held command."""
+    packet = charter.spec_plan(ledger).steps[0].packet
+    assert packet
+    charter.edit(ledger, packet, test_command="test -f second", success_criteria=["Polite"])
+    done = result(status="done", follow_up_packets=[{"instruction": "Check the greeting", "test_command": "ls"}])
+    agent = f"if [ -f first ]; then touch second; {done}; else touch first; fi"
+    second = charter.add(ledger, "Look it over", after=[packet], expected_output={"type": "report"})
+    charter.run(ledger, [packet, second], agent_command=agent, worktree=True)
+    charter.recheck(ledger, packet)
+    charter.approve(ledger, [packet, *ledger.read(lambda state: state.children(packet))])
+    return packet
+
+
+def steer_packets(ledger: Ledger) -> None:
+    packet = charter.add(ledger, "Choose a colour")
+    charter.run(ledger, packet, agent_command=result(status="blocked", summary="Which one?"), worktree=True)
+    charter.retry(ledger, packet, note="Blue.")
+    charter.redact(ledger, containing="Which one?", reason="an example")
+    request = charter.claim(ledger, packet)
+    charter.report(ledger, request=request.id, status="failed", message="There is no blue.")
+    charter.cancel(ledger, packet, reason="not needed")
+
+
+def append_rare_events(ledger: Ledger, packet: str) -> None:
+    """Events that only a crash, a race, a rate limit or a forge brings about."""
+    done = ledger.read(lambda state: state.packet(packet))
+    assert done.request and done.commit
+    events: list[Event] = [
+        RunnerPaused(run="run-00000000", runner="claude", until=timestamp(), reason="a rate limit"),
+        PacketReleased(packet=packet, reason="its run died", crashes=1),
+        LandingAbandoned(packet=packet, request=done.request, reason="the target moved"),
+        BranchPublished(packet=packet, request=done.request, branch="charter/example", commit=done.commit),
+    ]
+    ledger.transact(lambda state: events, actor="charter")
+    if ledger.read(lambda state: state.ledger().format) < NEWEST_FORMAT:
+        ledger.transact(lambda state: [LedgerUpgraded(format=NEWEST_FORMAT)])
+    charter.add(ledger, "This packet's line gets lost")
+
+
+def lose_the_last_line(project: Path, directory: Path) -> None:
+    segment = max((directory / "events").iterdir())
+    segment.write_bytes(b"".join(segment.read_bytes().splitlines(keepends=True)[:-1]))
+    with charter.open(project) as ledger:
+        charter.accept_loss(ledger, "a lost line")
+
+
+def copy_ledger(source: Path, target: Path) -> None:
+    for name in ("events", "blobs"):
+        shutil.copytree(source / name, target / name)
+    shutil.copy(source / "head", target)
+
+
+def require_every_type(project: Path) -> None:
+    written = {row["type"] for row in output_of(project, ["sql", "select distinct type from events"])}
+    if missing := EVENT_TYPES.keys() - written:
+        sys.exit(f"No step in tools/freeze.py writes {', '.join(sorted(missing))}.")
+
+
+def commands(project: Path, packet: str) -> list[list[str]]:
+    with charter.open(project) as ledger:
+        request, middle = charter.get_request(ledger, packet).id, ledger.position().seq // 2
+    return [
+        ["work", "--all"],
+        ["requests"],
+        ["queue", "--at", str(middle)],
+        ["show", packet, "--diff"],
+        ["show", request],
+        ["replay"],
+        ["verify"],
+        ["sql", "select id, path, version from specs order by 1"],
+        ["sql", "select type, count(*) as n from events group by 1 order by 1"],
+    ]
+
+
+def output_of(project: Path, args: list[str]) -> Any:
+    return json.loads(subprocess.check_output([sys.executable, "-m", "charter", *args, "--json"], cwd=project))
+
+
+if __name__ == "__main__":
+    freeze(COMPATIBILITY / f"format-{NEWEST_FORMAT}")
