@@ -25,6 +25,7 @@ from charter.projections.state import State
 from charter.rules.ids import draw_packet_ids, is_packet_id, resolve
 
 MAX_DEPTH = 5
+CYCLE_ENDS = 4  # of a long cycle, an error names this many packets at each end
 HELD_REASON = "its commands wait for approval"
 
 
@@ -94,7 +95,7 @@ def create(state: State, drafts: Sequence[Draft], origin: Origin) -> tuple[list[
             events.append(CommandsHeld(packet=packet_id, commands=held))
             if draft.phase == "PENDING":
                 events.append(PhaseChanged(packet=packet_id, phase="BLOCKED", cause="commands", reason=HELD_REASON))
-    names = {packet_id: fresh[packet_id].label or packet_id for packet_id in works}
+    names = {packet_id: fresh[packet_id].label or fresh[packet_id].key or packet_id for packet_id in works}
     _refuse_cycles(works, lambda each: works[each].after if each in works else (), names)
     _refuse_cycles(works, lambda each: _parent(works.get(each)), names)
     return ids, events
@@ -166,8 +167,10 @@ def find_cycle(starts: Iterable[str], edges: Callable[[str], Sequence[str]]) -> 
 
 def _refuse_cycles(starts: Iterable[str], edges: Callable[[str], Sequence[str]], names: Mapping[str, str]) -> None:
     if cycle := find_cycle(starts, edges):
-        path = " -> ".join(names.get(each, each) for each in cycle)
-        raise BadInput(f"That would close a cycle: {path}.", "Remove one of those links.", code="cycle")
+        steps = [names.get(each, each) for each in cycle]
+        if (left_out := len(steps) - 2 * CYCLE_ENDS) > 1:
+            steps = [*steps[:CYCLE_ENDS], f"({left_out:,} more)", *steps[-CYCLE_ENDS:]]
+        raise BadInput(f"That would close a cycle: {' -> '.join(steps)}.", "Remove one of those links.", code="cycle")
 
 
 def edit(state: State, packet: PacketState, work: Work, work_blob: str | None, trusted: frozenset[str]) -> list[Event]:
