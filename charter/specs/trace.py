@@ -28,6 +28,7 @@ class Part(Struct, kw_only=True):
     packet: str | None
     commit: str | None
     verified: bool
+    recheck_holds: bool | None = None
     working: list[str]  # the packets that are queued or running for it
     sections: list["Part"] = []
 
@@ -88,7 +89,8 @@ def _traced(coverage: Coverage, target: Target) -> Part:
                 basis="acknowledged" if acknowledged else build.basis if build else None,
                 packet=packet.id if packet else None,
                 commit=build.commit if build else None,
-                verified=bool(packet and packet.verified and packet.recheck_holds is not False),
+                verified=bool(packet and packet.verified),
+                recheck_holds=packet.recheck_holds if packet else None,
                 working=[each.packet.id for each in coverage.working[index] if each.packet],
             )
         )

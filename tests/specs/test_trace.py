@@ -170,3 +170,15 @@ def test_the_trace_at_an_earlier_moment_needs_no_files(shop):
     (shop.path / "spec/auth.md").unlink()
     moments = (queued - 1, queued, built, built + 1)
     assert [parts(shop, at=at)["auth#login"].state for at in moments] == ["unbuilt", "in_progress", "built", "stale"]
+
+
+def test_a_failed_recheck_stands_beside_verified(shop, tmp_path):
+    packet = shop.add(specs=["auth"], test_command=f"test ! -f {tmp_path}/broken")
+    build(shop, packet=packet)
+    (tmp_path / "broken").touch()
+    charter.recheck(shop.ledger, packet)
+    for found in (parts(shop)["auth"], shop.packet(packet)):
+        assert found.verified
+        assert found.recheck_holds is False
+    with charter.sql(shop.ledger, "SELECT verified, recheck_holds FROM packets") as rows:
+        assert list(rows) == [(True, False)]
