@@ -80,7 +80,10 @@ class PacketReleased(PacketEvent, tag="packet.released", kw_only=True):
 
 
 class PhaseChanged(PacketEvent, tag="packet.phase_changed", kw_only=True):
-    """The packet moved to `phase`. A field that is left out keeps its value, except `cause`."""
+    """The packet moved to `phase`. A field that is left out keeps its value, except `cause`.
+
+    `withdrawn` marks a packet that `spec plan` cancelled, since its spec needs no work any more.
+    """
 
     phase: Phase
     reason: str
@@ -89,6 +92,7 @@ class PhaseChanged(PacketEvent, tag="packet.phase_changed", kw_only=True):
     fix_iteration: int | None = None
     crashes: int | None = None
     keep: bool | None = None
+    withdrawn: bool = False
 
 
 class PacketRetried(PacketEvent, tag="packet.retried", kw_only=True):

@@ -27,6 +27,9 @@ STATUSES: dict[Phase, tuple[Status, LegacyStatus]] = {
 CLAIMED: tuple[Phase, ...] = ("ACCEPTED", "EXECUTING", "VERIFYING", "FIXING")
 ACTIVE: tuple[Phase, ...] = ("PENDING", *CLAIMED)
 
+# Lines from before `withdrawn` was a field have only this to show it.
+_WITHDRAWN_IN_OLDER_LINES = "cancelled: its spec needs no work any more"
+
 # Half of all events. Trying every case on them would be a tenth of a replay.
 _OF_THE_REQUEST_ALONE = {
     r.WorkspacePrepared,
@@ -79,6 +82,7 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
     awaited_children: bool = False  # its last phase was the wait for them
     conflicted: bool = False  # the last recorded tree has merge conflicts
     sent_back_for_conflict: bool = False  # that is why it last became FIXING
+    withdrawn: bool = False  # `spec plan` cancelled it, and no person did
     cancelled_seq: int = 0  # the event that last cancelled it
     went_on_seq: int = 0  # a retry that left it in its phase: it goes on without the children cancelled before
     # These two come from other packets, so `State` fills them in and the fold does not.
@@ -196,6 +200,7 @@ def _change_phase(packet: PacketState, event: p.PhaseChanged) -> None:
         packet.sent_back_for_conflict = packet.conflicted
     if event.phase == "CANCELLED":
         packet.cancelled_seq = event.seq
+    packet.withdrawn = event.withdrawn or event.reason == _WITHDRAWN_IN_OLDER_LINES
     packet.went_on_seq = 0
     packet.awaited_children = packet.cause == "children"
     packet.divided |= event.cause == "children"

@@ -29,7 +29,6 @@ from charter.specs.sync import Overtaken, sync_events, write
 Action = Literal["queued", "updated", "withdrawn", "skipped"]
 
 UNBUILT = "it is unbuilt"
-WITHDRAWN = "its spec needs no work any more"
 
 
 class PlanStep(Struct, kw_only=True):
@@ -144,7 +143,7 @@ def _needing_work(spec: Spec, coverage: Coverage, packet: PacketState | None, pl
 
 def _spent(packet: PacketState) -> bool:
     """Whether nothing more is expected of a packet, even by a person."""
-    return packet.phase == "DONE" or WITHDRAWN in packet.reason
+    return packet.phase == "DONE" or packet.withdrawn
 
 
 def _dead_ends(spec: Spec, document: Document, packet: PacketState) -> list[str]:
@@ -173,7 +172,7 @@ def _events(state: State, steps: list[_Step], actor: str, trusted: frozenset[str
             if draft:
                 events += creation.edit(state, packet, draft.work, draft.work_blob, trusted)
             else:
-                events += steering.cancel(state, packet, WITHDRAWN)
+                events += steering.cancel(state, packet, "its spec needs no work any more", withdrawn=True)
         if draft and shown.packet:
             events.append(SpecPlanned(spec=shown.spec, packet=shown.packet, version=step.version))
     return events

@@ -18,13 +18,14 @@ def refuse_while_landing(packet: PacketState) -> None:
         )
 
 
-def cancel(state: State, packet: PacketState, reason: str) -> list[Event]:
+def cancel(state: State, packet: PacketState, reason: str, *, withdrawn: bool = False) -> list[Event]:
     refuse_while_landing(packet)
     if packet.phase == "CANCELLED":
         return []
     verb = "rejected" if packet.phase == "DONE" else "cancelled"
     reason = f"{verb}: {reason}" if reason else verb
-    events = [*drop_plan(state, packet, reason), PhaseChanged(packet=packet.id, phase="CANCELLED", reason=reason)]
+    cancelled = PhaseChanged(packet=packet.id, phase="CANCELLED", reason=reason, withdrawn=withdrawn)
+    events = [*drop_plan(state, packet, reason), cancelled]
     for child in state.packets(Selection(parent=packet.id)) if packet.split else ():  # they are its work
         events += cancel(state, child, f"so was its parent, {packet.id}") if child.phase != "DONE" else []
     return events

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import charter
+from charter.events.packets import PhaseChanged
 from tests.specs.support import AUTH, build, changes, edit, finish, move, parts
 
 
@@ -100,6 +101,23 @@ def test_a_queued_packet_is_withdrawn_while_it_is_not_needed(shop, packet, text)
     assert plan(shop) == {"auth": ("withdrawn", packet)}
     assert shop.packet(packet).phase == "CANCELLED"
     path.write_text(edited)
+    assert plan(shop)["auth"][0] == "queued"
+
+
+def test_a_withdrawn_packet_is_planned_again_whatever_is_masked(shop, packet):
+    shop.write({"charter.toml": 'mask = ["needs no work"]'})
+    path = shop.path / "spec/auth.md"
+    edited = path.read_text()
+    path.write_text(AUTH)
+    plan(shop)
+    assert "[masked]" in shop.packet(packet).reason
+    path.write_text(edited)
+    assert plan(shop)["auth"][0] == "queued"
+
+
+def test_a_packet_that_an_older_version_withdrew_is_planned_again(shop, packet):
+    line = PhaseChanged(packet=packet, phase="CANCELLED", reason="cancelled: its spec needs no work any more")
+    shop.ledger.transact(lambda state: [line])
     assert plan(shop)["auth"][0] == "queued"
 
 
