@@ -122,7 +122,8 @@ class Anchors:
             if all(anchor.ledger != ledger_id for anchor in anchors):
                 problem = f"it is for the ledger {anchors[0].ledger}, and this is {ledger_id or 'an empty one'}"
                 hint = "It belongs to another project, or this ledger was replaced."
-                hint += " To check a receipt alone, run this outside any project." * (anchors[0].kind == "receipt")
+                if anchors[0].kind == "receipt":
+                    hint += " To check a receipt alone, run this outside any project."
                 raise BadEvidence(str(path), problem, hint)
 
 

@@ -171,5 +171,6 @@ def _other_files(ledger: Ledger, forms: set[bytes]) -> list[Path]:
     if forms and (store := directory / TREES_REPOSITORY).exists():
         with TemporaryFile() as objects:  # git compresses them, so no search of its files would find the secret
             Git(store).run("cat-file", "--batch-all-objects", "--batch", "--unordered", stdout=objects)
-            found += [store] * _file_holds(objects, forms)
+            if _file_holds(objects, forms):
+                found.append(store)
     return sorted(found)

@@ -77,9 +77,9 @@ def _of_request(event: Event) -> str | None:
             if event.runner in ("claim", "manual"):
                 return "no runner: the work is handed in"
             return f"runner {event.runner} started" + (f" with {event.model}" if event.model else "")
-        case r.RequestReported(claim=claim):
-            via = "hand" if claim.via == "manual" else claim.via.replace("_", " ")
-            return _because(f"claims {claim.status} (by {via})", claim.summary.strip())
+        case r.RequestReported(claim=report):
+            via = "hand" if report.via == "manual" else report.via.replace("_", " ")
+            return _because(f"reports {report.status} (by {via})", report.summary.strip())
         case r.RequestExited():
             ending = "ended" if event.exit_code is None else f"exited with {event.exit_code}"
             cost = "" if event.usage.cost_usd is None else f", ${event.usage.cost_usd:.4f}"

@@ -24,7 +24,7 @@ _CHARTERS_OWN |= {"tree", "testspassed", "outdatedspecs"}
 
 
 class WorkResult(Struct, kw_only=True):
-    """An agent's own account of its work. It is a claim: Charter runs the checks."""
+    """An agent's own account of its work. It is only a report: Charter runs the checks."""
 
     status: ReportStatus
     summary: str = ""

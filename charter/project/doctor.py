@@ -77,7 +77,7 @@ def _settings(ledger: Ledger) -> Iterator[Finding]:
         for cause in editable_installs(ledger.root, [check.command for check in config.checks]):
             message = f"{cause} makes a worktree's tests import from the main checkout."
             yield Finding("settings", "warning", message, "Set `setup` under [worktree].")
-    checks = f"{len(config.checks)} project check{'s' * (len(config.checks) != 1)}"
+    checks = "1 project check" if len(config.checks) == 1 else f"{len(config.checks)} project checks"
     yield Finding("settings", "ok", f"{CONFIG_NAME} is valid: {checks}; roles {', '.join(roles)}")
 
 

@@ -9,7 +9,7 @@ from charter.ledger.inputs import read_text
 GUIDE = """\
 # Working with Charter
 
-Charter holds this project's work as packets. Your "done" is a claim: Charter runs the checks and decides.
+Charter holds this project's work as packets. Your "done" is a report: Charter runs the checks and decides.
 
 ## If Charter started you (CHARTER_REQUEST_ID is set)
 

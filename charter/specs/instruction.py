@@ -58,5 +58,7 @@ def _shown(diffs: list[str]) -> list[str]:
         return []
     kept = diff[:MAX_DIFF_CHARS].removesuffix("\n")
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", kept))])
-    cut = [f"The diff is cut after {MAX_DIFF_CHARS:,} characters: go by the document."] * (len(diff) > MAX_DIFF_CHARS)
-    return [f"What changed:\n\n{fence}diff\n{kept}\n{fence}", *cut]
+    paragraphs = [f"What changed:\n\n{fence}diff\n{kept}\n{fence}"]
+    if len(diff) > MAX_DIFF_CHARS:
+        paragraphs.append(f"The diff is cut after {MAX_DIFF_CHARS:,} characters: go by the document.")
+    return paragraphs

@@ -86,12 +86,12 @@ def _with_unique_ids(
 ) -> list[Document]:
     """An id stays with the file that is recorded under it. A file that only shares a name goes by its whole path."""
 
-    def claim(document: Document) -> tuple[bool, bool]:
+    def precedence(document: Document) -> tuple[bool, bool]:
         spec = recorded.get(document.id)
         return not (spec and spec.path == document.path and not spec.removed), not document.outline.field("id")
 
     holders: dict[str, Document] = {}
-    for document in sorted(documents, key=claim):
+    for document in sorted(documents, key=precedence):
         if document.id.casefold() in holders and not document.outline.field("id"):
             document.id = _stem(document.path)
         if (holder := holders.setdefault(document.id.casefold(), document)) is not document:

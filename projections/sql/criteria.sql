@@ -6,7 +6,7 @@ WITH listed AS (
         id, result_request, criteria_met, confirmed_by AS confirmers,
         unnest(success_criteria) AS criterion, generate_subscripts(success_criteria, 1) AS number
     FROM packets
-), claims AS (
+), reports AS (
     SELECT request, arg_max(claim.criteria_met, seq) AS said
     FROM raw.log WHERE type = 'request.reported' GROUP BY request
 )
@@ -19,4 +19,4 @@ SELECT
     [each.value FOR each IN map_entries(said) IF raw.wording(each.key) = raw.wording(criterion)][1]
         AS claimed,                         -- What the agent said of it. Null if it said nothing.
     result_request AS request               -- The request that gave the result.
-FROM listed LEFT JOIN claims ON claims.request = result_request;
+FROM listed LEFT JOIN reports ON reports.request = result_request;

@@ -182,7 +182,7 @@ def test_a_story_says_plainly_that_work_was_closed_by_hand(repo, cli):
     packet = repo.add("Tidy up")
     cli("report", "--packet", packet, "--status", "done", "--no-verify")
     told = cli("replay", packet)
-    assert all(words in told for words in ("created for dev: Tidy up", "no runner", "claims done (by hand)"))
+    assert all(words in told for words in ("created for dev: Tidy up", "no runner", "reports done (by hand)"))
 
 
 def test_a_story_does_not_give_the_agents_summary_as_the_cause_of_a_stop(repo):

@@ -9,7 +9,7 @@
 | search   | medium     | none; it is after paging                             | PENDING                    |
 | legacy   | medium     | none; imported                                       | DONE, unverified           |
 
-Each agent that ends claims to be done. An attempt takes 10 minutes.
+Each agent that ends reports that it is done. An attempt takes 10 minutes.
 """
 
 from datetime import UTC, datetime, timedelta

@@ -1,5 +1,5 @@
--- Claimed done while a required check failed
--- Only claims that at least one required check judged are counted.
+-- Reported done while a required check failed
+-- Only reports that at least one required check judged are counted.
 SELECT
     agent,
     runner,
