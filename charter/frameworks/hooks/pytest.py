@@ -1,0 +1,137 @@
+"""pytest: a plugin, which needs no option and so cannot clash with the project's own."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Generator
+from typing import Any
+
+from pluggy import HookimplMarker
+
+from .record import Recorder  # noqa: TID252
+
+hook = HookimplMarker("pytest")
+INTERRUPTED = 2
+INTERNAL_ERROR = 3
+USAGE_ERROR = 4
+NO_TESTS = 5
+
+
+def install(config_module: Any) -> None:
+    manager = config_module.PytestPluginManager
+    create = manager.__init__
+
+    def create_with_plugin(self: Any, *args: Any, **options: Any) -> None:
+        create(self, *args, **options)
+        self.register(Starter(), "charter-starter")
+
+    manager.__init__ = create_with_plugin
+
+
+class Starter:
+    @hook(hookwrapper=True)
+    def pytest_load_initial_conftests(self, early_config: Any) -> Generator[None, Any, None]:
+        """The project's code first runs here. xdist's workers get no recorder, as they report to their parent."""
+        recorder = Recorder.start("pytest")
+        if recorder:
+            early_config.add_cleanup(recorder.close)
+            early_config.pluginmanager.register(Plugin(recorder, early_config), "charter-results")
+        outcome = yield
+        if recorder is None:
+            return
+        if outcome.excinfo is None:
+            recorder.write("end")  # in case no session follows, as with --help
+            return
+        error = outcome.excinfo[1]
+        if isinstance(error, Exception):
+            conftest = str(getattr(error, "path", ""))
+            recorder.write("unloaded", path=os.path.dirname(conftest), message=str(error))
+            recorder.write("end", stopped_early=True)
+        recorder.close()
+
+
+class Plugin:
+    def __init__(self, recorder: Recorder, config: Any) -> None:
+        self.recorder = recorder
+        self.config = config
+        self.finished: set[str] = set()
+        self.collected: set[str] = set()
+        self.interrupted = False
+        self.continued = False
+
+    def file(self, nodeid: str) -> str:
+        root = getattr(self.config, "rootpath", None) or self.config.rootdir
+        return os.path.join(str(root), nodeid.partition("::")[0])
+
+    @hook(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        self.recorder.write("start", framework="pytest")
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.failed:
+            self.recorder.write("unloaded", path=self.file(report.nodeid), message=_failure(report))
+
+    @hook(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        wanted = {test["selector"] for test in self.recorder.wanted}
+        if wanted:
+            items[:] = [item for item in items if item.nodeid in wanted]
+
+    @hook(hookwrapper=True)
+    def pytest_runtestloop(self, session: Any) -> Generator[None, Any, None]:
+        """Run the files that did load."""
+        option = self.config.option
+        if session.testsfailed and not option.continue_on_collection_errors:
+            option.continue_on_collection_errors = self.continued = True
+        self.collected = {item.nodeid for item in getattr(session, "items", [])}
+        yield
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        is_subtest = hasattr(report, "context")
+        if report.when != "setup" or not report.passed:
+            self.finished.add(report.nodeid)
+        if report.failed:
+            status = "failed"
+        elif report.skipped and not is_subtest:
+            status = "xfailed" if hasattr(report, "wasxfail") else "skipped"
+        elif report.passed and report.when == "call" and not is_subtest:
+            status = "xfailed" if hasattr(report, "wasxfail") else "passed"  # marked so, it cannot fail
+        else:
+            return
+        name = report.nodeid.partition("::")[2] or os.path.basename(report.nodeid)
+        self.recorder.write(
+            "test",
+            name=name,
+            status=status,
+            file=self.file(report.nodeid),
+            bare_name=name.partition("[")[0],
+            selector=report.nodeid,
+            message=_failure(report) if report.failed else "",
+            repeats=True,
+        )
+
+    def pytest_keyboard_interrupt(self) -> None:
+        self.interrupted = True  # pytest.exit() comes here too
+
+    def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
+        if self.continued:
+            session.exitstatus = INTERRUPTED  # as it would have been
+        if self.recorder.wanted and exitstatus == NO_TESTS:
+            session.exitstatus = 0  # the wanted tests may be in the check's next call
+        option = self.config.option
+        expected = len(self.collected) or session.testscollected  # under xdist, only the count is known here
+        ran_all = len(self.finished) >= expected or option.collectonly
+        at_limit = option.maxfail and session.testsfailed >= option.maxfail
+        gave_up = session.testsfailed and (at_limit or session.shouldstop or exitstatus == USAGE_ERROR)
+        if gave_up and not (ran_all and self.finished):
+            self.recorder.write("end", stopped_early=True)
+        elif ran_all and (gave_up or not self.interrupted) and exitstatus != INTERNAL_ERROR:
+            self.recorder.write("end")
+
+
+def _failure(report: Any) -> str:
+    crash = getattr(report.longrepr, "reprcrash", None)
+    if crash:
+        return str(crash.message)[:2000]
+    text = str(report.longrepr)
+    return "\n".join(line[1:].strip() for line in text.splitlines() if line.startswith("E  ")) or text[-900:]

@@ -1,0 +1,159 @@
+"""unittest: listens to the result object of its text runner, which Django's runner uses too."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from .record import Recorder  # noqa: TID252
+
+STATUSES = {
+    "addSuccess": "passed",
+    "addFailure": "failed",
+    "addError": "failed",
+    "addUnexpectedSuccess": "failed",
+    "addSubTest": "failed",
+    "addSkip": "skipped",
+    "addExpectedFailure": "xfailed",
+}
+
+
+def install(unittest: Any) -> None:
+    run_program = unittest.TestProgram.__init__
+    run_suite = unittest.TextTestRunner.run
+    loading: list[Recorder] = []  # holds the program's recorder until its runner takes it
+
+    def program(self: Any, *args: Any, **options: Any) -> None:
+        """The run starts before the tests are imported, since an import can end the process."""
+        recorder = Recorder.start("unittest")
+        if recorder is None:
+            run_program(self, *args, **options)
+            return
+        loading.append(recorder)
+        try:
+            run_program(self, *args, **options)
+        except Exception as error:
+            if loading:
+                recorder.write("unloaded", path=os.getcwd(), message=_failure(error))
+                recorder.write("end", stopped_early=True)
+            raise
+        finally:
+            if loading and hasattr(self, "result"):
+                recorder.write("end")  # a runner of another kind, whose tests are not seen
+            loading.clear()
+            recorder.close()
+
+    def run(self: Any, suite: Any) -> Any:
+        recorder = loading.pop() if loading else Recorder.start("unittest")
+        if recorder is None:
+            return run_suite(self, suite)
+        if recorder.wanted:
+            _keep_only(suite, {test["selector"] for test in recorder.wanted})
+        listener = Listener(recorder, suite)
+        make_result = self._makeResult
+        self._makeResult = lambda: listener.listen_to(make_result())
+        try:
+            result = run_suite(self, suite)
+            if not (result.shouldStop and listener.waiting):
+                recorder.write("end")
+            elif not result.wasSuccessful():
+                recorder.write("end", stopped_early=True)
+            return result
+        finally:
+            del self._makeResult
+            recorder.close()
+
+    unittest.TestProgram.__init__ = program
+    unittest.TextTestRunner.run = run
+
+
+def _cases(test: Any) -> Iterator[Any]:
+    if hasattr(test, "_tests"):
+        for each in test._tests:
+            yield from _cases(each)
+    elif hasattr(test, "id"):
+        yield test
+
+
+def _is_module(test: Any) -> bool:
+    """The loader makes up a test for each module that failed or was skipped as it was imported."""
+    return type(test).__module__ == "unittest.loader"
+
+
+def _keep_only(suite: Any, wanted: set[str]) -> None:
+    """The suite stays whole if it has none of them, as an empty one fails."""
+    if hasattr(suite, "_tests") and any(case.id() in wanted for case in _cases(suite)):
+        suite._tests = [
+            test for test in suite._tests if any(case.id() in wanted or _is_module(case) for case in _cases(test))
+        ]
+        for test in suite._tests:
+            _keep_only(test, wanted)
+
+
+def _failure(error: BaseException) -> str:
+    try:
+        return f"{type(error).__name__}: {error}"
+    except Exception:
+        return type(error).__name__
+
+
+def _module_path(name: str) -> str:
+    paths = [os.path.join(folder, *name.split(".")) + suffix for folder in sys.path for suffix in (".py", "")]
+    return os.path.abspath(next(filter(os.path.exists, paths), "."))
+
+
+class Listener:
+    def __init__(self, recorder: Recorder, suite: Any) -> None:
+        self.recorder = recorder
+        self.waiting = {case.id(): case for case in _cases(suite)}
+
+    def listen_to(self, result: Any) -> Any:
+        for method, status in STATUSES.items():
+            setattr(result, method, self._listening(getattr(result, method), status))
+        return result
+
+    def _listening(self, method: Any, status: str) -> Any:
+        def add(test: Any, *details: Any, **options: Any) -> Any:
+            raised = details[-1] if details else None
+            is_passing_subtest = len(details) == 2 and raised is None
+            if not is_passing_subtest:
+                self.record(test, status, _failure(raised[1]) if status == "failed" and raised else "")
+            return method(test, *details, **options)
+
+        return add
+
+    def record(self, test: Any, status: str, message: str) -> None:
+        if _is_module(test):
+            self.waiting.pop(test.id(), None)
+            if status == "failed":
+                self.recorder.write("unloaded", path=_module_path(test._testMethodName), message=message[-900:])
+        elif type(test).__name__ == "_ErrorHolder":  # such as "setUpClass (tests.test_calc.Add)"
+            scope = test.id().partition("(")[2].rstrip(")")
+            affected = [case for name, case in self.waiting.items() if name.startswith(scope + ".")]
+            for case in affected:
+                self.record(case, status, message)
+            if not affected:
+                self.recorder.write("test", name=test.id(), status=status, message=message, repeats=True)
+        else:
+            self._record_case(test.test_case if type(test).__name__ == "_SubTest" else test, status, message)
+
+    def _record_case(self, case: Any, status: str, message: str) -> None:
+        self.waiting.pop(case.id(), None)
+        module = type(case).__module__
+        if hasattr(case, "_dt_test"):  # a doctest
+            file = case._dt_test.filename
+        else:
+            file = getattr(sys.modules.get(module), "__file__", None)
+        name = case.id()[len(module) + 1 :] if case.id().startswith(module + ".") else case.id()
+        self.recorder.write(
+            "test",
+            name=name,
+            status=status,
+            file=file and os.path.abspath(file),
+            bare_name=name.partition("(")[0].partition("[")[0].strip(),
+            selector=case.id(),
+            message=message[:2000],
+            repeats=True,
+        )

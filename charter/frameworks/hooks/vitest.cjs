@@ -1,0 +1,89 @@
+// Vitest: a reporter that joins when a built-in one starts. The flag --reporter would replace the project's own.
+"use strict";
+const { existsSync, realpathSync } = require("fs");
+const Module = require("module");
+const path = require("path");
+const { pathToFileURL } = require("url");
+const record = require("./record.cjs");
+
+class Reporter {
+  constructor(vitest) {
+    this.vitest = vitest;
+    this.write = record.start("vitest");
+    record.enterTests();
+  }
+
+  onFinished() {
+    this.onTestRunEnd(); // its name before Vitest 3
+  }
+
+  onTestRunEnd() {
+    if (this.ended) return;
+    this.ended = true;
+    const files = this.vitest.state.getFiles();
+    const { bail } = this.vitest.config;
+    this.bailed = Boolean(bail) && files.some((file) => file.result?.state === "fail");
+    for (const file of files) {
+      const error = file.result?.errors?.[0];
+      if (error && !file.tasks.length) this.write("unloaded", { path: file.filepath, message: record.failure(error) });
+      else if (!["pass", "fail", "skip"].includes(file.result?.state) && file.mode === "run") this.unfinished = true;
+      for (const task of file.tasks) this.task(task, file, [], error);
+    }
+    if (this.bailed || !this.unfinished) this.write("end", { stopped_early: this.bailed });
+  }
+
+  task(task, file, suites, suiteError) {
+    const titles = [...suites, task.name];
+    const error = task.result?.errors?.[0] ?? suiteError;
+    if (task.tasks) return task.tasks.forEach((each) => this.task(each, file, titles, error));
+    const state = task.result?.state;
+    let status = "skipped";
+    if (state === "pass") status = task.fails ? "xfailed" : "passed";
+    else if (error || state === "fail") status = "failed";
+    else if (this.bailed) return;
+    else if (task.mode === "run" && state !== "skip") return void (this.unfinished = true);
+    const project = task.meta?.typecheck ? "types" : file.projectName;
+    const message = status === "failed" ? record.failure(error) : "";
+    this.write("test", { ...record.naming(titles, project), status, file: file.filepath, message });
+  }
+}
+
+function join(vitest) {
+  if (!process.env.CHARTER_TEST_FOLDER || !Array.isArray(vitest?.reporters)) return;
+  vitest.reporters.push(new Reporter(vitest));
+  const wanted = record.wantedFiles("vitest");
+  const { specifications } = vitest;
+  if (wanted && specifications?.globTestSpecifications) {
+    const glob = specifications.globTestSpecifications.bind(specifications);
+    specifications.globTestSpecifications = async (...filters) =>
+      (await glob(...filters)).filter((each) => wanted.has(each.moduleId));
+    vitest.config.passWithNoTests = true;
+  }
+}
+
+async function hookReporters(root) {
+  const load = (name) => import(pathToFileURL(path.join(root, "dist", name)));
+  let exported = await load("node.js");
+  if (!exported.DefaultReporter) exported = await load("reporters.js"); // where older versions have them
+  for (const [name, value] of Object.entries(exported)) {
+    const prototype = value?.prototype;
+    if (!name.endsWith("Reporter") || !prototype?.onInit) continue;
+    const { onInit } = prototype;
+    prototype.onInit = function (vitest) {
+      join(vitest);
+      return onInit.apply(this, arguments);
+    };
+  }
+}
+
+exports.install = () => {
+  const main = process.argv[1];
+  if (!/vitest(\.mjs)?$/.test(main) || !existsSync(main)) return;
+  const program = realpathSync(main);
+  if (path.basename(program) !== "vitest.mjs" || process.argv[2] === "list") return;
+  const { runMain } = Module;
+  Module.runMain = (...args) => {
+    const proceed = () => runMain(...args);
+    hookReporters(path.dirname(program)).then(proceed, proceed);
+  };
+};
