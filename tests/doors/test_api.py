@@ -2,7 +2,8 @@
 
 import inspect
 import pickle
-from pathlib import PurePath
+import re
+from pathlib import Path, PurePath
 
 import pytest
 
@@ -149,3 +150,10 @@ def test_a_snapshot_answers_for_the_moment_asked(repo):
     second = repo.add(after=[first])
     assert charter.read(repo.ledger, lambda now: now.dependants(first, 10)) == [second]
     assert charter.read(repo.ledger, lambda then: then.count(), at=seq) == 1
+
+
+@pytest.mark.parametrize("door", ["cli", "mcp", "web"])
+def test_no_door_reaches_the_log_or_the_state_through_a_ledger(door):
+    """The import contracts cannot see this way round the API."""
+    for path in Path(charter.__file__).with_name(door).glob("*.py"):
+        assert re.findall(r"ledger(?:\(\))?\.(?:log|projector|read|transact)\b", path.read_text()) == [], path

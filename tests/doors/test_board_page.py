@@ -264,3 +264,20 @@ def test_the_theme_follows_the_system_until_it_is_switched(page):
     page.reload()
     page.wait_for_selector(".page")
     assert not is_dark()
+
+
+def test_a_failed_recheck_stands_beside_verified(repo, site, page, tmp_path):
+    luck = tmp_path / "luck"
+    luck.touch()
+    packet = repo.add("Mend the roof", test_command=f"test -e {luck}")
+    charter.run(repo.ledger, packet, agent_command="echo tiles > roof.txt")
+    luck.unlink()
+    charter.recheck(repo.ledger, packet)
+    card = site.get("packet", id=packet)["card"]
+    assert card["verified"] is True
+    assert card["recheck_holds"] is False
+    for view in ("review", "board", "board?status=done", f"packets/{packet}"):
+        page.visit(view)
+        expect(page.locator(".page")).to_contain_text(re.compile(r"(?<![Uu]n)[Vv]erified, recheck failed"))
+    assert "DONE, verified, recheck failed" in repo.run("work").stdout
+    assert "DONE, verified, recheck failed" in repo.run("show", packet).stdout
