@@ -232,10 +232,16 @@ def _facts(part: "Part") -> list[Cell]:
 def _notes(part: "Part") -> list[str]:
     if part.state != "built":
         return []
-    checked = ["verified" if part.verified else "unverified"] if part.packet else []
-    return checked + {"accepted": ["accepted as built"], "acknowledged": ["change acknowledged"]}.get(
-        part.basis or "", []
-    )
+    notes = []
+    if part.packet:
+        notes.append("verified" if part.verified else "unverified")
+    if part.recheck_holds is False:
+        notes.append("recheck failed")
+    if part.basis == "accepted":
+        notes.append("accepted as built")
+    if part.basis == "acknowledged":
+        notes.append("change acknowledged")
+    return notes
 
 
 def _only_with(reason: str, flag: bool, name: str) -> None:

@@ -185,3 +185,14 @@ def test_a_stock_password_garbles_nothing_and_a_real_one_is_masked(repo):
     done = repo.run("add", "Move to postgres with s3cretvalue", "--test", "pytest tests/postgres", env=env)
     assert repo.packet(done.stdout.strip()).instruction == "Move to postgres with [masked:CACHE_URL]"
     assert "was masked" in done.stderr
+
+
+def test_spec_trace_puts_a_failed_recheck_beside_verified(repo, tmp_path):
+    luck = tmp_path / "luck"
+    luck.touch()
+    repo.commit({"spec/roof.md": "# Roof\n\nIt keeps the rain out.\n"})
+    packet = repo.add(specs=["roof"], test_command=f"test -e {luck}")
+    repo.run("agent", packet, "--exec", "--agent-command", "echo tiles > roof.txt")
+    luck.unlink()
+    repo.run("recheck", packet, status=1)
+    assert " verified, recheck failed" in repo.run("spec", "trace").stdout

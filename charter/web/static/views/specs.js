@@ -80,7 +80,7 @@ function documentRows(part, page) {
 }
 
 function noteOn(part) {
-  if (part.packet && recheckFailed(part)) return "recheck failed";
+  if (recheckFailed(part)) return part.verified ? "verified, recheck failed" : "unverified, recheck failed";
   if (part.basis && part.basis !== "packet") return part.basis;
   return part.packet && !part.verified && "unverified";
 }
