@@ -56,6 +56,8 @@ def json_values(text: str, name: str, *, floats_as_text: bool = False) -> Iterat
 def _cause(text: str, error: json.JSONDecodeError) -> str:
     """In plain words, where it is one of the usual slips."""
     rest = text[error.pos : error.pos + 7]
-    if rest[:1] in ("]", "}") and text[: error.pos].rstrip().endswith(","):
+    # Python points at the comma from 3.13 on, and before that at the bracket that follows it.
+    before = text[: error.pos + 1 if rest.startswith(",") else error.pos]
+    if before.rstrip().endswith(",") and text[len(before) :].lstrip().startswith(("]", "}")):
         return "a comma after the last item"
     return next((slip for start, slip in _SLIPS.items() if rest.startswith(start)), error.msg)
