@@ -19,7 +19,7 @@ from charter.events.errors import BadInput
 from charter.frameworks import junit
 from charter.frameworks.hooks import cargo
 from charter.frameworks.hooks.record import FOLDER_VARIABLE
-from charter.frameworks.records import Run, Start, Test, join, read_run
+from charter.frameworks.records import NotLoaded, Run, Start, Test, join, read_run
 from charter.frameworks.results import Results, TestResult
 
 HOOKS = Path(__file__).with_name("hooks")
@@ -122,4 +122,6 @@ class Collector:
     def _unwrapped_cargo(self, output_file: Path) -> Run:
         """A cargo that was not found through PATH still names its tests in the output."""
         with output_file.open(encoding="utf-8", errors="replace") as lines:
-            return msgspec.convert(cargo.read_output(lines, self._cwd), Run)
+            run = msgspec.convert(cargo.read_output(lines, self._cwd), Run)
+        # An error alone may be from `cargo build` or `cargo clippy`, which have no tests.
+        return [] if any(isinstance(record, NotLoaded) for record in run) else run

@@ -30,7 +30,7 @@ class Project:
 
     def run(self, command, env=None, **options):
         """The check's results. Its exit code and output are left in `status` and `output`."""
-        folder = Path(tempfile.mkdtemp(prefix="it's \"$odd\" ", dir=self.home))
+        folder = Path(tempfile.mkdtemp(prefix='it\'s "$odd" ', dir=self.home))
         collector = Collector(command, self.tree, self.tree, folder, **options)
         env = os.environ | {"PATH": PATH, "GOCACHE": str(GO_CACHE)} | (env or {})
         output = self.home / "output"

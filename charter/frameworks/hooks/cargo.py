@@ -35,6 +35,7 @@ def main(arguments: list[str]) -> None:
 
     own = [word for word in own if word not in ("-q", "--quiet")]  # a quiet run prints dots, not names
     for_tests = [word for word in for_tests if word not in ("-q", "--quiet")]
+    own.append("--config=term.quiet=false")
     if "--no-fail-fast" not in own:
         own.append("--no-fail-fast")
     hides_json = not any(word.startswith("--message-format") for word in own)
@@ -48,7 +49,7 @@ def main(arguments: list[str]) -> None:
         lines.append(line)
         return "" if hides_json and line.startswith('{"reason":"') else line
 
-    status = process.run(["cargo", *own, *(["--", *for_tests] if for_tests else [])], show)
+    status = process.run(["cargo", *own, *(["--", *for_tests] if for_tests else [])], show, merged=True)
     records = read_output(lines, Path.cwd()) or [{"type": "end"}]
     for record in records:
         if record["type"] != "end" or status >= 0:

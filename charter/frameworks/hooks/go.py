@@ -1,6 +1,7 @@
 """`go test`: runs it with -json, and prints the text that it would have printed."""
 
 import json
+import os
 import re
 import subprocess
 from collections import defaultdict
@@ -22,7 +23,7 @@ def main(arguments: list[str]) -> None:
     recorder = Recorder.start("go") if rest[:1] == ["test"] and not flags & RUNS_NO_TESTS else None
     if recorder is None:
         process.become(["go", *arguments])
-    flags |= set(re.findall(r"-([a-z]+)", _ask(["env", *directory, "GOFLAGS"])))
+    flags |= set(re.findall(r"(?<!\S)--?([a-z]+)", _ask(["env", *directory, "GOFLAGS"])))
     added = ["-json"]
     if "count" not in flags:
         added.append("-count=1")  # a result from the cache would confirm nothing
@@ -31,7 +32,7 @@ def main(arguments: list[str]) -> None:
     listed = _ask(["list", *directory, "-m", "-f", "{{.Path}}\t{{.Dir}}"])
     modules = dict(line.split("\t", 1) for line in listed.splitlines() if "\t" in line)
     events = Events(recorder, modules, flags)
-    status = process.run(["go", "test", *directory, *added, *rest[1:]], events.show)
+    status = process.run(["go", "test", *directory, *added, *rest[1:]], events.show, merged=os.path.sameopenfile(1, 2))
     if status >= 0 and not events.cut_short and not events.packages:
         recorder.write("end", stopped_early=events.stopped_early or (status > 0 and "failfast" in flags))
     process.exit_as(status)

@@ -39,7 +39,7 @@ class Run {
     const error = data.details?.error;
     if (data.details?.type === "suite" && (passed || error?.failureType === "subtestsFailed")) return;
     const titles = [...this.titles.slice(0, data.nesting), data.name];
-    this.hasResults = true;
+    this.hasFailure ||= status(passed, data) === "failed";
     this.write("test", {
       ...record.naming(titles),
       selector: canSkipByName ? titles.join(" ") : "",
@@ -54,7 +54,7 @@ class Run {
   }
 
   exit(code) {
-    if (this.uncaught && !this.hasResults && code !== 0) {
+    if (this.uncaught && !this.hasFailure && code !== 0) {
       this.write("unloaded", { path: this.file || process.cwd(), message: record.failure(this.uncaught.error) });
       this.end();
     } else if (this.drained && !this.began) {

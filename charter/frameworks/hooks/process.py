@@ -15,9 +15,11 @@ def become(command: list[str]) -> NoReturn:
     os.execvp(command[0], command)
 
 
-def run(command: list[str], show: Callable[[str], str]) -> int:
-    """Pass each line of output to `show`, and print what that returns on the stream that the line came from."""
-    merged = os.path.sameopenfile(1, 2)  # one pipe then keeps the two in order
+def run(command: list[str], show: Callable[[str], str], *, merged: bool) -> int:
+    """Pass each line of output to `show`, and print what that returns on the stream that the line came from.
+
+    `merged` makes stderr a part of stdout, which is the only way to keep the two in order.
+    """
     child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT if merged else subprocess.PIPE)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: child.send_signal(received))

@@ -33,10 +33,10 @@ exports.start = (framework) => {
   return write;
 };
 
-/** The fields that name a test. Parameters are part of a title, so a bare title ends where a value seems to begin. */
+/** The fields that name a test. Parameters are part of a title, so a bare title ends with its plain words. */
 exports.naming = (titles, project) => {
   const name = titles.join(" > ");
-  const bare = titles.map((title) => title.replace(/(^|[\s(=:])(-?\d|["'`[{]).*/s, "$1…"));
+  const bare = titles.map((title) => title.replace(/[^\p{L}\s_.#-].*/su, "…"));
   return { name, key: project ? `${name} [${project}]` : name, bare_name: bare.join(" > "), selector: name };
 };
 
