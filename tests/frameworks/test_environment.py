@@ -1,12 +1,13 @@
 """Collecting works beside a check's own settings, and changes nothing that the check can tell."""
 
+import os
 import sys
 
 import pytest
 
 from charter.events.errors import BadInput
 from charter.frameworks import Collector, command_for_files
-from tests.frameworks.projects import Project, statuses
+from tests.frameworks.projects import PATH, Project, statuses
 
 ADD = {"test_add.py": "def test_add(): pass\n"}
 ADD_PASSED = {"test_add.py::test_add": "passed"}
@@ -46,6 +47,14 @@ def test_outer():
         tmp_path, ADD | {"test_outer.py": outer, "a.test.js": "require('node:test')('a', () => {})"}, "node"
     )
     assert statuses(project.run("pytest test_outer.py", QUICK)) == {"test_outer.py::test_outer": "passed"}
+
+
+def test_a_check_may_run_inside_another(tmp_path):
+    project = Project(tmp_path, ADD | {"a.test.js": "require('node:test')('a', () => {})"}, "node")
+    outer = Collector("pytest", project.tree, project.tree, tmp_path / "outer")
+    results = project.run("pytest && node --test", QUICK | outer.environment(os.environ | {"PATH": PATH}))
+    assert statuses(results) == ADD_PASSED | {"a.test.js::a": "passed"}
+    assert outer.results(tmp_path / "output") is None
 
 
 def test_a_package_script_may_set_its_own_node_options(tmp_path):

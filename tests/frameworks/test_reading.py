@@ -96,6 +96,11 @@ def test_cargos_text_is_checked_against_its_totals(output, expected, complete, t
     assert results.complete == complete
 
 
+def test_noise_before_the_word_ignored_does_not_hide_it(tmp_path):
+    output = cargo("test a ... \nthread 'b' panicked\nignored, slow", 1, 0).replace("0 ignored", "1 ignored")
+    assert statuses(collect(tmp_path, output=output)) == {"src/lib.rs::a": "skipped"}
+
+
 def test_cargo_stops_early_at_a_failing_binary(tmp_path):
     output = cargo("test a ... FAILED", 1, 0, 1) + "error: test failed, to rerun pass `--lib`\n"
     assert collect(tmp_path, output=output).stopped_early

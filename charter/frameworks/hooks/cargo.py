@@ -16,7 +16,8 @@ BINARY = re.compile(r" +Running (?:unittests )?(\S.*\.rs) \((.+)\)$")
 DOCTESTS = re.compile(r" +Doc-tests \S+$")
 BEGIN = re.compile(r"^running (\d+) tests?$", re.MULTILINE)
 TOTALS = re.compile(r"test result: \w+\. (\d+) passed; (\d+) failed; (\d+) ignored")
-TEST = re.compile(r"test (\S+|\S[^\n]*? \(line \d+\))(?: - (?:should panic|compile fail|compile))? \.\.\. (\w*)")
+TEST = re.compile(r"test (\S+|\S[^\n]*? \(line \d+\))(?: - (?:should panic|compile fail|compile))? \.\.\. ")
+VERDICT = re.compile(r"\A(ok|FAILED|ignored)|(ok|FAILED|ignored)(?:(?<=ignored), .*)?$", re.MULTILINE)
 DOCTEST_NAME = re.compile(r"(.+?) - (.*?) ?\(line (\d+)\)")
 BUILD_ERROR = re.compile(r"^error(?:\[E\d+\])?: .*?(?=\n\n|\Z)", re.MULTILINE | re.DOTALL)
 TAKES_A_VALUE = ("--color", "--config", "-Z", "-C")
@@ -114,14 +115,15 @@ def _artifact(line: str) -> Record | None:
 def _statuses(text: str, count: int) -> tuple[dict[str, str], bool]:
     """The status of each test in one list, and whether the list is whole."""
     listing = re.split(r"^(?:failures|successes):$", text, maxsplit=1, flags=re.MULTILINE)[0]
-    words = dict(TEST.findall(listing))
+    _, *parts = TEST.split(listing)
+    words = {name: _verdict(after) for name, after in zip(parts[::2], parts[1::2], strict=True)}
     if len(words) > count:  # a test such as trybuild's prints a list of its own, of files
         words = {name: word for name, word in words.items() if "." not in name or DOCTEST_NAME.match(name)}
     totals = TOTALS.findall(text)
     if not totals:
         known = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
         return {name: known[word] for name, word in words.items() if word in known}, False
-    # What a test prints can come between its name and its "ok", so the closing list says which ones failed.
+    # The closing list of failures is the one part that nothing else prints into.
     _, has_failures, closing = text.rpartition("\nfailures:\n")
     failed = {line.strip() for line in closing.splitlines()} if has_failures else set()
     statuses = {
@@ -132,6 +134,12 @@ def _statuses(text: str, count: int) -> tuple[dict[str, str], bool]:
     if found == totals[-1] and len(statuses) == count:
         return statuses, True
     return {name: status for name, status in statuses.items() if status != "passed"}, False
+
+
+def _verdict(after_name: str) -> str:
+    """What a test prints can come between a name and its verdict."""
+    found = VERDICT.search(after_name)
+    return (found[1] or found[2]) if found else ""
 
 
 def _order(name: str) -> tuple[int, str]:

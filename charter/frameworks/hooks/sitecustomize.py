@@ -28,7 +28,8 @@ class HookOnImport:
         return spec
 
 
-if os.environ.get("CHARTER_TEST_FOLDER") and sys.version_info >= (3, 8):
+# Where one check runs inside another, only the inner one's copy acts.
+if os.environ.get("CHARTER_TEST_FOLDER") == os.path.dirname(os.path.dirname(__file__)) and sys.version_info >= (3, 8):
     __import__("charter_hooks")
     sys.meta_path.insert(0, HookOnImport())
 

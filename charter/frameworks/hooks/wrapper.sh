@@ -7,7 +7,7 @@ while [ "${PATH#*":$charter_wrappers:"}" != "$PATH" ]; do PATH=${PATH%%":$charte
 PATH=${PATH#:}
 PATH=${PATH%:}
 
-[ -n "$CHARTER_TEST_FOLDER" ] || exec "$charter_program" "$@" # a test started this
+[ "$CHARTER_TEST_FOLDER" = "$charter_folder" ] || exec "$charter_program" "$@" # a test started this
 
 case $charter_kind in
 python)
