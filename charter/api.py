@@ -23,9 +23,10 @@ from charter.exports.board import export_board
 from charter.exports.parquet import ParquetExport, export_parquet
 from charter.harness.agent.live import follow_output
 from charter.harness.agent.planning import plan
-from charter.harness.context.run import Observer
+from charter.harness.context.observer import Observer
 from charter.harness.run.claims import claim, release
-from charter.harness.run.dispatch import RunOptions, run
+from charter.harness.run.session import run
+from charter.harness.run.options import RunOptions
 from charter.harness.run.reporting import Reported, in_a_run, report
 from charter.harness.run.routing import Route, invoke, route
 from charter.harness.run.steering import Cancelled, approve, cancel, retry

@@ -57,6 +57,7 @@ class CheckRun(Record, kw_only=True, frozen=True):
     criterion: str | None = None
     retry: int = 0
     flaky: bool = False
+    written: str | None = None  # the command as its author wrote it, if the checkout's path had to be replaced
 
 
 class RequestPlanned(RequestEvent, tag="request.planned", kw_only=True):

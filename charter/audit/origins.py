@@ -15,10 +15,11 @@ from charter.audit.stories import Step, story
 from charter.events.envelope import Event, timestamp
 from charter.events.errors import BadInput, CharterError
 from charter.events.requests import BranchPublished, LandingStarted, TreeRecorded
-from charter.git.repository import open_git, printable
+from charter.git.repository import open_git
 from charter.ledger.core import Ledger
 from charter.packets.views import Packet, Request
 from charter.projections.state import State
+from charter.rules.names import printable
 
 Via = Literal["commit", "revert", "trailer", "diff"]
 CLOCK_SLACK = timedelta(minutes=10)  # between the host that recorded a diff and the one that committed it

@@ -19,7 +19,7 @@ from charter.projections.state import State
 from charter.rules.ids import packet_named
 
 if TYPE_CHECKING:
-    from charter.harness.context.run import Observer
+    from charter.harness.context.observer import Observer
 
 
 class Recheck(Struct, kw_only=True):

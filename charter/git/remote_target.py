@@ -26,7 +26,7 @@ from charter.git.repository import Git, complaint
 from charter.git.target import Target, Unmovable
 
 T = TypeVar("T")
-Turn = Callable[[], AbstractContextManager[bool]]
+Lock = Callable[[], AbstractContextManager[bool]]
 
 SHARED_REF = "refs/charter/shared"
 LANDINGS_REF = "refs/charter/landings"
@@ -53,10 +53,10 @@ class RemoteFailed(CharterError):
 
 
 class RemoteTarget(Target):
-    def __init__(self, git: Git, branch: str, remote: str, turn: Turn, guard: Callable[[], None]) -> None:
-        """`turn` tries for the turn among all hosts. `guard` raises when waiting for the remote must stop."""
+    def __init__(self, git: Git, branch: str, remote: str, shared_lock: Lock, guard: Callable[[], None]) -> None:
+        """`shared_lock` tries for the lock among all hosts. `guard` raises when waiting for the remote must stop."""
         super().__init__(git, branch)
-        self.remote, self._shared_turn, self._guard = remote, turn, guard
+        self.remote, self._shared_lock, self._guard = remote, shared_lock, guard
         self.tracking_ref = f"refs/remotes/{remote}/{branch}"
 
     def find_tip(self) -> str | None:
@@ -70,12 +70,12 @@ class RemoteTarget(Target):
         return self._patiently(fetch)
 
     @contextmanager
-    def turn(self) -> Iterator[bool]:
-        with super().turn() as here:
+    def try_lock(self) -> Iterator[bool]:
+        with super().try_lock() as here:
             if not here:
                 yield False
                 return
-            with self._shared_turn() as everywhere:
+            with self._shared_lock() as everywhere:
                 if not everywhere:
                     time.sleep(0.04)  # the caller asks again at once, and this question costs the server
                 yield everywhere

@@ -11,6 +11,7 @@ from typing import IO, NamedTuple
 
 from charter.events.errors import CharterError
 from charter.ledger.location import Location
+from charter.rules.names import printable
 
 TREES_REF = "refs/charter/trees"
 TREES_REPOSITORY = "trees.git"  # inside the ledger, for a project that is not in git
@@ -51,14 +52,6 @@ class Change(NamedTuple):
 def environment() -> dict[str, str]:
     """This process's environment, without what would point git at another repository."""
     return {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
-
-
-def printable(path: str) -> str:
-    return os.fsencode(path).decode(errors="replace")
-
-
-def some_names(paths: Sequence[str]) -> str:
-    return ", ".join(map(printable, paths[:5])) + (f" and {len(paths) - 5} more" if paths[5:] else "")
 
 
 class Git:
@@ -173,7 +166,9 @@ class Git:
         if not done.stdout:
             raise GitError(f"git merge-tree failed: {complaint(done)}")
         tree, *conflicts = filter(None, os.fsdecode(done.stdout).split("\0"))
-        return tree, tuple(map(printable, conflicts or ["."] * done.returncode))
+        if done.returncode and not conflicts:  # git names no file for some conflicts between folders
+            conflicts = ["."]
+        return tree, tuple(map(printable, conflicts))
 
     def transplant(self, base: str, tree: str, onto: str) -> tuple[str, tuple[str, ...]]:
         """Apply the change from the tree `base` to `tree` to a third tree."""

@@ -39,7 +39,8 @@ def _files_in(git: Git, repository: str) -> list[str]:
 def exclusions(git: Git) -> list[str]:
     """The options with which `ls-files --others` lists what a snapshot takes."""
     own = git.git_dir / EXCLUDE_FILE
-    return ["--exclude-standard", *(f"--exclude={name}" for name in _NEVER), *[f"--exclude-from={own}"] * own.exists()]
+    options = ["--exclude-standard", *(f"--exclude={name}" for name in _NEVER)]
+    return [*options, f"--exclude-from={own}"] if own.exists() else options
 
 
 def _unhide(git: Git, entries: list[str], env: dict[str, str]) -> None:

@@ -32,8 +32,8 @@ class Target:
     def contains(self, commit: str) -> bool:
         return (tip := self.find_tip()) is not None and self.git.is_ancestor(commit, tip)
 
-    def turn(self) -> AbstractContextManager[bool]:
-        """Try for the turn to land. It only spares repeated checks: `advance` is safe without it."""
+    def try_lock(self) -> AbstractContextManager[bool]:
+        """Try for the lock on landing. It only spares repeated checks: `advance` is safe without it."""
         return disk.locked(self.git.common_dir / f"charter-landing-{self.branch.replace('/', '-')}.lock", wait=False)
 
     def merge_command(self) -> str:

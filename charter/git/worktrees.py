@@ -12,7 +12,7 @@ from charter.git.snapshots import EXCLUDE_FILE, exclusions
 MAX_LISTED_FILES = 200
 
 
-def _turn(git: Git) -> AbstractContextManager[bool]:
+def _lock(git: Git) -> AbstractContextManager[bool]:
     """`git worktree` reads every worktree's files, and fails on one that is half made."""
     return disk.locked(git.common_dir / "charter-worktrees.lock")
 
@@ -24,7 +24,7 @@ def open_worktree(git: Git, folder: Path) -> Git:
 
 def add_worktree(git: Git, folder: Path, commit: str) -> Git:
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with _turn(git):
+    with _lock(git):
         Git(git.git_dir, None, git.env).run("worktree", "add", "--quiet", "--detach", "--no-checkout", folder, commit)
     worktree = open_worktree(git, folder)
     (worktree.git_dir / "info/sparse-checkout").unlink(missing_ok=True)
@@ -34,7 +34,7 @@ def add_worktree(git: Git, folder: Path, commit: str) -> Git:
 
 def remove_worktree(git: Git, folder: Path) -> None:
     """Remove this one alone. `git worktree prune` would also forget a user's worktree on an unplugged disk."""
-    with _turn(git):
+    with _lock(git):
         shutil.rmtree(open_worktree(git, folder).git_dir, ignore_errors=True)
     shutil.rmtree(folder, ignore_errors=True)
 
@@ -75,7 +75,7 @@ def branch_of(git: Git) -> str | None:
 
 def checkout_of(git: Git, branch: str) -> Git | None:
     """The worktree that has `branch` checked out."""
-    with _turn(git):
+    with _lock(git):
         fields = git.paths("worktree", "list", "--porcelain", "-z")
     folder = Path()
     for field in fields:

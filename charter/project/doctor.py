@@ -13,7 +13,8 @@ from charter.audit.losses import REFETCH, readable_end
 from charter.audit.verification import verify
 from charter.events.errors import BadInput, CharterError, LedgerDamaged
 from charter.harness.agent.roles import role_names, role_of, skills_of
-from charter.harness.context.run import current_policy, start_run
+from charter.harness.context.policy import current_policy
+from charter.harness.context.run import start_run
 from charter.harness.run.preflight import editable_installs
 from charter.harness.run.recovery import recover
 from charter.harness.workspace.worktree import KEEP_SUFFIX

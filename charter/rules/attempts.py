@@ -1,27 +1,12 @@
-"""Claims: who may take a packet, whose attempt is current, and how an attempt stops."""
-
-from typing import Any
+"""Claims: who may take a packet, and whose attempt is current."""
 
 from charter.events.envelope import Event
 from charter.events.errors import CharterError
-from charter.events.packets import Cause, Owner, PacketClaimed, Phase, PhaseChanged, ResultRecorded, Verdict
-from charter.events.requests import RequestClosed, RequestStatus
+from charter.events.packets import Owner, PacketClaimed, PhaseChanged
 from charter.events.work import Policy
 from charter.projections.packets import CLAIMED, PacketState
 from charter.projections.state import Selection, State
 from charter.rules.creation import HELD_REASON
-from charter.rules.lifecycle import MAX_CRASHES
-
-WAITS_FOR_CHILDREN = "waits for its children"
-MAX_REASON_CHARS = 500
-
-_REQUEST_STATUS: dict[Phase, RequestStatus] = {
-    "DONE": "done",
-    "FAILED": "failed",
-    "FIXING": "failed",
-    "BLOCKED": "blocked",
-    "PENDING": "interrupted",
-}
 
 
 class Fenced(CharterError):
@@ -103,50 +88,15 @@ def take_by_hand(state: State, seen: PacketState, owner: Owner, policy: Policy, 
     if seen.owner:
         return claim(state, seen, owner, policy)
     require_unchanged(state, seen)
-    reopened = [PhaseChanged(packet=seen.id, phase="PENDING", reason=f"reopened by {actor}")] * (
-        seen.phase != "PENDING"
-    )
+    events: list[Event] = []
+    if seen.phase != "PENDING":
+        events.append(PhaseChanged(packet=seen.id, phase="PENDING", reason=f"reopened by {actor}"))
     accepted = PhaseChanged(packet=seen.id, phase="ACCEPTED", reason=f"claimed by {actor}")
-    return [*reopened, PacketClaimed(packet=seen.id, owner=owner, policy=policy), accepted]
+    return [*events, PacketClaimed(packet=seen.id, owner=owner, policy=policy), accepted]
 
 
 def held_back(packet: PacketState) -> list[Event]:
     """A packet with held commands is never left PENDING, where a run would take it."""
-    return [PhaseChanged(packet=packet.id, phase="BLOCKED", cause="commands", reason=HELD_REASON)] * bool(packet.held)
-
-
-def stop(
-    packet: PacketState,
-    request: str | None,
-    phase: Phase,
-    reason: str,
-    *,
-    verdict: Verdict | None = None,
-    cause: Cause | None = None,
-    feedback_blob: str | None = None,
-    **counters: Any,
-) -> list[Event]:
-    """End an attempt: its result, its request, and the packet's next phase."""
-    reason = " ".join(reason.split())
-    reason = reason if len(reason) <= MAX_REASON_CHARS else reason[: MAX_REASON_CHARS - 1] + "…"
-    events: list[Event] = [ResultRecorded(packet=packet.id, request=request, verdict=verdict)] if verdict else []
-    if request:
-        status = "done" if cause == "children" else "failed" if feedback_blob and not cause else _REQUEST_STATUS[phase]
-        events.append(
-            RequestClosed(packet=packet.id, request=request, status=status, reason=reason, feedback_blob=feedback_blob)
-        )
-    events.append(PhaseChanged(packet=packet.id, phase=phase, reason=reason, request=request, cause=cause, **counters))
-    return events + held_back(packet) if phase == "PENDING" else events
-
-
-def interrupt(state: State, packet: PacketState, reason: str, *, crashed: bool = False) -> list[Event]:
-    """Queue a packet again, with its edits and no attempt spent, unless it keeps bringing its runner down."""
-    request = packet.request if packet.request and state.request(packet.request).closed is None else None
-    crashes = packet.crashes + crashed
-    if crashes >= MAX_CRASHES:
-        reason = f"{reason}, {crashes} times in a row"
-        return stop(
-            packet, request, "FAILED", reason, verdict=Verdict(status="failed", summary=reason), crashes=crashes
-        )
-    keep = packet.keep or packet.phase == "VERIFYING" or (request is not None and packet.worked == request)
-    return stop(packet, request, "PENDING", reason, crashes=crashes if crashed else None, keep=keep)
+    if not packet.held:
+        return []
+    return [PhaseChanged(packet=packet.id, phase="BLOCKED", cause="commands", reason=HELD_REASON)]

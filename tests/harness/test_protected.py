@@ -6,7 +6,7 @@ import pytest
 
 import charter
 from charter.events.work import Check
-from charter.harness.gates.protected import scripts_named
+from charter.harness.workspace.protected import scripts_named
 from tests.harness.scripts import execute, landed, run
 
 PROJECT = {

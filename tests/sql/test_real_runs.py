@@ -1,7 +1,8 @@
 """The views and reports on what the harness really writes."""
 
 import charter
-from charter.harness.context.run import Interrupted, Observer
+from charter.harness.context.observer import Observer
+from charter.harness.context.run import Interrupted
 from tests.sql.agreement import assert_views_equal_folds
 
 

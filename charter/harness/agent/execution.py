@@ -11,11 +11,11 @@ from typing import Any, Literal
 
 from charter.events import disk
 from charter.events.requests import Usage
+from charter.harness.agent.assignment import Assignment
 from charter.harness.agent.prompt import charter_program
-from charter.harness.agent.runner_pool import Assignment
 from charter.harness.context.job import Job
 from charter.harness.process.capture import Capture, store
-from charter.harness.process.supervised import STDOUT, Process
+from charter.harness.process.supervised import STDOUT
 from charter.ledger.core import Ledger
 from charter.ledger.location import live_folder, state_folder
 from charter.packets.inbox import MESSAGES, Inbox
@@ -124,7 +124,7 @@ class Execution:
 
         env = self._environment(launch) | invocation.env
         try:
-            with Process(invocation.argv, directory, env, self._take, stdin=prompt_file) as process:
+            with self.job.run.launcher.start(invocation.argv, directory, env, self._take, stdin=prompt_file) as process:
                 try:
                     self.started = True
                     on_start(shlex.join(invocation.argv))
@@ -142,8 +142,7 @@ class Execution:
 
     def _environment(self, launch: Launch) -> dict[str, str]:
         job, location = self.job, self.job.ledger.location
-        env = job.run.environment()
-        env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), str(launch.charter.parent)])
+        env = {"PATH": os.pathsep.join([os.environ.get("PATH", os.defpath), str(launch.charter.parent)])}
         if location.git_common_dir is None or location.directory != location.git_common_dir / "charter":
             env["CHARTER_DIR"] = str(location.directory)  # a worktree would not lead to it
         return env | {

@@ -1,4 +1,4 @@
-"""Taking in what an agent hands over: its claim, and the packets that it adds."""
+"""Taking in what an agent hands over: its report, and the packets that it adds."""
 
 from collections.abc import Sequence
 from hashlib import sha256
@@ -27,7 +27,7 @@ MAX_CHILDREN = 10 * MAX_FOLLOW_UPS  # of one packet, over all of its attempts
 MAX_ITEM_CHARS = 2000
 
 
-def claim_of(ledger: Ledger, result: WorkResult, via: Via) -> AgentReport:
+def report_of(ledger: Ledger, result: WorkResult, via: Via) -> AgentReport:
     summary, text_blob = short_text(ledger, result.text)
     if result.summary and result.text != result.summary:
         summary, text_blob = short_text(ledger, result.summary)[0], text_blob or ledger.put(result.text)
@@ -85,16 +85,16 @@ def create_children(
 
 
 def take_result(job: Job, result: WorkResult, via: Via, message: str | None = None) -> None:
-    """Append a claim with its follow-ups. If those are refused, the claim still stands, and says why."""
+    """Append a report with its follow-ups. If those are refused, the report still stands, and says why."""
     ledger, agent = job.ledger, job.request().planned.agent
 
     def append(result: WorkResult, drafts: Sequence[Draft]) -> None:
-        claim = claim_of(ledger, result, via)
+        report = report_of(ledger, result, via)
 
         def decide(state: State, packet: PacketState) -> list[Event]:
             if message in state.request(job.request_id).messages:
                 return []
-            reported = RequestReported(**job.ids, claim=claim, message=message, actor=agent)
+            reported = RequestReported(**job.ids, claim=report, message=message, actor=agent)
             return [reported, *create_children(state, packet, drafts, agent)[1]]
 
         job.decide(decide)

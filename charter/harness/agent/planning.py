@@ -8,7 +8,7 @@ from charter.events.envelope import Event
 from charter.events.errors import BadInput, CharterError
 from charter.events.requests import RequestPlanned
 from charter.harness.agent.prompt import Brief, render
-from charter.harness.agent.roles import ARCHITECT
+from charter.harness.agent.roles import agent_for
 from charter.ledger.core import Ledger
 from charter.ledger.long_text import whole_work
 from charter.packets.queries import first_ready, phases_named
@@ -34,13 +34,13 @@ def prepare_request(ledger: Ledger, packet: PacketState, directory: Path) -> Req
 
     def gather(state: State) -> tuple[Brief, RequestPlanned | None, str]:
         requests = [state.request(each) for each in packet.requests[-2 * MAX_EARLIER :]]
-        ran = [each.closed for each in requests if each.started and each.closed][-MAX_EARLIER:]
+        ran = [each.closed for each in requests if each.closed and (each.started or each.recorded)][-MAX_EARLIER:]
         feedback = next((each.feedback_blob for each in reversed(ran) if each.status != "interrupted"), None)
         planned = requests[-1].planned if requests and requests[-1].status == "planned" else None
         brief = Brief(
             packet=packet.id,
             request=planned.request if planned else "",
-            agent=ARCHITECT if planning else work.agent,
+            agent=agent_for(packet),
             directory=directory,
             work=work,
             checks=tuple(dict.fromkeys((*work.checks(), *project_checks))),

@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from charter.events.errors import BadInput
 from charter.ledger.config import CONFIG_NAME, Config, Role
 from charter.ledger.inputs import read_text
+from charter.projections.packets import PacketState
+from charter.rules.attempts import is_planning
 
 ARCHITECT = "architect"
 MAX_SKILL_BYTES = 1 << 20
@@ -20,6 +22,11 @@ DEFAULT_PROMPTS = {
     ARCHITECT: "You are a software architect. Read the code first, then decide how the work should be done and how "
     "it divides into parts that can each be built and checked alone.",
 }
+
+
+def agent_for(packet: PacketState) -> str:
+    """The role that works on a packet next."""
+    return ARCHITECT if is_planning(packet) else packet.work.agent
 
 
 def role_names(config: Config) -> list[str]:

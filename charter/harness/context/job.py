@@ -5,12 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from charter.events.envelope import Event
-from charter.events.packets import Phase
 from charter.harness.context.run import ACTOR, Interrupted, Run
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
 from charter.projections.state import State
-from charter.rules import attempts
+from charter.rules import attempts, phases
 
 FENCE_SECONDS = 0.2
 
@@ -60,11 +59,8 @@ class Job:
         """Record an attempt's output and edits, which are kept even if it no longer counts."""
         self.ledger.transact(lambda state: events, actor=ACTOR)
 
-    def stop(self, phase: Phase, reason: str, *before: Event, **details: Any) -> None:
-        self.decide(lambda state, packet: [*before, *attempts.stop(packet, self.request_id, phase, reason, **details)])
-
     def requeue(self, reason: str, *, crashed: bool = False) -> None:
-        """A landing whose outcome is not known keeps the claim, and recovery settles it once this run is over."""
+        """A landing whose outcome is not known keeps the claim, and recovery finishes it once this run is over."""
         self.decide(
-            lambda state, packet: [] if packet.landing else attempts.interrupt(state, packet, reason, crashed=crashed)
+            lambda state, packet: [] if packet.landing else phases.interrupt(state, packet, reason, crashed=crashed)
         )

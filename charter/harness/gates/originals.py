@@ -5,50 +5,72 @@ from collections.abc import Iterator, Sequence
 from charter.events.requests import CheckRan
 from charter.events.work import Policy
 from charter.git import worktrees
-from charter.git.repository import Change, some_names
+from charter.git.repository import Change
 from charter.harness.context.job import Job
-from charter.harness.gates.protected import tampered
+from charter.harness.gates.submission import Submission
 from charter.harness.workspace.checkout import Workspace
-from charter.harness.workspace.checks import Planned, run_checks
+from charter.harness.workspace.checks import PlannedCheck, run_checks
+from charter.harness.workspace.protected import tampered
 from charter.harness.workspace.scratch import scratch_tree
 from charter.harness.workspace.unaccepted_edits import unaccepted_edits
 from charter.ledger.config import CONFIG_NAME
 from charter.projections.packets import PacketState
 from charter.projections.requests import last_runs
 from charter.projections.state import Selection, State
+from charter.rules.findings import Hold
+from charter.rules.names import some_names
 
 
-def why_approval_is_needed(
-    job: Job, workspace: Workspace, own_tree: str, tree: str, checks: Sequence[Planned]
-) -> str | None:
-    """`tree` has passed `checks`. It is `own_tree`, or that combined with the target's tip."""
-    packet, git = job.packet(), workspace.git
-    if approved := packet.approved_tree:
-        since = git.changes(approved, own_tree)
-        if not _protected(job, packet, since) and not any(change.path == CONFIG_NAME for change in since):
-            return None
-    own = git.changes(workspace.base_tree, tree)
-    if any(change.path == CONFIG_NAME for change in own):
+class SettingsChanged(Hold, frozen=True):
+    def sentence(self) -> str:
         return f"it changes {CONFIG_NAME}"
-    if not (required := [planned for planned in checks if planned[0].required]):
-        return None
+
+
+class NeedsProtectedChanges(Hold, frozen=True):
+    paths: tuple[str, ...]
+    authors: tuple[str, ...]
+
+    def sentence(self) -> str:
+        whose, names = ", ".join(self.authors), some_names(self.paths)
+        return f"the checks pass only with changes that {whose} made to protected files: {names}"
+
+
+def originals(submission: Submission) -> Iterator[Hold]:
+    job, packet, workspace, tree = submission.job, submission.packet, submission.workspace, submission.evidence.tree
+    if submission.evidence.by_hand or _is_approved(submission):
+        return
+    own = workspace.git.changes(workspace.base_tree, tree)
+    if any(change.path == CONFIG_NAME for change in own):
+        yield SettingsChanged()
+        return
+    if not (required := [planned for planned in submission.checks() if planned[0].required]):
+        return
     authors = {change: other for other, change in _inherited(job, packet, workspace, tree)}
-    if not (changes := _protected(job, packet, [*own, *authors])):
-        return None
+    changes = _protected(job, packet, [*own, *authors])
+    if changes and not _passes_without(submission, changes, required):
+        paths = dict.fromkeys(change.path for change in changes)
+        yield NeedsProtectedChanges(tuple(paths), tuple(dict.fromkeys(authors.get(each, "it") for each in changes)))
+
+
+def _is_approved(submission: Submission) -> bool:
+    if not (approved := submission.packet.approved_tree):
+        return False
+    since = submission.workspace.git.changes(approved, submission.own_tree)
+    return not _protected(submission.job, submission.packet, since) and all(each.path != CONFIG_NAME for each in since)
+
+
+def _passes_without(submission: Submission, changes: Sequence[Change], checks: Sequence[PlannedCheck]) -> bool:
+    job, git, tree = submission.job, submission.workspace.git, submission.evidence.tree
     job.step("checking again with the original tests")
-    originals = git.overlay(tree, ((change.path, change.old) for change in changes))  # the earliest comes last
-    git.keep(originals)
+    restored = git.overlay(tree, ((change.path, change.old) for change in changes))  # the earliest comes last
+    git.keep(restored)
     # Setup sees the new tree, since a new dependency is no tampering.
-    with scratch_tree(job.run, tree, job.guard, like=workspace) as scratch:
+    with scratch_tree(job.run, tree, job.guard, like=submission.workspace) as scratch:
         assert scratch.work_tree
-        worktrees.switch(scratch, scratch.commit(originals, [scratch.text("rev-parse", "HEAD")]))
-        runs = list(run_checks(job.run, required, scratch.work_tree, job.guard, minutes=packet.work.timeout_minutes))
-    job.record(*(CheckRan(**job.ids, tree=originals, purpose="originals", check=run) for run in runs))
-    if all(run.passed for run in last_runs(runs)):
-        return None
-    whose = ", ".join(dict.fromkeys(authors.get(change, "it") for change in changes))
-    names = some_names(list(dict.fromkeys(change.path for change in changes)))
-    return f"the checks pass only with changes that {whose} made to protected files: {names}"
+        worktrees.switch(scratch, scratch.commit(restored, [scratch.text("rev-parse", "HEAD")]))
+        runs = list(run_checks(job.run, checks, scratch.work_tree, job.guard, submission.packet.work.timeout_minutes))
+    job.record(*(CheckRan(**job.ids, tree=restored, purpose="originals", check=run) for run in runs))
+    return all(run.passed for run in last_runs(runs))
 
 
 def _protected(job: Job, packet: PacketState, changes: Sequence[Change]) -> list[Change]:
@@ -58,12 +80,12 @@ def _protected(job: Job, packet: PacketState, changes: Sequence[Change]) -> list
 
 
 def _inherited(job: Job, packet: PacketState, workspace: Workspace, tree: str) -> Iterator[tuple[str, Change]]:
-    """Changes in the base that these checks never judged, latest first: its children's, and leftovers."""
+    """Changes in the base that these checks never judged, latest first: its children's, and stopped packets'."""
     if workspace.target is None:
         yield from unaccepted_edits(job.ledger, workspace.git, tree)
 
     def descendants(state: State) -> list[tuple[int, str, str, str]]:
-        family = [packet] * packet.split
+        family = [packet] if packet.split else []
         for member in family:
             family += state.packets(Selection(parent=member.id))
         lasts = [(each, state.request(each.worked).recorded) for each in family[1:] if each.settled and each.worked]

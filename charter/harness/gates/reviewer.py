@@ -1,18 +1,24 @@
 """The reviewer: a role that judges the criteria which no check proves, in a scratch copy that it cannot harm."""
 
+from collections.abc import Iterator
+
 from charter.events.requests import ReviewRecorded
 from charter.harness.agent.execution import Execution, Live
-from charter.harness.agent.intake import claim_of
+from charter.harness.agent.intake import report_of
 from charter.harness.agent.prompt import fenced
 from charter.harness.agent.roles import role_of, skills_of
-from charter.harness.agent.runner_pool import Fleet
+from charter.harness.agent.runner_pool import RunnerPool
 from charter.harness.context.job import Job
 from charter.harness.context.run import Interrupted
+from charter.harness.gates import criteria as gate
+from charter.harness.gates.submission import Submission
 from charter.harness.workspace.scratch import scratch_tree
 from charter.ledger.long_text import whole_work
 from charter.packets.inbox import Reply
 from charter.packets.results import WorkResult, result_in
-from charter.rules.verdict import Evidence, proving
+from charter.rules.criteria import checks_of
+from charter.rules.evidence import Evidence
+from charter.rules.findings import Objection
 
 MAX_DIFF_BYTES = 200_000
 
@@ -20,20 +26,23 @@ _EXAMPLE = """\
 {"status": "done", "summary": "<what is wrong, and where>", "criteria_met": {"<a criterion, word for word>": true}}"""
 
 
-def review(job: Job, fleet: Fleet, evidence: Evidence) -> ReviewRecorded | None:
+def reviewer(submission: Submission) -> Iterator[Objection]:
+    evidence, agent = submission.evidence, submission.policy.reviewer
+    unproven = [each for each in submission.packet.work.success_criteria if not checks_of(each, evidence.checks)]
+    if agent and unproven and not evidence.by_hand:
+        submission.review = submission.review or _review(submission.job, submission.runners, agent, unproven, evidence)
+        evidence.review = submission.review
+        yield from gate.criteria(submission)
+
+
+def _review(job: Job, runners: RunnerPool, agent: str, criteria: list[str], evidence: Evidence) -> ReviewRecorded:
     packet = job.packet()
-    agent = packet.policy.reviewer if packet.policy else None
-    criteria = [each for each in packet.work.success_criteria if not proving(evidence.checks, each)]
-    if not agent or not criteria or evidence.claim.via == "manual":
-        return None
-    assignment = fleet.assign(agent, packet.work.complexity, own_runner_first=True)
-    fleet.wait_for(assignment.name, job.guard)
+    assignment = runners.assigner.assign(agent, packet.work.complexity, own_runner_first=True)
+    runners.pauses.wait_for(assignment.name, job.guard)
     prompt = job.ledger.masker.mask_text(_prompt(job, agent, criteria, evidence))
-    live, prompt_blob, reports = (
-        Live(job.ledger, f"{job.request_id}-review"),
-        job.ledger.put(prompt),
-        list[WorkResult](),
-    )
+    prompt_blob = job.ledger.put(prompt)
+    reports: list[WorkResult] = []
+    live = Live(job.ledger, f"{job.request_id}-review")
     live.create(job.run.id)
     execution = Execution(job, live, assignment, agent, prompt_blob)
 
@@ -57,12 +66,12 @@ def review(job: Job, fleet: Fleet, evidence: Evidence) -> ReviewRecorded | None:
         live.remove()
     result = reports[-1] if reports else result_in(execution.outcome.final_message, prompt)
     if result is None and (fault := execution.outcome.fault):
-        fleet.note_fault(assignment.name, fault)
+        runners.pauses.note_fault(assignment.name, fault)
         raise Interrupted(f"the reviewer's runner, {assignment.name}: {fault.message}")
-    fleet.charge(assignment.name, execution.usage)
+    runners.note_success(assignment.name, execution.usage)
     if result is None:
         job.run.observer.warn(f"{job.packet_id}: the reviewer gave no verdict, so it confirmed nothing.")
-    said = claim_of(job.ledger, result or WorkResult(status="done"), "block")
+    said = report_of(job.ledger, result or WorkResult(status="done"), "block")
     objects_to_all = said.status == "failed" and False not in said.criteria_met.values()
     recorded = ReviewRecorded(
         **job.ids,
@@ -95,7 +104,7 @@ def _prompt(job: Job, agent: str, criteria: list[str], evidence: Evidence) -> st
             f"## Spec {pin.spec}\n\n{fenced(ledger.excerpt(pin.text_blob, MAX_DIFF_BYTES))}"
             for pin in request.planned.pins
         ),
-        f"## What it says it did\n\n{fenced(evidence.claim.summary)}",
+        f"## What it says it did\n\n{fenced(evidence.report.summary)}",
         f"## What it changed\n\n{fenced(ledger.excerpt(request.recorded.diff_blob, MAX_DIFF_BYTES), 'diff')}",
         "# Response\n\nEnd your final message with this block. Give true, false, or null where you cannot tell.",
         fenced(_EXAMPLE, "workresult"),

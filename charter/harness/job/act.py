@@ -1,39 +1,62 @@
-"""Acting on a claim, whether it came through a run, `charter report` or recovery."""
+"""The one place that acts on an outcome."""
 
-from charter.events.packets import Cause, Phase, PhaseChanged
-from charter.events.requests import AgentReport, TreeRecorded
-from charter.git.repository import printable
+from typing import ClassVar
+
+from charter.events.packets import Cause, Verdict
+from charter.events.work import Policy
+from charter.git.target import Unmovable
 from charter.harness.context.job import Job
-from charter.rules import attempts
-from charter.rules.verdict import Evidence, verdict
+from charter.harness.job.feedback import store_feedback
+from charter.harness.landing.land import land
+from charter.harness.landing.lock import LandingLock
+from charter.harness.landing.publish import publish
+from charter.harness.workspace.checkout import Workspace
+from charter.harness.workspace.worktree import Worktree
+from charter.rules import phases
+from charter.rules.evidence import Evidence
+from charter.rules.findings import Hold
+from charter.rules.outcome import Done, Fix, Land, Outcome, outcome
 
 
-def act_on_claim(job: Job, claim: AgentReport, recorded: TreeRecorded) -> bool:
-    """Returns whether the packet is now VERIFYING."""
-    reason = claim.summary or f"the agent reported {claim.status}, and gave no reason"
-    if claim.status == "failed":
-        stop_with(job, "FAILED", reason, recorded, claim)
-    elif claim.status == "blocked":
-        stop_with(job, "BLOCKED", reason, recorded, claim, cause="question")
-    elif attempts.is_planning(job.packet()) and job.ledger.read(lambda state: state.children(job.packet_id)):
-        job.stop("BLOCKED", attempts.WAITS_FOR_CHILDREN, cause="children", keep=True, crashes=0)
-    else:
-        how = {"exit_code": "the agent exited 0", "manual": "closed by hand"}.get(claim.via, "the agent reported done")
-        job.record(PhaseChanged(**job.ids, phase="VERIFYING", reason=how, crashes=0))
-        return True
-    return False
+class CannotLand(Hold, frozen=True):
+    cause: ClassVar[Cause] = "landing"
+    problem: str
+    hint: str
+
+    def sentence(self) -> str:
+        return f"{self.problem} {self.hint}"
 
 
-def stop_with(
-    job: Job,
-    phase: Phase,
-    reason: str,
-    recorded: TreeRecorded,
-    claim: AgentReport | None = None,
-    cause: Cause | None = None,
-) -> None:
-    """Stop as FAILED or BLOCKED, with no check run."""
-    files = [printable(change.path) for change in job.run.git.changes(recorded.base_tree, recorded.tree)]
-    claim = claim or AgentReport(status="failed", via="exit_code", summary=reason)
-    evidence = Evidence(tree=recorded.tree, claim=claim, files=files, changed=bool(files))
-    job.stop(phase, reason, verdict=verdict(job.packet().work, evidence, phase.lower()), cause=cause)
+def act(job: Job, decided: Outcome, evidence: Evidence, workspace: Workspace, lock: LandingLock) -> Outcome | None:
+    """Returns the outcome that was recorded, or None if the target moved before the work could land."""
+    if not isinstance(decided, Land):
+        return _record(job, decided, evidence)
+    assert isinstance(workspace, Worktree)
+    lock.take(workspace.target)
+    try:
+        return Done(decided.verdict) if _deliver(job, workspace, decided.verdict) else None
+    except Unmovable as error:
+        evidence.findings.append(CannotLand(error.message, error.hint))
+        return conclude(job, evidence)
+
+
+def conclude(job: Job, evidence: Evidence) -> Outcome:
+    """For evidence that needs no more gates, and has nothing to land."""
+    packet = job.packet()
+    return _record(job, outcome(packet, packet.policy or Policy(), evidence), evidence)
+
+
+def _deliver(job: Job, worktree: Worktree, verdict: Verdict) -> bool:
+    if job.packet().work.expected_output.type != "pr":
+        return land(job, worktree, verdict)
+    publish(job, worktree, verdict)
+    return True
+
+
+def _record(job: Job, decided: Outcome, evidence: Evidence) -> Outcome:
+    assert not isinstance(decided, Land)
+    feedback_blob = store_feedback(job.ledger, evidence)
+    job.decide(lambda state, packet: phases.conclude(packet, job.request_id, decided, feedback_blob))
+    if isinstance(decided, Fix):
+        job.step(f"sent back: {phases.in_words(decided.objections)}")
+    return decided

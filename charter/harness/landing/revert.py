@@ -5,7 +5,8 @@ from charter.events.errors import CharterError
 from charter.events.requests import CheckRan, LandingStarted
 from charter.harness.context.job import Job
 from charter.harness.context.run import ACTOR, Run
-from charter.harness.landing import land as landing
+from charter.harness.landing.land import carry_out
+from charter.harness.landing.lock import LandingLock
 from charter.harness.workspace.checkout import last_work
 from charter.harness.workspace.checks import checks_for, run_checks
 from charter.harness.workspace.scratch import scratch_tree
@@ -35,7 +36,8 @@ def land_revert(run: Run, packet: PacketState) -> str | None:
     ledger, git, target = run.ledger, run.git, run.target(landed_on(run.ledger, packet))
     ids = Job(run, packet.id, packet.worked or "").ids
     again = f"run `charter cancel {packet.id} --revert` again"
-    with landing.turn(target, run.guard):
+    with LandingLock(run.guard) as lock:
+        lock.take(target)
         while True:
             tip = target.tip()
             onto = git.tree_of(tip)
@@ -65,7 +67,7 @@ def land_revert(run: Run, packet: PacketState) -> str | None:
             commit = git.commit(tree, [tip], f"{message}\n\n{trailers(ledger, packet.id, ids['request'])}")
             intent = LandingStarted(**ids, target=target.branch, old_commit=tip, commit=commit, revert=True, run=run.id)
             _append(run, packet, intent)
-            if landing.carry_out(run, intent):
+            if carry_out(run, intent):
                 return commit
 
 

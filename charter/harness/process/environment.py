@@ -5,7 +5,7 @@ from charter.git.repository import environment
 
 TAG = "CHARTER_PROCESS_TAG"  # ledger:run[:command], inherited by all that a run starts
 
-_OF_A_REQUEST = (
+REQUEST_VARIABLES = (
     "CHARTER_REQUEST_ID",
     "CHARTER_PACKET_ID",
     "CHARTER_PROMPT_FILE",
@@ -21,7 +21,7 @@ _LIBPQ_ACCESS = ("PGPASSWORD", "PGPASSFILE", "PGSERVICE", "PGSERVICEFILE", "PGSY
 
 def inherited_environment(log: FileLog) -> dict[str, str]:
     """This process's variables, without those of an outer request and those that open the ledger."""
-    withheld = (*_OF_A_REQUEST, *_LEDGER_ACCESS)
+    withheld = (*REQUEST_VARIABLES, *_LEDGER_ACCESS)
     variables = {name: value for name, value in environment().items() if name not in withheld}
     if not log.remote:
         return variables

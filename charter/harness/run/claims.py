@@ -8,7 +8,8 @@ from charter.events.errors import CharterError
 from charter.events.packets import Owner
 from charter.git.repository import open_git
 from charter.harness.agent.planning import planning_events, prepare_request
-from charter.harness.context.run import ACTOR, current_policy
+from charter.harness.context.policy import current_policy
+from charter.harness.context.run import ACTOR
 from charter.harness.workspace.checkout import Workspace, checkout_at, open_checkout
 from charter.harness.workspace.unaccepted_edits import require_accepted_settings
 from charter.ledger.core import Ledger
@@ -16,7 +17,7 @@ from charter.packets.queries import first_ready, get_packet, get_request
 from charter.packets.views import Packet, RequestInFull
 from charter.projections.packets import PacketState
 from charter.projections.state import Selection, State
-from charter.rules import attempts
+from charter.rules import attempts, phases
 from charter.rules.ids import packet_named, request_named
 
 
@@ -83,7 +84,7 @@ def release(ledger: Ledger, packet_id: str | None = None) -> Packet:
         now = state.packet(packet.id)
         if now.owner != packet.owner:
             raise attempts.Outrun(packet.id)
-        return attempts.interrupt(state, now, f"released by {ledger.actor}")
+        return phases.interrupt(state, now, f"released by {ledger.actor}")
 
     ledger.transact(decide)
     return get_packet(ledger, packet.id)
@@ -110,7 +111,7 @@ def release_expired(ledger: Ledger) -> list[str]:
         return [packet for packet in claimed_by_hand(state) if attempts.has_expired(packet, now)]
 
     def decide(state: State) -> list[Event]:
-        return [event for packet in expired(state) for event in attempts.interrupt(state, packet, "its claim expired")]
+        return [event for packet in expired(state) for event in phases.interrupt(state, packet, "its claim expired")]
 
     if found := ledger.read(expired):
         for packet in found:

@@ -1,22 +1,22 @@
 """A report with no run behind it. This process takes the packet, runs the checks and records the verdict."""
 
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from charter.events.envelope import Event, timestamp
 from charter.events.errors import CharterError
-from charter.events.packets import PhaseChanged
 from charter.events.requests import RequestPlanned, RequestReported, RequestStarted
 from charter.harness.agent import intake
 from charter.harness.agent.execution import Live
 from charter.harness.agent.planning import planning_events
-from charter.harness.agent.runner_pool import Fleet
+from charter.harness.agent.runner_pool import RunnerPool
 from charter.harness.context.job import Job
-from charter.harness.context.run import Observer, Run, current_policy, start_run
-from charter.harness.gates.reviewer import review
-from charter.harness.job.act import act_on_claim
-from charter.harness.job.judge import Verification
+from charter.harness.context.observer import Observer
+from charter.harness.context.policy import current_policy
+from charter.harness.context.run import Run, start_run
+from charter.harness.job.act import conclude
+from charter.harness.job.judge import judge
+from charter.harness.job.report import take_report
 from charter.harness.run.claims import hand_out, release_expired
 from charter.harness.run.reporting import Reported
 from charter.harness.workspace.checkout import Workspace, last_work, open_checkout_late
@@ -27,13 +27,19 @@ from charter.packets.results import WorkResult
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
 from charter.projections.state import State
-from charter.rules import attempts
+from charter.rules import attempts, phases
+from charter.rules.findings import Doubt
 from charter.rules.ids import draw_request_id, packet_named, request_named
-from charter.rules.verdict import Evidence, done_reason, verdict
+from charter.rules.outcome import Fix
 from charter.specs.attach import spec_context
 
 BY_HAND = "manual"
 BY_CLAIM = "claim"
+
+
+class ChecksSkipped(Doubt, frozen=True):
+    def sentence(self) -> str:
+        return "its checks were skipped"
 
 
 def hand_in(ledger: Ledger, request_id: str, result: WorkResult, observer: Observer | None) -> Reported:
@@ -116,7 +122,7 @@ def _judge(
 ) -> bool:
     """Returns whether the packet went back for fixing."""
     ledger, policy = job.ledger, current_policy(job.ledger)
-    claim = intake.claim_of(ledger, result, "manual" if runner == BY_HAND else "report")
+    report = intake.report_of(ledger, result, "manual" if runner == BY_HAND else "report")
     drafts = intake.children_of(ledger, packet, intake.follow_up_drafts(result), wait=result.status == "done")
     prepared, recorded = workspace.prepared(job.request_id), workspace.record(job.request_id, workspace.snapshot())
     agent = ledger.actor if planned else job.request().planned.agent
@@ -127,21 +133,19 @@ def _judge(
             *(planning_events(state, planned) if planned else ()),
             *([prepared] if planned or state.request(job.request_id).workspace is None else ()),
             RequestStarted(**job.ids, runner=runner),
-            PhaseChanged(**job.ids, phase="EXECUTING", reason=f"handed in by {ledger.actor}"),
-            RequestReported(**job.ids, claim=claim),
+            phases.begin_work(job.packet_id, job.request_id, f"handed in by {ledger.actor}"),
+            RequestReported(**job.ids, claim=report),
             *intake.create_children(state, packet, drafts, agent)[1],
             recorded,
         ]
 
     ledger.transact(begin)
     try:
-        if not act_on_claim(job, claim, recorded):
-            return False
+        evidence = take_report(job)
         if verify:
-            return Verification(job, workspace, partial(review, job, Fleet(job.run))).run()
-        evidence = Evidence(tree=recorded.tree, claim=claim, changed=True, doubt="its checks were skipped")
-        unchecked = verdict(packet.work, evidence, "done")
-        job.stop("DONE", done_reason(unchecked), verdict=unchecked)
+            return isinstance(judge(job, workspace, RunnerPool(job.run), evidence), Fix)
+        evidence.findings.append(ChecksSkipped())
+        conclude(job, evidence)
         return False
     except (CharterError, KeyboardInterrupt) as error:
         with suppress(attempts.Fenced):

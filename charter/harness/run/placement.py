@@ -4,18 +4,18 @@ from contextlib import ExitStack
 
 from charter.events import disk
 from charter.events.errors import BadInput, CharterError
-from charter.git.repository import printable, some_names
 from charter.git.target import Target, upstream_of
 from charter.git.worktrees import branch_of
 from charter.harness.context.run import Run
-from charter.harness.landing import land as landing
+from charter.harness.landing import publish
 from charter.harness.run import claims, preflight
 from charter.harness.workspace.checkout import last_work
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
+from charter.rules.names import printable, some_names
 
 
-class Isolation:
+class Placement:
     def __init__(
         self, run: Run, held: ExitStack, wanted: bool | None = None, base: str | None = None, into: str | None = None
     ) -> None:
@@ -27,19 +27,19 @@ class Isolation:
         branch = branch_of(run.git) if run.ledger.location.git_dir else None  # a watcher stays with it
         self._following = base or (f"refs/heads/{branch}" if branch and run.git.resolve(branch) else "HEAD")
         self._possible = run.ledger.location.git_dir is not None and run.git.resolve(base or "HEAD") is not None
-        self.by_default = False
+        self.in_worktrees = False
         self.target: Target | None = None
         if self._wanted and run.ledger.location.git_dir is None:
             raise BadInput("Worktrees need a git repository.", "Run `git init` and commit, or use --in-place.")
 
     def notice_merged(self) -> None:
         """Published work that has been merged since frees its dependants."""
-        if self._possible and self._wanted is not False and self._run.ledger.read(landing.published):
-            landing.notice_merged(self._run, self._open_target())
+        if self._possible and self._wanted is not False and self._run.ledger.read(publish.published):
+            publish.notice_merged(self._run, self._open_target())
 
     def decide(self, *, several: bool) -> None:
-        self.by_default = self._wanted if self._wanted is not None else several and self._possible
-        if self.by_default:
+        self.in_worktrees = self._wanted if self._wanted is not None else several and self._possible
+        if self.in_worktrees:
             self._open_target()
 
     def prepare(self, packet: PacketState) -> Target | None:
@@ -52,13 +52,13 @@ class Isolation:
             return None if not was_isolated else self._open_target() if packet.split else self.target
         place = last.workspace.directory if last and last.workspace and packet.keep else None
         kept_elsewhere = self._possible and place not in (None, printable(str(run.ledger.root)))
-        if self.by_default and (missing := self._uncommitted_work(packet, last)):
+        if self.in_worktrees and (missing := self._uncommitted_work(packet, last)):
             if self._wanted is None and not self._needs_worktree(packet) and not kept_elsewhere:
                 run.warn_once(f"{packet.id} runs in your checkout, since the edits of {missing} are only there.")
                 self._take_checkout()
                 return None
             run.warn_once(f"{packet.id} will not see the edits of {missing}, which are uncommitted in your checkout.")
-        if self.by_default or kept_elsewhere or (self._wanted is None and self._needs_worktree(packet)):
+        if self.in_worktrees or kept_elsewhere or (self._wanted is None and self._needs_worktree(packet)):
             commands = [check.command for check in (*packet.work.checks(), *run.ledger.config.checks)]
             preflight.warn_of_editable_install(run, commands)
             return self._open_target()

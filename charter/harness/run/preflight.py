@@ -11,7 +11,7 @@ import psutil
 
 from charter.events.errors import CharterError
 from charter.events.ledger import BaseChecked
-from charter.git.repository import Git, some_names
+from charter.git.repository import Git
 from charter.git.snapshots import snapshot
 from charter.git.target import Target
 from charter.harness.context.run import ACTOR, Run
@@ -19,6 +19,7 @@ from charter.harness.workspace.checks import checks_for, run_checks
 from charter.harness.workspace.scratch import scratch_tree
 from charter.ledger.config import CONFIG_NAME
 from charter.projections.requests import last_runs
+from charter.rules.names import some_names
 
 _EDITABLE = ("*.pth", "__editable__*.py", "_editable_impl_*.py", "*.egg-link")
 

@@ -7,9 +7,10 @@ from msgspec.structs import replace
 from charter.events.errors import CharterError
 from charter.events.requests import CheckRun
 from charter.events.work import Check
-from charter.harness.context.run import Observer, start_run
+from charter.harness.context.observer import Observer
+from charter.harness.context.run import start_run
 from charter.harness.workspace.checkout import Workspace
-from charter.harness.workspace.checks import Planned, run_checks
+from charter.harness.workspace.checks import PlannedCheck, run_checks
 from charter.harness.workspace.scratch import scratch_tree
 from charter.ledger.core import Ledger
 from charter.projections.packets import PacketState
@@ -23,13 +24,12 @@ def run_recorded_checks(
     assert request.recorded and request.workspace
     tree, prepared = request.recorded.tree, request.workspace
     known = {(c.command, c.cwd): c for c in (*(packet.policy.checks if packet.policy else ()), *packet.work.checks())}
-    checks: list[Planned] = []
+    checks: list[PlannedCheck] = []
     for ran in request.checks:
         if not ran.retry:
-            same = Check(
-                type=ran.type, command=ran.command, required=ran.required, cwd=ran.cwd, criterion=ran.criterion
-            )
-            limits = known.get((ran.command, ran.cwd), same)
+            command = ran.written or ran.command
+            same = Check(type=ran.type, command=command, required=ran.required, cwd=ran.cwd, criterion=ran.criterion)
+            limits = known.get((command, ran.cwd), same)
             checks.append((replace(same, retries=limits.retries, timeout_minutes=limits.timeout_minutes), ran.origin))
     with start_run(ledger, observer) as run:
         if prepared.target:

@@ -15,8 +15,9 @@ from charter.harness.agent import intake
 from charter.harness.agent.execution import Live
 from charter.harness.context.job import Job
 from charter.harness.context.run import ACTOR, OUTAGES, Run
-from charter.harness.job.act import act_on_claim
-from charter.harness.landing import land as landing
+from charter.harness.job.act import conclude
+from charter.harness.job.report import take_report
+from charter.harness.landing.land import record_landing
 from charter.harness.process.supervised import end_processes
 from charter.harness.run.claims import release_expired
 from charter.harness.workspace.checkout import Workspace, checkout_at
@@ -91,7 +92,7 @@ def _take_over(run: Run, packet: PacketState) -> str:
     ledger = run.ledger
     if intent := packet.landing:
         moved = run.target(intent.target).forestall(intent.old_commit, intent.commit)
-        landing.settle(run, intent, moved=moved, reason=DIED)
+        record_landing(run, intent, moved=moved, reason=DIED)
         if moved and (workspace := ledger.read(lambda state: state.request(intent.request)).workspace):
             run.git.run("update-ref", "-d", f"refs/heads/{workspace.branch}", ok=None)
         if moved or intent.revert:
@@ -110,7 +111,9 @@ def _take_over(run: Run, packet: PacketState) -> str:
         _salvage(run, live)
     request = job.request() if packet.phase == "EXECUTING" else None
     if request and request.report and request.recorded and _has_edits(run, request):
-        if act_on_claim(job, request.report, request.recorded):
+        if (evidence := take_report(job)).stands_in_the_way:
+            conclude(job, evidence)
+        else:
             job.record(PacketReleased(packet=packet.id, reason=DIED, crashes=packet.crashes + 1))
         return "its agent had reported"
     job.requeue(DIED, crashed=packet.phase in ("EXECUTING", "VERIFYING"))

@@ -15,14 +15,14 @@ from charter.packets.results import WorkResult, result_of
 from charter.packets.views import Packet, RequestInFull
 
 if TYPE_CHECKING:
-    from charter.harness.context.run import Observer
+    from charter.harness.context.observer import Observer
 
 
 class Reported(Struct, kw_only=True):
     """What came of a report. A run takes it from here unless `packet` is set."""
 
     request: str
-    status: str  # as claimed
+    status: str  # as reported
     packet: Packet | None = None
     next_request: RequestInFull | None = None  # if the checks failed and the claim goes on
 
@@ -69,24 +69,24 @@ def report(
     }
     if not any(key.lower() == "status" for key in given):
         raise BadInput("A report needs a status.", "Give --status done, failed or blocked.")
-    claimed = result_of(given, "The report")
-    if claimed.follow_up_packets:
+    reported = result_of(given, "The report")
+    if reported.follow_up_packets:
         from charter.harness.agent.intake import follow_up_drafts
 
-        follow_up_drafts(claimed)
+        follow_up_drafts(reported)
     if ledger is None or ledger.inside_run:
-        return _tell_own_run(claimed, request, packet, verify=verify)
+        return _tell_own_run(reported, request, packet, verify=verify)
     from charter.harness.run.manual_reports import close_by_hand, hand_in
 
     if request and packet:
         raise BadInput("--request and --packet each name the work.", "Give one of them.")
     if packet:
-        return close_by_hand(ledger, packet, claimed, verify=verify, observer=observer)
+        return close_by_hand(ledger, packet, reported, verify=verify, observer=observer)
     if not verify:
         raise BadInput("Only a person closing a packet may skip its checks.", "Use --packet ID with --no-verify.")
     if not (request := request or os.environ.get("CHARTER_REQUEST_ID")):
         raise BadInput("Say which request this is for.", "Give --request ID, or --packet ID to close one by hand.")
-    return hand_in(ledger, request, claimed, observer)
+    return hand_in(ledger, request, reported, observer)
 
 
 def _tell_own_run(result: WorkResult, request: str | None, packet: str | None, *, verify: bool) -> Reported:

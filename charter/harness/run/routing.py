@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from charter.events.errors import BadInput
 from charter.events.work import Complexity, Work
+from charter.harness.agent.assignment import Assigner
 from charter.harness.agent.roles import ARCHITECT, role_names
-from charter.harness.agent.runner_pool import Fleet
-from charter.harness.context.run import Observer, Run
-from charter.harness.run import dispatch
-from charter.harness.run.dispatch import RunOptions
+from charter.harness.context.observer import Observer
+from charter.harness.run import session
+from charter.harness.run.options import RunOptions, options_of
 from charter.harness.run.summary import RunSummary
 from charter.ledger.core import Ledger
 from charter.ledger.inputs import suggestion
@@ -85,11 +85,11 @@ def invoke(
     ledger.require_writable()
     options = {name: given.pop(name) for name in RunOptions.__struct_fields__ if name in given}
     draft, way = _routed(ledger, agent, instruction, given)
-    fleet = Fleet(Run(ledger), RunOptions(**options))
-    fleet.require_usable(fleet.assign(ARCHITECT if draft.split else agent, way.complexity))
+    assigner = Assigner(ledger.config, options_of(options))
+    assigner.assign(ARCHITECT if draft.split else agent, way.complexity).require_usable()
     [packet_id] = add_checked(ledger, [draft])
     if observer:
         observer.notice(
             f"Added {packet_id}: {way.complexity}, {'to the architect first' if draft.split else 'run directly'}."
         )
-    return dispatch.run(ledger, [packet_id], observer=observer, **options)
+    return session.run(ledger, [packet_id], observer=observer, **options)

@@ -25,7 +25,7 @@ from charter.rules import steering as rules
 from charter.rules.ids import packet_named
 
 if TYPE_CHECKING:
-    from charter.harness.context.run import Observer
+    from charter.harness.context.observer import Observer
 
 AGENT_STOP_SECONDS = 15
 
@@ -145,11 +145,12 @@ def approve(
 
 def _verify(ledger: Ledger, packet_id: str, observer: "Observer | None") -> None:
     """Check a VERIFYING packet, unless a run takes it first or is using its checkout."""
-    from charter.harness.agent.runner_pool import Fleet
+    from charter.harness.agent.runner_pool import RunnerPool
     from charter.harness.context.job import Job
-    from charter.harness.context.run import ACTOR, current_policy, start_run
+    from charter.harness.context.policy import current_policy
+    from charter.harness.context.run import ACTOR, start_run
     from charter.harness.job.loop import work_on
-    from charter.harness.run.placement import Isolation
+    from charter.harness.run.placement import Placement
 
     packet = ledger.read(lambda state: state.packet(packet_id))
     if packet.phase != "VERIFYING" or packet.owner:
@@ -157,13 +158,13 @@ def _verify(ledger: Ledger, packet_id: str, observer: "Observer | None") -> None
     with start_run(ledger, observer) as run, ExitStack() as held:
         require_accepted_settings(ledger, run.git)
         try:
-            target, policy, fleet = Isolation(run, held).prepare(packet), current_policy(ledger), Fleet(run)
+            target, policy = Placement(run, held).prepare(packet), current_policy(ledger)
             ledger.transact(lambda state: attempts.claim(state, packet, run.owner, policy), actor=ACTOR)
         except CharterError as error:
             if error.code not in ("checkout_busy", attempts.Outrun.code):
                 raise
             run.observer.warn(f"{error.message} {packet_id} is checked by a run instead.")
             return
-        work_on(Job(run, packet_id), fleet, target)
-        if fleet.halted:
-            raise fleet.halted
+        work_on(Job(run, packet_id), RunnerPool(run), target)
+        if run.halted:
+            raise run.halted

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from charter.events.errors import CharterError
 from charter.git.target import Target
-from charter.harness.agent.runner_pool import Fleet
+from charter.harness.agent.budget import Budget
 from charter.harness.context.run import OUTAGES, Run
 from charter.packets.views import Packet, packet_view
 from charter.projections.state import Selection, State
@@ -36,7 +36,7 @@ class RunSummary(Struct, kw_only=True):
 
 
 def summarise(
-    run: Run, fleet: Fleet, ids: Sequence[str], target: Target | None, stopped: CharterError | None
+    run: Run, budget: Budget, ids: Sequence[str], target: Target | None, stopped: CharterError | None
 ) -> RunSummary:
     try:
         leave_checkpoint(run.ledger)
@@ -53,8 +53,8 @@ def summarise(
             packets=packets,
             still_queued=state.count(Selection(phases=("PENDING",))),
             needs_person=state.count(Selection(needs_person=True)),
-            cost_usd=round(fleet.spent_usd, 6),
-            requests_without_cost=fleet.unpriced,
+            cost_usd=round(budget.spent_usd, 6),
+            requests_without_cost=budget.requests_without_cost,
             target=target.branch if target else None,
             merge_command=target.merge_command() if target and unmerged else None,
             warnings=run.warnings,

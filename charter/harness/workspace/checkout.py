@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from charter.events.requests import TreeRecorded, WorkspacePrepared
-from charter.git.repository import Git, printable
+from charter.git.repository import Git
 from charter.git.snapshots import snapshot
 from charter.git.target import Target
 from charter.harness.process.capture import scratch_capture, store
@@ -14,6 +14,7 @@ from charter.ledger.core import Ledger
 from charter.ledger.location import locate
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
+from charter.rules.names import printable
 
 
 class Workspace:

@@ -1,6 +1,5 @@
 """Running checks. They run outside any sandbox, and without the request's variables."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
@@ -9,10 +8,10 @@ from charter.events.errors import BadInput
 from charter.events.requests import CheckRun
 from charter.events.work import Check, Work
 from charter.harness.context.run import Run
-from charter.harness.process.launcher import run_shell
+from charter.harness.workspace.checkout_paths import aimed_at
 
 Origin = Literal["test_command", "verification_spec", "charter.toml"]
-Planned = tuple[Check, Origin]
+PlannedCheck = tuple[Check, Origin]
 
 DEFAULT_MINUTES = 60
 # Python trusts a .pyc whose source has the same size and second, so one from a check could judge the next edit.
@@ -28,7 +27,7 @@ def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
         raise BadInput(f"{error}.", "Write it as in .gitignore.") from None
 
 
-def checks_for(work: Work | None, project: Sequence[Check], files: Sequence[str] | None = None) -> list[Planned]:
+def checks_for(work: Work | None, project: Sequence[Check], files: Sequence[str] | None = None) -> list[PlannedCheck]:
     """A packet's checks and then the project's, each once. With `files`, only those whose `paths` they touch."""
     found: dict[Check, Origin] = {}
     for index, check in enumerate(work.checks() if work else ()):
@@ -42,38 +41,22 @@ def checks_for(work: Work | None, project: Sequence[Check], files: Sequence[str]
     ]
 
 
-def _aimed_at(directory: Path, command: str, checkout: Path) -> str:
-    """A command that spells out the checkout's path would test those files. It keeps only what `directory` lacks."""
-    if directory == checkout or str(checkout) not in command:
-        return command
-    from charter.runners.shell import substitute
-
-    def aim(found: re.Match[str]) -> str:
-        below = found[1] or ""
-        return "\0" + below if below != "/.git" and (directory / below[1:]).exists() else found[0]
-
-    marked = re.sub(rf"(?<![\w/.]){re.escape(str(checkout))}(/[\w.-]*)?(?![\w.-])", aim, command)
-    return substitute(marked, "\0", str(directory), "CHARTER_TREE")
-
-
 def run_checks(
     run: Run,
-    checks: Iterable[Planned],
+    checks: Iterable[PlannedCheck],
     directory: Path,
     guard: Callable[[], None],
-    *,
     minutes: float = DEFAULT_MINUTES,
     announce: Callable[[str], None] | None = None,
 ) -> Iterator[CheckRun]:
     """Every run of every check."""
     for check, origin in checks:
-        command = _aimed_at(directory, check.command, run.ledger.root)
+        command = aimed_at(directory, check.command, run.git)
         for retry in range(check.retries + 1):
             if announce:
                 announce(f"{check.type}: {check.command}")
             limit = check.timeout_minutes or minutes
-            finished = run_shell(
-                run,
+            finished = run.launcher.run_shell(
                 command,
                 directory / (check.cwd or ""),
                 limit,
@@ -83,7 +66,8 @@ def run_checks(
             passed = finished.exit_code == 0
             yield CheckRun(
                 type=check.type,
-                command=check.command,
+                command=command,
+                written=check.command if command != check.command else None,
                 origin=origin,
                 required=check.required,
                 passed=passed,

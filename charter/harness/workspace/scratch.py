@@ -10,10 +10,9 @@ from charter.events.errors import CharterError
 from charter.git import worktrees
 from charter.git.repository import Git
 from charter.harness.context.run import Run
-from charter.harness.gates.protected import CONFIGURATION
-from charter.harness.process.launcher import run_shell
 from charter.harness.workspace.checkout import Workspace
 from charter.harness.workspace.checks import matcher
+from charter.harness.workspace.protected import CONFIGURATION
 from charter.ledger.location import worktrees_folder
 
 SETUP_MINUTES = 60
@@ -27,7 +26,9 @@ def set_up(run: Run, folder: Path, commit: str, guard: Callable[[], None], *, se
     """Add a worktree, and run the setup command in it. What that makes or changes is nobody's work."""
     worktree, command = worktrees.add_worktree(run.git, folder, commit), run.ledger.config.worktree.setup
     if command and setup:
-        finished = run_shell(run, command, folder, SETUP_MINUTES, guard, {"CHARTER_CHECKOUT": str(run.ledger.root)})
+        finished = run.launcher.run_shell(
+            command, folder, SETUP_MINUTES, guard, {"CHARTER_CHECKOUT": str(run.ledger.root)}
+        )
         if finished.exit_code != 0:
             said = run.ledger.excerpt(finished.output_blob, 2000).strip()
             raise SetupFailed(

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from charter.events.errors import CharterError
 from charter.events.requests import TreeRecorded
-from charter.git.repository import Change, Git, printable
+from charter.git.repository import Change, Git
 from charter.git.snapshots import snapshot
 from charter.ledger.config import CONFIG_NAME
 from charter.ledger.core import Ledger
 from charter.projections.state import Selection, State
+from charter.rules.names import printable
 
 MAX_PACKETS = 50  # the latest ones
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from charter.git import worktrees
-from charter.git.repository import Git, some_names
+from charter.git.repository import Git
 from charter.git.snapshots import snapshot
 from charter.git.target import Target
 from charter.harness.context.run import Run
@@ -16,6 +16,7 @@ from charter.ledger.location import worktrees_folder
 from charter.ledger.synced import synced_position
 from charter.packets.views import title_of
 from charter.projections.packets import PacketState
+from charter.rules.names import some_names
 
 KEEP_SUFFIX = ".keep"  # beside a worktree whose edits could not be recorded
 

@@ -1,0 +1,73 @@
+"""Publishing a branch for review in place of landing it, and noticing when it has been merged."""
+
+from charter.events.envelope import Event
+from charter.events.packets import Verdict
+from charter.events.requests import BranchPublished, LandingFinished
+from charter.git.repository import Git
+from charter.git.target import Target, Unmovable
+from charter.harness.context.job import Job
+from charter.harness.context.run import ACTOR, Run
+from charter.harness.workspace.worktree import Worktree
+from charter.packets.views import title_of
+from charter.projections.packets import PacketState
+from charter.projections.state import Selection, State
+from charter.rules import phases
+from charter.rules.outcome import Done
+
+PUBLISH_MINUTES = 10
+
+
+def publish(job: Job, worktree: Worktree, verdict: Verdict) -> None:
+    """Hand the branch to the publish command in place of landing it. With no command, it waits as a local branch."""
+    assert verdict.tree
+    commit, output_blob = worktree.commit(job.request_id, verdict.tree), None
+    worktree.git.run("update-ref", f"refs/heads/{worktree.branch}", commit)
+    worktree.target.share(commit, commit)
+    if worktree.target.branch == job.ledger.config.worktree.target and not job.run.git.is_ancestor(
+        worktree.base_commit, "HEAD"
+    ):
+        job.run.warn_once(f"{worktree.branch} also holds the unmerged work on {worktree.target.branch}.")
+    if command := job.ledger.config.worktree.publish:
+        job.step("publishing")
+        job.record()  # the fence, since a publication cannot be taken back
+        variables = {
+            "CHARTER_BRANCH": worktree.branch,
+            "CHARTER_TARGET": worktree.target.branch,
+            "CHARTER_PACKET_ID": job.packet_id,
+            "CHARTER_TITLE": title_of(worktree.packet.work).replace("\0", ""),
+            "CHARTER_SUMMARY": verdict.summary.replace("\0", ""),
+        }
+        finished = job.run.launcher.run_shell(command, worktree.directory, PUBLISH_MINUTES, job.guard, variables)
+        if finished.exit_code != 0:
+            job.run.observer.warn(f"{job.packet_id}: {job.ledger.excerpt(finished.output_blob, 2000).strip()}")
+            raise Unmovable(f"the publish command exited {finished.exit_code}; blob {finished.output_blob} says why.")
+        output_blob = finished.output_blob
+    event = BranchPublished(**job.ids, branch=worktree.branch, commit=commit, output_blob=output_blob)
+    job.decide(lambda state, packet: [event, *phases.conclude(packet, job.request_id, Done(verdict))])
+
+
+def published(state: State) -> list[PacketState]:
+    return [each for each in state.packets(Selection(needs_person=True, phases=("DONE",))) if each.published]
+
+
+def notice_merged(run: Run, target: Target) -> None:
+    """Published work counts as landed once the target has it, by a merge or a squash."""
+    git, tip = run.git, target.tip()
+    for packet in run.ledger.read(published):
+        commit = packet.commit
+        if packet.published and commit:
+            target.obtain(commit)
+        if not (commit and packet.worked and git.resolve(commit)):
+            continue
+        if git.is_ancestor(commit, tip) or _adds_nothing(git, commit, git.tree_of(tip)):
+            event = LandingFinished(packet=packet.id, request=packet.worked, target=target.branch, commit=commit)
+
+            def decide(state: State, event: LandingFinished = event) -> list[Event]:
+                return [event] if state.packet(event.packet).published else []
+
+            run.ledger.transact(decide, actor=ACTOR)
+
+
+def _adds_nothing(git: Git, commit: str, tree: str) -> bool:
+    merged, conflicts = git.transplant(git.tree_of(f"{commit}^"), git.tree_of(commit), tree)
+    return merged == tree and not conflicts

@@ -1,0 +1,104 @@
+"""The events that move a claimed packet through its phases, and the sentence that each gives as its reason."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from charter.events.envelope import Event
+from charter.events.packets import Cause, Phase, PhaseChanged, ResultRecorded, Verdict
+from charter.events.requests import AgentReport, RequestClosed, RequestStatus
+from charter.projections.packets import PacketState
+from charter.projections.state import State
+from charter.rules.attempts import held_back
+from charter.rules.findings import Finding
+from charter.rules.lifecycle import MAX_CRASHES
+from charter.rules.outcome import Block, Done, Fail, Fix, Reopen
+
+MAX_REASON_CHARS = 500
+
+
+def begin_work(packet: str, request: str, reason: str) -> PhaseChanged:
+    return PhaseChanged(packet=packet, request=request, phase="EXECUTING", reason=reason)
+
+
+def begin_checks(packet: str, request: str, report: AgentReport) -> PhaseChanged:
+    reason = {"exit_code": "the agent exited 0", "manual": "closed by hand"}.get(report.via, "the agent reported done")
+    return PhaseChanged(packet=packet, request=request, phase="VERIFYING", reason=reason, crashes=0)
+
+
+def resume_checks(packet: str, request: str) -> list[Event]:
+    """For a packet that was queued again after its agent had finished."""
+    reason = "its agent had finished"
+    checking = PhaseChanged(packet=packet, request=request, phase="VERIFYING", reason=reason)
+    return [begin_work(packet, request, reason), checking]
+
+
+def conclude(
+    packet: PacketState, request: str, outcome: Done | Fix | Reopen | Block | Fail, feedback_blob: str | None = None
+) -> list[Event]:
+    """End an attempt with its outcome. This is the only way for checked work to become DONE."""
+    match outcome:
+        case Done(verdict):
+            return _end(packet, request, "done", "DONE", _done_reason(verdict), verdict=verdict, crashes=0)
+        case Fix(objections, spent):
+            counters: dict[str, Any] = {"fix_iteration": spent, "keep": True, "crashes": 0}
+            return _end(packet, request, "failed", "FIXING", in_words(objections), feedback_blob, **counters)
+        case Reopen(objections):
+            return _end(packet, request, "failed", "PENDING", f"not closed: {in_words(objections)}", feedback_blob)
+        case Block(hold, _) if hold.cause == "children":
+            return _end(packet, request, "done", "BLOCKED", hold.sentence(), cause="children", keep=True, crashes=0)
+        case Block(hold, verdict):
+            return _end(packet, request, "blocked", "BLOCKED", hold.sentence(), verdict=verdict, cause=hold.cause)
+        case Fail(findings, verdict, spent):
+            reason = f"gave up after {spent} attempts: {in_words(findings)}" if spent else in_words(findings)
+            return _end(packet, request, "failed", "FAILED", reason, feedback_blob, verdict=verdict)
+
+
+def interrupt(state: State, packet: PacketState, reason: str, *, crashed: bool = False) -> list[Event]:
+    """Queue a packet again, with its edits and no attempt spent, unless it keeps bringing its runner down."""
+    request = packet.request if packet.request and state.request(packet.request).closed is None else None
+    crashes = packet.crashes + 1 if crashed else packet.crashes
+    if crashes >= MAX_CRASHES:
+        reason = f"{reason}, {crashes} times in a row"
+        verdict = Verdict(status="failed", summary=reason)
+        return _end(packet, request, "failed", "FAILED", reason, verdict=verdict, crashes=crashes)
+    keep = packet.keep or packet.phase == "VERIFYING" or (request is not None and packet.worked == request)
+    return _end(packet, request, "interrupted", "PENDING", reason, crashes=crashes if crashed else None, keep=keep)
+
+
+def in_words(findings: Iterable[Finding]) -> str:
+    return "; ".join(finding.sentence() for finding in findings)
+
+
+def _done_reason(verdict: Verdict) -> str:
+    parts = ["closed by hand"] if verdict.manual else []
+    parts.append("its checks passed" if verdict.verified else f"unverified: {verdict.unverified_reason}")
+    if verdict.outdated_specs:
+        parts.append(f"built on the old version of {', '.join(verdict.outdated_specs)}")
+    return "; ".join(parts)
+
+
+def _end(
+    packet: PacketState,
+    request: str | None,
+    status: RequestStatus,
+    phase: Phase,
+    reason: str,
+    feedback_blob: str | None = None,
+    *,
+    verdict: Verdict | None = None,
+    cause: Cause | None = None,
+    **counters: Any,
+) -> list[Event]:
+    """An attempt's result, the closing of its request with `status`, and the packet's next phase."""
+    reason = " ".join(reason.split())
+    if len(reason) > MAX_REASON_CHARS:
+        reason = reason[: MAX_REASON_CHARS - 1] + "…"
+    events: list[Event] = []
+    if verdict:
+        events.append(ResultRecorded(packet=packet.id, request=request, verdict=verdict))
+    if request:
+        events.append(
+            RequestClosed(packet=packet.id, request=request, status=status, reason=reason, feedback_blob=feedback_blob)
+        )
+    events.append(PhaseChanged(packet=packet.id, phase=phase, reason=reason, request=request, cause=cause, **counters))
+    return events + held_back(packet) if phase == "PENDING" else events
