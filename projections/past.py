@@ -21,6 +21,10 @@ _SORT_COLUMNS = "id, seq, last_seq, phase, priority, created_at, needs_person"
 _NOT_WAITING = "cause IS NOT 'children'"
 
 
+def state_at(now: State, position: Position, segments: Segments) -> State:
+    return now if position.seq == now.position.seq else PastState(now._db, position, segments)
+
+
 class PastState(State):
     """Its temporary tables vanish when the reading transaction is rolled back."""
 

@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct, msgpack
 
 from charter.events.packets import Cause, Phase
-from charter.events.segments import Position, Segments
+from charter.events.segments import Position
 from charter.projections.fold import LedgerState
 from charter.projections.packets import ACTIVE, PacketState
 from charter.projections.requests import RequestState
@@ -203,8 +203,3 @@ class State:
     def ledger(self) -> LedgerState:
         row = self._db.execute("SELECT body FROM meta WHERE name = 'ledger'").fetchone()
         return msgpack.decode(row[0], type=LedgerState) if row else LedgerState()
-
-    def at(self, position: Position, segments: Segments) -> "State":
-        from charter.projections.past import PastState
-
-        return self if position.seq == self.position.seq else PastState(self._db, position, segments)

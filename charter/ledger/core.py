@@ -66,7 +66,10 @@ class Ledger:
         return load_config(self.root)
 
     def reload_settings(self) -> None:
-        self.config = load_config(self.root)
+        self.use_settings(load_config(self.root))
+
+    def use_settings(self, config: Config) -> None:
+        self.config = config
         vars(self).pop("masker", None)
 
     @cached_property
@@ -88,7 +91,9 @@ class Ledger:
                 raise no_ledger(self.location)
             if at is None:
                 return query(state)
-            return query(state.at(position_at(self.log.segments, at, state.position), self.log.segments))
+            from charter.projections.past import state_at
+
+            return query(state_at(state, position_at(self.log.segments, at, state.position), self.log.segments))
 
         with self._thread_lock:
             self.log.refresh()

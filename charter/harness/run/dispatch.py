@@ -17,7 +17,7 @@ from charter.harness.agent.pauses import Pauses, paused
 from charter.harness.agent.roles import agent_for, role_names, role_of, skills_of
 from charter.harness.agent.runner_pool import RunnerPool
 from charter.harness.context.job import Job
-from charter.harness.context.policy import current_policy
+from charter.harness.context.policy import current_policy, policy_of
 from charter.harness.context.run import ACTOR, OUTAGES, Run
 from charter.harness.job.loop import work_on
 from charter.harness.job.start import needs_agent
@@ -30,6 +30,7 @@ from charter.harness.run.preflight import own_logs, require_green_base
 from charter.harness.run.recovery import recover
 from charter.harness.run.scope import Scope
 from charter.harness.workspace.unaccepted_edits import require_accepted_settings
+from charter.ledger.config import load_config
 from charter.ledger.inputs import suggestion
 from charter.projections.packets import PacketState
 from charter.projections.state import State
@@ -118,8 +119,9 @@ class Dispatcher:
         """A watcher lives for days, so after each idle spell it takes up new commits and all of the settings."""
         try:
             require_accepted_settings(self.ledger, self.run.git)
-            self.ledger.reload_settings()
-            self._policy = current_policy(self.ledger)
+            config = load_config(self.ledger.root)
+            self._policy = policy_of(self.ledger, config)  # the last step that can refuse them
+            self.ledger.use_settings(config)
             self.runners.assigner = Assigner(self.ledger.config, self.options)
             self.placement.take_in_base()
         except CharterError as error:

@@ -18,7 +18,7 @@ from charter.harness.job.act import conclude
 from charter.harness.job.judge import judge
 from charter.harness.job.report import take_report
 from charter.harness.run.claims import hand_out, release_expired
-from charter.harness.run.reporting import Reported
+from charter.harness.run.reported import Reported
 from charter.harness.workspace.checkout import Workspace, last_work, open_checkout_late
 from charter.ledger.core import Ledger
 from charter.packets.inbox import Message, not_current

@@ -5,35 +5,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct
-
 from charter.events.errors import BadInput, CharterError
+from charter.harness.run.reported import Reported
 from charter.ledger.core import Ledger
 from charter.ledger.location import locate
 from charter.packets.inbox import Inbox, Message
 from charter.packets.results import WorkResult, result_of
-from charter.packets.views import Packet, RequestInFull
 
 if TYPE_CHECKING:
     from charter.harness.context.observer import Observer
-
-
-class Reported(Struct, kw_only=True):
-    """What came of a report. A run takes it from here unless `packet` is set."""
-
-    request: str
-    status: str  # as reported
-    packet: Packet | None = None
-    next_request: RequestInFull | None = None  # if the checks failed and the claim goes on
-
-    @property
-    def accepted(self) -> bool:
-        return (
-            self.packet is None
-            or self.status != "done"
-            or self.packet.phase == "DONE"
-            or self.packet.cause == "children"
-        )
 
 
 def in_a_run() -> bool:
