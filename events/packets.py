@@ -7,6 +7,8 @@ from charter.events.work import Policy, Work
 
 Phase = Literal["PENDING", "ACCEPTED", "EXECUTING", "VERIFYING", "FIXING", "DONE", "FAILED", "BLOCKED", "CANCELLED"]
 Cause = Literal["question", "permission", "deferred", "commands", "protected", "children", "landing"]
+CheckedIn = Literal["clean_tree", "checkout", "beside_ignored_files"]
+SandboxMode = Literal["off", "auto", "strict"]
 
 
 class Owner(Record, kw_only=True, frozen=True):
@@ -40,6 +42,8 @@ class Verdict(Record, kw_only=True, frozen=True):
     criteria_met: dict[str, bool | None] = {}
     confirmed_by: dict[str, str] = {}
     outdated_specs: tuple[str, ...] = ()  # they changed while it ran, so it is built on their old version
+    checked_in: CheckedIn | None = None  # null if no check ran
+    sandbox: SandboxMode | None = None  # the one that the checks really ran in
 
 
 class PacketCreated(PacketEvent, tag="packet.created", kw_only=True):

@@ -8,6 +8,8 @@ from charter.events.work import CheckType
 
 RequestStatus = Literal["planned", "running", "done", "failed", "blocked", "interrupted", "cancelled"]
 ReportStatus = Literal["done", "failed", "blocked"]
+CheckPurpose = Literal["verdict", "originals", "recheck", "revert"]
+CheckQuestion = Literal["ignored_files", "base", "proof", "confirmation", "suppressions", "other_tests"]
 
 
 class SpecPin(Record, kw_only=True, frozen=True):
@@ -122,14 +124,19 @@ class TreeRecorded(RequestEvent, tag="tree.recorded", kw_only=True):
     commit: str | None = None
     conflicts: tuple[str, ...] = ()
     idle: bool = False
+    unrecordable: tuple[str, ...] = ()  # submodules with edits that the tree lacks
 
 
 class CheckRan(RequestEvent, tag="check.ran", kw_only=True):
-    """A check ran on `tree`: for the verdict, with protected files restored, for `recheck`, or on a revert."""
+    """A check ran on `tree`: for the verdict, with protected files restored, for `recheck`, or on a revert.
+
+    Any other run that a verdict needs has the purpose `originals` too, and says in `question` what it is for.
+    """
 
     tree: str
-    purpose: Literal["verdict", "originals", "recheck", "revert"]
+    purpose: CheckPurpose
     check: CheckRun
+    question: CheckQuestion | None = None
 
 
 class ReviewRecorded(RequestEvent, tag="review.recorded", kw_only=True):

@@ -23,6 +23,8 @@ class Check(Struct, kw_only=True, frozen=True, gc=False):
     retries: int = 0
     criterion: str | None = None
     timeout_minutes: int | float | None = None
+    exclusive: bool = False  # never beside another exclusive check on one machine
+    report: str | None = None  # where it writes JUnit XML
 
 
 class Context(Struct, kw_only=True, frozen=True, gc=False):

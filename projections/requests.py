@@ -38,7 +38,7 @@ def evolve_request(request: RequestState, event: RequestEvent) -> None:
     if type(event) is r.CheckRan:
         if event.purpose == "verdict":
             request.checks += (event.check,)
-        elif event.purpose == "originals":
+        elif event.purpose == "originals" and event.question is None:
             request.originals += (event.check,)
     elif type(event) is r.WorkspacePrepared:
         request.workspace = event

@@ -26,6 +26,7 @@ _SETTINGS = (
     "core.quotePath=false",
     "core.fsync=loose-object,reference",
     "core.fsyncMethod=batch",
+    "submodule.recurse=false",
     "gc.auto=0",
     "maintenance.auto=false",
 )
@@ -58,6 +59,14 @@ class Git:
     def __init__(self, git_dir: Path, work_tree: Path | None = None, env: Mapping[str, str] | None = None) -> None:
         self.git_dir, self.work_tree, self.env = git_dir, work_tree, dict(env or {})
         self.left_out: frozenset[str] = frozenset()  # untracked paths that no snapshot takes
+        self.settings: Sequence[str] = ()
+        self.own_index: Path | None = None
+        self.users_exclusions: Path | None = None  # in place of the exclude files that git would find
+        self.made_by_setup: Path | None = None  # patterns that nothing in the tree can undo
+
+    @property
+    def index(self) -> Path:
+        return self.own_index or self.git_dir / "index"
 
     def run(
         self,
@@ -69,11 +78,17 @@ class Git:
     ) -> subprocess.CompletedProcess[bytes]:
         """Raises GitError unless the exit status is in `ok`. With None, any will do."""
         places = [f"--git-dir={self.git_dir}", *([f"--work-tree={self.work_tree}"] if self.work_tree else [])]
+        index = {"GIT_INDEX_FILE": str(self.own_index)} if self.own_index else {}
         try:
             done = subprocess.run(
-                ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *places, *args],
+                [
+                    "git",
+                    *(word for setting in (*_SETTINGS, *self.settings) for word in ("-c", setting)),
+                    *places,
+                    *args,
+                ],
                 cwd=self.work_tree or self.git_dir,
-                env={**environment(), "GIT_TERMINAL_PROMPT": "0", **self.env, **(env or {})},
+                env={**environment(), "GIT_TERMINAL_PROMPT": "0", **self.env, **index, **(env or {})},
                 input=stdin,
                 stdout=stdout,
                 stderr=subprocess.PIPE,
@@ -115,6 +130,12 @@ class Git:
         """The git directory that all worktrees share."""
         marker = self.git_dir / "commondir"
         return (self.git_dir / marker.read_text().strip()).resolve() if marker.exists() else self.git_dir
+
+    @cached_property
+    def global_exclude_file(self) -> Path:
+        named = self.run("config", "--type=path", "core.excludesFile", ok=None).stdout.rstrip(b"\n")
+        settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+        return Path(os.fsdecode(named)) if named else settings / "git/ignore"
 
     @cached_property
     def _identity(self) -> dict[str, str]:

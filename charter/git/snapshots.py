@@ -7,7 +7,6 @@ from contextlib import suppress
 from charter.git.repository import Git
 from charter.ledger.location import LINK_NAME
 
-EXCLUDE_FILE = "charter-exclude"  # in a worktree's git directory: what its setup command made
 _NEVER = (f"/{LINK_NAME}", "__pycache__/", ".pytest_cache/", ".DS_Store")
 
 
@@ -18,7 +17,7 @@ def snapshot(git: Git, *, nested: bool = False) -> str:
     """
     with git.private_index() as env:
         with suppress(FileNotFoundError):
-            shutil.copy2(git.git_dir / "index", env["GIT_INDEX_FILE"])  # its file times spare hashing every file
+            shutil.copy2(git.index, env["GIT_INDEX_FILE"])  # its file times spare hashing every file
         listed = git.paths("ls-files", "-z", "-v", "--cached", "--modified", "--others", *exclusions(git), env=env)
         _unhide(git, [entry for entry in listed if entry[0] not in "HCM?"], env)
         if any(entry[0] not in "H?" for entry in listed):
@@ -30,6 +29,16 @@ def snapshot(git: Git, *, nested: bool = False) -> str:
         return git.text("write-tree", env=env)
 
 
+def with_edits_to(git: Git) -> str | None:
+    """The index's tree with the edits to its own files, or None if there are none. New files do not count."""
+    if not git.paths("diff-files", "-z", "--name-only", "--ignore-submodules"):
+        return None
+    with git.private_index() as env:
+        shutil.copy2(git.index, env["GIT_INDEX_FILE"])
+        git.run("add", "--update", env=env)
+        return git.text("write-tree", env=env)
+
+
 def _files_in(git: Git, repository: str) -> list[str]:
     assert git.work_tree
     inner = Git(git.work_tree / repository / ".git", git.work_tree / repository, git.env)
@@ -38,9 +47,14 @@ def _files_in(git: Git, repository: str) -> list[str]:
 
 def exclusions(git: Git) -> list[str]:
     """The options with which `ls-files --others` lists what a snapshot takes."""
-    own = git.git_dir / EXCLUDE_FILE
-    options = ["--exclude-standard", *(f"--exclude={name}" for name in _NEVER)]
-    return [*options, f"--exclude-from={own}"] if own.exists() else options
+    options = ["--exclude-standard"]
+    if git.users_exclusions:
+        options = ["--exclude-per-directory=.gitignore", f"--exclude-from={git.users_exclusions}"]
+    never = list(_NEVER)
+    if git.made_by_setup:
+        with suppress(FileNotFoundError):
+            never += os.fsdecode(git.made_by_setup.read_bytes()).splitlines()
+    return [*options, *(f"--exclude={pattern}" for pattern in never)]
 
 
 def _unhide(git: Git, entries: list[str], env: dict[str, str]) -> None:

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from charter.events.errors import BadInput
+from charter.events.packets import SandboxMode
 from charter.events.work import Check, Complexity
 from charter.ledger.inputs import read_text, typed
 from charter.rules.validation import validate_check
@@ -58,14 +59,30 @@ class Price(Struct, kw_only=True, frozen=True):
 class WorktreeSettings(Struct, kw_only=True, frozen=True):
     """Isolation and landing."""
 
-    setup: Annotated[str | None, _doc("A shell command that prepares each new worktree.")] = None
+    setup: Annotated[str | None, _doc("A shell command that prepares a tree for an agent or for checks.")] = None
+    setup_inputs: Annotated[
+        tuple[str, ...] | None,
+        _doc("Patterns of all the files that `setup` depends on. With this key, even empty, its result is reused."),
+    ] = None
+    build_caches: Annotated[
+        tuple[str, ...], _doc("Names of ignored folders that a reused tree keeps from one packet to the next.")
+    ] = ("target",)
     target: Annotated[str, _doc("The branch that work lands on, unless `--into` names another.")] = "charter/landed"
     publish: Annotated[str | None, _doc("A shell command that publishes `$CHARTER_BRANCH`, for `pr` packets.")] = None
     remote: Annotated[str, _doc("The git remote that code travels through when the ledger is shared.")] = "origin"
 
 
+class SandboxSettings(Struct, kw_only=True, frozen=True):
+    """What agents, checks and `setup` can reach. The sandbox is bubblewrap, on Linux."""
+
+    mode: Annotated[
+        SandboxMode,
+        _doc("`auto`: guard the ledger and your repository if possible. `strict`: confine checks too, or do not run."),
+    ] = "off"
+
+
 class Trust(Struct, kw_only=True, frozen=True):
-    """Checks run outside any sandbox, so commands that no person wrote wait for `charter approve`."""
+    """Checks run as you, so commands that no person wrote wait for `charter approve`."""
 
     agent_commands: Annotated[bool, _doc("Run commands in packets that agents create without approval.")] = False
     imported_commands: Annotated[bool, _doc("Run commands in imported packets without approval.")] = False
@@ -99,6 +116,7 @@ class Config(Struct, kw_only=True, frozen=True):
     agents: dict[str, Role] = {}
     prices: dict[str, Price] = {}
     worktree: WorktreeSettings = WorktreeSettings()
+    sandbox: SandboxSettings = SandboxSettings()
     trust: Trust = Trust()
     checkpoints: Checkpoints = Checkpoints()
 

@@ -15,6 +15,7 @@ from charter.events.log import FileLog, remote_of
 from charter.events.segments import Command, Position
 from charter.ledger.blob_text import blob_excerpt, blob_text
 from charter.ledger.config import Config, load_config
+from charter.ledger.descent import started_by
 from charter.ledger.location import Location, locate, no_ledger
 from charter.ledger.masking import Masker
 from charter.ledger.moments import Moment, position_at
@@ -154,7 +155,7 @@ class Ledger:
     def require_writable(self) -> None:
         if self.inside_run:
             raise CharterError(
-                "Inside a run, an agent may only read, `charter report` and `charter add`.",
+                "Inside a run, a check may only read, and an agent may also `charter report` and `charter add`.",
                 "Say what you need in a report with --status blocked.",
                 code="inside_run",
             )
@@ -165,10 +166,8 @@ class Ledger:
 
     @cached_property
     def inside_run(self) -> bool:
-        """Whether this process is an agent of this very ledger. Its tests may have ledgers of their own."""
-        return bool(os.environ.get("CHARTER_INBOX")) and os.environ.get("CHARTER_RUN_LEDGER") == str(
-            self.location.directory
-        )
+        """Whether a run of this very ledger started this process. A project's tests may have ledgers of their own."""
+        return started_by(self.location.directory) is not None
 
     def put(self, content: bytes | str) -> str:
         """Mask and store a blob, and return its name."""

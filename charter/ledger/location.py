@@ -10,6 +10,7 @@ from charter.events.errors import CharterError
 from charter.ledger.config import CONFIG_NAME
 
 LINK_NAME = ".charter"
+LEDGER_NAME = "charter"  # in git's directory. In a job's own repository it is a file with the ledger's path.
 
 
 class Location(Struct, frozen=True):
@@ -32,11 +33,16 @@ def locate(start: Path | str | None = None) -> Location:
         if git_dir := _git_dir(folder / ".git"):
             common = git_dir / "commondir"
             common_dir = (git_dir / _first_line(common)).resolve() if common.exists() else git_dir
-            return Location(override or plain or common_dir / "charter", folder, git_dir, common_dir)
+            return Location(override or plain or _ledger_in(common_dir), folder, git_dir, common_dir)
         if plain:
             return Location(override or plain, folder, None, None)
     root = next((folder for folder in (here, *here.parents) if (folder / CONFIG_NAME).exists()), here)
     return Location(override or root / LINK_NAME, root, None, None)
+
+
+def _ledger_in(git_dir: Path) -> Path:
+    path = git_dir / LEDGER_NAME
+    return Path(_first_line(path)) if path.is_file() else path
 
 
 def _git_dir(marker: Path) -> Path | None:
@@ -64,7 +70,7 @@ def no_ledger(location: Location) -> CharterError:
 
 
 def state_folder() -> Path:
-    """This user's private place for inboxes and worktrees."""
+    """This user's private place for what belongs to no project, such as a shared ledger's password."""
     from platformdirs import user_state_path
 
     folder = user_state_path("charter")
@@ -77,9 +83,13 @@ def copy_id(location: Location) -> str:
     return sha256(os.fsencode(location.directory)).hexdigest()[:10]
 
 
-def worktrees_folder(location: Location) -> Path:
-    """Each name in it ends with the id of the run that made it."""
-    return state_folder() / "worktrees" / copy_id(location)
+def jobs_folder() -> Path:
+    """Where jobs' trees and inboxes go. On macOS too it is where Linux has it: a space in it would break scripts."""
+    from platformdirs.unix import Unix
+
+    folder = Unix("charter").user_state_path
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder.resolve()
 
 
 def live_folder(location: Location, name: str = "") -> Path:

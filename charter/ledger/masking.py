@@ -19,19 +19,28 @@ _PLACE_ENDINGS = ("_FILE", "_PATH", "_DIR", "_SOCK", "_SOCKET", "_HOME", "_URL",
 
 # Ids, hashes, paths and enumerations stay as they are, or the event would lose its meaning.
 _TEXT_FIELDS = {"instruction", "notes", "description", "success_criteria", "references", "files", "directories"}
-_TEXT_FIELDS |= {"reason", "summary", "note", "title", "command", "unverified_reason"}
+_TEXT_FIELDS |= {"reason", "summary", "note", "title", "command", "unverified_reason", "written"}
 _TEXT_FIELDS |= {"criterion", "criteria_met", "confirmed_by"}
+
+
+def holds_secret(name: str, value: str) -> bool:
+    """Whether a variable is to be withheld. A secret that is too short to mask counts too."""
+    return _has_secret_name(name) or bool(secrets_in({name: value}))
+
+
+def _has_secret_name(name: str) -> bool:
+    upper = name.upper()
+    named = any(word in upper for word in _SECRET_WORDS) or not _SECRET_PARTS.isdisjoint(upper.split("_"))
+    return named and not upper.endswith(_PLACE_ENDINGS) and not upper.startswith("GIT_CONFIG_KEY_")
 
 
 def secrets_in(environment: Mapping[str, str]) -> dict[str, str]:
     """Secret-looking values, each with its variable's name."""
     found: dict[str, str] = {}
     for name, value in environment.items():
-        upper = name.upper()
         values = re.findall(r"://[^/\s:@]*:([^/\s@]+)@", value) if "@" in value else []
         values = [f":{each}@" if value.count(each) > 1 else each for each in values]  # it is the user's name too
-        named = any(word in upper for word in _SECRET_WORDS) or not _SECRET_PARTS.isdisjoint(upper.split("_"))
-        if named and not upper.endswith(_PLACE_ENDINGS) and not upper.startswith("GIT_CONFIG_KEY_"):
+        if _has_secret_name(name):
             values += [value.strip(), *map(str.strip, value.splitlines())]  # streams are masked line by line
         found |= {each: name for each in values if len(each) >= MIN_SECRET_CHARS and each.lower() not in _STOCK}
     return found

@@ -55,7 +55,7 @@ def add_checked(ledger: Ledger, drafts: Sequence[Draft]) -> list[str]:
     if ledger.inside_run:
         from charter.packets.inbox import add_through_inbox
 
-        return add_through_inbox(drafts)
+        return add_through_inbox(ledger.location.directory, drafts)
     holds = ledger.is_agent and not ledger.config.trust.agent_commands
     origin = Origin(invoked_by=ledger.actor, trusted=frozenset(commands_of(ledger.config.checks)) if holds else None)
     return add_drafts(ledger, with_specs_checked(ledger, drafts), origin, exact_ids=True)

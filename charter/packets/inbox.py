@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from charter.events import disk
 from charter.events.errors import BadInput, CharterError
+from charter.ledger.descent import started_by
 from charter.packets.results import MAX_FOLLOW_UPS, WorkResult
 from charter.rules.creation import Draft
 
@@ -79,12 +80,20 @@ def _read(path: Path) -> Message | None:
         return None
 
 
-def add_through_inbox(drafts: Sequence[Draft]) -> list[str]:
+def own_inbox(ledger: Path | None) -> tuple[Inbox, str]:
+    """The inbox and the request of the agent that this process belongs to."""
+    ancestor = started_by(ledger)
+    if not (ancestor and ancestor.inbox):
+        raise CharterError("Inside a run, only an agent may report or add packets.", code="inside_run")
+    return Inbox(Path(ancestor.inbox)), ancestor.request
+
+
+def add_through_inbox(ledger: Path, drafts: Sequence[Draft]) -> list[str]:
     """`charter add` inside a run. It waits for the ids."""
     if len(drafts) > MAX_FOLLOW_UPS:
         raise BadInput(f"An attempt may add {MAX_FOLLOW_UPS} packets.", "Hand on fewer, larger packets.")
-    request = os.environ.get("CHARTER_REQUEST_ID", "This request")
-    posted = Inbox(Path(os.environ["CHARTER_INBOX"])).post(Message(drafts=drafts), request)
+    inbox, request = own_inbox(ledger)
+    posted = inbox.post(Message(drafts=drafts), request)
     answer, deadline = posted.with_suffix(".reply"), time.monotonic() + REPLY_SECONDS
     while not answer.exists():
         if not posted.exists():

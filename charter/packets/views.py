@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from charter.events.errors import Unreachable
-from charter.events.packets import Cause, Owner, Phase, Source, Verdict
+from charter.events.packets import Cause, CheckedIn, Owner, Phase, SandboxMode, Source, Verdict
 from charter.events.requests import AgentReport, CheckRun, RequestStatus, SpecPin, Usage
 from charter.events.work import Work
 from charter.ledger.core import Ledger
@@ -71,6 +71,8 @@ class Result(Struct, kw_only=True):
     manual: bool
     request: str | None
     tree: str | None
+    checked_in: CheckedIn | None = None
+    sandbox: SandboxMode | None = None
 
 
 class Packet(Work, kw_only=True, frozen=True):
@@ -272,6 +274,8 @@ def _result(ledger: Ledger, state: State, packet: PacketState) -> Result | None:
         manual=verdict.manual,
         request=packet.verdict_request,
         tree=verdict.tree,
+        checked_in=verdict.checked_in,
+        sandbox=verdict.sandbox,
     )
 
 

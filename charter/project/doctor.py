@@ -1,5 +1,6 @@
 """`charter doctor`: finding set-up problems, and mending those that need no decision."""
 
+import os
 import re
 import subprocess
 from collections.abc import Callable, Iterator
@@ -15,13 +16,15 @@ from charter.events.errors import BadInput, CharterError, LedgerDamaged
 from charter.harness.agent.roles import role_names, role_of, skills_of
 from charter.harness.context.policy import current_policy
 from charter.harness.context.run import start_run
-from charter.harness.run.preflight import editable_installs
+from charter.harness.process.sandbox import mode_in_force, why_unavailable
 from charter.harness.run.recovery import recover
-from charter.harness.workspace.worktree import KEEP_SUFFIX
+from charter.harness.run.salvage import job_folders
+from charter.harness.workspace.editable_installs import editable_installs, environments_on
+from charter.harness.workspace.right_tree import OWN_ENVIRONMENT_ADVICE
 from charter.ledger.config import CONFIG_NAME
 from charter.ledger.core import Ledger
 from charter.ledger.inputs import suggestion
-from charter.ledger.location import LINK_NAME, worktrees_folder
+from charter.ledger.location import LINK_NAME
 from charter.project.creation import link_ledger
 from charter.runners.registry import load_runner
 from charter.signing.checkpoints import configured_key
@@ -41,9 +44,13 @@ def doctor(ledger: Ledger, progress: Callable[[int], None] | None = None) -> lis
     findings = [*_guarded("git", _git()), *_guarded("settings", _settings(ledger))]
     if findings[-1].status == "problem":
         return findings
-    findings += [*_runners(ledger), *_guarded("ledger", _ledger(ledger, progress))]
+    findings += [
+        *_guarded("sandbox", _sandbox(ledger)),
+        *_runners(ledger),
+        *_guarded("ledger", _ledger(ledger, progress)),
+    ]
     if findings[-1].status == "ok" and ledger.projector.writable and not ledger.inside_run:
-        findings += _guarded("recovery", _leftovers(ledger))
+        findings += _guarded("recovery", _recovery(ledger))
     return findings
 
 
@@ -75,11 +82,23 @@ def _settings(ledger: Ledger) -> Iterator[Finding]:
     elif (key := configured_key(ledger)) and not key.is_file():
         yield Finding("settings", "warning", f"No checkpoints are left: {key} is not there.", "Mend `key`.")
     if not config.worktree.setup:
-        for cause in editable_installs(ledger.root, [check.command for check in config.checks]):
-            message = f"{cause} makes a worktree's tests import from the main checkout."
-            yield Finding("settings", "warning", message, "Set `setup` under [worktree].")
+        for install in editable_installs(environments_on(os.environ.get("PATH", ""))):
+            if install.imports_from.is_relative_to(ledger.root) and "site-packages" not in install.imports_from.parts:
+                message = f"{install.file} makes Python import from this checkout, wherever a check runs."
+                yield Finding("settings", "warning", message, OWN_ENVIRONMENT_ADVICE)
     checks = "1 project check" if len(config.checks) == 1 else f"{len(config.checks)} project checks"
     yield Finding("settings", "ok", f"{CONFIG_NAME} is valid: {checks}; roles {', '.join(roles)}")
+
+
+def _sandbox(ledger: Ledger) -> Iterator[Finding]:
+    wanted = ledger.config.sandbox.mode
+    if wanted == "off":
+        yield Finding("sandbox", "ok", f"It is off, and {why_unavailable() or 'bubblewrap is available'}")
+    elif mode_in_force(wanted) == wanted:
+        yield Finding("sandbox", "ok", f"bubblewrap, in the mode {wanted}")
+    else:
+        hint = "Runs go on without one. Install bubblewrap, and allow it to make user namespaces."
+        yield Finding("sandbox", "warning", f"None is available: {why_unavailable()}.", hint)
 
 
 def _runners(ledger: Ledger) -> Iterator[Finding]:
@@ -138,15 +157,13 @@ def _way_out(ledger: Ledger, error: LedgerDamaged) -> str:
     return error.hint if "`charter doctor`" not in error.hint else "Restore it from a backup."
 
 
-def _leftovers(ledger: Ledger) -> Iterator[Finding]:
+def _recovery(ledger: Ledger) -> Iterator[Finding]:
     if link_ledger(ledger.location):
         yield Finding("link", "mended", f"{LINK_NAME} was missing.")
     with start_run(ledger) as run:
         for line in recover(run):
             yield Finding("recovery", "mended", line)
-    for mark in worktrees_folder(ledger.location).glob(f"*{KEEP_SUFFIX}"):
-        if (folder := mark.with_suffix("")).exists():
-            hint = "Copy what you need, then remove it with `git worktree remove --force`."
-            yield Finding("worktree", "warning", f"{folder} holds edits that git could not record.", hint)
-        else:
-            mark.unlink()
+        for folder in job_folders(run):
+            if folder.is_kept:
+                hint = "Copy what you need, then delete that folder."
+                yield Finding("worktree", "warning", f"{folder.path} holds edits that git could not record.", hint)

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from charter.events.packets import CheckedIn, SandboxMode
 from charter.events.requests import AgentReport, CheckRun, ReviewRecorded
 from charter.rules.findings import Doubt, Finding
 
@@ -19,6 +20,8 @@ class Evidence(Struct, kw_only=True):
     must_land: bool = False  # the tree is in a worktree, and differs from the target
     may_fix: bool = True  # false when a person asked only for its checks
     checks: Sequence[CheckRun] = ()  # the last run of each
+    checked_in: CheckedIn | None = None
+    sandbox: SandboxMode | None = None
     review: ReviewRecorded | None = None
     outdated_specs: tuple[str, ...] = ()
     findings: list[Finding] = []
@@ -35,8 +38,12 @@ class Evidence(Struct, kw_only=True):
     def found(self, kind: type[F]) -> list[F]:
         return [finding for finding in self.findings if isinstance(finding, kind)]
 
+    def withdraw(self, kind: type[Finding]) -> None:
+        self.findings[:] = [finding for finding in self.findings if not isinstance(finding, kind)]
+
     def forget_gates(self) -> None:
         """Before the gates look at another tree."""
         self.checks = ()
+        self.checked_in = self.sandbox = None
         self.review = None
         self.findings = []

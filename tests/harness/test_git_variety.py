@@ -36,9 +36,9 @@ def test_a_sparse_checkout_hides_no_edit(repo):
 @pytest.mark.parametrize(
     ("files", "script", "says"),
     [
-        ({".gitignore": "lib/\n"}, "mkdir lib; touch lib/needed", "will not land or be kept: lib/"),
+        ({".gitignore": "lib/\n"}, "mkdir lib; touch lib/needed", "will not land or be kept: lib"),
         ({".gitmodules": ""}, "true", "Submodules are empty"),
-        ({}, "git switch -q charter/landed", "checked out charter/landed"),
+        ({}, "touch new; git stash -qu", "kept under refs/charter/side-work/"),
     ],
 )
 def test_what_a_worktree_cannot_keep_is_named(repo, files, script, says):

@@ -1,6 +1,6 @@
 """Worktrees, the target branch, and the morning after."""
 
-import os
+import shutil
 
 import pytest
 
@@ -126,21 +126,12 @@ def test_a_failing_setup_spends_no_attempt(repo):
     assert len(repo.git("worktree", "list").splitlines()) == 1
 
 
-def test_an_editable_install_of_the_checkout_is_named(repo, tmp_path):
-    link = tmp_path / "venv/lib/python3.11/site-packages/__editable__.app.pth"
-    link.parent.mkdir(parents=True)
-    link.write_text(f"{repo.path}/src\n")
-    repo.add()
-    said = execute(repo, "true", "--worktree", env={"PATH": f"{tmp_path}/venv/bin:{os.environ['PATH']}"}).stderr
-    assert f"An editable install ({link})" in said
-
-
 def test_removing_one_of_three_live_worktrees_harms_no_other(repo, tmp_path):
     packets = [repo.add(f"P{n}", test_command="true") for n in range(3)]
     wait = f"until [ -f {tmp_path}/go ]; do sleep 0.02; done"
-    runner = launch(repo, f"{together(tmp_path, 3)}; {wait}; {OWN_FILE}", "--jobs", "3")
+    runner = launch(repo, f"pwd > {tmp_path}/folder; {together(tmp_path, 3)}; {wait}; {OWN_FILE}", "--jobs", "3")
     pids_in(tmp_path / "met", 3)
-    repo.git("worktree", "remove", "--force", repo.git("worktree", "list").splitlines()[1].split()[0])
+    shutil.rmtree((tmp_path / "folder").read_text().strip())
     (tmp_path / "go").touch()
     assert finish(runner)[0] == 0
     assert sorted(len(repo.packet(each).requests) for each in packets) == [1, 1, 2]

@@ -6,8 +6,9 @@ import shutil
 import time
 from collections.abc import Callable, Sequence
 from io import BytesIO
-from pathlib import Path
 from typing import Any, Literal
+
+from msgspec.structs import replace
 
 from charter.events import disk
 from charter.events.requests import Usage
@@ -15,9 +16,10 @@ from charter.harness.agent.assignment import Assignment
 from charter.harness.agent.prompt import charter_program
 from charter.harness.context.job import Job
 from charter.harness.process.capture import Capture, store
+from charter.harness.process.site import Site
 from charter.harness.process.supervised import STDOUT
 from charter.ledger.core import Ledger
-from charter.ledger.location import live_folder, state_folder
+from charter.ledger.location import jobs_folder, live_folder
 from charter.packets.inbox import MESSAGES, Inbox
 from charter.runners.base import Fault, Launch, Outcome
 from charter.runners.pricing import priced
@@ -34,7 +36,7 @@ class Live:
         self._ledger, self.folder = ledger, live_folder(ledger.location, name)
 
     def create(self, run: str) -> None:
-        inbox = state_folder() / "in" / os.urandom(4).hex()  # short, since clients put sockets in their TMPDIR
+        inbox = jobs_folder() / "in" / os.urandom(4).hex()  # short, since clients put sockets in their TMPDIR
         disk.make_directory(inbox / MESSAGES)
         disk.make_directory(self.folder)
         (self.folder / "inbox").symlink_to(inbox)
@@ -83,7 +85,7 @@ class Execution:
 
     def run(
         self,
-        directory: Path,
+        site: Site,
         checks: Sequence[str],
         minutes: float,
         on_start: Callable[[str], None],
@@ -94,7 +96,7 @@ class Execution:
         blobs = ledger.log.blobs
         shutil.copyfile(blobs.find(self._prompt_blob) or blobs.path(self._prompt_blob), prompt_file)
         launch = Launch(
-            workdir=directory,
+            workdir=site.folder,
             inbox=self.inbox.folder,
             prompt_file=prompt_file,
             charter=charter_program(),
@@ -122,9 +124,10 @@ class Execution:
                 self.ending = "time-out"
             return self.ending == "exit"
 
-        env = self._environment(launch) | invocation.env
+        env = self._environment(launch, site) | invocation.env
+        site = replace(site, inbox=self.inbox.folder, request=self.job.request_id)
         try:
-            with self.job.run.launcher.start(invocation.argv, directory, env, self._take, stdin=prompt_file) as process:
+            with self.job.run.launcher.start(invocation.argv, site, env, self._take, stdin=prompt_file) as process:
                 try:
                     self.started = True
                     on_start(shlex.join(invocation.argv))
@@ -140,11 +143,12 @@ class Execution:
                 fault=Fault(kind="missing", message=self._stderr_tail.decode(errors="replace").strip())
             )
 
-    def _environment(self, launch: Launch) -> dict[str, str]:
+    def _environment(self, launch: Launch, site: Site) -> dict[str, str]:
         job, location = self.job, self.job.ledger.location
-        env = {"PATH": os.pathsep.join([os.environ.get("PATH", os.defpath), str(launch.charter.parent)])}
+        path = job.run.launcher.environment(site).get("PATH", os.defpath)
+        env = {"PATH": os.pathsep.join([path, str(launch.charter.parent)])}
         if location.git_common_dir is None or location.directory != location.git_common_dir / "charter":
-            env["CHARTER_DIR"] = str(location.directory)  # a worktree would not lead to it
+            env["CHARTER_DIR"] = str(location.directory)  # the checkout may not lead to it
         return env | {
             "CHARTER_REQUEST_ID": job.request_id,
             "CHARTER_PACKET_ID": job.packet_id,

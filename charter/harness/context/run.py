@@ -7,6 +7,7 @@ from functools import cached_property
 
 from charter.events.errors import CharterError
 from charter.events.packets import Owner
+from charter.git.own_repository import users_refs
 from charter.git.repository import Git, open_git
 from charter.git.target import Target
 from charter.harness.context.lease import alive
@@ -57,6 +58,11 @@ class Run:
     @cached_property
     def git(self) -> Git:
         return open_git(self.ledger.location, {TAG: self.tag})
+
+    @cached_property
+    def users_refs(self) -> dict[str, str]:
+        """What each job's own repository starts with."""
+        return users_refs(self.git)
 
     @property
     def owner(self) -> Owner:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from charter.events.requests import CheckRan, CheckRun
+from charter.events.requests import CheckRun
+from charter.git.snapshots import with_edits_to
 from charter.harness.gates.submission import Submission
-from charter.harness.workspace.checks import run_checks
-from charter.projections.requests import last_runs
+from charter.harness.workspace.checks import CheckPlace, place_in_checkout
 from charter.rules.findings import Doubt, Finding, Objection
 from charter.rules.names import some_names
 
@@ -15,7 +15,7 @@ class CheckFailed(Objection, frozen=True):
 
     def sentence(self) -> str:
         ending = "ran out of time" if self.check.exit_code is None else f"exited {self.check.exit_code}"
-        return f"`{self.check.command[:200]}` {ending}"
+        return f"`{(self.check.written or self.check.command)[:200]}` {ending}"
 
 
 class FilesKeptChanging(Doubt, frozen=True):
@@ -28,23 +28,30 @@ class FilesKeptChanging(Doubt, frozen=True):
 def checks(submission: Submission) -> Iterator[Finding]:
     """If they change a recorded file, as a formatter does, that tree is recorded and checked once more."""
     evidence = submission.evidence
+    if not submission.checks():
+        return
     if changed := _run(submission):
+        if not submission.checks_in_checkout:
+            submission.workspace.adopt(evidence.tree, changed)
         submission.record(changed)
         if changed := _run(submission):
-            yield FilesKeptChanging(
-                tuple(each.path for each in submission.workspace.git.changes(evidence.tree, changed))
-            )
+            changes = submission.workspace.git.changes(evidence.tree, changed)
+            yield FilesKeptChanging(tuple(change.path for change in changes))
     yield from (CheckFailed(check) for check in evidence.checks if check.required and not check.passed)
 
 
 def _run(submission: Submission) -> str | None:
     """Returns the tree that the checks left, if that is another."""
-    job, workspace, tree = submission.job, submission.workspace, submission.evidence.tree
-    minutes = submission.packet.work.timeout_minutes
-    runs = []
-    for run in run_checks(job.run, submission.checks(), workspace.directory, job.guard, minutes, job.step):
-        runs.append(run)
-        job.record(CheckRan(**job.ids, tree=tree, purpose="verdict", check=run))
-    submission.evidence.checks = last_runs(runs)
-    after = workspace.after_checks(tree) if runs else tree
-    return after if after != tree else None
+    evidence, workspace = submission.evidence, submission.workspace
+    place = _place(submission)
+    evidence.checked_in = "checkout" if submission.checks_in_checkout else "clean_tree"
+    evidence.sandbox = submission.job.run.launcher.sandbox
+    evidence.checks = submission.run_checks(place, submission.checks(), evidence.tree, "verdict")
+    after = workspace.after_checks(evidence.tree) if submission.checks_in_checkout else with_edits_to(place.git)
+    return after if after not in (None, evidence.tree) else None
+
+
+def _place(submission: Submission) -> CheckPlace:
+    if submission.checks_in_checkout:
+        return place_in_checkout(submission.station, submission.workspace.git)
+    return submission.clean_place(submission.evidence.tree)

@@ -2,20 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from charter.events.requests import CheckRan
 from charter.events.work import Policy
-from charter.git import worktrees
 from charter.git.repository import Change
 from charter.harness.context.job import Job
 from charter.harness.gates.submission import Submission
 from charter.harness.workspace.checkout import Workspace
-from charter.harness.workspace.checks import PlannedCheck, run_checks
+from charter.harness.workspace.checks import PlannedCheck
 from charter.harness.workspace.protected import tampered
-from charter.harness.workspace.scratch import scratch_tree
 from charter.harness.workspace.unaccepted_edits import unaccepted_edits
 from charter.ledger.config import CONFIG_NAME
 from charter.projections.packets import PacketState
-from charter.projections.requests import last_runs
 from charter.projections.state import Selection, State
 from charter.rules.findings import Hold
 from charter.rules.names import some_names
@@ -43,7 +39,7 @@ def originals(submission: Submission) -> Iterator[Hold]:
     if any(change.path == CONFIG_NAME for change in own):
         yield SettingsChanged()
         return
-    if not (required := [planned for planned in submission.checks() if planned[0].required]):
+    if not (required := submission.required_checks()):
         return
     authors = {change: other for other, change in _inherited(job, packet, workspace, tree)}
     changes = _protected(job, packet, [*own, *authors])
@@ -65,12 +61,8 @@ def _passes_without(submission: Submission, changes: Sequence[Change], checks: S
     restored = git.overlay(tree, ((change.path, change.old) for change in changes))  # the earliest comes last
     git.keep(restored)
     # Setup sees the new tree, since a new dependency is no tampering.
-    with scratch_tree(job.run, tree, job.guard, like=submission.workspace) as scratch:
-        assert scratch.work_tree
-        worktrees.switch(scratch, scratch.commit(restored, [scratch.text("rev-parse", "HEAD")]))
-        runs = list(run_checks(job.run, checks, scratch.work_tree, job.guard, submission.packet.work.timeout_minutes))
-    job.record(*(CheckRan(**job.ids, tree=restored, purpose="originals", check=run) for run in runs))
-    return all(run.passed for run in last_runs(runs))
+    runs = submission.run_checks(submission.clean_place(restored, setup_from=tree), checks, restored, "originals")
+    return all(run.passed for run in runs)
 
 
 def _protected(job: Job, packet: PacketState, changes: Sequence[Change]) -> list[Change]:

@@ -7,12 +7,10 @@ from charter.harness.agent.execution import Execution, Live
 from charter.harness.agent.intake import report_of
 from charter.harness.agent.prompt import fenced
 from charter.harness.agent.roles import role_of, skills_of
-from charter.harness.agent.runner_pool import RunnerPool
 from charter.harness.context.job import Job
 from charter.harness.context.run import Interrupted
 from charter.harness.gates import criteria as gate
 from charter.harness.gates.submission import Submission
-from charter.harness.workspace.scratch import scratch_tree
 from charter.ledger.long_text import whole_work
 from charter.packets.inbox import Reply
 from charter.packets.results import WorkResult, result_in
@@ -30,13 +28,13 @@ def reviewer(submission: Submission) -> Iterator[Objection]:
     evidence, agent = submission.evidence, submission.policy.reviewer
     unproven = [each for each in submission.packet.work.success_criteria if not checks_of(each, evidence.checks)]
     if agent and unproven and not evidence.by_hand:
-        submission.review = submission.review or _review(submission.job, submission.runners, agent, unproven, evidence)
+        submission.review = submission.review or _review(submission, agent, unproven)
         evidence.review = submission.review
         yield from gate.criteria(submission)
 
 
-def _review(job: Job, runners: RunnerPool, agent: str, criteria: list[str], evidence: Evidence) -> ReviewRecorded:
-    packet = job.packet()
+def _review(submission: Submission, agent: str, criteria: list[str]) -> ReviewRecorded:
+    job, runners, packet, evidence = submission.job, submission.runners, submission.packet, submission.evidence
     assignment = runners.assigner.assign(agent, packet.work.complexity, own_runner_first=True)
     runners.pauses.wait_for(assignment.name, job.guard)
     prompt = job.ledger.masker.mask_text(_prompt(job, agent, criteria, evidence))
@@ -56,10 +54,10 @@ def _review(job: Job, runners: RunnerPool, agent: str, criteria: list[str], evid
         return len(reports) > before
 
     try:
-        with scratch_tree(job.run, evidence.tree, job.guard, setup=False) as scratch:
-            assert scratch.work_tree
-            minutes = packet.work.timeout_minutes
-            execution.run(scratch.work_tree, (), minutes, lambda _: job.step(f"{agent} is reviewing"), read_inbox)
+        copy = submission.station.review_tree
+        copy.prepare(evidence.tree, job.run.git.commit(evidence.tree), with_setup=False)
+        minutes = packet.work.timeout_minutes
+        execution.run(copy.site("agent"), (), minutes, lambda _: job.step(f"{agent} is reviewing"), read_inbox)
         read_inbox()
         output_blob = live.blobs()["output_blob"]
     finally:

@@ -6,11 +6,12 @@ from charter.events.packets import Cause, Verdict
 from charter.events.work import Policy
 from charter.git.target import Unmovable
 from charter.harness.context.job import Job
+from charter.harness.gates.submission import Submission
 from charter.harness.job.feedback import store_feedback
 from charter.harness.landing.land import land
 from charter.harness.landing.lock import LandingLock
 from charter.harness.landing.publish import publish
-from charter.harness.workspace.checkout import Workspace
+from charter.harness.workspace.station import Station
 from charter.harness.workspace.worktree import Worktree
 from charter.rules import phases
 from charter.rules.evidence import Evidence
@@ -27,14 +28,15 @@ class CannotLand(Hold, frozen=True):
         return f"{self.problem} {self.hint}"
 
 
-def act(job: Job, decided: Outcome, evidence: Evidence, workspace: Workspace, lock: LandingLock) -> Outcome | None:
+def act(submission: Submission, decided: Outcome, lock: LandingLock) -> Outcome | None:
     """Returns the outcome that was recorded, or None if the target moved before the work could land."""
+    job, workspace, evidence = submission.job, submission.workspace, submission.evidence
     if not isinstance(decided, Land):
         return _record(job, decided, evidence)
     assert isinstance(workspace, Worktree)
     lock.take(workspace.target)
     try:
-        return Done(decided.verdict) if _deliver(job, workspace, decided.verdict) else None
+        return Done(decided.verdict) if _deliver(job, workspace, submission.station, decided.verdict) else None
     except Unmovable as error:
         evidence.findings.append(CannotLand(error.message, error.hint))
         return conclude(job, evidence)
@@ -46,10 +48,10 @@ def conclude(job: Job, evidence: Evidence) -> Outcome:
     return _record(job, outcome(packet, packet.policy or Policy(), evidence), evidence)
 
 
-def _deliver(job: Job, worktree: Worktree, verdict: Verdict) -> bool:
+def _deliver(job: Job, worktree: Worktree, station: Station, verdict: Verdict) -> bool:
     if job.packet().work.expected_output.type != "pr":
         return land(job, worktree, verdict)
-    publish(job, worktree, verdict)
+    publish(job, worktree, station, verdict)
     return True
 
 

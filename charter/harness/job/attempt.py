@@ -6,6 +6,7 @@ from typing import ClassVar
 from charter.events.envelope import Event
 from charter.events.packets import Cause
 from charter.events.requests import AgentReport, ReportStatus, RequestExited, RequestReported, RequestStarted
+from charter.git.repository import GitError
 from charter.harness.agent import intake
 from charter.harness.agent.execution import Execution, Live
 from charter.harness.agent.planning import planning_events, prepare_request
@@ -13,7 +14,9 @@ from charter.harness.agent.runner_pool import RunnerPool
 from charter.harness.context.job import Job
 from charter.harness.context.run import Interrupted
 from charter.harness.job.report import first_evidence, take_report
+from charter.harness.process.site import Site
 from charter.harness.workspace.checkout import Workspace, last_work
+from charter.harness.workspace.station import Station
 from charter.packets.results import result_in
 from charter.projections.packets import PacketState
 from charter.rules import attempts, phases
@@ -46,14 +49,16 @@ class PermissionRefused(Hold, frozen=True):
         return f"the client refused permission for {', '.join(self.tools)} ({self.summary})"
 
 
-def attempt(job: Job, workspace: Workspace, runners: RunnerPool, on_start: OnStart) -> Evidence:
+def attempt(job: Job, workspace: Workspace, station: Station, runners: RunnerPool, on_start: OnStart) -> Evidence:
     packet = job.packet()
+    site = workspace.enter(station)
     execution = _plan(job, workspace, runners, packet)
     try:
-        _execute(job, workspace, execution, packet, on_start)
+        _execute(job, workspace, site, execution, on_start)
         report = _report(job, runners, execution)
     finally:
-        if not execution.started or job.request().exited:  # or else recovery still needs these files
+        is_preserved = job.request().exited and not (workspace.unrecorded and workspace.directory.is_dir())
+        if not execution.started or is_preserved:  # or else recovery still needs these files
             execution.live.remove()
     if report is None:
         timed_out = TimedOut(packet.work.timeout_minutes)
@@ -74,8 +79,8 @@ def _plan(job: Job, workspace: Workspace, runners: RunnerPool, packet: PacketSta
     return Execution(job, live, assignment, planned.agent, planned.prompt_blob)
 
 
-def _execute(job: Job, workspace: Workspace, execution: Execution, packet: PacketState, on_start: OnStart) -> None:
-    planned, assignment = job.request().planned, execution.assignment
+def _execute(job: Job, workspace: Workspace, site: Site, execution: Execution, on_start: OnStart) -> None:
+    packet, planned, assignment = job.packet(), job.request().planned, execution.assignment
 
     def started(command: str) -> None:
         blob = job.ledger.put(command)
@@ -93,7 +98,7 @@ def _execute(job: Job, workspace: Workspace, execution: Execution, packet: Packe
     commands = [check.command for check in (*packet.work.checks(), *(packet.policy.checks if packet.policy else ()))]
     minutes = packet.work.timeout_minutes
     try:
-        execution.run(workspace.directory, commands, minutes, started, lambda: intake.drain(job, execution.inbox))
+        execution.run(site, commands, minutes, started, lambda: intake.drain(job, execution.inbox))
     finally:
         if execution.started:
             _preserve(job, workspace, execution)
@@ -119,9 +124,13 @@ def _preserve(job: Job, workspace: Workspace, execution: Execution) -> None:
     exists = workspace.directory.is_dir() and workspace.git.git_dir.is_dir()
     try:
         if exists:
-            for surprise in workspace.surprises():
+            for surprise in workspace.surprises(job.request_id):
                 job.run.observer.warn(f"{job.packet_id}: {surprise}.")
             events.append(workspace.record(job.request_id, workspace.snapshot()))
+    except GitError as error:
+        if not workspace.target:  # the next packet there would take these edits for the user's own
+            job.run.halt(error)
+        raise
     finally:
         job.preserve(*events)
     workspace.unrecorded = not exists

@@ -16,17 +16,21 @@ from charter.harness.context.run import Interrupted
 from charter.harness.job.attempt import Crashed, OnStart, attempt
 from charter.harness.job.judge import judge
 from charter.harness.job.start import needs_agent, open_workspace, resume
+from charter.harness.workspace.station import open_station
 from charter.rules.attempts import Fenced
 from charter.rules.outcome import Fix
 
 
 def _loop(job: Job, runners: RunnerPool, target: Target | None, on_start: OnStart) -> None:
-    with closing(open_workspace(job, target)) as workspace:
-        evidence = attempt(job, workspace, runners, on_start) if needs_agent(job.packet()) else resume(job, workspace)
-        while isinstance(judge(job, workspace, runners, evidence), Fix):
+    with open_station(job.run, job.guard) as station, closing(open_workspace(job, station, target)) as workspace:
+        if needs_agent(job.packet()):
+            evidence = attempt(job, workspace, station, runners, on_start)
+        else:
+            evidence = resume(job, workspace)
+        while isinstance(judge(job, workspace, station, runners, evidence), Fix):
             _require_runner(job, runners)
             workspace.next_attempt(job.packet())
-            evidence = attempt(job, workspace, runners, on_start)
+            evidence = attempt(job, workspace, station, runners, on_start)
 
 
 def work_on(job: Job, runners: RunnerPool, target: Target | None, on_start: OnStart = None) -> None:

@@ -8,6 +8,7 @@ from charter.harness.context.job import Job
 from charter.harness.context.run import Interrupted
 from charter.harness.job.report import first_evidence
 from charter.harness.workspace.checkout import Workspace, checkout_at, last_work, open_checkout
+from charter.harness.workspace.station import Station
 from charter.harness.workspace.worktree import open_worktree
 from charter.ledger.long_text import short_text
 from charter.projections.packets import PacketState
@@ -22,14 +23,14 @@ def needs_agent(packet: PacketState) -> bool:
     return packet.phase not in ("VERIFYING", "BLOCKED") and not packet.only_checks_left
 
 
-def open_workspace(job: Job, target: Target | None) -> Workspace:
+def open_workspace(job: Job, station: Station, target: Target | None) -> Workspace:
     """Finished work is checked where it was made."""
     packet = job.packet()
     if not needs_agent(packet) and not packet.awaited_children:
-        return _reopen(job, packet)
+        return _reopen(job, station, packet)
     job.step("preparing a worktree" if target else "recording the checkout")
     if target:
-        return open_worktree(job.run, packet, target, job.guard)
+        return open_worktree(station, packet, target)
     return open_checkout(job.ledger, job.run.git, packet)
 
 
@@ -43,11 +44,11 @@ def resume(job: Job, workspace: Workspace) -> Evidence:
     return first_evidence(job)
 
 
-def _reopen(job: Job, packet: PacketState) -> Workspace:
+def _reopen(job: Job, station: Station, packet: PacketState) -> Workspace:
     last = last_work(job.ledger, packet)
     assert last and last.workspace
     if last.workspace.target:
-        return open_worktree(job.run, packet, job.run.target(last.workspace.target), job.guard, exact=True)
+        return open_worktree(station, packet, job.run.target(last.workspace.target), exact=True)
     git = checkout_at(job.ledger, job.run.git, last.workspace.directory)
     if not git or (job.ledger.log.remote and last.recorded and not git.has_trees(last.recorded.tree)):
         raise Interrupted(f"its edits are in {last.workspace.directory}, which is not here")

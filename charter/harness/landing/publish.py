@@ -3,10 +3,12 @@
 from charter.events.envelope import Event
 from charter.events.packets import Verdict
 from charter.events.requests import BranchPublished, LandingFinished
+from charter.git.own_repository import share_repository
 from charter.git.repository import Git
 from charter.git.target import Target, Unmovable
 from charter.harness.context.job import Job
 from charter.harness.context.run import ACTOR, Run
+from charter.harness.workspace.station import Station
 from charter.harness.workspace.worktree import Worktree
 from charter.packets.views import title_of
 from charter.projections.packets import PacketState
@@ -17,7 +19,7 @@ from charter.rules.outcome import Done
 PUBLISH_MINUTES = 10
 
 
-def publish(job: Job, worktree: Worktree, verdict: Verdict) -> None:
+def publish(job: Job, worktree: Worktree, station: Station, verdict: Verdict) -> None:
     """Hand the branch to the publish command in place of landing it. With no command, it waits as a local branch."""
     assert verdict.tree
     commit, output_blob = worktree.commit(job.request_id, verdict.tree), None
@@ -37,7 +39,10 @@ def publish(job: Job, worktree: Worktree, verdict: Verdict) -> None:
             "CHARTER_TITLE": title_of(worktree.packet.work).replace("\0", ""),
             "CHARTER_SUMMARY": verdict.summary.replace("\0", ""),
         }
-        finished = job.run.launcher.run_shell(command, worktree.directory, PUBLISH_MINUTES, job.guard, variables)
+        folder = station.check_tree
+        folder.prepare(verdict.tree, commit)
+        share_repository(folder.git)
+        finished = job.run.launcher.run_shell(command, folder.site("publish"), variables, PUBLISH_MINUTES, job.guard)
         if finished.exit_code != 0:
             job.run.observer.warn(f"{job.packet_id}: {job.ledger.excerpt(finished.output_blob, 2000).strip()}")
             raise Unmovable(f"the publish command exited {finished.exit_code}; blob {finished.output_blob} says why.")

@@ -8,8 +8,8 @@ from charter.harness.context.run import ACTOR, Run
 from charter.harness.landing.land import carry_out
 from charter.harness.landing.lock import LandingLock
 from charter.harness.workspace.checkout import last_work
-from charter.harness.workspace.checks import checks_for, run_checks
-from charter.harness.workspace.scratch import scratch_tree
+from charter.harness.workspace.checks import checks_for, clean_place
+from charter.harness.workspace.station import open_station
 from charter.harness.workspace.worktree import trailers
 from charter.ledger.core import Ledger
 from charter.packets.views import title_of
@@ -36,7 +36,7 @@ def land_revert(run: Run, packet: PacketState) -> str | None:
     ledger, git, target = run.ledger, run.git, run.target(landed_on(run.ledger, packet))
     ids = Job(run, packet.id, packet.worked or "").ids
     again = f"run `charter cancel {packet.id} --revert` again"
-    with LandingLock(run.guard) as lock:
+    with LandingLock(run.guard) as lock, open_station(run, run.guard) as station:
         lock.take(target)
         while True:
             tip = target.tip()
@@ -51,10 +51,8 @@ def land_revert(run: Run, packet: PacketState) -> str | None:
             if tree == onto:
                 return None
             git.keep(tree)
-            with scratch_tree(run, tree, run.guard) as scratch:
-                assert scratch.work_tree
-                checks = checks_for(None, ledger.config.checks, [change.path for change in git.changes(onto, tree)])
-                runs = list(run_checks(run, checks, scratch.work_tree, run.guard))
+            checks = checks_for(None, ledger.config.checks, [change.path for change in git.changes(onto, tree)])
+            runs = list(clean_place(station, tree, tip).run(checks)) if checks else []
             _append(run, packet, *(CheckRan(**ids, tree=tree, purpose="revert", check=each) for each in runs))
             if failed := next((each for each in last_runs(runs) if each.required and not each.passed), None):
                 said = ledger.excerpt(failed.output_blob, 2000).strip()

@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from charter.events.packets import SandboxMode
 from charter.harness.process.capture import scratch_capture, store
 from charter.harness.process.environment import TAG, inherited_environment
+from charter.harness.process.site import Site
 from charter.ledger.core import Ledger
+from charter.ledger.descent import Ancestor
 
 if TYPE_CHECKING:
     from charter.harness.process.supervised import Process
@@ -22,27 +25,53 @@ class Finished(Struct):
 
 
 class Launcher:
+    """It loads the sandbox and psutil only when it starts something, since `charter claim` never does."""
+
     def __init__(self, ledger: Ledger, tag: str) -> None:
         self._ledger = ledger
         self._tag = tag
 
+    @property
+    def sandbox(self) -> SandboxMode:
+        """The mode that is really used. Raises if the settings demand a sandbox and there is none."""
+        from charter.harness.process.sandbox import mode_in_force
+
+        return mode_in_force(self._ledger.config.sandbox.mode)
+
+    def environment(self, site: Site) -> dict[str, str]:
+        return {**inherited_environment(self._ledger.log), **site.variables}
+
     def start(
         self,
         argv: Sequence[str],
-        cwd: Path,
+        site: Site,
         variables: Mapping[str, str],
         sink: Callable[[int, bytes], object],
         *,
+        cwd: Path | None = None,
         stdin: Path | None = None,
         merge: bool = False,
     ) -> "Process":
-        from charter.harness.process.supervised import Process  # it loads psutil, which `claim` does without
+        from charter.harness.process import sandbox
+        from charter.harness.process.supervised import Process
 
-        env = {**inherited_environment(self._ledger.log), **variables, TAG: self._tag}
-        return Process(argv, cwd, env, sink, stdin=stdin, merge=merge)
+        location, env = self._ledger.location, {**self.environment(site), **variables}
+        ancestor = Ancestor()
+        if site.role != "publish":  # that command is the user's own, and acts for them
+            ancestor = Ancestor(str(location.directory), str(site.inbox or ""), site.request)
+            if (mode := self.sandbox) != "off":
+                argv = [*sandbox.sandbox_command(mode, site, location, ()), *argv]
+                env = sandbox.strict_environment(env, site) if sandbox.is_strict(mode, site) else env
+        return Process(argv, cwd or site.folder, env | {TAG: self._tag}, ancestor, sink, stdin=stdin, merge=merge)
 
     def run_shell(
-        self, command: str, cwd: Path, minutes: float, guard: Callable[[], None], variables: Mapping[str, str]
+        self,
+        command: str,
+        site: Site,
+        variables: Mapping[str, str],
+        minutes: float,
+        guard: Callable[[], None],
+        cwd: Path | None = None,
     ) -> Finished:
         """Run a user's command to its end, and store its output."""
         start = time.monotonic()
@@ -51,11 +80,11 @@ class Launcher:
             guard()
             return time.monotonic() - start < minutes * 60
 
-        if not cwd.is_dir():
+        if not (cwd := cwd or site.folder).is_dir():
             return Finished(127, 0, self._ledger.put(f"The folder {cwd} does not exist.\n"))
         with scratch_capture(self._ledger) as capture:
             argv = ["/bin/sh", "-c", command]
-            with self.start(argv, cwd, variables, lambda _, data: capture.add(data), merge=True) as process:
+            with self.start(argv, site, variables, lambda _, data: capture.add(data), cwd=cwd, merge=True) as process:
                 exited = process.wait(go_on)
             duration_ms = int((time.monotonic() - start) * 1000)
             if not exited:

@@ -13,6 +13,7 @@ from typing import Self
 import psutil
 
 from charter.harness.process.environment import TAG
+from charter.ledger.descent import Ancestor, is_supervisor
 
 POLL_SECONDS = 0.05
 TERM_SECONDS = 3  # between SIGTERM and SIGKILL
@@ -29,6 +30,7 @@ class Process:
         argv: Sequence[str],
         cwd: Path,
         env: Mapping[str, str],
+        ancestor: Ancestor,
         sink: Callable[[int, bytes], object],
         *,
         stdin: Path | None = None,
@@ -42,7 +44,7 @@ class Process:
         try:
             with open(stdin or os.devnull, "rb") as source:
                 self._supervisor = subprocess.Popen(
-                    [sys.executable, "-I", "-S", _SUPERVISOR, str(writing), *argv],
+                    [sys.executable, "-I", "-S", _SUPERVISOR, *ancestor.words(), str(writing), *argv],
                     cwd=cwd,
                     env={**env, TAG: self._tag, "PWD": str(cwd)},
                     stdin=source,
@@ -141,6 +143,6 @@ def _find(is_doomed: Callable[[str], bool], known: set[psutil.Process]) -> list[
 
 def _is_supervisor(process: psutil.Process) -> bool:
     try:
-        return process.cmdline()[3:4] == [_SUPERVISOR]
+        return is_supervisor(process.cmdline())
     except psutil.Error:
         return False

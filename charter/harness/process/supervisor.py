@@ -1,6 +1,9 @@
 """A script that runs one command and adopts its orphans, so that all it started can be found and ended.
 
-Usage: supervisor.py STATUS_FD PROGRAM ARGS... It writes the exit code to STATUS_FD, and exits with the last descendant.
+Usage: supervisor.py MARK LEDGER INBOX REQUEST STATUS_FD PROGRAM ARGS...
+
+It writes the exit code to STATUS_FD, and exits with the last descendant. The first four words are only there for its
+descendants to read, in `ledger/descent.py`.
 """
 
 import os
@@ -38,5 +41,5 @@ def supervise(status_fd: int, argv: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    supervise(int(sys.argv[1]), sys.argv[2:])
+    supervise(int(sys.argv[5]), sys.argv[6:])
     os._exit(0)

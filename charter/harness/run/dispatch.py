@@ -58,6 +58,7 @@ class Dispatcher:
 
     def _get_ready(self, names: Sequence[str]) -> None:
         ledger, options = self.ledger, self.options
+        self._require_sandbox()
         self.run.git.left_out = own_logs(ledger.root)
         self.recover()
         require_accepted_settings(ledger, self.run.git)
@@ -67,6 +68,11 @@ class Dispatcher:
         self.placement.decide(several=self._several)
         if options.jobs > 1 and self._several and not self.placement.in_worktrees:
             self.run.observer.warn("Without worktrees, packets run one at a time.")
+
+    def _require_sandbox(self) -> None:
+        wanted = self.ledger.config.sandbox.mode
+        if self.run.launcher.sandbox != wanted:
+            self.run.observer.notice("This run has no sandbox. `charter doctor` says why.")
 
     def loop(self) -> CharterError | None:
         """Returns why it stopped early, if it did."""

@@ -20,6 +20,7 @@ from charter.harness.job.report import take_report
 from charter.harness.run.claims import hand_out, release_expired
 from charter.harness.run.reported import Reported
 from charter.harness.workspace.checkout import Workspace, last_work, open_checkout_late
+from charter.harness.workspace.station import open_station
 from charter.ledger.core import Ledger
 from charter.packets.inbox import Message, not_current
 from charter.packets.queries import get_packet, get_request
@@ -143,7 +144,8 @@ def _judge(
     try:
         evidence = take_report(job)
         if verify:
-            return isinstance(judge(job, workspace, RunnerPool(job.run), evidence), Fix)
+            with open_station(job.run, job.guard) as station:
+                return isinstance(judge(job, workspace, station, RunnerPool(job.run), evidence), Fix)
         evidence.findings.append(ChecksSkipped())
         conclude(job, evidence)
         return False

@@ -9,6 +9,7 @@ from charter.git.worktrees import branch_of
 from charter.harness.context.run import Run
 from charter.harness.landing import publish
 from charter.harness.run import claims, preflight
+from charter.harness.run.salvage import require_recorded_checkout
 from charter.harness.workspace.checkout import last_work
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
@@ -59,8 +60,6 @@ class Placement:
                 return None
             run.warn_once(f"{packet.id} will not see the edits of {missing}, which are uncommitted in your checkout.")
         if self.in_worktrees or kept_elsewhere or (self._wanted is None and self._needs_worktree(packet)):
-            commands = [check.command for check in (*packet.work.checks(), *run.ledger.config.checks)]
-            preflight.warn_of_editable_install(run, commands)
             return self._open_target()
         self._take_checkout()
         return None
@@ -119,6 +118,7 @@ class Placement:
                 raise CharterError(
                     "Another run is using this checkout.", "Wait for it, or use --worktree.", code="checkout_busy"
                 )
+            require_recorded_checkout(self._run)
             self._has_checkout = True
             if others := self._run.ledger.read(claims.claimed_by_hand):
                 names = some_names([each.id for each in others])

@@ -1,10 +1,7 @@
 """What a run makes sure of before it dispatches: that the base is green, and what the agents will not see."""
 
 import os
-import re
-import site
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -15,32 +12,31 @@ from charter.git.repository import Git
 from charter.git.snapshots import snapshot
 from charter.git.target import Target
 from charter.harness.context.run import ACTOR, Run
-from charter.harness.workspace.checks import checks_for, run_checks
-from charter.harness.workspace.scratch import scratch_tree
+from charter.harness.workspace.checks import checks_for, clean_place, place_in_checkout
+from charter.harness.workspace.station import open_station
 from charter.ledger.config import CONFIG_NAME
 from charter.projections.requests import last_runs
 from charter.rules.names import some_names
-
-_EDITABLE = ("*.pth", "__editable__*.py", "_editable_impl_*.py", "*.egg-link")
 
 
 def require_green_base(run: Run, target: Target | None) -> None:
     """Otherwise every packet would spend all of its attempts on a failure that is not its own."""
     ledger = run.ledger
-    if not (checks := [each for each in checks_for(None, ledger.config.checks) if each[0].required]):
+    if not (checks := [each for each in checks_for(None, ledger.config.checks) if each.check.required]):
         return
     run.observer.notice("Running the project's checks on the base.")
     tree = run.git.tree_of(target.tip()) if target else snapshot(run.git)
-    with ExitStack() as stack:
-        folder = stack.enter_context(scratch_tree(run, tree, run.guard)).work_tree if target else None
-        runs = list(run_checks(run, checks, folder or ledger.root, run.guard))
+    with open_station(run, run.guard) as station:
+        is_clean = target or ledger.config.worktree.setup
+        place = clean_place(station, tree) if is_clean else place_in_checkout(station, run.git)
+        runs = list(place.run(checks))
     run.git.keep(tree)
     ledger.transact(lambda state: [BaseChecked(run=run.id, tree=tree, check=each) for each in runs], actor=ACTOR)
     if failed := next((each for each in last_runs(runs) if not each.passed), None):
         said = ledger.excerpt(failed.output_blob, 3000).strip()
-        place = f"a fresh worktree of {target.branch}" if target else "the checkout"
+        where = f"a fresh worktree of {target.branch}" if target else "the checkout"
         raise CharterError(
-            f"The project's own check `{failed.command}` already fails on {place}.\n{said}".strip(),
+            f"The project's own check `{failed.command}` already fails on {where}.\n{said}".strip(),
             "Mend that first, or go on with --allow-red. The queue is intact.",
             code="base_red",
         )
@@ -69,28 +65,3 @@ def own_logs(root: Path) -> frozenset[str]:
             if pid == os.getpid() or (os.getpgid(pid) == os.getpgrp() and psutil.Process(pid).name() == "tee"):
                 paths += [Path(file.path) for file in psutil.Process(pid).open_files() if file.fd > 0]
     return frozenset(str(path.relative_to(root)) for path in paths if path.is_relative_to(root))
-
-
-def editable_installs(root: Path, commands: Iterable[str]) -> Iterator[str]:
-    """What makes Python import from the checkout, wherever it runs."""
-    if any(Path(each).is_relative_to(root) for each in os.environ.get("PYTHONPATH", "").split(os.pathsep)):
-        yield "PYTHONPATH"
-    programs = [word for command in commands for word in re.findall(r"/[^\s'\";|&]+/bin/", command)]
-    bins = [*os.environ.get("PATH", "").split(os.pathsep), *programs]
-    folders = [
-        each for name in bins if os.path.isabs(name) for each in Path(name).parent.glob("lib/python3*/*-packages")
-    ]
-    pattern = re.compile(re.escape(os.fsencode(root)) + rb"""(?:[/'"\r\n]|\Z)""")
-    for folder in dict.fromkeys([*folders, Path(site.getusersitepackages())]):
-        for file in (each for name in _EDITABLE for each in folder.glob(name)):
-            if os.access(file, os.R_OK) and pattern.search(file.read_bytes()):
-                yield str(file)
-
-
-def warn_of_editable_install(run: Run, commands: Iterable[str]) -> None:
-    if not run.ledger.config.worktree.setup and (cause := next(editable_installs(run.ledger.root, commands), None)):
-        run.warn_once(
-            f"An editable install ({cause}) makes Python import from {run.ledger.root}, so checks in a worktree may "
-            "test that code instead of the agent's. Give each worktree its own environment with `setup` under "
-            "[worktree] in charter.toml."
-        )

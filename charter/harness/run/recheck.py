@@ -9,9 +9,9 @@ from charter.events.requests import CheckRun
 from charter.events.work import Check
 from charter.harness.context.observer import Observer
 from charter.harness.context.run import start_run
-from charter.harness.workspace.checkout import Workspace
-from charter.harness.workspace.checks import PlannedCheck, run_checks
-from charter.harness.workspace.scratch import scratch_tree
+from charter.harness.workspace.checks import PlannedCheck, clean_place
+from charter.harness.workspace.ignored_files import Loan, ignored_in
+from charter.harness.workspace.station import open_station
 from charter.ledger.core import Ledger
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
@@ -20,7 +20,7 @@ from charter.projections.requests import RequestState
 def run_recorded_checks(
     ledger: Ledger, packet: PacketState, request: RequestState, observer: Observer | None = None
 ) -> list[CheckRun]:
-    """Every run of the checks that judged a request's tree, in a scratch worktree. This appends nothing."""
+    """Every run of the checks that judged a request's tree, in a clean tree. This appends nothing."""
     assert request.recorded and request.workspace
     tree, prepared = request.recorded.tree, request.workspace
     known = {(c.command, c.cwd): c for c in (*(packet.policy.checks if packet.policy else ()), *packet.work.checks())}
@@ -30,23 +30,19 @@ def run_recorded_checks(
             command = ran.written or ran.command
             same = Check(type=ran.type, command=command, required=ran.required, cwd=ran.cwd, criterion=ran.criterion)
             limits = known.get((command, ran.cwd), same)
-            checks.append((replace(same, retries=limits.retries, timeout_minutes=limits.timeout_minutes), ran.origin))
+            checks.append(
+                PlannedCheck(replace(limits, type=ran.type, required=ran.required, criterion=ran.criterion), ran.origin)
+            )
     with start_run(ledger, observer) as run:
         if prepared.target:
             run.target(prepared.target).obtain(tree)
         if run.git.resolve(tree, "tree") is None:
             hint = "Run this in the repository where the work was done, or fetch the trees from a backup's bundle."
             raise CharterError(f"The recorded tree {tree[:12]} is not in this repository.", hint, code="no_tree")
-        like = None if prepared.target else Workspace(ledger, run.git, packet, tree)
-        with scratch_tree(run, tree, run.guard, like=like) as scratch:
-            assert scratch.work_tree
-            return list(
-                run_checks(
-                    run,
-                    checks,
-                    scratch.work_tree,
-                    run.guard,
-                    minutes=packet.work.timeout_minutes,
-                    announce=partial(run.observer.step, packet.id),
-                )
-            )
+        loan = None
+        if not prepared.target and not ledger.config.worktree.setup:  # it was checked beside the user's ignored files
+            loan = Loan(ledger.root, tuple(ignored_in(run.git, ledger.config.worktree.build_caches)))
+        parent = run.git.resolve(prepared.base_commit) if prepared.base_commit else None
+        with open_station(run, run.guard) as station:
+            place = clean_place(station, tree, parent, loan=loan)
+            return list(place.run(checks, packet.work.timeout_minutes, partial(run.observer.step, packet.id)))

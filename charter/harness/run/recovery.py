@@ -1,28 +1,21 @@
 """Finishing what dead runs left: their processes, landings, output, edits and claims, in that order."""
 
-import re
 from contextlib import suppress
-from pathlib import Path
 
 from charter.events import disk
-from charter.events.envelope import Event
-from charter.events.errors import CharterError
 from charter.events.packets import PacketReleased
-from charter.events.requests import RequestExited, Usage
 from charter.events.work import Policy
-from charter.git import worktrees
 from charter.harness.agent import intake
 from charter.harness.agent.execution import Live
 from charter.harness.context.job import Job
-from charter.harness.context.run import ACTOR, OUTAGES, Run
+from charter.harness.context.run import ACTOR, Run
 from charter.harness.job.act import conclude
 from charter.harness.job.report import take_report
 from charter.harness.landing.land import record_landing
 from charter.harness.process.supervised import end_processes
 from charter.harness.run.claims import release_expired
-from charter.harness.workspace.checkout import Workspace, checkout_at
-from charter.harness.workspace.worktree import KEEP_SUFFIX, Worktree
-from charter.ledger.location import copy_id, live_folder, worktrees_folder
+from charter.harness.run.salvage import all_live, job_folders, salvage
+from charter.ledger.location import copy_id
 from charter.projections.packets import CLAIMED, PacketState
 from charter.projections.requests import RequestState
 from charter.projections.state import Selection, State
@@ -38,10 +31,10 @@ def recover(run: Run) -> list[str]:
     with disk.locked(ledger.location.directory / "recovery.lock"):
         mended = [f"{packet}: its claim had expired" for packet in release_expired(ledger)]
         packets = ledger.read(_under_way)
-        lives = [Live(ledger, folder.name) for folder in _entries(live_folder(ledger.location))]
-        folders = _entries(worktrees_folder(ledger.location))
-        marks = _entries(ledger.location.directory / "runs")
-        runs = {*map(_run_of, packets), *(live.run for live in lives), *(_maker(path) for path in folders + marks)}
+        lives, folders = all_live(run), job_folders(run)
+        marks = list(ledger.location.directory.glob("runs/run-*"))
+        runs = {*map(_run_of, packets), *(live.run for live in lives), *(folder.owner for folder in folders)}
+        runs |= {path.name for path in marks}
         dead = {each for each in runs if each and not ledger.log.is_alive(each)}
         if not dead:
             return mended
@@ -55,10 +48,10 @@ def recover(run: Run) -> list[str]:
         dead = {each for each in dead if not _lingers(run, each)}
         for live in lives:
             if live.run in dead:
-                _salvage(run, live)
-        for path in folders:
-            if _maker(path) in dead and not Path(f"{path}{KEEP_SUFFIX}").exists():
-                worktrees.remove_worktree(run.git, path)
+                salvage(run, live)
+        for folder in folders:
+            if folder.owner in dead:
+                folder.release(warm=False)
         for path in marks:
             if path.name in dead:
                 path.unlink(missing_ok=True)
@@ -68,15 +61,6 @@ def recover(run: Run) -> list[str]:
 def _lingers(run: Run, other: str) -> bool:
     """A process that stalled past its lease loses its claims, but records its own output and edits when it wakes."""
     return disk.is_locked(run.ledger.location.directory / "runs" / other)
-
-
-def _entries(folder: Path) -> list[Path]:
-    return sorted(folder.iterdir()) if folder.is_dir() else []
-
-
-def _maker(path: Path) -> str | None:
-    found = re.search(r"run-[0-9a-f]{8}$", path.name)
-    return found[0] if found else None
 
 
 def _under_way(state: State) -> list[PacketState]:
@@ -108,7 +92,7 @@ def _take_over(run: Run, packet: PacketState) -> str:
     if packet.request and (live := Live(ledger, packet.request)).run and not _lingers(run, live.run):
         if packet.phase == "EXECUTING":
             intake.drain(job, live.inbox)
-        _salvage(run, live)
+        salvage(run, live)
     request = job.request() if packet.phase == "EXECUTING" else None
     if request and request.report and request.recorded and _has_edits(run, request):
         if (evidence := take_report(job)).stands_in_the_way:
@@ -126,38 +110,3 @@ def _has_edits(run: Run, request: RequestState) -> bool:
     if request.workspace and request.workspace.target:
         run.target(request.workspace.target).obtain(request.recorded.tree, request.recorded.base_tree)
     return run.git.has_trees(request.recorded.tree, request.recorded.base_tree)
-
-
-def _salvage(run: Run, live: Live) -> None:
-    """Record a dead execution's output and edits. That needs no claim."""
-    request = run.ledger.read(lambda state: state.find_request(live.folder.name))
-    if request and request.exited is None:
-        job = Job(run, request.packet, request.id)
-        events: list[Event] = [RequestExited(**job.ids, **live.blobs(), exit_code=None, duration_ms=0, usage=Usage())]
-        if workspace := _workspace_of(job, request):
-            try:
-                events.append(workspace.record(request.id, workspace.snapshot()))
-            except CharterError as error:
-                if error.code in OUTAGES:
-                    raise  # its files stay, for the next recovery
-                if isinstance(workspace, Worktree):
-                    Path(f"{workspace.directory}{KEEP_SUFFIX}").touch()
-                run.observer.warn(f"The edits of {request.packet} stay in {workspace.directory}: {error.message}")
-        job.preserve(*events)
-        if isinstance(workspace, Worktree) and events[1:]:  # a run that lost its server had marked it to be kept
-            Path(f"{workspace.directory}{KEEP_SUFFIX}").unlink(missing_ok=True)
-    live.remove()
-
-
-def _workspace_of(job: Job, request: RequestState) -> Workspace | None:
-    prepared, run = request.workspace, job.run
-    if prepared is None or not (folder := Path(prepared.directory)).is_dir():
-        return None
-    if not (prepared.target and prepared.branch and prepared.base_commit):
-        there = checkout_at(job.ledger, run.git, prepared.directory)
-        return Workspace(job.ledger, there, job.packet(), prepared.base_tree) if there else None
-    git, packet = worktrees.open_worktree(run.git, folder), job.packet()
-    worktree = Worktree(job.ledger, git, packet, run.target(prepared.target), prepared.branch, prepared.base_commit)
-    last = job.ledger.read(lambda state: state.request(packet.worked).recorded if packet.worked else None)
-    worktree.conflicts = last.conflicts if last else ()
-    return worktree

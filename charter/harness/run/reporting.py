@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from charter.events.errors import BadInput, CharterError
 from charter.harness.run.reported import Reported
 from charter.ledger.core import Ledger
+from charter.ledger.descent import started_by
 from charter.ledger.location import locate
-from charter.packets.inbox import Inbox, Message
+from charter.packets.inbox import Message, own_inbox
 from charter.packets.results import WorkResult, result_of
 
 if TYPE_CHECKING:
@@ -18,10 +18,8 @@ if TYPE_CHECKING:
 
 def in_a_run() -> bool:
     """Whether this process is an agent's, without opening a ledger. One with a ledger of its own is a test's."""
-    if not os.environ.get("CHARTER_INBOX"):
-        return False
     location = locate()
-    return str(location.directory) == os.environ.get("CHARTER_RUN_LEDGER") or not location.has_ledger
+    return started_by(location.directory if location.has_ledger else None) is not None
 
 
 def report(
@@ -55,7 +53,7 @@ def report(
 
         follow_up_drafts(reported)
     if ledger is None or ledger.inside_run:
-        return _tell_own_run(reported, request, packet, verify=verify)
+        return _tell_own_run(ledger, reported, request, packet, verify=verify)
     from charter.harness.run.manual_reports import close_by_hand, hand_in
 
     if request and packet:
@@ -69,8 +67,11 @@ def report(
     return hand_in(ledger, request, reported, observer)
 
 
-def _tell_own_run(result: WorkResult, request: str | None, packet: str | None, *, verify: bool) -> Reported:
-    own = os.environ.get("CHARTER_REQUEST_ID", "")
+def _tell_own_run(
+    ledger: Ledger | None, result: WorkResult, request: str | None, packet: str | None, *, verify: bool
+) -> Reported:
+    location = locate() if ledger is None else ledger.location
+    inbox, own = own_inbox(location.directory if location.has_ledger else None)
     named = (request or own).strip().lower()
     if packet or not verify or not own.startswith((named, f"rq-{named}")):
         raise CharterError(
@@ -78,5 +79,5 @@ def _tell_own_run(result: WorkResult, request: str | None, packet: str | None, *
             "Leave out --request, --packet and --no-verify.",
             code="inside_run",
         )
-    Inbox(Path(os.environ["CHARTER_INBOX"])).post(Message(result=result), own)
+    inbox.post(Message(result=result), own)
     return Reported(request=own, status=result.status)

@@ -1,7 +1,7 @@
 """Where a packet's work happens: here, the user's own checkout."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -10,6 +10,9 @@ from charter.git.repository import Git
 from charter.git.snapshots import snapshot
 from charter.git.target import Target
 from charter.harness.process.capture import scratch_capture, store
+from charter.harness.process.site import Site
+from charter.harness.workspace.ignored_files import ignored_in
+from charter.harness.workspace.station import Station
 from charter.ledger.core import Ledger
 from charter.ledger.location import locate
 from charter.projections.packets import PacketState
@@ -24,6 +27,7 @@ class Workspace:
     branch: str | None = None
     target: Target | None = None
     conflicts: tuple[str, ...] = ()
+    unrecordable: Sequence[str] = ()  # submodules with edits that a worktree's tree lacks
     unrecorded = False  # an agent has run since the last tree was recorded
 
     def __init__(self, ledger: Ledger, git: Git, packet: PacketState, base_tree: str) -> None:
@@ -42,6 +46,10 @@ class Workspace:
             branch=self.branch,
             target=self.target.branch if self.target else None,
         )
+
+    def enter(self, station: Station) -> Site:
+        """Make it ready for an agent."""
+        return station.site_in(self.directory, "agent")
 
     def snapshot(self) -> str:
         return snapshot(self.git)
@@ -72,6 +80,7 @@ class Workspace:
             commit=self._commit(request, tree),
             conflicts=self.conflicts,
             idle=idle and bool(changes),
+            unrecordable=tuple(map(printable, self.unrecordable)),
         )
 
     def _commit(self, request: str, tree: str) -> str | None:
@@ -86,10 +95,20 @@ class Workspace:
         now = self.snapshot()
         return now if any(change.status != "A" for change in self.git.changes(tree, now)) else tree
 
+    def adopt(self, before: str, after: str) -> None:
+        """Take over what a check changed in a copy of these files, as if it had run here."""
+        with self.git.private_index() as env:
+            self.git.run("read-tree", before, env=env)
+            self.git.run("update-index", "-q", "--refresh", env=env, ok=None)
+            self.git.run("read-tree", "-m", "-u", "--no-sparse-checkout", before, after, env=env)
+
+    def ignored_files(self) -> list[str]:
+        return ignored_in(self.git, self.ledger.config.worktree.build_caches)
+
     def next_attempt(self, packet: PacketState) -> None:
         self.base_tree = base_in_checkout(self.ledger, self.git, packet, self.snapshot())
 
-    def surprises(self) -> Iterator[str]:
+    def surprises(self, request: str) -> Iterator[str]:
         """What the agent did that its recorded tree will not show."""
         yield from ()
 

@@ -1,34 +1,75 @@
-"""A check that spells out the checkout's path would test those files, wherever it runs."""
+"""Paths that lead into the user's checkout. A check in another tree must not read recorded files through one."""
 
 import os
 import re
+from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from charter.git.repository import Git
-from charter.runners.shell import substitute
+
+_AFTER_ROOT = r"(/[\w./@+-]*)?(?![\w.-])"
 
 
-def aimed_at(tree: Path, command: str, checkout: Git) -> str:
-    """`command` with the checkout's path replaced by `tree`, but for what only the checkout has, such as `.venv`."""
-    root = checkout.work_tree
-    if root is None or tree == root or str(root) not in command:
-        return command
+class CheckoutPaths:
+    """The checkout, as seen from the folder `tree`."""
 
-    def aim(found: re.Match[str]) -> str:
-        below = found[1] or ""
-        return found[0] if _only_in_checkout(below.lstrip("/"), tree, root, checkout) else "\0" + below
+    def __init__(self, checkout: Git, tree: Path) -> None:
+        assert checkout.work_tree
+        self._git = checkout
+        self.root = checkout.work_tree
+        self.tree = tree
 
-    marked = re.sub(rf"(?<![\w/.]){re.escape(str(root))}(/[\w./@+-]*)?(?![\w.-])", aim, command)
-    return substitute(marked, "\0", str(tree), "CHARTER_TREE")
+    @cached_property
+    def files(self) -> list[str]:
+        """Those that a snapshot would take."""
+        return self._git.paths("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 
+    @cached_property
+    def _tracked(self) -> set[str]:
+        files = self._git.paths("ls-files", "-z")
+        return {*files, *(str(folder) for file in files for folder in PurePosixPath(file).parents)} | {"."}
 
-def _only_in_checkout(path: str, tree: Path, root: Path, checkout: Git) -> bool:
-    """Whether the path leads into something that `tree` lacks and git does not track. A deleted file is tracked."""
-    parts = PurePosixPath(path).parts
-    if parts[:1] in ((".git",), ("..",)):
-        return True
-    steps = (Path(*parts[:length]) for length in range(1, len(parts) + 1))
-    lacking = next((step for step in steps if not os.path.lexists(tree / step)), None)
-    if lacking is None or not os.path.lexists(root / lacking):
-        return False
-    return not checkout.paths("--literal-pathspecs", "ls-files", "-z", "--", lacking)
+    def is_tracked(self, path: Path) -> bool:
+        """Whether a real path is a file that the checkout tracks, or a folder with such files."""
+        return path.is_relative_to(self.root) and str(path.relative_to(self.root)) in self._tracked
+
+    def aimed(self, command: str) -> str:
+        """`command` with the tree's path for the checkout's, but for what only the checkout has, such as `.venv`."""
+        if self.tree == self.root or str(self.root) not in command:
+            return command
+        from charter.runners.shell import substitute
+
+        def aim(found: re.Match[str]) -> str:
+            below = found[1] or ""
+            return found[0] if self._only_in_checkout(below.lstrip("/")) else "\0" + below
+
+        marked = re.sub(rf"(?<![\w/.]){re.escape(str(self.root))}{_AFTER_ROOT}", aim, command)
+        return substitute(marked, "\0", str(self.tree), "CHARTER_TREE")
+
+    def aimed_variables(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """The same for each variable that is a path, or a list of paths. Only those that change are returned."""
+        aimed = {
+            name: os.pathsep.join(map(self._aimed_path, value.split(os.pathsep)))
+            for name, value in variables.items()
+            if name.endswith("PATH") or (value.startswith("/") and not name.startswith("CHARTER_"))
+        }
+        return {name: value for name, value in aimed.items() if value != variables[name]}
+
+    def _aimed_path(self, text: str) -> str:
+        if not text.startswith("/"):
+            return text
+        path = Path(text) if Path(text).is_relative_to(self.root) else Path(os.path.realpath(text))
+        if not path.is_relative_to(self.root) or path.is_relative_to(self.tree):
+            return text
+        below = path.relative_to(self.root)
+        return text if self._only_in_checkout(str(below)) else str(self.tree / below)
+
+    def _only_in_checkout(self, path: str) -> bool:
+        """Whether the path leads into something that the tree lacks and git does not track."""
+        parts = PurePosixPath(path).parts
+        if parts[:1] in ((".git",), (".charter",), ("..",)):
+            return True
+        steps = (Path(*parts[:length]) for length in range(1, len(parts) + 1))
+        lacking = next((step for step in steps if not os.path.lexists(self.tree / step)), None)
+        return lacking is not None and os.path.lexists(self.root / lacking) and not self.is_tracked(self.root / lacking)

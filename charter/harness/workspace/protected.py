@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from charter.events.work import Check
 from charter.git.repository import Change
-from charter.harness.workspace.checks import matcher
+from charter.rules.patterns import matcher
 
 TESTS = """
 test/ tests/ Tests/ __tests__/ e2e/ features/**/*.feature test_*.* test.* tests.* *_test.* *_tests.* *.test.* *.spec.*

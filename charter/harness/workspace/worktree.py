@@ -1,44 +1,94 @@
 """A packet's own worktree, whose work lands on a target."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
 
-from charter.git import worktrees
+from msgspec.structs import replace
+
+from charter.git import own_repository
 from charter.git.repository import Git
 from charter.git.snapshots import snapshot
+from charter.git.submodules import edited_submodules, submodules_of
 from charter.git.target import Target
-from charter.harness.context.run import Run
+from charter.harness.process.site import Site
 from charter.harness.workspace.checkout import Workspace, last_work
-from charter.harness.workspace.scratch import set_up
+from charter.harness.workspace.checkout_paths import CheckoutPaths
+from charter.harness.workspace.ignored_files import ignored_in
+from charter.harness.workspace.prepared_tree import SetupFailed
+from charter.harness.workspace.station import Station, StationFolder
 from charter.ledger.core import Ledger
-from charter.ledger.location import worktrees_folder
 from charter.ledger.synced import synced_position
 from charter.packets.views import title_of
 from charter.projections.packets import PacketState
 from charter.rules.names import some_names
 
-KEEP_SUFFIX = ".keep"  # beside a worktree whose edits could not be recorded
+SIDE_WORK_REF = "refs/charter/side-work"
 
 
 class Worktree(Workspace):
-    """Its work is always one commit on `base_commit`, at the tip of `branch`."""
+    """Its work is always one commit on `base_commit`, at the tip of `branch`. Its files exist once an agent enters."""
 
     base_commit: str
     branch: str
     target: Target
 
     def __init__(
-        self, ledger: Ledger, git: Git, packet: PacketState, target: Target, branch: str, base_commit: str
+        self, ledger: Ledger, files: Git, packet: PacketState, target: Target, branch: str, base_commit: str
     ) -> None:
-        super().__init__(ledger, git, packet, target.git.tree_of(base_commit))
-        self.target, self.branch, self.base_commit = target, branch, base_commit
-        self._ignored = worktrees.ignored(git) if ledger.config.worktree.setup else set()
+        super().__init__(ledger, target.git, packet, target.git.tree_of(base_commit))
+        assert files.work_tree
+        self.target = target
+        self.branch = branch
+        self.base_commit = base_commit
+        self.files = files
+        self.directory = files.work_tree
+        self.tree = self.base_tree  # the work so far
+        self.has_files = False
+        self.entered_at = 0.0
+        self._on_disk = self.tree
+        self._station_folder: StationFolder | None = None
+        self._ignored: set[str] = set()
+
+    def enter(self, station: Station) -> Site:
+        self._station_folder = station.folder
+        if self.has_files:
+            self.files.run("read-tree", "--reset", self._on_disk)  # so that the switch knows what the agent added
+            own = station.agent_tree.show(self.tree, self.base_commit)
+        else:
+            own = self._prepare(station)
+            self.has_files, self.entered_at = True, time.time()
+            if self.ledger.config.worktree.setup:
+                self._ignored = set(self.ignored_files())
+        if self.tree != self.base_tree:
+            self._show_as_uncommitted(own)
+        site = station.agent_tree.site("agent")
+        aimed = CheckoutPaths(self.git, self.directory).aimed_variables(os.environ)
+        return replace(site, variables={**aimed, **site.variables})
+
+    def _prepare(self, station: Station) -> Git:
+        """If setup fails on the work so far, as it would on conflict markers, the agent gets the base's setup."""
+        if self.tree != self.base_tree and not self.conflicts:
+            with suppress(SetupFailed):
+                return station.agent_tree.prepare(self.tree, self.base_commit)
+        return station.agent_tree.prepare(self.tree, self.base_commit, setup_from=self.base_tree)
+
+    def _show_as_uncommitted(self, own: Git) -> None:
+        """So that the agent's `git diff` has the packet's work so far, new files too."""
+        own.run("reset", "--quiet", "--intent-to-add", self.base_commit)
+        if last := self.git.resolve(f"refs/heads/{self.branch}"):
+            own.run("update-ref", f"refs/remotes/{self.branch}", last)
 
     def snapshot(self) -> str:
-        tree = snapshot(self.git, nested=True)  # a scaffolder's `git init` must not cost the agent its work
-        self.conflicts = self.git.still_marked(tree, self.conflicts)
-        return tree
+        if self.has_files:
+            self.unrecordable = edited_submodules(self.files, self.entered_at)
+            pointers = submodules_of(self.files) if self.unrecordable else {}
+            tree = snapshot(self.files, nested=True)  # a scaffolder's `git init` must not cost the agent its work
+            self.tree = self.git.overlay(tree, ((path, f"160000 {pointers[path]}") for path in self.unrecordable))
+            self._on_disk = self.tree
+            self.conflicts = self.git.still_marked(self.tree, self.conflicts)
+        return self.tree
 
     def commit(self, request: str, tree: str) -> str:
         title = title_of(self.packet.work)
@@ -48,12 +98,13 @@ class Worktree(Workspace):
         )
 
     def _commit(self, request: str, tree: str) -> str:
-        commit = self.commit(request, tree) if tree != self.base_tree else self.base_commit
-        if tree != self.base_tree and not self.conflicts:  # the branch keeps the last version without markers
+        self.tree = tree
+        if tree == self.base_tree:
+            return self.base_commit
+        commit = self.commit(request, tree)
+        if not self.conflicts:  # the branch keeps the last version without markers
             self.git.run("update-ref", f"refs/heads/{self.branch}", commit)
-        worktrees.switch(self.git, commit)
-        if tree != self.base_tree:  # the target has the base
-            self.target.share(tree, commit)
+        self.target.share(tree, commit)
         return commit
 
     def catch_up(self, tree: str) -> str | None:
@@ -64,29 +115,25 @@ class Worktree(Workspace):
         self.base_commit, self.base_tree = tip, onto
         return tree
 
-    def after_checks(self, tree: str) -> str:
-        """Files that the checks made are removed, so that they never pass for the agent's."""
-        now, self._ignored = self.snapshot(), worktrees.ignored(self.git)
-        made = [change for change in self.git.changes(tree, now) if change.status == "A"]
-        for change in made:
-            (self.directory / change.path).unlink(missing_ok=True)
-        return self.git.overlay(now, ((change.path, change.old) for change in made))
+    def adopt(self, before: str, after: str) -> None:
+        """Its files follow when an agent next enters."""
 
     def next_attempt(self, packet: PacketState) -> None:
-        pass
+        """Its base only moves with the target."""
 
-    def surprises(self) -> Iterator[str]:
-        if worktrees.branch_of(self.git) == self.target.branch:
-            yield f"its agent checked out {self.target.branch}. Any commit that it made there is unchecked"
-        if new := sorted(worktrees.ignored(self.git) - self._ignored):
+    def ignored_files(self) -> list[str]:
+        return ignored_in(self.files, self.ledger.config.worktree.build_caches) if self.has_files else []
+
+    def surprises(self, request: str) -> Iterator[str]:
+        if own_repository.keep_side_work(self.files, f"{SIDE_WORK_REF}/{request}"):
+            yield f"its agent's own branches and stash do not land. They are kept under {SIDE_WORK_REF}/{request}/"
+        if new := sorted(set(self.ignored_files()) - self._ignored):
             self._ignored |= set(new)
             yield f"git ignores these, so they will not land or be kept: {some_names(new)}"
 
     def close(self) -> None:
-        if self.unrecorded and self.directory.exists():
-            Path(f"{self.directory}{KEEP_SUFFIX}").touch()
-        else:
-            worktrees.remove_worktree(self.target.git, self.directory)
+        if self._station_folder and (self.unrecorded or self.unrecordable) and self.directory.exists():
+            self._station_folder.keep()
 
 
 def trailers(ledger: Ledger, packet: str, request: str) -> str:
@@ -96,11 +143,9 @@ def trailers(ledger: Ledger, packet: str, request: str) -> str:
     return f"Charter-Packet: {packet}\nCharter-Request: {request}\nCharter-Ledger: {anchor}"
 
 
-def open_worktree(
-    run: Run, packet: PacketState, target: Target, guard: Callable[[], None], *, exact: bool = False
-) -> Worktree:
-    """A new worktree at the target's tip, with the edits that the packet keeps. `exact` has them as recorded."""
-    ledger, git = run.ledger, run.git
+def open_worktree(station: Station, packet: PacketState, target: Target, *, exact: bool = False) -> Worktree:
+    """A worktree at the target's tip, with the edits that the packet keeps. `exact` has them as recorded."""
+    ledger, git = station.run.ledger, station.run.git
     base_commit, tree, conflicts = target.tip(), None, tuple[str, ...]()
     branch = f"charter/{packet.id}/{len(packet.requests) + 1}"
     last = last_work(ledger, packet) if packet.keep or exact else None
@@ -111,20 +156,9 @@ def open_worktree(
             tree, conflicts = git.transplant(kept.base_tree, kept.tree, git.tree_of(base_commit))
         if kept.base_commit and (exact or conflicts or kept.conflicts):  # a conflict then goes to the fix loop
             base_commit, tree, conflicts = kept.base_commit, kept.tree, kept.conflicts
-    folder = worktrees_folder(ledger.location) / f"{packet.id}-{len(packet.requests)}-{run.id}"
-    start = git.commit(tree, [base_commit]) if tree and not conflicts else base_commit
-    with removed_on_failure(git, folder):
-        worktree = Worktree(ledger, set_up(run, folder, start, guard), packet, target, branch, base_commit)
-        if tree and conflicts:  # the markers would break the setup command
-            worktrees.switch(worktree.git, git.commit(tree, [base_commit]))
-            worktree.conflicts = conflicts
+    worktree = Worktree(ledger, station.agent_tree.git, packet, target, branch, base_commit)
+    if tree:
+        worktree.tree, worktree.conflicts = tree, conflicts
+    if exact and last and last.recorded:
+        worktree.unrecordable = list(last.recorded.unrecordable)
     return worktree
-
-
-@contextmanager
-def removed_on_failure(git: Git, folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except BaseException:
-        worktrees.remove_worktree(git, folder)
-        raise

@@ -1,0 +1,93 @@
+"""Work that passes only beside ignored files is never verified, since no recorded tree holds those files."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import filterfalse
+
+from msgspec.structs import replace
+
+from charter.events.requests import CheckRun
+from charter.harness.gates.checks import CheckFailed
+from charter.harness.gates.submission import Submission
+from charter.harness.workspace.checks import PlannedCheck
+from charter.harness.workspace.ignored_files import Loan, written_since
+from charter.harness.workspace.protected import CONFIGURATION
+from charter.harness.workspace.right_tree import ReadsCheckout
+from charter.rules.findings import Doubt, Finding, Objection
+from charter.rules.names import some_names
+from charter.rules.patterns import matcher
+
+
+class NeedsIgnoredFiles(Objection, frozen=True):
+    paths: tuple[str, ...]
+
+    def sentence(self) -> str:
+        return _only_beside(self.paths)
+
+    def advice(self) -> str:
+        return (
+            "The checks run on the files that git does not ignore, after the project's setup command. Move what they "
+            "need into such files, and declare any dependency where that command will install it."
+        )
+
+
+class PassesOnlyBesideIgnored(Doubt, frozen=True):
+    paths: tuple[str, ...]
+
+    def sentence(self) -> str:
+        return _only_beside(self.paths)
+
+
+def _only_beside(paths: Sequence[str]) -> str:
+    return f"the checks pass only beside ignored files: {some_names(paths)}"
+
+
+def ignored_files(submission: Submission) -> Iterator[Finding]:
+    has_failed = bool(submission.evidence.found(CheckFailed))
+    if submission.checks_in_checkout and not has_failed:
+        yield from _try_without_them(submission)
+    elif has_failed and not submission.checks_in_checkout:
+        yield from _try_beside_them(submission)
+
+
+def _try_beside_them(submission: Submission) -> Iterator[Finding]:
+    """The checks failed in the clean tree. Lend it what it lacks, and what the agent wrote over setup's files."""
+    evidence, workspace, clean = submission.evidence, submission.workspace, submission.station.check_tree.folder
+    ignored = workspace.ignored_files()
+    lacking = [path for path in ignored if not (clean / path).exists()]
+    in_both = [path for path in ignored if path not in lacking]
+    if not (paths := (*lacking, *written_since(workspace.directory, in_both, submission.started_at))):
+        return
+    loan = Loan(workspace.directory, paths)
+    if not (runs := _passing_runs(submission, submission.checks(), loan)):
+        return
+    if workspace.target and submission.job.ledger.config.worktree.setup:
+        yield NeedsIgnoredFiles(paths)
+        return
+    submission.loan = replace(loan, paths=tuple(filterfalse(matcher(CONFIGURATION), paths)))
+    evidence.checks, evidence.checked_in = runs, "beside_ignored_files"
+    evidence.withdraw(CheckFailed)
+    yield PassesOnlyBesideIgnored(paths)
+
+
+def _try_without_them(submission: Submission) -> Iterator[Finding]:
+    """The checks passed in the checkout. Its ignored files are the user's, except those that the agent wrote."""
+    loan, required = submission.loan, submission.required_checks()
+    if not (loan and loan.without and required) or _passing_runs(submission, required, loan):
+        return
+    whole = replace(loan, without=frozenset())
+    if _passing_runs(submission, required, whole):  # or else it is the other folder that they cannot bear
+        submission.loan = whole
+        yield PassesOnlyBesideIgnored(tuple(sorted(loan.without)))
+
+
+def _passing_runs(submission: Submission, checks: Sequence[PlannedCheck], loan: Loan) -> list[CheckRun]:
+    """Empty unless every required one passed."""
+    tree = submission.evidence.tree
+    with suppress(ReadsCheckout):
+        runs = submission.run_checks(
+            submission.clean_place(tree, loan=loan), checks, tree, "originals", "ignored_files"
+        )
+        if all(run.passed for run in runs if run.required):
+            return runs
+    return []

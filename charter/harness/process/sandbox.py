@@ -1,0 +1,88 @@
+"""The sandbox, by bubblewrap. docs/guarantees.md says what each mode stops."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+
+from charter.events.errors import CharterError
+from charter.events.packets import SandboxMode
+from charter.harness.process.site import Site
+from charter.ledger.location import Location, jobs_folder, state_folder
+from charter.ledger.masking import holds_secret
+
+# Root keeps what it needs to act as root on files, and to start a sandbox of its own. It cannot undo this one.
+_ROOT_KEEPS = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE", "SETFCAP", "SETGID", "SETUID")
+
+
+@cache
+def why_unavailable() -> str | None:
+    if sys.platform != "linux":
+        return "bubblewrap needs Linux"
+    if not shutil.which("bwrap"):
+        return "bubblewrap (bwrap) is not installed"
+    trial = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", *_capabilities(), "true"]
+    done = subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        return f"bubblewrap cannot make its namespaces here ({' '.join(done.stderr.split())})"
+    return None
+
+
+def mode_in_force(wanted: SandboxMode) -> SandboxMode:
+    if wanted == "off" or not (reason := why_unavailable()):
+        return wanted
+    if wanted == "auto":
+        return "off"
+    raise CharterError(
+        f'The sandbox is set to "strict", but {reason}.',
+        'Install bubblewrap and allow user namespaces, or set `mode` under [sandbox] to "auto".',
+        code="no_sandbox",
+    )
+
+
+def sandbox_command(mode: SandboxMode, site: Site, location: Location, unreadable: Iterable[Path]) -> list[str]:
+    """What to put before a command. A later mount covers an earlier one, so each comes after the folders above it."""
+    if is_strict(mode, site):
+        words = ["--ro-bind", "/", "/", "--dev", "/dev", "--bind", "/proc", "/proc", "--unshare-net"]
+        writable = dict.fromkeys((Path("/tmp"), Path("/var/tmp"), Path(tempfile.gettempdir())), True)
+        writable[Path.home()] = False
+    else:
+        words = ["--dev-bind", "/", "/"]
+        writable = {}
+    writable |= dict.fromkeys(_guarded(location), False)
+    writable |= dict.fromkeys(filter(None, (site.folder, site.scratch, site.inbox)), True)
+    mounts = {path.resolve(): may_write for path, may_write in writable.items() if path.exists()}
+    for path in sorted(mounts):
+        words += ["--bind" if mounts[path] else "--ro-bind", str(path), str(path)]
+    for path in unreadable:
+        words += ["--ro-bind", os.devnull, str(path)]
+    return ["bwrap", *words, *_capabilities(), "--"]
+
+
+def is_strict(mode: SandboxMode, site: Site) -> bool:
+    return mode == "strict" and site.role == "check"
+
+
+def strict_environment(variables: Mapping[str, str], site: Site) -> dict[str, str]:
+    """No secrets, and the tools' caches in a folder that the check may write."""
+    cache_folder = site.scratch / "cache"
+    caches = {"XDG_CACHE_HOME": "", "GOCACHE": "go-build", "npm_config_cache": "npm", "UV_CACHE_DIR": "uv"}
+    kept = {name: value for name, value in variables.items() if not holds_secret(name, value)}
+    return kept | {name: str(cache_folder / folder) for name, folder in caches.items()}
+
+
+def _guarded(location: Location) -> list[Path]:
+    """The ledger, the user's repository with the git settings that Charter itself obeys, and all jobs' folders."""
+    settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    git = [location.root / ".git", location.git_common_dir, Path.home() / ".gitconfig", settings / "git"]
+    return [location.directory, location.root, *filter(None, git), state_folder(), jobs_folder()]
+
+
+def _capabilities() -> list[str]:
+    if os.geteuid():
+        return []
+    return ["--cap-drop", "ALL", *(word for name in _ROOT_KEEPS for word in ("--cap-add", f"CAP_{name}"))]

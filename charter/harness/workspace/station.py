@@ -1,0 +1,97 @@
+"""A station: one job's share of the machine. It has a slot, a tree for its agent, and another for its checks.
+
+Each is a numbered folder. `owner` in it is a link that names the run which holds it, and `keep` marks edits that could
+not be recorded. With `setup_inputs`, its trees stay warm for the next job.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from charter.git.own_repository import remove
+from charter.harness.context.run import Run
+from charter.harness.process.site import Role, Site
+from charter.harness.process.slots import take_slot
+from charter.harness.workspace.prepared_tree import PreparedTree
+from charter.ledger.location import Location, copy_id, jobs_folder
+
+
+class StationFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @property
+    def owner(self) -> str | None:
+        try:
+            return os.readlink(self.path / "owner")
+        except OSError:
+            return None
+
+    @property
+    def is_kept(self) -> bool:
+        return (self.path / "keep").exists()
+
+    def keep(self, wanted: bool = True) -> None:
+        if wanted:
+            (self.path / "keep").touch()
+        else:
+            (self.path / "keep").unlink(missing_ok=True)
+
+    def take(self, run: str) -> bool:
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            (self.path / "owner").symlink_to(run)
+        except FileExistsError:
+            return False
+        if self.is_kept:
+            (self.path / "owner").unlink()
+        return not self.is_kept
+
+    def release(self, *, warm: bool) -> None:
+        if not warm and not self.is_kept:
+            for each in self.path.iterdir() if self.path.is_dir() else ():
+                if each.name != "owner":
+                    with suppress(OSError):  # the next job builds from nothing anyway
+                        remove(each)
+        (self.path / "owner").unlink(missing_ok=True)
+
+
+class Station:
+    def __init__(self, run: Run, folder: StationFolder, variables: dict[str, str], guard: Callable[[], None]) -> None:
+        self.run = run
+        self.folder = folder
+        self.guard = guard
+        self._variables = variables
+        self.agent_tree = PreparedTree(run, folder.path / "agent", variables, guard)
+        self.check_tree = PreparedTree(run, folder.path / "check", variables, guard)
+        self.review_tree = PreparedTree(run, folder.path / "review", variables, guard)
+
+    def site_in(self, checkout: Path, role: Role) -> Site:
+        """For work in place."""
+        scratch = self.folder.path / "in-place"
+        scratch.mkdir(exist_ok=True)
+        return Site(role=role, folder=checkout, scratch=scratch, variables=self._variables)
+
+
+@contextmanager
+def open_station(run: Run, guard: Callable[[], None]) -> Iterator[Station]:
+    """The first free one, so that warm trees are used again."""
+    home = _stations_folder(run.ledger.location)
+    number = next(each for each in count() if StationFolder(home / str(each)).take(run.id))
+    folder = StationFolder(home / str(number))
+    try:
+        with closing(take_slot(number)) as slot:
+            yield Station(run, folder, slot.variables, guard)
+    finally:
+        folder.release(warm=run.ledger.config.worktree.setup_inputs is not None)
+
+
+def station_folders(location: Location) -> list[StationFolder]:
+    home = _stations_folder(location)
+    return [StationFolder(path) for path in sorted(home.iterdir())] if home.is_dir() else []
+
+
+def _stations_folder(location: Location) -> Path:
+    return jobs_folder() / "trees" / copy_id(location)
