@@ -12,7 +12,8 @@ from charter.importers.tasks import Reading, Standing, Task
 
 _BLOCKING = ("blocks", "conditionalblocks", "waitsfor")
 _NOT_WORK = ("message", "agent", "role", "rig", "event")
-_COORDINATION = ("gate", "molecule", "merge-request", "convoy")  # these group or await work, so no agent gets them
+# These group work, await it or record a choice, so no agent gets them.
+_COORDINATION = ("gate", "molecule", "merge-request", "convoy", "slot", "milestone", "decision")
 
 
 def read_beads(records: Iterable[tuple[str, object]]) -> Reading:
@@ -78,6 +79,9 @@ def _task(source_id: str, place: str, record: Record, reading: Reading, gates: l
         else:
             loose.append((written, target))
             reading.dropped_links["second parent" if kind == "parentchild" else "not blocking"] += 1
+        if kind == "conditionalblocks":
+            loose.append((written, target))
+            reading.dropped_links["conditional"] += 1
     comments = map(f.record_of, f.items(record.get("comments")))
     notes = [
         ("Type", record.get("issuetype")),
@@ -91,6 +95,9 @@ def _task(source_id: str, place: str, record: Record, reading: Reading, gates: l
         *((f"Comment by {f.text(each.get('author'))}", each.get("text")) for each in comments),
     ]
     standing, status = _standing(record, reading, place)
+    if standing == "open" and (conditions := [target for kind, target in blockers if kind == "conditionalblocks"]):
+        standing, status = "deferred", f"to run only if {' and '.join(conditions)} fails"
+        reading.warn(place, f"{source_id} is {status}, so it is deferred")
     task = Task(
         id=source_id,
         place=place,
@@ -107,7 +114,7 @@ def _task(source_id: str, place: str, record: Record, reading: Reading, gates: l
         status=status,
         created_at=time_of(record.get("createdat"), reading, place),
         summary=f.text(record.get("closereason")),
-        after=[target for _, target in blockers],
+        after=[target for kind, target in blockers if kind != "conditionalblocks"],  # `after` waits for success
         parent=parent or None,
     )
     gates += [(task, target) for kind, target in blockers if kind == "waitsfor"]  # it waits for the target's children
@@ -120,6 +127,7 @@ def _standing(record: Record, reading: Reading, place: str) -> tuple[Standing, s
         return "deferred", "pinned"
     standing = f.standing_of(status, reading, place)
     if standing == "open" and (kind := record.get("issuetype")) in _COORDINATION:
+        reading.warn(place, f"a {kind} is no work for an agent, so it is deferred")
         return "deferred", f"a {kind}"
     if standing == "open" and (until := time_of(record.get("deferuntil"), reading, place)) and until > timestamp():
         return "deferred", f"deferred until {until[:10]}"

@@ -1,7 +1,9 @@
-"""Markdown checklists, such as the tasks.md of spec-kit and OpenSpec."""
+"""Markdown checklists, such as the tasks.md of spec-kit, Kiro and OpenSpec."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from textwrap import dedent
 
 from markdown_it import MarkdownIt
@@ -20,6 +22,7 @@ MAX_STAGE_TASKS = 50  # each task waits for the whole stage before it, so the li
 _BOX = re.compile(r"\[([xX]|\W?)\ufe0f?\](?:\*?\s+|\*?$|(?<=\[[ xX]\])(?![(\[:]))")
 _ID = re.compile(r"\**\[?(T\d+[a-zA-Z]?(?:\.\d+)*|[A-Z]{2,10}-\d+(?:\.\d+)*|\d+(?:\.\d+)+[a-z]?|\d+(?=\.\**\s))\]?")
 _SPEC_KIT_ID = re.compile(r"T\d+[a-zA-Z]?(?:\.\d+)*")
+_NUMBER = re.compile(r"\d+(?:\.\d+)*[a-z]?")
 _DEPENDS = re.compile(r"\bdepends(?: on)?\W{1,4}((?:(?:T\d+[a-z]?|and|[-–,&\s]))+)", re.I)
 _LOOKS_LIKE_A_TASK = re.compile(r"[\s#]*[-*+] ?\[[ xX]\](?!\()")
 _MARKS: dict[str, Standing] = {"": "open", " ": "open", "/": "open", **dict.fromkeys("xX✓✔✅", "done")}
@@ -71,7 +74,23 @@ def read_checklist(markdown: str, name: str, file: str | None) -> Reading:
         for task in reading.tasks:
             task.after = [*_named_dependencies(task, reading.tasks, spec_kit)]
         run_in_stages(stages)
+    else:
+        _follow_numbers([task for task in reading.tasks if _NUMBER.fullmatch(task.id)])
     return reading
+
+
+def _follow_numbers(tasks: list[Task]) -> None:
+    """Task 2.1 is part of task 2, indented or not, and the unfinished parts of one task run in order."""
+    by_number: dict[str, Task] = {}
+    unfinished: dict[Task | str | None, list[Task]] = defaultdict(list)
+    for task in tasks:
+        task.parent = by_number.get(task.id.rpartition(".")[0], task.parent)
+        by_number[task.id] = task
+        if task.standing != "done":
+            unfinished[task.parent].append(task)
+    for siblings in unfinished.values():
+        for before, task in pairwise(siblings):
+            task.after.append(before)
 
 
 def _id_and_title(words: str) -> tuple[str | None, str]:

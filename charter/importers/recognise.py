@@ -79,6 +79,10 @@ def _inside(folder: Path, format: Format | None) -> Path:
         return folder
     if len(found) > 1:
         raise BadInput(f"{folder} has several lists of tasks: {', '.join(map(str, found))}.", "Name one of them.")
+    is_beads = format == "beads" or folder.resolve().name == ".beads" or (folder / ".beads").is_dir()
+    if not found and is_beads and format in (None, "beads"):
+        hint = "Run `bd export -o issues.jsonl`, and import that file."
+        raise BadInput(f"{folder} has no JSONL export, and Charter does not read beads' database.", hint)
     if not found:
         raise BadInput(f"{folder} has no tasks in a usual place.", f"Name the file. {_HINT}")
     return found[0]
@@ -97,7 +101,7 @@ def _text_format(content: str, file: Path | None) -> Format | None:
     suffix = file.suffix.lower() if file else ""
     if suffix in (".csv", ".tsv"):
         return "csv"
-    if suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', content):
+    if suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\{\s*["}]|\[\s*(\[\s*)?[{\]])', content):
         return None
     if file and backlog.is_task(content):
         return "backlog"
@@ -129,12 +133,14 @@ def _read_json(values: list[tuple[int, object]], format: Format | None, name: st
 
 
 def _records(values: list[tuple[int, object]], wrapper: str, id_field: str) -> Records:
-    """From JSON Lines, arrays, an array under one key, or an object with a record for each packet id."""
+    """From JSON Lines, arrays or pages of them, an array under one key, or an object of packets by id."""
     records: Records = []
     for line, value in values:
         value = f.record_of(value).get(wrapper, value) if len(values) == 1 else value
         if isinstance(value, dict) and value and all(key.startswith("wp-") for key in value):
             value = [{id_field: key, **each} if isinstance(each, dict) else each for key, each in value.items()]
+        if isinstance(value, list) and all(isinstance(page, list) for page in value):  # `gh api --paginate --slurp`
+            value = [each for page in value for each in page]
         if isinstance(value, list):
             records += [(f"record {number}", each) for number, each in enumerate(value, len(records) + 1)]
         else:

@@ -27,6 +27,8 @@ _COLUMNS = {
     "category": "statuscategory",
     "resolution": "resolution",
     "done": "done completed complete completedat finished",
+    "cancelled": "canceled cancelled canceledat cancelledat",
+    "archived": "archived archivedat",
     "priority": "priority prio",
     "after": "after dependson dependencies depends blockedby blockedbydependencies predecessors inwardissuelinkblocks",
     "blocks": "blocks blocking blockingdependencies outwardissuelinkblocks",
@@ -38,7 +40,9 @@ _COLUMNS = {
     "complexity": "complexity",
     "files": "files",
 }
-_ALSO_NOTED = ("priority", "complexity", "resolution")
+_ALSO_NOTED = ("priority", "complexity", "resolution", "cancelled", "archived")
+_UNRESOLVED = ("", "-", "unresolved", "none", "na", "open", "pending", "tbd")
+_NOT_TO_BE_DONE = ("cannotreproduce", "incomplete", "notabug", "worksasdesigned", "knownerror")  # Jira's resolutions
 _NAMES = {role: names.split() for role, names in _COLUMNS.items()}
 
 Columns = dict[str, list[int]]  # a tracker repeats a column for each value
@@ -159,20 +163,40 @@ def _task(row: dict[str, str], notes: str, place: str, name: str, order: DateOrd
 
 
 def _standing(row: dict[str, str], reading: Reading, place: str) -> tuple[Standing, str]:
-    """A Done column has a tick, a word, a share or the date of completion."""
-    done, status = row.get("done", ""), row.get("status", "")
-    if f.standing_named(resolution := row.get("resolution", "")) == "cancelled":
+    """A tracker can resolve, cancel or archive a task and leave its status as it was."""
+    status, resolution = row.get("status", ""), row.get("resolution", "")
+    if f.standing_named(resolution) == "cancelled" or f.word(resolution) in _NOT_TO_BE_DONE:
         return "cancelled", resolution
+    if _is_ticked(row.get("cancelled", "")):
+        return "cancelled", status or "cancelled"
+    resolved = f.standing_named(resolution) == "done"
+    if resolved and f.standing_named(status) != "cancelled" and f.word(status) != "reopened":
+        return "done", f"resolved as {resolution}"
+    standing, status = _stated_standing(row, reading, place)
+    if standing == "open" and f.word(resolution) not in _UNRESOLVED:
+        reading.warn(place, f"the task is open but has the resolution {resolution[:60]!r}, so it is deferred")
+        return "deferred", f"resolved as {resolution}"
+    if standing == "open" and _is_ticked(row.get("archived", "")):
+        reading.warn(place, "the task is archived, so it is deferred")
+        return "deferred", "archived"
+    return standing, status
+
+
+def _stated_standing(row: dict[str, str], reading: Reading, place: str) -> tuple[Standing, str]:
+    done, status = row.get("done", ""), row.get("status", "")
     if f.standing_named(status) is None and row.get("category"):  # Jira sorts a team's own statuses into three
         return f.standing_of(row["category"], reading, place), status
-    finished = (
-        done.lower() in ("1", "y", "100%") or f.standing_named(done) == "done" or re.search(r"\d\D+\d+\D+\d", done)
-    )
-    if finished and f.standing_named(status) != "cancelled":
+    if _is_ticked(done) and f.standing_named(status) != "cancelled":
         return "done", status or "done"
     if not status and not re.fullmatch(r"[nN-]|\d\d?%|0", done):
         status = done
     return f.standing_of(status, reading, place), status
+
+
+def _is_ticked(cell: str) -> bool:
+    """A column such as Done or Archived has a tick, a word, a share or the date when it happened."""
+    is_date = bool(re.search(r"\d\D+\d+\D+\d|\d \w{3,9},? \d{4}|\w{3,9} \d\d?,? \d{4}", cell[:100]))
+    return is_date or cell.lower() in ("1", "y", "100%") or f.standing_named(cell) == "done"
 
 
 def _spell_out_links(reading: Reading, aliases: dict[str, list[Task | str]], blocked: dict[Task, str]) -> None:

@@ -53,10 +53,10 @@ def test_only_blocking_edges_become_after(bring):
     kinds = ["blocks", "conditional-blocks", "waits-for", "parent-child", "related", "discovered-from"]
     kinds += ["replies-to", "duplicates", "supersedes", "tracks"]
     report = bring("issues.jsonl", [issue("k-1", *zip(kinds, kinds, strict=True)), *map(issue, kinds)])
-    assert bring.after("k-1") == kinds[:3]
+    assert bring.after("k-1") == ["blocks", "waits-for"]
     assert bring["k-1"].parent == bring["parent-child"].id
     assert bring["parent-child"].after == ()
-    assert report.dropped_links == {"not blocking": 6}
+    assert report.dropped_links == {"not blocking": 6, "conditional": 1}
     assert "discovered-from: discovered-from" in bring["k-1"].context.notes
 
 
@@ -125,3 +125,23 @@ def test_the_later_of_two_versions_counts(bring):
 def test_a_merge_conflict_is_named(bring):
     message = bring.refusal("issues.jsonl", '{"id": "k-1", "title": "Glaze"}\n<<<<<<< HEAD\n')
     assert "line 2" in message and "merge conflict" in message
+
+
+@pytest.mark.parametrize("kind", ["milestone", "decision"])
+def test_an_open_record_that_is_no_work_is_deferred_and_named(bring, kind):
+    report = bring("issues.jsonl", [issue("k-1", issue_type=kind)])
+    assert bring.phases() == {"k-1": "BLOCKED"}
+    assert kind in report.warnings[0]
+
+
+@pytest.mark.parametrize("status", ["open", "closed"])
+def test_work_for_when_another_task_fails_is_not_queued(bring, status):
+    report = bring("issues.jsonl", [issue("k-1", status=status), issue("k-2", ("conditional-blocks", "k-1"))])
+    assert bring["k-2"].phase == "BLOCKED"
+    assert "only if k-1 fails" in report.warnings[0]
+
+
+@pytest.mark.parametrize("folder", [".", ".beads"])
+def test_a_folder_with_only_the_database_says_how_to_export(bring, folder):
+    bring.write(".beads/metadata.json", {"backend": "dolt"})
+    assert "bd export" in bring.refusal(folder)

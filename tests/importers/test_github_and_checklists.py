@@ -1,3 +1,5 @@
+import pytest
+
 SPEC_KIT = """# Tasks: Lanterns
 
 <!--
@@ -98,3 +100,26 @@ def test_two_features_may_start_with_the_same_task(bring):
 def test_a_list_past_the_nesting_limit_is_refused(bring):
     content = "".join(f"{'  ' * depth}- [ ] Level {depth}\n" for depth in range(200))
     assert "nested 40 deep" in bring.refusal("tasks.md", content)
+
+
+@pytest.mark.parametrize("indent", ["", "  "])
+def test_a_numbered_list_runs_in_order_and_nests_by_number(bring, indent):
+    lines = ["- [x] 1. A", "- [ ] 2. B", f"{indent}- [ ] 2.1 C", f"{indent}- [ ]* 2.2 D", "- [ ] 3. E"]
+    bring("tasks.md", "\n".join(lines))
+    assert bring.ready() == ["2.1"]
+    assert bring["2.1"].parent == bring["2"].id
+    assert bring.after("2.2") == ["2.1"]
+    assert bring.after("2") == ["2.1", "2.2"]
+    assert bring.after("3") == ["2"]
+
+
+def test_a_numbered_task_waits_for_one_that_is_under_way(bring):
+    bring("tasks.md", "- [-] 1. A\n- [ ] 2. B\n")
+    assert bring.ready() == []
+
+
+@pytest.mark.parametrize("name", ["issues.json", "issues"])
+def test_pages_of_issues_are_one_list(bring, name):
+    pages = [[{"number": 1, "title": "Cut", "state": "open"}], [{"number": 2, "title": "Fold", "state": "closed"}], []]
+    bring(name, pages)
+    assert bring.phases() == {"1": "PENDING", "2": "DONE"}

@@ -119,3 +119,28 @@ def test_what_cannot_be_read_is_named(bring, content, cause):
 @pytest.mark.parametrize(("name", "way_out"), [("Plan.XLSX", "as CSV"), ("plan.ods", "as CSV"), ("beads.db", "export")])
 def test_a_workbook_or_database_is_named_as_one(bring, name, way_out):
     assert way_out in bring.refusal(name, b"PK\x03\x04\xff")
+
+
+@pytest.mark.parametrize(
+    ("column", "status", "cell", "phase"),
+    [
+        ("Resolution", "In Review", "Fixed", "DONE"),
+        ("Resolution", "Awaiting release", "Done", "DONE"),
+        ("Resolution", "In Review", "Unresolved", "PENDING"),
+        ("Resolution", "In Review", "", "PENDING"),
+        ("Resolution", "Closed", "Cannot Reproduce", "CANCELLED"),
+        ("Resolution", "Cancelled", "Done", "CANCELLED"),
+        ("Resolution", "Reopened", "Fixed", "BLOCKED"),
+        ("Resolution", "Open", "Sent to the vendor", "BLOCKED"),
+        ("Resolution", "Closed", "Sent to the vendor", "DONE"),
+        ("Archived", "Todo", "2026-03-14T09:00:00.000Z", "BLOCKED"),
+        ("Archived", "Todo", "Sat Mar 14 2026 09:00:00 GMT+0000 (GMT)", "BLOCKED"),
+        ("Archived", "Todo", "14 Mar 2026", "BLOCKED"),
+        ("Archived", "Todo", "false", "PENDING"),
+        ("Archived", "Done", "2026-03-14", "DONE"),
+        ("Canceled", "Not now", "2026-03-14", "CANCELLED"),
+    ],
+)
+def test_a_column_beside_the_status_can_end_a_task(bring, column, status, cell, phase):
+    bring("export.csv", f"ID,Title,Status,{column}\nA-1,Soup,{status},{cell}\n")
+    assert bring["A-1"].phase == phase
