@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from charter.git.large_files import settings_for_real_content
 from charter.git.repository import Git
 from charter.git.snapshots import exclusions
 
@@ -32,8 +33,9 @@ class Listing(Struct):
 
 def open_folder(user: Git, folder: Path, home: Path) -> Git:
     """`home` has the index, and the patterns of files that no snapshot takes."""
-    git = Git(user.common_dir, folder, user.env)
-    git.settings = _WHOLE
+    git = user.on_folder(folder)
+    git.settings = (*_WHOLE, *settings_for_real_content(user))
+    git.env["GIT_LFS_SKIP_SMUDGE"] = "0"
     git.own_index = home / "index"
     git.users_exclusions = home / "users-exclusions"
     git.made_by_setup = home / "made-by-setup"
@@ -42,7 +44,7 @@ def open_folder(user: Git, folder: Path, home: Path) -> Git:
 
 def list_tree(git: Git, tree: str) -> Listing:
     listing = Listing()
-    for line in git.paths("ls-tree", "-r", "--full-tree", "-z", tree):
+    for line in git.about_objects([tree], "ls-tree", "-r", "--full-tree", "-z", tree).split("\0")[:-1]:
         header, _, path = line.partition("\t")
         mode, kind, name = header.split()
         if kind == "commit":

@@ -21,6 +21,8 @@ hooksPath = {hooks}
 sparse = false
 [lfs]
 storage = lfs
+[commit]
+gpgSign = false
 [gc]
 auto = 0
 [maintenance]

@@ -22,6 +22,7 @@ from typing import TypeVar
 
 from charter.events import disk
 from charter.events.errors import CharterError
+from charter.git import large_files
 from charter.git.repository import Git, complaint
 from charter.git.target import Target, Unmovable
 
@@ -90,6 +91,7 @@ class RemoteTarget(Target):
         return bool(refs) and self.tracking_ref not in refs.split()
 
     def share(self, name: str, commit: str) -> None:
+        self._send_large_files(commit)
         refusal = self._refusal(lambda: self._patiently(lambda: self._push(f"+{commit}:{SHARED_REF}/{name}")))
         if refusal:
             message = f"The git remote {self.remote} refuses refs under refs/charter/: {refusal}."
@@ -110,6 +112,7 @@ class RemoteTarget(Target):
 
     def advance(self, old: str | None, new: str) -> bool:
         """`new` descends from `old`, so the push is a fast-forward. The lease only makes it a compare-and-swap."""
+        self._send_large_files(new)
         swap = (f"--force-with-lease={self.ref}:{old or ''}", f"{new}:{self.ref}")
         refusal = self._refusal(lambda: self._patiently(lambda: self._push(*swap)), lambda: self.find_tip() != old)
         if refusal and self.find_tip() == old:
@@ -123,6 +126,7 @@ class RemoteTarget(Target):
         def beaten() -> bool:
             return self.find_tip() != old or self._patiently(lambda: self._listed(outcome)) is not None
 
+        self._send_large_files(new)
         try:
             refusal = self._refusal(lambda: self._push(*leases, f"{new}:{self.ref}", f"{new}:{outcome}"), beaten)
         except RemoteFailed:
@@ -162,6 +166,11 @@ class RemoteTarget(Target):
         self.git.keep(*self.git.text("for-each-ref", "--format=%(tree)", SHARED_REF).split())
         if tip := self.find_tip():
             Target(self.git, self.branch).take_in(tip)
+
+    def _send_large_files(self, commit: str) -> None:
+        """Before the commit itself, so that no other host finds a pointer without its content."""
+        if large_files.in_use(self.git):
+            self._patiently(lambda: self._require(large_files.upload(self.git, self.remote, commit)))
 
     def _fetch(self, *refspecs: str) -> subprocess.CompletedProcess[bytes]:
         with disk.locked(self.git.common_dir / "charter-fetch.lock"):  # two at once would fight over one ref

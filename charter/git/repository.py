@@ -5,9 +5,9 @@ import re
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Literal, NamedTuple
 
 from charter.events.errors import CharterError
 from charter.ledger.location import Location
@@ -26,10 +26,14 @@ _SETTINGS = (
     "core.quotePath=false",
     "core.fsync=loose-object,reference",
     "core.fsyncMethod=batch",
+    "core.filesRefLockTimeout=5000",
+    "core.packedRefsTimeout=5000",
+    "reftable.lockTimeout=5000",
     "submodule.recurse=false",
     "gc.auto=0",
     "maintenance.auto=false",
 )
+_OBJECT_ID = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 _NOBODY = {
     f"GIT_{role}_{part}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -39,6 +43,10 @@ _NOBODY = {
 
 class GitError(CharterError):
     code = "git"
+
+
+class SigningFailed(CharterError):
+    code = "commit_signing_failed"
 
 
 class Change(NamedTuple):
@@ -58,6 +66,8 @@ def environment() -> dict[str, str]:
 class Git:
     def __init__(self, git_dir: Path, work_tree: Path | None = None, env: Mapping[str, str] | None = None) -> None:
         self.git_dir, self.work_tree, self.env = git_dir, work_tree, dict(env or {})
+        self._known_settings: dict[str, str | None] = {}
+        self._remembered = lru_cache(maxsize=16)(self.text)
         self.left_out: frozenset[str] = frozenset()  # untracked paths that no snapshot takes
         self.settings: Sequence[str] = ()
         self.own_index: Path | None = None
@@ -111,6 +121,10 @@ class Git:
         """The output of a command that was given `-z`."""
         return os.fsdecode(self.run(*args, env=env).stdout).split("\0")[:-1]
 
+    def about_objects(self, names: Sequence[str], *args: str) -> str:
+        """`text`, for a question about these objects alone. An id never changes its meaning, so git is asked once."""
+        return self._remembered(*args) if all(map(_OBJECT_ID.fullmatch, names)) else self.text(*args)
+
     def resolve(self, revision: str, kind: str = "commit") -> str | None:
         found = self.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{{kind}}}", ok=None)
         return found.stdout.decode().strip() if found.returncode == 0 else None
@@ -120,7 +134,7 @@ class Git:
         return all(self.resolve(tree, "tree") for tree in trees)
 
     def tree_of(self, commit: str) -> str:
-        return self.text("rev-parse", f"{commit}^{{tree}}")
+        return self.about_objects([commit], "rev-parse", f"{commit}^{{tree}}")
 
     def is_ancestor(self, commit: str, of: str) -> bool:
         return self.run("merge-base", "--is-ancestor", commit, of, ok=None).returncode == 0
@@ -131,29 +145,68 @@ class Git:
         marker = self.git_dir / "commondir"
         return (self.git_dir / marker.read_text().strip()).resolve() if marker.exists() else self.git_dir
 
-    @cached_property
+    def setting(self, name: str, kind: Literal["bool", "path"] | None = None) -> str | None:
+        """One of the user's git settings, as it was when first asked for."""
+        if name not in self._known_settings:
+            found = self.run("config", f"--type={kind}" if kind else "--no-type", "--get", name, ok=None)
+            self._known_settings[name] = os.fsdecode(found.stdout).rstrip("\n") or None
+        return self._known_settings[name]
+
+    def is_on(self, name: str) -> bool:
+        return self.setting(name, "bool") == "true"
+
+    def on_folder(self, folder: Path) -> "Git":
+        """The same repository, with another folder as its files."""
+        other = Git(self.common_dir, folder, self.env)
+        other._known_settings = self._known_settings
+        return other
+
+    @property
     def global_exclude_file(self) -> Path:
-        named = self.run("config", "--type=path", "core.excludesFile", ok=None).stdout.rstrip(b"\n")
+        named = self.setting("core.excludesFile", "path")
         settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-        return Path(os.fsdecode(named)) if named else settings / "git/ignore"
+        return Path(named) if named else settings / "git/ignore"
 
     @cached_property
     def _identity(self) -> dict[str, str]:
         return {} if self.run("var", "GIT_COMMITTER_IDENT", ok=None).returncode == 0 else _NOBODY
 
     def commit(self, tree: str, parents: Sequence[str] = (), message: str = "Charter's scratch commit") -> str:
+        """A commit for Charter's own use, which is never signed."""
+        return self._commit(tree, parents, message, "--no-gpg-sign")
+
+    def lasting_commit(self, tree: str, parents: Sequence[str], message: str) -> str:
+        """A commit for the user's history, signed if `git commit` would sign it."""
+        if not self.is_on("commit.gpgSign"):
+            return self.commit(tree, parents, message)
+        try:
+            return self._commit(tree, parents, message, "--gpg-sign")
+        except GitError as error:
+            raise SigningFailed(
+                f"commit.gpgSign is on, but a commit cannot be signed: {error.message}",
+                "Unlock your key, so that `git commit` signs with no prompt. Or use --in-place, which commits nothing.",
+            ) from None
+
+    def require_signing(self) -> None:
+        if self.is_on("commit.gpgSign"):
+            self.lasting_commit(self.text("mktree"), (), "Charter's trial of signing")
+
+    def _commit(self, tree: str, parents: Sequence[str], message: str, signing: str) -> str:
         options = [word for parent in parents for word in ("-p", parent)]
         text = message.replace("\0", "").encode(errors="replace") + b"\n"
-        return self.text("commit-tree", *options, tree, stdin=text, env=self._identity)
+        return self.text("commit-tree", signing, *options, tree, stdin=text, env=self._identity)
 
     def keep(self, *trees: str) -> None:
         """Keep trees reachable, so that `git gc` leaves them."""
         new = {tree for tree in trees if not (self.common_dir / TREES_REF / tree).exists()}
         if updates := "".join(f"update {TREES_REF}/{tree} {tree}\n" for tree in new):
-            self.run("-c", "core.filesRefLockTimeout=5000", "update-ref", "--stdin", stdin=updates.encode())
+            self.run("update-ref", "--stdin", stdin=updates.encode())
 
-    def changes(self, before: str, after: str) -> list[Change]:
-        fields = self.paths("diff-tree", "-r", "-z", "--no-renames", before, after) if before != after else []
+    def changes(self, before: str, after: str, *, matching: str | None = None) -> list[Change]:
+        """With `matching`, only those that add or remove a line with that pattern."""
+        options = ["-r", "-z", "--no-renames", *([f"-G{matching}"] if matching else [])]
+        listing = self.about_objects([before, after], "diff-tree", *options, before, after) if before != after else ""
+        fields = listing.split("\0")[:-1]
         found = []
         for header, path in zip(fields[::2], fields[1::2], strict=True):
             old_mode, new_mode, old, new, status = header[1:].split()

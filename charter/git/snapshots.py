@@ -4,6 +4,7 @@ import os
 import shutil
 from contextlib import suppress
 
+from charter.git.letter_case import respelled
 from charter.git.repository import Git
 from charter.ledger.location import LINK_NAME
 
@@ -18,6 +19,8 @@ def snapshot(git: Git, *, nested: bool = False) -> str:
     with git.private_index() as env:
         with suppress(FileNotFoundError):
             shutil.copy2(git.index, env["GIT_INDEX_FILE"])  # its file times spare hashing every file
+        if git.is_on("core.ignoreCase"):
+            _follow_letter_case(git, env)
         listed = git.paths("ls-files", "-z", "-v", "--cached", "--modified", "--others", *exclusions(git), env=env)
         _unhide(git, [entry for entry in listed if entry[0] not in "HCM?"], env)
         if any(entry[0] not in "H?" for entry in listed):
@@ -55,6 +58,18 @@ def exclusions(git: Git) -> list[str]:
         with suppress(FileNotFoundError):
             never += os.fsdecode(git.made_by_setup.read_bytes()).splitlines()
     return [*options, *(f"--exclude={pattern}" for pattern in never)]
+
+
+def _follow_letter_case(git: Git, env: dict[str, str]) -> None:
+    assert git.work_tree
+    lines = (line.partition("\t") for line in git.paths("ls-files", "-z", "--stage", env=env))
+    entries = {path: entry for entry, _, path in lines}
+    updates = []
+    for old, new in respelled(git.work_tree, entries).items():
+        removal = "0 " + entries[old].partition(" ")[2]  # the mode 0 removes a path
+        updates += [f"{removal}\t{old}", f"{entries[old]}\t{new}"]
+    if updates:
+        git.run("-c", "core.ignoreCase=false", "update-index", "-z", "--index-info", stdin=_listing(updates), env=env)
 
 
 def _unhide(git: Git, entries: list[str], env: dict[str, str]) -> None:

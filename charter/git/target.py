@@ -62,8 +62,7 @@ class Target:
             done = checkout.run("merge", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "-q", new, ok=None)
             hint = f"It is checked out in {checkout.work_tree}. Commit or move those edits."
         else:
-            move = ("update-ref", "-m", "charter", self.ref, new, old or "")
-            done = self.git.run("-c", "core.filesRefLockTimeout=5000", *move, ok=None)
+            done = self.git.run("update-ref", "-m", "charter", self.ref, new, old or "", ok=None)
             is_taken = self.branch.startswith("charter/") and done.returncode and self.git.resolve("refs/heads/charter")
             hint = "Rename the branch `charter`: git cannot have it beside charter/*." if is_taken else "Mend that."
         if done.returncode and self.find_tip() == old:
@@ -98,7 +97,7 @@ class Target:
                 f"The base conflicts with {self.branch} in {', '.join(conflicts[:10])}.",
                 f"Run `{self.merge_command()}` and resolve it, or delete that branch if you have all of its work.",
             )
-        return self.git.commit(tree, [tip, commit], f"Merge {commit[:12]} into {self.branch}")
+        return self.git.lasting_commit(tree, [tip, commit], f"Merge {commit[:12]} into {self.branch}")
 
 
 def upstream_of(git: Git, branch: str) -> str | None:

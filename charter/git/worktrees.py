@@ -1,13 +1,14 @@
 """The user's own worktrees, and the branches that are checked out in them."""
 
+import os
 from pathlib import Path
 
 from charter.git.repository import Git
 
 
 def branch_of(git: Git) -> str | None:
-    head = (git.git_dir / "HEAD").read_text(errors="replace").strip()
-    return head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else None
+    head = os.fsdecode(git.run("symbolic-ref", "--quiet", "HEAD", ok=None).stdout).strip()
+    return head.removeprefix("refs/heads/") or None
 
 
 def checkout_of(git: Git, branch: str) -> Git | None:

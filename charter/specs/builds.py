@@ -1,19 +1,20 @@
 """What the ledger says of each document: the texts that were built or judged, and the packets at work on it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
 from charter.events.requests import SpecPin
 from charter.events.specs import SpecAccepted
+from charter.ledger.core import Ledger
 from charter.ledger.moments import Moment
 from charter.projections.packets import ACTIVE, PacketState
 from charter.projections.requests import RequestState
 from charter.projections.state import Selection, State
 from charter.specs.documents import Section
-from charter.specs.drift import Spec
+from charter.specs.drift import Spec, read_spec_folders
 from charter.specs.refs import Refs
 
 Basis = Literal["packet", "accepted", "acknowledged"]
@@ -54,6 +55,16 @@ def histories(spec: Spec, at: Moment | None = None) -> dict[str, History]:
     for history in found.values():
         history.built.sort(key=lambda build: -build.seq)
     return found
+
+
+def builders_of(ledger: Ledger, refs: Sequence[str]) -> list[str]:
+    """The DONE packets that built the documents which these references name."""
+    if not refs:
+        return []
+    spec = read_spec_folders(ledger)
+    by_document = histories(spec)
+    documents = [found[0] for found in map(Refs(spec).stored, refs) if found]
+    return [build.packet.id for each in documents for build in by_document[each.id].built if build.packet]
 
 
 def _attached(state: State) -> list[tuple[PacketState, RequestState | None, str | None]]:

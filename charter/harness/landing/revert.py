@@ -62,7 +62,7 @@ def land_revert(run: Run, packet: PacketState) -> str | None:
                     code="revert_failed",
                 )
             message = f'Revert "{title_of(packet.work)[:60]}"\n\nThis reverts commit {packet.commit}.'
-            commit = git.commit(tree, [tip], f"{message}\n\n{trailers(ledger, packet.id, ids['request'])}")
+            commit = git.lasting_commit(tree, [tip], f"{message}\n\n{trailers(ledger, packet.id, ids['request'])}")
             intent = LandingStarted(**ids, target=target.branch, old_commit=tip, commit=commit, revert=True, run=run.id)
             _append(run, packet, intent)
             if carry_out(run, intent):

@@ -14,6 +14,7 @@ from charter.harness.workspace.checkout import last_work
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
 from charter.rules.names import printable, some_names
+from charter.specs.builds import builders_of
 
 
 class Placement:
@@ -64,10 +65,16 @@ class Placement:
         self._take_checkout()
         return None
 
+    def _foundations(self, packet: PacketState) -> list[PacketState]:
+        """The packets that this one builds on: those that it waits for, and those that built its spec so far."""
+        ledger = self._run.ledger
+        ids = dict.fromkeys([*packet.work.after, *builders_of(ledger, packet.work.specs)])
+        return ledger.read(lambda state: [state.packet(each) for each in ids])
+
     def _uncommitted_work(self, packet: PacketState, last: RequestState | None) -> str | None:
         """A packet that this one builds on, whose edits were made in the checkout and are not committed yet."""
         ledger, git = self._run.ledger, self._run.git
-        others = ledger.read(lambda state: [state.packet(each) for each in packet.work.after])
+        others = self._foundations(packet)
         for work in (*(last_work(ledger, each) for each in others if not each.commit), last if packet.keep else None):
             if work and work.workspace and work.workspace.directory == str(ledger.root) and (left := work.recorded):
                 trees = left.base_tree, left.tree
@@ -79,8 +86,8 @@ class Placement:
     def _needs_worktree(self, packet: PacketState) -> bool:
         """It is to be published, or it builds on landed work that the checkout does not have."""
         ledger, git = self._run.ledger, self._run.git
-        ids = [*packet.work.after, *(ledger.read(lambda state: state.children(packet.id)) if packet.split else ())]
-        commits = ledger.read(lambda state: [state.packet(each).commit for each in ids])
+        children = ledger.read(lambda state: list(map(state.packet, state.children(packet.id)))) if packet.split else []
+        commits = [each.commit for each in (*self._foundations(packet), *children)]
         tip = git.resolve(f"refs/heads/{ledger.config.worktree.target}") if any(commits) else None
         # With a shared ledger the target is on the git remote, and this host may not have fetched it yet.
         landed = [each for each in commits if each and (ledger.log.remote or (tip and git.is_ancestor(each, tip)))]
@@ -90,6 +97,7 @@ class Placement:
     def _open_target(self) -> Target:
         if self.target is None:
             target = self._run.target(self._into or self._run.ledger.config.worktree.target)
+            self._run.git.require_signing()
             self._take_in(target)
             preflight.warn_of_what_worktrees_lack(self._run)
             self.target = target

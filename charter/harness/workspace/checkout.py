@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from charter.events.requests import TreeRecorded, WorkspacePrepared
+from charter.git import large_files
 from charter.git.repository import Git
 from charter.git.snapshots import snapshot
 from charter.git.target import Target
@@ -62,6 +63,7 @@ class Workspace:
             earlier = last.recorded.base_tree, last.recorded.tree
             idle |= self.git.has_trees(*earlier) and changes == self.git.changes(*earlier)
         self.git.keep(tree, self.base_tree)
+        large_files.keep(self.git, self.base_tree, tree)
         with scratch_capture(self.ledger) as capture, capture.path.with_name("diff").open("w+b") as diff:
             self.git.write_diff(self.base_tree, tree, diff)
             diff.seek(0)

@@ -91,17 +91,19 @@ class Worktree(Workspace):
         return self.tree
 
     def commit(self, request: str, tree: str) -> str:
+        """The commit that lands, or is published."""
+        return self.git.lasting_commit(tree, [self.base_commit], self._message(request))
+
+    def _message(self, request: str) -> str:
         title = title_of(self.packet.work)
         subject = title if len(title) <= 72 else title[:71].rstrip() + "…"
-        return self.git.commit(
-            tree, [self.base_commit], f"{subject}\n\n{trailers(self.ledger, self.packet.id, request)}"
-        )
+        return f"{subject}\n\n{trailers(self.ledger, self.packet.id, request)}"
 
     def _commit(self, request: str, tree: str) -> str:
         self.tree = tree
         if tree == self.base_tree:
             return self.base_commit
-        commit = self.commit(request, tree)
+        commit = self.git.commit(tree, [self.base_commit], self._message(request))
         if not self.conflicts:  # the branch keeps the last version without markers
             self.git.run("update-ref", f"refs/heads/{self.branch}", commit)
         self.target.share(tree, commit)
