@@ -8,6 +8,7 @@ from charter.events.work import Policy, Work
 Phase = Literal["PENDING", "ACCEPTED", "EXECUTING", "VERIFYING", "FIXING", "DONE", "FAILED", "BLOCKED", "CANCELLED"]
 Cause = Literal["question", "permission", "deferred", "commands", "protected", "children", "landing"]
 CheckedIn = Literal["clean_tree", "checkout", "beside_ignored_files"]
+Proof = Literal["hidden_test", "given_test", "own_test", "none"]  # from strongest to weakest
 SandboxMode = Literal["off", "auto", "strict"]
 
 
@@ -44,6 +45,13 @@ class Verdict(Record, kw_only=True, frozen=True):
     outdated_specs: tuple[str, ...] = ()  # they changed while it ran, so it is built on their old version
     checked_in: CheckedIn | None = None  # null if no check ran
     sandbox: SandboxMode | None = None  # the one that the checks really ran in
+    proof: Proof | None = None  # null unless it is done, and for work from before proofs
+    proof_reason: str | None = None
+    proving_tests: tuple[str, ...] = ()
+    allowed_changes: tuple[str, ...] = ()  # the tests and their settings that `may_change` let it change
+    held_files: tuple[str, ...] = ()  # what a person should read before approving it
+    held_tests: tuple[str, ...] = ()
+    hidden_by_sandbox: bool | None = None  # whether its agent could not read the stored hidden tests
 
 
 class PacketCreated(PacketEvent, tag="packet.created", kw_only=True):
@@ -96,6 +104,7 @@ class PhaseChanged(PacketEvent, tag="packet.phase_changed", kw_only=True):
     fix_iteration: int | None = None
     crashes: int | None = None
     keep: bool | None = None
+    asked_for_proof: bool | None = None
     withdrawn: bool = False
 
 

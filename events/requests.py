@@ -3,13 +3,13 @@
 from typing import Literal
 
 from charter.events.envelope import Record, RequestEvent
-from charter.events.packets import Verdict
+from charter.events.packets import SandboxMode, Verdict
 from charter.events.work import CheckType
 
 RequestStatus = Literal["planned", "running", "done", "failed", "blocked", "interrupted", "cancelled"]
 ReportStatus = Literal["done", "failed", "blocked"]
 CheckPurpose = Literal["verdict", "originals", "recheck", "revert"]
-CheckQuestion = Literal["ignored_files", "base", "proof", "confirmation", "suppressions", "other_tests"]
+CheckQuestion = Literal["ignored_files", "base", "proof", "confirmation", "suppressions", "other_tests", "hidden"]
 
 
 class SpecPin(Record, kw_only=True, frozen=True):
@@ -60,6 +60,10 @@ class CheckRun(Record, kw_only=True, frozen=True):
     retry: int = 0
     flaky: bool = False
     written: str | None = None  # the command as its author wrote it, if the checkout's path had to be replaced
+    tests_blob: str | None = None  # the result of each test, if it reported any
+    test_count: int = 0
+    failed_tests: tuple[str, ...] = ()  # the first few
+    flaky_tests: tuple[str, ...] = ()  # those that gave another result on this very tree before
 
 
 class RequestPlanned(RequestEvent, tag="request.planned", kw_only=True):
@@ -88,6 +92,7 @@ class RequestStarted(RequestEvent, tag="request.started", kw_only=True):
     run: str | None = None
     model: str | None = None
     command_blob: str | None = None
+    sandbox: SandboxMode | None = None
 
 
 class RequestReported(RequestEvent, tag="request.reported", kw_only=True):

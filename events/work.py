@@ -1,15 +1,16 @@
 """What a packet asks for."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from msgspec import Struct
 
-from charter.events.envelope import Record
+from charter.events.envelope import Record, Since
 
 Priority = Literal["P0", "P1", "P2"]
 Complexity = Literal["simple", "medium", "complex"]
 OutputType = Literal["files", "pr", "report", "review", "plan", "decision"]
 CheckType = Literal["test", "typecheck", "lint", "build", "runtime", "security", "performance"]
+Prove = Literal["off", "record", "ask", "require"]
 
 
 class Check(Struct, kw_only=True, frozen=True, gc=False):
@@ -60,6 +61,9 @@ class Work(Struct, kw_only=True, frozen=True, gc=False):
     after: tuple[str, ...] = ()
     parent: str | None = None
     protected: tuple[str, ...] = ()
+    prove: Annotated[Prove | None, Since(2, values=("require",))] = None  # by default, the project's setting
+    may_change: tuple[str, ...] = ()  # patterns of the tests that it is meant to change or remove
+    hidden_blob: Annotated[str | None, Since(2)] = None  # its hidden tests
 
     def checks(self) -> tuple[Check, ...]:
         """The packet's own checks, with `test_command` first."""
@@ -75,3 +79,4 @@ class Policy(Record, kw_only=True, frozen=True):
     protected: tuple[str, ...] = ()
     trust_agent_commands: bool = False
     reviewer: str | None = None
+    prove: Annotated[Prove, Since(2, values=("require",))] = "record"

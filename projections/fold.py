@@ -5,13 +5,15 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from charter.events.envelope import Event, PacketEvent, RequestEvent
-from charter.events.ledger import BlobsRedacted, LedgerCreated, LedgerUpgraded, LossAccepted
+from charter.events.ledger import BaseChecked, BlobsRedacted, LedgerCreated, LedgerUpgraded, LossAccepted
 from charter.events.packets import PacketCreated
-from charter.events.requests import RequestPlanned
+from charter.events.requests import CheckRan, RequestPlanned
 from charter.events.specs import SpecEvent
 from charter.projections.packets import PacketState, evolve_packet, new_packet
 from charter.projections.requests import RequestState, evolve_request
 from charter.projections.specs import SpecState, evolve_specs
+
+MAX_FLAKY_TESTS = 1000
 
 
 class LedgerState(Struct, kw_only=True):
@@ -19,6 +21,7 @@ class LedgerState(Struct, kw_only=True):
     format: int = 0
     redactions: list[BlobsRedacted] = []
     losses: list[LossAccepted] = []
+    flaky_tests: list[str] = []  # the latest that gave both results on one tree
 
 
 class Fold:
@@ -45,6 +48,8 @@ class Fold:
                 self.requests[event.request] = RequestState(event)
             elif isinstance(event, RequestEvent):
                 evolve_request(self.requests[event.request], event)
+                if type(event) is CheckRan and event.check.flaky_tests:
+                    self._note_flaky(event.check.flaky_tests)
         elif isinstance(event, SpecEvent):
             evolve_specs(self.specs(), event)
         elif isinstance(event, LedgerCreated):
@@ -55,6 +60,12 @@ class Fold:
             self.ledger().redactions.append(event)
         elif isinstance(event, LossAccepted):
             self.ledger().losses.append(event)
+        elif isinstance(event, BaseChecked) and event.check.flaky_tests:
+            self._note_flaky(event.check.flaky_tests)
+
+    def _note_flaky(self, tests: Iterable[str]) -> None:
+        ledger = self.ledger()
+        ledger.flaky_tests = list(dict.fromkeys([*ledger.flaky_tests, *tests]))[-MAX_FLAKY_TESTS:]
 
 
 def fold(events: Iterable[Event]) -> Fold:

@@ -82,6 +82,7 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
     awaited_children: bool = False  # its last phase was the wait for them
     conflicted: bool = False  # the last recorded tree has merge conflicts
     sent_back_for_conflict: bool = False  # that is why it last became FIXING
+    asked_for_proof: bool = False  # it was sent back once for a test
     withdrawn: bool = False  # `spec plan` cancelled it, and no person did
     cancelled_seq: int = 0  # the event that last cancelled it
     went_on_seq: int = 0  # a retry that left it in its phase: it goes on without the children cancelled before
@@ -213,5 +214,7 @@ def _change_phase(packet: PacketState, event: p.PhaseChanged) -> None:
         packet.fix_iteration = event.fix_iteration
     if event.crashes is not None:
         packet.crashes = event.crashes
+    if event.asked_for_proof is not None:
+        packet.asked_for_proof = event.asked_for_proof
     if event.keep is not None:
         packet.keep = event.keep

@@ -43,6 +43,8 @@ e-mail, user and host, all self-declared. |
 | 130 | Interrupted |"""
 
 _CHECK_KEYS = {
+    "exclusive": "Never run it beside another exclusive check on one machine.",
+    "report": "A path or glob of the JUnit XML that it writes.",
     "type": "What kind of check it is.",
     "command": "A shell command. Exit status 0 passes.",
     "required": "A check that is not required is recorded, but may fail.",

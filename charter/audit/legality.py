@@ -37,7 +37,7 @@ def objection(state: Fold, event: Event) -> str | None:
             if event.phase not in FIRST_PHASES:
                 return f"{event.packet} is created as {event.phase}"
         case ResultRecorded() if event.verdict.verified:
-            if lack := _lack_of_proof(state, event):
+            if lack := _why_not_verified(state, event):
                 return f"{event.packet} is marked verified, but {lack}"
     return None
 
@@ -58,7 +58,7 @@ def _stale_verdict(state: Fold, packet: PacketState, verdict: Verdict) -> str | 
     return None
 
 
-def _lack_of_proof(state: Fold, result: ResultRecorded) -> str | None:
+def _why_not_verified(state: Fold, result: ResultRecorded) -> str | None:
     packet = state.packets[result.packet]
     if result.request not in packet.requests or result.request is None:
         return "its result names no request of its own"
@@ -84,7 +84,7 @@ def _always_due(packet: PacketState) -> list[Check]:
 def _among(runs: list[CheckRun], check: Check, packet: PacketState) -> bool:
     """A run's command may differ from its check's by a secret that was masked in only one of them."""
     return any(
-        run.command == check.command
+        check.command in (run.command, run.written)
         or (run.origin == "test_command" and check.command == packet.work.test_command)
         or ("[masked" in run.command and check.command.startswith(run.command.partition("[masked")[0]))
         for run in runs

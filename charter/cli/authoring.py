@@ -30,6 +30,9 @@ def add(
     spec: o.Specs = None,
     after: o.After = None,
     protect: o.Protect = None,
+    prove: o.Prove = None,
+    hidden: o.Hidden = None,
+    may_change: o.MayChange = None,
     key: o.Key = None,
     source: Annotated[
         str | None, Option("--from", metavar="FILE", help="Packets as JSON or JSON Lines; - reads stdin.")
@@ -78,6 +81,9 @@ def edit(
     spec: o.Specs = None,
     after: o.After = None,
     protect: o.Protect = None,
+    prove: o.Prove = None,
+    hidden: o.Hidden = None,
+    may_change: o.MayChange = None,
 ) -> None:
     """Change a packet that is not running or done.
 

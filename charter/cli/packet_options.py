@@ -30,6 +30,9 @@ Specs = Annotated[
 ]
 After = Annotated[Many, Option(metavar="ID", help="A packet to wait for. Repeatable.", autocompletion=complete_ids)]
 Protect = Annotated[Many, Option(metavar="PATTERN", help="More protected files, or !PATTERN to exempt. Repeatable.")]
+Prove = Annotated[str | None, Option(metavar="MODE", help="What happens without a proof: off, record, ask or require.")]
+Hidden = Annotated[str | None, Option(metavar="DIR", help="A folder of tests that the agent is not shown.")]
+MayChange = Annotated[Many, Option(metavar="PATTERN", help="Tests that it is meant to change or remove. Repeatable.")]
 Key = Annotated[str | None, Option("--key", metavar="KEY", help="Adding with the same key again adds nothing.")]
 
 
@@ -58,9 +61,14 @@ def packet_fields(given: dict[str, Any]) -> dict[str, Any]:
             "specs": many("spec"),
             "after": many("after"),
             "protected": many("protect"),
+            "prove": given.get("prove"),
+            "hidden": given.get("hidden"),
+            "may_change": many("may_change"),
             "key": given.get("key"),
         }
     )
+    if fields.get("prove") == "":
+        fields["prove"] = None
     if tests is not None:
         fields["test_command"] = tests[0] if tests else None
     return fields

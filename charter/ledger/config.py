@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from charter.events.errors import BadInput
 from charter.events.packets import SandboxMode
-from charter.events.work import Check, Complexity
+from charter.events.work import Check, Complexity, Prove
 from charter.ledger.inputs import read_text, typed
 from charter.rules.validation import validate_check
 
@@ -100,6 +100,10 @@ class Config(Struct, kw_only=True, frozen=True):
 
     runner: Annotated[str | None, _doc("The runner for `--exec`. Charter never picks one by itself.")] = None
     reviewer: Annotated[str | None, _doc("The role that judges criteria which no check proves.")] = None
+    prove: Annotated[
+        Prove,
+        _doc("Without a proof: `record` says so, `ask` asks once for a test, `require` waits for a person. Or `off`."),
+    ] = "record"
     spec_folders: Annotated[tuple[str, ...], _doc("Where the spec documents are.")] = ("spec",)
     protected: Annotated[
         tuple[str, ...], _doc("More gitignore-style patterns of files that judge the work. `!pattern` exempts.")

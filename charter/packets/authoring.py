@@ -1,5 +1,6 @@
 """Adding and editing packets."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -22,7 +23,7 @@ from charter.rules.validation import validate_name, validate_work
 
 Fields = Mapping[str, Any]
 
-_NOT_WORK = {"id": "id", "key": "key", "invokedby": "invoked_by"}
+_NOT_WORK = {"id": "id", "key": "key", "invokedby": "invoked_by", "hidden": "hidden"}
 # A packet's state is Charter's to keep. Input may carry these fields only with the values of a new packet.
 _NEW_STATE: dict[str, tuple[object, ...]] = {
     "status": ("pending", "queued"),
@@ -37,7 +38,7 @@ _FLAT_FIELDS = _WORK_FIELDS - {"context", "expected_output", "verification_spec"
 
 
 def add(ledger: Ledger, instruction: str, **fields: Any) -> str:
-    """Queue one packet and return its id. `fields` are those of `Work`, and `key`: a repeated key adds nothing."""
+    """Queue one packet and return its id. `fields` are those of `Work`, `hidden` (a folder of tests) and `key`."""
     return add_many(ledger, [{"instruction": instruction, **fields}])[0]
 
 
@@ -56,6 +57,8 @@ def add_checked(ledger: Ledger, drafts: Sequence[Draft]) -> list[str]:
         from charter.packets.inbox import add_through_inbox
 
         return add_through_inbox(ledger.location.directory, drafts)
+    if ledger.is_agent:
+        drafts = [replace(draft, work=without_grants(draft.work), hidden=None) for draft in drafts]
     holds = ledger.is_agent and not ledger.config.trust.agent_commands
     origin = Origin(invoked_by=ledger.actor, trusted=frozenset(commands_of(ledger.config.checks)) if holds else None)
     return add_drafts(ledger, with_specs_checked(ledger, drafts), origin, exact_ids=True)
@@ -87,11 +90,17 @@ def draft_of(packet: Work | Fields, where: str) -> Draft:
                 )
         packet = fields
         for name, value in extra.items():
-            if value is not None:
+            if value is not None and name != "hidden":
                 validate_name(value, f"{where}: {name}")
     work = typed(packet, Work, where)
     validate_work(work, where)
-    return Draft(work, key=extra.get("key"), label=extra.get("id"), invoked_by=extra.get("invoked_by"))
+    return Draft(
+        work,
+        key=extra.get("key"),
+        label=extra.get("id"),
+        invoked_by=extra.get("invoked_by"),
+        hidden=extra.get("hidden"),
+    )
 
 
 def with_specs_checked(ledger: Ledger, drafts: Sequence[Draft]) -> Sequence[Draft]:
@@ -112,10 +121,29 @@ def stored(ledger: Ledger, drafts: Sequence[Draft]) -> Sequence[Draft]:
     for work in {(draft.work.test_command, draft.work.verification_spec): draft.work for draft in drafts}.values():
         refuse_secrets(ledger, work.checks())
     for draft in drafts:
+        if draft.hidden or draft.work.hidden_blob:
+            draft.work = _with_hidden_tests(ledger, draft)
         work = draft.work
         if len(work.instruction) + len(work.context.notes) + len(work.expected_output.description) > MAX_INLINE_CHARS:
             draft.work, draft.work_blob = shortened(ledger, work)
     return drafts
+
+
+def _with_hidden_tests(ledger: Ledger, draft: Draft) -> Work:
+    from charter.packets.hidden import store_hidden
+
+    if draft.hidden:
+        return replace(draft.work, hidden_blob=store_hidden(ledger, draft.hidden))
+    blob = draft.work.hidden_blob or ""
+    if not re.fullmatch("[0-9a-f]{64}", blob) or ledger.log.blobs.find(blob) is None:
+        raise BadInput("hidden_blob names no blob of this ledger.", "Give a folder of tests as `hidden`.")
+    return draft.work
+
+
+def without_grants(work: Work) -> Work:
+    """Only a person may let a packet change tests, spare it a proof, or give it hidden tests."""
+    protected = tuple(each for each in work.protected if not each.startswith("!"))
+    return replace(work, protected=protected, may_change=(), prove=None, hidden_blob=None)
 
 
 def refuse_secrets(ledger: Ledger, checks: Iterable[Check]) -> None:
@@ -147,10 +175,12 @@ def edit(ledger: Ledger, packet_id: str, **changes: Any) -> Packet:
     ledger.require_writable()
     before = ledger.read(lambda state: packet_named(state, packet_id))
     fields = msgspec.to_builtins(whole_work(ledger, before))
+    if (hidden := changes.pop("hidden", None)) is not None:
+        fields["hidden_blob"] = None
     for name, value in changes.items():
         nested = isinstance(value, Mapping) and isinstance(fields.get(name), dict)
         fields[name] = {**fields[name], **value} if nested else value
-    draft = Draft(typed(fields, Work, "The packet"))
+    draft = Draft(typed(fields, Work, "The packet"), hidden=str(hidden) if hidden else None)
     validate_work(draft.work)
     stored(ledger, with_specs_checked(ledger, [draft]) if "specs" in changes else [draft])
     trusted = frozenset(commands_of(ledger.config.checks))

@@ -20,7 +20,17 @@ _STATED = re.compile(r"""["']?status["']?\s*:\s*["']?(failed|blocked)["']?\s*[,}
 _SYNONYMS = {"success": "done", "complete": "done", "completed": "done", "failure": "failed", "error": "failed"}
 # Charter finds these out for itself. They are allowed so that a whole result, as `show --json` prints one, fits.
 _CHARTERS_OWN = {"packetid", "verificationresult", "verified", "unverifiedreason", "confirmedby", "manual", "request"}
-_CHARTERS_OWN |= {"tree", "testspassed", "outdatedspecs", "checkedin", "sandbox"}
+_CHARTERS_OWN |= {
+    "tree",
+    "testspassed",
+    "outdatedspecs",
+    "checkedin",
+    "sandbox",
+    "proof",
+    "proofreason",
+    "provingtests",
+}
+_CHARTERS_OWN |= {"allowedchanges", "heldfiles", "heldtests", "hiddenbysandbox"}
 
 
 class WorkResult(Struct, kw_only=True):

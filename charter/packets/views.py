@@ -1,13 +1,13 @@
 """Packets, results and requests as users see them: in the Python API, and as JSON."""
 
 from collections.abc import Iterator
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from charter.events.errors import Unreachable
-from charter.events.packets import Cause, CheckedIn, Owner, Phase, SandboxMode, Source, Verdict
+from charter.events.packets import Cause, CheckedIn, Owner, Phase, Proof, SandboxMode, Source, Verdict
 from charter.events.requests import AgentReport, CheckRun, RequestStatus, SpecPin, Usage
 from charter.events.work import Work
 from charter.ledger.core import Ledger
@@ -73,6 +73,13 @@ class Result(Struct, kw_only=True):
     tree: str | None
     checked_in: CheckedIn | None = None
     sandbox: SandboxMode | None = None
+    proof: Proof | None = None
+    proof_reason: str | None = None
+    proving_tests: tuple[str, ...] = ()
+    allowed_changes: tuple[str, ...] = ()
+    held_files: tuple[str, ...] = ()
+    held_tests: tuple[str, ...] = ()
+    hidden_by_sandbox: bool | None = None
 
 
 class Packet(Work, kw_only=True, frozen=True):
@@ -105,6 +112,9 @@ class Packet(Work, kw_only=True, frozen=True):
     updated_at: str
     requests: tuple[str, ...]
     result: Result | None
+    proof: Proof | None = None
+    proof_reason: str | None = None
+    proving_tests: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
@@ -193,6 +203,7 @@ def packet_view(ledger: Ledger, state: State, packet: PacketState) -> Packet:
         updated_at=packet.updated_at,
         requests=packet.requests,
         result=_result(ledger, state, packet),
+        **_proof(packet.verdict if packet.phase == "DONE" else None),
     )
 
 
@@ -276,7 +287,18 @@ def _result(ledger: Ledger, state: State, packet: PacketState) -> Result | None:
         tree=verdict.tree,
         checked_in=verdict.checked_in,
         sandbox=verdict.sandbox,
+        **_proof(verdict),
+        allowed_changes=verdict.allowed_changes,
+        held_files=verdict.held_files,
+        held_tests=verdict.held_tests,
+        hidden_by_sandbox=verdict.hidden_by_sandbox,
     )
+
+
+def _proof(verdict: Verdict | None) -> dict[str, Any]:
+    if verdict is None:
+        return {}
+    return {"proof": verdict.proof, "proof_reason": verdict.proof_reason, "proving_tests": verdict.proving_tests}
 
 
 def _report(ledger: Ledger, said: Verdict | AgentReport) -> str:

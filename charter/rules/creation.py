@@ -38,6 +38,7 @@ class Draft(Struct, gc=False):
     label: str | None = None  # kept as the packet's id if it has that form and is free
     invoked_by: str | None = None
     split: bool = False
+    hidden: str | None = None  # a folder of hidden tests, still to be stored
     # The rest is for imports.
     source: Source | None = None
     created_at: str | None = None

@@ -1,0 +1,73 @@
+"""Hidden tests: a folder that is stored with a packet, and laid over its tree only while that is checked.
+
+The blob is compressed, so that no view of blobs as text shows it.
+"""
+
+import io
+import os
+import tarfile
+import zlib
+from pathlib import Path
+
+from msgspec import Struct
+
+from charter.events.errors import BadInput, CharterError
+from charter.ledger.core import Ledger
+
+MAX_FILES = 2000
+MAX_BYTES = 32 << 20
+_LEFT_OUT = {".git", "__pycache__", ".pytest_cache", ".DS_Store", "node_modules"}
+
+
+class HiddenFile(Struct, frozen=True):
+    content: bytes
+    is_executable: bool
+
+
+def store_hidden(ledger: Ledger, folder: Path | str) -> str:
+    """Returns the blob's name. Each file's place in the folder is its place in the repository."""
+    top = Path(folder).expanduser().resolve()
+    if not top.is_dir():
+        raise BadInput(f"--hidden needs a folder, and {folder} is none.", "Lay it out like the repository.")
+    if top.is_relative_to(ledger.root) or ledger.root.is_relative_to(top):
+        raise BadInput(f"{folder} overlaps the checkout, where agents can read it.", "Keep hidden tests outside.")
+    paths = _files_in(top)
+    if not paths:
+        raise BadInput(f"{folder} has no files.", "Put each test where it belongs in the repository, as in tests/.")
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for path in paths:
+            entry = tarfile.TarInfo(str(path.relative_to(top)))
+            entry.size, entry.mode = path.stat().st_size, 0o755 if path.stat().st_mode & 0o100 else 0o644
+            with path.open("rb") as file:
+                tar.addfile(entry, file)
+    return ledger.log.blobs.put(zlib.compress(archive.getvalue()))
+
+
+def read_hidden(ledger: Ledger, blob: str) -> dict[str, HiddenFile]:
+    if (path := ledger.log.blobs.find(blob)) is None:
+        hint = "Give them again with `charter edit ID --hidden DIR`."
+        raise CharterError("The packet's hidden tests are redacted or missing.", hint, code="no_hidden_tests")
+    files = {}
+    with tarfile.open(fileobj=io.BytesIO(zlib.decompress(path.read_bytes()))) as tar:
+        for entry in tar:
+            is_inside = not entry.name.startswith("/") and {"..", ".git"}.isdisjoint(entry.name.split("/"))
+            if is_inside and (file := tar.extractfile(entry)):
+                files[entry.name] = HiddenFile(file.read(), bool(entry.mode & 0o100))
+    return files
+
+
+def _files_in(top: Path) -> list[Path]:
+    paths: list[Path] = []
+    size = 0
+    for folder, folders, names in os.walk(top):
+        folders[:] = [name for name in folders if name not in _LEFT_OUT]
+        for path in (Path(folder, name) for name in (*names, *folders) if name not in _LEFT_OUT):
+            if path.is_symlink() or not (path.is_dir() or (path.is_file() and os.access(path, os.R_OK))):
+                raise BadInput(f"{path} is not a plain file that can be read.", "Put a copy of it there.")
+            if path.is_file():
+                paths.append(path)
+                size += path.stat().st_size
+            if len(paths) > MAX_FILES or size > MAX_BYTES:
+                raise BadInput(f"Hidden tests are limited to {MAX_FILES:,} files and {MAX_BYTES >> 20} MB.")
+    return sorted(paths)
