@@ -52,6 +52,8 @@ _NAMES = {
     "charter.packets.spec_plan": "SpecPlan spec_plan",
     "charter.packets.views": "Packet Page Request RequestInFull Result",
     "charter.project.creation": "init",
+    "charter.project.detect.detection": "Detection detect",
+    "charter.project.detect.trial": "Trial",
     "charter.project.doctor": "Finding doctor",
     "charter.project.guide": "write_agents_block",
     "charter.project.joining": "join_run",
