@@ -50,6 +50,8 @@ class Anchors:
 
     def __init__(self, ledger: Ledger, checkpoints: Sequence[Path], allowed_signers: Path | None) -> None:
         self.notes: list[str] = []
+        self.ahead: Anchor | None = None  # the latest that lies beyond the end of a backup
+        self._is_copy = ledger.location.is_copy
         self._given = {path: _checkpoints_in(path, allowed_signers) for path in checkpoints}
         folder = configured_folder(ledger)
         found = self._commits(ledger)
@@ -107,8 +109,13 @@ class Anchors:
             elif loss and anchor not in given:
                 # Whoever can write the log can accept a loss, so that never excuses what an auditor brought.
                 lost[loss.seq] += 1
+            elif self._is_copy and anchor.seq > end.seq and anchor not in given:
+                self.ahead = anchor
             else:
                 raise _broken(anchor, segment, end, holding[-1].seq if holding else 0, loss)
+        if self.ahead:
+            later = f"it ends at seq {end.seq}, and {self.ahead.label} records seq {self.ahead.seq}"
+            self.notes.append(f"This copy is intact but behind the repository: {later}.")
         for seq, count in lost.items():
             self.notes.append(f"The history of {counted(count, 'anchor')} went in the loss accepted at seq {seq}.")
         for other, count in Counter(each.ledger for each in self._all if each.ledger != ledger_id).items():

@@ -10,8 +10,10 @@ from msgspec.structs import replace
 
 from charter.audit.anchors import Anchor
 from charter.audit.entries import entries_at
+from charter.audit.gaps import unsigned_approvals
 from charter.audit.legality import objection
 from charter.audit.receipts import MAX_RECEIPT_BYTES, NAMESPACE, BlobLine, EventLine, Receipt
+from charter.audit.sentences import counted
 from charter.events.catalog import blobs_named
 from charter.events.chain import BadLine, decode, hash_of, link
 from charter.events.envelope import NEWEST_FORMAT, PacketEvent
@@ -22,7 +24,7 @@ from charter.packets.views import title_of
 from charter.projections.fold import Fold
 from charter.projections.state import State
 from charter.signing.files import read_signed
-from charter.signing.signatures import BadEvidence, SignedApproval, Signer, check_approval, signers_file
+from charter.signing.signatures import BadEvidence, SignedApproval, Signer, check_approval, signers_file, time_caveat
 
 _decode_line = msgspec.json.Decoder(EventLine | BlobLine).decode
 
@@ -50,17 +52,22 @@ class ReceiptAudit(Struct, kw_only=True):
     ok: bool = True
     receipt: CheckedReceipt
     not_proved: list[str]
+    gaps: list[str] = []
 
 
-def verify_receipt(path: Path | str, *, allowed_signers: Path | str | None = None) -> ReceiptAudit:
+def verify_receipt(
+    path: Path | str, *, allowed_signers: Path | str | None = None, strict: bool = False
+) -> ReceiptAudit:
     """Check a receipt with no ledger: its signature, each event's hash, each blob, and the lifecycle."""
-    checked = ReceiptReader(Path(path).expanduser(), signers_file(allowed_signers)).checked
+    signers = signers_file(allowed_signers)
+    reader = ReceiptReader(Path(path).expanduser(), signers)
+    checked, gaps = reader.checked, reader.gaps()
     limits = ["Without the ledger: that its maker left no event out, or what has happened since."]
     if checked.signer is None:
         limits.append("Who made it: it is not signed, so anyone could have.")
     elif checked.signer.principal is None:
         limits.append("Whose keys made the signatures: give --allowed-signers.")
-    return ReceiptAudit(receipt=checked, not_proved=limits)
+    return ReceiptAudit(ok=not (strict and gaps), receipt=checked, not_proved=limits + time_caveat(signers), gaps=gaps)
 
 
 class ReceiptReader:
@@ -73,6 +80,7 @@ class ReceiptReader:
         self._named: set[str] = set()
         self._held: dict[str, bool] = {}  # whether each blob is there in full, and not redacted
         self._approvals: list[SignedApproval] = []
+        self._unsigned: list[int] = []
         with read_signed(path, NAMESPACE, allowed_signers, MAX_RECEIPT_BYTES) as (lines, signer):
             self._header = header = self._read_header(next(lines, b""))
             self._read_body(lines)
@@ -137,6 +145,8 @@ class ReceiptReader:
         if isinstance(event, PacketApproved) and (event.signature or event.statement):
             _, signer = check_approval(event, header.ledger, self._signers)
             self._approvals.append(SignedApproval(event.seq, event.packet, signer))
+        elif isinstance(event, PacketApproved):
+            self._unsigned.append(event.seq)
         self._state.apply(event)
         self._hashes[event.seq] = digest
         self._named.update(blobs_named(event))
@@ -149,6 +159,14 @@ class ReceiptReader:
         if not redacted and (content is None or sha256(content).hexdigest() != record.blob):
             raise BadLine(f"the blob {record.blob[:12]} does not match its hash")
         self._held[record.blob] = not redacted
+
+    def gaps(self) -> list[str]:
+        found = unsigned_approvals(self._unsigned)
+        if self.checked.signer is None:
+            found.append("The receipt is not signed.")
+        if self.checked.redacted:
+            found.append(f"The receipt lacks {counted(len(self.checked.redacted), 'redacted blob')}.")
+        return found
 
     def anchor(self) -> Anchor:
         header, source, signer = self._header, str(self._path), self.checked.signer

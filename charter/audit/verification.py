@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from charter.audit.anchors import Anchor, Anchors
 from charter.audit.cache_check import compare_caches, compare_sql_cache
+from charter.audit.gaps import Gaps
 from charter.audit.receipt_check import CheckedReceipt, ReceiptReader
 from charter.audit.refold import Refold
 from charter.audit.sentences import counted
@@ -21,7 +22,7 @@ from charter.events.segments import Command, Position, Segments
 from charter.ledger.core import Ledger
 from charter.projections.projector import WAIT_SECONDS, Progress
 from charter.projections.state import State
-from charter.signing.signatures import BadEvidence, SignedApproval, check_approval, signers_file
+from charter.signing.signatures import BadEvidence, SignedApproval, check_approval, signers_file, time_caveat
 
 PROGRESS_EVENTS = 2000
 
@@ -37,7 +38,10 @@ class BlobsDamaged(LedgerDamaged):
 
 
 class Audit(Struct, kw_only=True):
-    """What `verify` established, and in `not_proved` what it could not. `anchored_seq` is 0 without an anchor."""
+    """What `verify` established, and in `not_proved` what it could not. `anchored_seq` is 0 without an anchor.
+
+    `gaps` is all that is missing from the evidence without being damage. With `strict`, any gap makes `ok` false.
+    """
 
     ok: bool = True
     ledger: str
@@ -54,6 +58,7 @@ class Audit(Struct, kw_only=True):
     losses: list[LossAccepted]
     notes: list[str]
     not_proved: list[str]
+    gaps: list[str] = []
 
 
 def verify(
@@ -63,6 +68,7 @@ def verify(
     receipt: Path | str | None = None,
     allowed_signers: Path | str | None = None,
     progress: Progress | None = None,
+    strict: bool = False,
 ) -> Audit:
     """Check everything, and raise LedgerDamaged at the first fault. `checkpoints` are files, or folders of them."""
     signers = signers_file(allowed_signers)
@@ -73,10 +79,12 @@ def verify(
         anchors.require(reader.anchor())
     ledger.log.refresh()
     segments, reported = ledger.log.segments, 0
+    gaps = Gaps()
 
     def on_command(command: Command) -> None:
         nonlocal reported
         anchors.see(command)
+        gaps.see(command)
         if progress and command.end.seq - reported >= PROGRESS_EVENTS:
             progress(reported := command.end.seq)
 
@@ -95,7 +103,11 @@ def verify(
     if lingering:
         notes.append(f"Redacted, but in the store again: {', '.join(name[:12] for name in lingering)}.")
     signed = [anchor.signer for anchor in holding if anchor.signer] + [each.signer for each in approvals]
+    notes += anchors.notes
+    missing = gaps.sentences(ledger.location, facts, holding[-1].seq if holding else 0, end.seq) + notes
+    limits = _not_proved(end, holding[-1] if holding else None, unknown_keys=bool(signed) and not signers)
     return Audit(
+        ok=not (strict and missing),
         ledger=facts.id,
         seq=end.seq,
         hash=end.hash.decode(),
@@ -108,8 +120,9 @@ def verify(
         signed_approvals=approvals,
         redactions=facts.redactions,
         losses=facts.losses,
-        notes=notes + anchors.notes,
-        not_proved=_not_proved(end, holding[-1] if holding else None, unknown_keys=bool(signed) and not signers),
+        notes=notes,
+        not_proved=limits + time_caveat(signers),
+        gaps=missing,
     )
 
 

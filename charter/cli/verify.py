@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 import charter
 from charter import Audit, ReceiptAudit
@@ -27,24 +27,43 @@ def verify(
     allowed_signers: Annotated[
         Path | None, Option(metavar="FILE", help="The keys to trust, in ssh-keygen's format.")
     ] = None,
+    strict: Annotated[
+        bool,
+        Option("--strict", help="Exit 1 on any gap: an unanchored tail, a loss, an unsigned approval, a lost tree."),
+    ] = False,
 ) -> None:
     """Check the chain, every blob, the lifecycle, the signatures and the caches. Exit 4 names the first fault.
 
     The log is also held to the heads in this repository's commit trailers, and in the configured checkpoint folder.
     """
     if receipt and not checkpoint and not charter.has_ledger() and not os.environ.get("CHARTER_DIR"):
-        alone = charter.verify_receipt(receipt, allowed_signers=allowed_signers)
-        return output.emit(alone) if session.json else _print_receipt_audit(alone)
+        alone = charter.verify_receipt(receipt, allowed_signers=allowed_signers, strict=strict)
+        output.emit(alone) if session.json else _print_receipt_audit(alone)
+        raise Exit(0 if alone.ok else 1)
     ledger = session.ledger()
     with log_progress(ledger, "Verifying") as progress:
         audit = charter.verify(
-            ledger, checkpoints=checkpoint or (), receipt=receipt, allowed_signers=allowed_signers, progress=progress
+            ledger,
+            checkpoints=checkpoint or (),
+            receipt=receipt,
+            allowed_signers=allowed_signers,
+            progress=progress,
+            strict=strict,
         )
-    return output.emit(audit) if session.json else _print_audit(audit)
+    output.emit(audit) if session.json else _print_audit(audit)
+    if not audit.ok:
+        raise Exit(1)
+
+
+def _print_verdict(what: str, *, ok: bool) -> None:
+    if ok:
+        output.say(f"{output.paint('OK', 'green')}  {what} is intact.\n")
+    else:
+        output.say(f"{output.paint('FAILED', 'red')}  {what} is intact, but --strict allows no gap.\n")
 
 
 def _print_audit(audit: Audit) -> None:
-    output.say(f"{output.paint('OK', 'green')}  The ledger {output.clean(audit.ledger)} is intact.\n")
+    _print_verdict(f"The ledger {output.clean(audit.ledger)}", ok=audit.ok)
     anchor = audit.anchor
     output.fields(
         [
@@ -60,7 +79,7 @@ def _print_audit(audit: Audit) -> None:
                 for e in audit.redactions
             ),
             *(("Lost", (f"seq {e.seq}, {who(e.actor, e.person)} {describe(e)}", "yellow")) for e in audit.losses),
-            *(("Note", (note, "yellow")) for note in audit.notes),
+            *(("Gap", (gap, "yellow" if audit.ok else "red")) for gap in audit.gaps),
             ("Not proved", "\n".join(audit.not_proved)),
         ]
     )
@@ -68,7 +87,7 @@ def _print_audit(audit: Audit) -> None:
 
 def _print_receipt_audit(audit: ReceiptAudit) -> None:
     receipt = audit.receipt
-    output.say(f"{output.paint('OK', 'green')}  The receipt is intact.\n")
+    _print_verdict("The receipt", ok=audit.ok)
     output.fields(
         [
             ("Receipt", _summary(receipt)),
@@ -76,6 +95,7 @@ def _print_receipt_audit(audit: ReceiptAudit) -> None:
             ("Head", f"{receipt.ledger} at seq {receipt.seq}, {receipt.hash[:16]}"),
             ("Approvals", _approvals(receipt.signed_approvals)),
             ("Redacted", (counted(len(receipt.redacted), "blob"), "yellow") if receipt.redacted else ""),
+            *(("Gap", (gap, "yellow" if audit.ok else "red")) for gap in audit.gaps),
             ("Not proved", "\n".join(audit.not_proved)),
         ]
     )

@@ -137,4 +137,6 @@ def _spelled(hint: Any) -> str:
         return f"one of {', '.join(map(repr, parts))}"
     if kind in (Sequence, Iterable):
         return f"a list of which each is {_spelled(parts[0])}"
+    if kind.__name__ == "Ledger":
+        return "a Ledger, which charter.open(PATH) returns"
     return _WORDS.get(kind, f"an instance of {kind.__name__}")

@@ -16,7 +16,7 @@ from charter.events.segments import Command, Position
 from charter.ledger.blob_text import blob_excerpt, blob_text
 from charter.ledger.config import Config, load_config
 from charter.ledger.descent import started_by
-from charter.ledger.location import Location, locate, no_ledger
+from charter.ledger.location import Location, locate, locate_named, no_ledger
 from charter.ledger.masking import Masker
 from charter.ledger.moments import Moment, position_at
 from charter.projections.projector import Projector
@@ -205,8 +205,11 @@ def open_log(location: Location) -> FileLog:
 
 
 def open_ledger(path: Path | str | None = None, *, actor: str | None = None, is_agent: bool = False) -> Ledger:
-    """The ledger of the checkout that holds `path`, by default the working directory. CHARTER_DIR overrides it."""
-    location = locate(path)
+    """The ledger of the checkout that holds `path`, by default the working directory. CHARTER_DIR overrides it.
+
+    `path` may also be a backup's folder, which nothing overrides.
+    """
+    location = locate_named(path) if path else locate()
     if not location.has_ledger and not os.environ.get("CHARTER_REMOTE"):
         raise no_ledger(location)
     return Ledger(location, actor, is_agent=is_agent)

@@ -5,8 +5,9 @@ from hashlib import sha256
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from charter.events.errors import CharterError
+from charter.events.errors import BadInput, CharterError
 from charter.ledger.config import CONFIG_NAME
 
 LINK_NAME = ".charter"
@@ -23,6 +24,17 @@ class Location(Struct, frozen=True):
     def has_ledger(self) -> bool:
         return (self.directory / "head").exists() or (self.directory / "events").is_dir()
 
+    @property
+    def is_copy(self) -> bool:
+        """Whether the ledger is a backup, or another copy, and not the one that this repository's runs write to."""
+        if self.git_common_dir is None:
+            return False
+        own = [_ledger_in(self.git_common_dir), self.root / LINK_NAME]
+        if any(self.directory.resolve() == each.resolve() for each in own):
+            return False
+        has_had_runs = (self.directory / "runs").is_dir()
+        return not has_had_runs or any(_is_ledger(each) for each in own)
+
 
 def locate(start: Path | str | None = None) -> Location:
     here = Path(start or ".").resolve()
@@ -38,6 +50,19 @@ def locate(start: Path | str | None = None) -> Location:
             return Location(override or plain, folder, None, None)
     root = next((folder for folder in (here, *here.parents) if (folder / CONFIG_NAME).exists()), here)
     return Location(override or root / LINK_NAME, root, None, None)
+
+
+def locate_named(path: Path | str) -> Location:
+    """As `locate`, for a path that a caller gave. It may also be a ledger's own folder, as a backup is."""
+    folder = Path(path).expanduser().resolve()
+    if not folder.exists():
+        raise BadInput(f"There is nothing at {path}.", "Name a checkout, or a backup's folder.", code="no_ledger")
+    around = locate(folder)
+    return replace(around, directory=folder) if _is_ledger(folder) else around
+
+
+def _is_ledger(folder: Path) -> bool:
+    return (folder / "events" / f"{1:012d}.jsonl").is_file()
 
 
 def _ledger_in(git_dir: Path) -> Path:

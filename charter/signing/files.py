@@ -1,5 +1,6 @@
 """The form of checkpoints and receipts: JSON Lines, then an SSH signature of those lines, as in a signed git tag."""
 
+import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from charter.signing.signatures import BadEvidence, Signer, check_signature, sig
 SIGNATURE_START = b"-----BEGIN SSH SIGNATURE-----\n"
 SIGNATURE_END = b"-----END SSH SIGNATURE-----"
 MAX_SIGNATURE_BYTES = 64 << 10
+MAX_HEADER_BYTES = 4 << 10
 
 
 def write_signed(lines: Iterable[bytes], key: Path | str | None, namespace: str, output: Path | IO[bytes]) -> None:
@@ -43,7 +45,7 @@ def read_signed(
     with NamedTemporaryFile() as body:
         signature = _split(path, body, limit_bytes)
         body.seek(0)
-        start = body.read(64)
+        start = body.readline(MAX_HEADER_BYTES)
         for kind in ("checkpoint", "receipt"):  # or the other one's signature would look forged
             if start.startswith(f'{{"type":"charter.{kind}"'.encode()) and namespace != f"charter-{kind}":
                 raise BadInput(
@@ -54,7 +56,9 @@ def read_signed(
         if allowed_signers and not signature:
             raise BadEvidence(str(path), "it is not signed", "Ask for one made with --sign-with.")
         text = signature.decode(errors="replace")
-        signer = check_signature(body, text, namespace, allowed_signers, str(path)) if signature else None
+        stated = re.search(rb'"ts":"([\w:.-]+)"', start)
+        signed_at = stated[1].decode() if stated else ""
+        signer = check_signature(body, text, namespace, allowed_signers, str(path), signed_at) if signature else None
         body.seek(0)
         yield iter(body), signer
 

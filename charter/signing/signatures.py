@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from datetime import datetime
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import IO
@@ -87,7 +88,7 @@ def check_approval(
         raise BadEvidence(what, "it has a signature but no valid statement") from None
     if stated != statement_of(approved, ledger_id, stated.seq, stated.hash) or stated.seq >= approved.seq:
         raise BadEvidence(what, "its signature is for something else", "Ask the signer what they approved.")
-    return stated, check_signature(text, approved.signature or "", APPROVAL, allowed_signers, what)
+    return stated, check_signature(text, approved.signature or "", APPROVAL, allowed_signers, what, approved.ts)
 
 
 def sign(payload: Payload, key: Path | str, namespace: str) -> str:
@@ -103,9 +104,12 @@ def sign(payload: Payload, key: Path | str, namespace: str) -> str:
 
 
 def check_signature(
-    payload: Payload, signature: str, namespace: str, allowed_signers: Path | None, what: str
+    payload: Payload, signature: str, namespace: str, allowed_signers: Path | None, what: str, signed_at: str = ""
 ) -> Signer:
-    """Without `allowed_signers`, this shows that the payload is as some key signed it, but not whose key that is."""
+    """Without `allowed_signers`, this shows that the payload is as some key signed it, but not whose key that is.
+
+    The key must have been valid at `signed_at`, so that retiring it leaves its older evidence good.
+    """
     with NamedTemporaryFile("w", suffix=".sig", encoding="utf-8") as file:
         file.write(signature)
         file.flush()
@@ -115,7 +119,7 @@ def check_signature(
         key = fingerprint[0].decode()
         if allowed_signers is None:
             return Signer(key)
-        files = ("-f", allowed_signers, "-s", file.name)
+        files: tuple[str | Path, ...] = ("-f", allowed_signers, "-s", file.name, *_verify_time(signed_at))
         done = _ssh_keygen(b"", "find-principals", *files)
         for principal in done.stdout.decode(errors="replace").splitlines():
             if not (done := _ssh_keygen(payload, "verify", "-n", namespace, "-I", principal, *files)).returncode:
@@ -125,6 +129,21 @@ def check_signature(
         f"it is signed by the key {key}, which {allowed_signers} does not allow ({_complaint(done)})",
         "If you trust that key, add a line `NAME KEY-TYPE KEY` for it to that file.",
     )
+
+
+def _verify_time(timestamp: str) -> list[str]:
+    """In local time, since OpenSSH before 9.1 takes no other. Without a valid time, ssh-keygen uses the present."""
+    try:
+        return [f"-Overify-time={datetime.fromisoformat(timestamp).astimezone():%Y%m%d%H%M%S}"]
+    except (ValueError, OverflowError):
+        return []
+
+
+def time_caveat(allowed_signers: Path | None) -> list[str]:
+    """What a signature does not prove where keys are retired."""
+    if allowed_signers and re.search(rb"(?i)valid-(before|after)=", allowed_signers.read_bytes()):
+        return ["When each signature was made: a key counts as at its evidence's own time, which is self-declared."]
+    return []
 
 
 def signers_file(path: Path | str | None) -> Path | None:

@@ -1,0 +1,57 @@
+"""What the evidence lacks, though nothing is damaged. `verify` mentions these, and `verify --strict` fails on them."""
+
+from collections.abc import Sequence
+
+from charter.audit.sentences import counted
+from charter.events.packets import PacketApproved
+from charter.events.requests import TreeRecorded
+from charter.events.segments import Command
+from charter.git.objects import resolved
+from charter.git.repository import TREES_REPOSITORY, GitError, open_git
+from charter.ledger.location import Location
+from charter.projections.fold import LedgerState
+from charter.rules.names import some_names
+
+
+class Gaps:
+    def __init__(self) -> None:
+        self._unsigned: list[int] = []
+        self._trees: dict[str, None] = {}
+
+    def see(self, command: Command) -> None:
+        for event in command.events:
+            if type(event) is TreeRecorded:
+                self._trees[event.base_tree] = self._trees[event.tree] = None
+            elif type(event) is PacketApproved and not event.signature:
+                self._unsigned.append(event.seq)
+
+    def sentences(self, location: Location, facts: LedgerState, anchored_seq: int, last_seq: int) -> list[str]:
+        """Call it once the whole log has been seen."""
+        found = []
+        if anchored_seq < last_seq:
+            found.append(f"No anchor covers the last {counted(last_seq - anchored_seq, 'event')}.")
+        if facts.losses:
+            found.append(f"A loss was accepted at {_seqs([each.seq for each in facts.losses])}.")
+        if facts.redactions:
+            found.append(f"Blobs were removed at {_seqs([each.seq for each in facts.redactions])}.")
+        found += unsigned_approvals(self._unsigned)
+        if missing := self._missing_trees(location):
+            names = some_names([tree[:12] for tree in missing])
+            found.append(f"git lacks {counted(len(missing), 'recorded tree')}: {names}.")
+        return found
+
+    def _missing_trees(self, location: Location) -> list[str]:
+        has_repository = location.git_dir or (location.directory / TREES_REPOSITORY / "HEAD").exists()
+        try:
+            present = resolved(open_git(location), self._trees) if has_repository and self._trees else {}
+        except GitError:
+            present = {}
+        return [tree for tree in self._trees if tree not in present]
+
+
+def unsigned_approvals(seqs: Sequence[int]) -> list[str]:
+    return [f"Nobody signed the approval at {_seqs(seqs)}."] if seqs else []
+
+
+def _seqs(seqs: Sequence[int]) -> str:
+    return f"seq {some_names([str(seq) for seq in seqs])}"
