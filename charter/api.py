@@ -42,6 +42,8 @@ from charter.packets.queries import diff, get_packet, get_request, next_packet, 
 from charter.packets.spec_plan import SpecPlan, spec_plan
 from charter.packets.views import Packet, Page, Request, RequestInFull, Result
 from charter.project.creation import init
+from charter.project.detect.detection import Detection, detect
+from charter.project.detect.trial import Trial
 from charter.project.doctor import Finding, doctor
 from charter.project.guide import write_agents_block
 from charter.project.joining import join_run

@@ -86,7 +86,8 @@ def recipe(sources: Sources) -> Recipe | None:
     install = manager.resolving + flag
     if any(sources.has(name) for name in manager.inputs if name in _LOCKS):
         install = frozen_if_possible(manager.frozen + flag, install.replace("--no-package-lock", "--no-save"))
-    copied = [exactly(path) for folder, each in {"": root, **members}.items() for path in _file_links(folder, each)]
+    by_path = [path for folder, each in {"": root, **members}.items() for path in _file_links(folder, each)]
+    copied = [exactly(path) for path in by_path if manager != NPM or sources.has(path)]  # npm links to a folder
     found = Recipe(
         kind=f"Node ({manager.program}{' workspace' if members else ''})",
         programs=["node", manager.program],
@@ -183,7 +184,8 @@ def _member_manifests(sources: Sources, root: Table) -> list[str]:
 def _file_links(folder: str, manifest: Table) -> list[str]:
     """An install may copy a `file:` dependency, and so depends on all that is in it."""
     wanted = strings([manifest.get(key) for key in ("dependencies", "devDependencies", "optionalDependencies")])
-    return [posixpath.join(folder, each.removeprefix("file:")) for each in wanted if each.startswith("file:")]
+    paths = [each.removeprefix("file:") for each in wanted if each.startswith("file:")]
+    return [posixpath.normpath(posixpath.join(folder, path)) for path in paths]
 
 
 def _implied(check_type: CheckType, sources: Sources, root: Table, manager: Manager) -> str | None:
