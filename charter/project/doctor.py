@@ -26,6 +26,7 @@ from charter.ledger.core import Ledger
 from charter.ledger.inputs import suggestion
 from charter.ledger.location import LINK_NAME
 from charter.project.creation import link_ledger
+from charter.runners.preset import Preset
 from charter.runners.registry import load_runner
 from charter.signing.checkpoints import configured_key
 
@@ -109,12 +110,15 @@ def _runners(ledger: Ledger) -> Iterator[Finding]:
     if not names:
         yield Finding("runner", "warning", "None is configured.", f"Set `runner` in {CONFIG_NAME}, or give --runner.")
     for name in names:
-        try:
-            problem, hint = load_runner(name, config).problem(), f"Install it, or mend [runners.{name}]."
-        except CharterError as error:
-            problem, hint = error.message, error.hint
-        subject = f"runner {name}"
-        yield Finding(subject, "problem", problem, hint) if problem else Finding(subject, "ok", "its program is there")
+        yield from _guarded(f"runner {name}", _runner(ledger, name))
+
+
+def _runner(ledger: Ledger, name: str) -> Iterator[Finding]:
+    runner = load_runner(name, ledger.config)
+    if problem := runner.problem():
+        raise CharterError(problem, f"Install it, or mend [runners.{name}].")
+    billing = runner.billing() if isinstance(runner, Preset) else None
+    yield Finding(f"runner {name}", "ok", "its program is there" + (f"; {billing}" if billing else ""))
 
 
 def _ledger(ledger: Ledger, progress: Callable[[int], None] | None) -> Iterator[Finding]:

@@ -39,6 +39,7 @@ class Outcome(Struct, kw_only=True, frozen=True):
     session: str | None = None
     model: str | None = None
     usage: Usage = Usage()
+    usage_is_partial: bool = False  # the client left some out, such as that of its subagents
     fault: Fault | None = None
     error: str | None = None  # the client itself says that the run failed, whatever its exit code
     denied: tuple[str, ...] = ()  # permissions that the client refused the agent

@@ -8,6 +8,7 @@ import orjson
 
 from charter.events.requests import Usage
 from charter.runners.base import Invocation, Launch
+from charter.runners.faults import Kind
 from charter.runners.preset import Grant, Preset, installed
 from charter.runners.resets import MAX_WAIT
 from charter.runners.streams import ClientStream, Json, show_call, show_trouble, tool_subject
@@ -16,11 +17,27 @@ from charter.runners.streams import ClientStream, Json, show_call, show_trouble,
 _EVERY_TOOL = ["Bash", "Read", "Edit", "Write", "NotebookEdit", "WebFetch", "WebSearch"]
 _SANDBOX = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
 _STATUS_OF = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429}
+_KIND_OF: dict[str, Kind] = {
+    "account_on_hold": "limit",
+    "cloud_credential_error": "auth",
+    "model_not_found": "missing",
+    "oauth_org_not_allowed": "auth",
+    "overloaded": "overload",
+    "server_error": "overload",
+    "verification_required": "auth",
+}
 
 
 class Claude(Preset):
     default_program = "claude"
     package = "@anthropic-ai/claude-code"
+    paid_through = (
+        "CLAUDE_CODE_USE_BEDROCK",
+        "CLAUDE_CODE_USE_VERTEX",
+        "CLAUDE_CODE_USE_FOUNDRY",
+        "ANTHROPIC_AUTH_TOKEN",
+        "ANTHROPIC_API_KEY",
+    )
 
     def problem(self) -> str | None:
         needed = ("bwrap", "socat") if self.settings.access == "shell" and sys.platform == "linux" else ()
@@ -84,6 +101,7 @@ class ClaudeStream(ClientStream):
     def _assistant(self, event: Json) -> str:
         content = event["message"]["content"]
         if event["error"]:
+            self.kind = _KIND_OF.get(event["error"].text)
             return self.fail(content.prose, _STATUS_OF.get(event["error"].text) or event["api_error_status"].count)
         self.recover()
         said = "" if event["parent_tool_use_id"] else self.say(content.prose)
@@ -95,8 +113,9 @@ class ClaudeStream(ClientStream):
         for denial in event["permission_denials"]:
             self.deny(denial["tool_name"].text, tool_subject(denial["tool_input"]))
         text = event["result"].text
-        if event["is_error"]:
+        if event["is_error"] or (text and text == self.error):
             errors = " ".join(error.text for error in event["errors"])
+            self.kind = self.kind if text == self.error else None
             status = (self.status if text == self.error else None) or event["api_error_status"].count
             return self.fail(text or f"{event['terminal_reason'].text or event['subtype'].text}: {errors}", status)
         self.recover()

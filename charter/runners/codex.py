@@ -18,6 +18,7 @@ class Codex(Preset):
 
     default_program = "codex"
     package = "@openai/codex"
+    paid_through = ("CODEX_API_KEY",)
 
     def invocation(self, launch: Launch) -> Invocation:
         sandbox = "danger-full-access" if self.settings.access == "full" else "workspace-write"

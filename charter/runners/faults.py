@@ -23,20 +23,41 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 _STATUS = re.compile(r"(?:^|status:? |error:? |code\W{1,3}|rejected \()([45]\d\d)\b", re.IGNORECASE)
 _BY_STATUS: dict[int, Kind] = {401: "auth", 402: "auth", 403: "auth", 404: "missing", 408: "network", 429: "limit"}
-_NO_CREDIT = _any_of(r"credit balance", r"insufficient.(quota|credits|funds)", r"plan and billing", r"billing_error")
+# The account's owner can lift these while a run waits, whatever HTTP status they came with.
+_ACCOUNT_HELD = _any_of(
+    r"out of (usage )?credits|spend (cap|limit)|credit limit|to use codex with your chatgpt plan|usage.not.included",
+    r"organization has been disabled|disabled organization|(account|organization).(is.)?on.hold|org is out of usage",
+    r"(requires|needs) usage credits|extra usage is required|usage limit is set to|usage-exceeded",
+)
+_NO_CREDIT = _any_of(
+    r"credit balance|insufficient.(quota|credits|funds|balance)|plan and billing|billing_error",
+    r"does not have credits|not-enough-credits|no payment method",
+)
 _BY_WORDS: dict[Kind, re.Pattern[str]] = {
     "limit": _any_of(
         r"(hit|reached) your [\w -]{0,30}limit|out of (extra )?usage|(hour|daily|weekly|session) limit",
+        r"temporarily limiting requests",
         r"(rate|usage).?limit|too many requests|quota|resource.exhausted|exhausted your capacity",
     ),
     "auth": _any_of(
         r"api.?key|not logged in|/login|unauthori[sz]ed|authenticat|auth method|ProviderAuthError",
         r"(access|refresh|oauth) token|missing environment variable",
+        r"login expired|sign in again|sign-in was not accepted|(aws|cloud|default) credentials|could not load cred",
+        r"account credential|consumer terms|organization doesn't allow|GOOGLE_CLOUD_PROJECT|IneligibleTier",
     ),
-    "missing": _any_of(r"model.?not.?found|issue with the selected model|agent \S+ not found"),
-    "overload": _any_of(r"overloaded|at capacity|high demand|server.error|service unavailable|bad gateway"),
+    "missing": _any_of(
+        r"model.?not.?found|issue with the selected model|agent \S+ not found",
+        r"is not available with the [\w ]{0,20}plan|(have|requires an) access (to the model|grant)",
+        r"model is not supported when using codex|requires a newer version of codex|codex-linux-sandbox was required",
+    ),
+    "overload": _any_of(
+        r"overloaded|at capacity|capacity is unavailable|high (demand|load)",
+        r"server.error|service.unavailable|bad gateway|provider returned error",
+    ),
     "network": _any_of(
-        r"connection.?(error|refused|reset|closed|failed)|(unable to|cannot) connect|network|fetch failed",
+        r"connection.?(error|refused|reset|closed|failed|lost)|(unable to|cannot) connect|network|fetch failed",
+        r"mid-response|before a response was produced|response (stopped arriving|never arrived|stream was malformed)",
+        r"no response from api|error while reading the server response|socket (hang up|connection was closed)",
         r"\bE(CONN[A-Z]+|NOTFOUND|TIMEDOUT|AI_AGAIN)\b|request timed out|stream disconnected|error sending request",
     ),
 }
@@ -45,7 +66,7 @@ _PREFIX = r"(?:error: )?"
 _END = r"(?=$|[.!,:|]| ?[·∙•(-])"
 _LIMIT_NOTICE = _any_of(
     rf"{_PREFIX}you['’]ve (hit|reached) your [\w -]{{0,30}}limit{_END}",
-    rf"{_PREFIX}you['’]re out of (extra )?usage{_END}",
+    rf"{_PREFIX}you['’]re out of (extra )?usage( credits)?{_END}",
     rf"{_PREFIX}(claude (ai )?usage|usage|\d+-hour|weekly|session) limit reached{_END}",
 )
 _ERROR_NOTICE = _any_of(
@@ -54,7 +75,11 @@ _ERROR_NOTICE = _any_of(
     rf"{_PREFIX}(invalid api key|credit balance is too low|quota exceeded|rate limit (exceeded|reached)){_END}",
     rf"{_PREFIX}(429 too many requests|selected model is at capacity){_END}",
     rf"{_PREFIX}we['’]re currently experiencing high demand{_END}",
-    r"not logged in ·|error: (unexpected status \d|exceeded retry limit|stream disconnected before completion)",
+    rf"{_PREFIX}(your workspace is out of credits|you hit your spend cap|to use codex with your chatgpt plan)\b",
+    rf"{_PREFIX}(this organization has been disabled|your account is on hold|your org(anization)? is out of usage)\b",
+    rf"{_PREFIX}(your ANTHROPIC_API_KEY belongs to a disabled|your access token could not be refreshed)\b",
+    r"(not logged in|login expired) ·",
+    r"error: (unexpected status \d|exceeded retry limit|stream disconnected before completion)",
     r"error: missing environment variable: `\w+_KEY`",
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
@@ -71,19 +96,25 @@ def closing_lines(text: str) -> list[str]:
     return [line for line in lines if line][:CLOSING_LINES]
 
 
-def classify(error: str, status: int | None = None) -> Fault | None:
-    """The fault that a client's own error report shows, if any. `status` is the HTTP status, where it is known."""
+def classify(error: str, status: int | None = None, otherwise: Kind | None = None) -> Fault | None:
+    """The fault that a client's own error report shows, if any.
+
+    `status` is the HTTP status, where it is known. `otherwise` is what the client's own code for the error means.
+    """
     error = error[:4096]
     if not status and (stated := _STATUS.search(error)):
         status = int(stated[1])
     resets_at = reset_time(error)
     kind: Kind | None
-    if _NO_CREDIT.search(error) and resets_at is None:
+    if _ACCOUNT_HELD.search(error):
+        kind = "limit"
+    elif _NO_CREDIT.search(error) and resets_at is None:
         kind = "auth"  # waiting adds no credit
     elif status and status >= 500:
         kind = "overload"
     else:
         kind = _BY_STATUS.get(status or 0) or next((k for k, words in _BY_WORDS.items() if words.search(error)), None)
+    kind = kind or otherwise
     if kind is None:
         return None
     return Fault(kind=kind, message=one_line(error), resets_at=None if kind in ("auth", "missing") else resets_at)

@@ -70,6 +70,13 @@ class GeminiStream(ClientStream):
                     sent, cached = stats["input_tokens"].count, stats["cached"].count
                     output = max(stats["output_tokens"].count, stats["total_tokens"].count - sent)  # with thinking
                     self.spend(sent - cached, cached, 0, output)
+                    self.model = _busiest(stats["models"]) or self.model
                 if event["status"].text == "error":
                     return self.fail(event["error"]["message"].text)
         return ""
+
+
+def _busiest(models: Json) -> str:
+    """The model that did the work. At the start the client names only the one asked for, which may be `auto`."""
+    tokens = {name: models[name]["total_tokens"].count for name in models.names()}
+    return max(filter(tokens.get, tokens), key=tokens.__getitem__, default="")

@@ -32,6 +32,7 @@ class Preset:
 
     default_program: str
     package: str  # where the program comes from, on npm
+    paid_through: tuple[str, ...] = ()  # variables that the client prefers to a subscription, the strongest first
 
     def __init__(self, settings: RunnerSettings) -> None:
         self.settings = settings
@@ -42,6 +43,12 @@ class Preset:
         if installed(self.program, self.settings.env):
             return None
         return f"The program {self.program!r} was not found. It comes with `npm install -g {self.package}`."
+
+    def billing(self) -> str | None:
+        """A clause that says who pays, if the environment overrides the client's login."""
+        env = {**os.environ, **self.settings.env}
+        variable = next((name for name in self.paid_through if env.get(name, "") not in ("", "0", "false")), None)
+        return variable and f"{variable} is set, so that account is billed and no subscription is used"
 
     def own_arguments(self, launch: Launch) -> list[str]:
         """The model and the user's arguments."""

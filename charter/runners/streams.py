@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from charter.events.requests import Usage
 from charter.runners.base import Fault, Outcome
-from charter.runners.faults import classify, closing_lines, fault_in_text, one_line
+from charter.runners.faults import Kind, classify, closing_lines, fault_in_text, one_line
 
 MAX_FINAL_BYTES = 1 << 20
 MAX_SHOWN_CHARS = 200
@@ -48,6 +48,10 @@ class Json:
 
     def __bool__(self) -> bool:
         return bool(self.value)
+
+    def names(self) -> list[str]:
+        """The keys of an object."""
+        return list(self.value) if isinstance(self.value, dict) else []
 
     @property
     def text(self) -> str:
@@ -123,6 +127,8 @@ class ClientStream(ABC):
         self.message = Tail()  # the agent's latest message
         self.error = ""  # why the run failed, or why the client is retrying; cleared when it gets through
         self.status: int | None = None  # the HTTP status behind `error`
+        self.kind: Kind | None = None  # what the client's code for `error` means, if its words are unknown
+        self.usage_is_partial = False
         self.resets_at: datetime | None = None
         self._denied: dict[str, None] = {}
         self._other = Tail()  # lines that are not events
@@ -149,6 +155,7 @@ class ClientStream(ABC):
             session=one_line(self.session, MAX_SHOWN_CHARS) or None,
             model=one_line(self.model, MAX_SHOWN_CHARS) or None,
             usage=self.usage,
+            usage_is_partial=self.usage_is_partial,
             fault=self._fault(exit_code, stderr_tail),
             error=one_line(self.error) or None,
             denied=tuple(self._denied),
@@ -168,7 +175,8 @@ class ClientStream(ABC):
         return "" if repeated else show_trouble(self.error)
 
     def recover(self) -> None:
-        self.error, self.status = "", None
+        self.error = ""
+        self.status = self.kind = None
 
     def deny(self, tool: str, subject: str) -> None:
         if len(self._denied) < MAX_DENIED:
@@ -189,7 +197,7 @@ class ClientStream(ABC):
 
     def _fault(self, exit_code: int | None, stderr_tail: str) -> Fault | None:
         if self.error:
-            fault = classify(self.error, self.status)
+            fault = classify(self.error, self.status, self.kind)
             return replace(fault, resets_at=self.resets_at) if fault and self.resets_at else fault
         failed = bool(exit_code)
         if self.message:  # the agent's own words, unless they are a notice and nothing else

@@ -9,7 +9,8 @@ A scenario is a JSON object, every key optional:
                   {"shell": COMMAND}                 the client's own shell tool
                   {"tool": NAME, "input": {...}}     any tool, verbatim
     final       the closing message
-    fail        a key of FAILURES: answer with that error instead; or "drop": close the connection
+    fail        a key of FAILURES: answer with that error instead; or "drop": close the connection;
+                or "cut": close it in the middle of an answer
     fail_after  how many steps succeed before `fail` starts (default 0)
     when        {TEXT: scenario}: follow that scenario instead if the request holds TEXT
 
@@ -42,6 +43,9 @@ FAILURES = {
     ),
     "quota": (429, "rate_limit_error", "insufficient_quota", "You exceeded your current quota"),
     "usage_limit": (429, "rate_limit_error", "usage_limit_reached", "The usage limit has been reached"),
+    "no_credits": (429, "rate_limit_error", "usage_limit_reached", "The usage limit has been reached"),
+    "no_plan": (429, "rate_limit_error", "usage_not_included", "Usage is not included in your plan"),
+    "disabled": (400, "invalid_request_error", "invalid_request_error", "This organization has been disabled."),
 }
 
 
@@ -51,6 +55,10 @@ def new_id(prefix):
 
 def heredoc(command, text):
     return f"{command} <<'MOCK_EOF'\n{text}\nMOCK_EOF"
+
+
+def server_event(event):
+    return (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
 
 
 class Anthropic:
@@ -266,6 +274,10 @@ class Handler(BaseHTTPRequestHandler):
     def fail(self, api, name):
         if name == "drop":
             return None
+        if name == "cut":
+            started = "".join(map(server_event, list(api.events({"model": "mock"}, None, "I will"))[:-2]))
+            self.wfile.write(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncontent-length: 99999\r\n\r\n")
+            return self.wfile.write(started.encode())
         status, anthropic_type, openai_type, message = FAILURES[name]
         resets_at = int(time.time()) + LIMIT_SECONDS
         if api is Anthropic:
@@ -276,7 +288,8 @@ class Handler(BaseHTTPRequestHandler):
         error = {"type": openai_type, "code": status if api is Gemini else openai_type, "message": message}
         if name == "usage_limit":
             error.update(plan_type="plus", resets_at=resets_at)
-        return self.reply(status, {"error": error})
+        reached = [("x-codex-rate-limit-reached-type", "workspace_member_credits_depleted")]
+        return self.reply(status, {"error": error}, headers=reached if name == "no_credits" else ())
 
     def do_GET(self):
         self.record()
@@ -297,10 +310,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.fail(api, scenario["fail"])
         # A request that offers no tools is a side job, such as naming the session.
         call = tool_call(steps[len(results)], offered) if offered and len(results) < len(steps) else None
-        stream = "".join(
-            (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
-            for event in api.events(body, call, scenario.get("final", "Done."))
-        )
+        stream = "".join(map(server_event, api.events(body, call, scenario.get("final", "Done."))))
         return self.reply(200, stream + ("data: [DONE]\n\n" if api is ChatCompletions else ""), "text/event-stream")
 
 

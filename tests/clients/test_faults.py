@@ -6,7 +6,7 @@ from datetime import datetime
 import pytest
 
 from tests.clients.mock_model import LIMIT_SECONDS
-from tests.clients.offline import MAIN_CLIENTS, reports, writes
+from tests.clients.offline import CLIENTS, MAIN_CLIENTS, reports, writes
 
 SUBSCRIPTION = {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "dummy"}  # only these have usage limits
 
@@ -44,10 +44,27 @@ def test_a_bad_key_stops_the_run(project):
     assert "mend its key" in done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("client", ["claude"])
+@pytest.mark.parametrize("client", [client for client in CLIENTS if client in ("claude", "opencode")])
 def test_time_that_runs_out_while_the_client_retries_spends_no_attempt(project):
-    packet = project.add("Write a greeting", "--timeout", "0.1")
+    packet = project.add("Write a greeting", "--timeout", "0.1" if project.client == "claude" else "0.25")
     project.work({"fail": "429"}, "--no-wait", status=1)
 
     assert_queue_is_intact(project, [packet])
     assert len(project.events("runner.paused")) == 1
+
+
+@pytest.mark.parametrize(
+    ("client", "failure", "reason"),
+    [
+        ("claude", "disabled", "disabled"),
+        ("claude", "cut", "API Error"),
+        ("codex", "no_credits", "out of credits"),
+        ("codex", "no_plan", "ChatGPT plan"),
+    ],
+)
+def test_a_held_account_or_a_cut_answer_pauses_the_runner(project, failure, reason):
+    packet = project.add("Write a greeting")
+    project.work({"fail": failure}, "--no-wait", status=1, env={"CLAUDE_CODE_MAX_RETRIES": 0})
+
+    assert_queue_is_intact(project, [packet])
+    assert reason in project.events("runner.paused")[0]["reason"]
