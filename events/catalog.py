@@ -35,6 +35,7 @@ AnyEvent = (
     | requests.TreeRecorded
     | requests.CheckRan
     | requests.ReviewRecorded
+    | requests.ApprovalsCounted
     | requests.LandingStarted
     | requests.LandingFinished
     | requests.LandingAbandoned

@@ -123,7 +123,10 @@ class CommandsHeld(PacketEvent, tag="packet.commands_held", kw_only=True):
 
 
 class PacketApproved(PacketEvent, tag="packet.approved", kw_only=True):
-    """A person released held commands or a tree, or signed off finished work."""
+    """A person released held commands or a tree, or signed off finished work.
+
+    A signed approval is of the change from `base_tree` to `tree`. `key_owner` is the key's name, if it is known.
+    """
 
     subject: Literal["commands", "tree", "work"]
     commands: tuple[str, ...] = ()
@@ -131,6 +134,8 @@ class PacketApproved(PacketEvent, tag="packet.approved", kw_only=True):
     reason: str = ""
     statement: str | None = None
     signature: str | None = None
+    base_tree: str | None = None
+    key_owner: str | None = None
 
 
 class ResultRecorded(PacketEvent, tag="result.recorded", kw_only=True):

@@ -66,6 +66,16 @@ class CheckRun(Record, kw_only=True, frozen=True):
     flaky_tests: tuple[str, ...] = ()  # those that gave another result on this very tree before
 
 
+class ApprovalTally(Record, kw_only=True, frozen=True):
+    """One approval rule, applied to a change. `paths` are the first that it covers."""
+
+    paths: tuple[str, ...]
+    count: int
+    signers: str
+    approvers: dict[str, str]  # the fingerprint and the owner of each key that counts
+    refused: tuple[str, ...] = ()  # why other signatures on this change do not
+
+
 class RequestPlanned(RequestEvent, tag="request.planned", kw_only=True):
     """A prompt was built and stored. This claims nothing."""
 
@@ -156,6 +166,16 @@ class ReviewRecorded(RequestEvent, tag="review.recorded", kw_only=True):
     summary: str = ""
     model: str | None = None
     usage: Usage
+
+
+class ApprovalsCounted(RequestEvent, tag="approvals.counted", kw_only=True):
+    """The base's approval rules apply to this change. It waits unless each has its count."""
+
+    since_format = 2
+
+    tree: str
+    requester: str | None = None
+    tallies: tuple[ApprovalTally, ...]
 
 
 class LandingStarted(RequestEvent, tag="landing.started", kw_only=True):

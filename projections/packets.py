@@ -9,6 +9,7 @@ from charter.events import requests as r
 from charter.events.envelope import PacketEvent
 from charter.events.packets import Cause, Owner, Phase, Source, Verdict
 from charter.events.work import Policy, Work
+from charter.projections.approvers import approver
 
 Status = Literal["queued", "claimed", "running", "done", "failed", "blocked", "cancelled"]
 LegacyStatus = Literal["pending", "accepted", "in_progress", "done", "failed", "blocked"]
@@ -86,6 +87,7 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
     withdrawn: bool = False  # `spec plan` cancelled it, and no person did
     cancelled_seq: int = 0  # the event that last cancelled it
     went_on_seq: int = 0  # a retry that left it in its phase: it goes on without the children cancelled before
+    added_by: str | None = None  # the person's address, by their own word
     # These two come from other packets, so `State` fills them in and the fold does not.
     cancelled_children: tuple[str, ...] = ()  # those that it still waits for
     stranded_children: tuple[str, ...] = ()  # its unfinished children that are after one of those
@@ -139,6 +141,7 @@ def new_packet(event: p.PacketCreated) -> PacketState:
         event.source,
         event.depth,
         event.split,
+        added_by=event.person.email if event.person else None,
         cancelled_seq=event.seq if event.phase == "CANCELLED" else 0,
     )
 
@@ -189,7 +192,7 @@ def evolve_packet(packet: PacketState, event: PacketEvent) -> None:
         case p.PacketApproved(subject="tree"):
             packet.approved_tree = event.tree
         case p.PacketApproved(subject="work"):
-            packet.signed_off_by = (event.person and event.person.email) or event.actor
+            packet.signed_off_by = approver(event)
         case p.PacketRechecked():
             packet.recheck_holds = event.holds
 

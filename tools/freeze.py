@@ -22,6 +22,7 @@ from charter.events.envelope import NEWEST_FORMAT, Event, timestamp
 from charter.events.ledger import LedgerUpgraded, RunnerPaused
 from charter.events.packets import PacketReleased
 from charter.events.requests import BranchPublished, LandingAbandoned
+from charter.git.repository import open_git
 from charter.ledger.core import Ledger
 
 COMPATIBILITY = Path(__file__).parents[1] / "tests/compatibility"
@@ -53,6 +54,7 @@ def freeze(folder: Path) -> None:
             write_specs(ledger)
             packet = run_packets(ledger)
             steer_packets(ledger)
+            approve_by_rule(ledger)
             append_rare_events(ledger, packet)
             directory = ledger.location.directory
         lose_the_last_line(project, directory)
@@ -127,6 +129,23 @@ def steer_packets(ledger: Ledger) -> None:
     request = charter.claim(ledger, packet)
     charter.report(ledger, request=request.id, status="failed", message="There is no blue.")
     charter.cancel(ledger, packet, reason="not needed")
+
+
+def approve_by_rule(ledger: Ledger) -> None:
+    """On a branch of its own, so that the rule holds no other packet."""
+    key = ledger.root.parent / "key"
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", key], check=True)
+    git, rule = open_git(ledger.location), '[[approvals]]\npaths = ["ruled"]\n'
+    files = {
+        "charter.toml": SETTINGS + rule,
+        "allowed_signers": f"signer@example.com {key.with_suffix('.pub').read_text()}",
+    }
+    blobs = {path: git.text("hash-object", "-w", "--stdin", stdin=text.encode()) for path, text in files.items()}
+    tree = git.overlay("HEAD", [(path, f"100644 {blob}") for path, blob in blobs.items()])
+    git.run("branch", "ruled", git.commit(tree, ["HEAD"], "Add a rule"))
+    packet = charter.add(ledger, "Change a file that needs approval")
+    charter.run(ledger, packet, agent_command="touch ruled", into="ruled")
+    charter.approve(ledger, packet, sign_with=key)
 
 
 def append_rare_events(ledger: Ledger, packet: str) -> None:

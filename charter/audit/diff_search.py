@@ -1,7 +1,8 @@
 """Finding a line of code among the lines that a recorded diff added. No I/O."""
 
-from codecs import escape_decode
 from collections.abc import Iterator, Sequence
+
+from charter.git.patches import unquoted
 
 MIN_MATCH_CHARS = 20  # a shorter line, such as `return None`, is anyone's unless its neighbours match too
 
@@ -37,9 +38,3 @@ def _hunks(diff: bytes, path: bytes) -> Iterator[list[tuple[bool, bytes]]]:
             for hunk in hunks:
                 kept = (line for line in hunk.split(b"\n")[1:] if line.startswith((b"+", b" ")))
                 yield [(line.startswith(b"+"), line[1:].strip()) for line in kept]
-
-
-def unquoted(name: bytes) -> bytes:
-    """git ends a name that has a space with a tab, and quotes one with other odd characters as C does."""
-    name = name.removesuffix(b"\t")
-    return escape_decode(name[1:-1])[0] if name.startswith(b'"') else name

@@ -9,12 +9,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from charter.audit.diff_search import likeness, unquoted
+from charter.audit.diff_search import likeness
 from charter.audit.entries import EventFilter, read_events
 from charter.audit.stories import Step, story
 from charter.events.envelope import Event, timestamp
 from charter.events.errors import BadInput, CharterError
 from charter.events.requests import BranchPublished, LandingStarted, TreeRecorded
+from charter.git.patches import unquoted
 from charter.git.repository import open_git
 from charter.ledger.core import Ledger
 from charter.packets.views import Packet, Request

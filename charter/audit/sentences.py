@@ -8,6 +8,7 @@ from charter.events import requests as r
 from charter.events import specs as s
 from charter.events.envelope import Event, Person
 from charter.packets.views import title_of
+from charter.projections.approvers import approver
 
 _NOT_NEWS = {*Event.__struct_fields__, "type", "packet", "request"}
 
@@ -53,7 +54,8 @@ def _of_packet(event: Event) -> str | None:
             tree = f"tree {event.tree[:12]}" if event.tree else ""
             subject = {"commands": "; ".join(event.commands), "tree": tree, "work": f"the work {tree and f'at {tree}'}"}
             verb = "signed an approval of" if event.signature else "approved"
-            return _because(f"{verb} {subject[event.subject].strip()}", event.reason)
+            signer = f" as {approver(event)}" if event.signature else ""
+            return _because(f"{verb} {subject[event.subject].strip()}{signer}", event.reason)
         case p.ResultRecorded(verdict=verdict):
             trust = "verified" if verdict.verified else _because("unverified", verdict.unverified_reason or "")
             # With a request, the summary is the agent's own, which need not be why the work stopped.
@@ -94,6 +96,9 @@ def _of_request(event: Event) -> str | None:
         case r.ReviewRecorded():
             met = sum(value is True for value in event.criteria_met.values())
             return _because(f"{event.agent} found {met} of {len(event.criteria_met)} criteria met", event.summary)
+        case r.ApprovalsCounted():
+            counts = (f"{len(each.approvers)} of {each.count} from {each.signers}" for each in event.tallies)
+            return f"signed approvals of tree {event.tree[:12]}: {', '.join(counts)}"
         case r.LandingStarted():
             return f"moving {event.target} from {event.old_commit[:12]} to {event.commit[:12]}"
         case r.LandingFinished():

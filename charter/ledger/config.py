@@ -95,6 +95,14 @@ class Checkpoints(Struct, kw_only=True, frozen=True):
     folder: Annotated[str | None, _doc("Where checkpoints go, outside the ledger.")] = None
 
 
+class ApprovalRule(Struct, kw_only=True, frozen=True):
+    """Work on these paths waits for signed approvals. The rule and its signers are read from the work's base."""
+
+    paths: Annotated[tuple[str, ...], Meta(min_length=1, description="Patterns, as in .gitignore.")]
+    count: Annotated[int, Meta(ge=1, description="How many people must sign. The requester is never one.")] = 1
+    signers: Annotated[str, _doc("An OpenSSH allowed-signers file in the repository.")] = "allowed_signers"
+
+
 class Config(Struct, kw_only=True, frozen=True):
     """The top level of charter.toml."""
 
@@ -116,6 +124,7 @@ class Config(Struct, kw_only=True, frozen=True):
         float, Meta(ge=1, le=86_400, description="How long a run keeps its claims with no word to a shared ledger.")
     ] = 60
     checks: Annotated[tuple[Check, ...], _doc("Checks for every packet.")] = ()
+    approvals: Annotated[tuple[ApprovalRule, ...], _doc("Which paths need whose signed approvals.")] = ()
     runners: dict[str, RunnerSettings] = {}
     agents: dict[str, Role] = {}
     prices: dict[str, Price] = {}
@@ -123,6 +132,15 @@ class Config(Struct, kw_only=True, frozen=True):
     sandbox: SandboxSettings = SandboxSettings()
     trust: Trust = Trust()
     checkpoints: Checkpoints = Checkpoints()
+
+
+def validate_approval_rule(rule: ApprovalRule, where: str) -> None:
+    signers = Path(rule.signers)
+    if signers.is_absolute() or ".." in signers.parts or rule.signers.startswith("~") or not signers.name:
+        hint = "Commit the file, and give its path from the top of the repository."
+        raise BadInput(f"{where}: the signers file {rule.signers!r} is not in the repository.", hint)
+    if dotted := [pattern for pattern in rule.paths if pattern.startswith("./")]:
+        raise BadInput(f"{where}: the approval path {dotted[0]!r} would match nothing.", "Leave out the dot.")
 
 
 def load_config(root: Path | None) -> Config:
@@ -135,6 +153,8 @@ def load_config(root: Path | None) -> Config:
     config = typed(data, Config, CONFIG_NAME)
     for index, check in enumerate(config.checks):
         validate_check(check, f"{CONFIG_NAME}: checks[{index}]")
+    for rule in config.approvals:
+        validate_approval_rule(rule, CONFIG_NAME)
     for pattern in config.mask:
         try:
             re.compile(pattern.encode())

@@ -69,11 +69,15 @@ def approval(state: State, packet: PacketState, reason: str) -> PacketApproved:
     """What approving this packet would approve, exactly."""
     if packet.phase == "DONE":
         tree = packet.verdict.tree if packet.verdict else None
-        return PacketApproved(packet=packet.id, subject="work", tree=tree, reason=reason)
+        recorded = state.request(packet.verdict_request).recorded if packet.verdict_request else None
+        base_tree = recorded.base_tree if recorded else None
+        return PacketApproved(packet=packet.id, subject="work", base_tree=base_tree, tree=tree, reason=reason)
     if packet.held:
         return PacketApproved(packet=packet.id, subject="commands", commands=packet.held, reason=reason)
     if packet.cause == "protected" and packet.worked and (recorded := state.request(packet.worked).recorded):
-        return PacketApproved(packet=packet.id, subject="tree", tree=recorded.tree, reason=reason)
+        return PacketApproved(
+            packet=packet.id, subject="tree", base_tree=recorded.base_tree, tree=recorded.tree, reason=reason
+        )
     raise CharterError(
         f"{packet.id} is {packet.phase}, and nothing of it waits for approval.", f"See `charter show {packet.id}`."
     )
@@ -83,7 +87,7 @@ def approve(state: State, approved: PacketApproved) -> list[Event]:
     """Record an approval, unless what it names has changed since the person saw it."""
     packet = state.packet(approved.packet)
     now = approval(state, packet, approved.reason)
-    if (now.subject, now.commands, now.tree) != (approved.subject, approved.commands, approved.tree):
+    if _what(now) != _what(approved):
         raise CharterError(
             f"{packet.id} changed while you were approving it.", f"Read `charter show {packet.id}` again."
         )
@@ -92,3 +96,7 @@ def approve(state: State, approved: PacketApproved) -> list[Event]:
     if approved.subject == "tree":
         return [approved, PhaseChanged(packet=packet.id, phase="VERIFYING", reason="protected changes approved")]
     return [approved]
+
+
+def _what(approved: PacketApproved) -> tuple[object, ...]:
+    return approved.subject, approved.commands, approved.base_tree, approved.tree

@@ -54,6 +54,7 @@ class ApprovalStatement(Struct, kw_only=True, frozen=True, tag="charter.approval
     commands: tuple[str, ...]
     tree: str | None
     reason: str
+    base_tree: str | None = None
 
 
 def signed_approval(ledger: Ledger, approved: PacketApproved, key: Path | str) -> PacketApproved:
@@ -74,6 +75,7 @@ def statement_of(approved: PacketApproved, ledger_id: str, seq: int, head_hash: 
         commands=approved.commands,
         tree=approved.tree,
         reason=approved.reason,
+        base_tree=approved.base_tree,
     )
 
 

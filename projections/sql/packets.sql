@@ -49,8 +49,9 @@ WITH folded AS NOT MATERIALIZED (
             FILTER (type IN ('branch.published', 'landing.finished', 'packet.retried') AND revert IS NULL) AS "commit",
         arg_max_null(if(subject IS NULL, commands, NULL), seq)
             FILTER (type = 'packet.commands_held' OR subject = 'commands') AS held,
-        arg_max_null(if(subject = 'work', coalesce(nullif(person.email, ''), actor), NULL), seq)
-            FILTER (type = 'packet.retried' OR subject = 'work') AS signed_off_by
+        arg_max_null(if(subject = 'work', coalesce(
+            coalesce(key_owner || ', with ', '') || 'the key ' || raw.key_of(signature), nullif(person.email, ''), actor
+        ), NULL), seq) FILTER (type = 'packet.retried' OR subject = 'work') AS signed_off_by
     FROM raw.log
     WHERE packet IS NOT NULL
     GROUP BY packet
@@ -134,7 +135,7 @@ SELECT
     verdict.tree,           -- The git tree of the result.
     "commit",               -- The commit that landed or was published.
     published_branch,       -- The branch that is out for review and not yet merged.
-    signed_off_by,          -- Who approved the finished work.
+    signed_off_by,          -- Who approved the finished work. For a signed approval, the key and its owner if known.
     coalesce(held, [])
         AS held_commands,   -- Commands that wait for `charter approve`.
     owner,                  -- Who holds its claim.

@@ -120,6 +120,7 @@ def approve(
     `seen` is the seq at which the person looked. If what they saw has changed since, nothing is approved.
     A released tree is checked and landed now, or else in the next run.
     """
+    from charter.signing.approval_rules import with_key_owner
     from charter.signing.checkpoints import leave_checkpoint
     from charter.signing.signatures import signed_approval
 
@@ -132,7 +133,7 @@ def approve(
 
     approvals = ledger.read(look, seen)
     if sign_with:
-        approvals = [signed_approval(ledger, each, sign_with) for each in approvals]
+        approvals = [with_key_owner(ledger, signed_approval(ledger, each, sign_with)) for each in approvals]
     ledger.transact(lambda state: [event for each in approvals for event in rules.approve(state, each)])
     try:
         for each in approvals:

@@ -1,0 +1,119 @@
+"""What a change is, apart from the trees that it lies between. Whitespace and file modes always count."""
+
+import os
+import re
+from codecs import escape_decode
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from charter.git.repository import Git
+
+PAIRS_AT_ONCE = 250
+_DIFF = ("diff-tree", "--stdin", "-r", "-p", "-U3", "--no-renames", "--full-index", "--ignore-submodules=none")
+_PAIR = re.compile(rb"^[0-9a-f]{40,64} [0-9a-f]{40,64}\n", re.MULTILINE)
+_LINE_NUMBERS = re.compile(rb"^@@ [^@]*@@", re.MULTILINE)
+_BLOBS = re.compile(rb"\nindex (\w+)\.\.(\w+)[^\n]*")
+_MODES = re.compile(rb"^(old|deleted file|new|new file) mode (\d+)", re.MULTILINE)
+
+
+class TreePair(NamedTuple):
+    before: str
+    after: str
+
+
+class Patch(Struct, kw_only=True, frozen=True, gc=False):
+    """`text_digest` covers each hunk with its heading and three lines of context, but not its line numbers.
+
+    `edits` has a number for each line, mode or binary file that came, and the negative for each that went. `weight` is
+    their sum, so the weight of a squash is the sum of its parts. These two only find candidates, within one process.
+    """
+
+    blobs: dict[str, tuple[bytes, bytes]]  # before and after, for each path
+    text_digest: bytes
+    edits: frozenset[int]
+    weight: int
+
+    def reads_like(self, other: "Patch") -> bool:
+        """Whether the two are plainly one change. If not, `replayed` may still show that they are."""
+        if self.text_digest != other.text_digest:
+            return False
+        return all(
+            after == other.blobs[path][1]
+            for path, (before, after) in self.blobs.items()
+            if before == other.blobs[path][0]
+        )
+
+
+def read_patches(git: Git, pairs: Iterable[TreePair]) -> dict[TreePair, Patch]:
+    """The repository must have all of these trees."""
+    asked = list(dict.fromkeys(pairs))
+    patches: dict[TreePair, Patch] = {}
+    for start in range(0, len(asked), PAIRS_AT_ONCE):
+        batch = asked[start : start + PAIRS_AT_ONCE]
+        lines = "".join(f"{pair.before} {pair.after}\n" for pair in batch)
+        diffs = _PAIR.split(git.run(*_DIFF, stdin=lines.encode()).stdout)[1:]  # git repeats each line before its diff
+        patches.update(zip(batch, map(_parsed, diffs), strict=True))
+    return patches
+
+
+def replayed(git: Git, changes: Sequence[TreePair], onto: str) -> str | None:
+    """The tree that git's merge makes of these changes, one after another, on top of `onto`. None on a conflict."""
+    for change in _joined(changes):
+        onto, conflicts = git.transplant(change.before, change.after, onto)
+        if conflicts:
+            return None
+    return onto
+
+
+def is_same_change(git: Git, first: TreePair, second: TreePair) -> bool:
+    """Whether `second` is `first`, on the same base or merged onto another."""
+    return first == second or (git.has_trees(*first) and replayed(git, [first], second.before) == second.after)
+
+
+def _joined(changes: Sequence[TreePair]) -> list[TreePair]:
+    joined: list[TreePair] = []
+    for change in changes:
+        if joined and joined[-1].after == change.before:
+            joined[-1] = TreePair(joined[-1].before, change.after)
+        else:
+            joined.append(change)
+    return joined
+
+
+def _parsed(diff: bytes) -> Patch:
+    blobs, digest, edits = {}, sha256(), list[int]()
+    for section in (b"\n" + diff.removesuffix(b"\n")).split(b"\ndiff --git ")[1:]:
+        header, _, hunks = section.partition(b"\n@@ ")
+        path = _path_in(header)
+        index = _BLOBS.search(header)
+        before, after = (index[1], index[2]) if index else (b"", b"")
+        blobs[path] = before, after
+        for side, mode in _MODES.findall(header):
+            edits.append(hash((path, "mode", mode)) * (1 if side.startswith(b"new") else -1))
+        if hunks:
+            digest.update(b"\ndiff " + _BLOBS.sub(b"", header) + _LINE_NUMBERS.sub(b"@@", b"@@ " + hunks))
+            lines = hunks.split(b"\n")
+            edits += [hash((path, line[1:])) for line in lines[1:] if line.startswith(b"+")]
+            edits += [-hash((path, line[1:])) for line in lines[1:] if line.startswith(b"-")]
+        else:
+            digest.update(b"\ndiff " + header)
+        if b"\nBinary files " in header:
+            edits += [
+                sign * hash((path, "blob", blob)) for sign, blob in ((-1, before), (1, after)) if blob.strip(b"0")
+            ]
+    return Patch(blobs=blobs, text_digest=digest.digest(), edits=frozenset(edits), weight=sum(edits))
+
+
+def _path_in(header: bytes) -> str:
+    """The first line is `a/PATH b/PATH`."""
+    names = header.partition(b"\n")[0]
+    return os.fsdecode(unquoted(names[: len(names) // 2]).removeprefix(b"a/"))
+
+
+def unquoted(name: bytes) -> bytes:
+    """git ends a name that has a space with a tab, and quotes one with other odd characters as C does."""
+    name = name.removesuffix(b"\t")
+    return escape_decode(name[1:-1])[0] if name.startswith(b'"') else name

@@ -1,0 +1,159 @@
+"""`[[approvals]]`: which changes need whose signatures. The gate and the release audit both ask here."""
+
+import posixpath
+import tomllib
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from charter.events.envelope import timestamp
+from charter.events.errors import BadInput
+from charter.events.packets import PacketApproved
+from charter.events.requests import ApprovalTally
+from charter.git.repository import Git, open_git
+from charter.ledger.config import CONFIG_NAME, ApprovalRule, validate_approval_rule
+from charter.ledger.core import Ledger
+from charter.ledger.inputs import bare, typed
+from charter.projections.approvers import key_of
+from charter.projections.state import State
+from charter.rules.names import printable, some_names
+from charter.rules.patterns import matcher
+from charter.signing.allowed_signers import AllowedSigners, matches
+from charter.signing.signatures import APPROVAL
+
+MAX_LINKS = 8
+MAX_LISTED_PATHS = 20
+
+
+class Signature(Struct, frozen=True):
+    """A good signature on the change in question."""
+
+    key: str
+    ts: str
+
+
+class _Rules(Struct):
+    approvals: tuple[ApprovalRule, ...] = ()
+
+
+class Rulebook:
+    """The rules of one tree, with the text of each signers file there. `files` are all the paths that were read."""
+
+    def __init__(self, rules: Sequence[ApprovalRule], signers: dict[str, str], files: Sequence[str] = ()) -> None:
+        self.rules = tuple(rules)
+        self.files = frozenset(files)
+        self._texts = signers
+
+    def says_the_same_as(self, other: "Rulebook") -> bool:
+        return self.rules == other.rules and self._texts == other._texts
+
+    @cached_property
+    def _signers(self) -> dict[str, AllowedSigners]:
+        return {path: AllowedSigners(text, path) for path, text in self._texts.items()}
+
+    @cached_property
+    def _covers(self) -> dict[ApprovalRule, Callable[[str], bool]]:
+        return {rule: matcher(rule.paths) for rule in self.rules}
+
+    def due(self, paths: Sequence[str], *, changes_rules: bool) -> dict[ApprovalRule, list[str]]:
+        """Each rule that applies, with the paths that make it so. Those with the highest count guard the rules."""
+        highest = max((rule.count for rule in self.rules), default=0)
+        found = {}
+        for rule, covers in self._covers.items():
+            guarded = self.files if changes_rules and rule.count == highest else frozenset()
+            if covered := [path for path in paths if covers(path) or path in guarded]:
+                found[rule] = covered
+        return found
+
+    def tally(
+        self, rule: ApprovalRule, paths: Sequence[str], signatures: Sequence[Signature], requester: str | None
+    ) -> ApprovalTally:
+        """One person counts once, whatever their keys and names, and the requester never does."""
+        approvers: dict[str, str] = {}
+        counted: set[str] = set()
+        refused: dict[str, str] = {}
+        for each in signatures:
+            owners = self._signers[rule.signers].owners(each.key, APPROVAL, each.ts)
+            names = {owner.lower() for owner in owners}
+            if not owners:
+                refused[each.key] = f"{rule.signers} does not allow the key {each.key}"
+            elif requester and any(matches(requester.lower(), name) for name in names):
+                refused[each.key] = f"{owners[0]} is the requester"
+            elif counted.isdisjoint(names):
+                approvers[each.key] = owners[0]
+                counted |= names
+        return ApprovalTally(
+            paths=tuple(map(printable, paths[:MAX_LISTED_PATHS])),
+            count=rule.count,
+            signers=rule.signers,
+            approvers=approvers,
+            refused=tuple(reason for key, reason in refused.items() if key not in approvers),
+        )
+
+    def owner(self, key: str, signed_at: str) -> str | None:
+        owners = (name for signers in self._signers.values() for name in signers.owners(key, APPROVAL, signed_at))
+        return next(owners, None)
+
+
+def is_met(tally: ApprovalTally) -> bool:
+    return len(tally.approvers) >= tally.count
+
+
+def shortfall(tally: ApprovalTally) -> str:
+    wanted = "1 signed approval" if tally.count == 1 else f"{tally.count} signed approvals"
+    has = ", ".join(tally.approvers.values()) or "none"
+    why = f" ({'; '.join(tally.refused)})" if tally.refused else ""
+    return f"the change to {some_names(tally.paths)} needs {wanted} from {tally.signers}, and has {has}{why}"
+
+
+def read_rulebook(git: Git, tree: str) -> Rulebook:
+    """A signers file that the tree lacks allows nobody."""
+    files: list[str] = []
+    text, where = _text_at(git, tree, CONFIG_NAME, files), f"{CONFIG_NAME} in the tree {tree[:12]}"
+    try:
+        settings = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        if "approvals" in text.lower():
+            raise BadInput(f"{where} is not valid TOML: {error}.", "Commit a mended one.") from None
+        settings = {}
+    rules = typed({key: value for key, value in settings.items() if bare(key) == "approvals"}, _Rules, where).approvals
+    for rule in rules:
+        validate_approval_rule(rule, where)
+    paths = dict.fromkeys(rule.signers for rule in rules)
+    return Rulebook(rules, {path: _text_at(git, tree, posixpath.normpath(path), files) for path in paths}, files)
+
+
+def changes_rules(git: Git, before: Rulebook, tree: str) -> bool:
+    """Whether `tree` has other rules or signers. Rules that cannot be read are other rules."""
+    try:
+        return not read_rulebook(git, tree).says_the_same_as(before)
+    except BadInput:
+        return True
+
+
+def with_key_owner(ledger: Ledger, signed: PacketApproved) -> PacketApproved:
+    """Name the key's owner, if the signers of the work's base do."""
+    book = read_rulebook(open_git(ledger.location), signed.base_tree or "HEAD")
+    return replace(signed, key_owner=book.owner(key_of(signed.signature or ""), timestamp()))
+
+
+def requester_of(state: State, packet_id: str) -> str | None:
+    """The person who added the packet, or the nearest of its ancestors, by their own word."""
+    packet = state.packet(packet_id)
+    return packet.added_by or (requester_of(state, packet.work.parent) if packet.work.parent else None)
+
+
+def _text_at(git: Git, tree: str, path: str, files: list[str]) -> str:
+    """It follows symbolic links inside the tree, and adds each path that it looks at to `files`."""
+    for _ in range(MAX_LINKS):
+        files.append(path)
+        entry = git.run("--literal-pathspecs", "ls-tree", "--full-tree", tree, "--", path, ok=None).stdout.split()
+        if entry[1:2] != [b"blob"]:
+            break
+        text = git.run("cat-file", "blob", entry[2].decode()).stdout.decode("utf-8-sig", errors="replace")
+        if entry[0] != b"120000":
+            return text
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(path), text))
+    return ""

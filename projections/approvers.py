@@ -1,0 +1,29 @@
+"""Who an approval is from. A signed one belongs to its key, whatever name was at the keyboard."""
+
+from base64 import b64decode, b64encode
+from hashlib import sha256
+
+from charter.events.packets import PacketApproved
+
+_KEY_LENGTH = slice(10, 14)  # in an SSH signature, after "SSHSIG" and the version. The key follows.
+
+
+def approver(approved: PacketApproved) -> str:
+    if not approved.signature:
+        return (approved.person and approved.person.email) or approved.actor
+    key = f"the key {key_of(approved.signature)}"
+    return f"{approved.key_owner}, with {key}" if approved.key_owner else key
+
+
+def key_of(signature: str) -> str:
+    """The fingerprint of the key that a signature names. `verify` checks that this key made it."""
+    try:
+        data = b64decode(signature.split("-----")[2])
+    except (IndexError, ValueError):
+        return "unknown"
+    return fingerprint(data[_KEY_LENGTH.stop :][: int.from_bytes(data[_KEY_LENGTH])])
+
+
+def fingerprint(public_key: bytes) -> str:
+    """As `ssh-keygen -l` prints it."""
+    return "SHA256:" + b64encode(sha256(public_key).digest()).decode().rstrip("=")
