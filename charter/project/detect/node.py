@@ -94,6 +94,7 @@ def recipe(sources: Sources) -> Recipe | None:
         setup=[install],
         inputs=["package.json", *manager.inputs, ".npmrc", "*.patch", *copied],
         tools=["npm", "npx", "pnpm", "yarn", "node_modules"],
+        is_workspace=bool(members),
     )
     build = " && ".join(command for name in builds for command in scripts.commands(name))
     build = build or next(iter(scripts.commands("build")), "")

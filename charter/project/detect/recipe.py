@@ -38,6 +38,7 @@ class Recipe(Struct, kw_only=True):
     caches: list[str] = []
     checks: list[Candidate] = []
     tools: list[str] = []  # a Make target that runs one of these repeats this recipe's checks
+    is_workspace: bool = False  # the packages below it cannot be installed alone
     notes: list[str] = []
 
 

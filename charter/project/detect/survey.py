@@ -52,7 +52,7 @@ def _grouped(steps: list[str]) -> str:
 def _recipes_of(language: Callable[[Sources], Recipe | None], sources: Sources) -> list[Recipe]:
     """The one at the top, or else those of parts such as backend/ and apps/web/."""
     top = language(sources)
-    if top and top.checks:
+    if top and (top.checks or top.is_workspace):
         return [top]
     parts: dict[str, Recipe] = {}
     for folder in _folders_with_manifests(sources):
