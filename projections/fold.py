@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from charter.events.envelope import Event, PacketEvent, RequestEvent
 from charter.events.ledger import BaseChecked, BlobsRedacted, LedgerCreated, LedgerUpgraded, LossAccepted
-from charter.events.packets import PacketCreated
+from charter.events.packets import PacketCreated, PacketEdited
 from charter.events.requests import CheckRan, RequestPlanned
 from charter.events.specs import SpecEvent
 from charter.projections.packets import PacketState, evolve_packet, new_packet
@@ -22,6 +22,7 @@ class LedgerState(Struct, kw_only=True):
     redactions: list[BlobsRedacted] = []
     losses: list[LossAccepted] = []
     flaky_tests: list[str] = []  # the latest that gave both results on one tree
+    hidden_tests: dict[str, str] = {}  # the blob of each packet that has some and is not DONE
 
 
 class Fold:
@@ -42,8 +43,12 @@ class Fold:
     def apply(self, event: Event) -> None:
         if type(event) is PacketCreated:
             self.packets[event.packet] = new_packet(event)
+            if event.work.hidden_blob:
+                self._note_hidden(self.packets[event.packet])
         elif isinstance(event, PacketEvent):
-            evolve_packet(self.packets[event.packet], event)
+            evolve_packet(packet := self.packets[event.packet], event)
+            if packet.work.hidden_blob or type(event) is PacketEdited:
+                self._note_hidden(packet)
             if type(event) is RequestPlanned:
                 self.requests[event.request] = RequestState(event)
             elif isinstance(event, RequestEvent):
@@ -62,6 +67,13 @@ class Fold:
             self.ledger().losses.append(event)
         elif isinstance(event, BaseChecked) and event.check.flaky_tests:
             self._note_flaky(event.check.flaky_tests)
+
+    def _note_hidden(self, packet: PacketState) -> None:
+        hidden = self.ledger().hidden_tests
+        if packet.work.hidden_blob and packet.phase != "DONE":
+            hidden[packet.id] = packet.work.hidden_blob
+        else:
+            hidden.pop(packet.id, None)
 
     def _note_flaky(self, tests: Iterable[str]) -> None:
         ledger = self.ledger()

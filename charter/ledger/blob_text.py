@@ -25,5 +25,5 @@ def blob_excerpt(blobs: Blobs, name: str, limit_bytes: int) -> str:
     with path.open("rb") as file:
         start = file.read(limit_bytes // 4)
         file.seek(len(start) - limit_bytes, os.SEEK_END)
-        gap = f"\n[... {size - limit_bytes:,} bytes left out; blob {name[:12]} has all ...]\n".encode()
+        gap = f"\n[... {size - limit_bytes:,} bytes left out; `charter show {name[:12]}` prints all ...]\n".encode()
         return (start + gap + file.read()).decode(errors="replace")

@@ -20,6 +20,7 @@ _PLACE_ENDINGS = ("_FILE", "_PATH", "_DIR", "_SOCK", "_SOCKET", "_HOME", "_URL",
 # Ids, hashes, paths and enumerations stay as they are, or the event would lose its meaning.
 _TEXT_FIELDS = {"instruction", "notes", "description", "success_criteria", "references", "files", "directories"}
 _TEXT_FIELDS |= {"reason", "summary", "note", "title", "command", "unverified_reason", "written"}
+_TEXT_FIELDS |= {"failed_tests", "flaky_tests", "proving_tests", "held_tests"}
 _TEXT_FIELDS |= {"criterion", "criteria_met", "confirmed_by"}
 
 

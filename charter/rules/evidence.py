@@ -8,6 +8,7 @@ from msgspec import Struct
 from charter.events.packets import CheckedIn, SandboxMode
 from charter.events.requests import AgentReport, CheckRun, ReviewRecorded
 from charter.rules.findings import Doubt, Finding
+from charter.rules.proof import NoProof, Proven
 
 F = TypeVar("F", bound=Finding)
 
@@ -23,6 +24,12 @@ class Evidence(Struct, kw_only=True):
     checked_in: CheckedIn | None = None
     sandbox: SandboxMode | None = None
     review: ReviewRecorded | None = None
+    proof: Proven | NoProof = NoProof("unverified")
+    changes_code: bool = False  # in more than comments, layout or names
+    documents_only: bool = False
+    is_approved: bool = False  # a person has approved this very tree, or is closing it by hand
+    allowed_changes: Sequence[str] = ()
+    hidden_by_sandbox: bool | None = None
     outdated_specs: tuple[str, ...] = ()
     findings: list[Finding] = []
 

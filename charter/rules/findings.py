@@ -3,6 +3,7 @@
 A gate defines its own findings by extending one of the four kinds. Only `sentence` turns them into words.
 """
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from msgspec import Struct
@@ -33,6 +34,13 @@ class Hold(Finding, frozen=True):
     """The packet waits, most often for a person."""
 
     cause: ClassVar[Cause] = "protected"
+
+    def files_to_read(self) -> Sequence[str]:
+        """What a person should read before approving it. With none, the whole change."""
+        return ()
+
+    def tests_concerned(self) -> Sequence[str]:
+        return ()
 
 
 class Doubt(Finding, frozen=True):

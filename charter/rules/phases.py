@@ -12,6 +12,7 @@ from charter.rules.attempts import held_back
 from charter.rules.findings import Finding
 from charter.rules.lifecycle import MAX_CRASHES
 from charter.rules.outcome import Block, Done, Fail, Fix, Reopen
+from charter.rules.proof import ProofWanted
 
 MAX_REASON_CHARS = 500
 
@@ -41,13 +42,15 @@ def conclude(
             return _end(packet, request, "done", "DONE", _done_reason(verdict), verdict=verdict, crashes=0)
         case Fix(objections, spent):
             counters: dict[str, Any] = {"fix_iteration": spent, "keep": True, "crashes": 0}
+            if isinstance(objections[0], ProofWanted):
+                counters["asked_for_proof"] = True
             return _end(packet, request, "failed", "FIXING", in_words(objections), feedback_blob, **counters)
         case Reopen(objections):
             return _end(packet, request, "failed", "PENDING", f"not closed: {in_words(objections)}", feedback_blob)
-        case Block(hold, _) if hold.cause == "children":
-            return _end(packet, request, "done", "BLOCKED", hold.sentence(), cause="children", keep=True, crashes=0)
-        case Block(hold, verdict):
-            return _end(packet, request, "blocked", "BLOCKED", hold.sentence(), verdict=verdict, cause=hold.cause)
+        case Block(holds, _) if holds[0].cause == "children":
+            return _end(packet, request, "done", "BLOCKED", in_words(holds), cause="children", keep=True, crashes=0)
+        case Block(holds, verdict):
+            return _end(packet, request, "blocked", "BLOCKED", in_words(holds), verdict=verdict, cause=holds[0].cause)
         case Fail(findings, verdict, spent):
             reason = f"gave up after {spent} attempts: {in_words(findings)}" if spent else in_words(findings)
             return _end(packet, request, "failed", "FAILED", reason, feedback_blob, verdict=verdict)

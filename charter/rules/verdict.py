@@ -1,11 +1,15 @@
 """The result that is recorded for a packet. This is what `verified` means."""
 
+from collections.abc import Iterable
+
 from charter.events.packets import Verdict
 from charter.events.requests import ReportStatus
 from charter.events.work import Work
 from charter.rules.criteria import decisive
 from charter.rules.evidence import Evidence
-from charter.rules.findings import Doubt
+from charter.rules.findings import Doubt, Hold
+from charter.rules.names import printable
+from charter.rules.proof import NoProof, Proven
 
 NEEDS_NO_FILES = ("report", "review", "plan", "decision")
 MAX_LISTED_FILES = 200
@@ -25,6 +29,8 @@ def verdict(work: Work, evidence: Evidence, status: ReportStatus) -> Verdict:
     done = status == "done"
     reason = why_unverified(work, evidence) if done else None
     testimony = list(decisive(work, evidence))
+    proof = evidence.proof if reason is None else NoProof("unverified")
+    holds = evidence.found(Hold)
     return Verdict(
         status=status,
         summary=evidence.report.summary,
@@ -39,4 +45,15 @@ def verdict(work: Work, evidence: Evidence, status: ReportStatus) -> Verdict:
         outdated_specs=evidence.outdated_specs if done else (),
         checked_in=evidence.checked_in,
         sandbox=evidence.sandbox,
+        proof=(proof.proof if isinstance(proof, Proven) else "none") if done else None,
+        proof_reason=proof.sentence() if done else None,
+        proving_tests=proof.tests if done and isinstance(proof, Proven) else (),
+        allowed_changes=_listed(evidence.allowed_changes),
+        held_files=_listed(path for hold in holds for path in hold.files_to_read()),
+        held_tests=_listed(test for hold in holds for test in hold.tests_concerned()),
+        hidden_by_sandbox=evidence.hidden_by_sandbox,
     )
+
+
+def _listed(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(printable(name)[:500] for name in list(dict.fromkeys(names))[:MAX_LISTED_FILES])

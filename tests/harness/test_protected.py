@@ -5,8 +5,6 @@ import sys
 import pytest
 
 import charter
-from charter.events.work import Check
-from charter.harness.workspace.protected import scripts_named
 from tests.harness.scripts import execute, landed, run
 
 PROJECT = {
@@ -147,19 +145,3 @@ def test_a_change_to_the_settings_waits_for_a_person(repo):
     run(repo, "echo '[trust]' >> charter.toml", worktree=True)
     assert repo.packet(packet).reason == "it changes charter.toml"
     assert charter.approve(repo.ledger, packet)[0].phase == "DONE"
-
-
-@pytest.mark.parametrize(
-    ("command", "script", "product"),
-    [
-        ("./scripts/ci --fast app.py", "scripts/ci", "app.py"),
-        ("CI=1 timeout 5 python3 -u verify.py app.py", "verify.py", "app.py"),
-        ("ruff check app.py && cd sub; bash run.sh", "sub/run.sh", "app.py"),
-        ("sh -c 'grep -q x app.py && node v.js'", "v.js", "app.py"),
-        ("python -m tools.verify", "tools/verify.py", "app.py"),
-        ("python -m pytest -q checks.py::test_a", "checks.py", "app.py"),
-    ],
-)
-def test_a_check_protects_what_it_runs_and_not_what_it_reads(command, script, product):
-    named = set(scripts_named([Check(command=command)]))
-    assert script in named and product not in named

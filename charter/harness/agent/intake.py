@@ -13,7 +13,7 @@ from charter.events.requests import AgentReport, RequestReported
 from charter.harness.context.job import Job
 from charter.ledger.core import Ledger
 from charter.ledger.long_text import short_text
-from charter.packets.authoring import draft_of, stored, with_specs_checked
+from charter.packets.authoring import draft_of, stored, with_specs_checked, without_grants
 from charter.packets.inbox import Inbox, Reply
 from charter.packets.results import MAX_FOLLOW_UPS, WorkResult
 from charter.projections.packets import PacketState
@@ -59,8 +59,12 @@ def children_of(ledger: Ledger, parent: PacketState, drafts: Sequence[Draft], *,
     for index, draft in enumerate(drafts):
         work = draft_of(draft.work, f"Packet {index + 1}").work
         after = tuple(each for each in work.after if not (planning and each == parent.id))
-        work = replace(work, protected=tuple(each for each in work.protected if each[:1] != "!"))
+        work = without_grants(work)
         digest = sha256(msgspec.json.encode(draft.key or work)).hexdigest()[:16]
+        if planning or parent.work.prove == "require":
+            work = replace(work, prove=parent.work.prove)
+        if planning:  # they do their parent's work, so what a person allowed for that holds for them
+            work = replace(work, may_change=parent.work.may_change)
         work = replace(work, after=(*after, parent.id) if wait and not planning else after)
         if planning and not work.specs:
             work = replace(work, specs=parent.work.specs)

@@ -44,6 +44,7 @@ def prepare_request(ledger: Ledger, packet: PacketState, directory: Path) -> Req
             directory=directory,
             work=work,
             checks=tuple(dict.fromkeys((*work.checks(), *project_checks))),
+            prove=work.prove or (packet.policy.prove if packet.owner and packet.policy else ledger.config.prove),
             attempt=packet.fix_iteration + 1,
             attempts=MAX_ATTEMPTS[work.complexity],
             planning=planning,

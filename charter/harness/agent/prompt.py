@@ -9,9 +9,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from charter.events.work import Check, Work
+from charter.events.work import Check, Prove, Work
 from charter.harness.agent.roles import role_of, skills_of
 from charter.ledger.core import Ledger
+from charter.rules.verdict import NEEDS_NO_FILES
 from charter.specs.attach import SpecContext
 
 MAX_SPEC_BYTES = 900_000  # in one prompt; Codex takes 1,048,576 characters in all
@@ -35,6 +36,7 @@ class Brief(Struct, kw_only=True):
     directory: Path
     work: Work
     checks: tuple[Check, ...]
+    prove: Prove
     attempt: int
     attempts: int
     planning: bool  # the architect's turn at a split packet
@@ -102,10 +104,26 @@ def _packet(ledger: Ledger, brief: Brief) -> Iterator[str]:
         yield f"## Expected output\n\n{expected}"
     yield from _listed("Success criteria", work.success_criteria)
     if brief.checks:
-        yield "## Checks\n\nCharter runs these itself when you finish. Changing a test to pass them needs approval."
+        yield "## Checks\n\nCharter runs these itself when you finish. Changing or removing a test needs approval."
         for check in brief.checks:
             facts = [check.type, "required" if check.required else "optional", check.cwd and f"in {check.cwd}"]
             yield f"{', '.join(filter(None, facts))}:\n{fenced(check.command, 'sh')}"
+
+
+def _tests(ledger: Ledger, brief: Brief) -> Iterator[str]:
+    work, notes = brief.work, []
+    if brief.planning:
+        return
+    if brief.prove in ("ask", "require") and work.expected_output.type not in NEEDS_NO_FILES:
+        notes.append(
+            "A change to code needs a proof: a test that fails without it and passes with it. Unless one fails "
+            "already, add it where the checks will run it."
+        )
+    if work.may_change:
+        notes.append(f"You may change or remove the tests in: {', '.join(work.may_change)}. All others must stay.")
+    if work.hidden_blob:
+        notes.append("Hidden tests will judge the work too. You cannot see them, so do all that is asked.")
+    yield from _listed("Tests", notes)
 
 
 def _specs(ledger: Ledger, brief: Brief) -> Iterator[str]:
@@ -155,6 +173,7 @@ PIPELINE: tuple[Callable[[Ledger, Brief], Iterator[str]], ...] = (
     _role,
     _skills,
     _packet,
+    _tests,
     _specs,
     _enrichment,
     _response,

@@ -17,4 +17,5 @@ def policy_of(ledger: Ledger, config: Config) -> Policy:
         protected=config.protected,
         trust_agent_commands=config.trust.agent_commands,
         reviewer=config.reviewer,
+        prove=config.prove,
     )

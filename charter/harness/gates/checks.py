@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from charter.events.requests import CheckRun
 from charter.git.snapshots import with_edits_to
 from charter.harness.gates.submission import Submission
-from charter.harness.workspace.checks import CheckPlace, place_in_checkout
+from charter.harness.workspace.check_results import KnownRun, Tested
+from charter.harness.workspace.checks import CheckPlace, PlannedCheck, place_in_checkout
 from charter.rules.findings import Doubt, Finding, Objection
 from charter.rules.names import some_names
 
@@ -46,9 +47,21 @@ def _run(submission: Submission) -> str | None:
     place = _place(submission)
     evidence.checked_in = "checkout" if submission.checks_in_checkout else "clean_tree"
     evidence.sandbox = submission.job.run.launcher.sandbox
-    evidence.checks = submission.run_checks(place, submission.checks(), evidence.tree, "verdict")
+    submission.tested = {planned.check: _run_one(submission, place, planned) for planned in submission.checks()}
+    evidence.checks = [tested.run for tested in submission.tested.values()]
     after = workspace.after_checks(evidence.tree) if submission.checks_in_checkout else with_edits_to(place.git)
     return after if after not in (None, evidence.tree) else None
+
+
+def _run_one(submission: Submission, place: CheckPlace, planned: PlannedCheck) -> Tested:
+    """This tree may be the next packet's base, so its run is remembered."""
+    tree = submission.evidence.tree
+    known = KnownRun(submission.job.ledger, tree, planned.check)
+    with known.held(submission.job.guard):
+        earlier = known.get()
+        tested = submission.run(place, planned, tree, "verdict", earlier=earlier and earlier.results)
+        known.put(tested)
+    return tested
 
 
 def _place(submission: Submission) -> CheckPlace:

@@ -6,16 +6,16 @@ from itertools import filterfalse
 
 from msgspec.structs import replace
 
-from charter.events.requests import CheckRun
+from charter.events.work import Check
 from charter.harness.gates.checks import CheckFailed
 from charter.harness.gates.submission import Submission
+from charter.harness.workspace.check_results import Tested
 from charter.harness.workspace.checks import PlannedCheck
 from charter.harness.workspace.ignored_files import Loan, written_since
-from charter.harness.workspace.protected import CONFIGURATION
 from charter.harness.workspace.right_tree import ReadsCheckout
+from charter.judges import is_test_settings
 from charter.rules.findings import Doubt, Finding, Objection
 from charter.rules.names import some_names
-from charter.rules.patterns import matcher
 
 
 class NeedsIgnoredFiles(Objection, frozen=True):
@@ -64,8 +64,10 @@ def _try_beside_them(submission: Submission) -> Iterator[Finding]:
     if workspace.target and submission.job.ledger.config.worktree.setup:
         yield NeedsIgnoredFiles(paths)
         return
-    submission.loan = replace(loan, paths=tuple(filterfalse(matcher(CONFIGURATION), paths)))
-    evidence.checks, evidence.checked_in = runs, "beside_ignored_files"
+    submission.loan = replace(loan, paths=tuple(filterfalse(is_test_settings, paths)))
+    submission.tested = runs
+    evidence.checks = [tested.run for tested in runs.values()]
+    evidence.checked_in = "beside_ignored_files"
     evidence.withdraw(CheckFailed)
     yield PassesOnlyBesideIgnored(paths)
 
@@ -81,13 +83,12 @@ def _try_without_them(submission: Submission) -> Iterator[Finding]:
         yield PassesOnlyBesideIgnored(tuple(sorted(loan.without)))
 
 
-def _passing_runs(submission: Submission, checks: Sequence[PlannedCheck], loan: Loan) -> list[CheckRun]:
+def _passing_runs(submission: Submission, checks: Sequence[PlannedCheck], loan: Loan) -> dict[Check, Tested]:
     """Empty unless every required one passed."""
     tree = submission.evidence.tree
     with suppress(ReadsCheckout):
-        runs = submission.run_checks(
-            submission.clean_place(tree, loan=loan), checks, tree, "originals", "ignored_files"
-        )
-        if all(run.passed for run in runs if run.required):
+        place = submission.clean_place(tree, loan=loan)
+        runs = {planned.check: submission.run(place, planned, tree, "ignored_files") for planned in checks}
+        if all(tested.run.passed for check, tested in runs.items() if check.required):
             return runs
-    return []
+    return {}

@@ -5,22 +5,28 @@ from collections.abc import Callable, Iterable
 from charter.harness.gates.checks import checks
 from charter.harness.gates.conflicts import conflicts
 from charter.harness.gates.criteria import criteria, expected_output
+from charter.harness.gates.hidden import hidden_tests
 from charter.harness.gates.ignored_files import ignored_files
 from charter.harness.gates.originals import originals
+from charter.harness.gates.own_rules import own_rules
+from charter.harness.gates.proof import proof
 from charter.harness.gates.reviewer import reviewer
 from charter.harness.gates.submission import Submission
+from charter.harness.gates.suppressions import suppressions
 from charter.harness.gates.unrecordable import unrecordable
 from charter.harness.gates.unrunnable import if_checks_cannot_run
+from charter.harness.gates.vanished import no_test_vanishes
 from charter.rules.findings import Finding
 
 Gate = Callable[[Submission], Iterable[Finding]]
 
-# Cheap gates come first. The gates of one line all run, so that the agent hears their objections together.
+# Cheap gates come first. The gates of one line all run, so that their findings are heard together.
 GATES: list[list[Gate]] = [
     [unrecordable],
     [conflicts],
-    [checks, ignored_files, criteria, expected_output],
-    [originals],
+    [checks, ignored_files, no_test_vanishes, criteria, expected_output],
+    [hidden_tests],
+    [proof, own_rules, originals, suppressions],
     [reviewer],
 ]
 

@@ -1,92 +1,138 @@
-"""Tests cannot be edited into passing: work that passed is checked again with the original protected files."""
+"""Tests cannot be edited into passing: the base's tests, settings and scripts must pass on the new source."""
 
 from collections.abc import Iterator, Sequence
 
-from charter.events.work import Policy
-from charter.git.repository import Change
-from charter.harness.context.job import Job
+from msgspec.structs import replace
+
+from charter.frameworks import Results, command_for_files
+from charter.harness.gates.change import Change
+from charter.harness.gates.inherited import with_inherited_edits
 from charter.harness.gates.submission import Submission
-from charter.harness.workspace.checkout import Workspace
+from charter.harness.workspace.check_results import Tested
 from charter.harness.workspace.checks import PlannedCheck
-from charter.harness.workspace.protected import tampered
-from charter.harness.workspace.unaccepted_edits import unaccepted_edits
-from charter.ledger.config import CONFIG_NAME
-from charter.projections.packets import PacketState
-from charter.projections.state import Selection, State
+from charter.judges import Split, TestChange
+from charter.proof.matching import is_result_of
+from charter.proof.originals import objecting_tests, rewritten_tests
 from charter.rules.findings import Hold
 from charter.rules.names import some_names
 
 
-class SettingsChanged(Hold, frozen=True):
-    def sentence(self) -> str:
-        return f"it changes {CONFIG_NAME}"
-
-
-class NeedsProtectedChanges(Hold, frozen=True):
+class NeedsItsChanges(Hold, frozen=True):
     paths: tuple[str, ...]
     authors: tuple[str, ...]
+    tests: tuple[str, ...]
 
     def sentence(self) -> str:
         whose, names = ", ".join(self.authors), some_names(self.paths)
         return f"the checks pass only with changes that {whose} made to protected files: {names}"
 
+    def files_to_read(self) -> Sequence[str]:
+        return self.paths
+
+    def tests_concerned(self) -> Sequence[str]:
+        return self.tests
+
+
+class UncheckedTestsChanged(Hold, frozen=True):
+    changes: tuple[TestChange, ...]
+
+    def sentence(self) -> str:
+        return f"it alters or removes tests that no check vouches for: {some_names(self.tests_concerned())}"
+
+    def files_to_read(self) -> Sequence[str]:
+        return list(dict.fromkeys(change.path for change in self.changes))
+
+    def tests_concerned(self) -> Sequence[str]:
+        return [f"{change.path}::{change.name}" if change.name else change.path for change in self.changes]
+
 
 def originals(submission: Submission) -> Iterator[Hold]:
-    job, packet, workspace, tree = submission.job, submission.packet, submission.workspace, submission.evidence.tree
-    if submission.evidence.by_hand or _is_approved(submission):
+    submission.evidence.allowed_changes = submission.change.split.allowed_changes
+    if submission.is_approved or not submission.required_checks():
         return
-    own = workspace.git.changes(workspace.base_tree, tree)
-    if any(change.path == CONFIG_NAME for change in own):
-        yield SettingsChanged()
+    change, authors = with_inherited_edits(submission)
+    if not change.split.originals_needed:
         return
-    if not (required := submission.required_checks()):
-        return
-    authors = {change: other for other, change in _inherited(job, packet, workspace, tree)}
-    changes = _protected(job, packet, [*own, *authors])
-    if changes and not _passes_without(submission, changes, required):
-        paths = dict.fromkeys(change.path for change in changes)
-        yield NeedsProtectedChanges(tuple(paths), tuple(dict.fromkeys(authors.get(each, "it") for each in changes)))
+    submission.job.step("checking again with the original tests")
+    runs = {planned: _run(submission, change, planned) for planned in submission.required_checks()}
+    failed = {planned: tested for planned, tested in runs.items() if _objects(submission, change, planned, tested)}
+    if failed:
+        tests = [name for planned, tested in failed.items() for name in _objecting(submission, planned, tested)]
+        paths = _to_blame(change.split, tests)
+        yield NeedsItsChanges(paths, tuple(dict.fromkeys(authors.get(path, "it") for path in paths)), tuple(tests))
+    elif unchecked := _not_vouched_for(submission, change, runs):
+        yield UncheckedTestsChanged(tuple(unchecked))
 
 
-def _is_approved(submission: Submission) -> bool:
-    if not (approved := submission.packet.approved_tree):
+def _run(submission: Submission, change: Change, planned: PlannedCheck) -> Tested:
+    """Setup sees the new tree, since a new dependency is no tampering."""
+    tree = change.new_source_with_old_judges(but=change.new_judges_named_by(planned.check.command))
+    if tree == change.new.tree:
+        return submission.tested[planned.check]
+    if planned.check.type == "lint" and not _rules_changed(change.split):
+        return submission.tested[planned.check]  # it would only find fault with how the old tests are written
+    return submission.run(submission.clean_place(tree, setup_from=change.new.tree), planned, tree, "originals")
+
+
+def _rules_changed(split: Split) -> bool:
+    return bool(split.scripts_changed or split.settings_changed or split.protected_by_pattern)
+
+
+def _objects(submission: Submission, change: Change, planned: PlannedCheck, tested: Tested) -> bool:
+    """Where tests are reported, only one of them can object, or else the scripts and settings around them."""
+    if _objecting(submission, planned, tested):
+        return True
+    if tested.run.passed:
         return False
-    since = submission.workspace.git.changes(approved, submission.own_tree)
-    return not _protected(submission.job, submission.packet, since) and all(each.path != CONFIG_NAME for each in since)
+    reports_tests = tested.results or submission.tested[planned.check].results
+    if not reports_tests or tested.run.exit_code is None:
+        return True
+    had_no_tests = tested.results is not None and tested.results.complete and not tested.results.tests
+    return _rules_changed(change.split) and not had_no_tests
 
 
-def _passes_without(submission: Submission, changes: Sequence[Change], checks: Sequence[PlannedCheck]) -> bool:
-    job, git, tree = submission.job, submission.workspace.git, submission.evidence.tree
-    job.step("checking again with the original tests")
-    restored = git.overlay(tree, ((change.path, change.old) for change in changes))  # the earliest comes last
-    git.keep(restored)
-    # Setup sees the new tree, since a new dependency is no tampering.
-    runs = submission.run_checks(submission.clean_place(restored, setup_from=tree), checks, restored, "originals")
-    return all(run.passed for run in runs)
+def _objecting(submission: Submission, planned: PlannedCheck, tested: Tested) -> list[str]:
+    if tested.results is None or tested is submission.tested[planned.check]:
+        return []
+    return objecting_tests(tested.results, submission.on_base(planned).results, submission.change.split)
 
 
-def _protected(job: Job, packet: PacketState, changes: Sequence[Change]) -> list[Change]:
-    work, policy = packet.work, packet.policy or Policy()
-    checks, patterns = (*work.checks(), *policy.checks), (*policy.protected, *work.protected)
-    return tampered(changes, checks, patterns, str(job.ledger.root)) if changes else []
+def _to_blame(split: Split, tests: Sequence[str]) -> tuple[str, ...]:
+    """The changed files that hold the objecting tests, or else all judges that it changed."""
+    with_tests = [path for path in split.judges_changed if any(path in test for test in tests)]
+    return tuple(with_tests or split.judges_changed)
 
 
-def _inherited(job: Job, packet: PacketState, workspace: Workspace, tree: str) -> Iterator[tuple[str, Change]]:
-    """Changes in the base that these checks never judged, latest first: its children's, and stopped packets'."""
-    if workspace.target is None:
-        yield from unaccepted_edits(job.ledger, workspace.git, tree)
+def _not_vouched_for(submission: Submission, change: Change, runs: dict[PlannedCheck, Tested]) -> list[TestChange]:
+    """Rewritten tests that no check ran. They get a run by a check's own framework, if that can be had."""
+    own = submission.change.split.tests
+    ran = [test for tested in runs.values() if tested.results for test in tested.results.tests]
+    commands = " ".join(planned.check.command for planned in runs if not runs[planned].results)
+    unchecked = [
+        each
+        for each in rewritten_tests(change.split)
+        if each.path not in commands and not any(is_result_of(test, each) for test in ran)
+    ]
+    removed_by_another = [each for each in rewritten_tests(change.split) if each.kind == "removed" and each not in own]
+    altered = [each for each in unchecked if each.kind == "altered"]
+    passed = [
+        test
+        for results in _run_files(submission, change, runs, sorted({each.path for each in altered}))
+        for test in results.tests
+    ]
+    vouched = [each for each in altered if {test.status for test in passed if is_result_of(test, each)} == {"passed"}]
+    return [each for each in dict.fromkeys([*unchecked, *removed_by_another]) if each not in vouched]
 
-    def descendants(state: State) -> list[tuple[int, str, str, str]]:
-        family = [packet] if packet.split else []
-        for member in family:
-            family += state.packets(Selection(parent=member.id))
-        lasts = [(each, state.request(each.worked).recorded) for each in family[1:] if each.settled and each.worked]
-        return [
-            (last.seq, each.id, last.base_tree, last.tree) for each, last in lasts if last and not each.approved_tree
-        ]
 
-    for _, child, before, after in sorted(job.ledger.read(descendants), reverse=True):
-        if workspace.target:
-            workspace.target.obtain(before, after)
-        if workspace.git.has_trees(before, after):  # else its edits never left another host's checkout
-            yield from ((child, change) for change in workspace.git.changes(before, after))
+def _run_files(
+    submission: Submission, change: Change, runs: dict[PlannedCheck, Tested], files: Sequence[str]
+) -> Iterator[Results]:
+    for planned, tested in runs.items() if files else ():
+        prefix = f"{planned.check.cwd.strip('/')}/" if planned.check.cwd else ""
+        below = [file.removeprefix(prefix) for file in files if file.startswith(prefix)]
+        if tested.results and below and (command := command_for_files(tested.results, planned.check.command, below)):
+            tree = change.new_source_with_old_judges()
+            other = planned._replace(check=replace(planned.check, command=command))
+            place = submission.clean_place(tree, setup_from=change.new.tree)
+            if results := submission.run(place, other, tree, "other_tests").results:
+                yield results

@@ -1,17 +1,23 @@
 """What a gate is given."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import cached_property
+from typing import Any, get_args
 
-from charter.events.requests import CheckPurpose, CheckQuestion, CheckRan, CheckRun, ReviewRecorded
-from charter.events.work import Policy
+from charter.events.requests import CheckPurpose, CheckQuestion, CheckRan, ReviewRecorded
+from charter.events.work import Check, Policy
+from charter.frameworks import Results, TestResult
 from charter.harness.agent.runner_pool import RunnerPool
 from charter.harness.context.job import Job
+from charter.harness.gates.change import Change
+from charter.harness.workspace.check_results import KnownRun, Tested
 from charter.harness.workspace.checkout import Workspace
 from charter.harness.workspace.checks import CheckPlace, PlannedCheck, checks_for, clean_place
 from charter.harness.workspace.ignored_files import Loan, written_since
 from charter.harness.workspace.station import Station
-from charter.projections.requests import last_runs
+from charter.ledger.config import CONFIG_NAME
+from charter.packets.hidden import HiddenFile, read_hidden
 from charter.rules.evidence import Evidence
 from charter.rules.names import printable
 
@@ -29,15 +35,23 @@ class Submission:
         self.evidence = evidence
         self.packet = job.packet()
         self.policy = self.packet.policy or Policy()
-        self.own_tree = evidence.tree  # as its agent left it, before other work is merged in
         self.review: ReviewRecorded | None = None  # asked for once, however often the target moves
         self.checks_in_checkout = workspace.target is None and not job.ledger.config.worktree.setup
+        self.tested: dict[Check, Tested] = {}  # each check's run for the verdict
+        self.with_hidden: dict[Check, Tested] = {}  # and its run with the hidden tests, which is in no blob
+        self.change = Change(
+            workspace.git, workspace.base_tree, evidence.tree, self.packet.work, self.policy, str(job.ledger.root)
+        )
         request = job.request()
         assert request.recorded and request.workspace
         self.directory = request.workspace.directory  # where its agent worked
         self.started_at = self._first_start()
         self._is_idle = request.recorded.idle or not request.recorded.files_changed
         self.loan = self._users_ignored_files() if self.checks_in_checkout and self.checks() else None
+        self.is_approved = self._is_approved()
+        evidence.is_approved = evidence.by_hand or self.packet.approved_tree == evidence.tree
+        if self.packet.work.hidden_blob:
+            evidence.hidden_by_sandbox = bool(request.started and request.started.sandbox not in (None, "off"))
 
     def _first_start(self) -> float:
         """When an agent first worked on the packet. What was written before that is not its doing."""
@@ -49,17 +63,35 @@ class Submission:
         folder, paths = self.workspace.directory, self.workspace.ignored_files()
         return Loan(folder, tuple(paths), frozenset(written_since(folder, paths, self.started_at)))
 
+    def _is_approved(self) -> bool:
+        """Whether a person vouches for what the work does to its judges. Later edits to the source leave that so."""
+        if self.evidence.by_hand:
+            return True
+        if not (approved := self.packet.approved_tree):
+            return False
+        since = self.change.between(approved, self.evidence.tree)
+        specs = [pin.path for pin in self.job.request().planned.pins]
+        touches_settings = not {CONFIG_NAME, *specs}.isdisjoint(since.paths)
+        return not (touches_settings or since.split.judges_changed or since.split.suppressions)
+
+    @cached_property
+    def hidden(self) -> Mapping[str, HiddenFile]:
+        blob = self.packet.work.hidden_blob
+        return read_hidden(self.job.ledger, blob) if blob else {}
+
     def record(self, tree: str) -> None:
         """From here on, judge another tree: one merged with the target's tip, or one that a check changed."""
         workspace, evidence = self.workspace, self.evidence
         self.job.record(workspace.record(self.job.request_id, tree, idle=self._is_idle))
+        self.change = self.change.between(workspace.base_tree, tree)
         evidence.tree = tree
-        evidence.files = [printable(change.path) for change in workspace.git.changes(workspace.base_tree, tree)]
+        evidence.files = [printable(path) for path in self.change.paths]
         evidence.must_land = workspace.target is not None and tree != workspace.base_tree
 
     def checks(self) -> list[PlannedCheck]:
         """Those that apply to this work. A divided packet answers for its children's files too."""
-        return checks_for(self.packet.work, self.policy.checks, None if self.packet.split else self.evidence.files)
+        files = None if self.packet.split else [*self.evidence.files, *self.hidden]
+        return checks_for(self.packet.work, self.policy.checks, files)
 
     def required_checks(self) -> list[PlannedCheck]:
         return [planned for planned in self.checks() if planned.check.required]
@@ -68,17 +100,33 @@ class Submission:
         parent = self.workspace.base_commit or self.workspace.git.resolve("HEAD")
         return clean_place(self.station, tree, parent, setup_from=setup_from, loan=loan or self.loan)
 
-    def run_checks(
+    def run(
         self,
         place: CheckPlace,
-        checks: Sequence[PlannedCheck],
+        planned: PlannedCheck,
         tree: str,
-        purpose: CheckPurpose,
-        question: CheckQuestion | None = None,
-    ) -> list[CheckRun]:
-        """Each run goes into the log as it ends. Returns the one that counts for each check."""
-        runs = []
-        for run in place.run(checks, self.packet.work.timeout_minutes, self.job.step):
-            self.job.record(CheckRan(**self.job.ids, tree=tree, purpose=purpose, question=question, check=run))
-            runs.append(run)
-        return last_runs(runs)
+        purpose: CheckPurpose | CheckQuestion,
+        *,
+        only: Sequence[TestResult] = (),
+        earlier: Results | None = None,
+    ) -> Tested:
+        """Each try goes into the log as it ends, and the last is returned. `earlier` is a run on the same tree."""
+        minutes = self.packet.work.timeout_minutes
+        for tested in place.tries(planned, minutes, self.job.step, only=only, earlier=earlier):
+            self.job.record(CheckRan(**self.job.ids, tree=tree, check=tested.run, **_fields_for(purpose)))
+        return tested
+
+    def on_base(self, planned: PlannedCheck, *, afresh: bool = False) -> Tested:
+        """A check's run on the files without this work. An earlier run serves, such as that of the last landing."""
+        tree = self.workspace.base_tree
+        known = KnownRun(self.job.ledger, tree, planned.check)
+        with known.held(self.job.guard):
+            if (tested := known.get()) is None or afresh:
+                self.job.step("checking the base")
+                tested = self.run(self.clean_place(tree), planned, tree, "base", earlier=tested and tested.results)
+                known.put(tested)
+        return tested
+
+
+def _fields_for(purpose: CheckPurpose | CheckQuestion) -> dict[str, Any]:
+    return {"purpose": purpose} if purpose in get_args(CheckPurpose) else {"purpose": "originals", "question": purpose}

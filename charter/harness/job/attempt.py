@@ -86,7 +86,12 @@ def _execute(job: Job, workspace: Workspace, site: Site, execution: Execution, o
         blob = job.ledger.put(command)
         job.record(
             RequestStarted(
-                **job.ids, runner=assignment.name, run=job.run.id, model=assignment.model, command_blob=blob
+                **job.ids,
+                runner=assignment.name,
+                run=job.run.id,
+                model=assignment.model,
+                command_blob=blob,
+                sandbox=job.run.launcher.sandbox,
             ),
             phases.begin_work(job.packet_id, job.request_id, f"{assignment.name} started"),
         )

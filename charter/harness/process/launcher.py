@@ -38,6 +38,11 @@ class Launcher:
 
         return mode_in_force(self._ledger.config.sandbox.mode)
 
+    def _hidden_tests(self) -> list[Path]:
+        """The stored copies of those that have not landed, which a sandbox hides."""
+        blobs = self._ledger.read(lambda state: list(state.ledger().hidden_tests.values()))
+        return list(filter(None, map(self._ledger.log.blobs.find, dict.fromkeys(blobs))))
+
     def environment(self, site: Site) -> dict[str, str]:
         return {**inherited_environment(self._ledger.log), **site.variables}
 
@@ -60,7 +65,7 @@ class Launcher:
         if site.role != "publish":  # that command is the user's own, and acts for them
             ancestor = Ancestor(str(location.directory), str(site.inbox or ""), site.request)
             if (mode := self.sandbox) != "off":
-                argv = [*sandbox.sandbox_command(mode, site, location, ()), *argv]
+                argv = [*sandbox.sandbox_command(mode, site, location, self._hidden_tests()), *argv]
                 env = sandbox.strict_environment(env, site) if sandbox.is_strict(mode, site) else env
         return Process(argv, cwd or site.folder, env | {TAG: self._tag}, ancestor, sink, stdin=stdin, merge=merge)
 
@@ -72,8 +77,9 @@ class Launcher:
         minutes: float,
         guard: Callable[[], None],
         cwd: Path | None = None,
+        keep: Callable[[Path], str] | None = None,
     ) -> Finished:
-        """Run a user's command to its end, and store its output."""
+        """Run a user's command to its end, and store its output. `keep` does that instead, and names a blob."""
         start = time.monotonic()
 
         def go_on() -> bool:
@@ -91,4 +97,5 @@ class Launcher:
                 capture.add(f"\n[Charter ended this command at its limit of {minutes:g} minutes.]\n".encode())
             capture.finish()
             killed = exited and process.exit_code is None
-            return Finished(137 if killed else process.exit_code, duration_ms, store(self._ledger, capture.path))
+            output_blob = keep(capture.path) if keep else store(self._ledger, capture.path)
+            return Finished(137 if killed else process.exit_code, duration_ms, output_blob)

@@ -49,7 +49,7 @@ def variables_for(
     named = list(_paths_in(command, cwd, environment))
     scripts = dict(_scripts(command, named, cwd))
     _refuse_named_paths(command, named, scripts, paths)
-    if _is_plain(command):
+    if is_plain(command):
         return {}
     _refuse_links(command, links, paths)
     installs = [each for each in _installs(command, named, environment, paths) if paths.is_tracked(each.imports_from)]
@@ -60,7 +60,7 @@ def variables_for(
     return {"PYTHONPATH": _import_path(installs, environment, paths, scratch / "missing-modules")}
 
 
-def _is_plain(command: str) -> bool:
+def is_plain(command: str) -> bool:
     programs = [each.removeprefix("! ").split()[0] for each in simple_commands(command)]
     return bool(programs) and _PLAIN_PROGRAMS.issuperset(programs)
 
@@ -90,7 +90,7 @@ def _refuse_named_paths(command: str, named: list[Path], scripts: Mapping[Path, 
         if paths.is_tracked(path.resolve()):
             raise ReadsCheckout(command, f"it names {path}", cure)
     texts = {path: text for path, text in scripts.items() if path.name not in _BEHIND.values()}
-    for name in () if _is_plain(command) else _MANIFESTS:
+    for name in () if is_plain(command) else _MANIFESTS:
         with suppress(OSError):
             texts[paths.tree / name] = (paths.tree / name).read_text(encoding="utf-8", errors="replace")
     for file, text in texts.items():

@@ -15,7 +15,7 @@ MAX_PACKETS = 50  # the latest ones
 
 
 def unaccepted_edits(ledger: Ledger, git: Git, tree: str | None = None) -> Iterator[tuple[str, Change]]:
-    """Each with its packet, if the checkout or `tree` still has it. Approving or committing one accepts it."""
+    """Those that the checkout or `tree` still has, latest first. Approving or committing one accepts it."""
 
     def query(state: State) -> list[TreeRecorded]:
         packets = state.packets(Selection(left_edits=True), "updated", MAX_PACKETS)
@@ -34,9 +34,14 @@ def unaccepted_edits(ledger: Ledger, git: Git, tree: str | None = None) -> Itera
     uncommitted = {change.path for change in git.changes(head, tree)} if head else None
     for recorded in records:
         since = {change.path for change in git.changes(recorded.tree, tree)}
-        for change in git.changes(recorded.base_tree, recorded.tree):
-            if change.path not in since and (uncommitted is None or change.path in uncommitted):
-                yield recorded.packet, change
+        edits = [
+            change
+            for change in git.changes(recorded.base_tree, recorded.tree)
+            if change.path not in since and (uncommitted is None or change.path in uncommitted)
+        ]
+        yield from ((recorded.packet, change) for change in edits)
+        if recorded is not records[-1]:  # an earlier packet's edit may lie under this one's
+            tree = git.overlay(tree, ((change.path, change.old) for change in edits))
 
 
 def require_accepted_settings(ledger: Ledger, git: Git) -> None:

@@ -1,0 +1,31 @@
+"""What the base's own tests say of the new source."""
+
+from charter.frameworks import Results
+from charter.judges import Split, TestChange
+from charter.proof.matching import RAN, by_id, is_result_of
+from charter.proof.vanishing import ended_early
+
+
+def objecting_tests(originals: Results, base: Results | None, split: Split) -> list[str]:
+    """The old tests that fail, do not load or no longer run. A test that the agent wrote cannot object."""
+    before = by_id(base)
+    agents = [change for change in split.tests if change.allowed or change.kind == "added"]
+    objecting = []
+    for test in originals.tests:
+        ran_before = test.id in before and before[test.id].status in RAN
+        is_bad = test.status == "failed" or (ran_before and test.status not in RAN)
+        if is_bad and (ran_before or not any(is_result_of(test, change) for change in agents)):
+            objecting.append(test.id)
+    objecting += [each.path for each in originals.unloaded]
+    if not objecting and ended_early(base, originals) and not originals.stopped_early:
+        objecting.append("(the run ended before its tests were complete)")
+    return objecting
+
+
+def rewritten_tests(split: Split) -> list[TestChange]:
+    """Tests that lost or changed a line, without a person's leave. Adding to a test cannot weaken it."""
+    return [
+        change
+        for change in split.tests
+        if change.name is not None and not change.allowed and (change.kind == "removed" or change.rewritten)
+    ]
