@@ -76,12 +76,15 @@ def _key_in(line: str) -> AllowedKey | None:
         raise ValueError(f"there is no option {min(unknown)}")
     if "cert-authority" in options:
         return None
+    after, before = _moment(options.get("valid-after")), _moment(options.get("valid-before"))
+    if after and before and before <= after:
+        raise ValueError("its valid-before is not later than its valid-after")
     return AllowedKey(
         owners=tuple(name for name in found["owners"].strip('"').split(",") if not name.startswith("!")),
         blob=b64decode(found["key"], validate=True),
         namespaces=options.get("namespaces", "*"),
-        valid_after=_moment(options.get("valid-after")),
-        valid_before=_moment(options.get("valid-before")),
+        valid_after=after,
+        valid_before=before,
     )
 
 

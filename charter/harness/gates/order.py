@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+from charter.harness.gates.approvals import approvals
 from charter.harness.gates.checks import checks
 from charter.harness.gates.conflicts import conflicts
 from charter.harness.gates.criteria import criteria, expected_output
@@ -26,7 +27,7 @@ GATES: list[list[Gate]] = [
     [conflicts],
     [checks, ignored_files, no_test_vanishes, criteria, expected_output],
     [hidden_tests],
-    [proof, own_rules, originals, suppressions],
+    [proof, own_rules, originals, suppressions, approvals],
     [reviewer],
 ]
 
