@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -72,16 +72,26 @@ def users_exclusions(git: Git) -> bytes:
 
 
 def rules_for_untracked(git: Git) -> bytes:
-    """Patterns that keep what is untracked now, such as a new virtual environment, out of later snapshots.
+    """Patterns that keep what is untracked now out of later snapshots, whatever becomes of the .gitignore files.
 
     A small folder is listed file by file, since an agent may put its own work beside them.
     """
     assert git.work_tree
-    files, made = git.paths("ls-files", "-z", "--others", *exclusions(git)), []
-    for path in git.paths("ls-files", "-z", "--others", "--directory", *exclusions(git)) if files else ():
+    listing = ("ls-files", "-z", "--others", "--exclude=__pycache__/")
+    files, made = git.paths(*listing), []
+    for path in git.paths(*listing, "--directory") if files else ():
         inside = [file for file in files if file.startswith(path)] if path.endswith("/") else [path]
         made += [path] if is_environment(git.work_tree / path) or len(inside) > MAX_LISTED_FILES else inside
-    return os.fsencode("".join("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) + "\n" for path in made))
+    patterns = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", path).replace("\n", "?") for path in made)
+    return os.fsencode("".join(f"/{pattern}\n" for pattern in patterns))
+
+
+def not_ignored(git: Git, folders: Sequence[str]) -> list[str]:
+    """Those of these untracked folders from which a snapshot would take a file."""
+    if not folders:
+        return []
+    files = git.paths("--literal-pathspecs", "ls-files", "-z", "--others", *exclusions(git), "--", *folders)
+    return [folder for folder in folders if any(file.startswith(f"{folder}/") for file in files)]
 
 
 def is_environment(folder: Path) -> bool:

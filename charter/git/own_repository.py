@@ -60,10 +60,13 @@ def write_repository(files: Git, head: str, refs: Mapping[str, str], ledger: Pat
     return Git(own, files.work_tree, files.env)
 
 
-def share_repository(files: Git) -> None:
-    """Let the folder's `.git` keep its HEAD and index, and use the user's refs and settings as a worktree does."""
+def share_repository(files: Git, branch: str) -> None:
+    """Make the folder a worktree of the user's repository that has `branch`, with the user's settings and hooks."""
     assert files.work_tree
-    (files.work_tree / ".git/commondir").write_bytes(os.fsencode(f"{files.common_dir}\n"))
+    own = files.work_tree / ".git"
+    (own / "commondir").write_bytes(os.fsencode(f"{files.common_dir}\n"))
+    (own / "reftable").mkdir()  # where a repository of that format has a worktree's HEAD
+    Git(own, files.work_tree, files.env).run("symbolic-ref", "HEAD", f"refs/heads/{branch}")
 
 
 def clear_repository(folder: Path) -> None:

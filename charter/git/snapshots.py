@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from charter.git.letter_case import respelled
 from charter.git.repository import Git
+from charter.git.submodules import declared_submodules
 from charter.ledger.location import LINK_NAME
 
 _NEVER = (f"/{LINK_NAME}", "__pycache__/", ".pytest_cache/", ".DS_Store")
@@ -14,7 +15,7 @@ _NEVER = (f"/{LINK_NAME}", "__pycache__/", ".pytest_cache/", ".DS_Store")
 def snapshot(git: Git, *, nested: bool = False) -> str:
     """Tracked files as they are on disk, and untracked ones that are not ignored.
 
-    An untracked repository inside is left out, or with `nested` taken as plain files.
+    An untracked repository inside is left out, or with `nested` taken as plain files, unless it is a new submodule.
     """
     with git.private_index() as env:
         with suppress(FileNotFoundError):
@@ -26,8 +27,8 @@ def snapshot(git: Git, *, nested: bool = False) -> str:
         if any(entry[0] not in "H?" for entry in listed):
             git.run("add", "--update", "--sparse", env=env)
         untracked = [entry[2:] for entry in listed if entry[0] == "?" and entry[2:] not in git.left_out]
-        inner = [path for folder in untracked if nested and folder[-1] == "/" for path in _files_in(git, folder)]
-        if new := [path for path in untracked + inner if path[-1] != "/"]:
+        new = [path for each in untracked for path in _taken_from(git, each, nested)]
+        if new:
             git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=_listing(new), env=env)
         return git.text("write-tree", env=env)
 
@@ -40,6 +41,15 @@ def with_edits_to(git: Git) -> str | None:
         shutil.copy2(git.index, env["GIT_INDEX_FILE"])
         git.run("add", "--update", env=env)
         return git.text("write-tree", env=env)
+
+
+def _taken_from(git: Git, untracked: str, nested: bool) -> list[str]:
+    """git lists a repository as a folder, with a slash."""
+    if not untracked.endswith("/"):
+        return [untracked]
+    if untracked[:-1] in declared_submodules(git):
+        return [untracked[:-1]]
+    return [path for path in _files_in(git, untracked) if not path.endswith("/")] if nested else []
 
 
 def _files_in(git: Git, repository: str) -> list[str]:
@@ -56,7 +66,7 @@ def exclusions(git: Git) -> list[str]:
     never = list(_NEVER)
     if git.made_by_setup:
         with suppress(FileNotFoundError):
-            never += os.fsdecode(git.made_by_setup.read_bytes()).splitlines()
+            never += os.fsdecode(git.made_by_setup.read_bytes()).split("\n")[:-1]
     return [*options, *(f"--exclude={pattern}" for pattern in never)]
 
 

@@ -1,5 +1,6 @@
 """Edits inside submodules, which a tree of the outer repository cannot hold."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -15,11 +16,22 @@ def submodules_of(git: Git) -> dict[str, str]:
     return {path: header.split()[1] for header, _, path in entries if header.startswith("160000 ")}
 
 
+def declared_submodules(git: Git) -> list[str]:
+    """The paths in .gitmodules. After `git submodule add` in a job's own repository, Charter's index lacks one."""
+    assert git.work_tree
+    if not (file := git.work_tree / ".gitmodules").is_file():
+        return []
+    found = git.run("config", "-z", "--file", file, "--get-regexp", r"^submodule\..*\.path$", ok=None)
+    paths = (entry.partition("\n")[2] for entry in os.fsdecode(found.stdout).split("\0")[:-1])
+    return [path for path in paths if (git.work_tree / path).resolve().is_relative_to(git.work_tree)]
+
+
 def edited_submodules(git: Git, since: float) -> list[str]:
     """Those with files changed since a time, or with a commit since then that only this copy has."""
     assert git.work_tree
     edited = []
-    for path, commit in submodules_of(git).items():
+    added = {path: None for path in declared_submodules(git) if (git.work_tree / path / ".git").exists()}
+    for path, commit in {**added, **submodules_of(git)}.items():
         folder = git.work_tree / path
         if not (folder / ".git").exists():
             is_edited = folder.is_dir() and _any_changed(folder.rglob("*"), since)
@@ -31,12 +43,11 @@ def edited_submodules(git: Git, since: float) -> list[str]:
     return edited
 
 
-def _has_own_commit(inner: Git, recorded: str, since: float) -> bool:
+def _has_own_commit(inner: Git, recorded: str | None, since: float) -> bool:
     """Moving to a commit that the submodule's remote has is an ordinary change of the pointer."""
+    elsewhere = ["--remotes", recorded] if recorded else ["--remotes"]
     return bool(
-        inner.text(
-            "rev-list", "-1", f"--max-age={int(since)}", "--ignore-missing", "HEAD", "--not", "--remotes", recorded
-        )
+        inner.text("rev-list", "-1", f"--max-age={int(since)}", "--ignore-missing", "HEAD", "--not", *elsewhere)
     )
 
 

@@ -1,6 +1,7 @@
 """Where the ledger and the checkout are. This reads git's files itself, since starting git would cost more."""
 
 import os
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -113,8 +114,20 @@ def jobs_folder() -> Path:
     from platformdirs.unix import Unix
 
     folder = Unix("charter").user_state_path
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder.resolve()
+    with suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder.resolve() if os.access(folder, os.W_OK) else _temporary_jobs_folder()
+
+
+def _temporary_jobs_folder() -> Path:
+    """For a read-only home, as when a project's tests run Charter inside a sandbox."""
+    from tempfile import gettempdir
+
+    folder = Path(gettempdir()).resolve() / f"charter-{os.geteuid()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.is_symlink() or folder.stat().st_uid != os.geteuid():
+        raise CharterError(f"{folder} is another user's.", "Set XDG_STATE_HOME to a folder that you can write.")
+    return folder
 
 
 def live_folder(location: Location, name: str = "") -> Path:

@@ -41,7 +41,7 @@ def publish(job: Job, worktree: Worktree, station: Station, verdict: Verdict) ->
         }
         folder = station.check_tree
         folder.prepare(verdict.tree, commit)
-        share_repository(folder.git)
+        share_repository(folder.git, worktree.branch)
         finished = job.run.launcher.run_shell(command, folder.site("publish"), variables, PUBLISH_MINUTES, job.guard)
         if finished.exit_code != 0:
             job.run.observer.warn(f"{job.packet_id}: {job.ledger.excerpt(finished.output_blob, 2000).strip()}")

@@ -79,6 +79,8 @@ def _guarded(location: Location) -> list[Path]:
     """The ledger, the user's repository with the git settings that Charter itself obeys, and all jobs' folders."""
     settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     git = [location.root / ".git", location.git_common_dir, Path.home() / ".gitconfig", settings / "git"]
+    if location.git_common_dir and location.git_common_dir.name == ".git":
+        git.append(location.git_common_dir.parent)  # the main checkout, for a run from a linked worktree
     return [location.directory, location.root, *filter(None, git), state_folder(), jobs_folder()]
 
 

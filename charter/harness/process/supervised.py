@@ -95,7 +95,7 @@ class Process:
             with suppress(subprocess.TimeoutExpired):
                 self._supervisor.wait(POLL_SECONDS if self.exit_code is not None else 0)
             if self._supervisor.returncode != 0 or sys.platform != "linux":  # only there are orphans adopted
-                end_processes(self._tag.__eq__)
+                end_processes(self._tag.__eq__, self._supervisor.pid)
             self._supervisor.wait()
             deadline = time.monotonic() + 1  # a process that is not ours may hold the pipe
             while time.monotonic() < deadline and (ready := self._selector.select(0)):
@@ -108,10 +108,14 @@ class Process:
                 pipe.close()
 
 
-def end_processes(is_doomed: Callable[[str], bool]) -> int:
-    """End the processes whose tag is doomed, with their descendants. Returns how many there were."""
+def end_processes(is_doomed: Callable[[str], bool], supervisor: int | None = None) -> int:
+    """End the processes whose tag is doomed, with their descendants. Returns how many there were.
+
+    A supervisor leads a session, which holds its command's process group. An orphan there is ended even with no tag.
+    """
     deadline, seen = time.monotonic() + TERM_SECONDS, set[psutil.Process]()
-    while (found := _find(is_doomed, seen)) and time.monotonic() < deadline + 10:
+    sessions = {supervisor} if supervisor else set[int]()
+    while (found := _find(is_doomed, seen, sessions)) and time.monotonic() < deadline + 10:
         late = time.monotonic() > deadline
         # A supervisor goes last, or the orphans that it would adopt could escape.
         for process in [each for each in found if not _is_supervisor(each)] or found:
@@ -125,7 +129,8 @@ def end_processes(is_doomed: Callable[[str], bool]) -> int:
     return len(seen)
 
 
-def _find(is_doomed: Callable[[str], bool], known: set[psutil.Process]) -> list[psutil.Process]:
+def _find(is_doomed: Callable[[str], bool], known: set[psutil.Process], sessions: set[int]) -> list[psutil.Process]:
+    """Each supervisor that it finds is added to `sessions`."""
     found: list[psutil.Process] = []
     children: dict[int, list[psutil.Process]] = {}
     for pid in set(psutil.pids()) - {os.getpid()}:
@@ -134,8 +139,11 @@ def _find(is_doomed: Callable[[str], bool], known: set[psutil.Process]) -> list[
             if process.status() != psutil.STATUS_ZOMBIE:
                 siblings = children.setdefault(process.ppid(), [])
                 siblings.append(process)
-                if process in known or is_doomed(process.environ().get(TAG, "")):
+                if process in known or os.getsid(pid) in sessions or is_doomed(process.environ().get(TAG, "")):
                     found.append(siblings.pop())
+    if leaders := {process.pid for process in found if _is_supervisor(process)} - sessions:
+        sessions |= leaders
+        return _find(is_doomed, known, sessions)
     for process in found:
         found += children.pop(process.pid, ())
     return found

@@ -12,6 +12,7 @@ from charter.harness.context.policy import current_policy
 from charter.harness.context.run import ACTOR
 from charter.harness.workspace.checkout import Workspace, checkout_at, open_checkout
 from charter.harness.workspace.unaccepted_edits import require_accepted_settings
+from charter.harness.workspace.unrecorded_edits import require_recorded_checkout
 from charter.ledger.core import Ledger
 from charter.packets.queries import first_ready, get_packet, get_request
 from charter.packets.views import Packet, RequestInFull
@@ -30,6 +31,7 @@ def claim(ledger: Ledger, packet_id: str | None = None, *, agent: str | None = N
     """Claim a packet, by default the first ready one, and return its request with the prompt."""
     ledger.require_writable()
     release_expired(ledger)
+    require_recorded_checkout(ledger)
     require_accepted_settings(ledger, open_git(ledger.location))
     wanted = None if packet_id is None or packet_id.lower() == "next" else packet_id
 

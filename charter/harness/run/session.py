@@ -8,6 +8,7 @@ from typing import Any
 from charter.events.errors import CharterError
 from charter.harness.context.observer import Observer
 from charter.harness.context.run import OUTAGES, Interrupted, start_run
+from charter.harness.process.open_files import make_room_for
 from charter.harness.run import tmux
 from charter.harness.run.alarm import Alarm
 from charter.harness.run.dispatch import Dispatcher
@@ -23,6 +24,7 @@ def run(
 ) -> RunSummary:
     """Run `next`, some packets, or by default all until nothing is ready. `options` are those of `RunOptions`."""
     settings = options_of(options)
+    make_room_for(settings.jobs)
     if settings.tmux:
         tmux.require_tmux()
     with start_run(ledger, observer) as current, ExitStack() as held:

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from charter.git.repository import Git
+from charter.ledger.location import jobs_folder
 
 _AFTER_ROOT = r"(/[\w./@+-]*)?(?![\w.-])"
 
@@ -33,6 +34,19 @@ class CheckoutPaths:
     def is_tracked(self, path: Path) -> bool:
         """Whether a real path is a file that the checkout tracks, or a folder with such files."""
         return path.is_relative_to(self.root) and str(path.relative_to(self.root)) in self._tracked
+
+    def in_other_copy(self, path: Path) -> Path | None:
+        """The relative path, if a real path leads to recorded files in the checkout or in a job's other tree.
+
+        An agent's `pip install -e .` into a shared environment leaves such a path to its own tree.
+        """
+        if self.is_tracked(path):
+            return path.relative_to(self.root)
+        if path.is_relative_to(self.tree) or not path.is_relative_to(trees := jobs_folder() / "trees"):
+            return None
+        depth = len(self.tree.relative_to(trees).parts)
+        below = Path(*path.relative_to(trees).parts[depth:])
+        return below if self.is_tracked(self.root / below) else None
 
     def aimed(self, command: str) -> str:
         """`command` with the tree's path for the checkout's, but for what only the checkout has, such as `.venv`."""

@@ -12,12 +12,20 @@ from msgspec import Struct
 
 from charter.events.errors import CharterError
 from charter.git import own_repository
-from charter.git.folders import Listing, list_tree, open_folder, rules_for_untracked, switch, users_exclusions
+from charter.git.folders import (
+    Listing,
+    list_tree,
+    not_ignored,
+    open_folder,
+    rules_for_untracked,
+    switch,
+    users_exclusions,
+)
 from charter.git.repository import Git, GitError
 from charter.harness.context.run import Run
 from charter.harness.process.site import Role, Site
 from charter.harness.workspace.build_folders import own_build_folders
-from charter.harness.workspace.sweep import IsCache, Stamp, sweep, untracked_stamps
+from charter.harness.workspace.sweep import Stamp, Sweep
 from charter.rules.patterns import matcher
 
 SETUP_MINUTES = 60
@@ -82,7 +90,6 @@ class PreparedTree:
             if command or source != tree:  # setup may have changed recorded files
                 self._reset(tree, preparation)
         self._made = preparation.made
-        self._note_users_exclusions()
         return self.write_repository(head)
 
     def show(self, tree: str, head: str) -> Git:
@@ -102,10 +109,15 @@ class PreparedTree:
             return False
         try:
             own_repository.clear_repository(self.folder)
+            sweep = self._sweep(self._listing)
+            is_intact = sweep.remove_all_but(preparation.made)  # first, or a left-over .gitattributes would apply
             switch(self.git, tree)
-            return sweep(self.folder, self._listing.files, preparation.made, self._is_cache())
+            self._note_users_exclusions()
+            for path in not_ignored(self.git, sweep.caches):  # it has a cache's name, but it is somebody's work
+                own_repository.remove(self.folder / path)
         except (OSError, GitError):  # such as a folder that was made unreadable
             return False
+        return is_intact
 
     def _build(self, command: str | None, tree: str, listing: Listing, head: str, key: str) -> Preparation:
         own_repository.remove(self._home)
@@ -117,7 +129,7 @@ class PreparedTree:
             self._set_up(command, head)
         if command or listing.submodules:
             own_repository.clear_repository(self.folder)
-            made = untracked_stamps(self.folder, listing.files, self._is_cache())
+            made = self._sweep(listing).stamps()
         self._note_users_exclusions()
         (self._home / "made-by-setup").write_bytes(rules_for_untracked(self.git) if command else b"")
         preparation = Preparation(key, made)
@@ -148,9 +160,8 @@ class PreparedTree:
         parts = (command, inputs, listing.submodules, attributes, slot, settings.build_caches)
         return sha256(ascii(parts).encode()).hexdigest()
 
-    def _is_cache(self) -> IsCache:
-        caches = self._run.ledger.config.worktree.build_caches
-        return lambda folder: any(f"/{folder}".endswith(f"/{name.strip('/')}/") for name in caches)
+    def _sweep(self, listing: Listing) -> Sweep:
+        return Sweep(self.folder, listing.files, self._run.ledger.config.worktree.build_caches)
 
     def _read_preparation(self) -> Preparation | None:
         with suppress(OSError, msgspec.DecodeError):

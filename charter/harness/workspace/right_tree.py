@@ -52,12 +52,15 @@ def variables_for(
     if is_plain(command):
         return {}
     _refuse_links(command, links, paths)
-    installs = [each for each in _installs(command, named, environment, paths) if paths.is_tracked(each.imports_from)]
-    if not installs:
-        return {}
-    if any(_IGNORES_PYTHONPATH.search(text) for text in (command, *scripts.values())):
-        raise ReadsCheckout(command, f"{installs[0].file} is an editable install of it", OWN_ENVIRONMENT_ADVICE)
-    return {"PYTHONPATH": _import_path(installs, environment, paths, scratch / "missing-modules")}
+    ignores_pythonpath = any(_IGNORES_PYTHONPATH.search(text) for text in (command, *scripts.values()))
+    folders: dict[Path, Path] = {}
+    for install in _installs(command, named, environment, paths):
+        if (folder := paths.in_other_copy(install.imports_from)) is None:
+            continue
+        if ignores_pythonpath or not install.can_be_overridden:
+            raise ReadsCheckout(command, f"{install.file} is an editable install of it", OWN_ENVIRONMENT_ADVICE)
+        folders[install.imports_from] = folder
+    return {"PYTHONPATH": _import_path(folders, environment, paths, scratch / "missing-modules")} if folders else {}
 
 
 def is_plain(command: str) -> bool:
@@ -124,15 +127,17 @@ def _installs(
 
 
 def _import_path(
-    installs: list[EditableInstall], environment: Mapping[str, str], paths: CheckoutPaths, hiding: Path
+    folders: Mapping[Path, Path], environment: Mapping[str, str], paths: CheckoutPaths, hiding: Path
 ) -> str:
-    """PYTHONPATH comes before an editable install. A module that the tree lacks must not fall through to it."""
-    folders = list(dict.fromkeys(each.imports_from.relative_to(paths.root) for each in installs))
+    """PYTHONPATH comes before an editable install. A module that the tree lacks must not fall through to it.
+
+    `folders` has each installed folder, with its path in the project.
+    """
     remove(hiding)
-    for folder in folders:
-        loose = [each.relative_to(paths.root) for each in (paths.root / folder).glob("*.py")]
+    for installed, folder in folders.items():
+        loose = [folder / each.name for each in installed.glob("*.py")]
         modules = [*loose, *(Path(file) for file in paths.files if file.endswith(".py"))]
         lacking = [each for each in modules if each.is_relative_to(folder) and not (paths.tree / each).exists()]
         hide_modules(hiding, (each.relative_to(folder) for each in lacking))
-    entries = [environment.get("PYTHONPATH"), *(str(paths.tree / folder) for folder in folders), str(hiding)]
+    entries = [environment.get("PYTHONPATH"), *(str(paths.tree / folder) for folder in folders.values()), str(hiding)]
     return os.pathsep.join(filter(None, entries))

@@ -21,6 +21,7 @@ from charter.ledger.location import Location, copy_id, jobs_folder
 class StationFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._lacks_mark = False
 
     @property
     def owner(self) -> str | None:
@@ -34,10 +35,13 @@ class StationFolder:
         return (self.path / "keep").exists()
 
     def keep(self, wanted: bool = True) -> None:
-        if wanted:
-            (self.path / "keep").touch()
-        else:
+        """On a disk too full for the mark, the folder stays its owner's, and recovery comes back to it."""
+        if not wanted:
             (self.path / "keep").unlink(missing_ok=True)
+            return
+        with suppress(OSError):
+            (self.path / "keep").touch()
+        self._lacks_mark = not self.is_kept
 
     def take(self, run: str) -> bool:
         self.path.mkdir(parents=True, exist_ok=True)
@@ -50,6 +54,8 @@ class StationFolder:
         return not self.is_kept
 
     def release(self, *, warm: bool) -> None:
+        if self._lacks_mark:
+            return
         if not warm and not self.is_kept:
             for each in self.path.iterdir() if self.path.is_dir() else ():
                 if each.name != "owner":

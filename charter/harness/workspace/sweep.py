@@ -7,50 +7,58 @@ from pathlib import Path, PurePosixPath
 from charter.git.own_repository import remove
 
 Stamp = tuple[int, int, int, int]  # mode, size, and when it was written and changed. Nobody can set the last back.
-IsCache = Callable[[str], bool]
 
 _FOLDER: Stamp = (0, 0, 0, 0)
 
 
-def untracked_stamps(folder: Path, tracked: Collection[str], is_cache: IsCache) -> dict[str, Stamp]:
-    """Every file and folder that is not recorded."""
-    return {path: _stamp(path, entry) for path, entry in _untracked(folder, tracked, is_cache, lambda _: True)}
+class Sweep:
+    """One pass over what `folder` holds beside the `recorded` files. All that is in a submodule counts."""
 
+    def __init__(self, folder: Path, recorded: Collection[str], cache_names: Collection[str]) -> None:
+        self._folder = folder
+        self._recorded = recorded
+        self._with_recorded_files = _folders_of(recorded)
+        self._cache_endings = tuple(f"/{name.strip('/')}" for name in cache_names)
+        self.caches: list[str] = []  # the folders that it has passed over for their names
 
-def sweep(folder: Path, tracked: Collection[str], made: Mapping[str, Stamp], is_cache: IsCache) -> bool:
-    """Remove all that is neither recorded nor made by setup. Says whether the latter is as setup left it."""
-    intact = 0
-    for path, entry in _untracked(folder, tracked, is_cache, made.__contains__):
-        if path not in made:
-            remove(Path(entry.path))
-        elif made[path] == _stamp(path, entry):
-            intact += 1
-        else:
-            return False
-    with_recorded_files = _folders_of(tracked)
-    return intact == sum(path not in with_recorded_files for path in made)
+    def stamps(self) -> dict[str, Stamp]:
+        return {path: _stamp(path, entry) for path, entry in self._entries(lambda _: True)}
 
-
-def _untracked(
-    folder: Path, tracked: Collection[str], is_cache: IsCache, should_enter: Callable[[str], bool]
-) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """`tracked` has no submodules, so all that is in one is listed."""
-    with_recorded_files = _folders_of(tracked) | {".git"}
-    waiting = [""]
-    while waiting:
-        above = waiting.pop()
-        with os.scandir(folder / above) as listing:
-            entries = list(listing)
-        for entry in entries:
-            path, is_folder = above + entry.name, entry.is_dir(follow_symlinks=False)
-            if is_folder and path in with_recorded_files:
-                waiting.append(f"{path}/")
-            elif path in tracked or (is_folder and is_cache(f"{path}/")):
-                continue
+    def remove_all_but(self, made: Mapping[str, Stamp]) -> bool:
+        """Says whether what setup made is as setup left it."""
+        intact = 0
+        for path, entry in self._entries(made.__contains__):
+            if path not in made:
+                remove(Path(entry.path))
+            elif made[path] == _stamp(path, entry):
+                intact += 1
             else:
-                yield path, entry
-                if is_folder and should_enter(path):
+                return False
+        return intact == len(made.keys() - self._with_recorded_files)
+
+    def _entries(self, should_enter: Callable[[str], bool]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+        """A cache lies beside recorded files. A folder of that name inside an installed package is none."""
+        waiting = [""]
+        while waiting:
+            above = waiting.pop()
+            may_hold_caches = not above or above[:-1] in self._with_recorded_files
+            with os.scandir(self._folder / above) as listing:
+                entries = list(listing)
+            for entry in entries:
+                path, is_folder = above + entry.name, entry.is_dir(follow_symlinks=False)
+                if is_folder and (path == ".git" or path in self._with_recorded_files):
                     waiting.append(f"{path}/")
+                elif is_folder and self._is_cache(path, may_hold_caches):
+                    self.caches.append(path)
+                elif path not in self._recorded:
+                    yield path, entry
+                    if is_folder and should_enter(path):
+                        waiting.append(f"{path}/")
+
+    def _is_cache(self, path: str, is_beside_recorded_files: bool) -> bool:
+        """A name with a slash, such as `node_modules/.cache`, counts wherever it is."""
+        endings = (each for each in self._cache_endings if is_beside_recorded_files or each.count("/") > 1)
+        return f"/{path}".endswith(tuple(endings))
 
 
 def _folders_of(paths: Collection[str]) -> set[str]:

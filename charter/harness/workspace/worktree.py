@@ -85,7 +85,8 @@ class Worktree(Workspace):
             self.unrecordable = edited_submodules(self.files, self.entered_at)
             pointers = submodules_of(self.files) if self.unrecordable else {}
             tree = snapshot(self.files, nested=True)  # a scaffolder's `git init` must not cost the agent its work
-            self.tree = self.git.overlay(tree, ((path, f"160000 {pointers[path]}") for path in self.unrecordable))
+            as_before = [(path, f"160000 {commit}") for path, commit in pointers.items() if path in self.unrecordable]
+            self.tree = self.git.overlay(tree, as_before)
             self._on_disk = self.tree
             self.conflicts = self.git.still_marked(self.tree, self.conflicts)
         return self.tree
