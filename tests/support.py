@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import charter
+from charter.harness.process.sandbox import why_unavailable
 
 CHARTER = str(Path(sys.executable).with_name("charter"))
 
@@ -23,6 +24,11 @@ def missing(reason):
 def need(program):
     """The path of an outside program."""
     return shutil.which(program) or missing(f"{program} is not installed")
+
+
+def need_sandbox():
+    if reason := why_unavailable():
+        missing(reason)
 
 
 def wait_until(condition, seconds=30):
