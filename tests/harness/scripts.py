@@ -16,6 +16,18 @@ def block(**result):
     return "printf '%s\\n' " + shlex.quote(f"Finished.\n```workresult\n{json.dumps(result)}\n```")
 
 
+def settings(sandbox="off", **worktree):
+    """A charter.toml to commit, with these keys under [worktree]."""
+    keys = "".join(f"{key} = {json.dumps(value)}\n" for key, value in worktree.items() if value is not None)
+    return {"charter.toml": f'[sandbox]\nmode = "{sandbox}"\n[worktree]\n{keys}'}
+
+
+def wait_for_each_other(folder, agents):
+    """A command that ends once so many agents have started it."""
+    count = f"$(ls {folder} | grep -c ^arrived-)"
+    return f"touch {folder}/arrived-$CHARTER_PACKET_ID; until test {count} -ge {agents}; do sleep 0.05; done"
+
+
 def execute(repo, command, *args, **options):
     """The installed command, with a shell script as its agent."""
     return repo.run("agent", *args, "--exec", "--agent-command", command, **options)
