@@ -16,6 +16,8 @@ from charter.projections.requests import RequestState
 from charter.projections.specs import SpecState
 from charter.projections.tables import decode_packet, decode_request, json_list
 
+MIN_ID_CHARS = 4  # a shorter word, such as "2", is in many ids by chance
+
 Order = Literal["queue", "created", "updated", "attention"]
 ORDERS: dict[Order, str] = {
     "queue": "priority, created_at, seq",
@@ -40,6 +42,7 @@ class Selection(Struct, kw_only=True, frozen=True):
     priority: str | None = None
     parent: str | None = None
     search: str | None = None
+    words: Sequence[str] = ()  # each is searched for by itself
     since: str | None = None
     key_prefix: str | None = None
 
@@ -58,12 +61,11 @@ class Selection(Struct, kw_only=True, frozen=True):
             (self.parent, "parent = ?", [self.parent]),
             (self.since, "updated_at >= ?", [self.since]),
             (self.key_prefix, "key >= ? AND key < ? || char(1114111)", [self.key_prefix] * 2),
-            (
-                self.search,
-                "(instr(search, ?) OR instr(id, ?) OR instr(source, ?))",
-                [(self.search or "").casefold()] * 3,
-            ),
         ]
+        for text in (self.search or "", *(word for word in self.words if len(word) >= MIN_ID_CHARS)):
+            terms.append((text, "(instr(search, ?) OR instr(id, ?) OR instr(source, ?))", [text.casefold()] * 3))
+        for word in (word for word in self.words if len(word) < MIN_ID_CHARS):
+            terms.append((word, "(instr(search, ?) OR source = ?)", [word.casefold()] * 2))
         used = [(sql, values) for wanted, sql, values in terms if wanted]
         return " AND ".join(sql for sql, _ in used) or "1", [str(value) for _, values in used for value in values]
 
@@ -141,6 +143,9 @@ class State:
         group = "+phase" if values else "phase"  # a filter needs each row, and a scan is quicker than the index then
         sql = f"SELECT phase, count(*) FROM {self._listed()} WHERE {where} GROUP BY {group}"
         return dict(self._db.execute(sql, values))
+
+    def agents(self) -> list[str]:
+        return [row[0] for row in self._db.execute(f"SELECT DISTINCT agent FROM {self._listed()} ORDER BY agent")]
 
     def waiting_for(self, packet: PacketState) -> list[PacketState]:
         """The dependencies that are not yet DONE and landed."""

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 POLL_SECONDS = 0.02
+MAX_ERROR_CHARS = 4000
+MAX_COLUMN_BYTES = 40_000
 
 
 class BoundedResult(Struct):
@@ -113,6 +115,8 @@ def _answer(job: _Job) -> BoundedResult:
     def collect(db: "DuckDBPyConnection", query: str) -> BoundedResult:
         rows = Rows(db, query)
         result, size = BoundedResult(rows.columns, [], truncated=False), 0
+        if len(msgspec.json.encode(rows.columns)) > MAX_COLUMN_BYTES:
+            raise _stopped(f"{MAX_COLUMN_BYTES:,} bytes for its columns' names and types")
         for row in rows:
             encoded = json_row(rows.columns, row)
             size += len(encoded)
@@ -134,7 +138,7 @@ def _main() -> None:
     try:
         answer = _Answer(result=_answer(job))
     except CharterError as error:
-        answer = _Answer(error=(error.message[: job.max_bytes], error.hint, error.code))
+        answer = _Answer(error=(error.message[:MAX_ERROR_CHARS], error.hint[:MAX_ERROR_CHARS], error.code))
     sys.stdout.buffer.write(msgspec.json.encode(answer))
 
 

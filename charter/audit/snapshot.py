@@ -12,9 +12,11 @@ from charter.audit.stories import Spending
 from charter.events.errors import CharterError
 from charter.events.packets import Phase
 from charter.events.requests import CheckRun
+from charter.ledger.config import CONFIG_NAME
 from charter.ledger.core import Ledger
 from charter.ledger.location import live_folder
-from charter.ledger.moments import Moment
+from charter.ledger.moments import Moment, position_at
+from charter.packets.diff_parts import DiffPart, diff_parts
 from charter.packets.queries import phases_named
 from charter.packets.views import Packet, Request, packet_view, request_view
 from charter.projections.requests import last_runs
@@ -23,10 +25,14 @@ from charter.rules import steering
 from charter.rules.ids import packet_named, request_named, resolve
 
 T = TypeVar("T")
+Attention = Literal["held", "protected"]
 
 
 class PacketFilter(Struct, kw_only=True, frozen=True):
-    """Which packets. `status` has phases or statuses, `open` is what `work` lists, and `linked` is after another."""
+    """Which packets. `status` has phases or statuses, `open` is what `work` lists, and `linked` is after another.
+
+    `search` looks for one phrase, and `words` for all of several in any order.
+    """
 
     status: Sequence[str] = ()
     open: bool = False
@@ -35,6 +41,7 @@ class PacketFilter(Struct, kw_only=True, frozen=True):
     agent: str | None = None
     priority: str | None = None
     search: str | None = None
+    words: Sequence[str] = ()
 
 
 EVERY_PACKET = PacketFilter()
@@ -65,6 +72,15 @@ class Traces(Struct, kw_only=True):
     diff_blob: str | None
     files_changed: int | None
     with_originals: list[CheckRun]
+    agent_ms: int | None = None  # how long its agent ran, without the checks and any waiting
+    runs_elsewhere: bool = False  # its agent is on another host, so `output_so_far` has nothing
+
+
+class ChangedFile(Struct):
+    """`held` is what a person should read before approving, and `protected` is what judges the work."""
+
+    part: DiffPart
+    attention: Attention | None
 
 
 class Snapshot:
@@ -107,6 +123,24 @@ class Snapshot:
     def phase_counts(self, wanted: PacketFilter = EVERY_PACKET) -> dict[Phase, int]:
         """How many match in each phase that has any."""
         return self._state.phase_counts(_selection(wanted))
+
+    def agents(self) -> list[str]:
+        """Every role that some packet names."""
+        return self._state.agents()
+
+    def moments(self, about: int) -> list[int]:
+        """The seq at which each command ended, oldest first. Of a long history, about this many, spread over it."""
+        stride = self.seq // about + 1
+        while len(found := self._command_ends(stride)) < about // 2 and stride > 1:  # large commands took up the room
+            stride = max(1, stride * len(found) // about)
+        return found
+
+    def _command_ends(self, stride: int) -> list[int]:
+        ends, end = [], self._state.position
+        while end.seq:
+            ends.append(end.seq)
+            end = position_at(self._ledger.log.segments, max(0, end.seq - stride), end)
+        return sorted({1, *ends})
 
     def full_id(self, any_id: str) -> str:
         """The whole id of a packet or request."""
@@ -165,13 +199,28 @@ class Snapshot:
     def traces(self, request_id: str) -> Traces:
         """The blobs of its output and diff, and its checks with the original protected files."""
         request = request_named(self._state, request_id)
+        is_running = request.status == "running" and not request.exited
+        is_here = not self._ledger.log.remote or live_folder(self._ledger.location, request.id).exists()
         return Traces(
-            agent_is_running=request.status == "running" and not request.exited,
+            agent_is_running=is_running,
             output_blob=request.exited.output_blob if request.exited else None,
             diff_blob=request.recorded.diff_blob if request.recorded else None,
             files_changed=request.recorded.files_changed if request.recorded else None,
             with_originals=last_runs(request.originals),
+            agent_ms=request.exited.duration_ms if request.exited else None,
+            runs_elsewhere=is_running and not is_here,
         )
+
+    def changed_files(self, request_id: str) -> list[ChangedFile]:
+        """The files in its diff: the held ones, then the protected ones, then the rest."""
+        request = request_named(self._state, request_id)
+        if not (blob := request.recorded and self._ledger.log.blobs.find(request.recorded.diff_blob)):
+            return []
+        packet = self._state.packet(request.packet)
+        held = set(packet.verdict.held_files if packet.verdict and packet.verdict_request == request.id else ())
+        patterns = packet.policy.protected if packet.policy else ()
+        files = [ChangedFile(part, _attention(part, held, patterns)) for part in diff_parts(blob)]
+        return sorted(files, key=lambda file: (file.attention != "held", file.attention != "protected"))
 
     def output_so_far(self, request_id: str, limit_bytes: int) -> str:
         """The end of what a running agent has printed."""
@@ -195,6 +244,18 @@ def blob_path(ledger: Ledger, name: str) -> Path | None:
     return ledger.log.blobs.find(name) if is_a_hash else None
 
 
+def _attention(part: DiffPart, held: set[str], patterns: Sequence[str]) -> Attention | None:
+    """This goes by names alone. A new test is not protected, since it judged nothing before."""
+    from charter.judges import names
+
+    old_path = part.renamed_from or part.path
+    if part.path in held or old_path in held:
+        return "held"
+    is_settings = old_path == CONFIG_NAME or names.is_test_settings(old_path)
+    is_judge = names.is_test_file(old_path) or names.last_match(old_path, patterns)
+    return "protected" if is_settings or (is_judge and not part.is_new) else None
+
+
 def _selection(wanted: PacketFilter) -> Selection:
     return Selection(
         phases=tuple(dict.fromkeys(phases_named(wanted.status))),
@@ -204,6 +265,7 @@ def _selection(wanted: PacketFilter) -> Selection:
         agent=wanted.agent,
         priority=wanted.priority,
         search=wanted.search,
+        words=wanted.words,
     )
 
 

@@ -12,6 +12,7 @@ class LedgerFacts(Struct, kw_only=True):
     directory: Path
     head_seq: int | None  # null if the head file cannot be read
     writable: bool
+    old_mirror: str | None = None  # if a team's server was away at the last read: why, and the age of what was read
 
 
 def has_ledger(path: Path | str | None = None) -> bool:
@@ -26,4 +27,5 @@ def ledger_facts(ledger: Ledger) -> LedgerFacts:
         directory=ledger.location.directory,
         head_seq=head.seq if head else None,
         writable=ledger.projector.writable and not ledger.inside_run,
+        old_mirror=ledger.log.stale,
     )

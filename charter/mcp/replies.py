@@ -2,7 +2,7 @@
 
 import msgspec
 
-from charter import Packet, Reported, RequestInFull, Result, SpecText
+from charter import BoundedResult, Packet, Page, Reported, RequestInFull, Result, SpecText
 from charter.presentation.labels import is_as_added
 
 Reply = dict[str, object]
@@ -26,7 +26,19 @@ def _clipped(text: str) -> str:
     return text if len(text) <= MAX_ASIDE_CHARS else text[:MAX_ASIDE_CHARS] + " [cut: `charter show` has all]"
 
 
-def queued(found: Packet) -> Reply:
+def queue(page: Page[Packet]) -> Reply:
+    return {"total": page.total, "packets": [_queued(each) for each in page]}
+
+
+def rows(result: BoundedResult) -> Reply:
+    return {"columns": [each.name for each in result.columns], "rows": result.rows, "truncated": result.truncated}
+
+
+def shown(found: Packet | RequestInFull, offset: int) -> Reply:
+    return packet(found, offset) if isinstance(found, Packet) else request(found, offset)
+
+
+def _queued(found: Packet) -> Reply:
     return _filled(
         id=found.id,
         title=found.title,

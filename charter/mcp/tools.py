@@ -1,11 +1,12 @@
 """The tools. A model reads each docstring, and the types are its schema."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 from pydantic import Field
 
 import charter
-from charter import Ledger
+from charter import CharterError, Ledger
 from charter.mcp import replies
 from charter.mcp.replies import Reply
 from charter.presentation.vocabulary import Complexity, Priority, ReportStatus
@@ -23,31 +24,37 @@ class Tools:
         """Each call opens the ledger, as each command does, so it sees charter.toml as it is now."""
         return charter.open(actor=self._actor, is_agent=True)
 
+    def _read(self, query: Callable[[Ledger], Reply]) -> Reply:
+        """With a team's server away, both an answer and a refusal say how old this host's mirror is."""
+        with self._open() as ledger:
+            try:
+                reply = query(ledger)
+            except CharterError as error:
+                if old_mirror := charter.ledger_facts(ledger).old_mirror:
+                    error.hint = f"{error.hint} {old_mirror}"
+                raise
+            old_mirror = charter.ledger_facts(ledger).old_mirror
+        return {"warning": old_mirror, **reply} if old_mirror else reply
+
     def queue(self, agent: str = "", limit: Annotated[int, Field(ge=1, le=MAX_QUEUE_ROWS)] = 20) -> Reply:
         """List queued packets, most urgent first. `agent` keeps one role's."""
-        with self._open() as ledger:
-            page = charter.queue(ledger, agent=agent or None, limit=limit)
-        return {"total": page.total, "packets": [replies.queued(packet) for packet in page]}
+        return self._read(lambda ledger: replies.queue(charter.queue(ledger, agent=agent or None, limit=limit)))
 
     def show(self, id: str, offset: Offset = 0) -> Reply:
         """Show a packet (wp-...) with its result, or a request (rq-...) with its prompt."""
-        with self._open() as ledger:
-            found = charter.show(ledger, id)
-        return replies.packet(found, offset) if isinstance(found, charter.Packet) else replies.request(found, offset)
+        return self._read(lambda ledger: replies.shown(charter.show(ledger, id), offset))
 
     def read_spec(self, ref: str = "", offset: Offset = 0) -> Reply:
         """Read a spec document, or one section as `id#section`. With no `ref`, list the documents."""
-        with self._open() as ledger:
-            if not ref:
-                return replies.piece("documents", "\n".join(charter.spec_names(ledger)), offset)
-            return replies.spec(charter.read_spec(ledger, ref), offset)
+        if not ref:
+            return self._read(lambda ledger: replies.piece("documents", "\n".join(charter.spec_names(ledger)), offset))
+        return self._read(lambda ledger: replies.spec(charter.read_spec(ledger, ref), offset))
 
-    def sql(self, query: str) -> object:
+    def sql(self, query: str) -> Reply:
         """Run one read-only DuckDB query over the history, with bounded rows and time. The main views are packets,
         requests, checks, phases, events and specs; `DESCRIBE packets` lists a view's columns."""
-        with self._open() as ledger:
-            result = charter.bounded_sql(ledger, query, max_bytes=replies.MAX_TEXT_CHARS)
-        return {"columns": [each.name for each in result.columns], "rows": result.rows, "truncated": result.truncated}
+        limit = replies.MAX_TEXT_CHARS
+        return self._read(lambda ledger: replies.rows(charter.bounded_sql(ledger, query, max_bytes=limit)))
 
     def add(
         self,

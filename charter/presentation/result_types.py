@@ -2,6 +2,7 @@
 
 from charter.analysis.stats import Report
 from charter.audit.receipt_check import CheckedReceipt
+from charter.audit.snapshot import ChangedFile
 from charter.audit.stories import PacketChange, Spending, Step
 from charter.events.requests import CheckRun, Usage
 from charter.signing.signatures import SignedApproval, Signer
@@ -10,6 +11,7 @@ from charter.specs.status import SpecChange
 from charter.specs.trace import Part
 
 __all__ = [
+    "ChangedFile",
     "CheckRun",
     "CheckedReceipt",
     "PacketChange",

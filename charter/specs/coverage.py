@@ -13,7 +13,7 @@ from charter.specs.sections import own_text, pair_sections
 from charter.specs.stored import Stored
 
 PartState = Literal["unbuilt", "in_progress", "built", "stale"]
-_Likeness = Literal["same", "changed", "absent"]
+_Likeness = Literal["same", "changed", "rearranged", "absent"]  # rearranged: a subsection moved or went
 
 
 class Coverage:
@@ -61,7 +61,7 @@ class Coverage:
             likeness = self._likeness(newest, index)
             if likeness == "absent" and "in_progress" not in within:
                 return "built" if within == {"built"} and self._only_a_heading(section) else "unbuilt"
-            if likeness == "changed" or within & {"stale", "unbuilt"}:
+            if likeness in ("changed", "rearranged") or within & {"stale", "unbuilt"}:
                 return "stale"
             return "in_progress" if "in_progress" in within else "built"
         if within & {"stale", "in_progress"}:
@@ -70,6 +70,11 @@ class Coverage:
 
     def _only_a_heading(self, section: Section) -> bool:
         return not self.document.text[section.below_heading : section.own_end].strip()
+
+    def has_stale_introduction(self, index: int) -> bool:
+        """Whether the text between a part's heading and its first subsection changed after it was built."""
+        newest = self.newest(index)
+        return bool(self._children[index] and newest and self._likeness(newest, index) == "changed")
 
     def builder(self, index: int) -> Build | None:
         """Who built a part. Work on a change elsewhere in the document takes no credit for it."""
@@ -104,12 +109,14 @@ class Coverage:
         pairs = pair_sections(old, new, span) | {span[0]: 1 if span[0] else 0}  # a section's text starts with itself
         old_children = _children(old.sections)
 
-        def same(index: int, was: int) -> bool:
+        def likeness(index: int, was: int) -> _Likeness:
+            if own_text(old, old.sections[was]) != own_text(new, new.sections[index]):
+                return "changed"
             present = (pairs.get(child) for child in self._children[index])
             in_order = all(child in present for child in old_children[was])  # `in` uses up the generator
-            return in_order and own_text(old, old.sections[was]) == own_text(new, new.sections[index])
+            return "same" if in_order else "rearranged"
 
-        return {index: "same" if same(index, was) else "changed" for index, was in pairs.items()}
+        return {index: likeness(index, was) for index, was in pairs.items()}
 
     @cached_property
     def _masked(self) -> Document:

@@ -31,6 +31,7 @@ class Part(Struct, kw_only=True):
     recheck_holds: bool | None = None
     working: list[str]  # the packets that are queued or running for it
     sections: list["Part"] = []
+    stale_introduction: bool = False  # the text above its first subsection has changed
 
 
 class Trace(Struct, kw_only=True):
@@ -92,6 +93,7 @@ def _traced(coverage: Coverage, target: Target) -> Part:
                 verified=bool(packet and packet.verified),
                 recheck_holds=packet.recheck_holds if packet else None,
                 working=[each.packet.id for each in coverage.working[index] if each.packet],
+                stale_introduction=coverage.has_stale_introduction(index),
             )
         )
     parts[0].sections = parts[1:]

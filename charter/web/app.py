@@ -26,6 +26,7 @@ MAX_BODY_BYTES = 1 << 20
 READS: dict[str, Callable[[Ledger, Any], object]] = {
     "review": lists.review,
     "board": lists.board,
+    "moments": lists.moments,
     "graph": graph.graph,
     "packet": packet_page.packet_page,
     "specs": specs.specs,
@@ -61,7 +62,9 @@ def create_app(ledger: Ledger, token: str, *, read_only: bool) -> ASGIApp:
         return Route(f"/api/{name}", endpoint, methods=[method])
 
     def status(request: Request) -> Response:
-        return _json({**lists.status(ledger), "project": ledger.root.name, "read_only": read_only})
+        latest = lists.status(ledger)
+        old_mirror = charter.ledger_facts(ledger).old_mirror
+        return _json({**latest, "project": ledger.root.name, "read_only": read_only, "old_mirror": old_mirror})
 
     def blob(request: Request) -> Response:
         name = request.path_params["name"]

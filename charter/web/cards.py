@@ -30,6 +30,8 @@ def card(packet: Packet) -> Answer:
         "status": packet.status,
         "state": state_of(packet)[0],
         "verified": packet.verified,
+        "proof": packet.proof,
+        "proof_reason": packet.proof_reason,
         "recheck_holds": packet.recheck_holds,
         "ready": packet.ready,
         "reason": reason_of(packet),

@@ -1,11 +1,15 @@
 """The charts' figures. They take a pass over all history, so the last ones serve while newer ones are worked out."""
 
 import time
+from collections import defaultdict
 from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import UTC, date, datetime, timedelta
 from threading import Lock
+from typing import Literal
 
 import charter
 from charter import Ledger
+from charter.presentation.inputs import is_seq, parse_time
 from charter.web.cards import Answer, View
 
 REPORTS = ("throughput", "pass_rate", "cost")
@@ -13,39 +17,66 @@ PATIENCE_SECONDS = 0.1  # enough for a small ledger, which then never shows old 
 REST_RATIO = 4  # while a run keeps writing, the figures take at most a fifth of the time
 
 
+class Span(View, kw_only=True):
+    days: Literal[14, 30, 90] | None = None  # by default, all history
+
+
 class Charts:
     def __init__(self) -> None:
         self._worker = ThreadPoolExecutor(1)
         self._lock = Lock()
-        self._job: Future[Answer] | None = None
-        self._latest: Answer | None = None
-        self._rested_at = 0.0
+        self._spans: dict[int | None, _Renewed] = defaultdict(_Renewed)
 
-    def answer(self, ledger: Ledger, asked: View) -> Answer:
+    def answer(self, ledger: Ledger, asked: Span) -> Answer:
         if asked.at is not None:
-            return _figures(ledger, asked.at)
+            return _figures(ledger, asked)
         with self._lock:
-            latest, job = self._latest, self._job
-            if latest and (latest["seq"] == ledger.position().seq or time.monotonic() < self._rested_at):
+            span = self._spans[asked.days]
+            latest, job = span.latest, span.job
+            if latest and span.is_good_enough(ledger):
                 return latest
             if job is None or job.done():
-                job = self._job = self._worker.submit(self._renew, ledger)
+                job = span.job = self._worker.submit(span.renew, ledger, asked)
         try:
             return job.result(PATIENCE_SECONDS if latest else None)
         except TimeoutError:
             assert latest
             return latest
 
-    def _renew(self, ledger: Ledger) -> Answer:
+
+class _Renewed:
+    """The last figures for one span of days, and the job that works out the next."""
+
+    def __init__(self) -> None:
+        self.latest: Answer | None = None
+        self.job: Future[Answer] | None = None
+        self._rested_at = 0.0
+
+    def is_good_enough(self, ledger: Ledger) -> bool:
+        if not self.latest or self.latest["last_day"] != datetime.now(UTC).date():
+            return False
+        return self.latest["seq"] == ledger.position().seq or time.monotonic() < self._rested_at
+
+    def renew(self, ledger: Ledger, asked: Span) -> Answer:
         start = time.monotonic()
-        figures = _figures(ledger, None)
-        if self._latest:  # the first pass also fills the SQL cache, so its time says nothing of the next
+        figures = _figures(ledger, asked)
+        if self.latest:  # the first pass also fills the SQL cache, so its time says nothing of the next
             self._rested_at = time.monotonic() + REST_RATIO * (time.monotonic() - start)
-        self._latest = figures
+        self.latest = figures
         return figures
 
 
-def _figures(ledger: Ledger, at: str | None) -> Answer:
-    end = ledger.position(at)
-    reports = charter.stats(ledger, REPORTS, at=end.seq)
-    return {"seq": end.seq, "ts": end.ts, **{name: report.rows for name, report in reports.items()}}
+def _figures(ledger: Ledger, asked: Span) -> Answer:
+    """Every report covers the same days, as with `charter stats --since`."""
+    end = ledger.position(asked.at)
+    last_day = _last_day(asked.at, end.ts)
+    since = f"{last_day - timedelta(days=asked.days - 1)}T00:00Z" if asked.days else None
+    reports = charter.stats(ledger, REPORTS, since=since, at=end.seq)
+    rows = {name: report.rows for name, report in reports.items()}
+    return {"seq": end.seq, "ts": end.ts, "since": since, "last_day": last_day, **rows}
+
+
+def _last_day(at: str | None, last_event: str) -> date:
+    if at is None:
+        return datetime.now(UTC).date()
+    return datetime.fromisoformat(last_event if is_seq(at) else parse_time(at)).date()

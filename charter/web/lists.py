@@ -1,19 +1,22 @@
 """The lists of packets: what needs a person, and the board by phase."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
+from msgspec import Meta
 from msgspec.structs import replace
 
-from charter import Ledger, Packet, PacketFilter, Snapshot
+from charter import Ledger, PacketFilter, Snapshot
 from charter.presentation.inputs import phases_named
 from charter.presentation.vocabulary import ACTIVE, CLAIMED, Phase, Priority
 from charter.web.cards import Answer, PageNumber, View, answer, card, page_within
+from charter.web.decisions import decision
 
 REVIEW_ROWS = 20
 ASIDE_ROWS = 6
 LANE_ROWS = 15
 LIST_ROWS = 50
-FAILURE_LINES = 8
+SLIDER_STOPS = 400
 
 LANES: dict[str, tuple[Phase, ...]] = {
     "queued": ("PENDING",),
@@ -30,7 +33,7 @@ class Review(View, kw_only=True):
 
 
 class Filters(View, kw_only=True):
-    search: str | None = None
+    search: Annotated[str, Meta(max_length=500)] = ""
     agent: str | None = None
     priority: Priority | None = None
     status: str | None = None
@@ -42,6 +45,11 @@ def status(ledger: Ledger) -> Answer:
     return answer(ledger, View(), lambda now: {"needs_person": now.count(PacketFilter(needs_person=True))})
 
 
+def moments(ledger: Ledger, asked: View) -> Answer:
+    """Where the slider can stop. A seq inside a command would show nothing new."""
+    return answer(ledger, asked, lambda now: {"stops": now.moments(SLIDER_STOPS)})
+
+
 def review(ledger: Ledger, asked: Review) -> Answer:
     def query(now: Snapshot) -> Answer:
         wanted = PacketFilter(needs_person=True)
@@ -49,7 +57,7 @@ def review(ledger: Ledger, asked: Review) -> Answer:
         page = page_within(asked.page, total, REVIEW_ROWS)
         stopped = now.packets(wanted, "queue", REVIEW_ROWS, (page - 1) * REVIEW_ROWS)
         return {
-            "items": [_for_review(ledger, now, packet) for packet in stopped],
+            "items": [decision(ledger, now, packet) for packet in stopped],
             "paging": {"page": page, "size": REVIEW_ROWS, "total": total},
             "counts": _by_lane(now.phase_counts()),
             "running": _cards(now, PacketFilter(), LANES["running"], ASIDE_ROWS),
@@ -59,28 +67,14 @@ def review(ledger: Ledger, asked: Review) -> Answer:
     return answer(ledger, asked, query)
 
 
-def _for_review(ledger: Ledger, now: Snapshot, packet: Packet) -> Answer:
-    """A card with what a person needs to decide: the held commands, or the end of the check that failed."""
-    originals = packet.cause == "protected"
-    checks = []
-    if packet.result and (originals or packet.phase == "FAILED"):
-        verification = packet.result.verification_result
-        checks = verification.with_originals if originals else verification.checks
-    failure = None
-    if failed := next((check for check in checks if check.required and not check.passed), None):
-        lines = ledger.excerpt(failed.output_blob, 4000).rstrip().splitlines()[-FAILURE_LINES:]
-        failure = {"command": failed.command, "output": "\n".join(lines), "with_originals": originals}
-    return {**card(packet), "held_commands": packet.held_commands, "failure": failure, "offers": now.offers(packet.id)}
-
-
 def board(ledger: Ledger, asked: Filters) -> Answer:
     """The top of every lane or, with `status`, one page of a list."""
-    chosen = PacketFilter(search=asked.search and asked.search.strip(), agent=asked.agent, priority=asked.priority)
+    chosen = PacketFilter(words=asked.search.split(), agent=asked.agent, priority=asked.priority)
 
     def query(now: Snapshot) -> Answer:
         by_phase = now.phase_counts(chosen)
         counts = _by_lane(by_phase)
-        shared = {"counts": counts, "agents": sorted({"dev", "qa", "architect", *ledger.config.agents})}
+        shared = {"counts": counts, "agents": sorted({"dev", "qa", "architect", *now.agents()})}
         if asked.status is None:
             lanes = {
                 lane: _cards(now, chosen, phases, LANE_ROWS) if counts[lane] else [] for lane, phases in LANES.items()

@@ -3,9 +3,11 @@
 from typing import Literal
 
 import charter
-from charter import Ledger, Packet, Snapshot
+from charter import Ledger, Packet, Request, Snapshot
 from charter.presentation.vocabulary import MAX_ATTEMPTS
 from charter.web.cards import Answer, View, answer, card
+from charter.web.decisions import decision
+from charter.web.diffs import diff_body
 
 Tab = Literal["checks", "diff", "output", "prompt"]
 
@@ -18,6 +20,7 @@ MAX_RELATED = 50
 class Which(View, kw_only=True):
     id: str  # a packet's, or a request's to open that attempt
     tab: Tab | None = None
+    file: str | None = None  # one in the diff, to show more of
 
 
 def packet_page(ledger: Ledger, asked: Which) -> Answer:
@@ -32,14 +35,15 @@ def packet_page(ledger: Ledger, asked: Which) -> Answer:
             "children": now.children(packet.id),
         }
         return {
-            "card": {**card(packet), "held_commands": packet.held_commands, "offers": now.offers(packet.id)},
+            "card": decision(ledger, now, packet),
             "packet": packet,
             "checks": packet.checks(),
             "spending": now.spending(packet.id),
             "max_attempts": MAX_ATTEMPTS[packet.complexity],
             "requests": [now.request(each) for each in packet.requests],
+            "agent_ms": {each: now.traces(each).agent_ms for each in packet.requests},
             "related": {name: [card(now.packet(each)) for each in ids[:MAX_RELATED]] for name, ids in related.items()},
-            "attempt": _attempt(ledger, now, chosen, asked, died=packet.owner_died) if chosen else None,
+            "attempt": _attempt(ledger, now, chosen, packet, asked) if chosen else None,
         }
 
     return answer(ledger, asked, query)
@@ -51,10 +55,10 @@ def _latest_request(now: Snapshot, packet: Packet, tab: Tab | None) -> str | Non
     return packet.requests[-1] if packet.requests else None
 
 
-def _attempt(ledger: Ledger, now: Snapshot, request_id: str, asked: Which, *, died: bool) -> Answer:
+def _attempt(ledger: Ledger, now: Snapshot, request_id: str, packet: Packet, asked: Which) -> Answer:
     request = now.request(request_id)
     traces = now.traces(request_id)
-    tab = asked.tab or ("checks" if request.checks else "output" if request.started_at else "prompt")
+    tab = asked.tab or _usual_tab(packet, request, has_changes=bool(traces.files_changed))
     shown: Answer = {"id": request.id, "tab": tab, "files_changed": traces.files_changed}
     if tab == "checks":
         runs = {"checks": request.checks, "with_originals": [run for run in traces.with_originals if not run.passed]}
@@ -63,9 +67,19 @@ def _attempt(ledger: Ledger, now: Snapshot, request_id: str, asked: Which, *, di
             for name, group in runs.items()
         }
     if tab == "output" and traces.agent_is_running and asked.at is None:
-        return {**shown, "live": not died, "body": {"text": now.output_so_far(request.id, MAX_LIVE_BYTES)}}
+        body: Answer = {"text": now.output_so_far(request.id, MAX_LIVE_BYTES)}
+        return {**shown, "live": not packet.owner_died, "elsewhere": traces.runs_elsewhere, "body": body}
+    if tab == "diff" and traces.diff_blob and (path := charter.blob_path(ledger, traces.diff_blob)):
+        body = diff_body(path, now.changed_files(request.id), asked.file)
+        return {**shown, "body": {**body, "blob": traces.diff_blob}}
     blob = {"prompt": request.prompt_sha256, "output": traces.output_blob, "diff": traces.diff_blob}[tab]
     return {**shown, "body": _text(ledger, blob, MAX_TEXT_BYTES) if blob else None}
+
+
+def _usual_tab(packet: Packet, request: Request, *, has_changes: bool) -> Tab:
+    if has_changes and packet.cause == "protected":
+        return "diff"
+    return "checks" if request.checks else "output" if request.started_at else "prompt"
 
 
 def _text(ledger: Ledger, blob: str, limit_bytes: int) -> Answer:

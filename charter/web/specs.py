@@ -1,9 +1,10 @@
 """Spec coverage: a page of documents, and the sections of the one that is open."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 import charter
 from charter import Ledger
@@ -41,7 +42,7 @@ def specs(ledger: Ledger, asked: Reading) -> Answer:
 
 
 def _document(document: "Part", *, is_open: bool) -> Answer:
-    parts = document.sections or [document]
+    parts = list(_with_stale_introductions(document))
     innermost = [part for part, below in zip(parts, [*parts[1:], document], strict=True) if below.depth <= part.depth]
     if len(parts) > 1 and all(part.depth > parts[0].depth for part in parts[1:]):
         parts = parts[1:]  # a heading over all the rest would repeat the document's own row
@@ -51,3 +52,12 @@ def _document(document: "Part", *, is_open: bool) -> Answer:
         "sections": parts[:MAX_SECTIONS] if is_open else None,
         "cut": len(parts) > MAX_SECTIONS,
     }
+
+
+def _with_stale_introductions(document: "Part") -> "Iterator[Part]":
+    """Its sections. The text above a first subsection has no heading, so when it is stale it gets a row of its own."""
+    for part in (document, *document.sections):
+        if part is not document or not document.sections:
+            yield part
+        if part.stale_introduction:
+            yield replace(part, title="Introduction", depth=part.depth + 1, state="stale", sections=[])

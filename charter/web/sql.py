@@ -3,7 +3,8 @@
 from msgspec.structs import asdict
 
 import charter
-from charter import Ledger
+from charter import BoundedResult, Ledger
+from charter.presentation.formats import FORMATS
 from charter.web.cards import Answer, View
 
 
@@ -14,7 +15,12 @@ class Query(View, kw_only=True):
 def sql(ledger: Ledger, asked: Query) -> Answer:
     end = ledger.position(asked.at)
     result = charter.bounded_sql(ledger, asked.query, at=end.seq) if asked.query.strip() else None
-    return {"seq": end.seq, "ts": end.ts, "result": result and {**asdict(result), "rows": _as_text(result.rows)}}
+    return {"seq": end.seq, "ts": end.ts, "result": result and _shown(result)}
+
+
+def _shown(result: BoundedResult) -> Answer:
+    csv = "".join(FORMATS["csv"](result.columns, result.rows))
+    return {**asdict(result), "rows": _as_text(result.rows), "csv": csv}
 
 
 def _as_text(rows: list[list[object]]) -> list[list[object]]:

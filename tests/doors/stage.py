@@ -20,6 +20,12 @@ diff --git a/app.py b/app.py
 """
 
 
+def part(path, lines=1):
+    """One file's part of a diff."""
+    added = "".join(f"+line {number}\n" for number in range(1, lines + 1))
+    return f"diff --git a/{path} b/{path}\n--- a/{path}\n+++ b/{path}\n@@ -0,0 +1,{lines} @@\n{added}"
+
+
 def held(ledger, instruction, **fields):
     """A packet that an agent added, whose commands wait."""
     draft = draft_of({"instruction": instruction, **fields}, "The packet")
