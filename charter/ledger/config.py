@@ -16,6 +16,8 @@ from charter.rules.validation import validate_check
 CONFIG_NAME = "charter.toml"
 MAX_CONFIG_BYTES = 1 << 20
 
+ForgeKind = Literal["github", "gitea"]
+
 
 def _doc(text: str) -> Meta:
     return Meta(description=text)
@@ -70,6 +72,23 @@ class WorktreeSettings(Struct, kw_only=True, frozen=True):
     target: Annotated[str, _doc("The branch that work lands on, unless `--into` names another.")] = "charter/landed"
     publish: Annotated[str | None, _doc("A shell command that publishes `$CHARTER_BRANCH`, for `pr` packets.")] = None
     remote: Annotated[str, _doc("The git remote that code travels through when the ledger is shared.")] = "origin"
+
+
+class ForgeSettings(Struct, kw_only=True, frozen=True):
+    """Pull requests for `pr` packets. The address comes from the git remote, and the token from the environment."""
+
+    kind: Annotated[ForgeKind | None, _doc("`github`, or `gitea`, which is also for Forgejo.")] = None
+    url: Annotated[
+        Annotated[str, Meta(pattern="^https?://[^@?#\\s/]+(/[^@?#\\s]*)?$")] | None,
+        _doc("The forge's home page, if the git remote does not lead to it."),
+    ] = None
+    base: Annotated[
+        str | None, _doc("The branch to merge into. By default `--into`, or else the remote's default branch.")
+    ] = None
+    rounds: Annotated[
+        int, Meta(ge=0, description="How many revisions comments and failed CI may start for one pull request.")
+    ] = 3
+    poll_seconds: Annotated[float, Meta(gt=0, description="How often a run looks at its pull requests.")] = 60
 
 
 class SandboxSettings(Struct, kw_only=True, frozen=True):
@@ -129,6 +148,7 @@ class Config(Struct, kw_only=True, frozen=True):
     agents: dict[str, Role] = {}
     prices: dict[str, Price] = {}
     worktree: WorktreeSettings = WorktreeSettings()
+    forge: ForgeSettings = ForgeSettings()
     sandbox: SandboxSettings = SandboxSettings()
     trust: Trust = Trust()
     checkpoints: Checkpoints = Checkpoints()
@@ -155,6 +175,10 @@ def load_config(root: Path | None) -> Config:
         validate_check(check, f"{CONFIG_NAME}: checks[{index}]")
     for rule in config.approvals:
         validate_approval_rule(rule, CONFIG_NAME)
+    if config.forge != ForgeSettings() and not config.forge.kind:
+        raise BadInput(f"{CONFIG_NAME}: [forge] has no `kind`.", 'Add kind = "github", or "gitea".')
+    if config.forge.kind and config.worktree.publish:
+        raise BadInput(f"{CONFIG_NAME} has both [forge] and a `publish` command.", "Keep one, or work is sent twice.")
     for pattern in config.mask:
         try:
             re.compile(pattern.encode())

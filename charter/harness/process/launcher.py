@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from charter.events.packets import SandboxMode
+from charter.forges.tokens import without_tokens
 from charter.harness.process.capture import scratch_capture, store
 from charter.harness.process.environment import TAG, inherited_environment
 from charter.harness.process.site import Site
@@ -63,6 +64,7 @@ class Launcher:
         location, env = self._ledger.location, {**self.environment(site), **variables}
         ancestor = Ancestor()
         if site.role != "publish":  # that command is the user's own, and acts for them
+            env = without_tokens(env, self._ledger.config.forge.kind)
             ancestor = Ancestor(str(location.directory), str(site.inbox or ""), site.request)
             if (mode := self.sandbox) != "off":
                 argv = [*sandbox.sandbox_command(mode, site, location, self._hidden_tests()), *argv]
