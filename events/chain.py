@@ -60,7 +60,9 @@ class _Typed(msgspec.Struct):
     type: str
 
 
-def seal(events: Sequence[Event], seq: int, previous: bytes, ts: str) -> tuple[list[Event], list[bytes]]:
+def seal(
+    events: Sequence[Event], seq: int, previous: bytes, ts: str, clock_at: str | None = None
+) -> tuple[list[Event], list[bytes]]:
     """Make one command of `events`, to follow the line `seq` whose hash is `previous`.
 
     Returns the events as a reader will decode them, and their lines. Constructors do not validate, so this
@@ -71,7 +73,7 @@ def seal(events: Sequence[Event], seq: int, previous: bytes, ts: str) -> tuple[l
     lines = []
     for event in events:
         seq += 1
-        event.seq, event.ts, event.txn_end = seq, ts, end
+        event.seq, event.ts, event.txn_end, event.clock_at = seq, ts, end, clock_at
         try:
             body = _encode(event)
             stored.append(_decode(body))

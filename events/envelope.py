@@ -41,6 +41,12 @@ class Event(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="type"
     actor: str = ""
     txn_end: int = 0
     person: Person | None = None
+    clock_at: str | None = None  # the writer's clock, if that was behind `ts`
+
+    @property
+    def happened_at(self) -> str:
+        """The time for ages and durations. After a clock has run ahead, `ts` stands still and this does not."""
+        return self.clock_at or self.ts
 
 
 class PacketEvent(Event, kw_only=True):
@@ -63,3 +69,7 @@ def timestamp(moment: datetime | None = None) -> str:
 
 def type_of(event: Event) -> str:
     return str(event.__struct_config__.tag)
+
+
+def seconds_between(earlier: str, later: str) -> float:
+    return (datetime.fromisoformat(later) - datetime.fromisoformat(earlier)).total_seconds()

@@ -10,7 +10,7 @@ from typing import TypeVar
 from charter.events import disk
 from charter.events.blobs import Blobs
 from charter.events.chain import hash_of, seal
-from charter.events.envelope import Event, timestamp
+from charter.events.envelope import Event, seconds_between, timestamp
 from charter.events.errors import BadInput, CharterError
 from charter.events.head import Head, write_head
 from charter.events.segments import Command, Position, Segments
@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 SEGMENT_BYTES = 64 << 20
 MAX_COMMAND_BYTES = 1 << 30
+CLOCK_SKEW_SECONDS = 5  # what hosts with well-set clocks may differ by
 REMOTE_FILE = "remote"  # the server's URL, if these files are its mirror
 
 
@@ -79,7 +80,9 @@ class FileLog:
 
     def prepare(self, after: Position, events: Sequence[Event]) -> Command:
         """Number, stamp, validate and hash one command, without writing it."""
-        stored, lines = seal(events, after.seq, after.hash, max(timestamp(), after.ts))
+        now = timestamp()
+        is_behind = now < after.ts and seconds_between(now, after.ts) > CLOCK_SKEW_SECONDS
+        stored, lines = seal(events, after.seq, after.hash, max(now, after.ts), now if is_behind else None)
         return self.place(after, stored, lines)
 
     def place(self, after: Position, events: list[Event], lines: list[bytes]) -> Command:

@@ -73,7 +73,7 @@ def _fields(kind: Any, path: str) -> Iterator[str]:
     """A default is part of the format, since a line leaves out a field that has it."""
     for each in getattr(kind, "types", None) or [getattr(kind, "item_type", kind)]:
         for field in getattr(each, "fields", ()):
-            if field.name not in ("seq", "ts", "actor", "txn_end", "person"):
+            if field.name not in ("seq", "ts", "actor", "txn_end", "person", "clock_at"):
                 is_plain = isinstance(field.default, str | int | float)
                 yield f"{path} {field.name}" + (f" = {field.default!r}" if is_plain else "")
                 yield from _fields(field.type, f"{path} {field.name}")

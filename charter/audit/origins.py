@@ -131,7 +131,7 @@ def _best_diff(ledger: Ledger, line: _Line, events: Iterable[Event]) -> TreeReco
     """The closest match. Among equals, an attempt whose work stands, and then the latest."""
     best, closest = 1, list[TreeRecorded]()
     for event in events:
-        if isinstance(event, TreeRecorded) and event.ts <= line.latest_ts:
+        if isinstance(event, TreeRecorded) and event.happened_at <= line.latest_ts:
             path = ledger.log.blobs.find(event.diff_blob)
             size = likeness(path.read_bytes(), line.path, line.lines, line.index) if path else 0
             if size >= best:

@@ -70,6 +70,9 @@ class RemoteTarget(Target):
 
         return self._patiently(fetch)
 
+    def wait_for_rebase(self) -> None:
+        """A rebase here does not move the remote's branch."""
+
     @contextmanager
     def try_lock(self) -> Iterator[bool]:
         with super().try_lock() as here:

@@ -255,7 +255,7 @@ class Git:
         """Those of `paths` that have conflict markers, or still have the name that git moved them aside to."""
         if not paths:
             return ()
-        pattern = "^(<{7}|>{7}) [0-9a-f]{40}"
+        pattern = "^(<+|>+) [0-9a-f]{40}"  # of any length, since the attribute `conflict-marker-size` sets that
         found = self.run("--literal-pathspecs", "grep", "-lzE", "--no-color", pattern, tree, "--", *paths, ok=(0, 1))
         marked = [name.partition(":")[2] for name in found.stdout.decode(errors="replace").split("\0")[:-1]]
         aside = [path for path in paths if re.search("~[0-9a-f]{40,}$", path) and self.resolve_path(tree, path)]

@@ -1,12 +1,15 @@
 """The branch that checked work lands on."""
 
 import shlex
+import time
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from charter.events import disk
 from charter.events.errors import BadInput, CharterError
+from charter.git.fast_forward import MOVED_BY, fast_forward, finish_fast_forward
 from charter.git.repository import Git, complaint
-from charter.git.worktrees import checkout_of
+from charter.git.worktrees import checkout_of, is_being_rebased
 
 
 class Unmovable(CharterError):
@@ -18,13 +21,23 @@ class Unmovable(CharterError):
 class Target:
     """A local branch. One on a git remote extends this."""
 
-    def __init__(self, git: Git, branch: str) -> None:
+    def __init__(self, git: Git, branch: str, on_wait: Callable[[str], None] | None = None) -> None:
+        """`on_wait` is told again and again why the branch must be waited for, and raises to stop the wait."""
         self.git, self.branch, self.ref = git, branch, f"refs/heads/{branch}"
+        self._on_wait = on_wait
 
     def find_tip(self) -> str | None:
         return self.git.resolve(self.ref)
 
+    def wait_for_rebase(self) -> None:
+        while is_being_rebased(self.git, self.branch):
+            if self._on_wait is None:
+                raise Unmovable(f"{self.branch} is being rebased.", "Finish that rebase, or abort it.")
+            self._on_wait(f"Waiting for your rebase of {self.branch} to be finished or aborted.")
+            time.sleep(0.1)
+
     def tip(self) -> str:
+        self.wait_for_rebase()
         if (tip := self.find_tip()) is None:
             raise Unmovable(f"The branch {self.branch} does not exist.", "Create it, or run with --into BRANCH.")
         return tip
@@ -55,14 +68,17 @@ class Target:
         """Have here the trees and commits that another host recorded."""
 
     def advance(self, old: str | None, new: str) -> bool:
-        """Compare and swap. False if the branch is no longer at `old`."""
+        """Compare and swap. False if the branch is no longer at `old`, or a rebase is about to move it."""
+        if is_being_rebased(self.git, self.branch):
+            return False
         if old and (checkout := checkout_of(self.git, self.branch)):
+            finish_fast_forward(checkout, self.ref)
             if self.find_tip() != old:
                 return False
-            done = checkout.run("merge", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "-q", new, ok=None)
+            done = fast_forward(checkout, old, new)
             hint = f"It is checked out in {checkout.work_tree}. Commit or move those edits."
         else:
-            done = self.git.run("update-ref", "-m", "charter", self.ref, new, old or "", ok=None)
+            done = self.git.run("update-ref", "-m", MOVED_BY, self.ref, new, old or "", ok=None)
             is_taken = self.branch.startswith("charter/") and done.returncode and self.git.resolve("refs/heads/charter")
             hint = "Rename the branch `charter`: git cannot have it beside charter/*." if is_taken else "Mend that."
         if done.returncode and self.find_tip() == old:
@@ -75,6 +91,8 @@ class Target:
 
     def forestall(self, old: str, new: str) -> bool:
         """Whether a dead run's landing happened. If not, it now never will: here, since its processes are ended."""
+        if checkout := checkout_of(self.git, self.branch):
+            finish_fast_forward(checkout, self.ref)
         return self.contains(new)
 
     def take_in(self, base: str, *, only_if_new: bool = False) -> None:
@@ -84,6 +102,7 @@ class Target:
         if (commit := self.git.resolve(base)) is None:
             raise BadInput(f"{base!r} is not a commit.", "A worktree starts from one: commit first, or use --in-place.")
         while True:
+            self.wait_for_rebase()
             tip = self.find_tip()
             if tip and (only_if_new or self.git.is_ancestor(commit, tip)):
                 return

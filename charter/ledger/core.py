@@ -49,6 +49,7 @@ class Ledger:
         self.projector = Projector(self.log)
         self.on_upgrade: Callable[[int], None] = _log_upgrade  # hears the new format, once `transact` has raised it
         self._thread_lock = threading.RLock()
+        self._has_warned_of_clock = False
 
     def __enter__(self) -> Self:
         return self
@@ -147,6 +148,9 @@ class Ledger:
 
         command = self.log.persist(write)
         stored = command.events if command else []
+        if stored and stored[0].clock_at and not self._has_warned_of_clock:
+            self._has_warned_of_clock = True
+            (self.log.observe or _log_warning)(_clock_notice(stored[0]))
         if stored and isinstance(stored[0], LedgerUpgraded):
             self.on_upgrade(stored[0].format)
             return stored[1:]
@@ -186,11 +190,22 @@ def upgrade_notice(new_format: int) -> str:
     return f"The ledger is now format {new_format}. Everyone who uses it needs a Charter that reads this format."
 
 
+def _clock_notice(event: Event) -> str:
+    return (
+        f"This clock says {event.happened_at[:19]}Z, but the log has already reached {event.ts[:19]}Z. "
+        "Set the clock if it is wrong. Ages and durations go by it meanwhile."
+    )
+
+
 def _log_upgrade(new_format: int) -> None:
+    _log_warning(upgrade_notice(new_format))
+
+
+def _log_warning(text: str) -> None:
     """Unless a program has set up logging, this goes to standard error."""
     import logging
 
-    logging.getLogger("charter").warning(upgrade_notice(new_format))
+    logging.getLogger("charter").warning(text)
 
 
 def open_log(location: Location) -> FileLog:

@@ -1,7 +1,8 @@
 -- One row for each run of a check.
 CREATE VIEW checks AS
 WITH runs AS (
-    SELECT seq, ts, packet, request, run, tree, coalesce(purpose, 'base') AS purpose, unnest("check")
+    SELECT seq, coalesce(clock_at, ts) AS ts, packet, request, run, tree,
+        coalesce(purpose, 'base') AS purpose, unnest("check")
     FROM raw.log
     WHERE type IN ('check.ran', 'run.base_checked')
 ), last_tree AS (

@@ -5,14 +5,14 @@ WITH folded AS (
         request AS id,
         any_value(packet) AS packet,
         min(seq) FILTER (type = 'request.planned') AS seq,
-        min(ts) AS created_at,
+        arg_min(coalesce(clock_at, ts), seq) AS created_at,
         any_value(attempt) FILTER (type = 'request.planned') AS attempt,
         any_value(agent) FILTER (type = 'request.planned') AS agent,
         any_value(prompt_blob) FILTER (type = 'request.planned') AS prompt_blob,
         any_value(pins) FILTER (type = 'request.planned') AS pinned,
         arg_max(coalesce(status, 'running'), seq) FILTER (type IN ('request.started', 'request.closed')) AS last_status,
         arg_max_null(branch, seq) FILTER (type = 'workspace.prepared') AS branch,
-        max(ts) FILTER (type = 'request.started') AS started_at,
+        arg_max(coalesce(clock_at, ts), seq) FILTER (type = 'request.started') AS started_at,
         arg_max(runner, seq) FILTER (type = 'request.started') AS runner,
         arg_max_null(run, seq) FILTER (type = 'request.started') AS run,
         arg_max_null(model, seq) FILTER (type = 'request.started') AS asked_model,
@@ -31,7 +31,7 @@ WITH folded AS (
             FILTER (purpose = 'verdict')) AS runs,
         sum(cost_usd) FILTER (type = 'review.recorded') AS review_cost_usd,
         arg_max(reason, seq) FILTER (type = 'request.closed') AS reason,
-        max(ts) FILTER (type = 'request.closed') AS ended_at
+        arg_max(coalesce(clock_at, ts), seq) FILTER (type = 'request.closed') AS ended_at
     FROM raw.log
     WHERE request IS NOT NULL
     GROUP BY request

@@ -71,11 +71,15 @@ class Run:
     def target(self, branch: str) -> Target:
         log = self.ledger.log
         if log.remote is None:
-            return Target(self.git, branch)
+            return Target(self.git, branch, self._wait)
         from charter.git.remote_target import RemoteTarget
 
         remote = self.ledger.config.worktree.remote
         return RemoteTarget(self.git, branch, remote, lambda: log.turn(self.id, branch), self.guard)
+
+    def _wait(self, why: str) -> None:
+        self.warn_once(why)
+        self.guard()
 
     def guard(self) -> None:
         """Called often while waiting. It raises when the work must stop."""

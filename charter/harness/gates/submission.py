@@ -56,7 +56,7 @@ class Submission:
     def _first_start(self) -> float:
         """When an agent first worked on the packet. What was written before that is not its doing."""
         prepared = self.job.ledger.read(lambda state: [state.request(each).workspace for each in self.packet.requests])
-        return datetime.fromisoformat(next(each.ts for each in prepared if each)).timestamp()
+        return datetime.fromisoformat(next(each.happened_at for each in prepared if each)).timestamp()
 
     def _users_ignored_files(self) -> Loan:
         """With no setup command, these are what a check tree runs on. This is asked before any check adds to them."""

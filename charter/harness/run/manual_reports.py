@@ -102,7 +102,7 @@ def close_by_hand(
 
 def _workspace(run: Run, packet: PacketState, request: RequestState) -> Workspace:
     if request.workspace is None:
-        return open_checkout_late(run.ledger, run.git, packet, request.planned.ts)
+        return open_checkout_late(run.ledger, run.git, packet, request.planned.happened_at)
     folder = Path(request.workspace.directory)
     if folder != run.ledger.root:
         raise CharterError(

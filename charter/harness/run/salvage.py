@@ -90,5 +90,5 @@ def _workspace_of(job: Job, prepared: WorkspacePrepared, folder: JobFolder | Non
     last = job.ledger.read(lambda state: state.request(packet.worked).recorded if packet.worked else None)
     worktree.conflicts = last.conflicts if last else ()
     worktree.has_files = True
-    worktree.entered_at = datetime.fromisoformat(prepared.ts).timestamp()
+    worktree.entered_at = datetime.fromisoformat(prepared.happened_at).timestamp()
     return worktree
