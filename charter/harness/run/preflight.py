@@ -12,10 +12,12 @@ from charter.git.repository import Git
 from charter.git.snapshots import snapshot
 from charter.git.target import Target
 from charter.harness.context.run import ACTOR, Run
-from charter.harness.workspace.checks import checks_for, clean_place, place_in_checkout
+from charter.harness.workspace.check_results import MAX_NAMED_TESTS, KnownRun, Tested
+from charter.harness.workspace.checks import CheckPlace, PlannedCheck, checks_for, clean_place, place_in_checkout
+from charter.harness.workspace.red_tests import RedTests, find_red_tests
 from charter.harness.workspace.station import open_station
 from charter.ledger.config import CONFIG_NAME
-from charter.projections.requests import last_runs
+from charter.ledger.core import Ledger
 from charter.rules.names import some_names
 
 
@@ -29,17 +31,38 @@ def require_green_base(run: Run, target: Target | None) -> None:
     with open_station(run, run.guard) as station:
         is_clean = target or ledger.config.worktree.setup
         place = clean_place(station, tree) if is_clean else place_in_checkout(station, run.git)
-        runs = list(place.run(checks))
-    run.git.keep(tree)
-    ledger.transact(lambda state: [BaseChecked(run=run.id, tree=tree, check=each) for each in runs], actor=ACTOR)
-    if failed := next((each for each in last_runs(runs) if not each.passed), None):
-        said = ledger.excerpt(failed.output_blob, 3000).strip()
-        where = f"a fresh worktree of {target.branch}" if target else "the checkout"
-        raise CharterError(
-            f"The project's own check `{failed.command}` already fails on {where}.\n{said}".strip(),
-            "Mend that first, or go on with --allow-red. The queue is intact.",
-            code="base_red",
-        )
+        tries = {planned: list(place.tries(planned)) for planned in checks}
+        run.git.keep(tree)
+        events = [BaseChecked(run=run.id, tree=tree, check=each.run) for runs in tries.values() for each in runs]
+        ledger.transact(lambda state: events, actor=ACTOR)
+        for planned, (*_, last) in tries.items():
+            if not last.run.passed:
+                where = f"a fresh worktree of {target.branch}" if target else "the checkout"
+                raise _red_base(ledger, where, last, _red_tests(place, planned, last))
+            if is_clean:  # so the first packet need not run it again
+                known = KnownRun(ledger, tree, planned.check)
+                with known.held(run.guard):
+                    known.put(last)
+
+
+def _red_tests(place: CheckPlace, planned: PlannedCheck, tested: Tested) -> RedTests:
+    return find_red_tests(planned.check, tested, lambda check: list(place.tries(planned._replace(check=check)))[-1])
+
+
+def _red_base(ledger: Ledger, where: str, tested: Tested, red: RedTests) -> CharterError:
+    lines = [f"The project's own check `{tested.run.command}` already fails on {where}."]
+    if not red.offer:
+        lines.append(ledger.excerpt(tested.run.output_blob, 3000).strip())
+    if red.ids:
+        lines += ["These tests are red:", *(f"  {name}" for name in red.ids[:MAX_NAMED_TESTS])]
+    if unnamed := red.ids[MAX_NAMED_TESTS:]:
+        lines.append(f"  and {len(unnamed):,} more")
+    hint = "Mend that first, or go on with --allow-red. The queue is intact."
+    if red.offer:
+        hint += f"\nOr leave them out. This command passes, and can replace the check's in {CONFIG_NAME}:"
+        hint += f"\n  {red.offer.check.command}"
+    mask = ledger.masker.mask_text
+    return CharterError(mask("\n".join(lines).strip()), mask(hint), code="base_red")
 
 
 def uncommitted(git: Git) -> list[str]:

@@ -7,16 +7,14 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from charter.events.requests import CheckRun
 from charter.events.work import Check, CheckType
-from charter.frameworks import Results, TestResult, command_without
+from charter.harness.workspace.check_results import Tested
 from charter.harness.workspace.checks import PlannedCheck, clean_place
 from charter.harness.workspace.prepared_tree import SetupFailed
+from charter.harness.workspace.red_tests import find_red_tests, tests_that
 from charter.harness.workspace.station import Station
 from charter.project.detect.recipe import Candidate
 
-MAX_LEFT_OUT = 20
-MAX_ROUNDS = 3  # a runner may stop at the first package that fails, and so name only some of the red tests
 OUTPUT_BYTES = 2000
 
 Confirm = Callable[[list[str]], bool]
@@ -66,49 +64,34 @@ class Trials:
     def of_candidate(self, candidate: Candidate, confirm: Confirm) -> Trial:
         """The trial of the form in which it is to be written."""
         check = Check(type=candidate.type, command=candidate.command, cwd=candidate.cwd)
-        run = self._run(check)
-        if not run.passed and candidate.build:
+        tested = self._run(check)
+        if not tested.run.passed and candidate.build:
             built = replace(check, command=f"{candidate.build} && {check.command}")
-            built_run = self._run(built)
-            if built_run.passed or self._passed_tests(built_run) > self._passed_tests(run):
-                check, run = built, built_run
-        trial, narrowed = self._with_offer(check, run)
+            after = self._run(built)
+            if after.run.passed or len(tests_that("passed", after)) > len(tests_that("passed", tested)):
+                check, tested = built, after
+        trial, narrowed = self._with_offer(check, tested)
         if narrowed and confirm(trial.red_tests):
             return narrowed
         return replace(trial, required=trial.status == "passed" or trial.type in ("test", "build"))
 
-    def _with_offer(self, check: Check, run: CheckRun) -> tuple[Trial, Trial | None]:
+    def _with_offer(self, check: Check, tested: Tested) -> tuple[Trial, Trial | None]:
         """Its trial, and that of a command which passes by leaving a few red tests out, if there is one."""
-        trial = self._trial(check, run)
-        red: list[TestResult] = []
-        for _ in range(MAX_ROUNDS):
-            results = self._results(run)
-            if run.passed or not (failed := [test for test in results.tests if test.status == "failed"]):
-                break
-            red += [test for test in failed if test not in red]
-            trial.red_tests = [test.id for test in red]
-            is_few = len(red) <= min(MAX_LEFT_OUT, self._passed_tests(run))
-            if not is_few or not (command := command_without(check.command, red, results)):
-                break
-            run = self._run(narrowed := replace(check, command=command))
-            if run.passed:
-                trial.command_without_red_tests = command
-                return trial, replace(self._trial(narrowed, run), red_tests=trial.red_tests)
-        return trial, None
+        red = find_red_tests(check, tested, self._run)
+        trial = replace(self._trial(check, tested), red_tests=red.ids)
+        if not red.offer:
+            return trial, None
+        trial.command_without_red_tests = red.offer.check.command
+        return trial, replace(self._trial(*red.offer), red_tests=red.ids)
 
-    def _run(self, check: Check) -> CheckRun:
+    def _run(self, check: Check) -> Tested:
         """In a tree that was just cleaned, so that no check passes only by what another left."""
         place = clean_place(self._station, self._tree, self._commit)
-        planned = [PlannedCheck(check, "charter.toml")]
-        return list(place.run(planned, announce=lambda text: self._say(f"Trying {text}")))[-1]
+        planned = PlannedCheck(check, "charter.toml")
+        return list(place.tries(planned, announce=lambda text: self._say(f"Trying {text}")))[-1]
 
-    def _results(self, run: CheckRun) -> Results:
-        return results_of(self._ledger, run) or Results()
-
-    def _passed_tests(self, run: CheckRun) -> int:
-        return sum(test.status == "passed" for test in self._results(run).tests)
-
-    def _trial(self, check: Check, run: CheckRun) -> Trial:
+    def _trial(self, check: Check, tested: Tested) -> Trial:
+        run = tested.run
         return Trial(
             type=check.type,
             command=check.command,
@@ -116,10 +99,6 @@ class Trials:
             status="passed" if run.passed else "missing" if run.exit_code == 127 else "failed",
             duration_ms=run.duration_ms,
             required=check.required,
-            test_count=len(self._results(run).tests),
+            test_count=run.test_count,
             output="" if run.passed else self._ledger.excerpt(run.output_blob, OUTPUT_BYTES).strip(),
         )
-
-
-def results_of(ledger: object, run: CheckRun) -> Results | None:
-    return None

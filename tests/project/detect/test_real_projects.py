@@ -1,0 +1,64 @@
+"""From `init --detect` to a landing, on a small project whose tests really run."""
+
+import shlex
+import sys
+import tomllib
+
+import pytest
+
+import charter
+
+PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q -p no:cacheprovider"
+PROJECT = {
+    "Makefile": f"test:\n\t{PYTEST}\n",
+    "calc.py": "def add(a, b):\n    return a + b\n",
+    "test_calc.py": "from calc import add\n\ndef test_add():\n    assert add(1, 2) == 3\n",
+}
+RED = {"test_old.py": "def test_rotten():\n    assert 1 == 2\n"}
+OWN_CHECK = {"charter.toml": f'[[checks]]\ntype = "test"\ncommand = """{PYTEST}"""\n'}
+
+
+def settings(repo):
+    return tomllib.loads((repo.path / "charter.toml").read_text())
+
+
+def test_a_red_test_is_named_and_left_out(repo):
+    repo.commit(PROJECT | RED)
+    said = repo.run("init", "--detect").stdout
+    assert "leaves out these red tests:\n  test_old.py::test_rotten" in said
+    assert "--deselect=test_old.py::test_rotten" in settings(repo)["checks"][0]["command"]
+    assert settings(repo)["prove"] == "ask"
+
+
+def test_a_red_test_stays_in_if_the_user_says_so(repo):
+    repo.commit(PROJECT | RED)
+    detection = charter.detect(repo.ledger, leave_out=lambda tests: False)
+    assert not detection.ok
+    assert "test_rotten" in detection.trials[0].command_without_red_tests
+    assert settings(repo)["checks"][0]["command"] == "make test"
+
+
+def test_a_mostly_red_suite_gets_no_offer(repo):
+    repo.commit(PROJECT | RED | {"calc.py": "def add(a, b):\n    return 0\n"})
+    [trial] = charter.detect(repo.ledger).trials
+    assert trial.red_tests == ["test_calc.py::test_add", "test_old.py::test_rotten"]
+    assert trial.command_without_red_tests is None
+
+
+def test_a_run_on_a_red_base_names_the_tests_and_offers_a_check(repo):
+    repo.commit(PROJECT | RED | OWN_CHECK)
+    repo.add()
+    repo.add()
+    with pytest.raises(charter.CharterError) as raised:
+        charter.run(repo.ledger, agent_command="true")
+    assert raised.value.code == "base_red"
+    assert raised.value.message.endswith("These tests are red:\n  test_old.py::test_rotten")
+    assert "-m pytest --deselect=test_old.py::test_rotten -q" in raised.value.hint
+
+
+def test_the_first_packet_reuses_the_runs_check_of_the_base(repo):
+    repo.commit(PROJECT | OWN_CHECK)
+    repo.add()
+    repo.add()
+    charter.run(repo.ledger, agent_command="echo 'ZERO = 0' >> calc.py")
+    assert [event["purpose"] for event in repo.events("check.ran")] == ["verdict", "verdict"]
