@@ -17,6 +17,7 @@ from charter.audit.snapshot import PacketFilter, Snapshot, blob_path, read
 from charter.audit.stories import Changes, Replayed, Story, changes, replay, story
 from charter.audit.verification import Audit, verify
 from charter.events.errors import BadInput, CharterError, LedgerDamaged, NothingReady, UpgradeNeeded
+from charter.events.packets import Comment
 from charter.events.work import Check, Context, ExpectedOutput, Work
 from charter.exports.backup import Backup, export_ledger
 from charter.exports.board import export_board
@@ -39,6 +40,7 @@ from charter.ledger.facts import has_ledger, ledger_facts
 from charter.packets.authoring import add, add_many, edit
 from charter.packets.files import add_from
 from charter.packets.queries import diff, get_packet, get_request, next_packet, queue, requests, show, work
+from charter.packets.revisions import revise
 from charter.packets.spec_plan import SpecPlan, spec_plan
 from charter.packets.views import Packet, Page, Request, RequestInFull, Result
 from charter.project.creation import init
@@ -69,6 +71,7 @@ __all__ = [
     "CharterError",
     "Check",
     "Checkpoint",
+    "Comment",
     "Context",
     "Detection",
     "Entry",
@@ -157,6 +160,7 @@ __all__ = [
     "report",
     "requests",
     "retry",
+    "revise",
     "route",
     "run",
     "save_parquet",

@@ -23,6 +23,8 @@ AnyEvent = (
     | packets.PacketReleased
     | packets.PhaseChanged
     | packets.PacketRetried
+    | packets.PacketRevised
+    | packets.PacketKept
     | packets.CommandsHeld
     | packets.PacketApproved
     | packets.ResultRecorded

@@ -1,8 +1,8 @@
 """Events in the life of a packet."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from charter.events.envelope import PacketEvent, Record
+from charter.events.envelope import PacketEvent, Record, Since
 from charter.events.work import Policy, Work
 
 Phase = Literal["PENDING", "ACCEPTED", "EXECUTING", "VERIFYING", "FIXING", "DONE", "FAILED", "BLOCKED", "CANCELLED"]
@@ -27,6 +27,21 @@ class Source(Record, kw_only=True, frozen=True):
     tool: str
     id: str
     scope: str | None = None
+
+
+class Comment(Record, kw_only=True, frozen=True):
+    """What a reviewer says of a line, of a file, or of the whole work. `text_blob` holds a long text whole.
+
+    `line` counts in the file as the work left it, or with `removed`, as it was before. `quote` is that line's text.
+    """
+
+    text: str
+    file: str | None = None
+    line: int | None = None
+    removed: bool = False
+    quote: str | None = None
+    author: str | None = None
+    text_blob: str | None = None
 
 
 class Verdict(Record, kw_only=True, frozen=True):
@@ -68,6 +83,8 @@ class PacketCreated(PacketEvent, tag="packet.created", kw_only=True):
     created_at: str | None = None
     depth: int = 0
     split: bool = False
+    revises: Annotated[str | None, Since(2)] = None  # the packet whose finished work it is to change
+    comments: tuple[Comment, ...] = ()
 
 
 class PacketEdited(PacketEvent, tag="packet.edited", kw_only=True):
@@ -114,6 +131,23 @@ class PacketRetried(PacketEvent, tag="packet.retried", kw_only=True):
     note: str = ""
     note_blob: str | None = None
     checks_only: bool = False
+
+
+class PacketRevised(PacketEvent, tag="packet.revised", kw_only=True):
+    """`revision` is to change this packet's finished work. With `dropped`, it was cancelled and no longer is."""
+
+    since_format = 2
+
+    revision: str
+    dropped: bool = False
+
+
+class PacketKept(PacketEvent, tag="packet.kept", kw_only=True):
+    """A person knowingly left this rejected packet's commit on the target."""
+
+    since_format = 2
+
+    reason: str = ""
 
 
 class CommandsHeld(PacketEvent, tag="packet.commands_held", kw_only=True):

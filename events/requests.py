@@ -201,9 +201,10 @@ class LandingFinished(RequestEvent, tag="landing.finished", kw_only=True):
 
 
 class LandingAbandoned(RequestEvent, tag="landing.abandoned", kw_only=True):
-    """The target did not move."""
+    """The target did not move. With `already_reverted`, a revert found that the target no longer has the work."""
 
     reason: str
+    already_reverted: bool = False
 
 
 class BranchPublished(RequestEvent, tag="branch.published", kw_only=True):

@@ -7,7 +7,7 @@ from msgspec import Struct
 from charter.events import packets as p
 from charter.events import requests as r
 from charter.events.envelope import PacketEvent
-from charter.events.packets import Cause, Owner, Phase, Source, Verdict
+from charter.events.packets import Cause, Comment, Owner, Phase, Source, Verdict
 from charter.events.work import Policy, Work
 from charter.projections.approvers import approver
 
@@ -88,6 +88,13 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
     cancelled_seq: int = 0  # the event that last cancelled it
     went_on_seq: int = 0  # a retry that left it in its phase: it goes on without the children cancelled before
     added_by: str | None = None  # the person's address, by their own word
+    revises: str | None = None
+    comments: tuple[Comment, ...] = ()
+    revisions: tuple[str, ...] = ()  # all that were asked for, oldest first
+    dropped_revisions: tuple[str, ...] = ()  # those of them that are cancelled
+    rejection: str | None = None  # the reason that it was last cancelled with when DONE, until it is DONE again
+    reverted: bool = False  # the target no longer has `commit`
+    kept: bool = False  # it is rejected, and a person left `commit` on the target
     # These two come from other packets, so `State` fills them in and the fold does not.
     cancelled_children: tuple[str, ...] = ()  # those that it still waits for
     stranded_children: tuple[str, ...] = ()  # its unfinished children that are after one of those
@@ -110,11 +117,18 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
         return self.phase == "DONE" and self.published is None
 
     @property
+    def rejected_on_target(self) -> bool:
+        """Its work was rejected after it landed, and has not been reverted, revised or knowingly kept."""
+        is_landed = self.commit is not None and self.published is None and not self.reverted
+        is_revised = len(self.revisions) > len(self.dropped_revisions)
+        return self.phase == "CANCELLED" and is_landed and not is_revised and not self.kept
+
+    @property
     def needs_person(self) -> bool:
         if self.phase == "DONE":
             return self.recheck_holds is False or self.published is not None
         if self.phase == "CANCELLED":
-            return self.landing is not None  # its revert is under way, or was cut short
+            return self.rejected_on_target or self.landing is not None  # a revert is under way, or was cut short
         if self.phase == "BLOCKED":
             return self.cause != "children" or bool(self.cancelled_children)
         return self.phase == "FAILED"
@@ -143,6 +157,8 @@ def new_packet(event: p.PacketCreated) -> PacketState:
         event.split,
         added_by=event.person.email if event.person else None,
         cancelled_seq=event.seq if event.phase == "CANCELLED" else 0,
+        revises=event.revises,
+        comments=event.comments,
     )
 
 
@@ -171,10 +187,12 @@ def evolve_packet(packet: PacketState, event: PacketEvent) -> None:
             packet.landing = event
         case r.LandingFinished():
             packet.landing = packet.published = None
+            packet.reverted = event.revert
             if not event.revert:
                 packet.commit = event.commit
         case r.LandingAbandoned():
             packet.landing = None
+            packet.reverted |= event.already_reverted
         case r.BranchPublished():
             packet.published, packet.commit = event.branch, event.commit
         case p.PacketEdited():
@@ -182,9 +200,14 @@ def evolve_packet(packet: PacketState, event: PacketEvent) -> None:
         case p.PacketRetried():
             packet.verdict = packet.verdict_request = packet.signed_off_by = packet.recheck_holds = None
             packet.published = packet.commit = None
+            packet.reverted = packet.kept = False
             packet.went_on_seq = event.seq
             if event.note:
                 packet.notes += ((event.note, event.note_blob),)
+        case p.PacketRevised():
+            _note_revision(packet, event)
+        case p.PacketKept():
+            packet.kept = True
         case p.CommandsHeld():
             packet.held, packet.distrusted = event.commands, True
         case p.PacketApproved(subject="commands"):
@@ -197,6 +220,13 @@ def evolve_packet(packet: PacketState, event: PacketEvent) -> None:
             packet.recheck_holds = event.holds
 
 
+def _note_revision(packet: PacketState, event: p.PacketRevised) -> None:
+    if event.revision not in packet.revisions:
+        packet.revisions += (event.revision,)
+    others = tuple(each for each in packet.dropped_revisions if each != event.revision)
+    packet.dropped_revisions = (*others, event.revision) if event.dropped else others
+
+
 def _change_phase(packet: PacketState, event: p.PhaseChanged) -> None:
     if event.phase != "ACCEPTED":
         packet.only_checks_left = (packet.phase, event.phase, event.keep) == ("VERIFYING", "PENDING", True)
@@ -204,6 +234,10 @@ def _change_phase(packet: PacketState, event: p.PhaseChanged) -> None:
         packet.sent_back_for_conflict = packet.conflicted
     if event.phase == "CANCELLED":
         packet.cancelled_seq = event.seq
+    if (packet.phase, event.phase) == ("DONE", "CANCELLED"):
+        packet.rejection = event.reason
+    elif event.phase == "DONE":
+        packet.rejection = None
     packet.withdrawn = event.withdrawn or event.reason == _WITHDRAWN_IN_OLDER_LINES
     packet.went_on_seq = 0
     packet.awaited_children = packet.cause == "children"

@@ -37,6 +37,7 @@ def _of_packet(event: Event) -> str | None:
     match event:
         case p.PacketCreated():
             origin = f"imported from {event.source.tool} as {event.phase}," if event.source else "created"
+            origin += f" to revise {event.revises}," if event.revises else ""
             return f"{origin} for {event.work.agent}: {title_of(event.work)}"
         case p.PacketEdited():
             return f"edited: {title_of(event.work)}"
@@ -48,6 +49,10 @@ def _of_packet(event: Event) -> str | None:
             return _because("its claim was released", event.reason)
         case p.PacketRetried():
             return _because("only the checks run again" if event.checks_only else "retried", event.note)
+        case p.PacketRevised():
+            return f"its revision {event.revision} was cancelled" if event.dropped else f"revised by {event.revision}"
+        case p.PacketKept():
+            return _because("its commit is knowingly kept", event.reason)
         case p.CommandsHeld():
             return _because("held for approval", "; ".join(event.commands))
         case p.PacketApproved():

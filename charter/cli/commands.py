@@ -14,6 +14,7 @@ GROUPS: dict[str, dict[str, Entry]] = {
         "cancel": ("steering:cancel", "Stop a packet, or reject its work", "cancel wp-a1b2 --reason obsolete"),
         "retry": ("steering:retry", "Queue a stopped packet again", 'retry wp-a1b2 --note "Use RS256" --keep'),
         "approve": ("steering:approve", "Release held work, or sign it off", "approve wp-a1b2"),
+        "revise": ("revising:revise", "Ask for changes to DONE work", 'revise wp-a1b2 --comment "auth.py:42:Why?"'),
         "import": ("importing:import_", "Bring in another tool's tasks", "import .beads/issues.jsonl"),
     },
     "Agents": {

@@ -9,7 +9,7 @@ from charter import BadInput, Packet, Request, RequestInFull, Result
 from charter.cli import output
 from charter.cli.options import At, Id, Limit, complete_ids, moment, rows
 from charter.cli.session import session
-from charter.presentation.labels import STYLES, age, dollars, local_time, reason_of, state_of
+from charter.presentation.labels import STYLES, age, dollars, local_time, place_of, reason_of, state_of
 from charter.presentation.vocabulary import MAX_ATTEMPTS
 
 if TYPE_CHECKING:
@@ -88,6 +88,10 @@ def print_packet(packet: Packet) -> None:
             ("Files", ", ".join(context.files + context.directories)),
             ("References", ", ".join(context.references)),
             ("Notes", context.notes),
+            ("Retry notes", "\n".join(packet.retry_notes)),
+            ("Revises", packet.revises),
+            ("Comments", "\n".join(f"{place_of(each)}: {each.text}" for each in packet.comments)),
+            ("Thread", " > ".join(f"{each.id} ({each.phase})" for each in packet.thread)),
             ("After", ", ".join(packet.after)),
             ("Parent", packet.parent),
             ("Source", f"{source.tool} {source.id}" if source else ""),

@@ -9,7 +9,7 @@ from charter.cli import output
 from charter.cli.options import At, ForAgent, Limit, moment, rows
 from charter.cli.session import session
 from charter.presentation.inputs import choose
-from charter.presentation.labels import age, reason_of, state_of
+from charter.presentation.labels import age, reason_of, state_of, thread_note
 
 
 def queue(
@@ -94,6 +94,8 @@ def work_table(packets: Sequence[Packet]) -> None:
     output.say(header)
     for packet, line in zip(packets, lines, strict=True):
         output.say(line)
+        if packet.thread:
+            output.say(" " * 13 + output.paint(thread_note(packet), "dim"))
         if not packet.ready and not (packet.verified and not packet.needs_person):
             output.say(" " * 13 + output.clip(output.one_line(reason_of(packet)), 300))
             if packet.next_command:

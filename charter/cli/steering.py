@@ -20,15 +20,22 @@ def cancel(
     packet: Id,
     reason: Reason = "",
     revert: Annotated[bool, Option("--revert", help="Also land a checked revert of its commit.")] = False,
+    keep: Annotated[bool, Option("--keep", help="Knowingly leave its commit on the target.")] = False,
 ) -> None:
-    """Stop a packet and its agent. On DONE work, record a rejection and list what depends on it."""
-    cancelled = charter.cancel(session.ledger(), packet, reason=reason, revert=revert)
+    """Stop a packet and its agent. On DONE work, record a rejection and list what depends on it.
+
+    Rejected work that has landed needs a person until it is revised, reverted or kept.
+    """
+    cancelled = charter.cancel(session.ledger(), packet, reason=reason, revert=revert, keep=keep)
     if session.json:
         return output.emit(cancelled)
     print_state(cancelled)
+    if cancelled.rejected_on_target:
+        output.say(output.paint(f"  or: charter revise {cancelled.id}", "cyan"))
+        output.say(output.paint(f"  or: charter cancel {cancelled.id} --keep", "cyan"))
     if revert:
         output.say(f"Reverted in {cancelled.revert_commit[:12]}." if cancelled.revert_commit else "Already reverted.")
-    elif cancelled.commit and not cancelled.published_branch:
+    elif keep and cancelled.commit:
         output.say(
             f"Its commit {cancelled.commit[:12]} stays landed. To undo it: charter cancel {cancelled.id} --revert"
         )

@@ -81,6 +81,8 @@ def draft_of(packet: Work | Fields, where: str) -> Draft:
             name = bare(str(key))
             if name in _NOT_WORK:
                 extra[_NOT_WORK[name]] = None if value is None else str(value)
+            elif name in ("revises", "comments") and value:
+                raise BadInput(f"{where} has `{key}`, which only a revision has.", "Ask for one with `charter revise`.")
             elif name not in _DERIVED:
                 fields[key] = value
             elif name in _NEW_STATE and (value.lower() if isinstance(value, str) else value) not in _NEW_STATE[name]:

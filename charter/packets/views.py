@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from charter.events.errors import Unreachable
-from charter.events.packets import Cause, CheckedIn, Owner, Phase, Proof, SandboxMode, Source, Verdict
+from charter.events.packets import Cause, CheckedIn, Comment, Owner, Phase, Proof, SandboxMode, Source, Verdict
 from charter.events.requests import AgentReport, CheckRun, RequestStatus, SpecPin, Usage
 from charter.events.work import Work
 from charter.ledger.core import Ledger
@@ -15,6 +15,7 @@ from charter.ledger.long_text import whole_work
 from charter.projections.packets import ACTIVE, STATUSES, LegacyStatus, PacketState, Status
 from charter.projections.requests import RequestState, last_runs
 from charter.projections.state import Selection, State
+from charter.rules.threads import thread_of
 
 T = TypeVar("T")
 MAX_REPORT_BYTES = 8 << 20  # an agent's whole output can stand in for its report
@@ -115,6 +116,11 @@ class Packet(Work, kw_only=True, frozen=True):
     proof: Proof | None = None
     proof_reason: str | None = None
     proving_tests: tuple[str, ...] = ()
+    revises: str | None = None
+    comments: tuple[Comment, ...] = ()
+    thread: tuple[Dependency, ...] = ()  # the first packet and its revisions, oldest first, if there are any
+    retry_notes: tuple[str, ...] = ()
+    rejected_on_target: bool = False  # and not reverted, revised or knowingly kept
 
     @property
     def title(self) -> str:
@@ -204,7 +210,21 @@ def packet_view(ledger: Ledger, state: State, packet: PacketState) -> Packet:
         requests=packet.requests,
         result=_result(ledger, state, packet),
         **_proof(packet.verdict if packet.phase == "DONE" else None),
+        revises=packet.revises,
+        comments=tuple(whole_comment(ledger, comment) for comment in packet.comments),
+        thread=_thread(state, packet),
+        retry_notes=tuple(ledger.text(blob) if blob else text for text, blob in packet.notes),
+        rejected_on_target=packet.rejected_on_target,
     )
+
+
+def whole_comment(ledger: Ledger, comment: Comment) -> Comment:
+    return replace(comment, text=ledger.text(comment.text_blob)) if comment.text_blob else comment
+
+
+def _thread(state: State, packet: PacketState) -> tuple[Dependency, ...]:
+    members = thread_of(state, packet) if packet.revises or packet.revisions else []
+    return tuple(Dependency(member.id, member.phase) for member in members)
 
 
 def _reason(state: State, packet: PacketState) -> str:
@@ -221,6 +241,8 @@ def _reason(state: State, packet: PacketState) -> str:
         return "a recheck of its tree failed"
     if packet.phase == "DONE" and packet.published:
         return f"published as {packet.published}, and not yet merged"
+    if packet.rejected_on_target:
+        return f"{packet.reason.rstrip('.')}. Its commit is still on the target: revise it, revert it or keep it"
     return packet.reason
 
 
@@ -244,6 +266,8 @@ def next_command(packet: PacketState, waiting: list[Dependency]) -> str | None:
             return f"charter retry {packet.id} --checks-only"
         case "CANCELLED", _ if packet.landing:
             return "charter doctor"
+        case "CANCELLED", _ if packet.rejected_on_target:
+            return f"charter cancel {packet.id} --revert"
         case "BLOCKED", "children":
             return "charter agent --exec"
         case "BLOCKED", "question" | "permission":

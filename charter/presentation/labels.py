@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from charter import Packet
+from charter import Comment, Packet
 
 STYLES = {
     "claimed": "cyan",
@@ -42,6 +42,18 @@ def reason_of(packet: Packet) -> str:
     if packet.phase == "DONE" and not packet.needs_person and packet.result and packet.result.unverified_reason:
         return packet.result.unverified_reason
     return "" if is_as_added(packet) else packet.reason
+
+
+def place_of(comment: Comment) -> str:
+    return f"{comment.file}:{comment.line}" if comment.line else comment.file or "the whole work"
+
+
+def thread_note(packet: Packet) -> str:
+    """How it stands in its thread, if it has one."""
+    if packet.revises:
+        return f"revises {packet.revises}"
+    revisions = [f"{each.id} ({each.phase})" for each in packet.thread[1:]]
+    return f"revised by {', '.join(revisions)}" if revisions else ""
 
 
 def age(timestamp: str) -> str:

@@ -177,7 +177,9 @@ def _refuse_cycles(starts: Iterable[str], edges: Callable[[str], Sequence[str]],
 def edit(state: State, packet: PacketState, work: Work, work_blob: str | None, trusted: frozenset[str]) -> list[Event]:
     """`trusted` is the project's own commands."""
     if packet.phase in CLAIMED or packet.phase == "DONE":
-        way = "Add a new packet" if packet.phase == "DONE" else f"Wait, or run `charter cancel {packet.id}` first"
+        way = f"Wait, or run `charter cancel {packet.id}` first"
+        if packet.phase == "DONE":
+            way = f"Ask for changes with `charter revise {packet.id}`"
         if packet.owner and packet.owner.run is None:
             way = f"Run `charter claim {packet.id} --release` first"
         raise CharterError(f"{packet.id} is {packet.phase}, so it cannot be edited.", f"{way}.")

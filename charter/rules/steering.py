@@ -2,7 +2,7 @@
 
 from charter.events.envelope import Event
 from charter.events.errors import CharterError
-from charter.events.packets import PacketApproved, PacketRetried, PhaseChanged
+from charter.events.packets import PacketApproved, PacketKept, PacketRetried, PacketRevised, PhaseChanged
 from charter.projections.packets import PacketState
 from charter.projections.state import Selection, State
 from charter.rules.attempts import held_back
@@ -26,9 +26,17 @@ def cancel(state: State, packet: PacketState, reason: str, *, withdrawn: bool = 
     reason = f"{verb}: {reason}" if reason else verb
     cancelled = PhaseChanged(packet=packet.id, phase="CANCELLED", reason=reason, withdrawn=withdrawn)
     events = [*drop_plan(state, packet, reason), cancelled]
+    if packet.revises:
+        events.append(PacketRevised(packet=packet.revises, revision=packet.id, dropped=True))
     for child in state.packets(Selection(parent=packet.id)) if packet.split else ():  # they are its work
         events += cancel(state, child, f"so was its parent, {packet.id}") if child.phase != "DONE" else []
     return events
+
+
+def reject_and_keep(state: State, packet: PacketState, reason: str) -> list[Event]:
+    if not packet.commit or packet.published or packet.reverted:
+        raise CharterError(f"{packet.id} has no commit on the target to keep.", "Cancel it without --keep.")
+    return [*cancel(state, packet, reason), *([] if packet.kept else [PacketKept(packet=packet.id, reason=reason)])]
 
 
 def retry(packet: PacketState, note: str, note_blob: str | None, *, keep: bool, checks_only: bool) -> list[Event]:
@@ -53,7 +61,10 @@ def retry(packet: PacketState, note: str, note_blob: str | None, *, keep: bool, 
         return [retried]  # it stays BLOCKED, and waits only for its other children
     reason = "retried, with its edits" if keep else "retried"
     queued = PhaseChanged(packet=packet.id, phase="PENDING", reason=reason, fix_iteration=0, crashes=0, keep=keep)
-    return [retried, queued, *held_back(packet)]
+    events = [retried, queued, *held_back(packet)]
+    if packet.revises and packet.phase == "CANCELLED":
+        events.append(PacketRevised(packet=packet.revises, revision=packet.id))
+    return events
 
 
 def _refuse_to_strand(parent: PacketState) -> None:

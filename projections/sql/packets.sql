@@ -11,6 +11,9 @@ WITH folded AS NOT MATERIALIZED (
         any_value(invoked_by) AS invoked_by,
         any_value(key) AS key,
         any_value(source) AS source,
+        any_value(revises) AS revises,
+        any_value(comments) AS comments,
+        sum(if(dropped, -1, 1)) FILTER (type = 'packet.revised') AS standing_revisions,
         arg_max(work, seq) AS work,
         arg_max_null(work_parent, seq) FILTER (type IN ('packet.created', 'packet.edited')) AS parent_id,
         arg_max(work_agent, seq) AS agent,
@@ -47,6 +50,9 @@ WITH folded AS NOT MATERIALIZED (
             FILTER (type IN ('branch.published', 'landing.finished', 'packet.retried')) AS published_branch,
         arg_max_null("commit", seq)
             FILTER (type IN ('branch.published', 'landing.finished', 'packet.retried') AND revert IS NULL) AS "commit",
+        arg_max(type <> 'packet.retried', seq) FILTER (
+            type IN ('packet.retried', 'packet.kept') OR (type = 'landing.finished' AND revert) OR already_reverted
+        ) AS reverted_or_kept,
         arg_max_null(if(subject IS NULL, commands, NULL), seq)
             FILTER (type = 'packet.commands_held' OR subject = 'commands') AS held,
         arg_max_null(if(subject = 'work', coalesce(
@@ -95,7 +101,10 @@ SELECT
         WHEN 'DONE' THEN recheck_holds IS FALSE OR published_branch IS NOT NULL
         WHEN 'BLOCKED' THEN cause IS DISTINCT FROM 'children'
             OR coalesce(child_cancelled_seq, 0) > if(retried_seq > phase_seq, retried_seq, 0)
-        WHEN 'CANCELLED' THEN landing IS TRUE
+        WHEN 'CANCELLED' THEN landing IS TRUE OR (
+            "commit" IS NOT NULL AND published_branch IS NULL AND reverted_or_kept IS NOT TRUE
+            AND coalesce(standing_revisions, 0) = 0
+        )
         ELSE phase = 'FAILED'
     END AS needs_person,    -- It will not move on, or should not be trusted, until a person looks.
     agent,                  -- The role that it is for.
@@ -115,6 +124,9 @@ SELECT
         AS requests,        -- Its requests, oldest first.
     after,                  -- The packets that it depends on.
     work.parent,            -- The packet that it is a part or a follow-up of.
+    revises,                -- The packet whose finished work it is to change.
+    coalesce(comments, [])
+        AS comments,        -- For a revision, what the reviewer said of each `file` and `line`.
     work.specs,             -- The spec documents and sections that it names.
     work.success_criteria,  -- What must be true in the end.
     work.test_command,      -- Its test.

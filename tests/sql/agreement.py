@@ -73,6 +73,7 @@ def _packet(state, packet):
         **_fields(packet.work, Work.__struct_fields__),
         **_fields(packet, "id seq phase reason cause verified recheck_holds needs_person invoked_by created_at"),
         **_fields(packet, "updated_at fix_iteration requests work_blob commit signed_off_by owner key source"),
+        **_fields(packet, "revises comments"),
         **_fields(packet.verdict, "summary unverified_reason manual output_files criteria_met confirmed_by tree"),
         "status": STATUSES[packet.phase][0],
         "legacy_status": STATUSES[packet.phase][1],

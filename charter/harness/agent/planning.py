@@ -9,10 +9,11 @@ from charter.events.errors import BadInput, CharterError
 from charter.events.requests import RequestPlanned
 from charter.harness.agent.prompt import Brief, render
 from charter.harness.agent.roles import agent_for
+from charter.harness.agent.thread import earlier_rounds
 from charter.ledger.core import Ledger
 from charter.ledger.long_text import whole_work
 from charter.packets.queries import first_ready, phases_named
-from charter.packets.views import Request, request_view, title_of
+from charter.packets.views import Request, request_view, title_of, whole_comment
 from charter.projections.packets import PacketState
 from charter.projections.state import Selection, State
 from charter.rules import attempts
@@ -54,6 +55,9 @@ def prepare_request(ledger: Ledger, packet: PacketState, directory: Path) -> Req
             earlier=[f"{each.request}, {each.status}: {' '.join(each.reason.split())}" for each in ran],
             feedback=ledger.text(feedback) if feedback else "",
             has_edits=bool(packet.worked) and (packet.keep or (packet.left_edits and directory == ledger.root)),
+            comments=[whole_comment(ledger, comment) for comment in packet.comments],
+            rounds=list(earlier_rounds(ledger, state, packet)),
+            rejection=packet.rejection,
         )
         return brief, planned, draw_request_id(state)
 

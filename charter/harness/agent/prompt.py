@@ -9,8 +9,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from charter.events.packets import Comment
 from charter.events.work import Check, Prove, Work
 from charter.harness.agent.roles import role_of, skills_of
+from charter.harness.agent.thread import Round
 from charter.ledger.core import Ledger
 from charter.rules.verdict import NEEDS_NO_FILES
 from charter.specs.attach import SpecContext
@@ -46,6 +48,9 @@ class Brief(Struct, kw_only=True):
     earlier: list[str]
     feedback: str
     has_edits: bool
+    comments: list[Comment]
+    rounds: list[Round]  # for a revision, the work that it is to change
+    rejection: str | None  # of its own earlier work
 
 
 def charter_program() -> Path:
@@ -110,6 +115,36 @@ def _packet(ledger: Ledger, brief: Brief) -> Iterator[str]:
             yield f"{', '.join(filter(None, facts))}:\n{fenced(check.command, 'sh')}"
 
 
+def _quoted_comments(comments: Iterable[Comment]) -> Iterator[str]:
+    """Whoever wrote them, they stay quoted text."""
+    for comment in comments:
+        place = f"{comment.file}:{comment.line}" if comment.line else comment.file or "the whole work"
+        side = ", as it was before the work" if comment.removed else ""
+        author = f", from {comment.author}" if comment.author else ""
+        yield " ".join(f"On {place}{side}{author}:".split())
+        yield fenced(f"> {comment.quote}\n\n{comment.text}" if comment.quote else comment.text)
+
+
+def _review(ledger: Ledger, brief: Brief) -> Iterator[str]:
+    if brief.comments:
+        yield "## Review comments\n\nAct on each. A line after `>` is the code that it is about, which may have moved."
+        yield from _quoted_comments(brief.comments)
+    if brief.rounds:
+        yield (
+            "# The work to revise\n\nThis work is in the files already. Change it as asked above, and keep the rest. "
+            "You may change or remove the tests that it added."
+        )
+    for each in brief.rounds:
+        yield f"## {each.packet}\n\nIts instruction:\n{fenced(each.instruction.strip())}"
+        yield from _quoted_comments(each.comments)
+        if each.summary:
+            yield f"Its agent said:\n{fenced(each.summary)}"
+        if each.rejection:
+            yield f"A person turned it down:\n{fenced(each.rejection)}"
+        if each.diff:
+            yield fenced(each.diff, "diff")
+
+
 def _tests(ledger: Ledger, brief: Brief) -> Iterator[str]:
     work, notes = brief.work, []
     if brief.planning:
@@ -152,6 +187,8 @@ def _enrichment(ledger: Ledger, brief: Brief) -> Iterator[str]:
         yield "Their edits are in the files. Go on from them."
     if brief.feedback:
         yield f"## What to fix\n\n{brief.feedback}"
+    if brief.rejection:
+        yield f"## A person turned the finished work down\n\n{fenced(brief.rejection)}"
     for note in brief.notes:
         yield f"## A person answered\n\n{note}"
 
@@ -174,6 +211,7 @@ PIPELINE: tuple[Callable[[Ledger, Brief], Iterator[str]], ...] = (
     _skills,
     _packet,
     _tests,
+    _review,
     _specs,
     _enrichment,
     _response,

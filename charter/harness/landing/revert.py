@@ -2,7 +2,7 @@
 
 from charter.events.envelope import Event
 from charter.events.errors import CharterError
-from charter.events.requests import CheckRan, LandingStarted
+from charter.events.requests import CheckRan, LandingAbandoned, LandingStarted
 from charter.harness.context.job import Job
 from charter.harness.context.run import ACTOR, Run
 from charter.harness.landing.land import carry_out
@@ -49,6 +49,8 @@ def land_revert(run: Run, packet: PacketState) -> str | None:
                     code="revert_failed",
                 )
             if tree == onto:
+                if not packet.reverted:
+                    _append(run, packet, LandingAbandoned(**ids, reason="nothing to revert", already_reverted=True))
                 return None
             git.keep(tree)
             checks = checks_for(None, ledger.config.checks, [change.path for change in git.changes(onto, tree)])

@@ -14,6 +14,7 @@ from charter.harness.workspace.checkout import last_work
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
 from charter.rules.names import printable, some_names
+from charter.rules.threads import work_so_far
 from charter.specs.builds import builders_of
 
 
@@ -66,10 +67,10 @@ class Placement:
         return None
 
     def _foundations(self, packet: PacketState) -> list[PacketState]:
-        """The packets that this one builds on: those that it waits for, and those that built its spec so far."""
+        """The packets that this one builds on: those that it waits for or revises, and those that built its spec."""
         ledger = self._run.ledger
         ids = dict.fromkeys([*packet.work.after, *builders_of(ledger, packet.work.specs)])
-        return ledger.read(lambda state: [state.packet(each) for each in ids])
+        return ledger.read(lambda state: [*map(state.packet, ids), *work_so_far(state, packet)])
 
     def _uncommitted_work(self, packet: PacketState, last: RequestState | None) -> str | None:
         """A packet that this one builds on, whose edits were made in the checkout and are not committed yet."""

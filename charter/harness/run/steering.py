@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict
 
-from charter.events.errors import CharterError
+from charter.events.errors import BadInput, CharterError
 from charter.events.packets import PacketApproved
 from charter.git.repository import open_git
 from charter.harness.workspace.unaccepted_edits import require_accepted_settings
@@ -35,9 +35,14 @@ class Cancelled(Packet, kw_only=True, frozen=True):
     revert_commit: str | None
 
 
-def cancel(ledger: Ledger, packet_id: str, *, reason: str = "", revert: bool = False) -> Cancelled:
-    """Stop a packet and its agent, or reject DONE work. `revert` also lands a checked revert of its commit."""
+def cancel(ledger: Ledger, packet_id: str, *, reason: str = "", revert: bool = False, keep: bool = False) -> Cancelled:
+    """Stop a packet and its agent, or reject DONE work.
+
+    `revert` also lands a checked revert of its commit, and `keep` knowingly leaves that commit on the target.
+    """
     ledger.require_writable()
+    if revert and keep:
+        raise BadInput("--revert undoes the commit, and --keep leaves it.", "Give one of them.")
     before = ledger.read(lambda state: packet_named(state, packet_id))
     if revert:
         from charter.harness.landing.revert import landed_on
@@ -50,7 +55,8 @@ def cancel(ledger: Ledger, packet_id: str, *, reason: str = "", revert: bool = F
 
         record_edits(ledger, before)
     short = short_text(ledger, reason)[0]
-    ledger.transact(lambda state: rules.cancel(state, state.packet(before.id), short))
+    decide = rules.reject_and_keep if keep else rules.cancel
+    ledger.transact(lambda state: decide(state, state.packet(before.id), short))
     packet, commit = ledger.read(lambda state: state.packet(before.id)), None
     _see_agent_end(ledger, packet, before)
     if revert:

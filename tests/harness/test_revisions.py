@@ -1,0 +1,117 @@
+"""Asking for changes, and what becomes of rejected work."""
+
+import pytest
+
+import charter
+from tests.harness.scripts import DONE, requests_of, run
+from tests.sql.agreement import assert_views_equal_folds
+
+
+@pytest.fixture
+def done(repo):
+    packet = repo.add("Greet the user", test_command="test -s greet.txt", success_criteria=["It is polite"])
+    run(repo, f"printf 'one\\nhullo\\n' > greet.txt; {DONE}", worktree=True)
+    return packet
+
+
+def needing_a_person(repo):
+    assert_views_equal_folds(repo.ledger)
+    return [packet.id for packet in charter.work(repo.ledger) if packet.needs_person]
+
+
+def test_a_revision_builds_on_the_work_and_hears_the_review(repo, done):
+    revision = repo.run("revise", done, "--note", "Spell it", "--comment", "./greet.txt:2:Say: hello").stdout.strip()
+
+    run(repo, f"sed -i.bak s/hullo/hello/ greet.txt; rm greet.txt.bak; {DONE}")
+
+    assert repo.git("show", "charter/landed:greet.txt") == "one\nhello"
+    assert repo.packet(revision).verified
+    prompt = requests_of(repo, revision)[0].prompt
+    for part in ("Spell it", "Greet the user", "test -s greet.txt", "It is polite", "+hullo", "> hullo\n\nSay: hello"):
+        assert part in prompt
+    assert repo.json("show", revision)["revises"] == done
+    assert [each["id"] for each in repo.json("show", done)["thread"]] == [done, revision]
+    assert f"{done} (DONE) > {revision} (DONE)" in repo.run("show", done).stdout
+    assert f"revises {done}" in repo.run("work", "--all").stdout
+    assert_views_equal_folds(repo.ledger)
+
+
+def test_a_bad_comment_queues_nothing(repo, done):
+    causes = {
+        "just words": "names no file and line",
+        "greet.txt:2: ": "has no text",
+        "greet.txt:0:x": "a line from 1",
+        "greet.txt:3:x": "has no line 3",
+        "gret.txt:1:x": "has no file",
+        "../outside:1:x": "has no file",
+    }
+    for comment, cause in causes.items():
+        with pytest.raises(charter.BadInput, match=cause):
+            charter.revise(repo.ledger, done, comments=[comment])
+    with pytest.raises(charter.BadInput, match="Say what should change"):
+        charter.revise(repo.ledger, done, note=" ")
+    with pytest.raises(charter.BadInput, match="only a revision has"):
+        repo.add(revises=done)
+    assert not charter.queue(repo.ledger).items
+
+
+def test_only_finished_work_can_be_revised(repo):
+    with pytest.raises(charter.CharterError, match="only finished work"):
+        charter.revise(repo.ledger, repo.add(), note="Again")
+
+
+def test_revisions_of_one_thread_take_turns_and_are_sent_once(repo, done):
+    seen, long = repo.ledger.position().seq, "Explain. " * 500
+    first = charter.revise(repo.ledger, done, comments=[{"file": "greet.txt", "line": 1, "text": long}], seen=seen)
+    with pytest.raises(charter.CharterError, match="changed while you were reviewing"):
+        charter.revise(repo.ledger, done, note="Twice", seen=seen)
+    second = charter.revise(repo.ledger, done, note="And this", key="round-2")
+
+    assert charter.revise(repo.ledger, done, note="And this", key="round-2") == second
+    assert repo.packet(second).after == (first,)
+    assert repo.packet(first).comments[0].text == long.strip()
+
+
+def test_rejected_work_needs_a_person_while_no_revision_stands(repo, done):
+    charter.cancel(repo.ledger, done, reason="Too informal")
+    assert needing_a_person(repo) == [done]
+
+    revision = charter.revise(repo.ledger, done)
+    assert needing_a_person(repo) == []
+    charter.cancel(repo.ledger, revision)
+    assert needing_a_person(repo) == [done]
+    charter.retry(repo.ledger, revision, note="Use a full sentence")
+    assert needing_a_person(repo) == []
+
+    run(repo, f"echo 'Good morning.' > greet.txt; {DONE}")
+    assert "Too informal" in requests_of(repo, revision)[0].prompt
+    assert "Use a full sentence" in repo.run("show", revision).stdout
+
+
+def test_the_reason_for_a_rejection_reaches_a_retry(repo, done):
+    charter.cancel(repo.ledger, done, reason="Too informal")
+    charter.retry(repo.ledger, done)
+
+    (request,) = charter.plan(repo.ledger, done)
+
+    assert "Too informal" in charter.get_request(repo.ledger, request.id).prompt
+
+
+def test_rejected_work_can_be_knowingly_kept(repo, done):
+    repo.run("cancel", done, "--keep")
+
+    assert needing_a_person(repo) == []
+    assert repo.git("show", "charter/landed:greet.txt")
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_reverted_work_needs_nobody(repo, done, by_hand):
+    if by_hand:
+        repo.git("branch", "-f", "charter/landed", "main")
+
+    charter.cancel(repo.ledger, done, revert=True)
+
+    assert needing_a_person(repo) == []
+    assert not repo.events("ledger.upgraded")
+    with pytest.raises(charter.CharterError, match="is reverted"):
+        charter.revise(repo.ledger, done, note="Again")
