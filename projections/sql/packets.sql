@@ -132,6 +132,9 @@ SELECT
     work.test_command,      -- Its test.
     work.verification_spec, -- Its other checks.
     work.protected,         -- More files that its agent must not change.
+    work.prove,             -- Its own setting for proofs, if it has one.
+    work.may_change,        -- Patterns of the tests that it is meant to change or remove.
+    work.hidden_blob,       -- Its hidden tests.
     work.timeout_minutes,   -- The limit on each attempt.
     work.context,           -- Files, directories, references and notes.
     work.expected_output,   -- The type and description of the deliverable.
@@ -144,6 +147,12 @@ SELECT
     verdict.output_files,   -- The files of the result.
     verdict.criteria_met,   -- Each criterion of the result: true, false, or null if nothing confirmed it.
     verdict.confirmed_by,   -- Who or what confirmed each criterion.
+    if(phase = 'DONE', verdict.proof, NULL)
+        AS proof,           -- `hidden_test`, `given_test`, `own_test` or `none`. Null until it is DONE.
+    if(phase = 'DONE', verdict.proof_reason, NULL)
+        AS proof_reason,    -- The same in words.
+    if(phase = 'DONE', verdict.proving_tests, NULL)
+        AS proving_tests,   -- The tests that fail without the change and pass with it.
     verdict.tree,           -- The git tree of the result.
     "commit",               -- The commit that landed or was published.
     published_branch,       -- The branch that is out for review and not yet merged.

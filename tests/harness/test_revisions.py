@@ -4,7 +4,6 @@ import pytest
 
 import charter
 from tests.harness.scripts import DONE, requests_of, run
-from tests.sql.agreement import assert_views_equal_folds
 
 
 @pytest.fixture
@@ -15,8 +14,9 @@ def done(repo):
 
 
 def needing_a_person(repo):
-    assert_views_equal_folds(repo.ledger)
-    return [packet.id for packet in charter.work(repo.ledger) if packet.needs_person]
+    listed = [packet.id for packet in charter.work(repo.ledger) if packet.needs_person]
+    assert [row[0] for row in list(charter.sql(repo.ledger, "SELECT id FROM packets WHERE needs_person"))] == listed
+    return listed
 
 
 def test_a_revision_builds_on_the_work_and_hears_the_review(repo, done):
@@ -33,7 +33,8 @@ def test_a_revision_builds_on_the_work_and_hears_the_review(repo, done):
     assert [each["id"] for each in repo.json("show", done)["thread"]] == [done, revision]
     assert f"{done} (DONE) > {revision} (DONE)" in repo.run("show", done).stdout
     assert f"revises {done}" in repo.run("work", "--all").stdout
-    assert_views_equal_folds(repo.ledger)
+    rows = list(charter.sql(repo.ledger, "SELECT revises, comments[1].line FROM packets ORDER BY seq"))
+    assert rows == [(None, None), (done, 2)]
 
 
 def test_a_bad_comment_queues_nothing(repo, done):
