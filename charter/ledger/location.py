@@ -119,6 +119,11 @@ def jobs_folder() -> Path:
     return folder.resolve() if os.access(folder, os.W_OK) else _temporary_jobs_folder()
 
 
+def trees_folder() -> Path:
+    """The trees of all jobs, of every ledger."""
+    return jobs_folder() / "trees"
+
+
 def _temporary_jobs_folder() -> Path:
     """For a read-only home, as when a project's tests run Charter inside a sandbox."""
     from tempfile import gettempdir

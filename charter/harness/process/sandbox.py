@@ -12,7 +12,7 @@ from pathlib import Path
 from charter.events.errors import CharterError
 from charter.events.packets import SandboxMode
 from charter.harness.process.site import Site
-from charter.ledger.location import Location, jobs_folder, state_folder
+from charter.ledger.location import Location, jobs_folder, state_folder, trees_folder
 from charter.ledger.masking import holds_secret
 
 # Root keeps what it needs to act as root on files, and to start a sandbox of its own. It cannot undo this one.
@@ -55,9 +55,16 @@ def sandbox_command(mode: SandboxMode, site: Site, location: Location, unreadabl
         writable = {}
     writable |= dict.fromkeys(_guarded(location), False)
     writable |= dict.fromkeys(filter(None, (site.folder, site.scratch, site.inbox)), True)
-    mounts = {path.resolve(): may_write for path, may_write in writable.items() if path.exists()}
-    for path in sorted(mounts):
-        words += ["--bind" if mounts[path] else "--ro-bind", str(path), str(path)]
+    if site.borrows_from:
+        writable[site.borrows_from] = False
+    mounts = {
+        real: ["--bind" if may_write else "--ro-bind", str(real), str(real)]
+        for path, may_write in writable.items()
+        if (real := path.resolve()).exists()
+    }
+    trees = str(trees_folder())
+    mounts[Path(trees)] = ["--tmpfs", trees]  # so it sees no tree but its own. Hidden tests lie in check trees.
+    words += [*(word for path in sorted(mounts) for word in mounts[path]), "--remount-ro", trees]
     for path in unreadable:
         words += ["--ro-bind", os.devnull, str(path)]
     return ["bwrap", *words, *_capabilities(), "--"]
@@ -78,7 +85,8 @@ def strict_environment(variables: Mapping[str, str], site: Site) -> dict[str, st
 def _guarded(location: Location) -> list[Path]:
     """The ledger, the user's repository with the git settings that Charter itself obeys, and all jobs' folders."""
     settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    git = [location.root / ".git", location.git_common_dir, Path.home() / ".gitconfig", settings / "git"]
+    users = Path(os.environ.get("GIT_CONFIG_GLOBAL") or Path.home() / ".gitconfig")
+    git = [location.root / ".git", location.git_common_dir, users if users.is_file() else None, settings / "git"]
     if location.git_common_dir and location.git_common_dir.name == ".git":
         git.append(location.git_common_dir.parent)  # the main checkout, for a run from a linked worktree
     return [location.directory, location.root, *filter(None, git), state_folder(), jobs_folder()]

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from charter.git.repository import Git
-from charter.ledger.location import jobs_folder
+from charter.ledger.location import trees_folder
 
 _AFTER_ROOT = r"(/[\w./@+-]*)?(?![\w.-])"
 
@@ -42,7 +42,7 @@ class CheckoutPaths:
         """
         if self.is_tracked(path):
             return path.relative_to(self.root)
-        if path.is_relative_to(self.tree) or not path.is_relative_to(trees := jobs_folder() / "trees"):
+        if path.is_relative_to(self.tree) or not path.is_relative_to(trees := trees_folder()):
             return None
         depth = len(self.tree.relative_to(trees).parts)
         below = Path(*path.relative_to(trees).parts[depth:])
@@ -73,8 +73,9 @@ class CheckoutPaths:
     def _aimed_path(self, text: str) -> str:
         if not text.startswith("/"):
             return text
-        path = Path(text) if Path(text).is_relative_to(self.root) else Path(os.path.realpath(text))
-        if not path.is_relative_to(self.root) or path.is_relative_to(self.tree):
+        inside = f"{self.root}/"  # plain strings, since every check asks about every folder on PATH
+        spelling = text if f"{text}/".startswith(inside) else os.path.realpath(text)
+        if not f"{spelling}/".startswith(inside) or (path := Path(spelling)).is_relative_to(self.tree):
             return text
         below = path.relative_to(self.root)
         return text if self._only_in_checkout(str(below)) else str(self.tree / below)

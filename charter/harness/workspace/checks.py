@@ -6,6 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from charter.events.requests import CheckRun
 from charter.events.work import Check, Work
 from charter.frameworks import Collector, Results, TestResult
@@ -179,9 +181,10 @@ def clean_place(
 ) -> CheckPlace:
     """The station's check tree, holding `tree` as a commit on `parent`. No agent has worked in it."""
     prepared = station.check_tree
-    prepared.prepare(tree, station.run.git.commit(tree, [parent] if parent else []), setup_from=setup_from)
+    prepared.prepare(tree, station.scratch_commit(tree, (parent,) if parent else ()), setup_from=setup_from)
     lent = loan.lay(prepared.folder) if loan else []
-    return CheckPlace(station, prepared.site("check"), prepared.git, [*prepared.links, *lent])
+    site = replace(prepared.site("check"), borrows_from=loan.source if loan else None)
+    return CheckPlace(station, site, prepared.git, [*prepared.links, *lent])
 
 
 def place_in_checkout(station: Station, checkout: Git) -> CheckPlace:

@@ -7,6 +7,7 @@ not be recorded. With `setup_inputs`, its trees stay warm for the next job.
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from charter.harness.context.run import Run
 from charter.harness.process.site import Role, Site
 from charter.harness.process.slots import take_slot
 from charter.harness.workspace.prepared_tree import PreparedTree
-from charter.ledger.location import Location, copy_id, jobs_folder
+from charter.ledger.location import Location, copy_id, trees_folder
 
 
 class StationFolder:
@@ -70,6 +71,7 @@ class Station:
         self.folder = folder
         self.guard = guard
         self._variables = variables
+        self.scratch_commit = cache(run.git.commit)  # the gates come back to the same few trees
         self.agent_tree = PreparedTree(run, folder.path / "agent", variables, guard)
         self.check_tree = PreparedTree(run, folder.path / "check", variables, guard)
         self.review_tree = PreparedTree(run, folder.path / "review", variables, guard)
@@ -100,4 +102,4 @@ def station_folders(location: Location) -> list[StationFolder]:
 
 
 def _stations_folder(location: Location) -> Path:
-    return jobs_folder() / "trees" / copy_id(location)
+    return trees_folder() / copy_id(location)
