@@ -18,7 +18,7 @@ from charter.events.catalog import blobs_named
 from charter.events.chain import BadLine, decode, hash_of, link
 from charter.events.envelope import NEWEST_FORMAT, PacketEvent
 from charter.events.errors import BadInput, UpgradeNeeded
-from charter.events.packets import PacketApproved, Phase
+from charter.events.packets import CheckedIn, PacketApproved, Phase, SandboxMode
 from charter.events.segments import Segments
 from charter.packets.views import title_of
 from charter.projections.fold import Fold
@@ -46,6 +46,8 @@ class CheckedReceipt(Struct, kw_only=True, frozen=True):
     signer: Signer | None
     signed_approvals: list[SignedApproval]
     later_events: int | None = None
+    checked_in: CheckedIn | None = None
+    sandbox: SandboxMode | None = None
 
 
 class ReceiptAudit(Struct, kw_only=True):
@@ -99,6 +101,8 @@ class ReceiptReader:
             redacted=[name for name, whole in self._held.items() if not whole],
             signer=signer,
             signed_approvals=self._approvals,
+            checked_in=packet.verdict.checked_in if packet.verdict else None,
+            sandbox=packet.verdict.sandbox if packet.verdict else None,
         )
 
     def _refusal(self, problem: str) -> BadEvidence:

@@ -9,7 +9,7 @@ from charter import BadInput, Packet, Request, RequestInFull, Result
 from charter.cli import output
 from charter.cli.options import At, Id, Limit, complete_ids, moment, rows
 from charter.cli.session import session
-from charter.presentation.labels import STYLES, age, dollars, local_time, place_of, reason_of, state_of
+from charter.presentation.labels import STYLES, age, dollars, local_time, place_of, reason_of, state_of, where_checked
 from charter.presentation.vocabulary import MAX_ATTEMPTS
 
 if TYPE_CHECKING:
@@ -126,6 +126,7 @@ def _print_result(result: Result) -> None:
             ("Summary", result.summary.strip()),
             ("Report", output.plain(_ending(result.result_text)) if result.result_text != result.summary else ""),
             ("Unverified", (result.unverified_reason, "yellow") if result.unverified_reason else ""),
+            ("Checked", where_checked(result.checked_in, result.sandbox)),
             ("Old spec", (", ".join(result.outdated_specs), "yellow") if result.outdated_specs else ""),
             ("Files", ", ".join(files[:20]) + (f" and {len(files) - 20} more" if files[20:] else "")),
             ("Criteria", "\n".join(criteria)),

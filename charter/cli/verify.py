@@ -9,6 +9,7 @@ from charter import Audit, ReceiptAudit
 from charter.cli import output
 from charter.cli.progress import log_progress
 from charter.cli.session import session
+from charter.presentation.labels import where_checked
 from charter.presentation.sentences import counted, describe, who
 
 if TYPE_CHECKING:
@@ -92,6 +93,7 @@ def _print_receipt_audit(audit: ReceiptAudit) -> None:
         [
             ("Receipt", _summary(receipt)),
             ("Asked", receipt.title),
+            ("Checked", where_checked(receipt.checked_in, receipt.sandbox)),
             ("Head", f"{receipt.ledger} at seq {receipt.seq}, {receipt.hash[:16]}"),
             ("Approvals", _approvals(receipt.signed_approvals)),
             ("Redacted", (counted(len(receipt.redacted), "blob"), "yellow") if receipt.redacted else ""),

@@ -13,6 +13,11 @@ STYLES = {
     "cancelled": "dim",
     "interrupted": "yellow",
 }
+PLACES = {
+    "clean_tree": "in a clean tree",
+    "checkout": "in the checkout",
+    "beside_ignored_files": "beside ignored files",
+}
 
 
 def state_of(packet: Packet) -> tuple[str, str | None]:
@@ -25,6 +30,13 @@ def done_state(*, verified: bool, recheck_holds: bool | None) -> tuple[str, str]
     """`verified` is what the verdict said. A recheck that failed stands beside it, and does not change it."""
     words, style = ("DONE, verified", "green") if verified else ("DONE, unverified", "yellow")
     return (f"{words}, recheck failed", "red") if recheck_holds is False else (words, style)
+
+
+def where_checked(checked_in: str | None, sandbox: str | None) -> str:
+    """Empty if no check ran, and for a verdict from before Charter recorded this."""
+    if checked_in is None:
+        return ""
+    return f"{PLACES[checked_in]}, " + ("with no sandbox" if sandbox in (None, "off") else f"sandboxed ({sandbox})")
 
 
 def is_as_added(packet: Packet) -> bool:

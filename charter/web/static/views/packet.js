@@ -9,6 +9,12 @@ import { commandList, mark, packetRow, panel, priority, statePill, toneOf } from
 import { link } from "../route.js";
 import { attempts } from "./attempts.js";
 
+const PLACES = {
+  clean_tree: "A clean tree",
+  checkout: "The checkout",
+  beside_ignored_files: "A tree with ignored files",
+};
+
 const RELATED = { after: "Comes after", dependants: "Comes before", parent: "Part of", children: "Children" };
 
 export const load = ({ id, params }) => get("packet", { ...params, id: id ?? "" });
@@ -109,6 +115,8 @@ function details({ card, packet, spending, checks, max_attempts }) {
     Cost: cost(spending),
     Expects: [expected.type, expected.description].filter(Boolean).join(": "),
     Checks: codes(checks.map((check) => check.command)),
+    "Checked in": PLACES[packet.result?.checked_in],
+    Sandbox: packet.result?.sandbox,
     Specs: specs(packet.specs),
     "Old spec": specs(card.outdated_specs),
     Files: codes([...context.files, ...context.directories]),
