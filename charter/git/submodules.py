@@ -1,7 +1,7 @@
 """Edits inside submodules, which a tree of the outer repository cannot hold."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from charter.git.repository import Git
@@ -36,23 +36,39 @@ def edited_submodules(git: Git, since: float) -> list[str]:
         if not (folder / ".git").exists():
             is_edited = folder.is_dir() and _any_changed(folder.rglob("*"), since)
         else:
-            inner = Git(folder / ".git", folder, git.env)
-            is_edited = _has_own_commit(inner, commit, since) or _any_changed(_uncommitted(inner, folder), since)
+            inner = _open_submodule(folder, git.env)
+            is_edited = (
+                _has_own_commit(inner, commit, since)
+                or _any_changed(_uncommitted(inner, folder), since)
+                or bool(edited_submodules(inner, since))
+            )
         if is_edited:
             edited.append(path)
     return edited
 
 
+def _open_submodule(folder: Path, env: Mapping[str, str]) -> Git:
+    """An agent can write its settings, and this git is outside the sandbox. So it runs no filter of theirs."""
+    inner = Git(folder / ".git", folder, {**env, "GIT_ALLOW_PROTOCOL": ""})
+    listed = inner.paths("config", "-z", "--list", "--name-only", "--show-scope")
+    own = [name for scope, name in zip(listed[::2], listed[1::2], strict=True) if scope in ("local", "worktree")]
+    filters = [name for name in own if name.startswith("filter.")]
+    inner.env["GIT_CONFIG_COUNT"] = str(len(filters))
+    for number, name in enumerate(filters):
+        inner.env |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": ""}
+    return inner
+
+
 def _has_own_commit(inner: Git, recorded: str | None, since: float) -> bool:
     """Moving to a commit that the submodule's remote has is an ordinary change of the pointer."""
     elsewhere = ["--remotes", recorded] if recorded else ["--remotes"]
-    return bool(
-        inner.text("rev-list", "-1", f"--max-age={int(since)}", "--ignore-missing", "HEAD", "--not", *elsewhere)
-    )
+    own = ("--ignore-missing", "HEAD", "--branches", "refs/stash")
+    return bool(inner.text("rev-list", "-1", f"--max-age={int(since)}", *own, "--not", *elsewhere))
 
 
 def _uncommitted(inner: Git, folder: Path) -> list[Path]:
-    entries = inner.paths("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+    options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty")
+    entries = inner.paths("--no-optional-locks", "status", *options)
     return [folder / entry[3:] for entry in entries if "__pycache__/" not in entry]
 
 

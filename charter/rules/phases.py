@@ -64,7 +64,9 @@ def interrupt(state: State, packet: PacketState, reason: str, *, crashed: bool =
         reason = f"{reason}, {crashes} times in a row"
         verdict = Verdict(status="failed", summary=reason)
         return _end(packet, request, "failed", "FAILED", reason, verdict=verdict, crashes=crashes)
-    keep = packet.keep or packet.phase == "VERIFYING" or (request is not None and packet.worked == request)
+    has_edits = request is not None and packet.worked == request
+    may_have_edits = packet.phase == "EXECUTING" and not packet.worked  # on a full disk, recovery records them later
+    keep = packet.keep or packet.phase == "VERIFYING" or has_edits or may_have_edits
     return _end(packet, request, "interrupted", "PENDING", reason, crashes=crashes if crashed else None, keep=keep)
 
 

@@ -122,7 +122,7 @@ def test_a_run_that_lapses_beside_its_rescuer_still_records_its_own_edits(team, 
     with ThreadPoolExecutor() as pool, closing(neighbour):
         running = pool.submit(work, team.first, f"echo 1 > draft; echo $$ > {tmp_path}/pid; exec sleep 100", packet)
         pids_in(tmp_path / "pid")
-        with team.first.ledger._turn:  # as if the process were frozen
+        with team.first.ledger._thread_lock:  # as if the process were frozen
             expire_leases(server, team)
             assert f"{packet}: its runner died, and its edits are kept" in recover_on(neighbour)
             neighbour.ledger.transact(lambda state: steering.cancel(state, state.packet(packet), "no rerun"))
@@ -141,7 +141,8 @@ def test_a_worker_that_is_beaten_checks_the_combined_tree(team, monkeypatch):
     before_first(monkeypatch, "land", push_first)
     assert work(team.first).ok and team.landed() == [packet]
     assert len(team.first.events("landing.abandoned")) == 1
-    assert team.first.events("check.ran")[-1]["tree"] == team.origin.git("rev-parse", f"{TARGET}^{{tree}}")
+    verdicts = [event for event in team.first.events("check.ran") if event.get("purpose", "verdict") == "verdict"]
+    assert verdicts[-1]["tree"] == team.origin.git("rev-parse", f"{TARGET}^{{tree}}")
     assert {"theirs", packet} <= set(team.origin.git("ls-tree", "--name-only", TARGET).split())
 
 
@@ -176,7 +177,8 @@ def test_a_push_that_wins_against_recovery_counts_once(team, server, monkeypatch
         return True
 
     monkeypatch.setattr(RemoteTarget, "land", race)
-    assert work(team.first).ok
+    work(team.first)  # which may notice, before it ends, that it has lost its lease
+    assert team.first.packet(packet).verified
     assert team.landed() == [packet] and len(team.first.events("landing.finished")) == 1
 
 

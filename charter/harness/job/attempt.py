@@ -1,5 +1,7 @@
 """One attempt: plan the request, run the agent, and record what it said and left."""
 
+import errno
+import os
 from collections.abc import Callable
 from typing import ClassVar
 
@@ -133,7 +135,8 @@ def _preserve(job: Job, workspace: Workspace, execution: Execution) -> None:
                 job.run.observer.warn(f"{job.packet_id}: {surprise}.")
             events.append(workspace.record(job.request_id, workspace.snapshot()))
     except GitError as error:
-        if not workspace.target:  # the next packet there would take these edits for the user's own
+        # The next packet in a checkout would take these edits for the user's own. On a full disk, all would fail.
+        if not workspace.target or any(os.strerror(each) in error.message for each in (errno.ENOSPC, errno.EDQUOT)):
             job.run.halt(error)
         raise
     finally:

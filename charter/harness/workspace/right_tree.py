@@ -48,10 +48,10 @@ def variables_for(
     """What the check needs in order to read `paths.tree`. `links` are the symbolic links in that tree."""
     named = list(_paths_in(command, cwd, environment))
     scripts = dict(_scripts(command, named, cwd))
+    _refuse_links(command, () if is_plain(command) else links, paths)
     _refuse_named_paths(command, named, scripts, paths)
     if is_plain(command):
         return {}
-    _refuse_links(command, links, paths)
     ignores_pythonpath = any(_IGNORES_PYTHONPATH.search(text) for text in (command, *scripts.values()))
     folders: dict[Path, Path] = {}
     for install in _installs(command, named, environment, paths):
