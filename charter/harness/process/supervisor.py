@@ -6,8 +6,8 @@ It writes the exit code to STATUS_FD, and exits with the last descendant. The fi
 descendants to read, in `ledger/descent.py`.
 """
 
+import _signal as signal  # type: ignore[import-not-found]  # `signal` loads enum, a third of this script's time
 import os
-import signal
 import sys
 
 PR_SET_CHILD_SUBREAPER = 36

@@ -61,7 +61,7 @@ class PreparedTree:
         self._home = home
         self._variables = variables
         self._guard = guard
-        self._made: Mapping[str, Stamp] = {}
+        self.made: Mapping[str, Stamp] = {}  # by setup
         self._listing = Listing()
         self.folder = home / "files" / (run.ledger.root.name.replace(" ", "-") or "project")
         self.scratch = home / "scratch"
@@ -74,7 +74,7 @@ class PreparedTree:
     @property
     def links(self) -> list[Path]:
         """The symbolic links in it: recorded, or made by setup."""
-        made = [path for path, stamp in self._made.items() if stat.S_ISLNK(stamp[0])]
+        made = [path for path, stamp in self.made.items() if stat.S_ISLNK(stamp[0])]
         return [self.folder / path for path in (*self._listing.links, *made)]
 
     def prepare(self, tree: str, head: str, *, setup_from: str | None = None, with_setup: bool = True) -> Git:
@@ -89,7 +89,7 @@ class PreparedTree:
             preparation = self._build(command, source, sources, head, key)
             if command or source != tree:  # setup may have changed recorded files
                 self._reset(tree, preparation)
-        self._made = preparation.made
+        self.made = preparation.made
         return self.write_repository(head)
 
     def show(self, tree: str, head: str) -> Git:
