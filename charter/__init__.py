@@ -44,6 +44,7 @@ _NAMES = {
     "charter.harness.run.session": "run",
     "charter.harness.run.steering": "Cancelled approve cancel retry",
     "charter.harness.run.summary": "RunSummary",
+    "charter.harness.upkeep.collection": "Collection Leftover gc",
     "charter.importers.importing": "ImportReport import_tasks",
     "charter.ledger.core": "Ledger open",
     "charter.ledger.facts": "has_ledger ledger_facts",

@@ -33,6 +33,7 @@ from charter.harness.run.routing import Route, invoke, route
 from charter.harness.run.session import run
 from charter.harness.run.steering import Cancelled, approve, cancel, retry
 from charter.harness.run.summary import RunSummary
+from charter.harness.upkeep.collection import Collection, Leftover, gc
 from charter.importers.importing import ImportReport, import_tasks
 from charter.ledger.core import Ledger
 from charter.ledger.core import open_ledger as open
@@ -71,6 +72,7 @@ __all__ = [
     "CharterError",
     "Check",
     "Checkpoint",
+    "Collection",
     "Comment",
     "Context",
     "Detection",
@@ -82,6 +84,7 @@ __all__ = [
     "Judgement",
     "Ledger",
     "LedgerDamaged",
+    "Leftover",
     "NothingReady",
     "Observer",
     "Packet",
@@ -134,6 +137,7 @@ __all__ = [
     "export_parquet",
     "follow_events",
     "follow_output",
+    "gc",
     "get_packet",
     "get_request",
     "has_ledger",

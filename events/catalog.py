@@ -1,6 +1,7 @@
 """Every event type that this version can read."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import get_args
 
 from msgspec import Struct, StructMeta
@@ -13,6 +14,7 @@ AnyEvent = (
     | ledger.LedgerUpgraded
     | ledger.LossAccepted
     | ledger.BlobsRedacted
+    | ledger.GarbageCollected
     | ledger.RunStarted
     | ledger.BaseChecked
     | ledger.RunnerPaused
@@ -72,3 +74,14 @@ def blobs_named(value: Struct) -> Iterator[str]:
         elif isinstance(field, tuple) and isinstance(field[0], Struct):
             for item in field:
                 yield from blobs_named(item)
+
+
+def trees_named(event: Event) -> Iterator[str]:
+    """The git trees that an event names: every field called `tree` or ending in `_tree`, also in its verdict."""
+    for holder in filter(None, [event, getattr(event, "verdict", None)]):
+        yield from filter(None, (getattr(holder, name) for name in _tree_fields(holder.__struct_fields__)))
+
+
+@cache
+def _tree_fields(names: tuple[str, ...]) -> list[str]:
+    return [name for name in names if name == "tree" or name.endswith("_tree")]

@@ -1,6 +1,6 @@
 """Events about the ledger itself, and about runs, which span packets."""
 
-from charter.events.envelope import Event
+from charter.events.envelope import Event, Record
 from charter.events.requests import CheckRun
 
 
@@ -30,6 +30,25 @@ class BlobsRedacted(Event, tag="blob.redacted", kw_only=True):
 
     blobs: tuple[str, ...]
     reason: str
+
+
+class DroppedRef(Record, kw_only=True, frozen=True):
+    """A ref that pointed to `commit`, here or on a git remote. If it was `archived`, that commit is still kept."""
+
+    name: str
+    commit: str
+    remote: str | None = None
+    archived: bool = False
+
+
+class GarbageCollected(Event, tag="garbage.collected", kw_only=True):
+    """`gc` was about to delete these refs, and to give up these trees, which only the named packets recorded."""
+
+    since_format = 2
+
+    dropped_refs: tuple[DroppedRef, ...] = ()
+    dropped_trees: tuple[str, ...] = ()
+    named_packets: tuple[str, ...] = ()
 
 
 class RunStarted(Event, tag="run.started", kw_only=True):

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from charter.audit.sentences import counted
+from charter.events.catalog import trees_named
+from charter.events.ledger import GarbageCollected
 from charter.events.packets import PacketApproved
-from charter.events.requests import TreeRecorded
 from charter.events.segments import Command
 from charter.git.objects import resolved
 from charter.git.repository import TREES_REPOSITORY, GitError, open_git
@@ -17,15 +18,19 @@ class Gaps:
     def __init__(self) -> None:
         self._unsigned: list[int] = []
         self._trees: dict[str, None] = {}
+        self._dropped: set[str] = set()
 
     def see(self, command: Command) -> None:
         for event in command.events:
-            if type(event) is TreeRecorded:
-                self._trees[event.base_tree] = self._trees[event.tree] = None
+            self._trees.update(dict.fromkeys(trees_named(event)))
+            if type(event) is GarbageCollected:
+                self._dropped.update(event.dropped_trees)
             elif type(event) is PacketApproved and not event.signature:
                 self._unsigned.append(event.seq)
 
-    def sentences(self, location: Location, facts: LedgerState, anchored_seq: int, last_seq: int) -> list[str]:
+    def sentences(
+        self, missing_trees: Sequence[str], facts: LedgerState, anchored_seq: int, last_seq: int
+    ) -> list[str]:
         """Call it once the whole log has been seen."""
         found = []
         if anchored_seq < last_seq:
@@ -35,12 +40,13 @@ class Gaps:
         if facts.redactions:
             found.append(f"Blobs were removed at {_seqs([each.seq for each in facts.redactions])}.")
         found += unsigned_approvals(self._unsigned)
-        if missing := self._missing_trees(location):
-            names = some_names([tree[:12] for tree in missing])
-            found.append(f"git lacks {counted(len(missing), 'recorded tree')}: {names}.")
+        if lost := [tree[:12] for tree in missing_trees if tree not in self._dropped]:
+            found.append(f"git lacks {counted(len(lost), 'recorded tree')}: {some_names(lost)}.")
+        if dropped := [tree[:12] for tree in missing_trees if tree in self._dropped]:
+            found.append(f"`gc` dropped {counted(len(dropped), 'recorded tree')}: {some_names(dropped)}.")
         return found
 
-    def _missing_trees(self, location: Location) -> list[str]:
+    def missing_trees(self, location: Location) -> list[str]:
         has_repository = location.git_dir or (location.directory / TREES_REPOSITORY / "HEAD").exists()
         try:
             present = resolved(open_git(location), self._trees) if has_repository and self._trees else {}

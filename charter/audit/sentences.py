@@ -127,6 +127,10 @@ def _of_ledger(event: Event) -> str | None:
         case lg.BlobsRedacted(blobs=blobs):
             names = ", ".join(name[:12] for name in blobs[:5]) + (", ..." if blobs[5:] else "")
             return _because(f"removed {counted(len(blobs), 'blob')} ({names})", event.reason)
+        case lg.GarbageCollected(dropped_refs=refs):
+            archived, packets = sum(each.archived for each in refs), ", ".join(event.named_packets)
+            work = f", with {counted(len(event.dropped_trees), 'tree')} of {packets}" if packets else ""
+            return f"archived {counted(archived, 'ref')} and dropped {len(refs) - archived:,}{work}"
         case lg.RunStarted():
             return f"{event.run} began with {counted(event.jobs, 'job')}, Charter {event.version}"
         case lg.BaseChecked():

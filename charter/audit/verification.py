@@ -59,6 +59,7 @@ class Audit(Struct, kw_only=True):
     notes: list[str]
     not_proved: list[str]
     gaps: list[str] = []
+    missing_trees: list[str] = []  # every tree that an event names and this repository lacks
 
 
 def verify(
@@ -104,7 +105,8 @@ def verify(
         notes.append(f"Redacted, but in the store again: {', '.join(name[:12] for name in lingering)}.")
     signed = [anchor.signer for anchor in holding if anchor.signer] + [each.signer for each in approvals]
     notes += anchors.notes
-    missing = gaps.sentences(ledger.location, facts, holding[-1].seq if holding else 0, end.seq) + notes
+    missing_trees = gaps.missing_trees(ledger.location)
+    missing = gaps.sentences(missing_trees, facts, holding[-1].seq if holding else 0, end.seq) + notes
     limits = _not_proved(end, holding[-1] if holding else None, unknown_keys=bool(signed) and not signers)
     return Audit(
         ok=not (strict and missing),
@@ -123,6 +125,7 @@ def verify(
         notes=notes,
         not_proved=limits + time_caveat(signers),
         gaps=missing,
+        missing_trees=missing_trees,
     )
 
 

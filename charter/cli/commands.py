@@ -42,6 +42,7 @@ GROUPS: dict[str, dict[str, Entry]] = {
         "board": ("board:board", "Open the web board", "board --port 8377"),
         "remote": ("", "Share the ledger through PostgreSQL", "remote set postgresql://db/charter"),
         "doctor": ("doctor:doctor", "Find and mend set-up problems", "doctor"),
+        "gc": ("gc:gc", "Remove what finished work no longer needs", "gc"),
         "demo": ("demo:demo", "Watch a whole run in a scratch folder", "demo"),
     },
 }

@@ -7,18 +7,20 @@ from hashlib import file_digest
 from itertools import takewhile
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import DecodeError, Struct, json
 
 from charter.events import disk
 from charter.events.catalog import blobs_named
 from charter.events.errors import BadInput, CharterError, LedgerDamaged
 from charter.events.log import FileLog
 from charter.events.segments import START, Command, Position
+from charter.git.kept import refs_under, trees_under
 from charter.git.repository import TREES_REF, TREES_REPOSITORY, Git, open_git
 from charter.ledger.core import Ledger
 from charter.ledger.location import Location
 from charter.ledger.synced import synced_position
 
+TREES_LIST = "trees.json"
 TREES_BUNDLE = "trees.bundle"
 MISSING_FILE = "missing-blobs"  # those that the ledger could not give, which each later backup tries again
 BATCH_BYTES = 8 << 20
@@ -165,19 +167,19 @@ def _bundle_trees(location: Location, bundle: Path) -> int:
     git = open_git(location)
     if location.git_dir is None:
         take_in_bundle(location)
-    recorded = set(git.text("for-each-ref", "--format=%(refname)", TREES_REF).split())
-    bundled = _refs_in(bundle)
+    refs = refs_under(git, TREES_REF)
+    recorded, bundled = trees_under(git, refs), _trees_in(bundle)
     if recorded <= bundled:
         return len(bundled)
     partial = bundle.with_name(f".{TREES_BUNDLE}.partial")
     try:
-        _write_bundle(git, recorded, partial)
+        _write_bundle(git, set(refs), partial)
         if bundled - recorded:  # the repository has lost trees, so the old bundle may be their last copy
             with bundle.open("rb") as file:
                 name = f"trees-{file_digest(file, 'sha256').hexdigest()[:12]}.bundle"
             disk.rename(bundle, bundle.with_name(name))
         disk.rename(partial, bundle)
-        disk.sync_directory(bundle.parent)
+        _list_trees(bundle, recorded)
     finally:
         partial.unlink(missing_ok=True)
     return len(recorded)
@@ -185,9 +187,9 @@ def _bundle_trees(location: Location, bundle: Path) -> int:
 
 def take_in_bundle(location: Location) -> None:
     """A restored backup has its trees in a bundle, where git does not look for them."""
-    if bundled := _refs_in(bundle := location.directory / TREES_BUNDLE):
+    if bundled := _trees_in(bundle := location.directory / TREES_BUNDLE):
         git = open_git(location)
-        if not bundled <= set(git.text("for-each-ref", "--format=%(refname)", TREES_REF).split()):
+        if not bundled <= trees_under(git, refs_under(git, TREES_REF)):
             git.run("fetch", "--quiet", bundle, "refs/charter/*:refs/charter/*")
 
 
@@ -199,10 +201,29 @@ def _write_bundle(git: Git, refs: set[str], path: Path) -> None:
 
 def _copy_bundle(source: Path, bundle: Path) -> int:
     """For a backup of a backup, which has a bundle and no repository."""
-    if not _refs_in(source) <= _refs_in(bundle):
+    if not (trees := _trees_in(source)) <= _trees_in(bundle):
         with source.open("rb") as file:
             disk.write_file(bundle, iter(lambda: file.read(1 << 20), b""))
-    return len(_refs_in(bundle))
+        _list_trees(bundle, trees)
+    return len(_trees_in(bundle))
+
+
+def _list_trees(bundle: Path, trees: set[str]) -> None:
+    """A bundle's header names only the archive that a tree is in, so a list of the trees stands beside it."""
+    disk.write_file(
+        bundle.with_name(TREES_LIST), [json.encode({"refs": sorted(_refs_in(bundle)), "trees": sorted(trees)})]
+    )
+    disk.sync_directory(bundle.parent)
+
+
+def _trees_in(bundle: Path) -> set[str]:
+    """Without a list that fits the bundle, an archive counts as one tree that no repository has."""
+    refs = _refs_in(bundle)
+    with suppress(OSError, DecodeError, KeyError):
+        listed = json.decode(bundle.with_name(TREES_LIST).read_bytes(), type=dict[str, set[str]])
+        if listed["refs"] == refs:
+            return listed["trees"]
+    return {name.removeprefix(f"{TREES_REF}/") for name in refs}
 
 
 def _refs_in(bundle: Path) -> set[str]:

@@ -14,6 +14,7 @@ from charter.ledger.location import Location
 from charter.rules.names import printable
 
 TREES_REF = "refs/charter/trees"
+COMMITS_REF = "refs/charter/commits"
 TREES_REPOSITORY = "trees.git"  # inside the ledger, for a project that is not in git
 
 # A hook, or a caller that is itself a hook, must not redirect these commands.
@@ -175,12 +176,14 @@ class Git:
         """A commit for Charter's own use, which is never signed."""
         return self._commit(tree, parents, message, "--no-gpg-sign")
 
-    def lasting_commit(self, tree: str, parents: Sequence[str], message: str) -> str:
-        """A commit for the user's history, signed if `git commit` would sign it."""
+    def lasting_commit(
+        self, tree: str, parents: Sequence[str], message: str, author: Mapping[str, str] | None = None
+    ) -> str:
+        """A commit for the user's history, signed if `git commit` would sign it. `author` has git's variables."""
         if not self.is_on("commit.gpgSign"):
-            return self.commit(tree, parents, message)
+            return self._commit(tree, parents, message, "--no-gpg-sign", author)
         try:
-            return self._commit(tree, parents, message, "--gpg-sign")
+            return self._commit(tree, parents, message, "--gpg-sign", author)
         except GitError as error:
             raise SigningFailed(
                 f"commit.gpgSign is on, but a commit cannot be signed: {error.message}",
@@ -191,16 +194,21 @@ class Git:
         if self.is_on("commit.gpgSign"):
             self.lasting_commit(self.text("mktree"), (), "Charter's trial of signing")
 
-    def _commit(self, tree: str, parents: Sequence[str], message: str, signing: str) -> str:
+    def _commit(
+        self, tree: str, parents: Sequence[str], message: str, signing: str, author: Mapping[str, str] | None = None
+    ) -> str:
         options = [word for parent in parents for word in ("-p", parent)]
         text = message.replace("\0", "").encode(errors="replace") + b"\n"
-        return self.text("commit-tree", signing, *options, tree, stdin=text, env=self._identity)
+        return self.text("commit-tree", signing, *options, tree, stdin=text, env={**self._identity, **(author or {})})
 
     def keep(self, *trees: str) -> None:
         """Keep trees reachable, so that `git gc` leaves them."""
         new = {tree for tree in trees if not (self.common_dir / TREES_REF / tree).exists()}
         if updates := "".join(f"update {TREES_REF}/{tree} {tree}\n" for tree in new):
             self.run("update-ref", "--stdin", stdin=updates.encode())
+
+    def keep_commit(self, commit: str) -> None:
+        self.run("update-ref", f"{COMMITS_REF}/{commit}", commit)
 
     def changes(self, before: str, after: str, *, matching: str | None = None) -> list[Change]:
         """With `matching`, only those that add or remove a line with that pattern."""

@@ -2,13 +2,14 @@
 
 import shlex
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 
 from charter.events import disk
 from charter.events.errors import BadInput, CharterError
 from charter.git.fast_forward import MOVED_BY, fast_forward, finish_fast_forward
 from charter.git.repository import Git, complaint
+from charter.git.rewrites import Commit, former_tips, unreached
 from charter.git.worktrees import checkout_of, is_being_rebased
 
 
@@ -52,10 +53,37 @@ class Target:
     def merge_command(self) -> str:
         return f"git merge {shlex.quote(self.branch)}"
 
-    def strays(self, base: str) -> list[str]:
-        """Commits that merging this branch would bring, and that no packet made: those of an earlier base."""
-        options = ("--no-merges", "--invert-grep", "--grep=^Charter-Packet: ", "--format=%h %s", "--no-show-signature")
-        return self.git.text("log", *options, "--end-of-options", f"{base}..{self.tip()}", "--").splitlines()
+    def is_own(self) -> bool:
+        """Whether only Charter has ever moved it, and nobody has pushed it or has it checked out."""
+        moves = self.git.text(
+            "log", "--walk-reflogs", "--no-show-signature", "--format=%gs", self.ref, "--"
+        ).splitlines()
+        is_charters = bool(moves) and all(each.partition(":")[0] == MOVED_BY for each in moves)
+        pushed = self.git.text("for-each-ref", f"refs/remotes/*/{self.branch}")
+        is_pushed = pushed or self.git.setting(f"branch.{self.branch}.remote")
+        return is_charters and not is_pushed and not checkout_of(self.git, self.branch)
+
+    def rewritten_away(self, earlier: Collection[Commit], base: str) -> set[str]:
+        """Those of an earlier base's commits that the user has given up, and not just left on another branch."""
+        names = {each.id for each in earlier}
+        gone = names - unreached(self.git, names, former_tips(self.git, base))
+        if self.is_own():
+            others = ("--exclude=charter/*", f"--exclude={self.branch}", "--branches", "--tags", "--remotes")
+            gone |= unreached(self.git, names, self.git.text("rev-parse", *others).split())
+        return gone
+
+    def has_accounted_for(self, commit: str) -> bool:
+        """Whether the commit left this branch only by a rebuild, which keeps all work that the base lacks."""
+        return (
+            self.is_own()
+            and bool(self.git.resolve(commit))
+            and not unreached(self.git, [commit], former_tips(self.git, self.ref))
+        )
+
+    def rebuild(self, old: str, new: str) -> bool:
+        """`advance`, to a commit that need not descend from `old`. Only for a branch that `is_own`."""
+        self.git.keep_commit(old)
+        return self.advance(old, new)
 
     def may_follow(self, base: str) -> bool:
         """Whether a watcher should take in `base` again, as it is now."""
@@ -78,7 +106,7 @@ class Target:
             done = fast_forward(checkout, old, new)
             hint = f"It is checked out in {checkout.work_tree}. Commit or move those edits."
         else:
-            done = self.git.run("update-ref", "-m", MOVED_BY, self.ref, new, old or "", ok=None)
+            done = self.git.run("update-ref", "--create-reflog", "-m", MOVED_BY, self.ref, new, old or "", ok=None)
             is_taken = self.branch.startswith("charter/") and done.returncode and self.git.resolve("refs/heads/charter")
             hint = "Rename the branch `charter`: git cannot have it beside charter/*." if is_taken else "Mend that."
         if done.returncode and self.find_tip() == old:
@@ -114,7 +142,7 @@ class Target:
         if conflicts:
             raise Unmovable(
                 f"The base conflicts with {self.branch} in {', '.join(conflicts[:10])}.",
-                f"Run `{self.merge_command()}` and resolve it, or delete that branch if you have all of its work.",
+                f"Run `{self.merge_command()}` and resolve it.",
             )
         return self.git.lasting_commit(tree, [tip, commit], f"Merge {commit[:12]} into {self.branch}")
 

@@ -351,9 +351,9 @@ def request_view(ledger: Ledger, request: RequestState) -> Request:
         checks=request.checks,
         tree=request.recorded.tree if request.recorded else None,
         branch=request.workspace.branch if request.workspace else None,
-        created_at=planned.ts,
-        started_at=started.ts if started else None,
-        ended_at=request.closed.ts if request.closed else None,
+        created_at=planned.happened_at,
+        started_at=started.happened_at if started else None,
+        ended_at=request.closed.happened_at if request.closed else None,
     )
 
 

@@ -6,8 +6,8 @@ WITH folded AS NOT MATERIALIZED (
     SELECT
         packet AS id,
         min(seq) FILTER (type = 'packet.created') AS seq,
-        min(coalesce(created_at, ts)) FILTER (type = 'packet.created') AS created_at,
-        max(ts) FILTER (type <> 'spec.planned') AS updated_at,
+        min(coalesce(created_at, clock_at, ts)) FILTER (type = 'packet.created') AS created_at,
+        arg_max(coalesce(clock_at, ts), seq) FILTER (type <> 'spec.planned') AS updated_at,
         any_value(invoked_by) AS invoked_by,
         any_value(key) AS key,
         any_value(source) AS source,
@@ -26,7 +26,8 @@ WITH folded AS NOT MATERIALIZED (
         arg_max(coalesce(reason, 'created'), seq) FILTER (phase IS NOT NULL) AS reason,
         arg_max_null(cause, seq) FILTER (phase IS NOT NULL) AS cause,
         arg_max(fix_iteration, seq) AS fixes,
-        max(ts) FILTER (phase = 'DONE' AND type = 'packet.phase_changed') AS last_done_at,
+        arg_max(coalesce(clock_at, ts), seq) FILTER (phase = 'DONE' AND type = 'packet.phase_changed')
+            AS last_done_at,
         max(seq) FILTER (phase IS NOT NULL) AS phase_seq,
         max(seq) FILTER (type = 'packet.retried') AS retried_seq,
         arg_max(phase, seq) FILTER (phase <> 'CANCELLED') AS phase_before_cancel,

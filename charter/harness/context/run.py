@@ -35,6 +35,7 @@ class Run:
         self.interrupted = False
         self.halted: CharterError | None = None  # why no further attempt may start
         self.warnings: list[str] = []
+        self.base_failures: dict[tuple[object, ...], str | None] = {}  # the failing command, by tree and checks
         self.life = ExitStack()
         self._draw_id()
 
@@ -72,10 +73,10 @@ class Run:
         log = self.ledger.log
         if log.remote is None:
             return Target(self.git, branch, self._wait)
-        from charter.git.remote_target import RemoteTarget
+        from charter.git.team_target import TeamTarget
 
         remote = self.ledger.config.worktree.remote
-        return RemoteTarget(self.git, branch, remote, lambda: log.turn(self.id, branch), self.guard)
+        return TeamTarget(self.git, branch, remote, lambda: log.turn(self.id, branch), self.guard)
 
     def _wait(self, why: str) -> None:
         self.warn_once(why)

@@ -9,8 +9,11 @@ from charter.git.worktrees import branch_of
 from charter.harness.context.run import Run
 from charter.harness.landing import publish
 from charter.harness.run import claims, preflight
+from charter.harness.run.base import finish_repairs, take_in_base
+from charter.harness.run.dependencies import is_in, landing_of, restore_dependencies
 from charter.harness.run.salvage import require_recorded_checkout
 from charter.harness.workspace.checkout import last_work
+from charter.harness.workspace.repair import source_of
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
 from charter.rules.names import printable, some_names
@@ -32,6 +35,8 @@ class Placement:
         self._possible = run.ledger.location.git_dir is not None and run.git.resolve(base or "HEAD") is not None
         self.in_worktrees = False
         self.target: Target | None = None
+        self.waiting: set[str] = set()  # packets whose dependencies the target has lost
+        self._taken_in_at = 0  # the seq
         if self._wanted and run.ledger.location.git_dir is None:
             raise BadInput("Worktrees need a git repository.", "Run `git init` and commit, or use --in-place.")
 
@@ -85,15 +90,18 @@ class Placement:
         return None
 
     def _needs_worktree(self, packet: PacketState) -> bool:
-        """It is to be published, or it builds on landed work that the checkout does not have."""
+        """It is a repair, or is to be published, or it builds on landed work that the checkout does not have."""
         ledger, git = self._run.ledger, self._run.git
         children = ledger.read(lambda state: list(map(state.packet, state.children(packet.id)))) if packet.split else []
-        commits = [each.commit for each in (*self._foundations(packet), *children)]
-        tip = git.resolve(f"refs/heads/{ledger.config.worktree.target}") if any(commits) else None
-        # With a shared ledger the target is on the git remote, and this host may not have fetched it yet.
-        landed = [each for each in commits if each and (ledger.log.remote or (tip and git.is_ancestor(each, tip)))]
-        behind = any(not git.is_ancestor(each, "HEAD") for each in landed)
-        return self._possible and bool(behind or packet.work.expected_output.type == "pr")
+        landed = list(filter(None, (landing_of(self._run, each) for each in (*self._foundations(packet), *children))))
+        branch = ledger.config.worktree.target
+        tip = git.resolve(f"refs/heads/{branch}") if landed else None
+        behind = self._possible and any(
+            (ledger.log.remote or each.target == branch or (tip and git.is_ancestor(each.commit, tip)))
+            and not is_in(self._run, each, "HEAD")
+            for each in landed
+        )
+        return self._possible and bool(behind or source_of(packet) or packet.work.expected_output.type == "pr")
 
     def _open_target(self) -> Target:
         if self.target is None:
@@ -106,19 +114,35 @@ class Placement:
 
     def take_in_base(self) -> None:
         if self.target and self.target.may_follow(self._following):
+            before = self.target.find_tip() if self.waiting else None
             self._take_in(self.target)
+            if self.waiting and self.target.tip() != before:
+                self.waiting.clear()
 
     def _take_in(self, target: Target) -> None:
         if self._into and not self._base and target.find_tip() is None:
             start = upstream_of(self._run.git, self._into) or self._following
             self._run.observer.notice(f"Creating the branch {self._into} from {start.split('/', 2)[-1]}.")
             target.take_in(start)
-        target.take_in(self._following, only_if_new=bool(self._into and not self._base))
-        if not (self._into or self._run.ledger.log.remote) and (strays := target.strays(self._following)):
+        if self._into and not self._base:
+            target.take_in(self._following, only_if_new=True)
+        else:
+            take_in_base(self._run, target, self._following)
+        self._taken_in_at = self._run.ledger.position().seq
+
+    def finish_repairs(self) -> None:
+        if self.target:
+            finish_repairs(self._run, self.target)
+
+    def has_dependencies(self, packet: PacketState, target: Target) -> bool:
+        """Whether the target has the work that this packet is after, if need be by putting that back."""
+        if why := restore_dependencies(self._run, target, packet, self._taken_in_at):
+            self.waiting.add(packet.id)
             self._run.warn_once(
-                f"{target.branch} also holds commits from an earlier base, and merging it brings them: "
-                f"{some_names(strays)}. To start it afresh, save what you need and run `git branch -D {target.branch}`."
+                f"{packet.id} waits: {why}. Bring that work into your base, or take it out of this packet's "
+                "--after with `charter edit`."
             )
+        return not why
 
     def _take_checkout(self) -> None:
         if not self._has_checkout:

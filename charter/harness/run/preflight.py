@@ -12,6 +12,7 @@ from charter.git.repository import Git
 from charter.git.snapshots import snapshot
 from charter.git.target import Target
 from charter.harness.context.run import ACTOR, Run
+from charter.harness.run.base_checks import is_known_green
 from charter.harness.workspace.check_results import MAX_NAMED_TESTS, KnownRun, Tested
 from charter.harness.workspace.checks import CheckPlace, PlannedCheck, checks_for, clean_place, place_in_checkout
 from charter.harness.workspace.red_tests import RedTests, find_red_tests
@@ -26,8 +27,10 @@ def require_green_base(run: Run, target: Target | None) -> None:
     ledger = run.ledger
     if not (checks := [each for each in checks_for(None, ledger.config.checks) if each.check.required]):
         return
-    run.observer.notice("Running the project's checks on the base.")
     tree = run.git.tree_of(target.tip()) if target else snapshot(run.git)
+    if target and is_known_green(run, tree):
+        return
+    run.observer.notice("Running the project's checks on the base.")
     with open_station(run, run.guard) as station:
         is_clean = target or ledger.config.worktree.setup
         place = clean_place(station, tree) if is_clean else place_in_checkout(station, run.git)

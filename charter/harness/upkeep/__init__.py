@@ -1,0 +1,1 @@
+"""`charter gc`: clearing away what finished work no longer needs."""

@@ -1,0 +1,110 @@
+"""Which refs go, which are put in an archive, and which stay. This changes nothing.
+
+| Thing                                 | Of finished work | Of a packet that was named | Of any other |
+| ------------------------------------- | ---------------- | -------------------------- | ------------ |
+| a recorded tree                       | archived         | dropped, if no other's too | archived     |
+| a packet's branch                     | dropped          | dropped                    | stays        |
+| an agent's own branches and stash     | archived         | dropped                    | stays        |
+| a commit shared on the git remote     | archived there   | dropped, if no other's too | stays        |
+| a landing's outcome on the git remote | dropped, once it is in the log and fences nobody out         |
+"""
+
+from collections.abc import Callable, Collection
+from datetime import timedelta
+
+from msgspec import Struct
+
+from charter.events.envelope import seconds_between, timestamp
+from charter.git import kept
+from charter.git.kept import Refs
+from charter.git.remote_target import LANDINGS_REF, SHARED_REF
+from charter.git.repository import COMMITS_REF, TREES_REF, Git
+from charter.git.team_target import SHARED_ARCHIVE
+from charter.git.worktrees import checkout_of, is_being_rebased
+from charter.harness.upkeep.history import History
+from charter.harness.workspace.worktree import SIDE_WORK_REF
+
+LONGEST_STALL = timedelta(days=30)  # after which a worker that never said goodbye is taken for dead
+
+
+class Sorting(Struct):
+    """The refs of one repository."""
+
+    drop: dict[str, str] = {}
+    archive: dict[str, str] = {}
+    stay: dict[str, str] = {}  # why, for each
+
+
+def sort_local_refs(git: Git, history: History, named: Collection[str]) -> Sorting:
+    """All but those of trees."""
+    found = Sorting()
+    for name, commit in kept.refs_under(git, "refs/heads/charter").items():
+        branch = name.removeprefix("refs/heads/")
+        if (packet := history.branches.get(branch)) is None:
+            continue
+        if packet not in named and not history.is_finished(packet):
+            found.stay[name] = _unlanded(history, packet)
+        elif packet not in history.users.get(commit, ()):
+            found.stay[name] = "it has a commit that Charter did not record"
+        elif checkout_of(git, branch) or is_being_rebased(git, branch):
+            found.stay[name] = "it is checked out"
+        elif commit in history.published and packet not in named:  # a revert needs that very commit
+            found.archive[name] = commit
+        else:
+            found.drop[name] = commit
+    for name, commit in kept.refs_under(git, SIDE_WORK_REF).items():
+        if packet := history.requests.get(name.removeprefix(f"{SIDE_WORK_REF}/").partition("/")[0]):
+            _sort(found, name, commit, {packet}, history, named)
+    _sort_shared(found, kept.refs_under(git, SHARED_REF), history, named)
+    found.archive |= kept.refs_under(git, COMMITS_REF, LANDINGS_REF)
+    found.archive.pop(kept.COMMIT_ARCHIVE, None)
+    return found
+
+
+def sort_remote_refs(
+    refs: Refs, history: History, named: Collection[str], tip_of: Callable[[str], str | None]
+) -> Sorting:
+    """Refs that this ledger knows nothing of may be another's, and are left alone."""
+    found = Sorting()
+    _sort_shared(found, refs, history, named)
+    for name, outcome in refs.items():
+        if (intent := history.landings.get(name.removeprefix(f"{LANDINGS_REF}/"))) is None:
+            continue
+        is_stale = seconds_between(intent.happened_at, timestamp()) > LONGEST_STALL.total_seconds()
+        has_stopped = intent.run in history.ended_runs or is_stale
+        if history.packets[intent.packet].landing:
+            found.stay[name] = f"{intent.packet} is landing"
+        elif outcome == intent.commit or (has_stopped and tip_of(intent.target) != intent.old_commit):
+            found.drop[name] = outcome
+        else:
+            found.stay[name] = f"it fences out {intent.run}, which may still live"
+    return found
+
+
+def trees_to_drop(git: Git, history: History, named: Collection[str]) -> list[str]:
+    """A tree that no event names is not dropped: it may be another ledger's, or about to be recorded."""
+    theirs = {tree for tree in history.trees if history.users[tree].issubset(named)}
+    return sorted(theirs & kept.trees_under(git, kept.refs_under(git, TREES_REF))) if theirs else []
+
+
+def _sort_shared(found: Sorting, refs: Refs, history: History, named: Collection[str]) -> None:
+    for name, commit in refs.items():
+        if name != SHARED_ARCHIVE and (users := history.users.get(name.removeprefix(f"{SHARED_REF}/"))):
+            _sort(found, name, commit, users, history, named)
+
+
+def _sort(
+    found: Sorting, name: str, commit: str, users: Collection[str | None], history: History, named: Collection[str]
+) -> None:
+    others = [each for each in users if each not in named]
+    if not others:
+        found.drop[name] = commit
+    elif any(map(history.is_finished, others)):  # that one needs it for good
+        found.archive[name] = commit
+    else:
+        found.stay[name] = _unlanded(history, min(filter(None, others)))
+
+
+def _unlanded(history: History, packet: str) -> str:
+    found = history.packets[packet]
+    return f"{packet} is {'out for review' if found.published else found.phase}, and its work has not landed"
