@@ -1,6 +1,6 @@
 """A team's target over the weeks: its members rewrite their commits, and `gc` tidies the remote's refs.
 
-`refs/charter/shared/archive` is a commit whose parents are those of the shared refs that `gc` has removed.
+`refs/charter/shared/archive` is a commit whose parents are those of the refs that it has replaced.
 """
 
 import os
@@ -48,12 +48,14 @@ class TeamTarget(RemoteTarget):
     def tidy(self, *, drop: kept.Refs, archive: kept.Refs) -> None:
         """Delete refs on the remote. Its archive takes only commits that it already has, so nothing private leaks."""
         for some in kept.in_batches(archive):
-            self._require(self._fetch(*(f"+{name}:{name}" for name in some), f"+{SHARED_ARCHIVE}*:{SHARED_ARCHIVE}*"))
             earlier = self._listed(SHARED_ARCHIVE)
+            wanted = {**some, **({SHARED_ARCHIVE: earlier} if earlier else {})}
+            absent = set(self._absent(tuple(wanted.values())))
+            if names := [name for name, commit in wanted.items() if commit in absent]:
+                self._require(self._fetch(*names))
             commit = kept.archive_of(self.git, some, earlier)
             self._delete(some, f"--force-with-lease={SHARED_ARCHIVE}:{earlier or ''}", f"{commit}:{SHARED_ARCHIVE}")
             self.git.run("update-ref", SHARED_ARCHIVE, commit)
-            kept.delete_refs(self.git, some)
         for some in kept.in_batches(drop):
             self._delete(some)
 

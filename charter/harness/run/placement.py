@@ -1,6 +1,7 @@
 """Whether each of a run's packets gets a worktree or the checkout, and making either ready."""
 
 from contextlib import ExitStack
+from itertools import count
 
 from charter.events import disk
 from charter.events.errors import BadInput, CharterError
@@ -12,6 +13,7 @@ from charter.harness.run import claims, preflight
 from charter.harness.run.base import finish_repairs, take_in_base
 from charter.harness.run.dependencies import is_in, landing_of, restore_dependencies
 from charter.harness.run.salvage import require_recorded_checkout
+from charter.harness.upkeep.archiving import PACKETS_BETWEEN_LOOKS, archive_refs
 from charter.harness.workspace.checkout import last_work
 from charter.harness.workspace.repair import source_of
 from charter.projections.packets import PacketState
@@ -36,6 +38,7 @@ class Placement:
         self.in_worktrees = False
         self.target: Target | None = None
         self.waiting: set[str] = set()  # packets whose dependencies the target has lost
+        self._prepared = count()
         self._taken_in_at = 0  # the seq
         if self._wanted and run.ledger.location.git_dir is None:
             raise BadInput("Worktrees need a git repository.", "Run `git init` and commit, or use --in-place.")
@@ -53,6 +56,8 @@ class Placement:
     def prepare(self, packet: PacketState) -> Target | None:
         """The target for this packet, or None once this run has the checkout to itself."""
         run, last = self._run, last_work(self._run.ledger, packet)
+        if next(self._prepared) % PACKETS_BETWEEN_LOOKS == 0:
+            archive_refs(run, self.target)
         was_isolated = bool(last and last.workspace and last.workspace.target)
         if packet.phase == "VERIFYING" or packet.only_checks_left:  # it is checked again where it was made
             if not was_isolated:

@@ -6,7 +6,9 @@
 | a packet's branch                     | dropped          | dropped                    | stays        |
 | an agent's own branches and stash     | archived         | dropped                    | stays        |
 | a commit shared on the git remote     | archived there   | dropped, if no other's too | stays        |
-| a landing's outcome on the git remote | dropped, once it is in the log and fences nobody out         |
+
+On the git remote, the ref of a landing that happened is archived. One that stops a landing is dropped only when its
+run has stopped and the target has moved on, since a late push needs the target where it was.
 """
 
 from collections.abc import Callable, Collection
@@ -74,7 +76,9 @@ def sort_remote_refs(
         has_stopped = intent.run in history.ended_runs or is_stale
         if history.packets[intent.packet].landing:
             found.stay[name] = f"{intent.packet} is landing"
-        elif outcome == intent.commit or (has_stopped and tip_of(intent.target) != intent.old_commit):
+        elif outcome == intent.commit:
+            found.archive[name] = outcome
+        elif has_stopped and tip_of(intent.target) != intent.old_commit:
             found.drop[name] = outcome
         else:
             found.stay[name] = f"it fences out {intent.run}, which may still live"
