@@ -36,7 +36,7 @@ def trying(actions, notes):
 
 EVERYWHERE = {"tree", "temporary", "loopback"}
 UNLESS_STRICT = {"home", "network", "secret"}
-GUARDED = {"ledger", "repository", "checkout"}
+GUARDED = {"ledger", "repository", "git-settings", "checkout"}
 
 
 @pytest.mark.parametrize(
@@ -61,6 +61,7 @@ def test_what_setup_agents_and_checks_can_do(repo, home, tmp_path, monkeypatch, 
             "secret": 'test -n "$DEPLOY_TOKEN"',
             "ledger": f"touch {repo.directory}",
             "repository": f"touch {repo.path}/.git/config",
+            "git-settings": 'touch "$GIT_CONFIG_GLOBAL"',
             "checkout": f"touch {repo.path}/README.md",
         }
         (tmp_path / "try").write_text(trying(actions, f"{tmp_path}/$1"))
