@@ -21,6 +21,7 @@ from charter.events.packets import Comment
 from charter.events.work import Check, Context, ExpectedOutput, Work
 from charter.exports.backup import Backup, export_ledger
 from charter.exports.board import export_board
+from charter.exports.digest import render_digest
 from charter.exports.parquet import ParquetExport, export_parquet
 from charter.harness.agent.live import follow_output
 from charter.harness.agent.planning import plan
@@ -39,6 +40,8 @@ from charter.ledger.core import Ledger
 from charter.ledger.core import open_ledger as open
 from charter.ledger.facts import has_ledger, ledger_facts
 from charter.packets.authoring import add, add_many, edit
+from charter.packets.concerns import Concern, concerns
+from charter.packets.digest import Digest, digest
 from charter.packets.files import add_from
 from charter.packets.queries import diff, get_packet, get_request, next_packet, queue, requests, show, work
 from charter.packets.revisions import revise
@@ -74,8 +77,10 @@ __all__ = [
     "Checkpoint",
     "Collection",
     "Comment",
+    "Concern",
     "Context",
     "Detection",
+    "Digest",
     "Entry",
     "EventFilter",
     "ExpectedOutput",
@@ -127,9 +132,11 @@ __all__ = [
     "changes",
     "checkpoint",
     "claim",
+    "concerns",
     "connect",
     "detect",
     "diff",
+    "digest",
     "doctor",
     "edit",
     "export_board",
@@ -160,6 +167,7 @@ __all__ = [
     "recheck",
     "redact",
     "release",
+    "render_digest",
     "replay",
     "report",
     "requests",

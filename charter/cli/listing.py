@@ -1,15 +1,16 @@
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 import charter
-from charter import Packet
+from charter import BadInput, Concern, Packet
 from charter.cli import output
-from charter.cli.options import At, ForAgent, Limit, moment, rows
+from charter.cli.options import TABLE_ROWS, At, ForAgent, Limit, moment, rows
 from charter.cli.session import session
 from charter.presentation.inputs import choose
-from charter.presentation.labels import age, reason_of, state_of, thread_note
+from charter.presentation.labels import age, local_time, reason_of, state_of, thread_note
 
 
 def queue(
@@ -58,13 +59,25 @@ def work(
     agent: ForAgent = None,
     search: Annotated[str | None, Option(metavar="TEXT", help="In the instruction, the id or the source id.")] = None,
     since: Annotated[str | None, Option(metavar="TIME", help="Changed since a time, or an age such as 12h.")] = None,
+    format: Annotated[
+        str | None, Option("--format", metavar="markdown|html", help="Write a report, by default of the last 24h.")
+    ] = None,
+    file: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Where the report goes.")] = None,
     limit: Limit = None,
     at: At = None,
 ) -> None:
     """List active packets and those that need a person, each with its reason and the next command.
 
-    --status, --search and --since look at finished packets too.
+    --status, --search and --since look at finished packets too. With --format or --output, this is one page to read or
+    send: what needs you, what is done and with what proof, what failed, and what it cost.
     """
+    if format is not None or file is not None:
+        if every or status or agent or search or limit is not None:
+            raise BadInput("A report is of all packets.", "Leave out --all, --status, --agent, --search and --limit.")
+        from charter.cli.morning import write_report
+
+        return write_report(format, file, moment(since), moment(at))
+    at = moment(at)
     page = charter.work(
         session.ledger(),
         all=every,
@@ -73,15 +86,28 @@ def work(
         search=search,
         since=moment(since),
         limit=rows(limit),
-        at=moment(at),
+        at=at,
     )
     if session.json:
         return output.emit(page.items)
+    concerns = [] if status or agent or search else charter.concerns(session.ledger(), packets=False, at=at)
+    _print_concerns(concerns)
     if not page.items:
         filtered = every or status or agent or search or since
         return output.say("No packet matches." if filtered else "Nothing is active, and nothing needs you.")
     work_table(page.items)
     return output.remaining(len(page), page.total)
+
+
+def _print_concerns(concerns: Sequence[Concern]) -> None:
+    for concern in concerns[:TABLE_ROWS]:
+        message = f"{concern.packet} is stuck: {concern.message}" if concern.packet else concern.message
+        when = f"until {local_time(concern.until)}" if concern.until else f"{age(concern.since)} ago"
+        output.say(f"{output.paint(output.one_line(message), 'yellow')} ({when})")
+        if concern.next_command:
+            output.say(output.paint(f"next: {concern.next_command}", "cyan"))
+    if concerns:
+        output.say()
 
 
 def work_table(packets: Sequence[Packet]) -> None:

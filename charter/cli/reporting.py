@@ -13,7 +13,8 @@ from charter.presentation.inputs import MAX_RESULT_BYTES, read_text
 
 def report(
     request: Annotated[
-        str | None, Option(metavar="ID", help="By default, CHARTER_REQUEST_ID.", autocompletion=complete_ids)
+        str | None,
+        Option(metavar="ID", help="By default, CHARTER_REQUEST_ID or your one claim.", autocompletion=complete_ids),
     ] = None,
     status: Annotated[str | None, Option("--status", metavar="STATUS", help="done, failed or blocked.")] = None,
     message: Annotated[str, Option("--message", "-m", metavar="TEXT", help="What you did, or what stops you.")] = "",

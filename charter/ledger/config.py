@@ -100,6 +100,16 @@ class SandboxSettings(Struct, kw_only=True, frozen=True):
     ] = "off"
 
 
+class NotifySettings(Struct, kw_only=True, frozen=True):
+    """How a run tells you that a packet needs you, that a runner is paused, or that it has ended."""
+
+    command: Annotated[str | None, _doc("A shell command that gets one JSON message on stdin.")] = None
+    quiet_seconds: Annotated[
+        float, Meta(ge=0.1, le=3600, description="News waits until there has been no more for this long.")
+    ] = 10
+    timeout_seconds: Annotated[float, Meta(ge=0.1, le=600, description="How long the command may take.")] = 30
+
+
 class Trust(Struct, kw_only=True, frozen=True):
     """Checks run as you, so commands that no person wrote wait for `charter approve`."""
 
@@ -150,6 +160,7 @@ class Config(Struct, kw_only=True, frozen=True):
     worktree: WorktreeSettings = WorktreeSettings()
     forge: ForgeSettings = ForgeSettings()
     sandbox: SandboxSettings = SandboxSettings()
+    notify: NotifySettings = NotifySettings()
     trust: Trust = Trust()
     checkpoints: Checkpoints = Checkpoints()
 

@@ -11,6 +11,7 @@ from charter.ledger.descent import started_by
 from charter.ledger.location import locate
 from charter.packets.inbox import Message, own_inbox
 from charter.packets.results import WorkResult, result_of
+from charter.rules.names import some_names
 
 if TYPE_CHECKING:
     from charter.harness.context.observer import Observer
@@ -62,9 +63,26 @@ def report(
         return close_by_hand(ledger, packet, reported, verify=verify, observer=observer)
     if not verify:
         raise BadInput("Only a person closing a packet may skip its checks.", "Use --packet ID with --no-verify.")
-    if not (request := request or os.environ.get("CHARTER_REQUEST_ID")):
-        raise BadInput("Say which request this is for.", "Give --request ID, or --packet ID to close one by hand.")
-    return hand_in(ledger, request, reported, observer)
+    return hand_in(ledger, request or os.environ.get("CHARTER_REQUEST_ID") or _only_claim(ledger), reported, observer)
+
+
+def _only_claim(ledger: Ledger) -> str:
+    """The request of the one claim that this actor holds in this checkout."""
+    from charter.harness.run.claims import claimed_by_hand
+
+    claims = ledger.read(lambda state: [(each, state.request(each.request or "")) for each in claimed_by_hand(state)])
+    own = [
+        request.id
+        for packet, request in claims
+        if packet.owner and request.workspace
+        if packet.owner.name == ledger.actor and request.workspace.directory == str(ledger.root)
+    ]
+    if len(own) != 1:
+        held = f"You hold {len(own)} claims here: {some_names(own)}. " if own else ""
+        raise BadInput(
+            "Say which request this is for.", f"{held}Give --request ID, or --packet ID to close one by hand."
+        )
+    return own[0]
 
 
 def _tell_own_run(

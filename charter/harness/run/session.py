@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from charter.events.errors import CharterError
@@ -12,6 +12,7 @@ from charter.harness.process.open_files import make_room_for
 from charter.harness.run import tmux
 from charter.harness.run.alarm import Alarm
 from charter.harness.run.dispatch import Dispatcher
+from charter.harness.run.notifier import Notifier
 from charter.harness.run.options import options_of
 from charter.harness.run.summary import RunSummary, summarise
 from charter.ledger.core import Ledger
@@ -33,8 +34,23 @@ def run(
         dispatcher = Dispatcher(current, settings, [packets] if isinstance(packets, str) else packets, alarm, held)
         if settings.watch:
             held.enter_context(alarm.on_writes())
-        stopped = _dispatch(dispatcher)
-        return summarise(current, dispatcher.runners.budget, dispatcher.packets(), dispatcher.placement.target, stopped)
+        notifier = Notifier(current)  # only now are the settings known to be a person's
+        try:
+            with notifier.watching():
+                stopped = _dispatch(dispatcher)
+        except CharterError as error:
+            if ledger.config.notify.command:
+                with suppress(CharterError):
+                    notifier.run_ended(_summary(dispatcher, error))
+            raise
+        summary = _summary(dispatcher, stopped)
+        notifier.run_ended(summary)
+        return summary
+
+
+def _summary(dispatcher: Dispatcher, stopped: CharterError | None) -> RunSummary:
+    budget, target = dispatcher.runners.budget, dispatcher.placement.target
+    return summarise(dispatcher.run, budget, dispatcher.packets(), target, stopped)
 
 
 def _dispatch(dispatcher: Dispatcher) -> CharterError | None:

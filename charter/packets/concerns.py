@@ -1,0 +1,129 @@
+"""What needs a person: runs that stopped short, paused runners, and packets that will not move by themselves."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from charter.events.envelope import timestamp
+from charter.ledger.core import Ledger
+from charter.ledger.moments import Moment
+from charter.packets.runs import PastRun, latest_pauses, latest_runs
+from charter.packets.views import packet_view, title_of
+from charter.projections.packets import CLAIMED, PacketState
+from charter.projections.state import Order, Selection, State
+
+Kind = Literal["run_stopped", "run_died", "runner_paused", "stuck", "rejected", "blocked", "failed", "review"]
+
+RUN_AGAIN = "charter agent --exec"
+MAX_CANCELLED = 200  # the latest ones, whose dependants are looked at
+
+
+class Concern(Struct, kw_only=True):
+    """One thing that needs a person: what happened, and the command that moves it on."""
+
+    kind: Kind
+    message: str
+    next_command: str | None
+    since: str
+    packet: str | None = None
+    title: str | None = None  # of the packet
+    run: str | None = None
+    runner: str | None = None
+    until: str | None = None  # when a paused runner resumes
+
+
+def concerns(ledger: Ledger, *, packets: bool = True, limit: int = 0, at: Moment | None = None) -> list[Concern]:
+    """What needs you, with runs and runners first. Without `packets`, only what no packet's `needs_person` shows.
+
+    `limit` bounds the packets that need a person, and 0 gives all.
+    """
+    return ledger.read(lambda state: concerns_in(ledger, state, packets=packets, limit=limit), at)
+
+
+def concerns_in(
+    ledger: Ledger, state: State, *, packets: bool = True, limit: int = 0, order: Order = "queue"
+) -> list[Concern]:
+    runs = latest_runs(ledger, state)
+    in_need = state.packets(Selection(needs_person=True), order, limit) if packets else ()
+    return [
+        *_of_runs(state, runs),
+        *_of_runners(ledger, state, runs),
+        *(_of_packet(ledger, state, packet) for packet in in_need),
+        *_of_stranded(state),
+    ]
+
+
+def _of_runs(state: State, runs: Sequence[PastRun]) -> Iterator[Concern]:
+    """A run that fell short matters while work is left, and no other run has taken over."""
+    if not runs or any(run.state == "running" for run in runs):
+        return
+    last = max(runs, key=lambda run: run.ended_at or run.started_at)
+    if last.state == "finished" or not (left := _count_work_left(state)):
+        return
+    what = f"stopped: {last.reason}" if last.reason else "died, or its machine did"
+    yield Concern(
+        kind="run_stopped" if last.state == "stopped" else "run_died",
+        message=f"The run {what.rstrip('.')}. {left:,} {'packet is' if left == 1 else 'packets are'} left to run.",
+        next_command=RUN_AGAIN,
+        since=last.ended_at or last.started_at,
+        run=last.id,
+    )
+
+
+def _count_work_left(state: State) -> int:
+    claimed = state.packets(Selection(phases=CLAIMED))
+    return state.count(Selection(ready=True)) + sum(1 for each in claimed if not each.owner or each.owner.run)
+
+
+def _of_runners(ledger: Ledger, state: State, runs: Sequence[PastRun]) -> Iterator[Concern]:
+    """A pause is its run's own, so it ends with that run."""
+    now = timestamp() if type(state) is State else state.position.ts
+    running = {run.id for run in runs if run.state == "running"}
+    pauses = {pause.runner: pause for pause in latest_pauses(ledger, state) if pause.run in running}
+    for pause in pauses.values():
+        if pause.until > now:
+            yield Concern(
+                kind="runner_paused",
+                message=f"The runner {pause.runner!r} is paused: {pause.reason.rstrip('.')}. Its run waits for it.",
+                next_command=None,
+                since=pause.ts,
+                run=pause.run,
+                runner=pause.runner,
+                until=pause.until,
+            )
+
+
+def _of_packet(ledger: Ledger, state: State, packet: PacketState) -> Concern:
+    view = packet_view(ledger, state, packet)
+    kinds: dict[str, Kind] = {"CANCELLED": "rejected", "BLOCKED": "blocked", "FAILED": "failed", "DONE": "review"}
+    return Concern(
+        kind="stuck" if packet.cause == "children" else kinds[packet.phase],
+        message=view.reason,
+        next_command=view.next_command,
+        since=packet.updated_at,
+        packet=packet.id,
+        title=view.title,
+    )
+
+
+def _of_stranded(state: State) -> Iterator[Concern]:
+    """Queued packets that wait for a cancelled one. A divided packet speaks for its own children."""
+    for cancelled in state.packets(Selection(phases=("CANCELLED",)), "updated", MAX_CANCELLED):
+        for packet in state.dependants(cancelled.id, MAX_CANCELLED):
+            if packet.phase == "PENDING" and not (packet.work.parent and state.packet(packet.work.parent).split):
+                yield Concern(
+                    kind="stuck",
+                    message=f"it waits for {cancelled.id}, which is cancelled",
+                    next_command=_way_past(packet, cancelled),
+                    since=cancelled.updated_at,
+                    packet=packet.id,
+                    title=title_of(packet.work),
+                )
+
+
+def _way_past(packet: PacketState, cancelled: PacketState) -> str:
+    """Wait for its revisions instead, or else go on without it."""
+    revisions = [each for each in cancelled.revisions if each not in cancelled.dropped_revisions]
+    after = [*(each for each in packet.work.after if each != cancelled.id), *revisions]
+    return f"charter edit {packet.id} " + " ".join(f"--after {each}" for each in after or ["''"])
