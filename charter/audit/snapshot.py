@@ -23,6 +23,7 @@ from charter.projections.requests import last_runs
 from charter.projections.state import Order, Selection, State
 from charter.rules import steering
 from charter.rules.ids import packet_named, request_named, resolve
+from charter.rules.threads import has_work
 
 T = TypeVar("T")
 Attention = Literal["held", "protected"]
@@ -62,6 +63,7 @@ class Offers(Struct, kw_only=True):
     checks_only: bool
     cancel: bool
     revert: bool
+    revise: bool = False
 
 
 class Traces(Struct, kw_only=True):
@@ -179,7 +181,7 @@ class Snapshot:
         return spending
 
     def offers(self, packet_id: str) -> Offers:
-        """Which of approve, retry and cancel the rules would accept."""
+        """Which of approve, retry, cancel and revise the rules would accept."""
         state = self._state
         packet = packet_named(state, packet_id)
 
@@ -194,6 +196,7 @@ class Snapshot:
             checks_only=retries(checks_only=True),
             cancel=bool(_tried(lambda: steering.cancel(state, packet, ""))),
             revert=packet.settled and packet.commit is not None,
+            revise=has_work(packet) and not packet.landing,
         )
 
     def traces(self, request_id: str) -> Traces:

@@ -3,7 +3,8 @@
 from charter.events.envelope import Event
 from charter.events.errors import CharterError
 from charter.events.packets import PacketApproved, PacketKept, PacketRetried, PacketRevised, PhaseChanged
-from charter.projections.packets import PacketState
+from charter.projections.approvers import approver
+from charter.projections.packets import CLAIMED, PacketState
 from charter.projections.state import Selection, State
 from charter.rules.attempts import held_back
 from charter.rules.creation import drop_plan
@@ -16,6 +17,21 @@ def refuse_while_landing(packet: PacketState) -> None:
             "Try again in a moment. If its runner died, `charter doctor` settles the landing.",
             code="landing",
         )
+
+
+def require_as_seen(seen: PacketState, now: PacketState) -> None:
+    """A person decided on `seen`. Their decision does not carry over to another state."""
+    if _as_shown(seen) != _as_shown(now):
+        raise CharterError(
+            f"{now.id} changed after you looked at it, so nothing was done.", f"Read `charter show {now.id}` again."
+        )
+
+
+def _as_shown(packet: PacketState) -> tuple[object, ...]:
+    """Work under way moves on every few seconds, and is the same work until it stops."""
+    if packet.phase in CLAIMED:
+        return (packet.work,)
+    return packet.work, packet.history, packet.held, packet.verdict, packet.recheck_holds, packet.published
 
 
 def cancel(state: State, packet: PacketState, reason: str, *, withdrawn: bool = False) -> list[Event]:
@@ -94,8 +110,8 @@ def approval(state: State, packet: PacketState, reason: str) -> PacketApproved:
     )
 
 
-def approve(state: State, approved: PacketApproved) -> list[Event]:
-    """Record an approval, unless what it names has changed since the person saw it."""
+def approve(state: State, approved: PacketApproved, by: str) -> list[Event]:
+    """Record an approval, unless what it names has changed since the person saw it. A sign-off is recorded once."""
     packet = state.packet(approved.packet)
     now = approval(state, packet, approved.reason)
     if _what(now) != _what(approved):
@@ -106,7 +122,8 @@ def approve(state: State, approved: PacketApproved) -> list[Event]:
         return [approved, PhaseChanged(packet=packet.id, phase="PENDING", reason="commands approved")]
     if approved.subject == "tree":
         return [approved, PhaseChanged(packet=packet.id, phase="VERIFYING", reason="protected changes approved")]
-    return [approved]
+    signer = approver(approved) if approved.signature else by
+    return [] if approved.subject == "work" and signer == packet.signed_off_by else [approved]
 
 
 def _what(approved: PacketApproved) -> tuple[object, ...]:

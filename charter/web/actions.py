@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 import charter
-from charter import Ledger
+from charter import Comment, Ledger
 
 
 class Approval(Struct, kw_only=True):
@@ -14,6 +14,7 @@ class Approval(Struct, kw_only=True):
 
 class Retry(Struct, kw_only=True):
     id: str
+    seen: int | None = None
     note: str = ""
     keep: bool = False
     checks_only: bool = False
@@ -21,8 +22,17 @@ class Retry(Struct, kw_only=True):
 
 class Cancel(Struct, kw_only=True):
     id: str
+    seen: int | None = None
     reason: str = ""
     revert: bool = False
+    keep: bool = False
+
+
+class Revision(Struct, kw_only=True):
+    id: str
+    seen: int
+    note: str = ""
+    comments: tuple[Comment, ...] = ()
 
 
 def approve(ledger: Ledger, asked: Approval) -> object:
@@ -30,8 +40,14 @@ def approve(ledger: Ledger, asked: Approval) -> object:
 
 
 def retry(ledger: Ledger, asked: Retry) -> object:
-    return charter.retry(ledger, asked.id, note=asked.note, keep=asked.keep, checks_only=asked.checks_only)
+    return charter.retry(
+        ledger, asked.id, note=asked.note, keep=asked.keep, checks_only=asked.checks_only, seen=asked.seen
+    )
 
 
 def cancel(ledger: Ledger, asked: Cancel) -> object:
-    return charter.cancel(ledger, asked.id, reason=asked.reason, revert=asked.revert)
+    return charter.cancel(ledger, asked.id, reason=asked.reason, revert=asked.revert, keep=asked.keep, seen=asked.seen)
+
+
+def revise(ledger: Ledger, asked: Revision) -> object:
+    return {"id": charter.revise(ledger, asked.id, note=asked.note, comments=asked.comments, seen=asked.seen)}

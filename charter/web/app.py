@@ -36,6 +36,7 @@ WRITES: dict[str, Callable[[Ledger, Any], object]] = {
     "approve": actions.approve,
     "retry": actions.retry,
     "cancel": actions.cancel,
+    "revise": actions.revise,
 }
 # An open ledger keeps the charter.toml that it first read, and a board can be up for days.
 NEED_SETTINGS = {"specs", *WRITES}

@@ -19,6 +19,7 @@ def decision(ledger: Ledger, now: Snapshot, packet: Packet) -> Answer:
         "failure": _failure(ledger, packet),
         "edits_in_checkout": packet.edits_in_checkout,
         "signed_off_by_you": packet.signed_off_by == (ledger.person.email or ledger.actor),
+        "worked": now.last_worked(packet.id),
         "offers": now.offers(packet.id),
     }
 

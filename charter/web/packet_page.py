@@ -42,11 +42,24 @@ def packet_page(ledger: Ledger, asked: Which) -> Answer:
             "max_attempts": MAX_ATTEMPTS[packet.complexity],
             "requests": [now.request(each) for each in packet.requests],
             "agent_ms": {each: now.traces(each).agent_ms for each in packet.requests},
+            "thread": [_turn(now.packet(each.id)) for each in packet.thread],
             "related": {name: [card(now.packet(each)) for each in ids[:MAX_RELATED]] for name, ids in related.items()},
             "attempt": _attempt(ledger, now, chosen, packet, asked) if chosen else None,
         }
 
     return answer(ledger, asked, query)
+
+
+def _turn(packet: Packet) -> Answer:
+    """One packet of a thread: what was asked, and what its agent said."""
+    return {
+        "card": card(packet),
+        "asked": packet.instruction.strip() if packet.revises else packet.title,
+        "by": packet.invoked_by,
+        "created_at": packet.created_at,
+        "comments": packet.comments,
+        "summary": packet.result and packet.result.summary,
+    }
 
 
 def _latest_request(now: Snapshot, packet: Packet, tab: Tab | None) -> str | None:

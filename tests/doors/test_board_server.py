@@ -216,3 +216,47 @@ def test_the_board_reads_without_the_writers_lock_even_after_its_cache_was_rebui
     with repo.ledger.log.writing():
         assert ids(site.get("board")["lanes"]["queued"]) == [packet]
         assert site.get("review", at=1)["counts"]["queued"] == 0
+
+
+def test_an_action_is_refused_if_the_packet_changed_after_it_was_seen(repo, site):
+    edited, finished, asked_again = repo.add(), repo.add(), repo.add()
+    attempt = Attempt(repo.ledger, finished)
+    Attempt(repo.ledger, asked_again).end("BLOCKED", "Which key?", cause="question")
+    seen = repo.ledger.position().seq
+    charter.edit(repo.ledger, edited, instruction="Something else")
+    attempt.exit().end("DONE", "green")
+    charter.retry(repo.ledger, asked_again)
+    Attempt(repo.ledger, asked_again).end("BLOCKED", "Which key?", cause="question")
+    before = repo.events()
+    for action, packet in (("cancel", edited), ("cancel", finished), ("retry", asked_again)):
+        assert "changed after you looked" in site.post(action, 409, id=packet, seen=seen)["error"]["message"]
+    assert repo.events() == before
+
+
+def test_running_work_can_be_cancelled_though_it_has_moved_on_a_step(repo, site):
+    attempt = Attempt(repo.ledger, repo.add())
+    seen = repo.ledger.position().seq
+    attempt.exit().check("pytest", passed=True)
+    repo.add("Another packet")
+    assert site.post("cancel", id=attempt.packet, seen=seen)["phase"] == "CANCELLED"
+
+
+def test_a_second_persons_sign_off_is_recorded_and_a_repeated_one_is_not(repo):
+    packet = repo.add()
+    Attempt(repo.ledger, packet).exit().end("DONE", "green")
+    charter.approve(repo.ledger, packet), charter.approve(repo.ledger, packet)
+    repo.git("config", "user.email", "other@example.com")
+    with charter.open(repo.path) as theirs:
+        charter.approve(theirs, packet)
+    signers = [event["person"]["email"] for event in repo.events("packet.approved")]
+    assert signers == ["test@example.com", "other@example.com"]
+
+
+def test_the_sliders_stops_are_few_and_none_is_wasted_on_a_large_command(repo):
+    charter.add_many(repo.ledger, [{"instruction": "Imported"}] * 500)
+    for _ in range(40):
+        repo.add()
+    stops = charter.read(repo.ledger, lambda now: now.moments(20))
+    assert 10 <= len(stops) <= 25
+    assert [seq for seq in stops if seq < 501] == [1]
+    assert stops[-1] == 541

@@ -1,7 +1,7 @@
 """What a person does to a packet: cancel it, retry it, approve it."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -35,15 +35,26 @@ class Cancelled(Packet, kw_only=True, frozen=True):
     revert_commit: str | None
 
 
-def cancel(ledger: Ledger, packet_id: str, *, reason: str = "", revert: bool = False, keep: bool = False) -> Cancelled:
+def cancel(
+    ledger: Ledger,
+    packet_id: str,
+    *,
+    reason: str = "",
+    revert: bool = False,
+    keep: bool = False,
+    seen: int | None = None,
+) -> Cancelled:
     """Stop a packet and its agent, or reject DONE work.
 
     `revert` also lands a checked revert of its commit, and `keep` knowingly leaves that commit on the target.
+    `seen` is the seq at which the person looked. If the packet has changed since, nothing is done.
     """
     ledger.require_writable()
     if revert and keep:
         raise BadInput("--revert undoes the commit, and --keep leaves it.", "Give one of them.")
     before = ledger.read(lambda state: packet_named(state, packet_id))
+    as_seen = _as_seen(ledger, [before.id], seen)
+    ledger.read(as_seen)  # before anything is recovered or recorded
     if revert:
         from charter.harness.landing.revert import landed_on
 
@@ -56,7 +67,7 @@ def cancel(ledger: Ledger, packet_id: str, *, reason: str = "", revert: bool = F
         record_edits(ledger, before)
     short = short_text(ledger, reason)[0]
     decide = rules.reject_and_keep if keep else rules.cancel
-    ledger.transact(lambda state: decide(state, state.packet(before.id), short))
+    ledger.transact(lambda state: decide(as_seen(state), state.packet(before.id), short))
     packet, commit = ledger.read(lambda state: state.packet(before.id)), None
     _see_agent_end(ledger, packet, before)
     if revert:
@@ -69,6 +80,18 @@ def cancel(ledger: Ledger, packet_id: str, *, reason: str = "", revert: bool = F
         lambda state: [each.id for each in state.dependants(packet.id) if each.phase != "CANCELLED"]
     )
     return Cancelled(**asdict(get_packet(ledger, packet.id)), dependants=dependants, revert_commit=commit)
+
+
+def _as_seen(ledger: Ledger, packet_ids: Sequence[str], seen: int | None) -> Callable[[State], State]:
+    """A guard that passes a state on only if these packets are in it as they were at `seen`."""
+    then = [] if seen is None else ledger.read(lambda state: [packet_named(state, each) for each in packet_ids], seen)
+
+    def guard(state: State) -> State:
+        for packet in then:
+            rules.require_as_seen(packet, state.packet(packet.id))
+        return state
+
+    return guard
 
 
 def _see_agent_end(ledger: Ledger, packet: PacketState, before: PacketState) -> None:
@@ -97,15 +120,22 @@ def retry(
     note: str = "",
     keep: bool = False,
     checks_only: bool = False,
+    seen: int | None = None,
     check_now: bool = True,
     observer: "Observer | None" = None,
 ) -> Packet:
-    """Queue a stopped packet again. With `checks_only`, check its edits again: now, or else in the next run."""
+    """Queue a stopped packet again. With `checks_only`, check its edits again: now, or else in the next run.
+
+    `seen` is the seq at which the person looked. If the packet has changed since, nothing is done.
+    """
     ledger.require_writable()
     found, (short, blob) = ledger.read(lambda state: packet_named(state, packet_id)), short_text(ledger, note)
     if checks_only:
         require_accepted_settings(ledger, open_git(ledger.location))
-    ledger.transact(lambda state: rules.retry(state.packet(found.id), short, blob, keep=keep, checks_only=checks_only))
+    as_seen = _as_seen(ledger, [found.id], seen)
+    ledger.transact(
+        lambda state: rules.retry(as_seen(state).packet(found.id), short, blob, keep=keep, checks_only=checks_only)
+    )
     if checks_only and check_now:
         _verify(ledger, found.id, observer)
     return get_packet(ledger, found.id)
@@ -140,7 +170,8 @@ def approve(
     approvals = ledger.read(look, seen)
     if sign_with:
         approvals = [with_key_owner(ledger, signed_approval(ledger, each, sign_with)) for each in approvals]
-    ledger.transact(lambda state: [event for each in approvals for event in rules.approve(state, each)])
+    as_seen, name = _as_seen(ledger, names, seen), ledger.person.email or ledger.actor
+    ledger.transact(lambda state: [event for each in approvals for event in rules.approve(as_seen(state), each, name)])
     try:
         for each in approvals:
             if each.subject == "tree" and check_now:

@@ -23,6 +23,7 @@ export function h(name, ...children) {
     if (key === "class") classes.push(value);
     else if (key === "style") Object.entries(value).forEach((pair) => element.style.setProperty(...pair));
     else if (key.startsWith("on")) element[key] = element.handlers[key] = value;
+    else if (key === "value" && tag === "textarea") element.value = value;
     else element.setAttribute(key, value === true ? "" : value);
   }
   if (classes.length) element.setAttribute("class", classes.join(" "));
@@ -60,8 +61,6 @@ function become(node, fresh) {
     return node;
   }
   const value = fresh.value;
-  const reset = node.dataset.value !== fresh.dataset.value; // a draft stays until the value behind it changes
-  const atEnd = node.hasAttribute("data-follow") && node.scrollHeight - node.scrollTop - node.clientHeight < 24;
   for (const name of new Set([...node.getAttributeNames(), ...fresh.getAttributeNames()])) {
     if (name === "open" || node.getAttribute(name) === fresh.getAttribute(name)) continue;
     if (name === "style") node.style.cssText = fresh.style.cssText;
@@ -71,7 +70,8 @@ function become(node, fresh) {
   for (const key in { ...node.handlers, ...fresh.handlers }) node[key] = fresh.handlers[key] ?? null;
   node.handlers = fresh.handlers;
   update(node, [...fresh.childNodes]);
-  if (reset || node.matches("select, input:not(:focus), input[type=range]")) node.value = value;
-  if (atEnd) node.scrollTop = node.scrollHeight;
+  if (node.matches("select, textarea, input:not(:focus), input[type=range]") && node.value !== value)
+    node.value = value;
+  if (node.matches("input[type=checkbox]")) node.checked = fresh.checked;
   return node;
 }

@@ -9,7 +9,15 @@ const HELP = [
   [["1", "…", "6"], "Go to a view"],
   [["/"], "Search the board"],
   [["j", "k"], "Next or previous packet"],
-  [["Enter"], "Open it"],
+  [["Enter"], "Open it, or comment on a line of its diff"],
+  [["a"], "Approve it, or sign it off"],
+  [["r"], "Retry it, or answer its question"],
+  [["c"], "Request changes to it"],
+  [["x"], "Cancel or reject it"],
+  [["d"], "Read its diff"],
+  [["↑", "↓", "←", "→"], "Move among the lines of a diff, or the days of a chart"],
+  [["Ctrl", "Enter"], "Send a dialog, or run a query"],
+  [["Esc"], "Close a dialog, or clear the filters"],
   [["t"], "Go to the replay slider; the arrow keys move it"],
   [["n"], "Back to now"],
   [["?"], "This list"],
@@ -27,12 +35,32 @@ export function showKeys() {
   const dialog = openDialog("Keyboard shortcuts", h("dl.keys", HELP.map(line)), h("div.buttons", close));
 }
 
+let lastItem = -1; // where the focus was, for when an action has taken its packet off the list
+
+const items = () => [...document.querySelectorAll("[data-item]")].filter((item) => item.checkVisibility());
+const hasFocus = (item) => (item.closest("article, li") ?? item).contains(document.activeElement);
+
 function moveFocus(step) {
-  const items = [...document.querySelectorAll("[data-item]")];
-  const at = items.findIndex(
-    (item) => item === document.activeElement || item.closest("article")?.contains(document.activeElement),
-  );
-  items[Math.max(0, Math.min(items.length - 1, at + step))]?.focus();
+  const all = items();
+  const at = all.findIndex(hasFocus);
+  const next = at >= 0 ? at + step : lastItem + Math.min(step, 0);
+  all[Math.max(0, Math.min(all.length - 1, next))]?.focus();
+}
+
+// A control names its own key. On a list, the key goes to the packet that has the focus.
+function controlFor(key) {
+  const controls = [...document.querySelectorAll("main [aria-keyshortcuts]")];
+  const applies = (control) => control.closest("article")?.contains(document.activeElement) ?? true;
+  return controls.find((control) => control.getAttribute("aria-keyshortcuts") === key && applies(control));
+}
+
+// Many small things, such as lines, are one stop for Tab. `data-steps` names the keys that move among them.
+function stepWithin(group, key) {
+  const direction = group.dataset.steps.split(" ").indexOf(key);
+  if (direction < 0) return null;
+  const steps = [...group.querySelectorAll("[data-step]")];
+  const at = steps.indexOf(document.activeElement);
+  return () => steps[at < 0 ? 0 : at + (direction ? 1 : -1)]?.focus();
 }
 
 function search() {
@@ -51,14 +79,25 @@ const SHORTCUTS = {
   n: backToNow,
 };
 
+function actionFor({ key, target }) {
+  const group = target.closest("[data-steps]");
+  const control = /^[1-9]$/.test(key) ? document.querySelectorAll("#top nav a")[key - 1] : controlFor(key);
+  return (group && stepWithin(group, key)) ?? (control ? () => control.click() : SHORTCUTS[key]);
+}
+
+addEventListener("focusin", () => {
+  if (!document.activeElement.closest("dialog")) lastItem = items().findIndex(hasFocus);
+});
+addEventListener("hashchange", () => (lastItem = -1));
+
 addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog")) return;
-  if (event.target.matches("input:not([type=range]), textarea, select")) {
-    if (event.key === "Escape") event.target.blur();
-    return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return;
+  if (document.querySelector("dialog[open]")) return;
+  if (event.target.matches("input:not([type=range], [type=checkbox]), textarea, select")) {
+    if (event.key !== "Escape") return;
+    event.target.blur();
   }
-  const tab = /^[1-9]$/.test(event.key) && document.querySelectorAll("#top nav a")[event.key - 1];
-  const act = tab ? () => tab.click() : SHORTCUTS[event.key];
+  const act = actionFor(event);
   if (act) {
     event.preventDefault();
     act();

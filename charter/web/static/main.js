@@ -1,15 +1,16 @@
 // Drawing the view that the address names, and again whenever the ledger moves.
 //
-// A view exports `load(route)` and `render(answer, route, canAct)`, and may export `title(answer)`, `arrive(route)`
-// and `isStale(answer, status)`.
+// A view exports `load(route)` and `render(answer, route, { canAct, status })`. It may export `title(answer)`,
+// `arrive(route)`, `isStale(answer, status)` if it decides when to load again, and `isOld(answer, status)`.
 
 import { get } from "./api.js";
 import { h, update } from "./dom.js";
 import { capital } from "./format.js";
 import { header } from "./header.js";
-import { empty, problem } from "./parts.js";
-import { replay } from "./replay.js";
+import { empty, notice, problem } from "./parts.js";
+import { learnStops, replay } from "./replay.js";
 import { current, link } from "./route.js";
+import { comeBack, following, leave } from "./scrolling.js";
 import * as board from "./views/board.js";
 import * as charts from "./views/charts.js";
 import * as graph from "./views/graph.js";
@@ -47,10 +48,7 @@ async function load() {
   const moved = subject(loaded) !== subject(shown);
   shown = loaded;
   draw();
-  if (moved) {
-    main.scrollTo(0, 0);
-    VIEWS.get(route.view)?.arrive?.(route);
-  }
+  if (moved && !comeBack(main, address)) VIEWS.get(route.view)?.arrive?.(route);
   dispatchEvent(new Event("drawn"));
   if (again) load();
 }
@@ -66,14 +64,15 @@ function showWaiting(route) {
 
 // What a page is about. While that stays the same, so does the scrolling.
 function subject({ route, answer }) {
-  return route && `${route.view} ${route.params.page} ${answer?.card?.id}`;
+  return route && `${route.view} ${route.params.page} ${route.params.status} ${answer?.card?.id}`;
 }
 
 function content(view, { route, answer, error }) {
   const home = h("a.button", { href: link("review", { at: null }) }, "Go to the review");
   if (!view) return empty("search", "There is no such view", "Check the address.", home);
   if (error) return empty("failed", error.message, error.hint, error.code !== "offline" && home);
-  return view.render(answer, route, !status.read_only && !status.error && !route.params.at);
+  const canAct = !(status.read_only || status.error || status.old_mirror || route.params.at);
+  return view.render(answer, route, { canAct, status });
 }
 
 function draw() {
@@ -81,16 +80,15 @@ function draw() {
   if (shown.route?.view !== current().view) return;
   const { route, answer } = shown;
   const view = VIEWS.get(route.view);
-  update(
-    main,
-    h(
-      "div.page",
-      { class: `${view ? route.view : "unknown"}-page`, "data-key": route.view },
-      status.error && !shown.error && problem(status.error),
-      content(view, shown),
-    ),
+  const page = h(
+    "div.page",
+    { class: `${view ? route.view : "unknown"}-page`, "data-key": route.view },
+    status.error && !shown.error && problem(status.error),
+    status.old_mirror && notice(h("strong", "This may be out of date."), h("span", status.old_mirror)),
+    content(view, shown),
   );
-  update(bottom, replay(status, answer));
+  following(() => update(main, page));
+  update(bottom, replay(status, answer, answer && view.isOld?.(answer, status)));
   bottom.classList.toggle("past", Boolean(route.params.at));
   const name = (answer && view.title?.(answer)) || capital(route.view);
   document.title = `${status.needs_person ? `(${status.needs_person}) ` : ""}${name} · ${status.project ?? "Charter"}`;
@@ -114,12 +112,15 @@ async function poll() {
   // Ages move on by themselves, so an unchanged page is still drawn each minute.
   status.minute = new Date().getMinutes();
   if (JSON.stringify(before) !== JSON.stringify(status)) draw();
+  if (!status.error) learnStops(status.seq);
 }
 
 addEventListener("hashchange", () => {
+  if (shown.address !== location.hash && !loading.size) leave(main, shown.address);
   update(top, header(status));
   load();
 });
+addEventListener("redraw", draw);
 addEventListener("refresh", () => poll().then(draw));
 
 await poll();

@@ -7,7 +7,7 @@ import { current, here, link } from "./route.js";
 
 const CAUSES = {
   commands: "Commands held",
-  protected: "Protected files changed",
+  protected: "Held for review",
   question: "Has a question",
   permission: "Needs a permission",
   deferred: "Deferred",
@@ -20,7 +20,7 @@ export const recheckFailed = (card) => card.recheck_holds === false;
 
 // The name of a packet's icon and colour.
 export function toneOf(card) {
-  if (card.owner_died) return "blocked";
+  if (card.owner_died || card.rejected_on_target) return "blocked";
   if (card.status === "done" && recheckFailed(card)) return "failed";
   if (card.status === "done") return card.verified ? "done" : "unverified";
   if (card.status === "queued") return card.ready ? "queued" : "waiting";
@@ -29,6 +29,7 @@ export function toneOf(card) {
 
 export function stateOf(card) {
   if (card.owner_died) return "Runner died";
+  if (card.rejected_on_target) return "Rejected, still on the target";
   if (card.status === "queued") return card.ready ? "Ready" : "Waiting";
   return CAUSES[card.cause] ?? capital(card.state.toLowerCase());
 }
@@ -46,12 +47,15 @@ export function age(timestamp, shown) {
   return h("time", { datetime: timestamp, title: localTime(timestamp) }, ago(timestamp, now));
 }
 
+// A revision's own title is the reviewer's note, which seldom names the work.
+export const titleOf = (card) => [card.revises && h("span.tag", "Revision"), card.title];
+
 export function packetRow(card, ...trailing) {
   return h(
     "a.row",
     { href: packetLink(card.id), "data-key": card.id, "data-item": true },
     mark(toneOf(card), stateOf(card)),
-    h("span.row-title", card.title),
+    h("span.row-title", titleOf(card)),
     trailing,
   );
 }
@@ -117,6 +121,24 @@ export const commandList = (commands) =>
     "ul.commands",
     commands.map((command) => h("li", h("code", command))),
   );
+
+const MAX_NAMES = 12;
+
+export function nameList(title, names) {
+  const more = names.length - MAX_NAMES;
+  return h(
+    "div.names",
+    h("strong", title),
+    h(
+      "ul",
+      names.slice(0, MAX_NAMES).map((name) => h("li", h("code", name))),
+      more > 0 && h("li.faint", `and ${count(more)} more`),
+    ),
+  );
+}
+
+// Something that holds for the whole page, such as that it is out of date.
+export const notice = (...content) => h("div.notice", { role: "note" }, content);
 
 export function table(headers, rows, numeric = []) {
   const cell = (tag) => (value, index) => h(tag, { class: numeric[index] ? "number" : null }, value);

@@ -23,6 +23,12 @@ export function adjust(changes) {
   location.replace(here(changes));
 }
 
+// Draw the same answer again, after a change that only this page knows of.
+export function redraw() {
+  dispatchEvent(new Event("redraw"));
+}
+
+// Ask the server what has happened.
 export function refresh() {
   dispatchEvent(new Event("refresh"));
 }

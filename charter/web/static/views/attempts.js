@@ -1,8 +1,10 @@
 // A packet's attempts in order, and the checks, diff, output or prompt of the chosen one.
 
+import { askRevision } from "../actions.js";
 import { blobUrl } from "../api.js";
+import { commenting, unsentComments } from "../comments.js";
 import { h } from "../dom.js";
-import { capital, compact, dollars, duration } from "../format.js";
+import { capital, compact, dollars, duration, plural } from "../format.js";
 import { age, mark, packetLink, panel, terminal } from "../parts.js";
 import { current } from "../route.js";
 import { diff } from "./diff.js";
@@ -14,15 +16,29 @@ const NOT_YET = {
   output: "No output is recorded.",
 };
 
-export function attempts(answer) {
+// The focus goes there too, so that the arrow keys reach a diff's lines or scroll the output.
+export function showEvidence() {
+  document.querySelector(".evidence :is([open] > .lines, .evidence-body > .terminal)")?.focus({ preventScroll: true });
+  const evidence = document.querySelector(".evidence");
+  evidence?.scrollIntoView({ block: evidence.offsetHeight > innerHeight / 2 ? "start" : "nearest" });
+}
+
+export function attempts(answer, canAct) {
   const { requests, attempt } = answer;
   if (!attempt) return panel("Attempts", h("p.none", "No agent has worked on this packet."));
   const request = requests.find(({ id }) => id === attempt.id);
+  const takesComments = canAct && answer.card.offers.revise && attempt.id === answer.card.worked;
   const counts = { checks: request.checks.length, diff: attempt.files_changed };
   const tab = (name) =>
     h(
       "a",
-      { href: packetLink(request.id, { tab: name }), "aria-current": name === attempt.tab && "page" },
+      {
+        href: packetLink(request.id, { tab: name }),
+        "aria-current": name === attempt.tab && "page",
+        "aria-keyshortcuts": name === "diff" && "d",
+        onclick: () =>
+          name === attempt.tab ? showEvidence() : addEventListener("drawn", showEvidence, { once: true }),
+      },
       capital(name),
       counts[name] > 0 && h("span.faint", counts[name]),
       name === "output" && attempt.live && h("span.live", "live"),
@@ -46,19 +62,30 @@ export function attempts(answer) {
       h(
         "div.evidence-body",
         { "data-key": `${request.id} ${attempt.tab}` },
-        evidence(attempt) || h("p.none", NOT_YET[attempt.tab]),
+        evidence(attempt, takesComments && commenting(answer.card)) || h("p.none", NOT_YET[attempt.tab]),
       ),
+      takesComments && attempt.tab === "diff" && reviewBar(answer),
     ),
   ];
 }
 
+function reviewBar({ card, seq }) {
+  const waiting = unsentComments(card).length;
+  const how = ["To comment on a line, click its number, or reach it with the arrow keys and press ", h("kbd", "Enter")];
+  return h(
+    "div.review-bar",
+    h("span.faint", waiting ? `${plural(waiting, "comment")}, not sent yet` : how),
+    waiting > 0 && h("button.button.primary", { onclick: () => askRevision(card, seq) }, "Send as one revision"),
+  );
+}
+
 function step(request, index, answer) {
-  const { id, started_at: start, ended_at: end, usage } = request;
+  const { id, usage } = request;
   const status = request.status === "running" && answer.card.owner_died ? "interrupted" : request.status;
   const facts = [
     request.runner,
     request.model,
-    start && end && duration(new Date(end) - new Date(start)),
+    answer.agent_ms[id] !== null && duration(answer.agent_ms[id]),
     usage.cost_usd !== null && dollars(usage.cost_usd),
   ];
   return h(
@@ -87,7 +114,7 @@ function usage({ id, usage, exit_code }) {
     .join(" · ");
 }
 
-function evidence({ tab, body, checks, with_originals: originals, live }) {
+function evidence({ tab, body, checks, with_originals: originals, live, elsewhere }, comments) {
   if (tab === "checks")
     return (
       checks.length > 0 && [
@@ -97,8 +124,9 @@ function evidence({ tab, body, checks, with_originals: originals, live }) {
       ]
     );
   if (!body) return null;
-  if (tab === "diff")
-    return body.text ? [diff(body.text), download(body)] : h("p.none", "This attempt changed no file.");
+  if (tab === "diff" && body.files)
+    return body.files.length ? diff(body, comments) : h("p.none", "This attempt changed no file.");
+  if (elsewhere) return h("p.none", "The agent runs on another host. Its output appears here when it ends.");
   if (!body.text) return h("p.none", live ? "Nothing has been printed yet." : "The agent printed nothing.");
   return [terminal(body.text, { "data-follow": tab === "output" }), download(body)];
 }

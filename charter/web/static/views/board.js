@@ -15,8 +15,10 @@ import {
   priority,
   recheckFailed,
   stateOf,
+  titleOf,
   toneOf,
 } from "../parts.js";
+import { proofName } from "../proof.js";
 import { adjust, here, link } from "../route.js";
 
 const TYPING_MS = 150;
@@ -24,20 +26,17 @@ let typing;
 
 export const load = ({ params }) => get("board", params);
 
+const isFiltered = (params) => params.search || params.agent || params.priority || params.status;
+
 export function render(answer, { params }) {
-  const filtered = params.search || params.agent || params.priority || params.status;
+  const filtered = isFiltered(params);
   const total = answer.paging?.total ?? Object.values(answer.counts).reduce((a, b) => a + b);
   const top = heading("Board", `${plural(total, "packet")}${filtered ? " found" : ""}`, filters(answer, params));
   if (total) return [top, answer.lanes ? lanes(answer) : list(answer)];
   return [
     top,
     filtered
-      ? empty(
-          "search",
-          "No packet matches",
-          "The search looks in instructions and ids.",
-          h("a.button", { href: link("board") }, "Clear the filters"),
-        )
+      ? empty("search", "No packet matches", "The search looks for every word, in instructions and ids.")
       : empty("board", "No packets yet", 'Queue one with `charter add "What to build"`.'),
   ];
 }
@@ -56,10 +55,15 @@ function filters(answer, params) {
         h("option", { value, selected: value === params[name] }, label(value)),
       ),
     );
-  const shown = answer.items ?? Object.values(answer.lanes).flat();
   function oninput({ target }) {
     clearTimeout(typing);
     typing = setTimeout(() => target.isConnected && adjust({ search: target.value, page: null }), TYPING_MS);
+  }
+  function onkeydown({ key, target }) {
+    if (key === "Enter") target.blur();
+    if (key !== "Escape") return;
+    clearTimeout(typing);
+    target.value = "";
   }
   return [
     h(
@@ -71,12 +75,15 @@ function filters(answer, params) {
         "aria-label": "Search",
         value: params.search ?? "",
         oninput,
+        onkeydown,
       }),
       h("kbd", "/"),
     ),
     choice("status", "Any status", Object.keys(answer.counts), capital),
-    choice("agent", "Any agent", [...answer.agents, ...shown.map((packet) => packet.agent)].sort()),
+    choice("agent", "Any agent", answer.agents),
     choice("priority", "Any priority", ["P0", "P1", "P2"]),
+    isFiltered(params) &&
+      h("a.button.quiet", { href: link("board"), "aria-keyshortcuts": "Escape" }, "Clear the filters"),
   ];
 }
 
@@ -116,8 +123,9 @@ function card(packet, answer) {
     "a.card",
     { href: packetLink(packet.id), "data-key": packet.id, "data-item": true },
     h("div.meta", mark(tone, stateOf(packet)), h("code", packet.id), priority(packet)),
-    h("h3", packet.title),
+    h("h3", titleOf(packet)),
     (state || note) && h("p", state && h("strong", { class: tone }, state), state && note && " · ", note),
+    proofName(packet) && h("p", proofName(packet)),
     h(
       "div.meta",
       h("span", packet.agent),
@@ -131,7 +139,11 @@ function list(answer) {
   const row = (packet) =>
     packetRow(
       packet,
-      h("span.why.faint", doubt(packet) && `${doubt(packet)} · `, packet.reason || stateOf(packet)),
+      h(
+        "span.why.faint",
+        doubt(packet) && `${doubt(packet)} · `,
+        proofName(packet) || packet.reason || stateOf(packet),
+      ),
       h("code", packet.id),
       priority(packet),
       h("span.who.faint", packet.agent),

@@ -8,39 +8,46 @@ import { here } from "../route.js";
 
 const SPANS = [14, 30, 90];
 const DAY_MS = 86_400_000;
+const ROUNDING_USD = 0.005;
 
-export const load = ({ params }) => get("charts", { at: params.at ?? "" });
+const spanOf = (params) => SPANS.find((days) => days === Number(params.days)) ?? SPANS[0];
+const total = (rows, column) => rows.reduce((sum, row) => sum + (row[column] ?? 0), 0);
+
+export const load = ({ params }) => get("charts", { at: params.at ?? "", days: spanOf(params) });
+export const isStale = (answer, status) => answer.seq !== status.seq || answer.last_day !== dayOf(Date.now());
 
 export function render(answer, { params }) {
-  const span = SPANS.find((days) => days === Number(params.days)) ?? SPANS[0];
+  const { throughput, pass_rate: rates, cost, since } = answer;
+  const span = spanOf(params);
   const spans = SPANS.map((days) =>
     h("a", { href: here({ days }), "aria-current": days === span && "true" }, `${days} days`),
   );
-  const top = heading("Charts", "Each day in UTC.", h("nav.segments", { "aria-label": "Span" }, spans));
-  if (!answer.cost.length)
-    return [top, empty("chart", "No attempt has ended yet", "Run some work with `charter agent --exec`.")];
-  const days = lastDays(answer, span);
-  const sum = (pick) => days.reduce((total, day) => total + (pick(day) || 0), 0);
-  const [done, firsts, unknown] = [
-    sum((day) => day.done),
-    sum((day) => day.first_attempts),
-    sum((day) => day.unknown_cost),
+  const source = ["Each day in UTC, as in ", h("code", `charter stats --since ${since}`)];
+  const top = heading("Charts", source, h("nav.segments", { "aria-label": "Span" }, spans));
+  const [done, failed, attempts] = ["done", "failed", "attempts"].map((column) => total(throughput, column));
+  if (!(done || failed || attempts))
+    return [top, empty("chart", "No work ended in these days", "Run some with `charter agent --exec`.")];
+  const days = everyDay(answer, span);
+  const [firsts, spent, unknown] = [
+    total(rates, "first_attempts"),
+    total(throughput, "cost_usd"),
+    total(throughput, "unknown_cost"),
   ];
-  const attempts = sum((day) => day.attempts);
+  const reviews = spent - total(cost, "cost_usd"); // the daily cost has them, and that of each model's attempts does not
   return [
     top,
     h(
       "div.figures",
-      figure("Done", count(done), `${count(sum((day) => day.failed))} failed`),
+      figure("Done", count(done), `${count(failed)} failed`),
       figure("Attempts", count(attempts), done > 0 && `${(attempts / done).toFixed(1)} for each packet done`),
       figure(
         "Passed first time",
-        percent(firsts ? sum((day) => day.pass_rate * day.first_attempts) / firsts : null),
+        percent(firsts ? total(rates, "passed") / firsts : null),
         plural(firsts, "first attempt"),
       ),
       figure(
         "Cost",
-        dollars(sum((day) => day.cost_usd) || (unknown ? null : 0)),
+        dollars(spent || (unknown ? null : 0)),
         unknown > 0 && `leaves out ${plural(unknown, "attempt")} of unknown cost`,
       ),
     ),
@@ -50,15 +57,17 @@ export function render(answer, { params }) {
       chart("First-attempt pass rate", days, { passed: (day) => day.pass_rate }, percent, { least: 1 }),
       chart("Cost", days, { known: (day) => day.cost_usd }, (usd) => `$${compact(usd)}`, { least: 0.02 }),
       panel(
-        "Pass rate by model, all time",
-        byModel(answer.pass_rate, ["First attempts", "Passed"], (row) => [
-          count(row.first_attempts),
-          percent(row.pass_rate),
-        ]),
+        "Pass rate by model",
+        byModel(rates, ["First attempts", "Passed"], (row) => [count(row.first_attempts), percent(row.pass_rate)]),
       ),
       panel(
-        "Cost by model, all time",
-        byModel(answer.cost, ["Attempts", "Cost"], (row) => [count(row.attempts), knownCost(row)]),
+        "Cost by model",
+        byModel(
+          cost,
+          ["Attempts", "Cost"],
+          (row) => [count(row.attempts), knownCost(row)],
+          reviews > ROUNDING_USD ? [["Reviews", "", "", dollars(reviews)]] : [],
+        ),
       ),
     ),
   ];
@@ -67,16 +76,18 @@ export function render(answer, { params }) {
 const knownCost = (row) =>
   `${row.cost_usd !== null && row.unknown_cost_share ? "at least " : ""}${dollars(row.cost_usd)}`;
 
-function byModel(rows, headers, cells) {
+function byModel(rows, headers, cells, lastLines = []) {
   const line = (row) => [[row.runner, row.model].filter(Boolean).join(" · "), row.agent, ...cells(row)];
-  return table(["Runner", "Agent", ...headers], rows.map(line), [false, false, true, true]);
+  return table(["Runner", "Agent", ...headers], [...rows.map(line), ...lastLines], [false, false, true, true]);
 }
 
-// The days up to the last event, quiet ones too.
-function lastDays({ throughput, ts }, span) {
+const dayOf = (time) => new Date(time).toISOString().slice(0, 10);
+
+// Quiet days too, which the report leaves out.
+function everyDay({ throughput, last_day }, span) {
   const rows = new Map(throughput.map((row) => [row.day, row]));
-  const dayAt = (back) => new Date(new Date(ts) - back * DAY_MS).toISOString().slice(0, 10);
-  return Array.from({ length: span }, (_, index) => dayAt(span - 1 - index)).map((day) => ({ day, ...rows.get(day) }));
+  const days = Array.from({ length: span }, (_, index) => dayOf(new Date(last_day) - (span - 1 - index) * DAY_MS));
+  return days.map((day) => ({ day, ...rows.get(day) }));
 }
 
 // The least round number that holds `value` and has a round half.
@@ -98,7 +109,13 @@ function chart(title, days, series, format, { least }) {
     const label = `${date(day)}: ${known.map(([name, pick]) => `${format(pick(day))} ${name}`).join(", ") || "no figure"}`;
     return h(
       "div.day",
-      { role: "img", "aria-label": label, class: index > days.length / 2 ? "late" : null },
+      {
+        role: "img",
+        "aria-label": label,
+        tabindex: -1,
+        "data-step": true,
+        class: index > days.length / 2 ? "late" : null,
+      },
       known.map(([name, pick]) => h("span", { class: name, style: { height: `${(100 * pick(day)) / top}%` } })),
     );
   };
@@ -115,7 +132,7 @@ function chart(title, days, series, format, { least }) {
         "div.scale",
         [top, top / 2, 0].map((value) => h("span", format(value))),
       ),
-      h("div.days", days.map(column)),
+      h("div.days", { tabindex: 0, "data-steps": "ArrowLeft ArrowRight" }, days.map(column)),
       h(
         "div.dates",
         days.map((day, index) => h("span", dated(index) && date(day))),

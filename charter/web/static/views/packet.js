@@ -4,10 +4,13 @@ import { actionButtons } from "../actions.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { capital, dollars, localTime } from "../format.js";
+import { grounds } from "../grounds.js";
 import { icon } from "../icons.js";
-import { commandList, mark, packetRow, panel, priority, statePill, toneOf } from "../parts.js";
+import { mark, packetRow, panel, priority, statePill, toneOf } from "../parts.js";
+import { proofPanel, proofPill } from "../proof.js";
 import { link } from "../route.js";
-import { attempts } from "./attempts.js";
+import { attempts, showEvidence } from "./attempts.js";
+import { thread } from "./thread.js";
 
 const PLACES = {
   clean_tree: "A clean tree",
@@ -23,10 +26,10 @@ export const isStale = (answer, status) => answer.attempt?.live || answer.seq !=
 
 // A link to one tab, such as "Read the diff", opens on it.
 export function arrive({ params }) {
-  if (params.tab) document.querySelector(".evidence")?.scrollIntoView({ block: "nearest" });
+  if (params.tab) showEvidence();
 }
 
-export function render(answer, route, canAct) {
+export function render(answer, route, { canAct }) {
   const { card, packet, related } = answer;
   const instruction = packet.instruction.trim();
   const rest = instruction.startsWith(`${card.title}\n`) ? instruction.slice(card.title.length).trim() : instruction;
@@ -36,7 +39,7 @@ export function render(answer, route, canAct) {
       "div.heading",
       h(
         "div",
-        h("div.meta", statePill(card), h("code", card.id), priority(card)),
+        h("div.meta", statePill(card), proofPill(card), h("code", card.id), priority(card)),
         h("h1", card.title),
         rest !== card.title && h("p.prose", rest),
       ),
@@ -50,17 +53,18 @@ export function render(answer, route, canAct) {
       "div.split",
       h(
         "div.stack",
-        (card.reason || card.held_commands.length > 0) &&
-          h(
-            "div.verdict",
-            { class: toneOf(card) },
-            h("p.reason", card.reason),
-            card.held_commands.length > 0 && commandList(card.held_commands),
-          ),
+        verdict(card),
+        thread(answer),
         packet.context.notes && panel("Notes", h("p.prose", packet.context.notes)),
-        packet.result?.result_text && panel("Result", h("p.prose", packet.result.result_text.trim())),
+        packet.retry_notes.length > 0 &&
+          panel(
+            "Notes with retries",
+            packet.retry_notes.map((note) => h("blockquote.prose", note)),
+          ),
+        !card.question && packet.result?.result_text && panel("Result", h("p.prose", packet.result.result_text.trim())),
+        proofPanel(packet),
         criteria(packet),
-        attempts(answer),
+        attempts(answer, canAct),
       ),
       h(
         "aside.stack",
@@ -77,6 +81,13 @@ export function render(answer, route, canAct) {
       ),
     ),
   ];
+}
+
+// Of verified work, the panel on its proof says more than its reason does.
+function verdict(card) {
+  const isPlain = card.verified && card.proof && !card.needs_person && !card.outdated_specs.length;
+  const lines = isPlain ? [] : grounds(card);
+  return lines.length > 0 && h("div.verdict", { class: toneOf(card) }, lines);
 }
 
 function criteria({ success_criteria: asked, result }) {

@@ -4,9 +4,9 @@ import { actionButtons } from "../actions.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { capital, count, plural } from "../format.js";
+import { grounds } from "../grounds.js";
 import {
   age,
-  commandList,
   empty,
   heading,
   mark,
@@ -19,12 +19,13 @@ import {
   stateOf,
   statePill,
   terminal,
+  titleOf,
 } from "../parts.js";
 import { link } from "../route.js";
 
 export const load = ({ params }) => get("review", params);
 
-export function render(answer, route, canAct) {
+export function render(answer, route, { canAct }) {
   const { items, paging, counts, running, finished } = answer;
   const verb = route.params.at ? "needed" : paging.total === 1 ? "needs" : "need";
   if (!Object.values(counts).some(Boolean)) {
@@ -69,11 +70,12 @@ export function render(answer, route, canAct) {
 function doubt(card) {
   if (recheckFailed(card)) return "recheck failed";
   if (!card.verified) return "unverified";
-  return card.outdated_specs.length > 0 && "old spec";
+  if (card.outdated_specs.length > 0) return "old spec";
+  return card.proof === "none" && "no proof";
 }
 
 function item(card, answer, canAct) {
-  const { failure, held_commands: held, offers } = card;
+  const { offers } = card;
   return h(
     "article.item",
     { "data-key": card.id },
@@ -86,16 +88,13 @@ function item(card, answer, canAct) {
       card.attempts > 0 && h("span", plural(card.attempts, "attempt")),
       age(card.updated_at, answer),
     ),
-    h("h2", h("a", { href: packetLink(card.id), "data-item": true }, card.title)),
-    h("p.reason", card.reason),
-    held.length > 0 && commandList(held),
-    failure?.with_originals && h("p.reason", "With the original protected files, this check fails:"),
-    failure && terminal(`$ ${failure.command}\n${failure.output}`),
+    h("h2", h("a", { href: packetLink(card.id), "data-item": true }, titleOf(card))),
+    grounds(card),
     h(
       "div.buttons",
       canAct && actionButtons(card, answer.seq),
       (offers.keep || offers.approve?.tree) &&
-        h("a.button.quiet", { href: packetLink(card.id, { tab: "diff" }) }, "Read the diff"),
+        h("a.button.quiet", { href: packetLink(card.id, { tab: "diff" }), "aria-keyshortcuts": "d" }, "Read the diff"),
     ),
   );
 }

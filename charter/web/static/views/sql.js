@@ -1,10 +1,12 @@
 // One read-only query over the history, with the limits that agents have.
 
 import { get, post } from "../api.js";
+import { submitOnCtrlEnter } from "../ask.js";
+import { toast } from "../dialog.js";
 import { h } from "../dom.js";
-import { plural } from "../format.js";
-import { heading, packetLink, panel, problem, table, withCode } from "../parts.js";
-import { here } from "../route.js";
+import { count, plural } from "../format.js";
+import { heading, notice, packetLink, panel, problem, table, withCode } from "../parts.js";
+import { current, here } from "../route.js";
 
 const EXAMPLES = {
   "Packets by phase": "select phase, count(*) as packets\nfrom packets\ngroup by phase\norder by packets desc",
@@ -17,31 +19,41 @@ const EXAMPLES = {
 const NUMERIC = /^(U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(.*\))$/;
 
 let schema;
+let asked; // the query in the address
+let draft = ""; // the editor's text, which only a new query in the address replaces
 
 export async function load({ params }) {
+  if (params.q !== undefined && params.q !== asked) draft = params.q;
+  asked = params.q;
   schema ??= await get("schema");
   return post("sql", { query: params.q ?? "", at: params.at }).catch((error) => ({ error }));
 }
 
 export const title = () => "SQL";
 export const isStale = () => false; // a query runs when it is asked to
+export const isOld = (answer, status) => Boolean(answer.result) && answer.seq < status.seq && !current().params.at;
 
-export function render({ result, error }, { params }) {
+function run(query) {
+  asked = query;
+  const address = here({ q: query });
+  if (address === here({})) dispatchEvent(new Event("hashchange"));
+  else location.hash = address;
+}
+
+export function render(answer, { params }, { status }) {
+  const { result, error } = answer;
   function onsubmit(event) {
     event.preventDefault();
-    const address = here({ q: new FormData(event.target).get("q") });
-    if (address === here({})) dispatchEvent(new Event("hashchange"));
-    else location.hash = address;
+    run(draft);
   }
-  const onkeydown = (event) =>
-    event.key === "Enter" && (event.ctrlKey || event.metaKey) && event.target.form.requestSubmit();
   const editor = {
     name: "q",
     rows: 6,
     spellcheck: "false",
     "aria-label": "Query",
     placeholder: "select * from packets limit 10",
-    onkeydown,
+    value: draft,
+    oninput: ({ target }) => (draft = target.value),
   };
   return [
     heading("SQL", "One DuckDB query over the history. It reads no files, and its rows and time are bounded."),
@@ -51,8 +63,8 @@ export function render({ result, error }, { params }) {
         "div.stack",
         h(
           "form.editor.panel",
-          { onsubmit },
-          h("textarea", { ...editor, "data-value": params.q ?? "" }, params.q),
+          { onsubmit, onkeydown: submitOnCtrlEnter },
+          h("textarea", editor),
           h(
             "div.buttons",
             h("button.button.primary", "Run"),
@@ -60,6 +72,11 @@ export function render({ result, error }, { params }) {
           ),
         ),
         error && problem(error),
+        isOld(answer, status) &&
+          notice(
+            h("span", `These rows are from seq ${count(answer.seq)}, and the ledger has moved on since.`),
+            h("button.button", { onclick: () => run(params.q) }, "Run again"),
+          ),
         result
           ? rows(result)
           : panel(
@@ -75,7 +92,7 @@ export function render({ result, error }, { params }) {
   ];
 }
 
-function rows({ columns, rows, truncated }) {
+function rows({ columns, rows, truncated, csv }) {
   return h(
     "section.result.panel",
     table(
@@ -84,12 +101,31 @@ function rows({ columns, rows, truncated }) {
       columns.map(({ type }) => NUMERIC.test(type)),
     ),
     h(
-      "p.none",
-      plural(rows.length, "row"),
-      truncated && ", and more are left out. ",
-      truncated && [h("code", "charter sql"), " has no limit."],
+      "div.buttons",
+      h(
+        "p.none",
+        plural(rows.length, "row"),
+        truncated && ", and more are left out. ",
+        truncated && [h("code", "charter sql"), " has no limit."],
+      ),
+      h("button.button", { onclick: () => copy(csv) }, "Copy as CSV"),
+      h("button.button", { onclick: () => download(csv) }, "Download CSV"),
     ),
   );
+}
+
+function copy(csv) {
+  navigator.clipboard.writeText(csv).then(
+    () => toast("Copied"),
+    () => toast("The browser did not allow the copy."),
+  );
+}
+
+// The mark at the start tells Excel that the file is UTF-8.
+function download(csv) {
+  const href = URL.createObjectURL(new Blob(["\ufeff", csv], { type: "text/csv" }));
+  h("a", { href, download: "charter.csv" }).click();
+  URL.revokeObjectURL(href);
 }
 
 function cell(value) {

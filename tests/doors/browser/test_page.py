@@ -1,4 +1,4 @@
-"""The page, in Chromium."""
+"""Each view, and how the page follows the ledger."""
 
 import json
 import re
@@ -10,18 +10,10 @@ from playwright.sync_api import expect
 import charter
 from charter.events.packets import PacketCreated, Source
 from charter.events.work import Work
+from tests.doors.browser.gestures import confirm, lane
 from tests.doors.stage import Attempt, held
 
 VIEWS = ("review", "board", "board?status=queued", "graph", "specs", "charts", "sql")
-
-
-def lane(page, name):
-    return page.get_by_role("region", name=name).locator(".card h3")
-
-
-def confirm(page, button, verb=None):
-    page.get_by_role("button", name=button, exact=True).click()
-    page.get_by_role("dialog").get_by_role("button", name=verb or button).click()
 
 
 def test_the_board_follows_the_ledger_and_keeps_what_is_being_typed(repo, page):
@@ -49,7 +41,7 @@ def test_the_slider_replays_every_view_and_offers_no_action_in_the_past(repo, pa
     attempt.exit().end("FAILED", "it leaks")
     page.visit("board")
     expect(lane(page, "Failed")).to_have_count(1)
-    page.get_by_role("slider").fill(str(running))
+    page.get_by_role("slider").fill("2")  # the ledger was made, the packet was added, and its attempt began
     expect(lane(page, "Running")).to_have_count(1)
     lane(page, "Running").click()
     expect(page.locator(".heading .pill")).to_have_text("Executing")

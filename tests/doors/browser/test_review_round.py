@@ -1,0 +1,74 @@
+"""Reviewing finished work: comments, a revision, a rejection, and taking what is wanted."""
+
+from playwright.sync_api import expect
+
+import charter
+from tests.doors.browser.gestures import confirm, press
+from tests.doors.stage import Attempt
+
+FIRST = "sed -i 's/rate = 1/rate = 2/' app.py; echo 'tax = 19' >> app.py"
+
+
+def landed(repo, instruction, command):
+    packet = repo.add(instruction, test_command="true")
+    charter.run(repo.ledger, packet, agent_command=command, worktree=True)
+    return packet
+
+
+def test_comments_on_lines_go_to_the_agent_as_one_revision_and_show_as_one_thread(repo, page):
+    repo.commit({"app.py": "name = 'shop'\nrate = 1\n"})
+    packet = landed(repo, "Raise the rate", FIRST)
+    page.visit(f"packets/{packet}")
+    press(page, "d")
+    expect(page.locator(".lines")).to_be_focused()
+    press(page, "ArrowDown", "ArrowDown", "Enter", *"Why did this go?", "Escape", "ArrowDown", "Enter", "Escape")
+    page.locator(".added", has_text="tax").locator("span").last.click()
+    page.keyboard.type("Make it <b>20</b>")
+    page.reload()
+    expect(page.get_by_label("Comment on app.py:3")).to_have_value("Make it <b>20</b>")
+    expect(page.locator(".review-bar")).to_contain_text("2 comments, not sent yet")
+    press(page, "c", *"Two things", "Control+Enter")
+    expect(page.get_by_role("status")).to_have_text(f"Queued a revision of {packet}")
+    expect(page.locator(".comment")).to_have_count(0)
+
+    [revision] = charter.queue(repo.ledger)
+    assert revision.revises == packet
+    assert [(each.file, each.line, each.removed, each.quote, each.text) for each in revision.comments] == [
+        ("app.py", 2, True, "rate = 1", "Why did this go?"),
+        ("app.py", 3, False, "tax = 19", "Make it <b>20</b>"),
+    ]
+    charter.run(repo.ledger, agent_command="sed -i s/19/20/ app.py", worktree=True)
+    assert "Make it <b>20</b>" in charter.get_request(repo.ledger, revision.id).prompt
+    expect(page.locator(".thread > li > .meta > .pill:not(.proof)")).to_have_text(["Done, verified"] * 2)
+    expect(page.locator(".thread .comments p")).to_have_text(["Why did this go?", "Make it <b>20</b>"])
+    page.get_by_role("link", name="Revision 1").click()
+    expect(page.locator(".thread [aria-current]")).to_contain_text("Two things")
+
+
+def test_comments_stay_when_someone_else_revised_the_work_first(repo, page):
+    packet = repo.add()
+    Attempt(repo.ledger, packet).exit().end("DONE", "green", verified=True)
+    page.visit(f"packets/{packet}?tab=diff")
+    page.locator(".added span").last.click()
+    press(page, *"Why two?", "Escape", "c")
+    charter.revise(repo.ledger, packet, note="Use three")
+    press(page, "Control+Enter")
+    expect(page.get_by_role("alert")).to_contain_text("changed")
+    press(page, "Escape")
+    expect(page.locator(".thread")).to_contain_text("Use three")
+    expect(page.get_by_label("Comment on app.py:8")).to_have_value("Why two?")
+
+
+def test_rejected_work_on_the_target_needs_a_person_until_it_is_reverted_or_kept(repo, page):
+    reverted, kept = landed(repo, "First", "echo x > first.txt"), landed(repo, "Second", "echo x > second.txt")
+    charter.cancel(repo.ledger, reverted, reason="not wanted"), charter.cancel(repo.ledger, kept, reason="ugly")
+    page.visit()
+    expect(page.locator(".item .pill")).to_have_text(["Rejected, still on the target"] * 2)
+    press(page, "j", "x")
+    page.get_by_role("button", name="Land the revert").click()
+    expect(page.locator(".item")).to_have_count(1)
+    confirm(page, "Keep it")
+    expect(page.get_by_text("Nothing needs you")).to_be_visible()
+    files = repo.git("ls-tree", "--name-only", "charter/landed").split()
+    assert "first.txt" not in files
+    assert "second.txt" in files
