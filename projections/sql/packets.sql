@@ -154,6 +154,8 @@ SELECT
         AS proof_reason,    -- The same in words.
     if(phase = 'DONE', verdict.proving_tests, NULL)
         AS proving_tests,   -- The tests that fail without the change and pass with it.
+    verdict.checked_in,     -- Where its checks ran: `clean_tree`, `checkout` or `beside_ignored_files`.
+    verdict.sandbox,        -- The sandbox that they really ran in: `off`, `auto` or `strict`.
     verdict.tree,           -- The git tree of the result.
     "commit",               -- The commit that landed or was published.
     published_branch,       -- The branch that is out for review and not yet merged.

@@ -75,6 +75,7 @@ def _packet(state, packet):
         **_fields(packet, "updated_at fix_iteration requests work_blob commit signed_off_by owner key source"),
         **_fields(packet, "revises comments"),
         **_fields(packet.verdict, "summary unverified_reason manual output_files criteria_met confirmed_by tree"),
+        **_fields(packet.verdict, "checked_in sandbox"),
         "status": STATUSES[packet.phase][0],
         "legacy_status": STATUSES[packet.phase][1],
         "active": packet.phase in ACTIVE,

@@ -105,6 +105,8 @@ class Story:
             verdict = p.Verdict(
                 status=ending.lower(),
                 verified=ending == "DONE",
+                checked_in="clean_tree",
+                sandbox="auto",
                 output_files=("src/app.py", f"src/{packet[-1]}.py"),
                 criteria_met={"Tokens expire": True, "Errors are logged": None} if packet == LOGIN else {},
                 confirmed_by={"Tokens expire": "pytest"} if packet == LOGIN else {},

@@ -12,10 +12,10 @@ from charter.harness.landing import publish
 from charter.harness.run import claims, preflight
 from charter.harness.run.base import finish_repairs, take_in_base
 from charter.harness.run.dependencies import is_in, landing_of, restore_dependencies
-from charter.harness.run.salvage import require_recorded_checkout
 from charter.harness.upkeep.archiving import PACKETS_BETWEEN_LOOKS, archive_refs
 from charter.harness.workspace.checkout import last_work
 from charter.harness.workspace.repair import source_of
+from charter.harness.workspace.unrecorded_edits import require_recorded_checkout
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
 from charter.rules.names import printable, some_names
@@ -156,7 +156,7 @@ class Placement:
                 raise CharterError(
                     "Another run is using this checkout.", "Wait for it, or use --worktree.", code="checkout_busy"
                 )
-            require_recorded_checkout(self._run)
+            require_recorded_checkout(self._run.ledger)
             self._has_checkout = True
             if others := self._run.ledger.read(claims.claimed_by_hand):
                 names = some_names([each.id for each in others])

@@ -38,19 +38,6 @@ def salvage(run: Run, live: Live) -> None:
     live.remove()
 
 
-def require_recorded_checkout(run: Run) -> None:
-    """An agent's edits that are not recorded yet would pass for the user's own, as the next packet's base."""
-    for live in all_live(run):
-        request = _request_of(run, live)
-        prepared = request and request.exited and not request.recorded and request.workspace
-        if prepared and not prepared.target and prepared.directory == str(run.ledger.root):
-            raise CharterError(
-                f"The edits that {prepared.packet} made in this checkout could not be recorded yet.",
-                "Free some disk space, or mend what git complains of, and run again.",
-                code="unrecorded_edits",
-            )
-
-
 def _request_of(run: Run, live: Live) -> RequestState | None:
     return run.ledger.read(lambda state: state.find_request(live.folder.name))
 
