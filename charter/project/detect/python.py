@@ -156,17 +156,18 @@ def _is_one_package(sources: Sources) -> bool:
 
 
 def _uv(sources: Sources, pyproject: Table, wanted: list[Supply]) -> list[str]:
+    """Checks write no bytecode, so without it from here each would compile its dependencies anew."""
     members = " --all-packages" if table(pyproject, "tool", "uv", "workspace") else ""
-    options = members + _options(wanted, extra="--extra", group="--group")
+    options = " --compile-bytecode" + members + _options(wanted, extra="--extra", group="--group")
     sync = f"uv sync{options}"
     steps = [frozen_if_possible(f"uv sync --locked{options}", sync) if sources.has("uv.lock") else sync]
     others = _options(wanted, file="-r", requirement="")
-    return [*steps, f"uv pip install -p .venv{others}"] if others else steps
+    return [*steps, f"uv pip install --compile-bytecode -p .venv{others}"] if others else steps
 
 
 def _poetry(sources: Sources, pyproject: Table, wanted: list[Supply]) -> list[str]:
     """Poetry installs into the active environment, whatever its own settings say."""
-    install = "poetry install -n" + _options(wanted, extra="--extras", group="--with")
+    install = "poetry install -n --compile" + _options(wanted, extra="--extras", group="--with")
     if sources.has("poetry.lock"):
         install = frozen_if_possible(install, f"(poetry lock -n && {install})")
     steps = ["python3 -m venv .venv", ". .venv/bin/activate", install]

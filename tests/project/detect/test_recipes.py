@@ -61,13 +61,16 @@ SETUPS = {
     ),
     "uv": (
         python('optional-dependencies.test = ["pytest"]') | {"uv.lock": ""},
-        "uv sync --locked --extra test || uv sync --extra test",
+        "uv sync --locked --compile-bytecode --extra test || uv sync --compile-bytecode --extra test",
     ),
     "a uv workspace": (
         python("[tool.uv.workspace]\nmembers = []"),
-        "uv sync --all-packages && uv pip install -p .venv pytest",
+        "uv sync --compile-bytecode --all-packages && uv pip install --compile-bytecode -p .venv pytest",
     ),
-    "Poetry": (python('[tool.poetry.group.test.dependencies]\npytest = "*"'), POETRY + "poetry install -n --with test"),
+    "Poetry": (
+        python('[tool.poetry.group.test.dependencies]\npytest = "*"'),
+        POETRY + "poetry install -n --compile --with test",
+    ),
     "npm": (node() | {"package-lock.json": ""}, "npm ci || npm install --no-save"),
     "npm with no lock": (node(), "npm install --no-package-lock"),
     "pnpm": (node() | {"pnpm-lock.yaml": ""}, "pnpm install --frozen-lockfile || pnpm install --no-frozen-lockfile"),
