@@ -73,6 +73,7 @@ def dependencies_for_proof(edit: Edit, mixed: Mixed, new: Files) -> Overlay:
     base, after = Manifest(edit.path, mixed.proof), Manifest(edit.path, edit.new)
     table = base.with_judges_of(base)
     after.take_test_dependencies(table)
+    after.take_new_features(table)
     if table == base.table:
         return {}
     overlay = {edit.path: base.write(table, after)}

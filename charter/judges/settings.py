@@ -117,6 +117,16 @@ class Manifest:
     def take_test_dependencies(self, table: Table) -> None:
         _copy(table, self.table, _keys(self.format.test_dependencies))
 
+    def take_new_features(self, table: Table) -> None:
+        """Cargo's, with nothing in them. The tests that are behind one are then built, and can fail."""
+        if self.format is not _FORMATS["Cargo.toml"]:
+            return
+        features, known = self.table.get("features", {}), {*table.get("features", {}), *table.get("dependencies", {})}
+        for name in sorted(set(features) - known - {"default"}):
+            table.setdefault("features", {})[name] = []
+            if name in features.get("default", []):
+                table["features"].setdefault("default", []).append(name)
+
     def write(self, table: Table, other: "Manifest") -> bytes | None:
         """The text of a table, which is that of either version if it can be."""
         for version in (self, other):

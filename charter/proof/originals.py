@@ -7,16 +7,22 @@ from charter.proof.vanishing import ended_early
 
 
 def objecting_tests(originals: Results, base: Results | None, split: Split) -> list[str]:
-    """The old tests that fail, do not load or no longer run. A test that the agent wrote cannot object."""
+    """The old tests that fail, do not load or no longer run. A test that the agent wrote cannot object.
+
+    Nor can a file that it may change. That is in its new version, which may need helpers that the old judges lack.
+    """
     before = by_id(base)
     agents = [change for change in split.tests if change.allowed or change.kind == "added"]
+    free = set(split.allowed_changes) & {change.path for change in split.tests}
     objecting = []
     for test in originals.tests:
+        if test.file in free:
+            continue
         ran_before = test.id in before and before[test.id].status in RAN
         is_bad = test.status == "failed" or (ran_before and test.status not in RAN)
         if is_bad and (ran_before or not any(is_result_of(test, change) for change in agents)):
             objecting.append(test.id)
-    objecting += [each.path for each in originals.unloaded]
+    objecting += [each.path for each in originals.unloaded if each.path not in free]
     if not objecting and ended_early(base, originals) and not originals.stopped_early:
         objecting.append("(the run ended before its tests were complete)")
     return objecting

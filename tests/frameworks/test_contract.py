@@ -166,3 +166,14 @@ def test_a_red_test_can_be_run_alone_or_left_out(framework, tmp_path):
         assert statuses(project.run(sample.command, only=[red])) == sample.expected
     else:
         assert statuses(project.run(sample.command, only=[red])) == {red.id: "failed"}
+
+
+def test_pytest_loads_only_the_files_of_the_wanted_tests(tmp_path):
+    files = {"test_a.py": "def test_a(): pass\n", "test_b.py": "print('b was loaded')\ndef test_b(): pass\n"}
+    project = Project(tmp_path, files)
+    wanted = project.run("python -m pytest -s").tests[0]
+    assert "b was loaded" in project.output
+    assert statuses(project.run("python -m pytest -s", only=[wanted])) == {wanted.id: "passed"}
+    assert "b was loaded" not in project.output
+    named = project.run("python -m pytest test_a.py test_b.py::test_b", only=[wanted])
+    assert statuses(named) == {wanted.id: "passed"}

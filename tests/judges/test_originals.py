@@ -134,6 +134,13 @@ def test_the_proof_has_the_new_test_dependencies_and_no_others():
     assert table == tomllib.loads(CARGO + '[dev-dependencies]\nb = "1"\n')
 
 
+def test_the_proof_has_new_features_so_that_their_tests_are_built():
+    base = {"Cargo.toml": CARGO + '[features]\ndefault = ["a"]\na = []\nb = []\n'}
+    features = '[features]\ndefault = ["b", "c"]\na = []\nb = ["a"]\nc = ["dep:x"]\nd = []\n'
+    table = tomllib.loads(proof(base, {"Cargo.toml": CARGO + features, "tests/c.rs": ""})["Cargo.toml"].decode())
+    assert table["features"] == {"default": ["a", "c"], "a": [], "b": [], "c": [], "d": []}
+
+
 def test_old_tests_keep_a_dropped_test_dependency():
     base = {"Cargo.toml": CARGO + '[dev-dependencies]\nb = "1"\n', "tests/b.rs": "use b;"}
     assert originals(base, {"Cargo.toml": CARGO, "tests/b.rs": ""}) == Tree(base).files

@@ -56,6 +56,7 @@ class Plugin:
         self.config = config
         self.finished: set[str] = set()
         self.collected: set[str] = set()
+        self.wanted_files = {test["selector"].partition("::")[0] for test in recorder.wanted}
         self.interrupted = False
         self.continued = False
 
@@ -70,6 +71,19 @@ class Plugin:
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
             self.recorder.write("unloaded", path=self.file(report.nodeid), message=_failure(report))
+
+    @hook(tryfirst=True)
+    def pytest_make_collect_report(self, collector: Any) -> Any:
+        """A module with no wanted test is not loaded, since loading can cost more than the tests do."""
+        from _pytest.reports import CollectReport
+
+        name = collector.nodeid
+        is_module = name.endswith(".py") and "::" not in name and not name.endswith("__init__.py")
+        if not self.wanted_files or not is_module or name in self.wanted_files:
+            return None
+        if any("::" in argument for argument in self.config.args):
+            return None  # pytest gives up if it cannot find a test that its command names
+        return CollectReport(name, "passed", None, [])
 
     @hook(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:

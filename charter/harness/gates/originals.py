@@ -8,7 +8,7 @@ from charter.frameworks import Results, command_for_files
 from charter.harness.gates.change import Change
 from charter.harness.gates.inherited import with_inherited_edits
 from charter.harness.gates.submission import Submission
-from charter.harness.workspace.check_results import Tested
+from charter.harness.workspace.check_results import KnownRun, Tested
 from charter.harness.workspace.checks import PlannedCheck
 from charter.judges import Split, TestChange
 from charter.proof.matching import is_result_of
@@ -71,6 +71,9 @@ def _run(submission: Submission, change: Change, planned: PlannedCheck) -> Teste
         return submission.tested[planned.check]
     if planned.check.type == "lint" and not _rules_changed(change.split):
         return submission.tested[planned.check]  # it would only find fault with how the old tests are written
+    known = KnownRun(submission.job.ledger, tree, planned.check).get() if tree == change.old.tree else None
+    if known and known.run.passed:
+        return known  # only judges changed, so this is the base
     return submission.run(submission.clean_place(tree, setup_from=change.new.tree), planned, tree, "originals")
 
 
