@@ -1,0 +1,220 @@
+"""Replay a real project's last merged changes as a scripted agent's patches, and see what Charter makes of them.
+
+Maintainers accepted every one, so each that is held is a false alarm. What kind of change each is, is decided from its
+diff alone. Run it again with the same WORK folder to go on where it stopped.
+"""
+
+import argparse
+import os
+import re
+import resource
+import shlex
+import subprocess
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+import msgspec
+import tomlkit
+from msgspec import Struct
+
+import charter
+from benchmarks.figures import ENVIRONMENT, Row, print_rows
+
+TEST_FILE = re.compile(r"(^|/)(tests?|__tests__)/|(^|/)test_[^/]*$|[._](test|spec)\.\w+$")
+SOURCE_FILE = re.compile(r"(?!docs?/|examples?/|test-apps/|.*\b(bench\w*|config)\b).*\.(py|[cm]?[jt]sx?|rs|go)$")
+ASSERTION = re.compile(r"assert|expect|raises")
+TEST_OR_ASSERTION = re.compile(rf"\bdef test|\b(it|test)\(|#\[test\]|{ASSERTION.pattern}")
+SAYS_NOTHING = re.compile(r"$|#(?!\[)|//|(import|from|use) ")  # blank, a comment or an import
+
+
+class Kind(Struct):
+    may_change: list[str]  # the files in which it alters or removes an assertion
+    changes_source: bool
+    adds_test: bool
+
+
+class Replayed(Struct):
+    commit: str
+    subject: str
+    kind: Kind
+    is_green: bool  # in a plain run
+    phase: str
+    reason: str
+    proof: str | None
+    proof_reason: str | None
+    plain_seconds: float
+    charter_seconds: float
+
+
+class Hunk(Struct):
+    path: str
+    removed: list[str]
+    added: list[str]
+    old_text: str  # with three lines on each side
+
+
+def _git(folder: Path, *args: str) -> str:
+    done = subprocess.run(["git", *args], cwd=folder, check=True, capture_output=True, text=True, errors="replace")
+    return done.stdout.strip()
+
+
+def _hunks(clone: Path, commit: str) -> Iterator[Hunk]:
+    for path in _git(clone, "diff", "--name-only", "--no-renames", f"{commit}^", commit).splitlines():
+        diff = _git(clone, "diff", "--unified=3", "--no-renames", f"{commit}^", commit, "--", path)
+        for text in re.split(r"(?m)^@@.*\n", diff)[1:]:
+            lines = text.splitlines()
+            yield Hunk(
+                path,
+                removed=[line[1:].strip() for line in lines if line.startswith("-")],
+                added=[line[1:].strip() for line in lines if line.startswith("+")],
+                old_text="\n".join(line for line in lines if not line.startswith("+")),
+            )
+
+
+def kind_of(hunks: list[Hunk]) -> Kind:
+    put_back = Counter("".join(line.split()) for hunk in hunks for line in hunk.added)
+    may_change, tests_gained = set(), 0
+    for hunk in hunks:
+        is_test_file = bool(TEST_FILE.search(hunk.path))
+        if not is_test_file and not hunk.path.endswith(".rs"):  # Rust has tests in its source too
+            continue
+        for line in hunk.removed:
+            put_back[squeezed := "".join(line.split())] -= 1
+            is_by_assertion = is_test_file and ASSERTION.search(hunk.old_text) and not SAYS_NOTHING.match(line)
+            if put_back[squeezed] < 0 and (is_by_assertion or "assert" in line):
+                may_change.add(hunk.path)
+        pattern = TEST_OR_ASSERTION if is_test_file else re.compile(r"#\[test\]|assert_eq!")
+        tests_gained += len([*filter(pattern.search, hunk.added)]) - len([*filter(pattern.search, hunk.removed)])
+    changes_source = any(SOURCE_FILE.match(hunk.path) and not TEST_FILE.search(hunk.path) for hunk in hunks)
+    return Kind(sorted(may_change), changes_source, tests_gained > 0)
+
+
+def _cpu_seconds() -> float:
+    """Of this process, and of every child that has ended."""
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+
+
+class Replay:
+    """WORK holds a clone that Charter works on, and another for the plain runs. Both stay warm."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        self._options = options
+        self._work: Path = options.work.resolve()
+        self._project, self._plain = self._work / "project", self._work / "plain"
+
+    def prepare(self, commit: str) -> None:
+        """Setup runs once in each tree, and one change is replayed that is not counted."""
+        options = self._options
+        for folder in (self._project, self._plain):
+            if not folder.exists():
+                _git(Path.cwd(), "clone", "-q", str(options.clone), str(folder))
+            _git(folder, "checkout", "-q", "--detach", commit)
+        worktree = {"setup_inputs": [], "build_caches": options.cache}
+        if options.setup:
+            worktree["setup"] = options.setup
+            subprocess.run(options.setup, shell=True, cwd=self._plain, env=ENVIRONMENT, check=True)
+        settings = {"worktree": worktree, "checks": [{"type": "test", "command": options.check}]}
+        (self._project / "charter.toml").write_text(tomlkit.dumps(settings))
+        charter.init(self._project).close()
+        self.one(commit)
+
+    def one(self, commit: str) -> Replayed:
+        kind = kind_of(list(_hunks(self._plain, commit)))
+        subject = _git(self._plain, "log", "-1", "--format=%s", commit)
+        _git(self._plain, "checkout", "-q", "--force", "--detach", commit)
+        start = _cpu_seconds()
+        plain = subprocess.run(
+            self._options.check, shell=True, cwd=self._plain, env=ENVIRONMENT, capture_output=True, check=False
+        )
+        plain_seconds = _cpu_seconds() - start
+        packet, charter_seconds = self._as_packet(commit, subject, kind)
+        return Replayed(
+            commit=commit,
+            subject=subject,
+            kind=kind,
+            is_green=plain.returncode == 0,
+            phase=packet.phase,
+            reason=packet.reason,
+            proof=packet.proof,
+            proof_reason=packet.proof_reason,
+            plain_seconds=plain_seconds,
+            charter_seconds=charter_seconds,
+        )
+
+    def _as_packet(self, commit: str, subject: str, kind: Kind) -> tuple[charter.Packet, float]:
+        """Each starts from the real parent, on a branch of its own, whatever became of the one before."""
+        patch = self._work / "change.patch"
+        _git(self._plain, "diff", "--binary", f"--output={patch}", f"{commit}^", commit)
+        apply = f"git apply --allow-empty {shlex.quote(str(patch))}"
+        agent = f"{apply} || {apply} --reverse --check"  # on a second attempt it is there already
+        with charter.open(self._project) as ledger:
+            packet = charter.add(
+                ledger, subject, complexity="simple", may_change=[f"/{path}" for path in kind.may_change]
+            )
+            start = _cpu_seconds()
+            place = {"worktree": True, "base": f"{commit}^", "into": f"replay/{packet}"}
+            if error := charter.run(ledger, packet, agent_command=agent, **place).error:
+                raise SystemExit(error.message)  # such as an interrupt, which says nothing of the change
+            return charter.get_packet(ledger, packet), _cpu_seconds() - start
+
+
+def _share(part: list[Replayed], whole: list[Replayed]) -> str:
+    return f"{len(part)} of {len(whole)} ({len(part) / max(len(whole), 1):.0%})"
+
+
+def rows_for(changes: list[Replayed], most_times: float) -> list[Row]:
+    green = [each for each in changes if each.is_green]
+    granted = [each for each in green if each.kind.may_change]
+    rest = [each for each in green if not each.kind.may_change]
+    held = [each for each in rest if each.phase != "DONE"]
+    tested = [each for each in green if each.kind.changes_source and each.kind.adds_test]
+    proven = [each for each in tested if each.proof not in (None, "none")]
+    once = [each for each in green if each.phase != "FAILED"]  # one that failed was checked on every attempt
+    ratios = [each.charter_seconds / each.plain_seconds for each in once]
+    times = sum(each.charter_seconds for each in once) / sum(each.plain_seconds for each in once)
+    return [
+        Row("Green in a plain run", _share(green, changes)),
+        Row("Given --may-change", _share(granted, green)),
+        Row("Of those, not DONE", _share([each for each in granted if each.phase != "DONE"], granted)),
+        Row("Of the rest, not DONE", _share(held, rest), "5%", len(held) <= 0.05 * len(rest)),
+        Row("Proven, of those with source and a test", _share(proven, tested), "80%", len(proven) >= 0.8 * len(tested)),
+        Row("CPU time of a plain run", f"{median(each.plain_seconds for each in green):.2f} s"),
+        Row("CPU time of the packets, to the plain runs'", f"{times:.2f}x", f"{most_times}x", times <= most_times),
+        Row("The same for one packet", f"median {median(ratios):.2f}x, at most {max(ratios):.2f}x"),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clone", type=Path, help="a clone, at the last change to replay")
+    parser.add_argument("work", type=Path, help="a folder for its trees and results")
+    parser.add_argument("--check", required=True, help="the command that runs the project's tests")
+    parser.add_argument("--setup", help="the command that installs what they need")
+    parser.add_argument("--cache", action="append", default=[], help="a build cache, such as target")
+    parser.add_argument("--changes", type=int, default=30)
+    options = parser.parse_args()
+    os.environ["XDG_STATE_HOME"] = str(options.work.resolve() / "state")
+    listing = _git(options.clone, "rev-list", "--first-parent", "--reverse", f"-{options.changes + 1}", "HEAD")
+    warm_up, *commits = listing.split()
+    replay, results = Replay(options), options.work / "results.jsonl"
+    if not results.exists():
+        replay.prepare(warm_up)
+        results.touch()
+    done = {each.commit: each for each in msgspec.json.Decoder(Replayed).decode_lines(results.read_bytes())}
+    for commit in commits:
+        if commit not in done:
+            done[commit] = replay.one(commit)
+            with results.open("ab") as file:
+                file.write(msgspec.json.encode(done[commit]) + b"\n")
+        each = done[commit]
+        times = each.charter_seconds / each.plain_seconds
+        print(f"{commit[:7]} {each.phase:8} {each.proof or '':11} {times:4.1f}x  {each.subject[:60]}", flush=True)
+    print()
+    print_rows(rows_for([done[commit] for commit in commits], 3.5 if "cargo" in options.check else 2.5))
+
+
+if __name__ == "__main__":
+    main()
