@@ -21,6 +21,7 @@ from charter.events.catalog import EVENT_TYPES
 from charter.events.envelope import NEWEST_FORMAT, Event, timestamp
 from charter.events.ledger import LedgerUpgraded, RunnerPaused
 from charter.events.packets import PacketReleased
+from charter.events.pull_requests import PullRequestSeen
 from charter.events.requests import BranchPublished, LandingAbandoned
 from charter.git.repository import open_git
 from charter.ledger.core import Ledger
@@ -157,6 +158,7 @@ def append_rare_events(ledger: Ledger, packet: str) -> None:
         PacketReleased(packet=packet, reason="its run died", crashes=1),
         LandingAbandoned(packet=packet, request=done.request, reason="the target moved"),
         BranchPublished(packet=packet, request=done.request, branch="charter/example", commit=done.commit),
+        PullRequestSeen(packet=packet, branch="charter/example", url="https://example.com/1", number=1, state="open"),
     ]
     ledger.transact(lambda state: events, actor="charter")
     if ledger.read(lambda state: state.ledger().format) < NEWEST_FORMAT:

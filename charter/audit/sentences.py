@@ -7,6 +7,7 @@ from charter.events import packets as p
 from charter.events import requests as r
 from charter.events import specs as s
 from charter.events.envelope import Event, Person
+from charter.events.pull_requests import PullRequestSeen
 from charter.packets.views import title_of
 from charter.projections.approvers import approver
 
@@ -67,6 +68,9 @@ def _of_packet(event: Event) -> str | None:
             stopped = _because(verdict.status, "" if event.request else verdict.summary)
             text = f"done, {trust}" if verdict.status == "done" else stopped
             return f"closed by hand as {text}" if verdict.manual else text
+        case PullRequestSeen():
+            held = f", with {event.unanswered} unanswered past the limit on rounds" if event.unanswered else ""
+            return f"its pull request is {event.state}{held}: {event.url}"
         case p.PacketRechecked():
             verb = "holds" if event.holds else "DOES NOT HOLD"
             return _because(f"the verdict on tree {event.tree[:12]} {verb}", event.reason)

@@ -124,7 +124,7 @@ class Gitea:
                 return False
             if error.status == 403:
                 hint = "Gitea tells only a repository's administrators. Make the token's user one."
-                raise ForgeRefused(f"The token may not ask whether {user} has write access.", hint) from None
+                raise ForgeRefused("The token may not ask who has write access.", hint) from None
             raise
         return parse(reply, _Permission).permission in ("owner", "admin", "write")
 

@@ -8,6 +8,7 @@ from msgspec.structs import asdict, replace
 
 from charter.events.errors import Unreachable
 from charter.events.packets import Cause, CheckedIn, Comment, Owner, Phase, Proof, SandboxMode, Source, Verdict
+from charter.events.pull_requests import ForgeState
 from charter.events.requests import AgentReport, CheckRun, RequestStatus, SpecPin, Usage
 from charter.events.work import Work
 from charter.ledger.core import Ledger
@@ -47,6 +48,11 @@ class PhaseEntry(Struct):
 class Dependency(Struct):
     id: str
     phase: Phase
+
+
+class PullRequest(Struct):
+    url: str
+    state: ForgeState
 
 
 class Verification(Struct):
@@ -116,6 +122,7 @@ class Packet(Work, kw_only=True, frozen=True):
     proof: Proof | None = None
     proof_reason: str | None = None
     proving_tests: tuple[str, ...] = ()
+    pull_request: PullRequest | None = None
     revises: str | None = None
     comments: tuple[Comment, ...] = ()
     thread: tuple[Dependency, ...] = ()  # the first packet and its revisions, oldest first, if there are any

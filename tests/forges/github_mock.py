@@ -155,7 +155,14 @@ class GitHubSite:
             exists = {"code": "custom", "message": f"A pull request already exists for owner:{body['head']}."}
             return 422, {"message": "Validation Failed", "errors": [exists]}
         self._git("rev-parse", body["head"], body["base"], "--")
-        pull = {**body, "number": len(self.pulls) + 1, "state": "open", "merged_at": None, "merge_commit_sha": "f" * 40}
+        pull = {
+            "body": None,
+            **body,
+            "number": len(self.pulls) + 1,
+            "state": "open",
+            "merged_at": None,
+            "merge_commit_sha": "f" * 40,
+        }
         self.pulls.append(pull | {"comments": [], "reviews": [], "line_comments": []})
         return 201, self._shown(pull)
 
