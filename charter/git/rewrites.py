@@ -59,7 +59,9 @@ def replacing(git: Git, base: str, replaced: Sequence[str]) -> str:
     """A commit with the files of `base`, which a merge takes for the successor of those other commits too."""
     trailers = "".join(f"\nCharter-Replaces: {each}" for each in replaced)
     message = f"Replace rewritten history with {base[:12]}\n{trailers}"
-    return git.lasting_commit(git.tree_of(base), [base, *replaced], message)
+    date = git.text("log", "-1", "--no-show-signature", "--format=%cI", base)  # so that each run makes the same commit
+    dates = {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
+    return git.lasting_commit(git.tree_of(base), [base, *replaced], message, dates)
 
 
 def already_in(git: Git, base: str, tip: str, ahead: Sequence[Commit]) -> set[str]:

@@ -8,6 +8,7 @@ from charter.harness.context.job import Job
 from charter.harness.context.run import Interrupted
 from charter.harness.job.report import first_evidence
 from charter.harness.workspace.checkout import Workspace, checkout_at, last_work, open_checkout
+from charter.harness.workspace.repair import begin_repair
 from charter.harness.workspace.station import Station
 from charter.harness.workspace.worktree import open_worktree
 from charter.ledger.long_text import short_text
@@ -30,7 +31,7 @@ def open_workspace(job: Job, station: Station, target: Target | None) -> Workspa
         return _reopen(job, station, packet)
     job.step("preparing a worktree" if target else "recording the checkout")
     if target:
-        return open_worktree(station, packet, target)
+        return begin_repair(open_worktree(station, packet, target))
     return open_checkout(job.ledger, job.run.git, packet)
 
 

@@ -74,8 +74,12 @@ def _ask_for_repair(run: Run, target: Target, source: str, base: str, trouble: s
         return
     run.git.keep_commit(source)
     target.share(source, source)
-    key = f"{REPAIR_KEY}{source}:{target.tip()[:12]}"
-    instruction = f"Finish the merge of {base[:12]} into {target.branch}: {trouble}. Keep the work of both sides."
+    number = run.ledger.read(lambda state: state.count(Selection(key_prefix=REPAIR_KEY))) + 1
+    key = f"{REPAIR_KEY}{source}:{number}"
+    instruction = (
+        f"Finish the merge of {base[:12]} into {target.branch}: {trouble}. "
+        "Your files hold that merge. Keep the work of both sides."
+    )
     command = shlex.join(["charter", "add", "--priority", "P0", "--key", key, instruction])
     run.warn_once(f"{said} To queue a repair, run:\n{command}")
 

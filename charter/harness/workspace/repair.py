@@ -5,11 +5,12 @@ It lands as one commit, like any packet. Then a merge commit that changes no fil
 
 import re
 
-from charter.git.target import Target, Unmovable
+from charter.git.target import Unmovable
+from charter.harness.workspace.worktree import Worktree
 from charter.projections.packets import PacketState
 from charter.projections.state import Selection, State
 
-REPAIR_KEY = "repair:"  # then the commit to merge, a colon, and whatever makes the key new
+REPAIR_KEY = "repair:"  # then the commit to merge, a colon, and the repair's number
 
 
 def source_of(packet: PacketState) -> str | None:
@@ -23,15 +24,18 @@ def repair_branch(packet: PacketState) -> str:
     return f"charter/{packet.id}/repair"
 
 
-def start_of_repair(source: str, target: Target, tip: str) -> tuple[str, tuple[str, ...]]:
-    """The merged tree, and the paths that conflict in it."""
-    target.obtain(source)
-    if target.git.resolve(source) is None:
-        raise Unmovable(
-            f"A repair is to merge {source[:12]}, which this repository lacks.",
-            "Cancel that packet. The next run prints a new repair, if one is still needed.",
-        )
-    return target.git.merge(tip, source)
+def begin_repair(worktree: Worktree) -> Worktree:
+    """Give a repair with no edits yet the merged files. Any other worktree stays as it is."""
+    if (source := source_of(worktree.packet)) and worktree.tree == worktree.base_tree:
+        worktree.target.obtain(source)
+        if worktree.git.resolve(source) is None:
+            raise Unmovable(
+                f"{worktree.packet.id} is to merge {source[:12]}, which this repository lacks.",
+                "Cancel that packet. The next run prints a new repair, if one is still needed.",
+            )
+        worktree.branch = repair_branch(worktree.packet)
+        worktree.tree, worktree.conflicts = worktree.git.merge(worktree.base_commit, source)
+    return worktree
 
 
 def landed_repairs(state: State, branch: str) -> list[tuple[PacketState, str]]:

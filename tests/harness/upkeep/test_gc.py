@@ -1,0 +1,130 @@
+import pytest
+
+import charter
+from charter.git import kept
+from charter.harness.workspace.station import station_folders
+from tests.harness.scripts import run
+
+WARM = '[worktree]\nsetup = "true"\nsetup_inputs = []\n'
+
+
+def refs(repo):
+    return repo.git("for-each-ref", "--format=%(refname)").split()
+
+
+def prune(repo):
+    repo.git("reflog", "expire", "--expire=now", "--all")
+    repo.git("gc", "--prune=now")
+
+
+def fail(repo, command="echo 1 > draft"):
+    packet = repo.add(test_command="test -f done")
+    run(repo, f"{command}; exit 1", packet, worktree=True)
+    return packet
+
+
+def fail_and_then_land(repo):
+    packet = fail(repo)
+    charter.retry(repo.ledger, packet)
+    assert run(repo, "touch done", packet, worktree=True).ok
+    return packet
+
+
+def test_it_shows_first_and_evidence_outlives_it(repo):
+    packet = fail_and_then_land(repo)
+    before, events = refs(repo), repo.events()
+    shown = repo.run("gc").stdout
+    assert f"branch charter/{packet}/1" in shown
+    assert "raises the ledger to format 2" in shown
+    assert refs(repo) == before
+    assert repo.events() == events
+
+    assert "now format 2" in repo.run("gc", "--yes").stderr
+    assert [each["name"] for each in repo.events()[-1]["dropped_refs"]] == [f"refs/heads/charter/{packet}/1"]
+    assert len(refs(repo)) == 3  # main, the target and one archive
+    assert charter.gc(repo.ledger, yes=True).is_empty
+    repo.git("branch", "-D", "charter/landed")
+    prune(repo)
+    assert charter.verify(repo.ledger).missing_trees == []
+    repo.run("recheck", packet)
+
+
+def test_unlanded_work_goes_only_when_it_is_named(repo):
+    named, other = fail(repo, "echo secret > draft; git branch side"), fail(repo)
+    tree = repo.events("tree.recorded")[0]["tree"]
+    assert charter.gc(repo.ledger, yes=True).removed == []
+    assert repo.events("ledger.upgraded") == []
+    removed = charter.gc(repo.ledger, named, yes=True).removed
+    assert [each.kind for each in removed] == ["branch", "ref", "tree"]
+    prune(repo)
+    audit = charter.verify(repo.ledger)
+    assert audit.missing_trees == [tree]
+    assert f"`gc` dropped 1 recorded tree: {tree[:12]}." in audit.gaps
+    for packet, agent in ((other, "mv draft done"), (named, "test ! -e draft && echo 2 > done")):
+        charter.retry(repo.ledger, packet, keep=True)
+        assert run(repo, agent, packet, worktree=True).ok
+
+
+def test_work_that_landed_or_may_go_on_cannot_be_named(repo):
+    for packet in (fail_and_then_land(repo), repo.add()):
+        with pytest.raises(charter.CharterError, match="Only the unlanded work"):
+            charter.gc(repo.ledger, packet, yes=True)
+
+
+def test_a_packet_that_is_retried_while_the_question_is_open_loses_nothing(repo):
+    packet = fail(repo)
+    before = refs(repo)
+    with pytest.raises(charter.CharterError, match="nothing was removed"):
+        charter.gc(repo.ledger, packet, confirm=lambda _: bool(charter.retry(repo.ledger, packet, keep=True)))
+    assert refs(repo) == before
+
+
+def test_a_branch_that_the_user_works_on_stays(repo):
+    branch = f"charter/{fail_and_then_land(repo)}/1"
+    repo.git("switch", branch)
+    assert [each.reason for each in charter.gc(repo.ledger, yes=True).kept] == ["it is checked out"]
+    repo.commit({"mine": ""})
+    repo.git("switch", "main")
+    charter.gc(repo.ledger, yes=True)
+    assert f"refs/heads/{branch}" in refs(repo)
+
+
+def test_an_agents_side_work_is_archived_with_its_name(repo):
+    run(repo, "echo aside > aside; git stash -qu; touch done", repo.add(), worktree=True)
+    (name,) = [each for each in refs(repo) if "side-work" in each]
+    commit = repo.git("rev-parse", name)
+    charter.gc(repo.ledger, yes=True)
+    prune(repo)
+    assert name not in refs(repo)
+    assert f"{commit} {name}" in repo.git("log", "-1", kept.COMMIT_ARCHIVE)
+    assert repo.git("show", f"{commit}^3:aside") == "aside"
+
+
+def test_warm_trees_go_unless_they_are_held_or_marked(repo):
+    repo.commit({"charter.toml": WARM})
+    run(repo, "touch done", repo.add(), worktree=True)
+    folder = station_folders(repo.ledger.location)[0]
+    folder.keep()
+    assert charter.gc(repo.ledger, yes=True).removed == []
+    folder.keep(False)
+    folder.take("run-00000000")
+    assert charter.gc(repo.ledger, yes=True).removed == []
+    folder.release(warm=True)
+    assert charter.gc(repo.ledger, confirm=lambda _: False).freed_bytes > 0
+    assert (folder.path / "agent").exists()
+    charter.gc(repo.ledger, confirm=lambda _: True)
+    assert list(folder.path.iterdir()) == []
+
+
+def test_a_run_archives_trees_as_they_pile_up_and_a_backup_still_has_each(repo, tmp_path, monkeypatch):
+    monkeypatch.setattr(kept, "MAX_SINGLE_TREES", 1)
+    run(repo, "touch first", repo.add())
+    assert charter.export_ledger(repo.ledger, tmp_path / "backup").trees == 2
+    first_refs = set(refs(repo))
+    run(repo, "touch second", repo.add())
+    assert len(first_refs - set(refs(repo))) == 1  # the other is the second packet's base too
+    assert any(map(kept.is_archive, refs(repo)))
+    assert charter.export_ledger(repo.ledger, tmp_path / "backup").trees == 3
+    assert [path.name for path in (tmp_path / "backup").glob("*.bundle")] == ["trees.bundle"]
+    prune(repo)
+    assert charter.verify(repo.ledger).missing_trees == []
