@@ -43,6 +43,7 @@ class TestChange(Struct, kw_only=True, frozen=True):
     old_name: str | None = None
     doctest: bool = False  # `name` is then the item that it documents, or "" for the file
     allowed: bool = False  # by `may_change` or a `!pattern`
+    of_thread: bool = False  # or because the thread that it revises added it
     in_proof: bool = True  # False if it lives in a file or on an item that the old source lacks
 
 

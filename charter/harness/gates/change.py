@@ -3,18 +3,31 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from charter.events.work import Policy, Work
 from charter.git.contents import TreeFiles, laid_over
 from charter.git.repository import Git
 from charter.judges import Split, split
+from charter.judges.thread import ThreadTests, pattern_for
 
 
 class Change:
-    def __init__(self, git: Git, base_tree: str, tree: str, work: Work, policy: Policy, root: str) -> None:
+    def __init__(
+        self,
+        git: Git,
+        base_tree: str,
+        tree: str,
+        work: Work,
+        policy: Policy,
+        root: str,
+        thread: ThreadTests | None = None,
+    ) -> None:
         self._git = git
         self._work = work
         self._policy = policy
         self._root = root
+        self.thread = thread or ThreadTests()
         self.old = TreeFiles(git, base_tree)
         self.new = TreeFiles(git, tree)
 
@@ -28,10 +41,17 @@ class Change:
         self.new.load(self.paths)
         work, policy = self._work, self._policy
         checks, protected = (*work.checks(), *policy.checks), (*policy.protected, *work.protected)
-        return split(self.old, self.new, self.paths, checks, protected, work.may_change, self._root)
+        may_change = (*work.may_change, *map(pattern_for, self._files_of_thread()))
+        found = split(self.old, self.new, self.paths, checks, protected, may_change, self._root)
+        return replace(found, tests=self.thread.marked(found.tests))
+
+    def _files_of_thread(self) -> list[str]:
+        """Once others have written in one, only the thread's own tests in it are free."""
+        entries = self.old.entries
+        return [path for path, name in self.thread.files.items() if path in entries and entries[path].name == name]
 
     def between(self, base_tree: str, tree: str) -> "Change":
-        return Change(self._git, base_tree, tree, self._work, self._policy, self._root)
+        return Change(self._git, base_tree, tree, self._work, self._policy, self._root, self.thread)
 
     def new_source_with_old_judges(self, but: Sequence[str] = ()) -> str:
         overlay = {path: content for path, content in self.split.originals.items() if path not in but}
