@@ -107,15 +107,19 @@ def _changed_paths(git: Git, these: Collection[Commit]) -> dict[str, set[str]]:
     return paths
 
 
-def has_work(git: Git, tip: str, request: str, before: str, after: str) -> bool:
-    """Whether the history of `tip` has a request's change, from the tree `before` to `after`, under any commit id."""
+def has_work(git: Git, tip: str, request: str, before: str, after: str, start: str | None) -> bool:
+    """Whether the history of `tip` has a request's change, from the tree `before` to `after`, under any commit id.
+
+    The request started from the commit `start`, so nothing before that is its work.
+    """
     if git.text("rev-list", "-1", "--fixed-strings", f"--grep=Charter-Request: {request}", tip, "--"):
         return True
     if not git.has_trees(before, after):
         return False
     paths = [change.path for change in git.changes(before, after)][:20]
     options = (f"--max-count={MAX_TRIAL_MERGES}", "--no-commit-header", "--format=%T")
-    trees = git.text("--literal-pathspecs", "rev-list", *options, tip, "--", *paths).split()
+    since = [f"^{start}"] if start and git.resolve(start) else []
+    trees = git.text("--literal-pathspecs", "rev-list", *options, tip, *since, "--", *paths).split()
     return any(git.transplant(before, after, tree) == (tree, ()) for tree in (git.tree_of(tip), *trees))
 
 

@@ -13,17 +13,24 @@ from charter.rules.names import some_names
 
 
 def take_in_base(run: Run, target: Target, base_name: str) -> None:
-    git = run.git
     target.take_in(base_name, only_if_new=True)
-    base = git.resolve(base_name)
-    assert base
     finish_repairs(run, target)
+    _take_in(run, target, base_name)
+    if run.ledger.log.remote and run.git.resolve(target.ref):
+        _take_in(run, target, target.ref)  # what landed here while the ledger was local
+
+
+def _take_in(run: Run, target: Target, base_name: str) -> None:
+    base = run.git.resolve(base_name)
+    assert base
     while True:
         tip = target.tip()
         combination = combine(target, tip, base, base_name, may_rebuild=not run.ledger.read(_is_landing))
         if combination.commit == tip:
             break
         if trouble := _trouble(run, tip, base, combination):
+            if combination.is_rebuilt:  # a repair is a merge, which must drop the same commits
+                combination = combine(target, tip, base, base_name, may_rebuild=False)
             _ask_for_repair(run, target, combination.source, base, trouble)
             return
         assert combination.commit

@@ -23,6 +23,7 @@ class Landed(NamedTuple):
     commit: str
     before: str
     after: str
+    start: str | None  # the commit that its work stood on
 
 
 def landing_of(run: Run, packet: PacketState) -> Landed | None:
@@ -30,11 +31,22 @@ def landing_of(run: Run, packet: PacketState) -> Landed | None:
     if not (packet.commit and last and last.recorded and last.workspace and last.workspace.target):
         return None
     change = last.recorded
-    return Landed(change.seq, packet.id, last.id, last.workspace.target, packet.commit, change.base_tree, change.tree)
+    return Landed(
+        change.seq,
+        packet.id,
+        last.id,
+        last.workspace.target,
+        packet.commit,
+        change.base_tree,
+        change.tree,
+        change.base_commit,
+    )
 
 
 def is_in(run: Run, work: Landed, tip: str) -> bool:
-    return run.git.is_ancestor(work.commit, tip) or has_work(run.git, tip, work.request, work.before, work.after)
+    return run.git.is_ancestor(work.commit, tip) or has_work(
+        run.git, tip, work.request, work.before, work.after, work.start
+    )
 
 
 def restore_dependencies(run: Run, target: Target, packet: PacketState, sure_after_seq: int) -> str | None:

@@ -4,6 +4,7 @@ import charter
 from charter.git import kept
 from charter.harness.workspace.station import station_folders
 from tests.harness.scripts import run
+from tests.support import Repo
 
 WARM = '[worktree]\nsetup = "true"\nsetup_inputs = []\n'
 
@@ -128,3 +129,11 @@ def test_a_run_archives_trees_as_they_pile_up_and_a_backup_still_has_each(repo, 
     assert [path.name for path in (tmp_path / "backup").glob("*.bundle")] == ["trees.bundle"]
     prune(repo)
     assert charter.verify(repo.ledger).missing_trees == []
+
+
+def test_it_works_outside_git(tmp_path):
+    plain = Repo.create(tmp_path / "plain", git=False)
+    run(plain, "touch done", packet := plain.add(test_command="test -e done"))
+    assert charter.gc(plain.ledger, yes=True).archived_refs == 2
+    plain.run("recheck", packet)
+    plain.close()
