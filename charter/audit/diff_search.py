@@ -30,11 +30,16 @@ def _common(recorded: Sequence[bytes], present: Sequence[bytes]) -> list[bytes]:
     return same
 
 
+def part_for(diff: bytes, path: bytes) -> bytes:
+    """The part of a diff that leaves this file, as a diff of its own. Empty if there is none."""
+    for section in (b"\n" + diff).split(b"\ndiff --git ")[1:]:
+        if unquoted(section.partition(b"\n@@ ")[0].rpartition(b"\n+++ ")[2]) == b"b/" + path:
+            return b"diff --git " + section
+    return b""
+
+
 def _hunks(diff: bytes, path: bytes) -> Iterator[list[tuple[bool, bytes]]]:
     """Each hunk of one file as it left the file: whether a line was added, and its text without its indent."""
-    for section in (b"\n" + diff).split(b"\ndiff --git ")[1:]:
-        header, *hunks = section.split(b"\n@@ ")
-        if unquoted(header.rpartition(b"\n+++ ")[2]) == b"b/" + path:
-            for hunk in hunks:
-                kept = (line for line in hunk.split(b"\n")[1:] if line.startswith((b"+", b" ")))
-                yield [(line.startswith(b"+"), line[1:].strip()) for line in kept]
+    for hunk in part_for(diff, path).split(b"\n@@ ")[1:]:
+        kept = (line for line in hunk.split(b"\n")[1:] if line.startswith((b"+", b" ")))
+        yield [(line.startswith(b"+"), line[1:].strip()) for line in kept]

@@ -1,30 +1,23 @@
 """`blame`: from a line of code to the packet that it came from."""
 
 import os
-import re
-from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
+from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
-from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
-from charter.audit.diff_search import likeness
-from charter.audit.entries import EventFilter, read_events
+from charter.audit.line_sources import CommittedLines, Line, LineSource, RecordedDiffs, Via
+from charter.audit.release.matching import claimed_by
 from charter.audit.stories import Step, story
-from charter.events.envelope import Event, timestamp
 from charter.events.errors import BadInput, CharterError
-from charter.events.requests import BranchPublished, LandingStarted, TreeRecorded
-from charter.git.patches import unquoted
+from charter.git import blame as git_blame
+from charter.git.commits import read_commits, scratch_view
 from charter.git.repository import open_git
 from charter.ledger.core import Ledger
 from charter.packets.views import Packet, Request
-from charter.projections.state import State
 from charter.rules.names import printable
-
-Via = Literal["commit", "revert", "trailer", "diff"]
-CLOCK_SLACK = timedelta(minutes=10)  # between the host that recorded a diff and the one that committed it
-_PACKET_TRAILER = re.compile(r"^\s*Charter-Packet: (wp-[0-9a-f]{8})\s*$", re.MULTILINE)
 
 
 class Blame(Struct, kw_only=True):
@@ -42,114 +35,99 @@ class Blame(Struct, kw_only=True):
     approvals: list[Step]
 
 
-class _Line(Struct):
-    """A line as the commit that added it has it. With no commit, as the working file has it."""
+class BlamedLine(Struct, kw_only=True):
+    """As `Blame`, for one line of many. If no packet is known to have written it, `note` says where it is from."""
 
-    path: bytes
-    lines: list[bytes]
-    index: int
-    commit: str | None = None
-    message: str = ""
-    author: str = ""
-    latest_ts: str = "9"  # a diff that was recorded later than this cannot be where the line came from
+    file: str
+    line: int
+    text: str
+    commit: str | None
+    via: Via | None = None
+    note: str | None = None
+    packet: Packet | None = None
+    request: Request | None = None
+    asked: Step | None = None
+    approvals: list[Step] = []
 
 
 def blame(ledger: Ledger, file: Path | str, line: int) -> Blame:
     """Why a line exists. A relative `file` is from the working directory if that is in the checkout, or its top."""
-    origin = _last_change(ledger, working := _working_line(ledger, Path(file), line))
-    packet_id, request_id, via = _source(ledger, origin, f"{file}:{line}")
-    told = story(ledger, packet_id)
-    return Blame(
-        file=printable(os.fsdecode(working.path)),
-        line=line,
-        text=working.lines[working.index].decode(errors="replace").rstrip("\r"),
-        commit=origin.commit,
-        via=via,
-        note=_note(origin, via),
-        packet=told.packet,
-        request=next(request for request in told.requests if request.id == request_id),
-        asked=told.asked,
-        approvals=[step for step in told.steps if step.type == "packet.approved"],
-    )
+    [found] = blame_lines(ledger, file, line, line)
+    if found.packet is None:
+        raise CharterError(f"No packet is known to have written {file}:{line}.", found.note or "", code="no_packet")
+    return Blame(**asdict(found))
 
 
-def _working_line(ledger: Ledger, file: Path, line: int) -> _Line:
+def blame_lines(
+    ledger: Ledger, file: Path | str, first: int | None = None, last: int | None = None
+) -> list[BlamedLine]:
+    """As `blame`, for the lines from `first` to `last`. By default, for the whole file."""
+    path, lines = _working_file(ledger, Path(file))
+    numbers = _numbers(file, len(lines), first, last)
+    origins = _last_changes(ledger, path, lines, numbers)
+    story_of = cache(lambda packet: story(ledger, packet))
+    found = []
+    for number, origin, source in zip(numbers, origins, _sources(ledger, origins), strict=True):
+        text = lines[number - 1].decode(errors="replace").rstrip("\r")
+        commit = origin.commit.id if origin.commit else None
+        bare = BlamedLine(file=printable(path), line=number, text=text, commit=commit)
+        if source is None:
+            found.append(replace(bare, note=_why_no_packet(ledger, origin)))
+            continue
+        told = story_of(source.packet)
+        request = next(request for request in told.requests if request.id == source.request)
+        approvals = [step for step in told.steps if step.type == "packet.approved"]
+        linked = replace(bare, via=source.via, note=source.note, packet=told.packet, request=request)
+        found.append(replace(linked, asked=told.asked, approvals=approvals))
+    return found
+
+
+def _working_file(ledger: Ledger, file: Path) -> tuple[str, list[bytes]]:
     path = (file if Path.cwd().is_relative_to(ledger.root) and file.exists() else ledger.root / file).resolve()
     if not path.is_file() or not path.is_relative_to(ledger.root):
         raise BadInput(f"There is no file {file} in {ledger.root}.", "Check the path.")
     lines = path.read_bytes().removesuffix(b"\n").split(b"\n") if path.stat().st_size else []
-    if not 1 <= line <= len(lines):
-        raise BadInput(f"{file} has no line {line}: it has {len(lines):,}.", "Lines count from 1.")
-    return _Line(os.fsencode(path.relative_to(ledger.root)), lines, line - 1)
+    return str(path.relative_to(ledger.root)), lines
 
 
-def _last_change(ledger: Ledger, line: _Line) -> _Line:
-    if ledger.location.git_dir is None:
-        return line
-    git, number = open_git(ledger.location), line.index + 1
-    done = git.run("blame", "--porcelain", f"-L{number},{number}", "--", os.fsdecode(line.path), ok=None)
-    first, *rest = done.stdout.split(b"\n")
-    if done.returncode or not first.split()[0].strip(b"0"):  # untracked, or not yet committed
-        return line
-    commit, original = first.decode().split()[:2]
-    fields = {name: value for name, _, value in (each.partition(b" ") for each in rest)}
-    path = unquoted(fields[b"filename"])
-    return _Line(
-        path,
-        git.run("cat-file", "blob", f"{commit}:{os.fsdecode(path)}").stdout.split(b"\n"),
-        int(original) - 1,
-        commit,
-        git.run("cat-file", "commit", commit).stdout.decode(errors="replace"),
-        fields[b"author"].decode(errors="replace"),
-        timestamp(datetime.fromtimestamp(int(fields[b"committer-time"]), UTC) + CLOCK_SLACK),
-    )
+def _numbers(file: Path | str, count: int, first: int | None, last: int | None) -> range:
+    for number in (first, last):
+        if number is not None and not 1 <= number <= count:
+            raise BadInput(f"{file} has no line {number}: it has {count:,}.", "Lines count from 1.")
+    if first and last and last < first:
+        raise BadInput(f"The lines {first}-{last} run backwards.", f"Give {last}-{first}.")
+    return range(first or 1, (last or count) + 1)
 
 
-def _source(ledger: Ledger, line: _Line, place: str) -> tuple[str, str, Via]:
-    named = _PACKET_TRAILER.findall(line.message)
-    known = ledger.read(lambda state: state.taken(named))
-    events = [entry.event for packet in sorted(known) for entry in read_events(ledger, EventFilter(packet=packet))]
-    for event in reversed(events):
-        if isinstance(event, LandingStarted | BranchPublished | TreeRecorded) and event.commit == line.commit:
-            return (
-                event.packet,
-                event.request,
-                "revert" if isinstance(event, LandingStarted) and event.revert else "commit",
-            )
-    every = (entry.event for entry in read_events(ledger, EventFilter(types="tree.recorded")))
-    if found := _best_diff(ledger, line, events) or _best_diff(ledger, line, every):
-        return found.packet, found.request, "diff"
-    if len(known) == 1 and (worked := ledger.read(lambda state: state.packet(min(known)).worked)):
-        return min(known), worked, "trailer"
-    change = f"It comes from commit {line.commit[:12]}, by {line.author}." if line.commit else "It is not committed."
-    strangers = sorted(set(named) - known)
-    hint = f"That commit names {strangers[0]}, which this ledger does not have." if strangers else ""
-    raise CharterError(f"No packet is known to have written {place}.", f"{change} {hint}".strip(), code="no_packet")
+def _last_changes(ledger: Ledger, path: str, lines: list[bytes], numbers: range) -> list[Line]:
+    origins = {number: Line(os.fsencode(path), lines, number - 1) for number in numbers}
+    if ledger.location.git_dir and numbers:
+        git = open_git(ledger.location, {"GIT_NO_REPLACE_OBJECTS": "1"})
+        blamed = git_blame.blame_lines(git, path, numbers[0], numbers[-1])
+        commits = {commit.id: commit for commit in read_commits(git, [each.commit for each in blamed.values()])}
+        lines_at = cache(lambda name: git.run("cat-file", "blob", name).stdout.split(b"\n"))
+        for number, each in blamed.items():
+            then = lines_at(f"{each.commit}:{os.fsdecode(each.path)}")
+            origins[number] = Line(each.path, then, each.offset, commits[each.commit])
+    return list(origins.values())
 
 
-def _best_diff(ledger: Ledger, line: _Line, events: Iterable[Event]) -> TreeRecorded | None:
-    """The closest match. Among equals, an attempt whose work stands, and then the latest."""
-    best, closest = 1, list[TreeRecorded]()
-    for event in events:
-        if isinstance(event, TreeRecorded) and event.happened_at <= line.latest_ts:
-            path = ledger.log.blobs.find(event.diff_blob)
-            size = likeness(path.read_bytes(), line.path, line.lines, line.index) if path else 0
-            if size >= best:
-                best, closest = size, [*closest, event] if size == best else [event]
-
-    def rank(state: State, event: TreeRecorded) -> tuple[bool, int]:
-        packet = state.packet(event.packet)
-        return packet.phase == "DONE" and packet.verdict_request == event.request, event.seq
-
-    return ledger.read(lambda state: max(closest, key=lambda event: rank(state, event), default=None))
+def _sources(ledger: Ledger, lines: Sequence[Line]) -> Iterator[LineSource | None]:
+    diffs, commits = RecordedDiffs(ledger), list(dict.fromkeys(line.commit for line in lines if line.commit))
+    if not (commits and ledger.location.git_dir):
+        yield from map(diffs.source, lines)
+        return
+    with scratch_view(ledger.location.git_dir) as git:
+        committed = CommittedLines(ledger, git, commits, diffs)
+        yield from [committed.source(line) if line.commit else diffs.source(line) for line in lines]
 
 
-def _note(line: _Line, via: Via) -> str | None:
-    if via == "commit":
-        return None
-    if via == "revert":
-        return "This packet did not write the line: it had removed it, and the revert of its work put it back."
-    if via == "trailer":
-        return "Only the commit's trailer says so: Charter did not make this commit, and no recorded diff has the line."
-    why = "Charter did not make this commit, as after a squash or a rebase" if line.commit else "It is not committed"
-    return f"Matched by its text in the recorded diffs. {why}, so the checks may have judged other files."
+def _why_no_packet(ledger: Ledger, line: Line) -> str:
+    if line.commit is None:
+        return "It is not committed."
+    change = f"It comes from commit {line.commit.id[:12]}, by {line.commit.author.rpartition(' <')[0]}."
+    if not (named := claimed_by(line.commit)):
+        return change
+    if strangers := sorted(set(named) - ledger.read(lambda state: state.taken(named))):
+        return f"{change} That commit names {strangers[0]}, which this ledger does not have."
+    return f"{change} That commit names {named[0]}, whose recorded work does not have this line."

@@ -3,7 +3,7 @@
 import os
 import re
 from codecs import escape_decode
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -12,7 +12,8 @@ from msgspec import Struct
 from charter.git.repository import Git
 
 PAIRS_AT_ONCE = 250
-_DIFF = ("diff-tree", "--stdin", "-r", "-p", "-U3", "--no-renames", "--full-index", "--ignore-submodules=none")
+_LIST = ("diff-tree", "--stdin", "-r", "--no-renames", "--ignore-submodules=none")
+_DIFF = (*_LIST, "-p", "-U3", "--full-index")
 _PAIR = re.compile(rb"^[0-9a-f]{40,64} [0-9a-f]{40,64}\n", re.MULTILINE)
 _LINE_NUMBERS = re.compile(rb"^@@ [^@]*@@", re.MULTILINE)
 _BLOBS = re.compile(rb"\nindex (\w+)\.\.(\w+)[^\n]*")
@@ -24,27 +25,37 @@ class TreePair(NamedTuple):
     after: str
 
 
-class Patch(Struct, kw_only=True, frozen=True, gc=False):
-    """`text_digest` covers each hunk with its heading and three lines of context, but not its line numbers.
+class FilePatch(NamedTuple):
+    """`digest` covers each hunk with its heading and three lines of context, but not its line numbers."""
 
-    `edits` has a number for each line, mode or binary file that came, and the negative for each that went. `weight` is
-    their sum, so the weight of a squash is the sum of its parts. These two only find candidates, within one process.
+    before: bytes  # the blob's id
+    after: bytes
+    digest: bytes
+
+    def reads_like(self, other: "FilePatch") -> bool:
+        return self.digest == other.digest and (self.before != other.before or self.after == other.after)
+
+
+class Patch(Struct, kw_only=True, frozen=True, gc=False):
+    """`edits` has a number for each line, mode or binary file that came, and the negative for each that went.
+
+    `weight` is their sum, so the weight of a squash is the sum of its parts. These two only find candidates, within
+    one process.
     """
 
-    blobs: dict[str, tuple[bytes, bytes]]  # before and after, for each path
-    text_digest: bytes
+    files: dict[str, FilePatch]
     edits: frozenset[int]
     weight: int
 
-    def reads_like(self, other: "Patch") -> bool:
-        """Whether the two are plainly one change. If not, `replayed` may still show that they are."""
-        if self.text_digest != other.text_digest:
+    def adds(self, line: bytes) -> bool:
+        return any(hash((path, line)) in self.edits for path in self.files)
+
+    def reads_like(self, parts: Sequence["Patch"]) -> bool:
+        """Whether it is plainly these changes together. If not, `replayed` may still show that it is."""
+        files = [(path, file) for part in parts for path, file in part.files.items()]
+        if sorted(path for path, _ in files) != sorted(self.files):
             return False
-        return all(
-            after == other.blobs[path][1]
-            for path, (before, after) in self.blobs.items()
-            if before == other.blobs[path][0]
-        )
+        return all(self.files[path].reads_like(file) for path, file in files)
 
 
 def read_patches(git: Git, pairs: Iterable[TreePair]) -> dict[TreePair, Patch]:
@@ -57,6 +68,17 @@ def read_patches(git: Git, pairs: Iterable[TreePair]) -> dict[TreePair, Patch]:
         diffs = _PAIR.split(git.run(*_DIFF, stdin=lines.encode()).stdout)[1:]  # git repeats each line before its diff
         patches.update(zip(batch, map(_parsed, diffs), strict=True))
     return patches
+
+
+def changed_paths(git: Git, pairs: Iterable[TreePair]) -> dict[TreePair, list[str]]:
+    """Much cheaper than their patches. The repository must have all of these trees."""
+    asked = list(dict.fromkeys(pairs))
+    lines = "".join(f"{pair.before} {pair.after}\n" for pair in asked)
+    listings = _PAIR.split(git.run(*_LIST, stdin=lines.encode()).stdout)[1:]
+    return {
+        pair: [os.fsdecode(unquoted(line.partition(b"\t")[2])) for line in listing.split(b"\n")[:-1]]
+        for pair, listing in zip(asked, listings, strict=True)
+    }
 
 
 def replayed(git: Git, changes: Sequence[TreePair], onto: str) -> str | None:
@@ -73,6 +95,14 @@ def is_same_change(git: Git, first: TreePair, second: TreePair) -> bool:
     return first == second or (git.has_trees(*first) and replayed(git, [first], second.before) == second.after)
 
 
+def is_same_change_but_for(git: Git, first: TreePair, second: TreePair, paths: Collection[str]) -> bool:
+    """As `is_same_change`, where `second` may also have anything at these paths."""
+    if first == second:
+        return True
+    tree = replayed(git, [first], second.before) if git.has_trees(*first, *second) else None
+    return tree is not None and all(change.path in paths for change in git.changes(tree, second.after))
+
+
 def _joined(changes: Sequence[TreePair]) -> list[TreePair]:
     joined: list[TreePair] = []
     for change in changes:
@@ -84,13 +114,14 @@ def _joined(changes: Sequence[TreePair]) -> list[TreePair]:
 
 
 def _parsed(diff: bytes) -> Patch:
-    blobs, digest, edits = {}, sha256(), list[int]()
+    files: dict[str, FilePatch] = {}
+    edits: list[int] = []
     for section in (b"\n" + diff.removesuffix(b"\n")).split(b"\ndiff --git ")[1:]:
         header, _, hunks = section.partition(b"\n@@ ")
         path = _path_in(header)
         index = _BLOBS.search(header)
         before, after = (index[1], index[2]) if index else (b"", b"")
-        blobs[path] = before, after
+        digest = sha256(files[path].digest if path in files else b"")  # a file that becomes a link has two sections
         for side, mode in _MODES.findall(header):
             edits.append(hash((path, "mode", mode)) * (1 if side.startswith(b"new") else -1))
         if hunks:
@@ -100,11 +131,12 @@ def _parsed(diff: bytes) -> Patch:
             edits += [-hash((path, line[1:])) for line in lines[1:] if line.startswith(b"-")]
         else:
             digest.update(b"\ndiff " + header)
+        files[path] = FilePatch(before, after, digest.digest())
         if b"\nBinary files " in header:
             edits += [
                 sign * hash((path, "blob", blob)) for sign, blob in ((-1, before), (1, after)) if blob.strip(b"0")
             ]
-    return Patch(blobs=blobs, text_digest=digest.digest(), edits=frozenset(edits), weight=sum(edits))
+    return Patch(files=files, edits=frozenset(edits), weight=sum(edits))
 
 
 def _path_in(header: bytes) -> str:

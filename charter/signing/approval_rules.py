@@ -2,15 +2,15 @@
 
 import posixpath
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from charter.events.envelope import timestamp
+from charter.events.envelope import Event, timestamp
 from charter.events.errors import BadInput
-from charter.events.packets import PacketApproved
+from charter.events.packets import PacketApproved, PacketCreated, PacketEdited
 from charter.events.requests import ApprovalTally
 from charter.git.repository import Git, open_git
 from charter.ledger.config import CONFIG_NAME, ApprovalRule, validate_approval_rule
@@ -50,7 +50,7 @@ class Rulebook:
         return self.rules == other.rules and self._texts == other._texts
 
     @cached_property
-    def _signers(self) -> dict[str, AllowedSigners]:
+    def signers(self) -> dict[str, AllowedSigners]:
         return {path: AllowedSigners(text, path) for path, text in self._texts.items()}
 
     @cached_property
@@ -75,7 +75,7 @@ class Rulebook:
         counted: set[str] = set()
         refused: dict[str, str] = {}
         for each in signatures:
-            owners = self._signers[rule.signers].owners(each.key, APPROVAL, each.ts)
+            owners = self.signers[rule.signers].owners(each.key, APPROVAL, each.ts)
             names = {owner.lower() for owner in owners}
             if not owners:
                 refused[each.key] = f"{rule.signers} does not allow the key {each.key}"
@@ -93,7 +93,7 @@ class Rulebook:
         )
 
     def owner(self, key: str, signed_at: str) -> str | None:
-        owners = (name for signers in self._signers.values() for name in signers.owners(key, APPROVAL, signed_at))
+        owners = (name for signers in self.signers.values() for name in signers.owners(key, APPROVAL, signed_at))
         return next(owners, None)
 
 
@@ -125,6 +125,13 @@ def read_rulebook(git: Git, tree: str) -> Rulebook:
     return Rulebook(rules, {path: _text_at(git, tree, posixpath.normpath(path), files) for path in paths}, files)
 
 
+def read_signers(git: Git, tree: str) -> list[AllowedSigners]:
+    """The files that a tree's rules name, or else the one that a rule would name by default."""
+    named = list(read_rulebook(git, tree).signers.values())
+    path = ApprovalRule(paths=()).signers
+    return named or ([AllowedSigners(text, path)] if (text := _text_at(git, tree, path, [])) else [])
+
+
 def changes_rules(git: Git, before: Rulebook, tree: str) -> bool:
     """Whether `tree` has other rules or signers. Rules that cannot be read are other rules."""
     try:
@@ -137,6 +144,18 @@ def with_key_owner(ledger: Ledger, signed: PacketApproved) -> PacketApproved:
     """Name the key's owner, if the signers of the work's base do."""
     book = read_rulebook(open_git(ledger.location), signed.base_tree or "HEAD")
     return replace(signed, key_owner=book.owner(key_of(signed.signature or ""), timestamp()))
+
+
+def standing_approvals(events: Iterable[Event]) -> list[PacketApproved]:
+    """Among one packet's events. No signature covers hidden tests, so changing those withdraws every approval."""
+    approvals: list[PacketApproved] = []
+    hidden_blob = None
+    for event in events:
+        if isinstance(event, PacketApproved):
+            approvals.append(event)
+        elif isinstance(event, PacketCreated | PacketEdited) and event.work.hidden_blob != hidden_blob:
+            approvals, hidden_blob = [], event.work.hidden_blob
+    return approvals
 
 
 def requester_of(state: State, packet_id: str) -> str | None:

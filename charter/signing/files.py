@@ -20,21 +20,29 @@ MAX_HEADER_BYTES = 4 << 10
 
 def write_signed(lines: Iterable[bytes], key: Path | str | None, namespace: str, output: Path | IO[bytes]) -> None:
     """Write the lines, with their signature if there is a key. Nothing is written unless all went well."""
-    if isinstance(output, Path) and (output.is_dir() or not output.parent.is_dir()):
-        raise BadInput(f"Cannot write the file {output}.", "Name a file in a folder that exists.")
+    require_file_name(output)
     with NamedTemporaryFile() as body:
         body.writelines(lines)
         if key:
             body.write(sign(body, key, namespace).encode())
         body.seek(0)
-        chunks = iter(lambda: body.read(1 << 20), b"")
-        if not isinstance(output, Path):
-            output.writelines(chunks)
-        elif output.exists() and not output.is_file():  # a pipe or a device must not be replaced
-            with output.open("wb") as device:
-                device.writelines(chunks)
-        else:
-            disk.write_file(output.resolve(), chunks)
+        write_whole(iter(lambda: body.read(1 << 20), b""), output)
+
+
+def require_file_name(output: Path | IO[bytes]) -> None:
+    if isinstance(output, Path) and (output.is_dir() or not output.parent.is_dir()):
+        raise BadInput(f"Cannot write the file {output}.", "Name a file in a folder that exists.")
+
+
+def write_whole(chunks: Iterable[bytes], output: Path | IO[bytes]) -> None:
+    require_file_name(output)
+    if not isinstance(output, Path):
+        output.writelines(chunks)
+    elif output.exists() and not output.is_file():  # a pipe or a device must not be replaced
+        with output.open("wb") as device:
+            device.writelines(chunks)
+    else:
+        disk.write_file(output.resolve(), chunks)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from base64 import b64decode, b64encode
 
 import pytest
 
@@ -10,6 +11,7 @@ from charter.ledger.config import ApprovalRule
 from charter.projections.approvers import key_of
 from charter.signing.allowed_signers import AllowedSigners
 from charter.signing.approval_rules import Rulebook, Signature
+from charter.signing.ed25519 import good_ed25519_key
 from charter.signing.signatures import APPROVAL, BadEvidence, check_signature, sign
 
 RULE = '[[approvals]]\npaths = ["payments/**"]\ncount = 2\n'
@@ -139,6 +141,18 @@ def test_a_signers_line_means_what_it_does_to_ssh_keygen(ann, tmp_path, start):
     except BadEvidence:
         expected = []
     assert AllowedSigners.read(file).owners(key_of(signature), APPROVAL, NOW) == expected
+
+
+def test_the_quick_check_of_a_signature_agrees_with_ssh_keygen_and_catches_any_flipped_byte(ann):
+    signature = sign(b"text", ann[0], APPROVAL)
+    assert good_ed25519_key(b"text", signature, APPROVAL) == fingerprint(ann)
+    assert good_ed25519_key(b"other", signature, APPROVAL) is None
+    assert good_ed25519_key(b"text", signature, "git") is None
+    start, *body, end = signature.splitlines()
+    data = b64decode("".join(body))
+    for at in range(len(data)):
+        flipped = b64encode(data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]).decode()
+        assert good_ed25519_key(b"text", f"{start}\n{flipped}\n{end}\n", APPROVAL) is None
 
 
 def test_a_signers_file_from_windows_is_read_and_a_bare_key_is_named(ann, tmp_path):

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from charter.events.packets import PacketApproved
 from charter.events.requests import ApprovalsCounted, ApprovalTally
 from charter.git.patches import TreePair, is_same_change
 from charter.harness.gates.submission import Submission
@@ -17,6 +16,7 @@ from charter.signing.approval_rules import (
     read_rulebook,
     requester_of,
     shortfall,
+    standing_approvals,
 )
 from charter.signing.signatures import BadEvidence, check_approval
 
@@ -33,18 +33,24 @@ def approvals(submission: Submission) -> Iterator[NeedsApprovals]:
     if not (rulebooks := _rulebooks(submission)):
         return
     change = TreePair(submission.workspace.base_tree, submission.evidence.tree)
-    paths = [each.path for each in git.changes(*change)]
+    paths = list(dict.fromkeys([*(each.path for each in git.changes(*change)), *submission.hidden]))
     signatures = list(_signatures_on(submission, change))
     requester = job.ledger.read(lambda state: requester_of(state, job.packet_id))
     tallies = [
         book.tally(rule, covered, signatures, requester)
         for book in rulebooks
-        for rule, covered in book.due(paths, changes_rules=changes_rules(git, book, change.after)).items()
+        for rule, covered in book.due(paths, changes_rules=_may_change_rules(submission, book)).items()
     ]
     if tallies:
         job.record(ApprovalsCounted(**job.ids, tree=change.after, requester=requester, tallies=tuple(tallies)))
     if unmet := tuple(each for each in tallies if not is_met(each)):
         yield NeedsApprovals(unmet)
+
+
+def _may_change_rules(submission: Submission, book: Rulebook) -> bool:
+    """Hidden tests land with the work, though they are not yet in its tree."""
+    is_among_hidden = not book.files.isdisjoint(submission.hidden)
+    return is_among_hidden or changes_rules(submission.workspace.git, book, submission.evidence.tree)
 
 
 def _rulebooks(submission: Submission) -> list[Rulebook]:
@@ -63,8 +69,8 @@ def _rulebooks(submission: Submission) -> list[Rulebook]:
 def _signatures_on(submission: Submission, change: TreePair) -> Iterator[Signature]:
     ledger, workspace = submission.job.ledger, submission.workspace
     ledger_id, places = ledger.read(lambda state: (state.ledger().id, state.places(submission.packet.id)))
-    for event in ledger.log.segments.events_at(places):
-        if isinstance(event, PacketApproved) and event.signature and event.base_tree and event.tree:
+    for event in standing_approvals(ledger.log.segments.events_at(places)):
+        if event.signature and event.base_tree and event.tree:
             if workspace.target:
                 workspace.target.obtain(event.base_tree, event.tree)
             if is_same_change(workspace.git, TreePair(event.base_tree, event.tree), change):

@@ -1,0 +1,133 @@
+"""A commit's account as a signed in-toto statement. A note is an in-toto bundle: one envelope on each line."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from charter.audit.release.report import Account
+from charter.events.envelope import timestamp
+from charter.ledger.core import Ledger
+from charter.ledger.synced import synced_position
+from charter.signing.allowed_signers import AllowedSigners
+from charter.signing.envelopes import PAYLOAD_TYPE, SigningKey, is_signed_by
+
+NAMESPACE = "charter-note"  # what `namespaces=` must allow, in an allowed-signers file that uses it
+
+
+class Subject(Struct, frozen=True):
+    name: str
+    digest: dict[str, str]
+
+
+class Predicate(Struct, kw_only=True, frozen=True):
+    """What the key `signer` found in a ledger with this head, at the time `ts`."""
+
+    ledger: str
+    seq: int
+    hash: str
+    ts: str
+    signer: str | None
+    account: Account
+
+
+class Statement(Struct, kw_only=True, frozen=True):
+    type: Literal["https://in-toto.io/Statement/v1"] = field(name="_type", default="https://in-toto.io/Statement/v1")
+    subject: tuple[Subject]
+    predicate_type: Literal["urn:charter:commit:v1"] = field(name="predicateType", default="urn:charter:commit:v1")
+    predicate: Predicate
+
+
+class Vouched(Struct, frozen=True):
+    account: Account
+    signer: str
+    ts: str
+
+
+class Untrusted(Struct, frozen=True):
+    reason: str
+
+
+class _Signature(Struct):
+    sig: bytes
+
+
+class _Envelope(Struct, rename="camel"):
+    payload: bytes
+    payload_type: str
+    signatures: list[_Signature]
+
+
+class Notary:
+    """Makes statements about one ledger, as it is now."""
+
+    def __init__(self, ledger: Ledger, key: SigningKey | None) -> None:
+        self._key = key
+        self.head = synced_position(ledger)
+        self.ledger_id = ledger.read(lambda state: state.ledger().id)
+        self.ts = timestamp()
+
+    def line(self, commit: str | None, tree: str, account: Account) -> bytes:
+        """An envelope, or with no key the bare statement. Work in place has a tree and no commit."""
+        digest = {"gitCommit": commit, "gitTree": tree} if commit else {"gitTree": tree}
+        predicate = Predicate(
+            ledger=self.ledger_id,
+            seq=self.head.seq,
+            hash=self.head.hash.decode(),
+            ts=self.ts,
+            signer=self._key.fingerprint if self._key else None,
+            account=account,
+        )
+        payload = msgspec.json.encode(Statement(subject=(Subject(commit or tree, digest),), predicate=predicate))
+        return (msgspec.json.encode(self._key.seal(payload)) if self._key else payload) + b"\n"
+
+    def others_lines(self, note: bytes) -> bytes:
+        """All of a note but what this key said of this ledger before."""
+        return b"".join(line + b"\n" for line in _lines(note) if not self._is_own(line))
+
+    def _is_own(self, line: bytes) -> bool:
+        with suppress(ValueError, msgspec.DecodeError):
+            said = _opened(line)[1].predicate
+            return self._key is not None and (said.ledger, said.signer) == (self.ledger_id, self._key.fingerprint)
+        return False
+
+
+def read_note(note: bytes, commit: str, signers: Sequence[AllowedSigners]) -> Vouched | Untrusted:
+    """The latest statement that knows the commit's work, or else the latest. Another ledger may not have known it."""
+    found = [_read_line(line, commit, signers) for line in _lines(note)]
+    if trusted := [each for each in found if isinstance(each, Vouched)]:
+        return max(trusted, key=lambda each: (bool(each.account.work), each.ts))
+    return found[-1] if found else Untrusted("it is empty")
+
+
+def _read_line(line: bytes, commit: str, signers: Sequence[AllowedSigners]) -> Vouched | Untrusted:
+    try:
+        envelope, statement = _opened(line)
+    except (ValueError, msgspec.DecodeError):
+        return Untrusted("it is not a signed statement that this Charter can read")
+    key, ts = statement.predicate.signer or "", statement.predicate.ts
+    allowing = next((each for each in signers if each.owners(key, NAMESPACE, ts)), None)
+    if allowing is None:
+        return Untrusted(f"the allowed signers do not allow its key, {key}")
+    if not any(is_signed_by(allowing.public_key(key) or b"", envelope.payload, e.sig) for e in envelope.signatures):
+        return Untrusted("its signature does not match its content")
+    if statement.subject[0].digest.get("gitCommit") != commit:
+        return Untrusted("it is about another commit")
+    return Vouched(statement.predicate.account, allowing.owners(key, NAMESPACE, ts)[0], ts)
+
+
+def _opened(line: bytes) -> tuple[_Envelope, Statement]:
+    envelope = msgspec.json.decode(line, type=_Envelope)
+    if envelope.payload_type != PAYLOAD_TYPE:
+        raise ValueError(envelope.payload_type)
+    statement = msgspec.json.decode(envelope.payload, type=Statement)
+    if datetime.fromisoformat(statement.predicate.ts).year not in range(1970, 9999):
+        raise ValueError(statement.predicate.ts)
+    return envelope, statement
+
+
+def _lines(note: bytes) -> Iterator[bytes]:
+    return filter(bytes.strip, note.splitlines())
