@@ -67,6 +67,7 @@ class Verdict(Record, kw_only=True, frozen=True):
     held_files: tuple[str, ...] = ()  # what a person should read before approving it
     held_tests: tuple[str, ...] = ()
     hidden_by_sandbox: bool | None = None  # whether its agent could not read the stored hidden tests
+    checked_tree: Annotated[str | None, Since(2)] = None  # in a batch: its last tree, on which the checks ran
 
 
 class PacketCreated(PacketEvent, tag="packet.created", kw_only=True):

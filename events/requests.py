@@ -1,15 +1,17 @@
 """Events in one attempt at a packet: the prompt, the agent, its report, the checks and the landing."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from charter.events.envelope import Record, RequestEvent
+from charter.events.envelope import Record, RequestEvent, Since
 from charter.events.packets import SandboxMode, Verdict
 from charter.events.work import CheckType
 
 RequestStatus = Literal["planned", "running", "done", "failed", "blocked", "interrupted", "cancelled"]
 ReportStatus = Literal["done", "failed", "blocked"]
 CheckPurpose = Literal["verdict", "originals", "recheck", "revert"]
-CheckQuestion = Literal["ignored_files", "base", "proof", "confirmation", "suppressions", "other_tests", "hidden"]
+CheckQuestion = Literal[
+    "ignored_files", "base", "proof", "confirmation", "suppressions", "other_tests", "hidden", "batch"
+]
 
 
 class SpecPin(Record, kw_only=True, frozen=True):
@@ -146,12 +148,14 @@ class CheckRan(RequestEvent, tag="check.ran", kw_only=True):
     """A check ran on `tree`: for the verdict, with protected files restored, for `recheck`, or on a revert.
 
     Any other run that a verdict needs has the purpose `originals` too, and says in `question` what it is for.
+    In a batch, each packet gets a copy of the shared run, with its own recorded tree as `for_tree`.
     """
 
     tree: str
     purpose: CheckPurpose
     check: CheckRun
     question: CheckQuestion | None = None
+    for_tree: Annotated[str | None, Since(2)] = None
 
 
 class ReviewRecorded(RequestEvent, tag="review.recorded", kw_only=True):

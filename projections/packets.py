@@ -95,6 +95,7 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
     rejection: str | None = None  # the reason that it was last cancelled with when DONE, until it is DONE again
     reverted: bool = False  # the target no longer has `commit`
     kept: bool = False  # it is rejected, and a person left `commit` on the target
+    free_conflicts: int = 0  # how often it was sent back for a conflict, with no attempt spent
     # These two come from other packets, so `State` fills them in and the fold does not.
     cancelled_children: tuple[str, ...] = ()  # those that it still waits for
     stranded_children: tuple[str, ...] = ()  # its unfinished children that are after one of those
@@ -232,6 +233,8 @@ def _change_phase(packet: PacketState, event: p.PhaseChanged) -> None:
         packet.only_checks_left = (packet.phase, event.phase, event.keep) == ("VERIFYING", "PENDING", True)
     if event.phase == "FIXING":
         packet.sent_back_for_conflict = packet.conflicted
+        if packet.conflicted and event.fix_iteration == packet.fix_iteration:
+            packet.free_conflicts += 1
     if event.phase == "CANCELLED":
         packet.cancelled_seq = event.seq
     if (packet.phase, event.phase) == ("DONE", "CANCELLED"):

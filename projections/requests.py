@@ -23,6 +23,7 @@ class RequestState(Struct, array_like=True, omit_defaults=True, gc=False):
     review: r.ReviewRecorded | None = None
     messages: tuple[str, ...] = ()  # inbox messages that are already in the log
     originals: tuple[r.CheckRun, ...] = ()  # those that judged `recorded` with the original protected files
+    checked_tree: str | None = None  # where `checks` ran, if they were shared with a batch
 
     @property
     def id(self) -> str:
@@ -38,6 +39,8 @@ def evolve_request(request: RequestState, event: RequestEvent) -> None:
     if type(event) is r.CheckRan:
         if event.purpose == "verdict":
             request.checks += (event.check,)
+            if event.for_tree:
+                request.checked_tree = event.tree
         elif event.purpose == "originals" and event.question is None:
             request.originals += (event.check,)
     elif type(event) is r.WorkspacePrepared:
@@ -51,7 +54,7 @@ def evolve_request(request: RequestState, event: RequestEvent) -> None:
     elif type(event) is r.RequestExited:
         request.exited = event
     elif type(event) is r.TreeRecorded:
-        request.recorded, request.checks, request.originals = event, (), ()
+        request.recorded, request.checks, request.originals, request.checked_tree = event, (), (), None
     elif type(event) is r.RequestClosed:
         request.closed, request.status = event, event.status
     elif type(event) is r.ReviewRecorded:

@@ -28,7 +28,7 @@ def objection(state: Fold, event: Event) -> str | None:
             request = state.requests[event.request]
             if request.packet != event.packet:
                 return f"{event.request} belongs to {request.packet}, not to {event.packet}"
-            judging = isinstance(event, CheckRan) and event.purpose == "verdict" and event.tree
+            judging = isinstance(event, CheckRan) and event.purpose == "verdict" and (event.for_tree or event.tree)
             if judging and (request.recorded is None or request.recorded.tree != judging):
                 return f"a check judged a tree that {event.request} had not recorded"
         case PacketCreated():
@@ -65,6 +65,8 @@ def _why_not_verified(state: Fold, result: ResultRecorded) -> str | None:
     request = state.requests[result.request]
     if request.recorded is None or request.recorded.tree != result.verdict.tree:
         return "its checks did not run on the tree of its result"
+    if request.checked_tree != result.verdict.checked_tree:
+        return "its result does not name the tree that its batch was checked on"
     runs = last_runs(request.checks)
     if not any(run.required for run in runs):
         return "no required check ran"

@@ -67,7 +67,7 @@ def _judged(state: State, packet: PacketState) -> tuple[PacketState, RequestStat
     if not (request and request.recorded and request.workspace and any(run.required for run in request.checks)):
         message = f"No required check judged {packet.id}, so there is none to run again."
         raise CharterError(message, f"See `charter show {packet.id}`.", code="no_checks")
-    return packet, request, request.recorded.tree
+    return packet, request, request.checked_tree or request.recorded.tree
 
 
 def _failure(run: CheckRun) -> str:

@@ -21,6 +21,9 @@ AgentCommand = Annotated[
 LettaAgent = Annotated[str | None, Option(metavar="ID", help="Run this Letta agent.")]
 Model = Annotated[str | None, Option(metavar="NAME", help="The model, in place of the role's.")]
 Jobs = Annotated[int, Option("--jobs", "-j", metavar="N", help="Packets at once.")]
+CheckJobs = Annotated[
+    int | None, Option(metavar="N", help="Run at most N checks at once, and check finished packets together.")
+]
 Worktree = Annotated[bool, Option("--worktree", help="Isolate each packet, and land it. Implied for more than one.")]
 InPlace = Annotated[bool, Option("--in-place", help="Work in this checkout, and commit nothing.")]
 Base = Annotated[str | None, Option(metavar="REF", help="What the target takes in at the start: HEAD by default.")]
@@ -31,7 +34,7 @@ NoWait = Annotated[bool, Option("--no-wait", help="Stop, instead of waiting, whe
 Budget = Annotated[float | None, Option(metavar="USD", help="Start no attempt once this much is spent.")]
 Tmux = Annotated[bool, Option("--tmux", help="Show each agent in a window of the tmux session `charter`.")]
 
-_PASSED_ON = "runner agent_command letta_agent model jobs base into allow_red watch budget tmux"
+_PASSED_ON = "runner agent_command letta_agent model jobs check_jobs base into allow_red watch budget tmux"
 
 
 def _run_options(given: dict[str, Any]) -> dict[str, Any]:
@@ -56,6 +59,7 @@ def agent(
     letta_agent: LettaAgent = None,
     model: Model = None,
     jobs: Jobs = 1,
+    check_jobs: CheckJobs = None,
     worktree: Worktree = False,
     in_place: InPlace = False,
     base: Base = None,
@@ -118,6 +122,7 @@ def invoke(
     letta_agent: LettaAgent = None,
     model: Model = None,
     jobs: Jobs = 1,
+    check_jobs: CheckJobs = None,
     worktree: Worktree = False,
     in_place: InPlace = False,
     base: Base = None,

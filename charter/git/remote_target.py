@@ -16,8 +16,9 @@ import os
 import shlex
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import TypeVar
 
 from charter.events import disk
@@ -122,16 +123,19 @@ class RemoteTarget(Target):
             raise self._unmovable(refusal)
         return not refusal
 
-    def land(self, old: str, new: str) -> bool:
-        outcome = f"{LANDINGS_REF}/{new}"
-        leases = (f"--force-with-lease={self.ref}:{old}", f"--force-with-lease={outcome}:")
+    def land(self, old: str, commits: Sequence[str]) -> bool:
+        """A batch's push creates a ref for each of its commits, so forestalling any one stops them all."""
+        new, outcomes = commits[-1], {commit: f"{LANDINGS_REF}/{commit}" for commit in commits}
+        leases = (f"--force-with-lease={self.ref}:{old}", *(f"--force-with-lease={ref}:" for ref in outcomes.values()))
+        refspecs = (f"{new}:{self.ref}", *(f"{commit}:{ref}" for commit, ref in outcomes.items()))
 
         def beaten() -> bool:
-            return self.find_tip() != old or self._patiently(lambda: self._listed(outcome)) is not None
+            is_decided = (self._patiently(partial(self._listed, ref)) for ref in outcomes.values())
+            return self.find_tip() != old or any(is_decided)
 
         self._send_large_files(new)
         try:
-            refusal = self._refusal(lambda: self._push(*leases, f"{new}:{self.ref}", f"{new}:{outcome}"), beaten)
+            refusal = self._refusal(lambda: self._push(*leases, *refspecs), beaten)
         except RemoteFailed:
             return self.forestall(old, new)
         if refusal and not beaten():

@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 
 from charter.events import disk
@@ -113,9 +113,9 @@ class Target:
             raise Unmovable(f"{self.branch} cannot move: {complaint(done)}", hint)
         return not done.returncode
 
-    def land(self, old: str, new: str) -> bool:
-        """`advance`, for a landing whose intent is recorded. It fails once that has been forestalled."""
-        return self.advance(old, new)
+    def land(self, old: str, commits: Sequence[str]) -> bool:
+        """`advance` over commits whose landings are recorded as intents. It fails once one has been forestalled."""
+        return self.advance(old, commits[-1])
 
     def forestall(self, old: str, new: str) -> bool:
         """Whether a dead run's landing happened. If not, it now never will: here, since its processes are ended."""

@@ -78,6 +78,7 @@ class Result(Struct, kw_only=True):
     manual: bool
     request: str | None
     tree: str | None
+    checked_tree: str | None = None  # in a batch: the tree that its checks ran on
     checked_in: CheckedIn | None = None
     sandbox: SandboxMode | None = None
     proof: Proof | None = None
@@ -316,6 +317,7 @@ def _result(ledger: Ledger, state: State, packet: PacketState) -> Result | None:
         manual=verdict.manual,
         request=packet.verdict_request,
         tree=verdict.tree,
+        checked_tree=verdict.checked_tree,
         checked_in=verdict.checked_in,
         sandbox=verdict.sandbox,
         **_proof(verdict),

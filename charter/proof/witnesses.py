@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from charter.events.packets import Proof
 from charter.frameworks import Results, TestResult
@@ -47,6 +48,13 @@ def witnesses(
         elif changes or test.id not in before or data_changed:
             is_changed = bool(named) or (test.id not in before and bool(changes))
             yield Witness(test, proof, is_changed, any(not change.in_proof for change in named))
+
+
+def without_others_tests(shared: Results, base: Results | None, own: Sequence[TestChange]) -> Results:
+    """The results of a batch, less the tests that its other packets brought."""
+    before = by_id(base)
+    tests = [test for test in shared.tests if test.id in before or any(is_result_of(test, each) for each in own)]
+    return replace(shared, tests=tuple(tests))
 
 
 def failing_without(candidates: Sequence[Witness], old: Results | None) -> list[Witness]:

@@ -16,6 +16,7 @@ class Fenced(CharterError):
 
     def __init__(self, packet: PacketState) -> None:
         super().__init__(f"{packet.id} is {packet.phase} ({packet.reason}), and no longer this attempt's.")
+        self.packet = packet.id
 
 
 class Outrun(CharterError):

@@ -21,6 +21,7 @@ class Evidence(Struct, kw_only=True):
     must_land: bool = False  # the tree is in a worktree, and differs from the target
     may_fix: bool = True  # false when a person asked only for its checks
     checks: Sequence[CheckRun] = ()  # the last run of each
+    checked_tree: str | None = None  # in a batch, the tree that the checks ran on
     checked_in: CheckedIn | None = None
     sandbox: SandboxMode | None = None
     review: ReviewRecorded | None = None
@@ -51,6 +52,6 @@ class Evidence(Struct, kw_only=True):
     def forget_gates(self) -> None:
         """Before the gates look at another tree."""
         self.checks = ()
-        self.checked_in = self.sandbox = None
+        self.checked_tree = self.checked_in = self.sandbox = None
         self.review = None
         self.findings = []

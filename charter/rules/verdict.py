@@ -43,6 +43,7 @@ def verdict(work: Work, evidence: Evidence, status: ReportStatus) -> Verdict:
         criteria_met=dict.fromkeys(work.success_criteria) | {each.criterion: each.met for each in testimony},
         confirmed_by={each.criterion: each.who for each in testimony},
         outdated_specs=evidence.outdated_specs if done else (),
+        checked_tree=evidence.checked_tree,
         checked_in=evidence.checked_in,
         sandbox=evidence.sandbox,
         proof=(proof.proof if isinstance(proof, Proven) else "none") if done else None,

@@ -1,7 +1,8 @@
 """One run's hold on one packet. Every write goes through its fence."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from charter.events.envelope import Event
@@ -19,6 +20,7 @@ class Job:
         self.run, self.ledger = run, run.ledger
         self.packet_id, self.request_id = packet_id, request_id
         self._fenced_at = time.monotonic()
+        self._other_guards: list[Callable[[], None]] = []
 
     @property
     def ids(self) -> dict[str, Any]:
@@ -37,20 +39,30 @@ class Job:
     def guard(self) -> None:
         """Called often while waiting. It raises when the run is interrupted, or the packet is cancelled or taken."""
         self.run.guard()
+        for guard in self._other_guards:
+            guard()
         if time.monotonic() - self._fenced_at > FENCE_SECONDS:
             self.ledger.read(lambda state: attempts.fence(state, self.packet_id, self.run.id))
             self._fenced_at = time.monotonic()
 
+    @contextmanager
+    def also_guarded_by(self, guard: Callable[[], None]) -> Iterator[None]:
+        self._other_guards.append(guard)
+        try:
+            yield
+        finally:
+            self._other_guards.remove(guard)
+
+    def fence(self, state: State) -> PacketState:
+        """The packet, if this run still holds its claim."""
+        packet = attempts.fence(state, self.packet_id, self.run.id)
+        if not self.ledger.log.holds_lease(self.run.id):
+            raise Interrupted("the run lost its lease", code="lease_lost")
+        return packet
+
     def decide(self, decide: Callable[[State, PacketState], Sequence[Event]]) -> list[Event]:
         """Append only if this run still holds the claim."""
-
-        def fenced(state: State) -> Sequence[Event]:
-            packet = attempts.fence(state, self.packet_id, self.run.id)
-            if not self.ledger.log.holds_lease(self.run.id):
-                raise Interrupted("the run lost its lease", code="lease_lost")
-            return decide(state, packet)
-
-        return self.ledger.transact(fenced, actor=ACTOR)
+        return self.ledger.transact(lambda state: decide(state, self.fence(state)), actor=ACTOR)
 
     def record(self, *events: Event) -> None:
         self.decide(lambda state, packet: events)

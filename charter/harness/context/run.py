@@ -1,6 +1,7 @@
 """A run: one process's spell of work. It owns claims and processes for as long as it lives."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -36,6 +37,7 @@ class Run:
         self.halted: CharterError | None = None  # why no further attempt may start
         self.warnings: list[str] = []
         self.base_failures: dict[tuple[object, ...], str | None] = {}  # the failing command, by tree and checks
+        self.check_slots: threading.Semaphore | None = None  # if only so many checks may run at once
         self.life = ExitStack()
         self._draw_id()
 

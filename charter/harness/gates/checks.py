@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from charter.events.requests import CheckRun
+from msgspec.structs import replace
+
+from charter.events.requests import CheckRan, CheckRun
 from charter.git.snapshots import with_edits_to
-from charter.harness.gates.submission import Submission
+from charter.harness.gates.submission import Batch, Submission
 from charter.harness.workspace.check_results import KnownRun, Tested
 from charter.harness.workspace.checks import CheckPlace, PlannedCheck, place_in_checkout
 from charter.rules.findings import Doubt, Finding, Objection
@@ -31,7 +33,9 @@ def checks(submission: Submission) -> Iterator[Finding]:
     evidence = submission.evidence
     if not submission.checks():
         return
-    if changed := _run(submission):
+    if submission.batch:
+        _take_shared_runs(submission, submission.batch)
+    elif changed := _run(submission):
         if not submission.checks_in_checkout:
             submission.workspace.adopt(evidence.tree, changed)
         submission.record(changed)
@@ -39,6 +43,21 @@ def checks(submission: Submission) -> Iterator[Finding]:
             changes = submission.workspace.git.changes(evidence.tree, changed)
             yield FilesKeptChanging(tuple(change.path for change in changes))
     yield from (CheckFailed(check) for check in evidence.checks if check.required and not check.passed)
+
+
+def _take_shared_runs(submission: Submission, batch: Batch) -> None:
+    """Its record gets a copy of each, so that its receipt stands alone."""
+    job, evidence = submission.job, submission.evidence
+    tries = {}
+    for check, origin in submission.checks():
+        tries[check] = [Tested(replace(run, origin=origin), results) for run, results in batch.runs[check]]
+    runs = [tested.run for each in tries.values() for tested in each]
+    job.record(
+        *(CheckRan(**job.ids, tree=batch.tree, for_tree=evidence.tree, purpose="verdict", check=run) for run in runs)
+    )
+    submission.tested = {check: each[-1] for check, each in tries.items()}
+    evidence.checks = [tested.run for tested in submission.tested.values()]
+    evidence.checked_in, evidence.sandbox, evidence.checked_tree = "clean_tree", job.run.launcher.sandbox, batch.tree
 
 
 def _run(submission: Submission) -> str | None:

@@ -8,7 +8,5 @@ from charter.rules.findings import Conflict
 
 def conflicts(submission: Submission) -> Iterator[Conflict]:
     workspace = submission.workspace
-    if merged := workspace.catch_up(submission.evidence.tree):
-        submission.record(merged)
     if workspace.conflicts:
-        yield Conflict(workspace.conflicts, is_new=bool(merged), branch=workspace.branch)
+        yield Conflict(workspace.conflicts, is_new=submission.has_moved, branch=workspace.branch)

@@ -18,6 +18,8 @@ from charter.harness.gates.unrecordable import unrecordable
 from charter.harness.gates.unrunnable import if_checks_cannot_run
 from charter.harness.gates.vanished import no_test_vanishes
 from charter.rules.findings import Finding
+from charter.rules.outcome import Outcome, outcome
+from charter.specs.attach import outdated_pins
 
 Gate = Callable[[Submission], Iterable[Finding]]
 
@@ -30,9 +32,18 @@ GATES: list[list[Gate]] = [
     [proof, own_rules, originals, suppressions, approvals],
     [reviewer],
 ]
+# These cost runs, and are about the packet alone. Once it has passed them, another base does not ask them again.
+ASKED_ONCE = (proof, originals, suppressions)
 
 
-def run_gates(submission: Submission) -> None:
+def decide(submission: Submission) -> Outcome:
+    evidence, job = submission.evidence, submission.job
+    _run_gates(submission)
+    evidence.outdated_specs = tuple(outdated_pins(job.ledger, job.request().planned.pins))
+    return outcome(submission.packet, submission.policy, evidence)
+
+
+def _run_gates(submission: Submission) -> None:
     """Add to the evidence, until something stands in the work's way or every gate has run."""
     evidence = submission.evidence
     with if_checks_cannot_run(submission):
@@ -40,5 +51,6 @@ def run_gates(submission: Submission) -> None:
             if evidence.stands_in_the_way:
                 return
             for gate in line:
-                for finding in gate(submission):
-                    evidence.findings.append(finding)
+                if not (submission.has_own_answers and gate in ASKED_ONCE):
+                    for finding in gate(submission):
+                        evidence.findings.append(finding)

@@ -15,7 +15,7 @@ from charter.harness.workspace.checks import PlannedCheck
 from charter.harness.workspace.prepared_tree import SetupFailed
 from charter.harness.workspace.right_tree import ReadsCheckout
 from charter.proof.matching import by_id
-from charter.proof.witnesses import Witness, failing_without, witnesses
+from charter.proof.witnesses import Witness, failing_without, without_others_tests, witnesses
 from charter.rules.findings import Finding
 from charter.rules.proof import NoProof, Proven, Why, prove_mode, strongest
 from charter.rules.verdict import why_unverified
@@ -63,6 +63,8 @@ def _look(submission: Submission) -> Proven | NoProof:
 def _by_tests(submission: Submission, planned: PlannedCheck, now: Results) -> Proven | NoProof:
     change, base = submission.change, submission.on_base(planned).results
     hidden = hidden_changes(submission) if submission.hidden else []
+    if submission.batch:
+        now = without_others_tests(now, base, change.split.tests)
     known_flaky = set(submission.job.ledger.read(lambda state: state.ledger().flaky_tests))
     if not (candidates := list(witnesses(now, base, change.split.tests, hidden, known_flaky))):
         return NoProof("unnoticed")
@@ -70,8 +72,8 @@ def _by_tests(submission: Submission, planned: PlannedCheck, now: Results) -> Pr
     again = by_id(_on_new(submission, planned, _tests(candidates), now).results)  # while its build is still warm
     steady = [each for each in candidates if each.test.id in again and again[each.test.id].status == "passed"]
     if not steady:
-        return NoProof("flaky")
-    same_as_base = not submission.hidden and change.old_source_with_new_judges == change.old.tree
+        return NoProof("flaky" if any(each.test.id in again for each in candidates) else "unnoticed")
+    same_as_base = not submission.hidden and change.old_source_with_new_judges == submission.checked_base
     old = base if same_as_base else _on_old(submission, planned, "proof", _tests(steady)).results
     if not (failing := failing_without(steady, old)):
         return NoProof("unnoticed")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from charter.events.requests import CheckPurpose, CheckQuestion, CheckRan, ReviewRecorded
 from charter.events.work import Check, Policy
@@ -20,6 +20,14 @@ from charter.ledger.config import CONFIG_NAME
 from charter.packets.hidden import HiddenFile, read_hidden
 from charter.rules.evidence import Evidence
 from charter.rules.names import printable
+
+
+class Batch(NamedTuple):
+    """Packets that share one run of their checks, on the last one's `tree`. All of them lie on `base_tree`."""
+
+    base_tree: str
+    tree: str
+    runs: Mapping[Check, Sequence[Tested]]
 
 
 class Submission:
@@ -42,6 +50,12 @@ class Submission:
         self.change = Change(
             workspace.git, workspace.base_tree, evidence.tree, self.packet.work, self.policy, str(job.ledger.root)
         )
+        self.batch: Batch | None = None
+        self.has_moved = False  # onto other work, since its agent left it
+        self.has_own_answers = False  # it has passed the gates that are asked once
+        self._own_change = workspace.base_tree, evidence.tree
+        self._combined: dict[str, tuple[str, tuple[str, ...]]] = {}
+        self._is_untried = True
         request = job.request()
         assert request.recorded and request.workspace
         self.directory = request.workspace.directory  # where its agent worked
@@ -88,6 +102,38 @@ class Submission:
         evidence.files = [printable(path) for path in self.change.paths]
         evidence.must_land = workspace.target is not None and tree != workspace.base_tree
 
+    def combined_with(self, base_tree: str) -> tuple[str, tuple[str, ...]]:
+        """The work as its agent left it, on top of another tree, and the paths that then conflict."""
+        if base_tree not in self._combined:
+            self._combined[base_tree] = self.workspace.git.transplant(*self._own_change, base_tree)
+        return self._combined[base_tree]
+
+    def move_onto(self, base_tree: str, commit: str | None, batch: Batch | None = None) -> None:
+        """From here on, judge the work on top of that tree. With no commit, it is work that has yet to land."""
+        workspace = self.workspace
+        assert workspace.base_commit
+        is_there = base_tree == workspace.base_tree and commit in (None, workspace.base_commit)
+        is_recorded = is_there and self._is_untried
+        self.batch, self.tested, self._is_untried = batch, {}, False
+        self.evidence.forget_gates()
+        if not is_recorded:
+            ahead = "Work that is ahead in the merge train"
+            workspace.base_commit = commit or workspace.git.commit(base_tree, [workspace.base_commit], ahead)
+            tree, workspace.conflicts = self.combined_with(base_tree)
+            workspace.base_tree, self.has_moved = base_tree, True
+            self.record(tree)
+
+    def catch_up(self) -> None:
+        """Judge the work together with all that has landed."""
+        assert self.workspace.target
+        tip = self.workspace.target.tip()
+        self.move_onto(self.workspace.git.tree_of(tip), tip)
+
+    @property
+    def checked_base(self) -> str:
+        """The nearest tree beneath the work that has checks of its own. Inside a batch, none has."""
+        return self.batch.base_tree if self.batch else self.workspace.base_tree
+
     def checks(self) -> list[PlannedCheck]:
         """Those that apply to this work. A divided packet answers for its children's files too."""
         files = None if self.packet.split else [*self.evidence.files, *self.hidden]
@@ -118,10 +164,10 @@ class Submission:
 
     def on_base(self, planned: PlannedCheck, *, afresh: bool = False) -> Tested:
         """A check's run on the files without this work. An earlier run serves, such as that of the last landing."""
-        tree = self.workspace.base_tree
+        tree = self.checked_base
         known = KnownRun(self.job.ledger, tree, planned.check)
         with known.held(self.job.guard):
-            if (tested := known.get()) is None or afresh:
+            if (tested := known.get()) is None or (afresh and not self.batch):
                 self.job.step("checking the base")
                 tested = self.run(self.clean_place(tree), planned, tree, "base", earlier=tested and tested.results)
                 known.put(tested)

@@ -51,7 +51,7 @@ def no_test_vanishes(submission: Submission) -> Iterator[Objection]:
 
 
 def _compare(submission: Submission, planned: PlannedCheck, now: Tested) -> list[Objection]:
-    known = KnownRun(submission.job.ledger, submission.workspace.base_tree, planned.check).get()
+    known = KnownRun(submission.job.ledger, submission.checked_base, planned.check).get()
     if not now.results and not (known and known.results):
         return []  # a check that reports no tests costs no run on the base. The originals show an edited script.
     objections = _objections(submission, planned, submission.on_base(planned), now)

@@ -1,26 +1,38 @@
-"""From an attempt's first evidence to its end: gates, outcome, act."""
+"""From an attempt's first evidence to its end: gates, outcome, act. Work for a target does that on the merge train."""
 
-from charter.harness.agent.runner_pool import RunnerPool
-from charter.harness.context.job import Job
-from charter.harness.gates.order import run_gates
+from charter.harness.gates.order import decide
 from charter.harness.gates.submission import Submission
 from charter.harness.job.act import act
-from charter.harness.landing.lock import LandingLock
-from charter.harness.workspace.checkout import Workspace
-from charter.harness.workspace.station import Station
-from charter.rules.evidence import Evidence
-from charter.rules.outcome import Outcome, outcome
-from charter.specs.attach import outdated_pins
+from charter.harness.job.ride import ride
+from charter.harness.landing.traffic import Traffic
+from charter.harness.landing.train import Landed
+from charter.harness.workspace.worktree import Worktree
+from charter.rules.outcome import Done, Land, Outcome
+from charter.rules.pace import must_run_alone
 
 
-def judge(job: Job, workspace: Workspace, station: Station, runners: RunnerPool, evidence: Evidence) -> Outcome:
-    """If other work lands first, the gates run again on the combined tree."""
-    submission = Submission(job, workspace, station, runners, evidence)
-    with LandingLock(job.guard) as lock:
-        while True:
-            run_gates(submission)
-            evidence.outdated_specs = tuple(outdated_pins(job.ledger, job.request().planned.pins))
-            decided = outcome(submission.packet, submission.policy, evidence)
-            if reached := act(submission, decided, lock):
-                return reached
-            evidence.forget_gates()
+def judge(submission: Submission, traffic: Traffic) -> Outcome:
+    """Returns the outcome that was recorded."""
+    workspace, evidence = submission.workspace, submission.evidence
+    if evidence.stands_in_the_way or workspace.conflicts or not isinstance(workspace, Worktree):
+        return act(submission, decide(submission))
+    is_published = submission.packet.work.expected_output.type == "pr"
+    if is_published or not evidence.must_land:
+        submission.catch_up()
+        decided = decide(submission)
+        if is_published or not isinstance(decided, Land):  # or else a check has written files, which must land
+            return act(submission, decided)
+    while (reached := ride(submission, workspace, traffic)) is None:
+        _make_way(submission, workspace, traffic)
+        submission.catch_up()
+        if workspace.conflicts:
+            return act(submission, decide(submission))
+    return Done(reached.verdict) if isinstance(reached, Landed) else act(submission, reached)
+
+
+def _make_way(submission: Submission, worktree: Worktree, traffic: Traffic) -> None:
+    """After a conflict. The merge that its agent gets is made only once it may start, so that it is not stale."""
+    alone = must_run_alone(submission.packet)
+    traffic.seats.after_conflict(submission.job, alone=alone)
+    if alone:
+        traffic.train_to(worktree.target).take_turn_when_empty(submission.job)

@@ -13,32 +13,35 @@ from charter.git.target import Target
 from charter.harness.agent.runner_pool import RunnerPool
 from charter.harness.context.job import Job
 from charter.harness.context.run import Interrupted
+from charter.harness.gates.submission import Submission
 from charter.harness.job.attempt import Crashed, OnStart, attempt
 from charter.harness.job.judge import judge
 from charter.harness.job.start import needs_agent, open_workspace, resume
+from charter.harness.landing.traffic import Traffic
 from charter.harness.workspace.station import open_station
 from charter.rules.attempts import Fenced
 from charter.rules.outcome import Fix
 
 
-def _loop(job: Job, runners: RunnerPool, target: Target | None, on_start: OnStart) -> None:
+def _loop(job: Job, runners: RunnerPool, traffic: Traffic, target: Target | None, on_start: OnStart) -> None:
     with open_station(job.run, job.guard) as station, closing(open_workspace(job, station, target)) as workspace:
         if needs_agent(job.packet()):
             evidence = attempt(job, workspace, station, runners, on_start)
         else:
             evidence = resume(job, workspace)
-        while isinstance(judge(job, workspace, station, runners, evidence), Fix):
+        while isinstance(judge(Submission(job, workspace, station, runners, evidence), traffic), Fix):
+            traffic.seats.take_back(job)
             _require_runner(job, runners)
             workspace.next_attempt(job.packet())
             evidence = attempt(job, workspace, station, runners, on_start)
 
 
-def work_on(job: Job, runners: RunnerPool, target: Target | None, on_start: OnStart = None) -> None:
+def work_on(job: Job, runners: RunnerPool, traffic: Traffic, target: Target | None, on_start: OnStart = None) -> None:
     """With a target, in a worktree that lands there. Whatever cuts the job short, its packet is queued again."""
     try:
         with suppress(Fenced):
             try:
-                _loop(job, runners, target, on_start)
+                _loop(job, runners, traffic, target, on_start)
             except Fenced:
                 raise
             except Interrupted as error:
@@ -55,6 +58,7 @@ def work_on(job: Job, runners: RunnerPool, target: Target | None, on_start: OnSt
                 job.requeue("the run was interrupted")
                 raise
     finally:
+        traffic.leave(job.packet_id)
         job.run.observer.finished(job.packet_id)
 
 

@@ -1,14 +1,16 @@
 """Hidden tests join the work once it is accepted. Before that they are in no git store."""
 
+from charter.events.packets import Verdict
 from charter.events.requests import CheckRan
 from charter.git.contents import store_blob
 from charter.harness.gates.submission import Submission
 from charter.harness.workspace.check_results import with_results
 from charter.harness.workspace.checks import write_files
 from charter.rules.names import some_names
+from charter.rules.verdict import verdict
 
 
-def add_to_tree(submission: Submission) -> None:
+def add_to_tree(submission: Submission) -> Verdict:
     """For work that is about to land. The runs with the hidden tests were on this very tree, so they judge it."""
     job, git, evidence = submission.job, submission.workspace.git, submission.evidence
     entries = [
@@ -20,6 +22,7 @@ def add_to_tree(submission: Submission) -> None:
         with_results(job.ledger, run, results) if results else run for run, results in submission.with_hidden.values()
     ]
     job.record(*(CheckRan(**job.ids, tree=evidence.tree, purpose="verdict", check=run) for run in evidence.checks))
+    return verdict(submission.packet.work, evidence, "done")
 
 
 def write_to_checkout(submission: Submission) -> None:

@@ -1,7 +1,10 @@
 """Landing: append the intent, move the branch by compare-and-swap, append the outcome."""
 
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
 from charter.events.envelope import Event
-from charter.events.packets import Verdict
+from charter.events.packets import Cause, Verdict
 from charter.events.requests import LandingAbandoned, LandingFinished, LandingStarted
 from charter.git.target import Unmovable
 from charter.harness.context.job import Job
@@ -9,41 +12,69 @@ from charter.harness.context.run import ACTOR, Run
 from charter.harness.workspace.worktree import Worktree
 from charter.projections.state import State
 from charter.rules import phases
+from charter.rules.findings import Hold
 from charter.rules.outcome import Done
 
 
-def land(job: Job, worktree: Worktree, verdict: Verdict) -> bool:
-    """False if the target has moved since the checks, which must then run again."""
-    assert verdict.tree
-    if worktree.target.tip() != worktree.base_commit:
-        return False
-    intent = LandingStarted(
-        **job.ids,
-        target=worktree.target.branch,
-        old_commit=worktree.base_commit,
-        commit=worktree.commit(job.request_id, verdict.tree),  # made anew, so that its ledger head covers the checks
-        run=job.run.id,
-        verdict=verdict,
-    )
-    job.record(intent)
-    if landed := carry_out(job.run, intent):
-        worktree.git.run("update-ref", "-d", f"refs/heads/{worktree.branch}", ok=None)
-    return landed
+class CannotLand(Hold, frozen=True):
+    cause: ClassVar[Cause] = "landing"
+    problem: str
+    hint: str
+
+    def sentence(self) -> str:
+        return f"{self.problem} {self.hint}"
 
 
-def carry_out(run: Run, intent: LandingStarted) -> bool:
-    """Move the target as a recorded intent says, and record what came of it."""
+class Landing(NamedTuple):
+    job: Job
+    worktree: Worktree
+    verdict: Verdict
+
+
+def land(tip: str, landings: Sequence[Landing]) -> str | None:
+    """Put a commit for each on the target, in one move. Returns the new tip, or None if another got there first."""
+    intents: list[LandingStarted] = []
+    for job, worktree, verdict in landings:
+        assert verdict.tree
+        worktree.stand_on(intents[-1].commit if intents else tip)
+        intents.append(
+            LandingStarted(
+                **job.ids,
+                target=worktree.target.branch,
+                old_commit=worktree.base_commit,
+                commit=worktree.commit(job.request_id, verdict.tree),  # anew, so that its ledger head covers the checks
+                run=job.run.id,
+                verdict=verdict,
+            )
+        )
+
+    def fenced(state: State) -> list[LandingStarted]:
+        for each in landings:
+            each.job.fence(state)
+        return intents
+
+    run = landings[0].job.run
+    run.ledger.transact(fenced, actor=ACTOR)
+    if not carry_out(run, *intents):
+        return None
+    deletions = "".join(f"delete refs/heads/{each.worktree.branch}\n" for each in landings)
+    run.git.run("update-ref", "--stdin", stdin=deletions.encode(), ok=None)
+    return intents[-1].commit
+
+
+def carry_out(run: Run, *intents: LandingStarted) -> bool:
+    """Move the target as recorded intents say, and record what came of it."""
     try:
-        moved = run.target(intent.target).land(intent.old_commit, intent.commit)
+        moved = run.target(intents[0].target).land(intents[0].old_commit, [intent.commit for intent in intents])
     except Unmovable as error:
-        record_landing(run, intent, moved=False, reason=error.message)
+        record_landing(run, *intents, moved=False, reason=error.message)
         raise
-    record_landing(run, intent, moved=moved, reason="the target moved first")
+    record_landing(run, *intents, moved=moved, reason="the target moved first")
     return moved
 
 
-def record_landing(run: Run, intent: LandingStarted, *, moved: bool, reason: str) -> None:
-    def decide(state: State) -> list[Event]:
+def record_landing(run: Run, *intents: LandingStarted, moved: bool, reason: str) -> None:
+    def events_for(state: State, intent: LandingStarted) -> list[Event]:
         packet = state.packet(intent.packet)
         if packet.landing is None or packet.landing.commit != intent.commit:
             return []  # another run's recovery was quicker
@@ -56,4 +87,4 @@ def record_landing(run: Run, intent: LandingStarted, *, moved: bool, reason: str
             return [finished]
         return [finished, *phases.conclude(packet, intent.request, Done(verdict))]
 
-    run.ledger.transact(decide, actor=ACTOR)
+    run.ledger.transact(lambda state: [event for each in intents for event in events_for(state, each)], actor=ACTOR)

@@ -36,7 +36,7 @@ def land_revert(run: Run, packet: PacketState) -> str | None:
     ledger, git, target = run.ledger, run.git, run.target(landed_on(run.ledger, packet))
     ids = Job(run, packet.id, packet.worked or "").ids
     again = f"run `charter cancel {packet.id} --revert` again"
-    with LandingLock(run.guard) as lock, open_station(run, run.guard) as station:
+    with LandingLock(run, run.guard) as lock, open_station(run, run.guard) as station:
         lock.take(target)
         while True:
             tip = target.tip()

@@ -5,6 +5,7 @@ Each lock is a bound socket. It counts for every user and every ledger, and it e
 
 import os
 import socket
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -57,6 +58,17 @@ def exclusively(guard: Callable[[], None], on_wait: Callable[[], None]) -> Itera
         lock = _bound(EXCLUSIVE_PORT)
     with lock:
         yield
+
+
+@contextmanager
+def one_of(limit: threading.Semaphore, guard: Callable[[], None]) -> Iterator[None]:
+    """A share of something that a run's own jobs compete for."""
+    while not limit.acquire(timeout=0.05):
+        guard()
+    try:
+        yield
+    finally:
+        limit.release()
 
 
 def _bound(port: int) -> socket.socket | None:

@@ -1,8 +1,9 @@
 """Giving out jobs: claim each packet that can start, until nothing is ready."""
 
 import os
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 
@@ -21,6 +22,7 @@ from charter.harness.context.policy import current_policy, policy_of
 from charter.harness.context.run import ACTOR, OUTAGES, Run
 from charter.harness.job.loop import work_on
 from charter.harness.job.start import needs_agent
+from charter.harness.landing.traffic import Traffic
 from charter.harness.run import tmux
 from charter.harness.run.alarm import Alarm
 from charter.harness.run.job_threads import JobThreads
@@ -35,9 +37,11 @@ from charter.ledger.inputs import suggestion
 from charter.projections.packets import PacketState
 from charter.projections.state import State
 from charter.rules import attempts
+from charter.rules.pace import least_likely_to_conflict
 from charter.version import __version__
 
 RECOVERY_SECONDS = 10  # how often a long run looks for other runs' deaths
+MAX_WAITING = 32  # finished packets that wait for scarce checks, while agents go on to others
 ALONE_AFTER_CRASHES = 2  # so that a packet which kills its runner takes no others down with it
 
 
@@ -55,6 +59,11 @@ class Dispatcher:
         self._alone: str | None = None  # the last packet to run with no other beside it
         self._in_checkout: str | None = None  # the last packet to work there
         self._get_ready(names)
+        seats = options.jobs if self.placement.in_worktrees else 1
+        self._traffic = Traffic(run, seats, options.check_jobs, alarm.ring)
+        self._most_jobs = seats + MAX_WAITING
+        if options.check_jobs:
+            run.check_slots = threading.Semaphore(options.check_jobs)
 
     def _get_ready(self, names: Sequence[str]) -> None:
         ledger, options = self.ledger, self.options
@@ -101,8 +110,7 @@ class Dispatcher:
 
     def _fill(self) -> tuple[bool, datetime | None]:
         """Start what can start. Returns whether more is ready, and when a runner that it waits for resumes."""
-        limit = self.options.jobs if self.placement.in_worktrees else 1
-        while len(self.jobs) < limit and self._alone not in self.jobs:
+        while self._traffic.seats.has_room and len(self.jobs) < self._most_jobs and self._alone not in self.jobs:
             packet, until = self.ledger.read(self._pick)
             if packet is None:
                 return until is not None, until
@@ -137,14 +145,19 @@ class Dispatcher:
 
     def _pick(self, state: State) -> tuple[PacketState | None, datetime | None]:
         pauses = []
-        for packet in self._scope.startable(state):
-            if packet.id in self.jobs or self._is_in_another_checkout(state, packet):
-                continue
-            until = self.runners.pauses.until(self._assignment(packet).name) if needs_agent(packet) else None
-            if until is None:
-                return packet, None
-            pauses.append(until)
-        return None, min(pauses, default=None)
+
+        def can_start() -> Iterator[PacketState]:
+            for packet in self._scope.startable(state):
+                if packet.id in self.jobs or self._is_in_another_checkout(state, packet):
+                    continue
+                if until := self.runners.pauses.until(self._assignment(packet).name) if needs_agent(packet) else None:
+                    pauses.append(until)
+                else:
+                    yield packet
+
+        busy_files = {path for each in self.jobs.packets() for path in state.packet(each).work.context.files}
+        packet = least_likely_to_conflict(can_start(), busy_files)
+        return packet, None if packet else min(pauses, default=None)
 
     def _is_in_another_checkout(self, state: State, packet: PacketState) -> bool:
         """A person asked for checks of edits that only their host has. After a crash there, any host starts afresh."""
@@ -167,7 +180,9 @@ class Dispatcher:
         self._scope.taken(packet.id)
         self.worked[packet.id] = None
         on_start = tmux.open_window if self.options.tmux else None
-        self.jobs.start(packet.id, lambda: work_on(Job(self.run, packet.id), self.runners, target, on_start))
+        job = Job(self.run, packet.id)
+        self._traffic.seats.take(packet.id)
+        self.jobs.start(packet.id, lambda: work_on(job, self.runners, self._traffic, target, on_start))
 
     def _require_agent(self, packet: PacketState) -> None:
         """Mistakes in the settings stop the run before the packet is claimed."""

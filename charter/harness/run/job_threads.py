@@ -20,6 +20,9 @@ class JobThreads:
     def __contains__(self, packet_id: object) -> bool:
         return packet_id in self._threads
 
+    def packets(self) -> list[str]:
+        return list(self._threads)
+
     def start(self, packet_id: str, work: Callable[[], None]) -> None:
         thread = self._threads[packet_id] = threading.Thread(target=self._work, args=(packet_id, work), name=packet_id)
         thread.start()

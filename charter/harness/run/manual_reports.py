@@ -14,8 +14,9 @@ from charter.harness.context.job import Job
 from charter.harness.context.observer import Observer
 from charter.harness.context.policy import current_policy
 from charter.harness.context.run import Run, start_run
-from charter.harness.job.act import conclude
-from charter.harness.job.judge import judge
+from charter.harness.gates.order import decide
+from charter.harness.gates.submission import Submission
+from charter.harness.job.act import act, conclude
 from charter.harness.job.report import take_report
 from charter.harness.run.claims import hand_out, release_expired
 from charter.harness.run.reported import Reported
@@ -145,7 +146,8 @@ def _judge(
         evidence = take_report(job)
         if verify:
             with open_station(job.run, job.guard) as station:
-                return isinstance(judge(job, workspace, station, RunnerPool(job.run), evidence), Fix)
+                submission = Submission(job, workspace, station, RunnerPool(job.run), evidence)
+                return isinstance(act(submission, decide(submission)), Fix)
         evidence.findings.append(ChecksSkipped())
         conclude(job, evidence)
         return False

@@ -22,7 +22,7 @@ def run_recorded_checks(
 ) -> list[CheckRun]:
     """Every run of the checks that judged a request's tree, in a clean tree. This appends nothing."""
     assert request.recorded and request.workspace
-    tree, prepared = request.recorded.tree, request.workspace
+    tree, prepared = request.checked_tree or request.recorded.tree, request.workspace
     known = {(c.command, c.cwd): c for c in (*(packet.policy.checks if packet.policy else ()), *packet.work.checks())}
     checks: list[PlannedCheck] = []
     for ran in request.checks:

@@ -16,6 +16,7 @@ from charter.harness.process.supervised import end_processes
 from charter.harness.run.claims import release_expired
 from charter.harness.run.salvage import all_live, job_folders, salvage
 from charter.ledger.location import copy_id
+from charter.packets.trains import forget_trains
 from charter.projections.packets import CLAIMED, PacketState
 from charter.projections.requests import RequestState
 from charter.projections.state import Selection, State
@@ -54,6 +55,7 @@ def recover(run: Run) -> list[str]:
                 folder.release(warm=False)
         for path in marks:
             if path.name in dead:
+                forget_trains(ledger, path.name)
                 path.unlink(missing_ok=True)
     return mended
 

@@ -11,6 +11,7 @@ from msgspec.structs import asdict
 from charter.events.errors import BadInput, CharterError
 from charter.events.packets import PacketApproved
 from charter.git.repository import open_git
+from charter.harness.landing.traffic import Traffic
 from charter.harness.workspace.unaccepted_edits import require_accepted_settings
 from charter.ledger.core import Ledger
 from charter.ledger.location import live_folder
@@ -203,6 +204,6 @@ def _verify(ledger: Ledger, packet_id: str, observer: "Observer | None") -> None
                 raise
             run.observer.warn(f"{error.message} {packet_id} is checked by a run instead.")
             return
-        work_on(Job(run, packet_id), RunnerPool(run), target)
+        work_on(Job(run, packet_id), RunnerPool(run), Traffic(run), target)
         if run.halted:
             raise run.halted

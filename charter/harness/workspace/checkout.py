@@ -88,10 +88,6 @@ class Workspace:
     def _commit(self, request: str, tree: str) -> str | None:
         return None
 
-    def catch_up(self, tree: str) -> str | None:
-        """`tree` combined with the target's tip, if that has moved."""
-        return None
-
     def after_checks(self, tree: str) -> str:
         """`tree` again, unless the checks changed one of its files."""
         now = self.snapshot()

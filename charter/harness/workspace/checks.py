@@ -16,7 +16,7 @@ from charter.git.repository import Git
 from charter.harness.process.capture import store
 from charter.harness.process.launcher import Finished
 from charter.harness.process.site import Site
-from charter.harness.process.slots import HOLDS_EXCLUSIVE, exclusively
+from charter.harness.process.slots import HOLDS_EXCLUSIVE, exclusively, one_of
 from charter.harness.workspace.check_results import Tested, with_results
 from charter.harness.workspace.checkout_paths import CheckoutPaths
 from charter.harness.workspace.ignored_files import Loan
@@ -90,7 +90,7 @@ class CheckPlace:
         variables = self._variables(command, check)
         for retry in range(1 if only else check.retries + 1):
             say(f"{check.type}: {check.command}")
-            with self._alone(say) if check.exclusive else nullcontext():
+            with self._slot(), self._alone(say) if check.exclusive else nullcontext():
                 finished, results = self._run_once(command, check, variables, check.timeout_minutes or minutes, only)
             passed = finished.exit_code == 0
             run = CheckRun(
@@ -139,6 +139,10 @@ class CheckPlace:
         return variables | variables_for(
             command, cwd, environment | variables, self._paths, self._links, self._site.scratch
         )
+
+    def _slot(self) -> AbstractContextManager[None]:
+        slots = self._station.run.check_slots
+        return one_of(slots, self._station.guard) if slots else nullcontext()
 
     def _alone(self, say: Announce) -> AbstractContextManager[None]:
         return exclusively(self._station.guard, lambda: say("waiting for another exclusive check"))

@@ -6,15 +6,17 @@ not be recorded. With `setup_inputs`, its trees stay warm for the next job.
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
+from charter.events.errors import CharterError
 from charter.git.own_repository import remove
 from charter.harness.context.run import Run
 from charter.harness.process.site import Role, Site
-from charter.harness.process.slots import take_slot
+from charter.harness.process.slots import Slot, take_slot
 from charter.harness.workspace.prepared_tree import PreparedTree
 from charter.ledger.location import Location, copy_id, trees_folder
 
@@ -65,35 +67,77 @@ class StationFolder:
         (self.path / "owner").unlink(missing_ok=True)
 
 
+class _Berth(NamedTuple):
+    folder: StationFolder
+    slot: Slot
+    agent_tree: PreparedTree
+    check_tree: PreparedTree
+    review_tree: PreparedTree
+
+
 class Station:
-    def __init__(self, run: Run, folder: StationFolder, variables: dict[str, str], guard: Callable[[], None]) -> None:
+    """It takes the first free folder when it needs one, so that warm trees are used again."""
+
+    def __init__(self, run: Run, guard: Callable[[], None]) -> None:
         self.run = run
-        self.folder = folder
         self.guard = guard
-        self._variables = variables
         self.scratch_commit = cache(run.git.commit)  # the gates come back to the same few trees
-        self.agent_tree = PreparedTree(run, folder.path / "agent", variables, guard)
-        self.check_tree = PreparedTree(run, folder.path / "check", variables, guard)
-        self.review_tree = PreparedTree(run, folder.path / "review", variables, guard)
+        self._berth: _Berth | None = None
+
+    @property
+    def folder(self) -> StationFolder:
+        return self._taken().folder
+
+    @property
+    def agent_tree(self) -> PreparedTree:
+        return self._taken().agent_tree
+
+    @property
+    def check_tree(self) -> PreparedTree:
+        return self._taken().check_tree
+
+    @property
+    def review_tree(self) -> PreparedTree:
+        return self._taken().review_tree
 
     def site_in(self, checkout: Path, role: Role) -> Site:
         """For work in place."""
         scratch = self.folder.path / "in-place"
         scratch.mkdir(exist_ok=True)
-        return Site(role=role, folder=checkout, scratch=scratch, variables=self._variables)
+        return Site(role=role, folder=checkout, scratch=scratch, variables=self._taken().slot.variables)
+
+    def give_back(self) -> None:
+        if berth := self._berth:
+            self._berth = None
+            berth.slot.close()
+            self._release(berth.folder)
+
+    def _taken(self) -> _Berth:
+        if self._berth is None:
+            home = _stations_folder(self.run.ledger.location)
+            number = next(each for each in count() if StationFolder(home / str(each)).take(self.run.id))
+            folder = StationFolder(home / str(number))
+            try:
+                slot = take_slot(number)
+            except CharterError:
+                self._release(folder)
+                raise
+            names = ("agent", "check", "review")
+            trees = (PreparedTree(self.run, folder.path / name, slot.variables, self.guard) for name in names)
+            self._berth = _Berth(folder, slot, *trees)
+        return self._berth
+
+    def _release(self, folder: StationFolder) -> None:
+        folder.release(warm=self.run.ledger.config.worktree.setup_inputs is not None)
 
 
 @contextmanager
 def open_station(run: Run, guard: Callable[[], None]) -> Iterator[Station]:
-    """The first free one, so that warm trees are used again."""
-    home = _stations_folder(run.ledger.location)
-    number = next(each for each in count() if StationFolder(home / str(each)).take(run.id))
-    folder = StationFolder(home / str(number))
+    station = Station(run, guard)
     try:
-        with closing(take_slot(number)) as slot:
-            yield Station(run, folder, slot.variables, guard)
+        yield station
     finally:
-        folder.release(warm=run.ledger.config.worktree.setup_inputs is not None)
+        station.give_back()
 
 
 def station_folders(location: Location) -> list[StationFolder]:

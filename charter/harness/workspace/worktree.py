@@ -15,7 +15,7 @@ from charter.git.target import Target
 from charter.harness.process.site import Site
 from charter.harness.workspace.checkout import Workspace, last_work
 from charter.harness.workspace.checkout_paths import CheckoutPaths
-from charter.harness.workspace.ignored_files import ignored_in
+from charter.harness.workspace.ignored_files import ignored_in, written_since
 from charter.harness.workspace.prepared_tree import SetupFailed
 from charter.harness.workspace.station import Station, StationFolder
 from charter.ledger.core import Ledger
@@ -57,6 +57,7 @@ class Worktree(Workspace):
             self.files.run("read-tree", "--reset", self._on_disk)  # so that the switch knows what the agent added
             own = station.agent_tree.show(self.tree, self.base_commit)
         else:
+            self.files, self.directory = station.agent_tree.git, station.agent_tree.folder
             own = self._prepare(station)
             self.has_files, self.entered_at = True, time.time()
             if self.ledger.config.worktree.setup:
@@ -110,13 +111,17 @@ class Worktree(Workspace):
         self.target.share(tree, commit)
         return commit
 
-    def catch_up(self, tree: str) -> str | None:
-        if self.conflicts or (tip := self.target.tip()) == self.base_commit:
-            return None
-        onto = self.git.tree_of(tip)
-        tree, self.conflicts = self.git.transplant(self.base_tree, tree, onto)
-        self.base_commit, self.base_tree = tip, onto
-        return tree
+    def stand_on(self, commit: str | None) -> None:
+        """Once the packets that it was tried on top of have landed, their real commit is its base."""
+        if commit and commit != self.base_commit and self.git.tree_of(commit) == self.base_tree:
+            self.base_commit = commit
+
+    def vacate(self, station: Station) -> None:
+        """Free its station for another agent, unless files that no tree holds may yet explain a failing check."""
+        if self.unrecordable or written_since(self.directory, self.ignored_files(), self.entered_at):
+            return
+        self.has_files, self._station_folder = False, None
+        station.give_back()
 
     def adopt(self, before: str, after: str) -> None:
         """Its files follow when an agent next enters."""
