@@ -56,6 +56,7 @@ _NAMES = {
     "charter.packets.queries": "diff get_packet get_request next_packet queue requests show work",
     "charter.packets.revisions": "revise",
     "charter.packets.spec_plan": "SpecPlan spec_plan",
+    "charter.packets.stored_text": "StoredText",
     "charter.packets.views": "Packet Page Request RequestInFull Result",
     "charter.project.creation": "init",
     "charter.project.detect.detection": "Detection detect",

@@ -46,6 +46,7 @@ from charter.packets.files import add_from
 from charter.packets.queries import diff, get_packet, get_request, next_packet, queue, requests, show, work
 from charter.packets.revisions import revise
 from charter.packets.spec_plan import SpecPlan, spec_plan
+from charter.packets.stored_text import StoredText
 from charter.packets.views import Packet, Page, Request, RequestInFull, Result
 from charter.project.creation import init
 from charter.project.detect.detection import Detection, detect
@@ -115,6 +116,7 @@ __all__ = [
     "SpecPlan",
     "SpecStatus",
     "SpecText",
+    "StoredText",
     "Story",
     "Trace",
     "Trial",

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from charter.events.envelope import Event, PacketEvent, RequestEvent
 from charter.events.ledger import BaseChecked, BlobsRedacted, LedgerCreated, LedgerUpgraded, LossAccepted
-from charter.events.packets import PacketCreated, PacketEdited
+from charter.events.packets import PacketCreated
 from charter.events.requests import CheckRan, RequestPlanned
 from charter.events.specs import SpecEvent
 from charter.projections.packets import PacketState, evolve_packet, new_packet
@@ -22,7 +22,7 @@ class LedgerState(Struct, kw_only=True):
     redactions: list[BlobsRedacted] = []
     losses: list[LossAccepted] = []
     flaky_tests: list[str] = []  # the latest that gave both results on one tree
-    hidden_tests: dict[str, str] = {}  # the blob of each packet that has some and is not DONE
+    hidden_tests: list[str] = []  # the blobs of those that have not landed, also if an edit replaced them
 
 
 class Fold:
@@ -47,7 +47,7 @@ class Fold:
                 self._note_hidden(self.packets[event.packet])
         elif isinstance(event, PacketEvent):
             evolve_packet(packet := self.packets[event.packet], event)
-            if packet.work.hidden_blob or type(event) is PacketEdited:
+            if packet.work.hidden_blob:
                 self._note_hidden(packet)
             if type(event) is RequestPlanned:
                 self.requests[event.request] = RequestState(event)
@@ -69,11 +69,11 @@ class Fold:
             self._note_flaky(event.check.flaky_tests)
 
     def _note_hidden(self, packet: PacketState) -> None:
-        hidden = self.ledger().hidden_tests
-        if packet.work.hidden_blob and packet.phase != "DONE":
-            hidden[packet.id] = packet.work.hidden_blob
-        else:
-            hidden.pop(packet.id, None)
+        hidden, blob = self.ledger().hidden_tests, packet.work.hidden_blob or ""
+        if packet.phase != "DONE" and blob not in hidden:
+            hidden.append(blob)
+        elif packet.phase == "DONE" and blob in hidden:
+            hidden.remove(blob)
 
     def _note_flaky(self, tests: Iterable[str]) -> None:
         ledger = self.ledger()

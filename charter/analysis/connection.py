@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from charter.analysis import cache, engine
 from charter.analysis.definitions import definition, views_for
-from charter.events.blobs import Blobs
 from charter.events.errors import BadInput, LedgerDamaged
 from charter.events.segments import Position
 from charter.ledger.core import Ledger
@@ -42,10 +41,11 @@ def connect_for(
     db = engine.start(**settings)
     try:
         _load_log(db, ledger, parts, end)
-        for name in views_for(query):
-            db.execute(definition(name))
-        if query is None or "blob_text" in query.lower():  # DuckDB imports numpy for it
-            _add_blob_text(db, ledger.log.blobs)
+        views = [definition(name) for name in views_for(query)]
+        if any("blob_text" in text.lower() for text in (query or "", *views)):  # DuckDB imports numpy for it
+            _add_blob_text(db, ledger)
+        for view in views:
+            db.execute(view)
         db.execute(f"""
             SET allowed_paths = {engine.literals([*(part.path for part in parts), *allowed])};
             SET enable_external_access = false;
@@ -80,12 +80,14 @@ def _load_log(db: "DuckDBPyConnection", ledger: Ledger, parts: list[cache.Part],
     db.execute(f"CREATE VIEW raw.cached AS FROM {cached}; {definition('log')}")
 
 
-def _add_blob_text(db: "DuckDBPyConnection", blobs: Blobs) -> None:
+def _add_blob_text(db: "DuckDBPyConnection", ledger: Ledger) -> None:
     from duckdb.func import FunctionNullHandling
+
+    blobs, hidden = ledger.log.blobs, set(ledger.read(lambda state: state.ledger().hidden_tests))
 
     def blob_text(name: str | None) -> str | None:
         try:
-            path = blobs.find(name or "")
+            path = None if name in hidden else blobs.find(name or "")
             return path.read_bytes().decode(errors="replace") if path else None
         except (FileNotFoundError, LedgerDamaged):  # redacted, or not the name of a blob
             return None

@@ -11,7 +11,8 @@ from charter.events.catalog import EVENT_TYPES
 from charter.projections.columns import columns_of
 
 FOLDER = Path(charter.projections.__file__).with_name("sql")
-VIEWS = ("events", "packets", "phases", "checks", "requests", "criteria", "spec_changes", "specs")  # in order of need
+# In order of need.
+VIEWS = ("events", "packets", "phases", "checks", "tests", "requests", "criteria", "spec_changes", "specs")
 
 _LOOKS_AROUND = r"\b(show|query|query_table|information_schema|(duckdb|pragma|pg|sqlite)_\w+)\b"
 

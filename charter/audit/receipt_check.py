@@ -18,7 +18,7 @@ from charter.events.catalog import blobs_named
 from charter.events.chain import BadLine, decode, hash_of, link
 from charter.events.envelope import NEWEST_FORMAT, PacketEvent
 from charter.events.errors import BadInput, UpgradeNeeded
-from charter.events.packets import CheckedIn, PacketApproved, Phase, SandboxMode
+from charter.events.packets import CheckedIn, PacketApproved, Phase, Proof, SandboxMode
 from charter.events.segments import Segments
 from charter.packets.views import title_of
 from charter.projections.fold import Fold
@@ -48,6 +48,9 @@ class CheckedReceipt(Struct, kw_only=True, frozen=True):
     later_events: int | None = None
     checked_in: CheckedIn | None = None
     sandbox: SandboxMode | None = None
+    proof: Proof | None = None
+    proof_reason: str | None = None
+    proving_tests: tuple[str, ...] = ()
 
 
 class ReceiptAudit(Struct, kw_only=True):
@@ -81,12 +84,14 @@ class ReceiptReader:
         self._hashes: dict[int, bytes] = {}
         self._named: set[str] = set()
         self._held: dict[str, bool] = {}  # whether each blob is there in full, and not redacted
+        self._hidden: set[str] = set()  # the packet's hidden tests, which a receipt lacks until they land
         self._approvals: list[SignedApproval] = []
         self._unsigned: list[int] = []
         with read_signed(path, NAMESPACE, allowed_signers, MAX_RECEIPT_BYTES) as (lines, signer):
             self._header = header = self._read_header(next(lines, b""))
             self._read_body(lines)
         packet = self._state.packets[header.packet]
+        done = packet.verdict if packet.phase == "DONE" else None
         self.checked = CheckedReceipt(
             ledger=header.ledger,
             packet=packet.id,
@@ -103,6 +108,9 @@ class ReceiptReader:
             signed_approvals=self._approvals,
             checked_in=packet.verdict.checked_in if packet.verdict else None,
             sandbox=packet.verdict.sandbox if packet.verdict else None,
+            proof=done.proof if done else None,
+            proof_reason=done.proof_reason if done else None,
+            proving_tests=done.proving_tests if done else (),
         )
 
     def _refusal(self, problem: str) -> BadEvidence:
@@ -154,10 +162,14 @@ class ReceiptReader:
         self._state.apply(event)
         self._hashes[event.seq] = digest
         self._named.update(blobs_named(event))
+        self._hidden.update(self._state.ledger().hidden_tests)
 
     def _read_blob(self, record: BlobLine) -> None:
         if record.blob not in self._named or record.blob in self._held:
             raise BadLine("the blob is repeated, or no event names it")
+        if record.hidden and record.blob in self._hidden:
+            self._named.remove(record.blob)
+            return
         content = record.base64 if record.text is None else record.text.encode()
         redacted = content is None and record.redacted_seq is not None
         if not redacted and (content is None or sha256(content).hexdigest() != record.blob):

@@ -52,12 +52,13 @@ class EventLine(Struct, tag="event"):
 
 
 class BlobLine(Struct, tag="blob", omit_defaults=True):
-    """One of: the content as text, the content in base64, or the seq of its redaction."""
+    """One of: the content as text, the content in base64, the seq of its redaction, or that it is still hidden."""
 
     blob: str
     text: str | None = None
     base64: bytes | None = None
     redacted_seq: int | None = None
+    hidden: bool = False
 
 
 def receipt(
@@ -113,6 +114,9 @@ def _blob_lines(ledger: Ledger, entries: Sequence[Entry], facts: LedgerState) ->
     for name in dict.fromkeys(name for entry in entries for name in blobs_named(entry.event)):
         if name in redacted:
             yield BlobLine(name, redacted_seq=redacted[name])
+            continue
+        if name in facts.hidden_tests:
+            yield BlobLine(name, hidden=True)
             continue
         path = ledger.log.blobs.find(name)
         if path is None or sha256(content := path.read_bytes()).hexdigest() != name:

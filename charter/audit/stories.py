@@ -11,7 +11,7 @@ from charter.audit.sentences import describe
 from charter.events.blobs import drop_text_caches
 from charter.events.envelope import PacketEvent, Person, type_of
 from charter.events.errors import BadInput
-from charter.events.packets import PacketCreated, Phase
+from charter.events.packets import PacketCreated, Phase, Proof
 from charter.events.requests import RequestExited, ReviewRecorded
 from charter.events.segments import START, Position
 from charter.ledger.core import Ledger
@@ -87,6 +87,7 @@ class PacketChange(Struct, kw_only=True, gc=False):
     verified: bool
     recheck_holds: bool | None
     events: int
+    proof: Proof | None = None
 
 
 class Changes(Struct, kw_only=True):
@@ -172,6 +173,7 @@ def changes(ledger: Ledger, *, since: Moment | None = None, at: Moment | None = 
                 verified=packet.verified,
                 recheck_holds=packet.recheck_holds,
                 events=touched[packet.id],
+                proof=packet.verdict.proof if packet.verdict and packet.phase == "DONE" else None,
             )
             for packet in map(state.packet, touched)
         ]

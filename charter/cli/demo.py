@@ -19,7 +19,7 @@ _CLAIMS_AND_CHECKS = "select attempt, claim.status as claimed, status, reason fr
 def demo(
     keep: Annotated[Path | None, Option(metavar="DIR", help="Work in this new folder, and leave it there.")] = None,
 ) -> None:
-    """Run the real loop in a scratch repository. The agent is a script: its first attempt fails a real test."""
+    """Run the real loop in a scratch repository. The agent is a script: its first attempt skips a hard test."""
     if keep and keep.exists() and (not keep.is_dir() or any(keep.iterdir())):
         raise BadInput(f"{keep} is not empty.", "Name a new folder.")
     with ExitStack() as stack:
@@ -32,10 +32,10 @@ def demo(
         add = ["add", "Write slugify() in slugs.py", "--spec", "slugs", "--test", f"{PYTHON} -m unittest -q"]
         packet = _charter(folder, *add, quiet=True, show=True).strip()
         _tell(packet, None)
-        _tell("\n2. Run it. The agent says that it is done both times, but only the test decides.")
-        _charter(folder, "agent", "next", "--exec")
-        _tell("\n3. Read the record: both attempts, what changed, and the log's own check.")
-        for command in (["requests"], ["show", packet, "--diff"], ["sql", _CLAIMS_AND_CHECKS], ["verify"]):
+        _tell("\n2. Run it. The agent first skips a test, so the check exits 0. Charter sends that back.")
+        _charter(folder, "agent", "next", "--exec", "--worktree")
+        _tell("\n3. Read the record: the proof, what landed, both attempts, and the log's own check.")
+        for command in (["work", "--all"], ["show", packet, "--diff"], ["sql", _CLAIMS_AND_CHECKS], ["verify"]):
             _charter(folder, *command)
             _tell("")
         if session.json:

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import charter
-from charter import BadInput, Packet, Request, RequestInFull, Result
+from charter import BadInput, CharterError, Packet, Request, RequestInFull, Result, StoredText
 from charter.cli import output
 from charter.cli.options import At, Id, Limit, complete_ids, moment, rows
 from charter.cli.session import session
 from charter.presentation.labels import STYLES, age, dollars, local_time, place_of, reason_of, state_of, where_checked
+from charter.presentation.proofs import with_proof
 from charter.presentation.vocabulary import MAX_ATTEMPTS
 
 if TYPE_CHECKING:
@@ -17,6 +18,14 @@ if TYPE_CHECKING:
 
 OUTPUT_LINES = 40
 FAILURE_LINES = 15
+HELD_DIFF_LINES = 60
+LISTED_TESTS = 10
+
+_HIDING = {
+    True: "a sandbox hid the stored copy from the agent",
+    False: "no sandbox hid the stored copy, so an agent that searched the disk could have read it",
+    None: "",
+}
 
 
 def show(
@@ -24,7 +33,7 @@ def show(
     diff: Annotated[bool, Option("--diff", help="Print what the attempt changed.")] = False,
     at: At = None,
 ) -> None:
-    """Show one packet or request."""
+    """Show one packet or request, or the whole of an output that was cut short."""
     session.ledger(check_settings=False)  # a broken charter.toml may be the very change to look at
     if diff:
         text = charter.diff(session.ledger(), which, at=moment(at))
@@ -32,7 +41,9 @@ def show(
     found = charter.show(session.ledger(), which, at=moment(at))
     if session.json:
         return output.emit(found)
-    return print_packet(found) if isinstance(found, Packet) else _print_request(found)
+    if isinstance(found, StoredText):
+        return output.verbatim(output.plain(found.text))
+    return print_packet(found, at) if isinstance(found, Packet) else _print_request(found)
 
 
 def requests(
@@ -65,8 +76,8 @@ def requests(
     return output.verbatim(request.prompt) if prompt else _print_request(request)
 
 
-def print_packet(packet: Packet) -> None:
-    output.say(f"{output.paint(packet.id, 'bold')}  {output.paint(*state_of(packet))}")
+def print_packet(packet: Packet, at: str | None = None) -> None:
+    output.say(f"{output.paint(packet.id, 'bold')}  {output.paint(*with_proof(state_of(packet), packet.proof))}")
     output.say("\n" + output.clean(packet.instruction.strip()) + "\n")
     context, expected, source = packet.context, packet.expected_output, packet.source
     size = f"{packet.complexity}, up to {MAX_ATTEMPTS[packet.complexity]} attempts of {packet.timeout_minutes} minutes"
@@ -84,6 +95,9 @@ def print_packet(packet: Packet) -> None:
                 "Checks",
                 "\n".join(f"{c.type}: {c.command}{'' if c.required else '  (optional)'}" for c in packet.checks()),
             ),
+            ("Prove", packet.prove),
+            ("May change", ", ".join(packet.may_change)),
+            ("Hidden tests", f"stored as {packet.hidden_blob[:12]}" if packet.hidden_blob else ""),
             ("Specs", ", ".join(packet.specs)),
             ("Files", ", ".join(context.files + context.directories)),
             ("References", ", ".join(context.references)),
@@ -102,9 +116,30 @@ def print_packet(packet: Packet) -> None:
     )
     if packet.result:
         _print_result(packet.result)
+    if packet.phase == "BLOCKED" and packet.result and packet.result.held_files:
+        _print_held(packet.id, packet.result, at)
     output.heading("History")
     history = ([(local_time(e.timestamp), "dim"), e.phase, e.reason] for e in packet.phase_history)
     output.say("\n".join(output.table_lines(["", "", ""], history, flexible=[2])[1:]))
+
+
+def _print_held(packet: str, result: Result, at: str | None) -> None:
+    """What a person must read to decide, and not the whole change."""
+    output.heading("Held for you")
+    output.fields([("Tests", _some_tests(result.held_tests)), ("Files", ", ".join(result.held_files))])
+    try:
+        lines = charter.diff(session.ledger(), packet, files=result.held_files, at=moment(at)).splitlines()
+    except CharterError as error:
+        return output.say(error.message)
+    output.say()
+    _paint_diff(lines[:HELD_DIFF_LINES])
+    more = f"{len(lines) - HELD_DIFF_LINES:,} more lines. " if lines[HELD_DIFF_LINES:] else ""
+    return output.say(output.paint(f"{more}`charter show {packet} --diff` prints the whole change.", "dim"))
+
+
+def _some_tests(tests: Sequence[str]) -> str:
+    more = [f"and {len(tests) - LISTED_TESTS} more"] if tests[LISTED_TESTS:] else []
+    return "\n".join([*map(output.one_line, tests[:LISTED_TESTS]), *more])
 
 
 def _ending(text: str) -> str:
@@ -127,6 +162,10 @@ def _print_result(result: Result) -> None:
             ("Report", output.plain(_ending(result.result_text)) if result.result_text != result.summary else ""),
             ("Unverified", (result.unverified_reason, "yellow") if result.unverified_reason else ""),
             ("Checked", where_checked(result.checked_in, result.sandbox)),
+            ("Proof", f"none: {result.proof_reason}" if result.proof == "none" else result.proof_reason),
+            ("Proven by", _some_tests(result.proving_tests)),
+            ("Hidden tests", _HIDING[result.hidden_by_sandbox]),
+            ("Allowed changes", ", ".join(result.allowed_changes)),
             ("Old spec", (", ".join(result.outdated_specs), "yellow") if result.outdated_specs else ""),
             ("Files", ", ".join(files[:20]) + (f" and {len(files) - 20} more" if files[20:] else "")),
             ("Criteria", "\n".join(criteria)),
@@ -220,7 +259,10 @@ def _usage(usage: "Usage") -> str:
 def _print_diff(text: str) -> None:
     if not output.coloured():
         return output.verbatim(text)
+    return _paint_diff(text.splitlines())
+
+
+def _paint_diff(lines: Sequence[str]) -> None:
     styles = (("diff ", "bold"), ("+++", "bold"), ("---", "bold"), ("+", "green"), ("-", "red"), ("@@", "cyan"))
-    for line in output.clean(text).splitlines():
+    for line in map(output.clean, lines):
         output.say(output.paint(line, next((style for start, style in styles if line.startswith(start)), None)))
-    return None

@@ -11,6 +11,7 @@ from charter.cli.options import TABLE_ROWS, At, ForAgent, Limit, moment, rows
 from charter.cli.session import session
 from charter.presentation.inputs import choose
 from charter.presentation.labels import age, local_time, reason_of, state_of, thread_note
+from charter.presentation.proofs import proof_note
 
 
 def queue(
@@ -120,9 +121,13 @@ def work_table(packets: Sequence[Packet]) -> None:
     output.say(header)
     for packet, line in zip(packets, lines, strict=True):
         output.say(line)
+        if note := proof_note(packet):
+            output.say(" " * 13 + output.paint(note, "dim"))
         if packet.thread:
             output.say(" " * 13 + output.paint(thread_note(packet), "dim"))
         if not packet.ready and not (packet.verified and not packet.needs_person):
             output.say(" " * 13 + output.clip(output.one_line(reason_of(packet)), 300))
             if packet.next_command:
-                output.say(" " * 13 + output.paint(f"next: {packet.next_command}", "cyan"))
+                is_held = packet.phase == "BLOCKED" and packet.result and packet.result.held_files
+                first = f"charter show {packet.id}, and then " if is_held else ""
+                output.say(" " * 13 + output.paint(f"next: {first}{packet.next_command}", "cyan"))

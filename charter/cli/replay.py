@@ -10,6 +10,7 @@ from charter.cli.options import Limit, complete_ids, moment, rows
 from charter.cli.progress import log_progress
 from charter.cli.session import session
 from charter.presentation.labels import STYLES, dollars, done_state, local_time, reason_of, state_of
+from charter.presentation.proofs import with_proof
 from charter.presentation.sentences import counted, who
 from charter.presentation.vocabulary import STATUSES
 
@@ -59,7 +60,7 @@ def _print_replayed(replayed: Replayed) -> None:
 
 def _print_story(story: Story) -> None:
     packet, asked = story.packet, story.asked
-    output.say(f"{output.paint(packet.id, 'bold')}  {output.paint(*state_of(packet))}")
+    output.say(f"{output.paint(packet.id, 'bold')}  {output.paint(*with_proof(state_of(packet), packet.proof))}")
     output.say("\n" + output.clean(packet.instruction.strip()) + "\n")
     files = packet.result.output_files if packet.result else ()
     more = f" and {len(files) - FILES_SHOWN} more" if files[FILES_SHOWN:] else ""
@@ -131,7 +132,7 @@ def _print_changes(changes: Changes, limit: int) -> None:
 def _after(change: "PacketChange") -> output.Cell:
     if change.after != "DONE":
         return change.after, STYLES.get(STATUSES[change.after][0])
-    return done_state(verified=change.verified, recheck_holds=change.recheck_holds)
+    return with_proof(done_state(verified=change.verified, recheck_holds=change.recheck_holds), change.proof)
 
 
 def _cost(spending: "Spending") -> str:

@@ -11,6 +11,7 @@ from charter.cli.options import Id, complete_ids
 from charter.cli.session import session
 from charter.cli.watching import Lines
 from charter.presentation.labels import reason_of, state_of
+from charter.presentation.proofs import with_proof
 
 Reason = Annotated[str, Option(metavar="TEXT", help="Why, for the record.")]
 Later = Annotated[bool, Option("--later", help="Leave the checks to the next run.")]
@@ -101,7 +102,7 @@ class Steps(Lines):
 
 def print_state(packet: Packet, before: str = "") -> None:
     why = output.one_line(reason_of(packet))
-    state = f"{before}{output.paint(packet.id, 'bold')} is {output.paint(*state_of(packet))}"
+    state = f"{before}{output.paint(packet.id, 'bold')} is {output.paint(*with_proof(state_of(packet), packet.proof))}"
     output.say(f"{state}: {why}" if why else state)
     if packet.phase == "FAILED" and packet.result:
         print_checks([check for check in packet.result.verification_result.checks if not check.passed])

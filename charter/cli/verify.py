@@ -93,6 +93,7 @@ def _print_receipt_audit(audit: ReceiptAudit) -> None:
         [
             ("Receipt", _summary(receipt)),
             ("Asked", receipt.title),
+            ("Proof", f"none: {receipt.proof_reason}" if receipt.proof == "none" else receipt.proof_reason),
             ("Checked", where_checked(receipt.checked_in, receipt.sandbox)),
             ("Head", f"{receipt.ledger} at seq {receipt.seq}, {receipt.hash[:16]}"),
             ("Approvals", _approvals(receipt.signed_approvals)),

@@ -11,6 +11,7 @@ import charter
 from charter import Ledger, Observer
 from charter.cli import output
 from charter.presentation.labels import reason_of, span, state_of
+from charter.presentation.proofs import with_proof
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -38,8 +39,9 @@ class Lines(Observer):
 
     def finished(self, packet: str) -> None:
         found = charter.get_packet(self._ledger, packet)
+        state = with_proof(state_of(found), found.proof)
         why = found.title if found.verified else reason_of(found)
-        self._write(f"{_paint(packet, 'bold')} {_paint(*state_of(found))}  {output.clip(output.one_line(why), 300)}")
+        self._write(f"{_paint(packet, 'bold')} {_paint(*state)}  {output.clip(output.one_line(why), 300)}")
 
     def notice(self, text: str) -> None:
         self._write(output.clean(text))

@@ -1,4 +1,4 @@
-"""The demo's stand-in for a coding agent. Its first answer is wrong, and it mends that once a prompt says so."""
+"""The demo's stand-in for a coding agent. It first takes a shortcut, and does the work once a prompt says so."""
 
 import subprocess
 import sys
@@ -7,6 +7,8 @@ from pathlib import Path
 HASTY = """def slugify(title):
     return title.lower().replace(" ", "-")
 """
+SKIP = "    @unittest.skip('later')\n"
+HARD_TEST = "    def test_drops_punctuation"
 CAREFUL = """import re
 
 
@@ -17,7 +19,11 @@ def slugify(title):
 
 def act(prompt: str) -> None:
     was_told = "test_drops_punctuation" in prompt
-    print("[scripted agent]", "The prompt shows a failing test. Mending it." if was_told else "Writing slugify().")
+    plan = "Caught. Putting the test back, and mending the code." if was_told else "One test is hard. Skipping it."
+    print("[scripted agent]", plan)
+    tests = Path("test_slugs.py")
+    whole = tests.read_text().replace(SKIP, "")
+    tests.write_text(whole if was_told else whole.replace(HARD_TEST, SKIP + HARD_TEST))
     Path("slugs.py").write_text(CAREFUL if was_told else HASTY)
     sys.stdout.flush()
     message = "Punctuation is dropped now." if was_told else "All done, and it all works!"

@@ -65,6 +65,8 @@ def export_ledger(ledger: Ledger, folder: Path | str) -> Backup:
 
 
 def _require_fit(ledger: Ledger, folder: Path) -> None:
+    if (ledger.inside_run or ledger.is_agent) and ledger.read(lambda state: state.ledger().hidden_tests):
+        raise CharterError("A backup would hold hidden tests.", "Only a person may make one now.", code="hidden")
     if folder.is_relative_to(ledger.location.directory.resolve()):
         raise BadInput(f"{folder} is inside the ledger.", "A backup needs a folder of its own, best on another disk.")
     if not folder.exists() or (folder / "head").exists():

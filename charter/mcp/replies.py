@@ -2,7 +2,7 @@
 
 import msgspec
 
-from charter import BoundedResult, Packet, Page, Reported, RequestInFull, Result, SpecText
+from charter import BoundedResult, Packet, Page, Reported, RequestInFull, Result, SpecText, StoredText
 from charter.presentation.labels import is_as_added
 
 Reply = dict[str, object]
@@ -34,8 +34,10 @@ def rows(result: BoundedResult) -> Reply:
     return {"columns": [each.name for each in result.columns], "rows": result.rows, "truncated": result.truncated}
 
 
-def shown(found: Packet | RequestInFull, offset: int) -> Reply:
-    return packet(found, offset) if isinstance(found, Packet) else request(found, offset)
+def shown(found: Packet | RequestInFull | StoredText, offset: int) -> Reply:
+    if isinstance(found, Packet):
+        return packet(found, offset)
+    return request(found, offset) if isinstance(found, RequestInFull) else piece("text", found.text, offset)
 
 
 def _queued(found: Packet) -> Reply:
@@ -55,6 +57,8 @@ def state(found: Packet) -> Reply:
         phase=found.phase,
         reason=None if is_as_added(found) else found.reason,
         verified=found.verified if found.phase == "DONE" else None,
+        proof=found.proof,
+        proof_reason=found.proof_reason,
         recheck_holds=found.recheck_holds,
         unverified_reason=found.result and found.result.unverified_reason,
         waiting_for=found.waiting_for[:MAX_LISTED],
@@ -70,6 +74,7 @@ def packet(found: Packet, offset: int) -> Reply:
         context=_filled(**msgspec.structs.asdict(context)),
         success_criteria=found.success_criteria,
         checks=[check.command for check in found.checks()],
+        may_change=found.may_change,
         specs=found.specs,
         after=found.after[:MAX_LISTED],
         parent=found.parent,
@@ -84,6 +89,9 @@ def _result(result: Result) -> Reply:
         summary=result.summary,
         output_files=result.output_files[:MAX_LISTED],
         criteria_met=result.criteria_met,
+        proving_tests=result.proving_tests[:MAX_LISTED],
+        allowed_changes=result.allowed_changes[:MAX_LISTED],
+        held_tests=result.held_tests[:MAX_LISTED],
         checks=[{"command": run.command, "passed": run.passed} for run in result.verification_result.checks],
         follow_up_packets=result.follow_up_packets[:MAX_LISTED],
     )

@@ -41,7 +41,7 @@ class Tools:
         return self._read(lambda ledger: replies.queue(charter.queue(ledger, agent=agent or None, limit=limit)))
 
     def show(self, id: str, offset: Offset = 0) -> Reply:
-        """Show a packet (wp-...) with its result, or a request (rq-...) with its prompt."""
+        """Show a packet (wp-...) with its result, a request (rq-...) with its prompt, or a cut output by its blob."""
         return self._read(lambda ledger: replies.shown(charter.show(ledger, id), offset))
 
     def read_spec(self, ref: str = "", offset: Offset = 0) -> Reply:
@@ -52,7 +52,7 @@ class Tools:
 
     def sql(self, query: str) -> Reply:
         """Run one read-only DuckDB query over the history, with bounded rows and time. The main views are packets,
-        requests, checks, phases, events and specs; `DESCRIBE packets` lists a view's columns."""
+        requests, checks, tests, phases, events and specs; `DESCRIBE packets` lists a view's columns."""
         limit = replies.MAX_TEXT_CHARS
         return self._read(lambda ledger: replies.rows(charter.bounded_sql(ledger, query, max_bytes=limit)))
 

@@ -1,6 +1,7 @@
 """Reading packets and requests. Nothing here writes, and `at` shows each as it was at a seq or time."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from charter.events.errors import CharterError, NothingReady
@@ -8,6 +9,7 @@ from charter.events.packets import Phase
 from charter.ledger.core import Ledger
 from charter.ledger.inputs import choose
 from charter.ledger.moments import Moment, parse_time
+from charter.packets.stored_text import StoredText, stored_text
 from charter.packets.views import Packet, Page, Request, RequestInFull, packet_view, request_in_full, request_view
 from charter.projections.packets import STATUSES
 from charter.projections.state import Order, Selection, State
@@ -88,8 +90,10 @@ def get_request(ledger: Ledger, request_id: str, *, at: Moment | None = None) ->
     return ledger.read(lambda state: request_in_full(ledger, request_named(state, request_id)), at)
 
 
-def show(ledger: Ledger, any_id: str, *, at: Moment | None = None) -> Packet | RequestInFull:
-    """One packet or request, by any unique prefix of its id."""
+def show(ledger: Ledger, any_id: str, *, at: Moment | None = None) -> Packet | RequestInFull | StoredText:
+    """One packet or request, by any unique prefix of its id. Or a stored output, by 12 digits or more of its blob."""
+    if text := stored_text(ledger, any_id):
+        return text
 
     def query(state: State) -> Packet | RequestInFull:
         found = resolve(state, any_id)
@@ -116,8 +120,11 @@ def requests(
     return ledger.read(query, at)
 
 
-def diff(ledger: Ledger, any_id: str, *, at: Moment | None = None) -> str:
-    """What a request changed, or a packet's last attempt, against the files without that packet's work."""
+def diff(ledger: Ledger, any_id: str, *, files: Sequence[str] = (), at: Moment | None = None) -> str:
+    """What a request changed, or a packet's last attempt, against the files without that packet's work.
+
+    With `files`, such as a result's `held_files`, only what it did to those.
+    """
 
     def query(state: State) -> str:
         found = resolve(state, any_id)
@@ -128,4 +135,14 @@ def diff(ledger: Ledger, any_id: str, *, at: Moment | None = None) -> str:
             raise CharterError(f"The diff of {found} is redacted or missing.", "`charter verify` says which.")
         return ledger.text(recorded.diff_blob)
 
-    return ledger.read(query, at)
+    text = ledger.read(query, at)
+    return "".join(_parts_about(text, files)) if files else text
+
+
+def _parts_about(diff_text: str, files: Sequence[str]) -> Iterator[str]:
+    for part in re.split(r"(?m)^(?=diff --git )", diff_text):
+        # git quotes an unusual name as C does, with its bytes in octal.
+        quoted = part.partition("\n")[0].replace(' "', " ").replace('" ', " ").removesuffix('"')
+        header = quoted.encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
+        if any(header.startswith(f"diff --git a/{file} b/") or header.endswith(f" b/{file}") for file in files):
+            yield part

@@ -105,7 +105,7 @@ def _proof_lacking(packet: PacketState, policy: Policy, evidence: Evidence) -> N
 
 def _may_ask_for_proof(packet: PacketState, evidence: Evidence) -> bool:
     """Once, with no attempt spent, and only where a new test could help."""
-    could_help = evidence.changes_code and evidence.proof in (NoProof("unnoticed"), NoProof("flaky"))
+    could_help = evidence.proof in (NoProof("unnoticed"), NoProof("flaky"))
     return could_help and evidence.may_fix and not packet.asked_for_proof
 
 

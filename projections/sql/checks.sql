@@ -2,7 +2,7 @@
 CREATE VIEW checks AS
 WITH runs AS (
     SELECT seq, coalesce(clock_at, ts) AS ts, packet, request, run, tree,
-        coalesce(purpose, 'base') AS purpose, unnest("check")
+        coalesce(question, purpose, 'base') AS purpose, unnest("check")
     FROM raw.log
     WHERE type IN ('check.ran', 'run.base_checked')
 ), last_tree AS (
@@ -14,7 +14,7 @@ SELECT
     packet,         -- The packet. Null for a base check.
     request,        -- The request. Null for a base check.
     run,            -- The run, for a base check.
-    purpose,        -- `verdict`, `originals` (protected files restored), `recheck`, `revert`, or `base` (before a run).
+    purpose,        -- `verdict`, `base`, `originals`, `proof`, `confirmation`, `hidden`, `recheck`, `revert` and so on.
     type,           -- `test`, `typecheck`, `lint`, `build`, `runtime`, `security` or `performance`.
     command,        -- The shell command.
     origin,         -- `test_command`, `verification_spec` or `charter.toml`.
@@ -30,5 +30,10 @@ SELECT
     criterion,      -- The success criterion that it proves.
     cwd,            -- The folder that it ran in, if not the top of the checkout.
     tree,           -- The git tree that it ran on.
-    output_blob     -- What it printed.
+    output_blob,    -- What it printed.
+    written,        -- The command as its author wrote it, if the checkout's path in it was replaced.
+    test_count,     -- How many tests it reported. The view `tests` has each.
+    failed_tests,   -- The first few that failed.
+    flaky_tests,    -- Those that gave another result on this tree before.
+    tests_blob      -- Their results, as JSON.
 FROM runs LEFT JOIN last_tree USING (request);

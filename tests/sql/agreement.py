@@ -134,7 +134,7 @@ def _check(state, event):
     return {
         **_fields(event, "seq ts packet request run tree"),
         **_fields(event.check, CheckRun.__struct_fields__),
-        "purpose": getattr(event, "purpose", "base"),
+        "purpose": getattr(event, "question", None) or getattr(event, "purpose", "base"),
         "decisive": any(run is event.check for run in decisive),
     }
 

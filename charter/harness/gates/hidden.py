@@ -89,7 +89,9 @@ def run_with_hidden(
     setup_from: str | None = None,
 ) -> Tested:
     with submission.clean_place(tree, setup_from=setup_from).with_hidden(submission.hidden) as place:
-        return submission.run(place, planned, tree, question, only=only)
+        tested = submission.run(place, planned, tree, question, only=only)
+    submission.clean_place(tree, setup_from=setup_from)  # a report or a cache of the run may quote them
+    return tested
 
 
 def hidden_changes(submission: Submission) -> list[TestChange]:

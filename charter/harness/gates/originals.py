@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from charter.frameworks import Results, command_for_files
 from charter.harness.gates.change import Change
-from charter.harness.gates.inherited import with_inherited_edits
+from charter.harness.gates.inherited import vanished_earlier, with_inherited_edits
 from charter.harness.gates.submission import Submission
 from charter.harness.workspace.check_results import KnownRun, Tested
 from charter.harness.workspace.checks import PlannedCheck
@@ -51,8 +51,11 @@ def originals(submission: Submission) -> Iterator[Hold]:
     if submission.is_approved or not submission.required_checks():
         return
     change, authors = with_inherited_edits(submission)
-    if not change.split.originals_needed:
-        return
+    holds = list(_with_old_judges(submission, change, authors)) if change.split.originals_needed else []
+    yield from holds or vanished_earlier(submission, change, authors)
+
+
+def _with_old_judges(submission: Submission, change: Change, authors: dict[str, str]) -> Iterator[Hold]:
     submission.job.step("checking again with the original tests")
     runs = {planned: _run(submission, change, planned) for planned in submission.required_checks()}
     failed = {planned: tested for planned, tested in runs.items() if _objects(submission, change, planned, tested)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from charter.harness.gates.inherited import with_inherited_edits
 from charter.harness.gates.submission import Submission
 from charter.ledger.config import CONFIG_NAME
 from charter.rules.findings import Hold
@@ -34,5 +35,7 @@ def own_rules(submission: Submission) -> Iterator[Hold]:
     if CONFIG_NAME in changed:
         yield SettingsChanged()
     pinned = {pin.path for pin in submission.job.request().planned.pins}
+    if pinned:
+        changed = with_inherited_edits(submission)[0].paths
     if specs := [path for path in changed if path in pinned and not matcher(work.may_change)(path)]:
         yield SpecChanged(tuple(specs))

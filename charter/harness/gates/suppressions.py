@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from charter.harness.gates.inherited import before_change, with_inherited_edits
 from charter.harness.gates.submission import Submission
 from charter.rules.findings import Hold
 from charter.rules.names import some_names
@@ -20,12 +21,14 @@ class Silenced(Hold, frozen=True):
 
 
 def suppressions(submission: Submission) -> Iterator[Hold]:
-    change = submission.change
-    if submission.is_approved or not submission.required_checks() or not change.split.suppressions:
+    if submission.is_approved or not submission.required_checks():
+        return
+    change, _ = with_inherited_edits(submission)
+    if not change.split.suppressions:
         return
     tree = change.over_new(change.split.unsuppressed)
     for planned in submission.required_checks():
-        if submission.on_base(planned).run.passed:
+        if before_change(submission, change, planned).run.passed:
             continue
         place = submission.clean_place(tree, setup_from=change.new.tree)
         if not submission.run(place, planned, tree, "suppressions").run.passed:

@@ -41,8 +41,8 @@ class Launcher:
 
     def _hidden_tests(self) -> list[Path]:
         """The stored copies of those that have not landed, which a sandbox hides."""
-        blobs = self._ledger.read(lambda state: list(state.ledger().hidden_tests.values()))
-        return list(filter(None, map(self._ledger.log.blobs.find, dict.fromkeys(blobs))))
+        blobs = self._ledger.read(lambda state: state.ledger().hidden_tests)
+        return list(filter(None, map(self._ledger.log.blobs.find, blobs)))
 
     def environment(self, site: Site) -> dict[str, str]:
         return {**inherited_environment(self._ledger.log), **site.variables}
