@@ -50,4 +50,4 @@ def test_an_installed_charter_runs_the_demo(tmp_path, source):
     options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(tmp_path / "stranger")}}
     assert str(packages) in call(home / "bin/python", "-c", "import charter.events as e; print(e.__file__)", **options)
     said = call(home / "bin/charter", "demo", **options)
-    assert all(text in said for text in ("scripted", "exited 1", "DONE, verified", "intact"))
+    assert all(text in said for text in ("scripted", "sent back: tests that ran", "DONE, verified, proven", "intact"))
