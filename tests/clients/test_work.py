@@ -27,7 +27,8 @@ def test_a_failed_check_comes_back_and_the_packet_ends_done(project, place):
     assert packet["verified"]
     claims = [event["claim"] for event in project.events("request.reported")]
     assert [(claim["via"], claim["summary"]) for claim in claims] == [("report", "first try"), ("report", "mended")]
-    assert [event["check"]["passed"] for event in project.events("check.ran")] == [False, True]
+    verdicts = [event["check"] for event in project.events("check.ran") if event["purpose"] == "verdict"]
+    assert [check["passed"] for check in verdicts] == [False, True]
 
     if place == "--worktree":
         assert project.git("diff", "--name-only", "main", "charter/landed") == "draft.txt\ngreeting.txt\n"

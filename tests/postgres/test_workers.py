@@ -141,7 +141,7 @@ def test_a_worker_that_is_beaten_checks_the_combined_tree(team, monkeypatch):
     before_first(monkeypatch, "land", push_first)
     assert work(team.first).ok and team.landed() == [packet]
     assert len(team.first.events("landing.abandoned")) == 1
-    verdicts = [event for event in team.first.events("check.ran") if event.get("purpose", "verdict") == "verdict"]
+    verdicts = [event for event in team.first.events("check.ran") if event["purpose"] == "verdict"]
     assert verdicts[-1]["tree"] == team.origin.git("rev-parse", f"{TARGET}^{{tree}}")
     assert {"theirs", packet} <= set(team.origin.git("ls-tree", "--name-only", TARGET).split())
 
@@ -178,7 +178,7 @@ def test_a_push_that_wins_against_recovery_counts_once(team, server, monkeypatch
 
     monkeypatch.setattr(RemoteTarget, "land", race)
     work(team.first)  # which may notice, before it ends, that it has lost its lease
-    assert team.first.packet(packet).verified
+    assert team.first.packet(packet).phase == "DONE"
     assert team.landed() == [packet] and len(team.first.events("landing.finished")) == 1
 
 
