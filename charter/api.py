@@ -8,11 +8,15 @@ from charter.analysis.saving import save_parquet, save_text
 from charter.analysis.stats import stats, stats_sql
 from charter.audit.entries import Entry, EventFilter, follow_events, list_events, read_events
 from charter.audit.losses import accept_loss
-from charter.audit.origins import Blame, blame
+from charter.audit.origins import Blame, BlamedLine, blame, blame_lines
 from charter.audit.receipt_check import ReceiptAudit, verify_receipt
 from charter.audit.receipts import Receipt, receipt
 from charter.audit.rechecking import Recheck, recheck
 from charter.audit.redaction import Redaction, redact
+from charter.audit.release.attesting import Attestation, attest
+from charter.audit.release.auditing import audit_release
+from charter.audit.release.formats import audit_as_csv, audit_as_html
+from charter.audit.release.report import ReleaseAudit
 from charter.audit.snapshot import PacketFilter, Snapshot, blob_path, read
 from charter.audit.stories import Changes, Replayed, Story, changes, replay, story
 from charter.audit.verification import Audit, verify
@@ -65,11 +69,13 @@ from charter.specs.sync import spec_sync
 from charter.specs.trace import Trace, spec_trace
 
 __all__ = [
+    "Attestation",
     "Audit",
     "Backup",
     "BadEvidence",
     "BadInput",
     "Blame",
+    "BlamedLine",
     "BoundedResult",
     "Cancelled",
     "Changes",
@@ -101,6 +107,7 @@ __all__ = [
     "ReceiptAudit",
     "Recheck",
     "Redaction",
+    "ReleaseAudit",
     "Remote",
     "Replayed",
     "Reported",
@@ -127,7 +134,12 @@ __all__ = [
     "add_from",
     "add_many",
     "approve",
+    "attest",
+    "audit_as_csv",
+    "audit_as_html",
+    "audit_release",
     "blame",
+    "blame_lines",
     "blob_path",
     "bounded_sql",
     "cancel",

@@ -30,6 +30,7 @@ GROUPS: dict[str, dict[str, Entry]] = {
         "spec": ("", "Track the spec and what builds it", "spec status"),
         "events": ("events:events", "Read the log", "events --packet wp-a1b2"),
         "replay": ("replay:replay", "Rebuild state and tell its history", "replay wp-a1b2"),
+        "audit": ("audit:audit", "Account for each commit of a release", "audit v1.0..v1.1"),
         "verify": ("verify:verify", "Check that the ledger is intact", "verify"),
         "sql": ("sql:sql", "Query the history with DuckDB", 'sql "select count(*) from events"'),
         "stats": ("stats:stats", "Print ready-made reports", "stats"),

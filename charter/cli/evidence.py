@@ -10,13 +10,12 @@ from msgspec.structs import asdict
 from typer import Argument, Exit, Option
 
 import charter
-from charter import BadInput
 from charter.cli import output
 from charter.cli.details import print_checks
 from charter.cli.options import Id
 from charter.cli.session import session
 from charter.presentation.file_names import checkpoint_file_name
-from charter.presentation.inputs import read_text
+from charter.presentation.inputs import choose, read_text
 from charter.presentation.labels import dollars, local_time, state_of
 from charter.presentation.sentences import counted, pinned, who
 from charter.presentation.vocabulary import last_runs
@@ -40,12 +39,23 @@ def checkpoint(sign_with: SignWith = None, to: Output = None) -> None:
     _hand_over(made, f"a checkpoint of seq {made.seq}", _file(to), text, sign_with)
 
 
-def receipt(which: Id, sign_with: SignWith = None, to: Output = None) -> None:
+def receipt(
+    which: Id,
+    sign_with: SignWith = None,
+    to: Output = None,
+    format_: Annotated[
+        str, Option("--format", metavar="charter|in-toto", help="in-toto is a statement with no prompt or output.")
+    ] = "charter",
+) -> None:
     """Write one file with all of a packet's events, prompts, diffs, check output and approvals.
 
     `charter verify --receipt FILE` checks it, also with no ledger.
     """
     text = BytesIO()
+    if choose(format_, ("charter", "in-toto"), "--format") == "in-toto":
+        stated = charter.attest(session.ledger(), which, _file(to) or text, key=sign_with)
+        _hand_over(stated, f"the in-toto statement of {stated.packet}", _file(to), text, sign_with)
+        return
     made = charter.receipt(session.ledger(), which, _file(to) or text, key=sign_with)
     _hand_over(made, f"the receipt of {made.packet}, {counted(made.events, 'event')}", _file(to), text, sign_with)
 
@@ -68,11 +78,37 @@ def _hand_over(made: Struct, what: str, file: Path | None, text: BytesIO, key: P
         output.note("It is not signed, so it proves only as much as the place that keeps it. See --sign-with.")
 
 
-def blame(place: Annotated[str, Argument(metavar="FILE:LINE")]) -> None:
-    """Trace a line of code to its commit, packet, prompt, spec versions, agent, checks and approver."""
-    if not (match := re.fullmatch(r"(.+?)(?::|#L)(\d{1,12})(?::\d+)?:?", place.strip())):
-        raise BadInput(f"{place!r} names no line.", "As in: charter blame src/auth.py:42")
-    found = charter.blame(session.ledger(), match[1], int(match[2]))
+def blame(place: Annotated[str, Argument(metavar="FILE[:LINE[-LINE]]")]) -> None:
+    """Trace a line of code to its commit, packet, prompt, spec versions, agent, checks and approver.
+
+    For a range of lines or a whole file, list the packet of each line.
+    """
+    if match := re.fullmatch(r"(.+?)(?::|#L)(\d{1,12})(?::\d+)?:?", place.strip()):
+        _blame_line(match[1], int(match[2]))
+    elif match := re.fullmatch(r"(.+?)(?::|#L)(\d{1,12})(?:-L?|,|\.\.)(\d{1,12})", place.strip()):
+        _list_lines(charter.blame_lines(session.ledger(), match[1], int(match[2]), int(match[3])))
+    else:
+        _list_lines(charter.blame_lines(session.ledger(), place))
+
+
+def _list_lines(lines: "list[charter.BlamedLine]") -> None:
+    if session.json:
+        return output.emit(lines)
+
+    def row(line: charter.BlamedLine) -> list[output.Cell]:
+        packet, state = (line.packet.id, state_of(line.packet)) if line.packet else ("none", "")
+        return [(line.commit or "uncommitted")[:12], packet, state, line.via or "", str(line.line)]
+
+    header, *rows = output.table_lines(["COMMIT", "PACKET", "STATE", "VIA", "LINE"], map(row, lines))
+    output.say(header)
+    for start, line in zip(rows, lines, strict=True):
+        gap = " " * (len(str(lines[-1].line)) - len(str(line.line)))
+        output.say(f"{start}{gap}  {output.clean(line.text)}".rstrip())
+    return None
+
+
+def _blame_line(file: str, line: int) -> None:
+    found = charter.blame(session.ledger(), file, line)
     if session.json:
         return output.emit(found)
     packet, request, asked = found.packet, found.request, found.asked

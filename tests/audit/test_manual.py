@@ -51,11 +51,39 @@ def home(tmp_path, ann):
     return str(tmp_path)
 
 
+def test_a_release_is_approved_audited_and_audited_again_in_a_fresh_clone(repo, home, ann, tmp_path):
+    env = {"HOME": home, "GIT_PAGER": "cat"}
+    repo.write({"charter.toml": block("toml", "[[approvals]]")})
+    shell(block("sh", "git add charter.toml"), repo.path, **env)
+    repo.git("tag", "v1.0")
+    packet = repo.add(test_command="test -e payments/fees.py")
+    charter.run(repo.ledger, agent_command="mkdir payments; echo 'FEE = 1' > payments/fees.py", worktree=True)
+    assert repo.packet(packet).reason in block("text", "BLOCKED")
+
+    def run(containing, cwd=repo.path):
+        return shell(block("sh", containing).replace("wp-5e724689", packet), cwd, **env)
+
+    run("--diff")
+    repo.git("tag", "v1.1", "charter/landed")
+    repo.git("merge", "-q", "v1.1")
+    assert f"exact   {packet}  1 passed  given test  ann@example.com" in run("charter audit v1.0..v1.1\n")
+    assert "commit,status,ok" in run("audit.html")
+    assert "Passed." in (repo.path / "audit.html").read_text()
+    repo.git("clone", "-q", "--bare", ".", tmp_path / "origin")
+    repo.git("remote", "add", "origin", tmp_path / "origin")
+    run("--write-notes")
+    repo.git("clone", "-q", tmp_path / "origin", tmp_path / "clone")
+    assert "OK  v1.0..v1.1 has 1 commit: 1 exact." in run("git fetch origin", tmp_path / "clone")
+    run("--format in-toto")
+    command = [sys.executable, "-c", block("python", "Envelope"), "work.intoto.jsonl", ann[0].with_suffix(".pub")]
+    assert subprocess.check_output(command, cwd=repo.path, text=True).strip() == repo.packet(packet).commit
+
+
 def test_checkpoints_and_receipts_with_charter_and_with_stock_tools(repo, home):
     packet, stock = finished(repo.ledger), block("sh", "body.sig")
     assert "signed by ann@example.com" in shell(block("sh", "charter checkpoint"), repo.path, HOME=home)
     assert 'Good "charter-checkpoint" signature' in shell(stock, repo.path)
-    assert "was left out" in shell(block("sh", "charter receipt").replace("wp-a1b2", packet), repo.path, HOME=home)
+    assert "was left out" in shell(block("sh", "a1b2.receipt").replace("wp-a1b2", packet), repo.path, HOME=home)
     for_receipt = stock.replace("march.checkpoint", "a1b2.receipt").replace("charter-checkpoint", "charter-receipt")
     assert 'Good "charter-receipt" signature' in shell(for_receipt, repo.path)
 
@@ -81,5 +109,5 @@ def test_a_backup_restores_into_a_fresh_clone_where_recheck_works(repo, tmp_path
     repo.git("clone", "-q", "--no-local", ".", tmp_path / "clone")
     repo.close()
     shutil.rmtree(repo.path)
-    shell(block("sh", "git fetch"), tmp_path / "clone")
+    shell(block("sh", "git fetch ../backup"), tmp_path / "clone")
     assert Repo(tmp_path / "clone").json("recheck", packet)["holds"]
