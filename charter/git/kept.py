@@ -74,10 +74,12 @@ def archive_commits(git: Git, refs: Refs) -> None:
 
 def archive_of(git: Git, refs: Refs, earlier: str | None) -> str:
     """A commit with no files, from which `earlier` and each of these commits can be reached."""
+    # git walks history from the newest commit. With today's date, every fetch and push would read all of the parents.
+    long_ago = Git(git.git_dir, git.work_tree, {**git.env, "GIT_COMMITTER_DATE": "2000-01-01T00:00:00Z"})
     for some in in_batches(refs):
         parents = dict.fromkeys(filter(None, [earlier, *some.values()]))
         names = "".join(f"\n{commit} {name}" for name, commit in some.items())
-        earlier = git.commit(git.text("mktree"), list(parents), f"Keep commits for Charter\n{names}")
+        earlier = long_ago.commit(git.text("mktree"), list(parents), f"Keep commits for Charter\n{names}")
     assert earlier
     return earlier
 

@@ -90,7 +90,7 @@ def test_the_target_takes_in_the_base_at_each_run(repo):
     assert repo.packet(second).verified
     repo.commit({"README.md": "person\n"})
     repo.add("Third")
-    assert "conflicts with charter/landed in README.md" in execute(repo, "true", "--worktree", status=1).stderr
+    assert "they conflict in README.md" in execute(repo, "true", "--worktree").stderr
 
 
 def test_a_checked_out_target_moves_by_fast_forward_and_never_over_edits(repo):

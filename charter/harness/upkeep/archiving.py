@@ -6,7 +6,7 @@ from charter.git.target import Target
 from charter.harness.context.run import Interrupted, Run
 
 PACKETS_BETWEEN_LOOKS = 40
-MAX_REMOTE_REFS = 150  # each push has the remote list them all
+MAX_REMOTE_REFS = 100  # each push has the remote list them all
 
 
 def archive_refs(run: Run, target: Target | None) -> None:
