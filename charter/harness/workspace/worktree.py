@@ -60,8 +60,7 @@ class Worktree(Workspace):
             self.files, self.directory = station.agent_tree.git, station.agent_tree.folder
             own = self._prepare(station)
             self.has_files, self.entered_at = True, time.time()
-            if self.ledger.config.worktree.setup:
-                self._ignored = set(self.ignored_files())
+            self._ignored = set(station.agent_tree.made)
         if self.tree != self.base_tree:
             self._show_as_uncommitted(own)
         site = station.agent_tree.site("agent")
