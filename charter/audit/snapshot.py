@@ -43,6 +43,7 @@ class PacketFilter(Struct, kw_only=True, frozen=True):
     priority: str | None = None
     search: str | None = None
     words: Sequence[str] = ()
+    ready: bool = False
 
 
 EVERY_PACKET = PacketFilter()
@@ -269,6 +270,7 @@ def _selection(wanted: PacketFilter) -> Selection:
         priority=wanted.priority,
         search=wanted.search,
         words=wanted.words,
+        ready=wanted.ready,
     )
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from charter.events.envelope import timestamp
 from charter.ledger.core import Ledger
 from charter.ledger.moments import Moment
-from charter.packets.runs import PastRun, latest_pauses, latest_runs
+from charter.packets.runs import PastRun, has_died, latest_pauses, latest_runs
 from charter.packets.views import packet_view, title_of
 from charter.projections.packets import CLAIMED, PacketState
 from charter.projections.state import Order, Selection, State
@@ -48,6 +48,7 @@ def concerns_in(
     in_need = state.packets(Selection(needs_person=True), order, limit) if packets else ()
     return [
         *_of_runs(state, runs),
+        *_of_checks_cut_short(ledger, state, runs),
         *_of_runners(ledger, state, runs),
         *(_of_packet(ledger, state, packet) for packet in in_need),
         *_of_stranded(state),
@@ -74,6 +75,22 @@ def _of_runs(state: State, runs: Sequence[PastRun]) -> Iterator[Concern]:
 def _count_work_left(state: State) -> int:
     claimed = state.packets(Selection(phases=CLAIMED))
     return state.count(Selection(ready=True)) + sum(1 for each in claimed if not each.owner or each.owner.run)
+
+
+def _of_checks_cut_short(ledger: Ledger, state: State, runs: Sequence[PastRun]) -> Iterator[Concern]:
+    """`approve` and `retry --checks-only` hold a packet as a run does, and the log has no start of theirs."""
+    known = {run.id for run in runs}
+    for packet in state.packets(Selection(phases=CLAIMED)):
+        if (run := packet.owner and packet.owner.run) and run not in known and has_died(ledger, state, run):
+            yield Concern(
+                kind="run_died",
+                message="the process that worked on it died",
+                next_command=RUN_AGAIN,
+                since=packet.updated_at,
+                packet=packet.id,
+                title=title_of(packet.work),
+                run=run,
+            )
 
 
 def _of_runners(ledger: Ledger, state: State, runs: Sequence[PastRun]) -> Iterator[Concern]:

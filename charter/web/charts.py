@@ -5,7 +5,9 @@ from collections import defaultdict
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, date, datetime, timedelta
 from threading import Lock
-from typing import Literal
+from typing import Annotated
+
+from msgspec import Meta
 
 import charter
 from charter import Ledger
@@ -18,7 +20,7 @@ REST_RATIO = 4  # while a run keeps writing, the figures take at most a fifth of
 
 
 class Span(View, kw_only=True):
-    days: Literal[14, 30, 90] | None = None  # by default, all history
+    days: Annotated[int, Meta(ge=1, le=366)] | None = None  # by default, all history
 
 
 class Charts:

@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
+import charter
 from charter import Ledger, PacketFilter, Snapshot
 from charter.presentation.inputs import phases_named
 from charter.presentation.vocabulary import ACTIVE, CLAIMED, Phase, Priority
@@ -42,7 +43,15 @@ class Filters(View, kw_only=True):
 
 def status(ledger: Ledger) -> Answer:
     """What the page asks each second, to learn whether anything happened."""
-    return answer(ledger, View(), lambda now: {"needs_person": now.count(PacketFilter(needs_person=True))})
+    concerns = _concerns(ledger, None)
+    wanted = PacketFilter(needs_person=True)
+    return answer(ledger, View(), lambda now: {"needs_person": now.count(wanted), "concerns": concerns})
+
+
+def _concerns(ledger: Ledger, at: str | None) -> Answer:
+    """What needs a person, beside the packets that say so themselves."""
+    found = charter.concerns(ledger, packets=False, at=at)
+    return {"items": found[:REVIEW_ROWS], "total": len(found)}
 
 
 def moments(ledger: Ledger, asked: View) -> Answer:
@@ -51,12 +60,16 @@ def moments(ledger: Ledger, asked: View) -> Answer:
 
 
 def review(ledger: Ledger, asked: Review) -> Answer:
+    concerns = _concerns(ledger, asked.at)
+
     def query(now: Snapshot) -> Answer:
         wanted = PacketFilter(needs_person=True)
         total = now.count(wanted)
         page = page_within(asked.page, total, REVIEW_ROWS)
         stopped = now.packets(wanted, "queue", REVIEW_ROWS, (page - 1) * REVIEW_ROWS)
         return {
+            "concerns": concerns,
+            "ready": now.count(PacketFilter(ready=True)),
             "items": [decision(ledger, now, packet) for packet in stopped],
             "paging": {"page": page, "size": REVIEW_ROWS, "total": total},
             "counts": _by_lane(now.phase_counts()),

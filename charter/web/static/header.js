@@ -16,6 +16,8 @@ function switchTheme() {
   localStorage.setItem("theme", (root.dataset.theme = next === system ? "" : next));
 }
 
+export const needsYou = ({ needs_person = 0, concerns }) => needs_person + (concerns?.total ?? 0);
+
 export function header(status) {
   const { view, params } = current();
   const tab = ([name, label]) =>
@@ -23,7 +25,7 @@ export function header(status) {
       "a",
       { href: link(name), "aria-current": name === view && "page" },
       label,
-      name === "review" && !params.at && status.needs_person > 0 && h("span.badge", compact(status.needs_person)),
+      name === "review" && !params.at && needsYou(status) > 0 && h("span.badge", compact(needsYou(status))),
     );
   const tool = (name, label, onclick) =>
     h("button.button.quiet", { class: `for-${name}`, "aria-label": label, title: label, onclick }, icon(name));

@@ -6,7 +6,7 @@
 import { get } from "./api.js";
 import { h, update } from "./dom.js";
 import { capital } from "./format.js";
-import { header } from "./header.js";
+import { header, needsYou } from "./header.js";
 import { empty, notice, problem } from "./parts.js";
 import { learnStops, replay } from "./replay.js";
 import { current, link } from "./route.js";
@@ -91,7 +91,7 @@ function draw() {
   update(bottom, replay(status, answer, answer && view.isOld?.(answer, status)));
   bottom.classList.toggle("past", Boolean(route.params.at));
   const name = (answer && view.title?.(answer)) || capital(route.view);
-  document.title = `${status.needs_person ? `(${status.needs_person}) ` : ""}${name} · ${status.project ?? "Charter"}`;
+  document.title = `${needsYou(status) ? `(${needsYou(status)}) ` : ""}${name} · ${status.project ?? "Charter"}`;
 }
 
 function isStale() {

@@ -120,7 +120,7 @@ def test_a_real_run_shows_live_output_and_then_its_evidence(repo, page, tmp_path
     finally:
         gate.touch()
         run.join()
-    expect(page.locator(".heading .pill")).to_have_text("Done, verified")
+    expect(page.locator(".heading .pill").first).to_have_text("Done, verified")
     expect(page.locator(".check summary")).to_contain_text("passed")
     expect(page.locator(".criteria")).to_contain_text("not confirmed")
     page.get_by_role("link", name="Diff").click()
@@ -140,11 +140,12 @@ def test_the_review_shows_weakened_tests_a_dead_runner_an_old_spec_and_the_whole
     attempt.review(0.25).end("DONE", "green", verified=True, outdated_specs=("auth#login",))
 
     page.visit()
-    expect(page.locator(".item")).to_contain_text("original protected files, this check fails:$ pytest 1 != 2")
+    expect(page.locator(".item .pill")).to_have_text(["Run died", "Held for review"])
+    expect(page.locator(".item").last).to_contain_text("original protected files, this check fails:$ pytest 1 != 2")
     expect(page.locator("aside .row[data-key]")).to_have_text(["DeadRunner died", "Oldold spec"])
     with page.expect_request("**/api/review*"):  # a death appends no event, so time alone must bring a new look
         page.evaluate("() => { const now = Date.now; Date.now = () => now() + 6000 }")
-    page.visit(f"packets/{weakened}")
+    page.visit(f"packets/{weakened}?tab=checks")
     expect(page.locator(".check[open] .terminal")).to_have_text("1 != 2")
     page.visit(f"packets/{dead}")
     expect(page.locator(".attempts")).to_contain_text("interrupted")

@@ -73,5 +73,7 @@ def test_sql_results_are_copied_and_downloaded_as_csv_whose_text_is_no_formula(p
 
 
 def test_a_query_with_huge_column_names_is_refused(page):
-    page.visit("sql?q=pivot (select repeat('x', 100000) || range as name from range(70)) on name")
+    page.visit("sql")
+    page.get_by_label("Query").fill(f"select 1 as {'x' * 50_000}")
+    press(page, "Control+Enter")
     expect(page.get_by_role("alert")).to_contain_text("its columns' names and types")

@@ -3,10 +3,11 @@
 import { actionButtons } from "../actions.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { capital, count, plural } from "../format.js";
+import { capital, count, localTime, plural } from "../format.js";
 import { grounds } from "../grounds.js";
 import {
   age,
+  commandList,
   empty,
   heading,
   mark,
@@ -14,20 +15,34 @@ import {
   packetRow,
   pager,
   panel,
+  pill,
   priority,
   recheckFailed,
   stateOf,
   statePill,
   terminal,
   titleOf,
+  withCode,
 } from "../parts.js";
 import { link } from "../route.js";
 
+const CONCERNS = {
+  run_stopped: ["blocked", "Run stopped"],
+  run_died: ["failed", "Run died"],
+  runner_paused: ["blocked", "Runner paused"],
+  stuck: ["blocked", "Stuck"],
+};
+
 export const load = ({ params }) => get("review", params);
 
+// A death, or the end of a pause, appends no event.
+export const isStale = (answer, status) =>
+  answer.seq !== status.seq || JSON.stringify(answer.concerns) !== JSON.stringify(status.concerns);
+
 export function render(answer, route, { canAct }) {
-  const { items, paging, counts, running, finished } = answer;
-  const verb = route.params.at ? "needed" : paging.total === 1 ? "needs" : "need";
+  const { concerns, items, paging, counts, running, finished } = answer;
+  const total = paging.total + concerns.total;
+  const verb = route.params.at ? "needed" : total === 1 ? "needs" : "need";
   if (!Object.values(counts).some(Boolean)) {
     const start = 'charter add "What to build" --test "how to check it"\ncharter agent --exec --runner claude';
     return [
@@ -39,16 +54,17 @@ export function render(answer, route, { canAct }) {
     cards.length ? cards.map((card) => packetRow(card, trailing(card))) : h("p.none", otherwise);
   return [
     heading(
-      paging.total ? `${plural(paging.total, "packet")} ${verb} you` : "Review",
+      total ? `${plural(total, concerns.total ? "thing" : "packet")} ${verb} you` : "Review",
       "Failed, blocked and held work, most urgent first.",
     ),
     h(
       "div.split",
       h(
         "div.stack",
-        items.length
-          ? items.map((card) => item(card, answer, canAct))
-          : empty("done", "Nothing needs you", "No work has failed, asked a question or been held."),
+        concerns.items.map((each) => concern(each, answer)),
+        concerns.total > concerns.items.length && h("p.none", withCode("`charter work` lists the rest.")),
+        items.map((card) => item(card, answer, canAct)),
+        total === 0 && empty("done", "Nothing needs you", "No work has failed, asked a question or been held."),
         pager(paging),
       ),
       h(
@@ -57,6 +73,12 @@ export function render(answer, route, { canAct }) {
         panel(
           "Running",
           rows(running, (card) => h("span.faint", stateOf(card)), "No agent is at work."),
+          !running.length &&
+            answer.ready > 0 &&
+            !route.params.at && [
+              h("p.none", `To run the ${plural(answer.ready, "ready packet")}:`),
+              commandList(["charter agent --exec"]),
+            ],
         ),
         panel(
           "Recently done",
@@ -72,6 +94,23 @@ function doubt(card) {
   if (!card.verified) return "unverified";
   if (card.outdated_specs.length > 0) return "old spec";
   return card.proof === "none" && "no proof";
+}
+
+// What needs a person, though no packet has stopped to ask.
+function concern({ kind, message, next_command, since, until, packet, title, run }, answer) {
+  return h(
+    "article.item",
+    { "data-key": `${kind} ${packet ?? run}` },
+    h(
+      "div.meta",
+      pill(...(CONCERNS[kind] ?? ["blocked", capital(kind)])),
+      h("code", packet ?? run),
+      age(since, answer),
+    ),
+    packet && h("h2", h("a", { href: packetLink(packet), "data-item": true }, title)),
+    h("p.reason", capital(message), until && ` It goes on at ${localTime(until)}.`),
+    next_command && commandList([next_command]),
+  );
 }
 
 function item(card, answer, canAct) {
