@@ -41,6 +41,7 @@ class Comment(Record, kw_only=True, frozen=True):
     removed: bool = False
     quote: str | None = None
     author: str | None = None
+    source: str | None = None  # which comment or CI job of a pull request it is
     text_blob: str | None = None
 
 

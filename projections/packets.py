@@ -8,6 +8,7 @@ from charter.events import packets as p
 from charter.events import requests as r
 from charter.events.envelope import PacketEvent
 from charter.events.packets import Cause, Comment, Owner, Phase, Source, Verdict
+from charter.events.pull_requests import PullRequestSeen
 from charter.events.work import Policy, Work
 from charter.projections.approvers import approver
 
@@ -94,6 +95,8 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
     dropped_revisions: tuple[str, ...] = ()  # those of them that are cancelled
     rejection: str | None = None  # the reason that it was last cancelled with when DONE, until it is DONE again
     reverted: bool = False  # the target no longer has `commit`
+    pull_request: PullRequestSeen | None = None  # the latest
+    landed_on: str | None = None  # the branch that took `commit`, which for published work may not be its own target
     kept: bool = False  # it is rejected, and a person left `commit` on the target
     free_conflicts: int = 0  # how often it was sent back for a conflict, with no attempt spent
     # These two come from other packets, so `State` fills them in and the fold does not.
@@ -190,17 +193,19 @@ def evolve_packet(packet: PacketState, event: PacketEvent) -> None:
             packet.landing = packet.published = None
             packet.reverted = event.revert
             if not event.revert:
-                packet.commit = event.commit
+                packet.commit, packet.landed_on = event.commit, event.target
         case r.LandingAbandoned():
             packet.landing = None
             packet.reverted |= event.already_reverted
         case r.BranchPublished():
             packet.published, packet.commit = event.branch, event.commit
+        case PullRequestSeen():
+            packet.pull_request = event
         case p.PacketEdited():
             packet.work, packet.work_blob, packet.only_checks_left = event.work, event.work_blob, False
         case p.PacketRetried():
             packet.verdict = packet.verdict_request = packet.signed_off_by = packet.recheck_holds = None
-            packet.published = packet.commit = None
+            packet.published = packet.commit = packet.pull_request = None
             packet.reverted = packet.kept = False
             packet.went_on_seq = event.seq
             if event.note:

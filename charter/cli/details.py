@@ -111,6 +111,7 @@ def print_packet(packet: Packet, at: str | None = None) -> None:
             ("Source", f"{source.tool} {source.id}" if source else ""),
             ("Requests", ", ".join(packet.requests)),
             ("Commit", packet.commit),
+            ("Pull request", f"{pull.url} ({pull.state})" if (pull := packet.pull_request) else ""),
             ("Signed off", packet.signed_off_by),
         ]
     )

@@ -123,6 +123,8 @@ def work_table(packets: Sequence[Packet]) -> None:
         output.say(line)
         if note := proof_note(packet):
             output.say(" " * 13 + output.paint(note, "dim"))
+        if pull := packet.pull_request:
+            output.say(" " * 13 + output.one_line(f"{pull.url} ({pull.state})"))
         if packet.thread:
             output.say(" " * 13 + output.paint(thread_note(packet), "dim"))
         if not packet.ready and not (packet.verified and not packet.needs_person):

@@ -40,6 +40,8 @@ def cancel(
         output.say(
             f"Its commit {cancelled.commit[:12]} stays landed. To undo it: charter cancel {cancelled.id} --revert"
         )
+    if (pull := cancelled.pull_request) and pull.state == "open":
+        output.say(f"Its pull request stays open until you close it: {output.one_line(pull.url)}")
     _mention_edits(cancelled)
     if cancelled.dependants:
         output.say(f"These depend on it: {', '.join(cancelled.dependants)}")

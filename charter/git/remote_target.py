@@ -35,7 +35,7 @@ LANDINGS_REF = "refs/charter/landings"
 PATIENCE_SECONDS = 30
 REFUSALS = 3  # two pushes at the same moment can make the remote refuse both
 
-_NO_STALL = ("-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60")
+NO_STALL = ("-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60")
 _FETCH = (
     "fetch",
     "--quiet",
@@ -181,16 +181,16 @@ class RemoteTarget(Target):
 
     def _fetch(self, *refspecs: str) -> subprocess.CompletedProcess[bytes]:
         with disk.locked(self.git.common_dir / "charter-fetch.lock"):  # two at once would fight over one ref
-            return self.git.run(*_NO_STALL, *_FETCH, "--", self.remote, *refspecs, ok=None)
+            return self.git.run(*NO_STALL, *_FETCH, "--", self.remote, *refspecs, ok=None)
 
     def _listed(self, ref: str, *options: str) -> str | None:
-        done = self._require(self.git.run(*_NO_STALL, "ls-remote", *options, "--", self.remote, ref, ok=None))
+        done = self._require(self.git.run(*NO_STALL, "ls-remote", *options, "--", self.remote, ref, ok=None))
         return dict(line.split("\t")[::-1] for line in os.fsdecode(done.stdout).splitlines()).get(ref)
 
     def _push(self, *words: str) -> str | None:
         """None if it was taken, or else why it certainly was not."""
         options, refspecs = [w for w in words if w.startswith("--")], [w for w in words if not w.startswith("--")]
-        done = self.git.run(*_NO_STALL, *_PUSH, *options, "--", self.remote, *refspecs, ok=None)
+        done = self.git.run(*NO_STALL, *_PUSH, *options, "--", self.remote, *refspecs, ok=None)
         if done.returncode == 0:
             return None
         verdicts = [line.rpartition("\t")[2] for line in done.stdout.decode(errors="replace").splitlines()]

@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 
 from charter.events.errors import Unreachable
 from charter.events.packets import Cause, CheckedIn, Comment, Owner, Phase, Proof, SandboxMode, Source, Verdict
-from charter.events.pull_requests import ForgeState
+from charter.events.pull_requests import ForgeState, PullRequestSeen
 from charter.events.requests import AgentReport, CheckRun, RequestStatus, SpecPin, Usage
 from charter.events.work import Work
 from charter.ledger.core import Ledger
@@ -16,6 +16,7 @@ from charter.ledger.long_text import whole_work
 from charter.projections.packets import ACTIVE, STATUSES, LegacyStatus, PacketState, Status
 from charter.projections.requests import RequestState, last_runs
 from charter.projections.state import Selection, State
+from charter.rules.pull_requests import is_pull_request_branch
 from charter.rules.threads import thread_of
 
 T = TypeVar("T")
@@ -218,6 +219,7 @@ def packet_view(ledger: Ledger, state: State, packet: PacketState) -> Packet:
         requests=packet.requests,
         result=_result(ledger, state, packet),
         **_proof(packet.verdict if packet.phase == "DONE" else None),
+        pull_request=PullRequest(seen.url, seen.state) if (seen := packet.pull_request) else None,
         revises=packet.revises,
         comments=tuple(whole_comment(ledger, comment) for comment in packet.comments),
         thread=_thread(state, packet),
@@ -248,10 +250,36 @@ def _reason(state: State, packet: PacketState) -> str:
     if packet.phase == "DONE" and packet.recheck_holds is False:
         return "a recheck of its tree failed"
     if packet.phase == "DONE" and packet.published:
-        return f"published as {packet.published}, and not yet merged"
+        return _why_not_merged(packet)
     if packet.rejected_on_target:
         return f"{packet.reason.rstrip('.')}. Its commit is still on the target: revise it, revert it or keep it"
     return packet.reason
+
+
+def _why_not_merged(packet: PacketState) -> str:
+    if (seen := packet.pull_request) is None:
+        sequel = "not yet in a pull request" if is_pull_request_branch(packet.published) else "not yet merged"
+        return f"published as {packet.published}, and {sequel}"
+    if seen.state == "merged":
+        return "its pull request is merged, but the target does not have that merge yet"
+    if seen.state == "closed" and seen.commit:
+        return "its pull request was merged before this work reached it. Cancel it, and `retry --keep` opens another"
+    if seen.state == "closed":
+        return "its pull request was closed without a merge. Reopen it, or cancel the packet"
+    if seen.unanswered:
+        return f"its pull request has comments or failed CI past the limit on rounds ({seen.unanswered} unanswered)"
+    return "its pull request waits for review"
+
+
+def _next_for_pull_request(packet: PacketState) -> str:
+    match packet.pull_request:
+        case PullRequestSeen(state="closed"):
+            return f"charter cancel {packet.id}"
+        case PullRequestSeen(state="open", unanswered=0):
+            return f"charter show {packet.id} --diff"
+        case PullRequestSeen(state="open"):
+            return f"charter revise {packet.id} --note '...'"
+    return "charter agent --exec"
 
 
 def _next_for_child(state: State, packet: PacketState) -> str | None:
@@ -282,6 +310,8 @@ def next_command(packet: PacketState, waiting: list[Dependency]) -> str | None:
             return f"charter retry {packet.id} --note '...'" + (" --keep" if packet.worked else "")
         case "BLOCKED" | "FAILED", _:
             return f"charter retry {packet.id}"
+        case "DONE", _ if is_pull_request_branch(packet.published):
+            return _next_for_pull_request(packet)
         case "DONE", _ if packet.needs_person:
             return f"charter show {packet.id} --diff"
         case "DONE" | "CANCELLED", _:

@@ -49,6 +49,8 @@ WITH folded AS NOT MATERIALIZED (
             FILTER (type IN ('landing.started', 'landing.finished', 'landing.abandoned')) AS landing,
         arg_max_null(branch, seq)
             FILTER (type IN ('branch.published', 'landing.finished', 'packet.retried')) AS published_branch,
+        arg_max_null(if(url IS NULL, NULL, {url: url, state: state}), seq)
+            FILTER (type IN ('pull_request.seen', 'packet.retried')) AS pull_request,
         arg_max_null("commit", seq)
             FILTER (type IN ('branch.published', 'landing.finished', 'packet.retried') AND revert IS NULL) AS "commit",
         arg_max(type <> 'packet.retried', seq) FILTER (
@@ -159,6 +161,7 @@ SELECT
     verdict.tree,           -- The git tree of the result.
     "commit",               -- The commit that landed or was published.
     published_branch,       -- The branch that is out for review and not yet merged.
+    pull_request,           -- The `url` and `state` of its pull request: `open`, `merged` or `closed`.
     signed_off_by,          -- Who approved the finished work. For a signed approval, the key and its owner if known.
     coalesce(held, [])
         AS held_commands,   -- Commands that wait for `charter approve`.

@@ -86,6 +86,7 @@ def _packet(state, packet):
         "result_request": packet.verdict_request,
         "result_blob": packet.verdict and packet.verdict.text_blob,
         "published_branch": packet.published,
+        "pull_request": packet.pull_request and _fields(packet.pull_request, "url state"),
         "held_commands": packet.held,
     }
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from charter.events.errors import CharterError
 from charter.events.packets import Owner
 from charter.git.own_repository import users_refs
+from charter.git.pull_request_branch import PullRequestBranch
 from charter.git.repository import Git, open_git
 from charter.git.target import Target
 from charter.harness.context.lease import alive
@@ -17,6 +18,7 @@ from charter.harness.process.environment import TAG
 from charter.harness.process.launcher import Launcher
 from charter.ledger.core import Ledger
 from charter.ledger.location import copy_id
+from charter.rules.pull_requests import is_pull_request_branch
 
 ACTOR = "charter"
 # The codes of errors that end a run, after which a new one can go on once the network is back.
@@ -73,6 +75,8 @@ class Run:
 
     def target(self, branch: str) -> Target:
         log = self.ledger.log
+        if is_pull_request_branch(branch):
+            return self.pull_request_branch(branch)
         if log.remote is None:
             return Target(self.git, branch, self._wait)
         from charter.git.team_target import TeamTarget
@@ -83,6 +87,10 @@ class Run:
     def _wait(self, why: str) -> None:
         self.warn_once(why)
         self.guard()
+
+    def pull_request_branch(self, branch: str) -> PullRequestBranch:
+        remote = self.ledger.config.worktree.remote
+        return PullRequestBranch(self.git, branch, remote, self.guard, is_team=self.ledger.log.remote is not None)
 
     def guard(self) -> None:
         """Called often while waiting. It raises when the work must stop."""

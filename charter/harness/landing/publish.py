@@ -15,17 +15,25 @@ from charter.projections.packets import PacketState
 from charter.projections.state import Selection, State
 from charter.rules import phases
 from charter.rules.outcome import Done
+from charter.rules.pull_requests import is_left_to_forge, is_pull_request_branch, new_branch
 
 PUBLISH_MINUTES = 10
 
 
 def publish(job: Job, worktree: Worktree, station: Station, verdict: Verdict) -> None:
-    """Hand the branch to the publish command in place of landing it. With no command, it waits as a local branch."""
+    """Hand the branch to the publish command in place of landing it. With no command, it waits as a local branch.
+
+    With a forge, the run pushes it once this has been recorded.
+    """
     assert verdict.tree
     commit, output_blob = worktree.commit(job.request_id, verdict.tree), None
     worktree.git.run("update-ref", f"refs/heads/{worktree.branch}", commit)
     worktree.target.share(commit, commit)
-    if worktree.target.branch == job.ledger.config.worktree.target and not job.run.git.is_ancestor(
+    branch = worktree.branch
+    if job.ledger.config.forge.kind:
+        is_revision = is_pull_request_branch(worktree.target.branch)
+        branch = worktree.target.branch if is_revision else new_branch(job.packet())
+    elif worktree.target.branch == job.ledger.config.worktree.target and not job.run.git.is_ancestor(
         worktree.base_commit, "HEAD"
     ):
         job.run.warn_once(f"{worktree.branch} also holds the unmerged work on {worktree.target.branch}.")
@@ -47,7 +55,7 @@ def publish(job: Job, worktree: Worktree, station: Station, verdict: Verdict) ->
             job.run.observer.warn(f"{job.packet_id}: {job.ledger.excerpt(finished.output_blob, 2000).strip()}")
             raise Unmovable(f"the publish command exited {finished.exit_code}; blob {finished.output_blob} says why.")
         output_blob = finished.output_blob
-    event = BranchPublished(**job.ids, branch=worktree.branch, commit=commit, output_blob=output_blob)
+    event = BranchPublished(**job.ids, branch=branch, commit=commit, output_blob=output_blob)
     job.decide(lambda state, packet: [event, *phases.conclude(packet, job.request_id, Done(verdict))])
 
 
@@ -59,6 +67,8 @@ def notice_merged(run: Run, target: Target) -> None:
     """Published work counts as landed once the target has it, by a merge or a squash."""
     git, tip = run.git, target.tip()
     for packet in run.ledger.read(published):
+        if run.ledger.config.forge.kind and is_left_to_forge(packet):
+            continue
         commit = packet.commit
         if packet.published and commit:
             target.obtain(commit)

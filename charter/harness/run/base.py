@@ -37,10 +37,13 @@ def _take_in(run: Run, target: Target, base_name: str) -> None:
         if (target.rebuild if combination.is_rebuilt else target.advance)(tip, combination.commit):
             _tell_of_rewrites(run, target, tip, combination)
             break
-    if combination.strays and target.is_own():
+    # What the base's own branch on the remote has, such as a merged pull request, is only waiting for a `git pull`.
+    upstream = f"refs/remotes/{run.ledger.config.worktree.remote}/{base_name.removeprefix('refs/heads/')}"
+    strays = [each for each in combination.strays if not run.git.is_ancestor(each.id, upstream)]
+    if strays and target.is_own():
         run.warn_once(
             f"{target.branch} also holds commits from an earlier base, and merging it brings them: "
-            f"{some_names([each.label for each in combination.strays])}. They stay while another branch has them. "
+            f"{some_names([each.label for each in strays])}. They stay while another branch has them. "
             "To keep lines of work apart, run with --into BRANCH."
         )
 

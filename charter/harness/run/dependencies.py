@@ -24,6 +24,7 @@ class Landed(NamedTuple):
     before: str
     after: str
     start: str | None  # the commit that its work stood on
+    merge: str | None  # of its pull request, which may have been squashed, rebased or edited
 
 
 def landing_of(run: Run, packet: PacketState) -> Landed | None:
@@ -35,15 +36,18 @@ def landing_of(run: Run, packet: PacketState) -> Landed | None:
         change.seq,
         packet.id,
         last.id,
-        last.workspace.target,
+        packet.landed_on or last.workspace.target,
         packet.commit,
         change.base_tree,
         change.tree,
         change.base_commit,
+        packet.pull_request.commit if packet.pull_request else None,
     )
 
 
 def is_in(run: Run, work: Landed, tip: str) -> bool:
+    if work.merge and run.git.is_ancestor(work.merge, tip):
+        return True
     return run.git.is_ancestor(work.commit, tip) or has_work(
         run.git, tip, work.request, work.before, work.after, work.start
     )

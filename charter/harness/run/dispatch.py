@@ -90,6 +90,7 @@ class Dispatcher:
         while True:
             self.run.guard()
             was_idle = not self.jobs
+            self.placement.follow_pull_requests()  # after that, so that the last job's work is sent too
             more_is_ready, until = self._fill()
             is_idle = was_idle and not self.jobs
             if is_idle:
@@ -103,7 +104,7 @@ class Dispatcher:
                     self.run.observer.notice(f"Waiting for {'the runner' if until else 'work'}. Ctrl-C stops.")
             announced = is_idle
             seconds = (until - datetime.now(UTC)).total_seconds() if until else recovery_seconds
-            self._alarm.wait(min(seconds, 1 if self.jobs else recovery_seconds))
+            self._alarm.wait(min(seconds, 1 if self.jobs else recovery_seconds, self.ledger.config.forge.poll_seconds))
             if time.monotonic() - recovered_at > recovery_seconds:
                 self.recover()
                 recovered_at = time.monotonic()

@@ -9,6 +9,7 @@ from charter.git.target import Target, upstream_of
 from charter.git.worktrees import branch_of
 from charter.harness.context.run import Run
 from charter.harness.landing import publish
+from charter.harness.pull_requests.follower import Follower
 from charter.harness.run import claims, preflight
 from charter.harness.run.base import finish_repairs, take_in_base
 from charter.harness.run.dependencies import is_in, landing_of, restore_dependencies
@@ -37,6 +38,7 @@ class Placement:
         self._possible = run.ledger.location.git_dir is not None and run.git.resolve(base or "HEAD") is not None
         self.in_worktrees = False
         self.target: Target | None = None
+        self._follower = Follower(run, held, self._open_target)
         self.waiting: set[str] = set()  # packets whose dependencies the target has lost
         self._prepared = count()
         self._taken_in_at = 0  # the seq
@@ -45,8 +47,17 @@ class Placement:
 
     def notice_merged(self) -> None:
         """Published work that has been merged since frees its dependants."""
+        self.follow_pull_requests()
         if self._possible and self._wanted is not False and self._run.ledger.read(publish.published):
             publish.notice_merged(self._run, self._open_target())
+
+    def follow_pull_requests(self) -> None:
+        if self._uses_forge:
+            self._follower.follow()
+
+    @property
+    def _uses_forge(self) -> bool:
+        return self._possible and self._wanted is not False and self._run.ledger.config.forge.kind is not None
 
     def decide(self, *, several: bool) -> None:
         self.in_worktrees = self._wanted if self._wanted is not None else several and self._possible
@@ -58,6 +69,10 @@ class Placement:
         run, last = self._run, last_work(self._run.ledger, packet)
         if next(self._prepared) % PACKETS_BETWEEN_LOOKS == 0:
             archive_refs(run, self.target)
+        if self._uses_forge and packet.work.expected_output.type == "pr":
+            self._follower.forge()  # a missing token stops the run before an agent is paid
+            if branch := self._follower.branch_for(packet):
+                return branch
         was_isolated = bool(last and last.workspace and last.workspace.target)
         if packet.phase == "VERIFYING" or packet.only_checks_left:  # it is checked again where it was made
             if not was_isolated:

@@ -1,0 +1,1 @@
+"""Opening pull requests for published work, and following them to their end."""

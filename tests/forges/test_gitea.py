@@ -1,0 +1,22 @@
+"""What is particular to Gitea."""
+
+import pytest
+
+from charter.forges.base import FailedJob, Remark
+from charter.harness.pull_requests.feedback import new_feedback
+
+
+@pytest.fixture
+def site(gitea, monkeypatch):
+    monkeypatch.setenv("GITEA_TOKEN", gitea.server.tokens["writer"])
+    return gitea
+
+
+def test_a_token_that_is_no_administrators_trusts_only_its_own_user(forge, monkeypatch):
+    remarks = [Remark(key=user, author=user, text="A wish") for user in ("stranger", "owner", "writer")]
+    monkeypatch.setattr(forge, "remarks", lambda number: remarks)
+    monkeypatch.setattr(forge, "failed_jobs", lambda commit: [FailedJob(name="tests")])
+    warnings = []
+    assert [each.author for each in new_feedback(forge, 1, "c0ffee", (), warnings.append)] == ["writer", "CI"]
+    assert len(warnings) == 2
+    assert "administrators" in warnings[0]
