@@ -8,7 +8,20 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.figures import print_rows
 
-NAMES = ("commands", "peers", "appends", "runs", "audit", "release", "sql", "specs", "imports", "board", "team")
+NAMES = (
+    "commands",
+    "peers",
+    "appends",
+    "runs",
+    "train",
+    "audit",
+    "release",
+    "sql",
+    "specs",
+    "imports",
+    "board",
+    "team",
+)
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"There is no benchmark {min(unknown)!r}. Choose from: {' '.join(NAMES)}")

@@ -61,6 +61,7 @@ _NAMES = {
     "charter.packets.revisions": "revise",
     "charter.packets.spec_plan": "SpecPlan spec_plan",
     "charter.packets.stored_text": "StoredText",
+    "charter.packets.trains": "TrainView trains",
     "charter.packets.views": "Packet Page Request RequestInFull Result",
     "charter.project.creation": "init",
     "charter.project.detect.detection": "Detection detect",

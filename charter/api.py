@@ -51,6 +51,7 @@ from charter.packets.queries import diff, get_packet, get_request, next_packet, 
 from charter.packets.revisions import revise
 from charter.packets.spec_plan import SpecPlan, spec_plan
 from charter.packets.stored_text import StoredText
+from charter.packets.trains import TrainView, trains
 from charter.packets.views import Packet, Page, Request, RequestInFull, Result
 from charter.project.creation import init
 from charter.project.detect.detection import Detection, detect
@@ -126,6 +127,7 @@ __all__ = [
     "StoredText",
     "Story",
     "Trace",
+    "TrainView",
     "Trial",
     "UpgradeNeeded",
     "Work",
@@ -206,6 +208,7 @@ __all__ = [
     "stats",
     "stats_sql",
     "story",
+    "trains",
     "unset_remote",
     "verify",
     "verify_receipt",

@@ -65,7 +65,8 @@ def create_app(ledger: Ledger, token: str, *, read_only: bool) -> ASGIApp:
     def status(request: Request) -> Response:
         latest = lists.status(ledger)
         old_mirror = charter.ledger_facts(ledger).old_mirror
-        return _json({**latest, "project": ledger.root.name, "read_only": read_only, "old_mirror": old_mirror})
+        facts = {"project": ledger.root.name, "read_only": read_only, "old_mirror": old_mirror}
+        return _json({**latest, **facts, "trains": lists.trains(ledger)})
 
     def blob(request: Request) -> Response:
         name = request.path_params["name"]

@@ -110,3 +110,11 @@ def _cards(now: Snapshot, wanted: PacketFilter, phases: Sequence[Phase], limit: 
 
 def _by_lane(counts: dict[Phase, int]) -> dict[str, int]:
     return {lane: sum(counts.get(phase, 0) for phase in phases) for lane, phases in LANES.items()}
+
+
+def trains(ledger: Ledger) -> list[dict[str, object]]:
+    return [
+        {"target": train.target, "line": [{"packet": each.packet, "doing": each.sentence()} for each in train.line]}
+        for train in charter.trains(ledger)
+        if train.line
+    ]

@@ -1,7 +1,7 @@
 -- One row for each run of a check.
 CREATE VIEW checks AS
 WITH runs AS (
-    SELECT seq, coalesce(clock_at, ts) AS ts, packet, request, run, tree,
+    SELECT seq, coalesce(clock_at, ts) AS ts, packet, request, run, tree, for_tree,
         coalesce(question, purpose, 'base') AS purpose, unnest("check")
     FROM raw.log
     WHERE type IN ('check.ran', 'run.base_checked')
@@ -35,5 +35,7 @@ SELECT
     test_count,     -- How many tests it reported. The view `tests` has each.
     failed_tests,   -- The first few that failed.
     flaky_tests,    -- Those that gave another result on this tree before.
-    tests_blob      -- Their results, as JSON.
+    tests_blob,     -- Their results, as JSON.
+    for_tree IS NOT NULL
+        AS shared   -- It is a packet's copy of a run whose purpose is `batch`. Leave these out to count runs.
 FROM runs LEFT JOIN last_tree USING (request);

@@ -20,6 +20,7 @@ import {
 } from "../parts.js";
 import { proofName } from "../proof.js";
 import { adjust, here, link } from "../route.js";
+import { trains } from "./train.js";
 
 const TYPING_MS = 150;
 let typing;
@@ -28,11 +29,11 @@ export const load = ({ params }) => get("board", params);
 
 const isFiltered = (params) => params.search || params.agent || params.priority || params.status;
 
-export function render(answer, { params }) {
+export function render(answer, { params }, { status }) {
   const filtered = isFiltered(params);
   const total = answer.paging?.total ?? Object.values(answer.counts).reduce((a, b) => a + b);
   const top = heading("Board", `${plural(total, "packet")}${filtered ? " found" : ""}`, filters(answer, params));
-  if (total) return [top, answer.lanes ? lanes(answer) : list(answer)];
+  if (total) return [top, !params.at && trains(status), answer.lanes ? lanes(answer) : list(answer)];
   return [
     top,
     filtered
