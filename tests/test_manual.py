@@ -46,7 +46,9 @@ def test_the_python_example_works(repo):
     assert (repo.path / "hello.txt").exists()
 
 
-@pytest.mark.parametrize("settings", examples("docs/running.md", "toml"), ids=len)
+@pytest.mark.parametrize(
+    "settings", examples("docs/running.md", "toml") + examples("docs/pull-requests.md", "toml"), ids=len
+)
 def test_settings_load(tmp_path, settings):
     (tmp_path / "charter.toml").write_text(settings)
     assert load_config(tmp_path) != load_config(None)

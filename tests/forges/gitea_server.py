@@ -134,7 +134,8 @@ class GiteaSite:
         _patiently(lambda: self._send("owner", "GET", f"branches/{branch}").is_success)
 
     def pull_count(self):
-        return int(self._send("owner", "GET", "pulls?state=all").headers["X-Total-Count"])
+        """The number of the first in the list, which the adapter takes to be the newest."""
+        return self._do("owner", "GET", "pulls?state=all")[0]["number"]
 
     def pull(self, number):
         pull = self._do("owner", "GET", f"pulls/{number}")

@@ -37,6 +37,7 @@ def test_a_pull_request_is_opened_once_and_found_in_every_state(site, forge, rep
         forge.open(BRANCH, "main", "Again", "")
     for other in OTHERS:
         forge.open(other, "main", "Newer", "")
+    assert site.pull_count() == 3
     assert forge.find(BRANCH, LONG_AGO) == pull
 
     site.set_state(pull.number, "closed")
