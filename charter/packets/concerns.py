@@ -116,7 +116,7 @@ def _of_packet(ledger: Ledger, state: State, packet: PacketState) -> Concern:
     kinds: dict[str, Kind] = {"CANCELLED": "rejected", "BLOCKED": "blocked", "FAILED": "failed", "DONE": "review"}
     return Concern(
         kind="stuck" if packet.cause == "children" else kinds[packet.phase],
-        message=view.reason,
+        message=f"{view.reason}: {view.pull_request.url}" if view.pull_request else view.reason,
         next_command=view.next_command,
         since=packet.updated_at,
         packet=packet.id,

@@ -22,6 +22,7 @@ def test_the_address_shows_everywhere(repo, github, project):
     packet, url = project.opened(), f"{github.url}/owner/project/pull/1"
     assert url in repo.run("show", packet).stdout
     assert url in repo.run("work").stdout
+    assert url in charter.concerns(repo.ledger)[0].message  # for the morning's report, and for notifications
     assert repo.json("work")[0]["pull_request"] == {"url": url, "state": "open"}
     with charter.connect(repo.ledger) as db:
         assert db.execute("SELECT pull_request FROM packets").fetchall() == [({"url": url, "state": "open"},)]
