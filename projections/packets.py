@@ -142,13 +142,13 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
 
 
 def new_packet(event: p.PacketCreated) -> PacketState:
-    at = event.created_at or event.ts
+    at = event.created_at or event.clock_at or event.ts
     return PacketState(
         event.packet,
         event.seq,
         event.seq,
         at,
-        event.ts,
+        event.clock_at or event.ts,
         event.invoked_by,
         event.work,
         event.phase,
@@ -168,7 +168,7 @@ def new_packet(event: p.PacketCreated) -> PacketState:
 
 def evolve_packet(packet: PacketState, event: PacketEvent) -> None:
     packet.last_seq = event.seq
-    packet.updated_at = event.ts
+    packet.updated_at = event.clock_at or event.ts
     if type(event) in _OF_THE_REQUEST_ALONE:
         return
     match event:
@@ -252,7 +252,7 @@ def _change_phase(packet: PacketState, event: p.PhaseChanged) -> None:
     packet.divided |= event.cause == "children"
     packet.left_edits &= event.phase != "DONE"
     packet.phase, packet.cause = event.phase, event.cause
-    packet.history.append((event.phase, event.ts, event.reason))
+    packet.history.append((event.phase, event.clock_at or event.ts, event.reason))
     if event.phase not in CLAIMED:
         packet.owner = None
     if event.fix_iteration is not None:

@@ -94,6 +94,7 @@ class Dispatcher:
             more_is_ready, until = self._fill()
             is_idle = was_idle and not self.jobs
             if is_idle:
+                self.placement.finish_repairs()
                 if (reason := self.runners.stop_reason()) and (more_is_ready or self.run.halted):
                     return reason
                 if until and not self.options.wait:
@@ -125,6 +126,8 @@ class Dispatcher:
                 if self._in_checkout in self.jobs:
                     break
                 self._in_checkout = packet.id
+            elif not self.placement.has_dependencies(packet, target):
+                continue
             self._alone = packet.id if alone else None
             with suppress(attempts.Outrun):
                 self._start(packet, target)
@@ -149,7 +152,11 @@ class Dispatcher:
 
         def can_start() -> Iterator[PacketState]:
             for packet in self._scope.startable(state):
-                if packet.id in self.jobs or self._is_in_another_checkout(state, packet):
+                if (
+                    packet.id in self.jobs
+                    or packet.id in self.placement.waiting
+                    or self._is_in_another_checkout(state, packet)
+                ):
                     continue
                 if until := self.runners.pauses.until(self._assignment(packet).name) if needs_agent(packet) else None:
                     pauses.append(until)
@@ -220,4 +227,12 @@ class Dispatcher:
 
     def packets(self) -> list[str]:
         """Those that the run took, and those that it was asked to."""
-        return list(dict.fromkeys([*self.worked, *(each.id for each in self.ledger.read(self._scope.members))]))
+        return list(
+            dict.fromkeys(
+                [
+                    *self.worked,
+                    *sorted(self.placement.waiting),
+                    *(each.id for each in self.ledger.read(self._scope.members)),
+                ]
+            )
+        )

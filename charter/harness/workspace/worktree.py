@@ -161,7 +161,9 @@ def open_worktree(station: Station, packet: PacketState, target: Target, *, exac
         branch = last.workspace.branch or branch
         if not exact and not kept.conflicts and git.resolve(kept.tree, "tree"):
             tree, conflicts = git.transplant(kept.base_tree, kept.tree, git.tree_of(base_commit))
-        if kept.base_commit and (exact or conflicts or kept.conflicts):  # a conflict then goes to the fix loop
+        if kept.base_commit and (
+            exact or conflicts or (kept.conflicts and git.has_trees(kept.tree))
+        ):  # a conflict then goes to the fix loop
             base_commit, tree, conflicts = kept.base_commit, kept.tree, kept.conflicts
     worktree = Worktree(ledger, station.agent_tree.git, packet, target, branch, base_commit)
     if tree:
