@@ -70,7 +70,7 @@ def audit(
 
 def _format(given: str | None, file: Path | None) -> str:
     if given:
-        chosen = choose(given, FORMATS, "--format")
+        chosen: str = choose(given, FORMATS, "--format")
         if session.json and not file and chosen != "json":
             raise BadInput(f"--json and --format {chosen} cannot both be printed.", "Add --output FILE.")
         return chosen
@@ -124,7 +124,8 @@ def _checks(commit: AuditedCommit) -> str:
     text = f"{passed} passed" if passed == len(commit.checks) else f"{passed} of {len(commit.checks)} passed"
     if commit.tree_checked:
         return text
-    return f"{text}, on its batch's last tree" if commit.status == "exact" else f"{text}, on another tree"
+    is_batched = commit.status == "exact" and commit.work[0].is_batched
+    return f"{text}, on its batch's last tree" if is_batched else f"{text}, on another tree"
 
 
 def _difference(commit: AuditedCommit) -> list[str]:

@@ -41,7 +41,7 @@ class Accountant:
 
     def work(self, recorded: Recorded, paths: Sequence[str]) -> AuditedWork:
         verdict, tree = recorded.verdict, recorded.change.after
-        checked_tree = (verdict and getattr(verdict, "checked_tree", None)) or tree
+        checked_tree = (verdict.checked_tree if verdict else None) or tree
         runs = last_runs(self._history.checks[recorded.packet, checked_tree])
         mask = self._ledger.masker.mask_text
         checks = [

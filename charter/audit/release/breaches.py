@@ -46,10 +46,14 @@ def remark(commit: Commit, account: Account) -> str | None:
         sentences.append(f"It has the same change as the recorded work, and {how}.")
     elif len(commit.parents) > 1:
         sentences.append(f"It ends the merge whose files {account.packets[0]} brought together.")
-    elif (checked := account.work[0].checked_tree) is None:
+    elif account.work[0].tree != commit.tree:
+        sentences.append("It is Charter's copy for another branch. These checks ran on the original, not on this tree.")
+    elif account.work[0].checked_tree is None:
         sentences.append("No check ran on this tree.")
-    elif checked != commit.tree:
-        sentences.append(f"It landed in a batch. The checks ran on the batch's last tree, {checked[:12]}, not on this.")
+    for each in account.work:
+        if each.is_batched:
+            last = (each.checked_tree or "")[:12]
+            sentences.append(f"{each.packet} landed in a batch, of which only the last tree, {last}, was checked.")
     return " ".join(sentences) or None
 
 

@@ -63,6 +63,10 @@ class AuditedWork(Struct, kw_only=True, frozen=True):
     kept: bool = False  # a person rejected it, and chose to leave its commit
     recheck_holds: bool | None = None
 
+    @property
+    def is_batched(self) -> bool:
+        return self.checked_tree not in (None, self.tree)
+
 
 class Account(Struct, kw_only=True, frozen=True):
     """What a commit is, before any rule is applied. An altered one has the packets that it claims, and no work."""

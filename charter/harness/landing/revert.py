@@ -16,7 +16,9 @@ from charter.packets.views import title_of
 from charter.projections.packets import PacketState
 from charter.projections.requests import last_runs
 from charter.projections.state import State
+from charter.rules.names import some_names
 from charter.rules.steering import refuse_while_landing
+from charter.signing.approval_rules import changes_rules, read_rulebook
 
 
 def landed_on(ledger: Ledger, packet: PacketState) -> str:
@@ -52,6 +54,7 @@ def land_revert(run: Run, packet: PacketState) -> str | None:
                 if not packet.reverted:
                     _append(run, packet, LandingAbandoned(**ids, reason="nothing to revert", already_reverted=True))
                 return None
+            _refuse_guarded_paths(run, packet, onto, tree)
             git.keep(tree)
             checks = checks_for(None, ledger.config.checks, [change.path for change in git.changes(onto, tree)])
             runs = list(clean_place(station, tree, tip).run(checks)) if checks else []
@@ -69,6 +72,17 @@ def land_revert(run: Run, packet: PacketState) -> str | None:
             _append(run, packet, intent)
             if carry_out(run, intent):
                 return commit
+
+
+def _refuse_guarded_paths(run: Run, packet: PacketState, before: str, after: str) -> None:
+    """Nobody has signed the revert, and it has no packet of its own in which to wait."""
+    book, paths = read_rulebook(run.git, before), [change.path for change in run.git.changes(before, after)]
+    for guarded in book.due(paths, changes_rules=changes_rules(run.git, book, after)).values():
+        raise CharterError(
+            f"{packet.id} is rejected, but its revert changes {some_names(guarded)}, which needs approval.",
+            f'Run `charter revise {packet.id} --note "Undo this"`, and have that packet approved.',
+            code="revert_failed",
+        )
 
 
 def _append(run: Run, rejected: PacketState, *events: Event) -> None:

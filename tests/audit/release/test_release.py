@@ -215,6 +215,35 @@ def test_charters_merge_of_a_moved_base_is_exact(repo):
     assert audit.ok
 
 
+def test_the_merge_that_ends_a_repair_belongs_to_that_packet_and_its_twin_to_nobody(repo):
+    work(repo, "echo theirs > README.md")
+    repo.commit({"README.md": "mine\n"})
+    repair = work(repo, "echo both > README.md", key=f"repair:{head(repo)}:1")
+    work(repo, "echo later > later")
+    audit = charter.audit_release(repo.ledger, "..charter/landed")
+    assert audit.ok
+    [merge] = [each for each in audit.commits if each.subject.startswith("Merge")]
+    assert (merge.status, merge.packets) == ("exact", (repair,))
+    repo.commit({"more": "more\n"})
+    message = repo.git("log", "-1", "--format=%B", merge.commit)
+    twin = repo.git("commit-tree", f"{merge.commit}^{{tree}}", "-p", f"{merge.commit}^", "-p", "HEAD", "-m", message)
+    assert charter.audit_release(repo.ledger, f"..{twin}").commits[-1].status == "outside"
+
+
+def test_a_target_that_was_rebuilt_after_an_amend_still_passes_after_gc(repo):
+    repo.commit({"mine": "first\n"})
+    packet = work(repo, "echo one > one")
+    repo.write({"mine": "amended\n"})
+    repo.git("commit", "-qa", "--amend", "--no-edit")
+    work(repo, "echo two > two")
+    repo.run("gc", "--yes")
+    repo.git("reflog", "expire", "--expire=now", "--all")
+    repo.git("gc", "-q", "--prune=now")
+    audit = charter.audit_release(repo.ledger, "..charter/landed")
+    assert (audit.commits[0].status, audit.commits[0].packets) == ("equivalent", (packet,))
+    assert audit.ok
+
+
 @pytest.mark.parametrize("decision", ["revise", "keep"])
 def test_rejected_work_passes_once_it_is_revised_or_knowingly_kept(repo, decision):
     packet = work(repo, "echo one > one")

@@ -99,6 +99,13 @@ def test_hidden_tests_on_a_guarded_path_need_approval_and_do_not_spoil_it(releas
     assert breaches(release, "v2..next") == [[]]
 
 
+def test_charter_lands_no_revert_on_a_guarded_path(release):
+    before = release.repo.git("rev-parse", "charter/landed")
+    with pytest.raises(charter.CharterError, match="payments/fees, which needs approval"):
+        charter.cancel(release.repo.ledger, release.packets["approved"], revert=True)
+    assert release.repo.git("rev-parse", "charter/landed") == before
+
+
 def test_rules_that_cannot_be_read_are_a_breach(repo):
     commit(repo, "Rules", {"charter.toml": "[[approvals]\n"})
     assert charter.audit_release(repo.ledger, "HEAD^..", allow_outside=True).commits[0].breaches == ["rules"]
