@@ -30,7 +30,7 @@ def landed_on(ledger: Ledger, packet: PacketState) -> str:
             f"{packet.id} landed no commit, so there is none to revert.",
             "Cancel it without --revert." + (undo if last and last.workspace and not last.workspace.target else ""),
         )
-    return last.workspace.target
+    return packet.landed_on or last.workspace.target
 
 
 def land_revert(run: Run, packet: PacketState) -> str | None:
