@@ -4,6 +4,7 @@ import pytest
 
 import charter
 from tests.audit.release.building import LINES, by_commit, commit, edit, head, work
+from tests.harness.landing import test_train as train
 
 KINDS = [
     ("landed", "exact", ["landed"], []),
@@ -242,6 +243,17 @@ def test_a_target_that_was_rebuilt_after_an_amend_still_passes_after_gc(repo):
     audit = charter.audit_release(repo.ledger, "..charter/landed")
     assert (audit.commits[0].status, audit.commits[0].packets) == ("equivalent", (packet,))
     assert audit.ok
+
+
+def test_a_commit_in_a_batch_says_that_only_the_last_tree_was_checked(repo, tmp_path):
+    train.project_check(repo, tmp_path, train.once_the_line_has(repo, tmp_path, 3), exclusive=True)
+    train.add(repo, "a", "b", "c")
+    train.run(repo, train.agent_in_order(repo, tmp_path), jobs=1)
+    audit = charter.audit_release(repo.ledger, "..charter/landed")
+    assert audit.ok
+    assert [each.status for each in audit.commits] == ["exact"] * 3
+    assert [each.tree_checked for each in audit.commits] == [True, False, True]
+    assert "landed in a batch" in audit.commits[1].remark
 
 
 @pytest.mark.parametrize("decision", ["revise", "keep"])
