@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 
-from charter.git.remote_target import NO_STALL, RemoteTarget
+from charter.git.remote_target import NO_STALL, RemoteFailed, RemoteTarget
 from charter.git.repository import Git
 from charter.git.target import Target, Unmovable
 
@@ -19,10 +19,22 @@ class PullRequestBranch(RemoteTarget):
         self._is_team = is_team
 
     def tip(self) -> str:
-        """A merge may delete the branch while a revision is at work on it."""
-        if tip := self.find_tip() or self.git.resolve(self.tracking_ref):
-            return tip
-        raise Unmovable(f"{self.remote} no longer has the branch {self.branch}.", "Restore it, or cancel the revision.")
+        """If the remote is away, or a merge has deleted the branch, a revision goes on from what was last seen."""
+        last_seen = self.git.resolve(self.tracking_ref)
+        try:
+            tip = self.find_tip() or last_seen
+        except RemoteFailed:
+            if last_seen is None:
+                raise
+            tip = last_seen
+        if tip is None:
+            raise Unmovable(f"{self.remote} no longer has {self.branch}.", "Restore it, or cancel the revision.")
+        return tip
+
+    def advance(self, old: str | None, new: str) -> bool:
+        if has_moved := super().advance(old, new):
+            self.git.run("update-ref", self.tracking_ref, new)
+        return has_moved
 
     def share(self, name: str, commit: str) -> None:
         if self._is_team:

@@ -171,6 +171,18 @@ def test_an_outage_stops_no_run_and_a_lost_reply_opens_no_second_pull_request(re
     assert [name for name, _ in github.served].count("pulls/create") == 1
 
 
+def test_a_revision_goes_on_while_the_git_remote_is_away(repo, github, project, monkeypatch):
+    packet = project.opened()
+    revision = charter.revise(repo.ledger, packet, note="A wish")
+    monkeypatch.setattr("charter.git.remote_target.PATIENCE_SECONDS", 0)
+    away = github.folder.rename(github.folder.with_name("away"))
+    assert project.run().ok
+    assert project.state(revision) is None
+    away.rename(github.folder)
+    project.run()
+    assert project.file_on(project.branch).split() == [packet, revision]
+
+
 def test_a_watcher_answers_a_comment_and_takes_in_the_merge(repo, github, project):
     packet = project.add()
     dependant = repo.add("Next", after=[packet])

@@ -13,7 +13,7 @@ repeated, so a crash or an outage at any point is mended by the next look.
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
@@ -85,8 +85,9 @@ class Follower:
         if (proposal := self._ledger.read(lambda state: proposal_to_revise(state, revision))) is None:
             return None
         branch = self._run.pull_request_branch(proposal.branch)
-        if branch.find_tip() is None:
-            _push(branch, proposal.members)
+        with suppress(RemoteFailed):
+            if branch.find_tip() is None:
+                _push(branch, proposal.members)
         return branch
 
     def _look_at(self, proposal: Proposal) -> None:
