@@ -6,7 +6,7 @@ from typing import get_args
 
 from msgspec import Struct, StructMeta
 
-from charter.events import envelope, ledger, packets, pull_requests, requests, specs, work
+from charter.events import envelope, ledger, packets, picks, pull_requests, requests, specs, work
 from charter.events.envelope import Event
 
 AnyEvent = (
@@ -45,6 +45,7 @@ AnyEvent = (
     | requests.LandingAbandoned
     | requests.BranchPublished
     | requests.RequestClosed
+    | picks.CommitPicked
     | pull_requests.PullRequestSeen
     | specs.AnySpecEvent
 )
@@ -56,7 +57,7 @@ def field_names() -> dict[str, tuple[str, ...]]:
     """The fields of every event type, and of every record that one can hold."""
     return {
         name: value.__struct_fields__
-        for module in (envelope, ledger, packets, pull_requests, requests, specs, work)
+        for module in (envelope, ledger, packets, picks, pull_requests, requests, specs, work)
         for name, value in vars(module).items()
         if isinstance(value, StructMeta) and issubclass(value, Struct)
     }

@@ -7,6 +7,7 @@ from charter.events import packets as p
 from charter.events import requests as r
 from charter.events import specs as s
 from charter.events.envelope import Event, Person
+from charter.events.picks import CommitPicked
 from charter.events.pull_requests import PullRequestSeen
 from charter.packets.views import title_of
 from charter.projections.approvers import approver
@@ -101,7 +102,9 @@ def _of_request(event: Event) -> str | None:
             return f"{counted(event.files_changed, 'file')} changed, tree {event.tree[:12]}{conflicts}"
         case r.CheckRan():
             purposes = {"originals": "with the original protected files, ", "recheck": "on a recheck, "}
-            return (purposes | {"revert": "on the revert, "}).get(event.purpose, "") + _outcome(event.check)
+            return (purposes | {"revert": "on the revert, ", "land": "for another branch, "}).get(event.purpose, "") + _outcome(event.check)
+        case CommitPicked():
+            return f"taken to {event.branch} as {event.commit[:12]}"
         case r.ReviewRecorded():
             met = sum(value is True for value in event.criteria_met.values())
             return _because(f"{event.agent} found {met} of {len(event.criteria_met)} criteria met", event.summary)

@@ -131,11 +131,7 @@ def replay(git: Git, these: Sequence[Commit], onto: str) -> str | None:
         if conflicts:
             return None
         if tree != before:
-            name, email, date = git.text("log", "-1", "--no-show-signature", "--format=%an%n%ae%n%aI", commit.id).split(
-                "\n"
-            )
-            author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": date}
-            onto = git.lasting_commit(tree, [onto], commit.message.rstrip("\n"), author)
+            onto = copy_of(git, commit, tree, onto)
     return onto
 
 
@@ -150,3 +146,10 @@ def unreached(git: Git, these: Collection[str], tips: Collection[str]) -> set[st
     """Those of these commits that are in the history of none of `tips`."""
     asked = "".join(f"{each}\n" for each in (*these, *(f"^{tip}" for tip in tips)))
     return set(git.text("rev-list", "--stdin", stdin=asked.encode()).split()).intersection(these)
+
+
+def copy_of(git: Git, commit: Commit, tree: str, parent: str) -> str:
+    """A commit with the same message and author."""
+    name, email, date = git.text("log", "-1", "--no-show-signature", "--format=%an%n%ae%n%aI", commit.id).split("\n")
+    author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": date}
+    return git.lasting_commit(tree, [parent], commit.message.rstrip("\n"), author)

@@ -9,7 +9,7 @@ from charter.judges.values import TestChange
 
 
 class ThreadTests(Struct):
-    """The tests that earlier packets of one thread added, and the git objects of the test files that they alone wrote."""
+    """The tests that a thread added, and the git object of each test file that it alone wrote."""
 
     tests: list[TestChange] = []
     files: dict[str, str] = {}

@@ -1,0 +1,1 @@
+"""`charter land`: taking some of the landed packets to another branch."""
