@@ -41,6 +41,7 @@ _NAMES = {
     "charter.harness.agent.live": "follow_output",
     "charter.harness.agent.planning": "plan",
     "charter.harness.context.observer": "Observer",
+    "charter.harness.landing.picking.take": "Landed Picked land",
     "charter.harness.run.claims": "claim release",
     "charter.harness.run.options": "RunOptions",
     "charter.harness.run.reported": "Reported",

@@ -30,6 +30,7 @@ from charter.exports.parquet import ParquetExport, export_parquet
 from charter.harness.agent.live import follow_output
 from charter.harness.agent.planning import plan
 from charter.harness.context.observer import Observer
+from charter.harness.landing.picking.take import Landed, Picked, land
 from charter.harness.run.claims import claim, release
 from charter.harness.run.options import RunOptions
 from charter.harness.run.reported import Reported
@@ -95,6 +96,7 @@ __all__ = [
     "Finding",
     "ImportReport",
     "Judgement",
+    "Landed",
     "Ledger",
     "LedgerDamaged",
     "Leftover",
@@ -104,6 +106,7 @@ __all__ = [
     "PacketFilter",
     "Page",
     "ParquetExport",
+    "Picked",
     "Receipt",
     "ReceiptAudit",
     "Recheck",
@@ -169,6 +172,7 @@ __all__ = [
     "init",
     "invoke",
     "join_run",
+    "land",
     "ledger_facts",
     "list_events",
     "next_packet",

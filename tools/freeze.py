@@ -55,6 +55,7 @@ def freeze(folder: Path) -> None:
             write_specs(ledger)
             packet = run_packets(ledger)
             steer_packets(ledger)
+            review_work(ledger)
             approve_by_rule(ledger)
             append_rare_events(ledger, packet)
             directory = ledger.location.directory
@@ -130,6 +131,14 @@ def steer_packets(ledger: Ledger) -> None:
     request = charter.claim(ledger, packet)
     charter.report(ledger, request=request.id, status="failed", message="There is no blue.")
     charter.cancel(ledger, packet, reason="not needed")
+
+
+def review_work(ledger: Ledger) -> None:
+    packet = charter.add(ledger, "Say goodbye")
+    charter.run(ledger, packet, agent_command="echo Bye > goodbye", worktree=True)
+    charter.cancel(ledger, charter.revise(ledger, packet, comments=["goodbye:1:Too short"]))
+    charter.cancel(ledger, packet, reason="abrupt", keep=True)
+    charter.land(ledger, packet, into="taken")
 
 
 def approve_by_rule(ledger: Ledger) -> None:

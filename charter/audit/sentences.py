@@ -102,7 +102,9 @@ def _of_request(event: Event) -> str | None:
             return f"{counted(event.files_changed, 'file')} changed, tree {event.tree[:12]}{conflicts}"
         case r.CheckRan():
             purposes = {"originals": "with the original protected files, ", "recheck": "on a recheck, "}
-            return (purposes | {"revert": "on the revert, ", "land": "for another branch, "}).get(event.purpose, "") + _outcome(event.check)
+            return (purposes | {"revert": "on the revert, ", "land": "for another branch, "}).get(
+                event.purpose, ""
+            ) + _outcome(event.check)
         case CommitPicked():
             return f"taken to {event.branch} as {event.commit[:12]}"
         case r.ReviewRecorded():

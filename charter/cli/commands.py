@@ -15,6 +15,7 @@ GROUPS: dict[str, dict[str, Entry]] = {
         "retry": ("steering:retry", "Queue a stopped packet again", 'retry wp-a1b2 --note "Use RS256" --keep'),
         "approve": ("steering:approve", "Release held work, or sign it off", "approve wp-a1b2"),
         "revise": ("revising:revise", "Ask for changes to DONE work", 'revise wp-a1b2 --comment "auth.py:42:Why?"'),
+        "land": ("landing:land", "Bring chosen packets to a branch", "land wp-a1b2 wp-c3d4 --into main"),
         "import": ("importing:import_", "Bring in another tool's tasks", "import .beads/issues.jsonl"),
     },
     "Agents": {

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from charter.harness.workspace.commit_message import body_of, subject_of
+from tests.harness.scripts import run
 
 
 @pytest.mark.parametrize(
@@ -56,3 +57,22 @@ def test_git_finds_only_the_real_trailers():
     found = subprocess.run(["git", "interpret-trailers", "--parse"], input=message, text=True, capture_output=True)
 
     assert found.stdout == "Charter-Packet: wp-1\n"
+
+
+def test_the_requester_is_the_author_whoever_approves(repo):
+    repo.commit({"check.sh": "false\n"})
+    repo.git("commit", "--allow-empty", "-m", "Earlier", "--author", "Ann Requester <ann@example.com>")
+    repo.git("config", "user.email", "ann@example.com")
+    packet = repo.add("Mend the check. It is always red.", test_command="sh check.sh")
+    run(repo, "echo true > check.sh; charter report --status done --message 'Fixes #1'", worktree=True)
+    assert repo.packet(packet).cause == "protected"
+
+    repo.git("config", "user.email", "bob@example.com")
+    repo.run("approve", packet)
+
+    def shown(what):
+        return repo.git("log", "-1", f"--format={what}", "charter/landed")
+
+    assert shown("%an <%ae>") == "Ann Requester <ann@example.com>"
+    assert shown("%B").startswith(f"Mend the check\n\nFixes (see) #1\n\nCharter-Packet: {packet}\n")
+    assert shown("%(trailers:key=Charter-Proof,valueonly)") == repo.packet(packet).proof

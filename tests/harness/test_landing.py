@@ -29,13 +29,15 @@ def test_work_lands_with_trailers_and_leaves_the_users_edits_alone(repo):
     assert "git merge charter/landed" in done.stdout
     assert repo.git("diff", "--name-only", "HEAD", "charter/landed").split() == sorted([first, second])
     message = repo.git("log", "-1", "--format=%B", repo.packet(second).commit).splitlines()
-    assert message[:4] == [
+    assert message[:6] == [
         "Second",
+        "",
+        "finished",
         "",
         f"Charter-Packet: {second}",
         f"Charter-Request: {repo.packet(second).requests[0]}",
     ]
-    assert repo.events()[int(message[4].split()[2]) - 1]["hash"] == message[4].split()[3]
+    assert repo.events()[int(message[6].split()[2]) - 1]["hash"] == message[6].split()[3]
     assert (repo.git("stash", "list"), len(repo.git("worktree", "list").splitlines())) == ("", 1)
 
 

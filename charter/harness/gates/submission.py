@@ -11,6 +11,7 @@ from charter.frameworks import Results, TestResult
 from charter.harness.agent.runner_pool import RunnerPool
 from charter.harness.context.job import Job
 from charter.harness.gates.change import Change
+from charter.harness.gates.thread import tests_of_thread
 from charter.harness.workspace.check_results import KnownRun, Tested
 from charter.harness.workspace.checkout import Workspace
 from charter.harness.workspace.checks import CheckPlace, PlannedCheck, checks_for, clean_place
@@ -47,8 +48,15 @@ class Submission:
         self.checks_in_checkout = workspace.target is None and not job.ledger.config.worktree.setup
         self.tested: dict[Check, Tested] = {}  # each check's run for the verdict
         self.with_hidden: dict[Check, Tested] = {}  # and its run with the hidden tests, which is in no blob
+        thread = tests_of_thread(job.ledger, workspace, self.packet, self.policy)
         self.change = Change(
-            workspace.git, workspace.base_tree, evidence.tree, self.packet.work, self.policy, str(job.ledger.root)
+            workspace.git,
+            workspace.base_tree,
+            evidence.tree,
+            self.packet.work,
+            self.policy,
+            str(job.ledger.root),
+            thread,
         )
         self.batch: Batch | None = None
         self.has_moved = False  # onto other work, since its agent left it

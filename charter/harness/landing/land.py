@@ -9,6 +9,7 @@ from charter.events.requests import LandingAbandoned, LandingFinished, LandingSt
 from charter.git.target import Unmovable
 from charter.harness.context.job import Job
 from charter.harness.context.run import ACTOR, Run
+from charter.harness.workspace.commit_message import packet_commit
 from charter.harness.workspace.worktree import Worktree
 from charter.projections.state import State
 from charter.rules import phases
@@ -35,14 +36,15 @@ def land(tip: str, landings: Sequence[Landing]) -> str | None:
     """Put a commit for each on the target, in one move. Returns the new tip, or None if another got there first."""
     intents: list[LandingStarted] = []
     for job, worktree, verdict in landings:
-        assert verdict.tree
         worktree.stand_on(intents[-1].commit if intents else tip)
+        # Made anew, so that its ledger head covers the checks.
+        commit = packet_commit(job.ledger, worktree.git, worktree.packet, job.request_id, worktree.base_commit, verdict)
         intents.append(
             LandingStarted(
                 **job.ids,
                 target=worktree.target.branch,
                 old_commit=worktree.base_commit,
-                commit=worktree.commit(job.request_id, verdict.tree),  # anew, so that its ledger head covers the checks
+                commit=commit,
                 run=job.run.id,
                 verdict=verdict,
             )

@@ -8,6 +8,7 @@ from charter.git.repository import Git
 from charter.git.target import Target, Unmovable
 from charter.harness.context.job import Job
 from charter.harness.context.run import ACTOR, Run
+from charter.harness.workspace.commit_message import packet_commit
 from charter.harness.workspace.station import Station
 from charter.harness.workspace.worktree import Worktree
 from charter.packets.views import title_of
@@ -26,7 +27,8 @@ def publish(job: Job, worktree: Worktree, station: Station, verdict: Verdict) ->
     With a forge, the run pushes it once this has been recorded.
     """
     assert verdict.tree
-    commit, output_blob = worktree.commit(job.request_id, verdict.tree), None
+    commit = packet_commit(job.ledger, worktree.git, worktree.packet, job.request_id, worktree.base_commit, verdict)
+    output_blob = None
     worktree.git.run("update-ref", f"refs/heads/{worktree.branch}", commit)
     worktree.target.share(commit, commit)
     branch = worktree.branch

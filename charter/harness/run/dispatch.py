@@ -34,6 +34,7 @@ from charter.harness.run.scope import Scope
 from charter.harness.workspace.unaccepted_edits import require_accepted_settings
 from charter.ledger.config import load_config
 from charter.ledger.inputs import suggestion
+from charter.packets.runs import NOTHING_MORE_IS_READY
 from charter.projections.packets import PacketState
 from charter.projections.state import State
 from charter.rules import attempts
@@ -216,7 +217,7 @@ class Dispatcher:
 
     def end(self, stopped: CharterError | None) -> None:
         if self.begun:
-            reason = stopped.message.partition("\n")[0][:500] if stopped else "nothing more is ready"
+            reason = stopped.message.partition("\n")[0][:500] if stopped else NOTHING_MORE_IS_READY
             ended = RunEnded(run=self.run.id, reason=reason)
             with suppress(Unreachable):  # the summary says why it stopped, and a run needs no end in the log
                 self.ledger.transact(lambda state: [ended], actor=ACTOR)

@@ -32,12 +32,11 @@ _IS_READ = re.compile(
 )
 
 
-def packet_commit(
-    ledger: Ledger, git: Git, packet: PacketState, request: str, tree: str, parent: str, verdict: Verdict | None
-) -> str:
-    """The commit that lands, or is published."""
+def packet_commit(ledger: Ledger, git: Git, packet: PacketState, request: str, parent: str, verdict: Verdict) -> str:
+    """The commit of the verdict's tree that lands, or is published."""
+    assert verdict.tree
     message = commit_message(ledger, packet, request, verdict)
-    return git.lasting_commit(tree, [parent], message, _author(ledger, git, packet))
+    return git.lasting_commit(verdict.tree, [parent], message, _author(ledger, git, packet))
 
 
 def commit_message(ledger: Ledger, packet: PacketState, request: str, verdict: Verdict | None = None) -> str:

@@ -15,12 +15,12 @@ from charter.git.target import Target
 from charter.harness.process.site import Site
 from charter.harness.workspace.checkout import Workspace, last_work
 from charter.harness.workspace.checkout_paths import CheckoutPaths
+from charter.harness.workspace.commit_message import commit_message
+from charter.harness.workspace.commit_message import trailers as trailers
 from charter.harness.workspace.ignored_files import ignored_in, written_since
 from charter.harness.workspace.prepared_tree import SetupFailed
 from charter.harness.workspace.station import Station, StationFolder
 from charter.ledger.core import Ledger
-from charter.ledger.synced import synced_position
-from charter.packets.views import title_of
 from charter.projections.packets import PacketState
 from charter.rules.names import some_names
 
@@ -91,20 +91,11 @@ class Worktree(Workspace):
             self.conflicts = self.git.still_marked(self.tree, self.conflicts)
         return self.tree
 
-    def commit(self, request: str, tree: str) -> str:
-        """The commit that lands, or is published."""
-        return self.git.lasting_commit(tree, [self.base_commit], self._message(request))
-
-    def _message(self, request: str) -> str:
-        title = title_of(self.packet.work)
-        subject = title if len(title) <= 72 else title[:71].rstrip() + "…"
-        return f"{subject}\n\n{trailers(self.ledger, self.packet.id, request)}"
-
     def _commit(self, request: str, tree: str) -> str:
         self.tree = tree
         if tree == self.base_tree:
             return self.base_commit
-        commit = self.git.commit(tree, [self.base_commit], self._message(request))
+        commit = self.git.commit(tree, [self.base_commit], commit_message(self.ledger, self.packet, request))
         if not self.conflicts:  # the branch keeps the last version without markers
             self.git.run("update-ref", f"refs/heads/{self.branch}", commit)
         self.target.share(tree, commit)
@@ -141,13 +132,6 @@ class Worktree(Workspace):
     def close(self) -> None:
         if self._station_folder and (self.unrecorded or self.unrecordable) and self.directory.exists():
             self._station_folder.keep()
-
-
-def trailers(ledger: Ledger, packet: str, request: str) -> str:
-    """They lead from a commit to its record, and anchor the log's head in git."""
-    ledger_id, head = ledger.read(lambda state: state.ledger().id), synced_position(ledger)
-    anchor = f"{ledger_id} {head.seq} {head.hash.decode()}"
-    return f"Charter-Packet: {packet}\nCharter-Request: {request}\nCharter-Ledger: {anchor}"
 
 
 def open_worktree(station: Station, packet: PacketState, target: Target, *, exact: bool = False) -> Worktree:

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from charter.events.envelope import Event
 from charter.events.errors import BadInput, CharterError
-from charter.events.requests import CheckRan, CheckRun
 from charter.events.picks import CommitPicked
+from charter.events.requests import CheckRan, CheckRun
 from charter.git.rewrites import copy_of
 from charter.git.target import Target, Unmovable, upstream_of
 from charter.harness.context.observer import Observer
@@ -179,7 +179,7 @@ def _check(run: Run, steps: Sequence[Step], landed: Landed) -> list[CheckRun]:
 
 def _record_runs(ledger: Ledger, step: Step, tree: str, runs: Sequence[CheckRun]) -> None:
     packet, request = step.landed.packet, step.landed.request
-    events = [CheckRan(packet=packet, request=request, tree=tree, purpose="land", check=each) for each in runs]
+    events = [CheckRan(packet=packet, request=request, tree=tree, purpose="recheck", check=each) for each in runs]
     ledger.transact(lambda state: events)
 
 
