@@ -25,7 +25,8 @@ from charter.version import __version__
 T = TypeVar("T")
 Query = Mapping[str, str | int]
 
-TIMEOUT_SECONDS = 20
+CONNECT_SECONDS = 10
+REPLY_SECONDS = 60  # a busy Gitea makes a trial merge before it answers
 OUTAGE_SECONDS = 2
 RATE_LIMIT_SECONDS = 60
 MAX_BACKOFF_SECONDS = 900
@@ -46,7 +47,7 @@ class Client:
         self._http = httpx2.Client(
             base_url=address,
             headers={"User-Agent": f"charter/{__version__}", **headers},
-            timeout=TIMEOUT_SECONDS,
+            timeout=httpx2.Timeout(REPLY_SECONDS, connect=CONNECT_SECONDS),
             follow_redirects=True,  # as for a repository that was renamed
         )
         self._host = self._http.base_url.host

@@ -67,7 +67,7 @@ def running_gitea():
         subprocess.run([*gitea, "admin", "user", "create", *admin], check=True, **options)
         with subprocess.Popen([*gitea, "web"], **options) as process:
             try:
-                with httpx2.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as http:
+                with httpx2.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=300) as http:
                     _patiently(lambda: _is_up(http))
                     yield GiteaServer(http)
             finally:
