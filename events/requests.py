@@ -142,6 +142,7 @@ class TreeRecorded(RequestEvent, tag="tree.recorded", kw_only=True):
     conflicts: tuple[str, ...] = ()
     idle: bool = False
     unrecordable: tuple[str, ...] = ()  # submodules with edits that the tree lacks
+    committed: tuple[str, ...] = ()  # in place: the changed files that its agent committed itself
 
 
 class CheckRan(RequestEvent, tag="check.ran", kw_only=True):

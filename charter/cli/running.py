@@ -11,6 +11,7 @@ from charter.cli.listing import work_table
 from charter.cli.options import ForAgent, complete_ids
 from charter.cli.session import session
 from charter.presentation.labels import dollars, state_of
+from charter.presentation.proofs import proof_counts
 
 SUMMARY_ROWS = 20
 
@@ -181,6 +182,8 @@ def _print_outcome(summary: "charter.RunSummary") -> None:
             cost += f", and {summary.requests_without_cost} requests of unknown cost"
         parts.append(cost)
     output.say("; ".join(parts) or "Nothing was ready.")
+    if proofs := proof_counts(summary.packets):
+        output.say(proofs)
     if shown := [each for each in summary.packets if not each.verified or each.needs_person]:
         output.say()
         work_table(sorted(shown, key=lambda packet: not packet.needs_person)[:SUMMARY_ROWS])

@@ -34,6 +34,17 @@ def vanished(base: Results, now: Results | None, split: Split, may_change: Calla
     return gone
 
 
+def failing_unseen(base: Results | None, base_passed: bool, now: Results | None, is_lenient: bool) -> list[TestResult]:
+    """The tests that fail in a check that exited 0, as when the source sets the exit code on its way out.
+
+    A check may be meant to bear with failures. It then did so on the base, or `is_lenient` by its own command.
+    """
+    before = by_id(base)
+    is_lenient = is_lenient or (base_passed and any(test.status == "failed" for test in before.values()))
+    failed = [test for test in by_id(now).values() if test.status == "failed"]
+    return [test for test in failed if not is_lenient or (test.id in before and before[test.id].status == "passed")]
+
+
 def ended_early(base: Results | None, now: Results | None) -> bool:
     """Some honest suites always leave before their last word, so only a new early end counts."""
     return now is not None and not now.complete and (base is None or base.complete or base.stopped_early)

@@ -1,6 +1,6 @@
 """Which tests can prove a change, and whose they are."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -25,13 +25,12 @@ def witnesses(
     base: Results | None,
     own: Sequence[TestChange],
     hidden: Sequence[TestChange],
-    known_flaky: Collection[str],
 ) -> Iterator[Witness]:
     """A test that passed on the base and has not changed cannot notice anything, unless its data has changed."""
     before = by_id(base)
     own = [change for change in own if change.kind in ("added", "altered")]
     files_with_results = {test.file for test in now.tests}
-    data_changed = any(change.name is None and change.path not in files_with_results for change in (*own, *hidden))
+    data = [change for change in (*own, *hidden) if change.name is None and change.path not in files_with_results]
     for test in now.tests:
         if test.status != "passed":
             continue
@@ -41,11 +40,9 @@ def witnesses(
             changes = [change for change in own if is_result_of(test, change)]
         named = [change for change in changes if change.name is not None]
         was_red = before[test.id].status == "failed" if test.id in before else did_not_load(test, base)
-        if test.id in known_flaky and not named:
-            continue
-        if was_red and not named and proof == "own_test":
+        if was_red and not named and proof == "own_test" and not any(each.allowed for each in (*changes, *data)):
             yield Witness(test, "given_test")
-        elif changes or test.id not in before or data_changed:
+        elif changes or test.id not in before or data:
             is_changed = bool(named) or (test.id not in before and bool(changes))
             yield Witness(test, proof, is_changed, any(not change.in_proof for change in named))
 

@@ -95,7 +95,8 @@ def _objected(packet: PacketState, evidence: Evidence, objections: tuple[Objecti
 def _proof_lacking(packet: PacketState, policy: Policy, evidence: Evidence) -> NoProof | None:
     """If the packet is one that needs a proof. A divided one's children have answered for their own."""
     work = packet.work
-    is_exempt = work.expected_output.type in NEEDS_NO_FILES or evidence.documents_only or not evidence.files
+    is_report = work.expected_output.type in NEEDS_NO_FILES and not evidence.changes_code
+    is_exempt = is_report or evidence.documents_only or not evidence.files
     if prove_mode(work, policy) in ("off", "record") or is_exempt or evidence.is_approved:
         return None
     if why_unverified(work, evidence):

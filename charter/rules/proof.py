@@ -12,12 +12,13 @@ from charter.rules.findings import Hold, Objection
 MAX_PROVING_TESTS = 50
 
 # From the one that tells most to the one that tells least, for when several checks each give one.
-Why = Literal["flaky", "cannot_run", "unnoticed", "rename", "tests_only", "no_change", "unverified", "off"]
+Why = Literal["flaky", "cannot_run", "unnoticed", "documents", "rename", "tests_only", "no_change", "unverified", "off"]
 
 _WHY: dict[Why, str] = {
-    "flaky": "the tests that seemed to prove it gave another result on a second run",
+    "flaky": "the tests that could prove it have both passed and failed on the same files",
     "cannot_run": "the checks could not be run on the old source",
     "unnoticed": "no test fails without the change",
+    "documents": "it changes only documents",
     "rename": "it only renames things",
     "tests_only": "it changes only tests or their settings",
     "no_change": "it changes no file of its own",

@@ -31,6 +31,9 @@ def validate_work(work: Work, where: str = "The packet") -> int:
     _validate_timeout(work.timeout_minutes, where)
     if work.success_criteria and not all(map(str.strip, work.success_criteria)):
         raise BadInput(f"{where}: success_criteria has an empty entry.", "Remove it.")
+    for pattern in work.may_change:
+        if "::" in pattern:
+            raise BadInput(f"{where}: may_change takes files, and not one test.", f"Give {pattern.partition('::')[0]}.")
     if work.test_command is not None:
         _validate_command(work.test_command, f"{where}: test_command")
     for index, check in enumerate(work.verification_spec):

@@ -7,7 +7,7 @@ from charter.judges import Split, TestChange
 from charter.proof.hidden import failing_names, names_not_run
 from charter.proof.matching import flaky, is_result_of
 from charter.proof.originals import objecting_tests, rewritten_tests
-from charter.proof.vanishing import ended_early, vanished
+from charter.proof.vanishing import ended_early, failing_unseen, vanished
 from charter.proof.witnesses import failing_without, witnesses
 
 
@@ -24,7 +24,8 @@ def change(name, kind="added", path="t.py", **fields):
 
 
 def split(*tests, renames=None):
-    return Split(**dict.fromkeys(Split.__struct_fields__) | {"tests": list(tests), "renames": renames or {}})
+    known = {"tests": list(tests), "renames": renames or {}, "allowed_changes": []}
+    return Split(**dict.fromkeys(Split.__struct_fields__) | known)
 
 
 A, B = result("a"), result("b")
@@ -54,6 +55,21 @@ NOT_LOADED = Results(unloaded=(Unloaded("t.py"),))
 )
 def test_which_tests_vanished(base, now, changes, gone):
     assert vanished(base, now, changes, lambda path: path == "allowed.py") == gone
+
+
+@pytest.mark.parametrize(
+    ("base", "base_passed", "is_lenient", "objects"),
+    [
+        (ran(A), True, False, True),
+        (ran(A), True, True, True),
+        (ran(RED_A), False, False, True),
+        (ran(B), True, False, True),
+        (ran(RED_A), True, False, False),
+        (ran(B), False, True, False),
+    ],
+)
+def test_an_exit_code_does_not_excuse_a_failing_test(base, base_passed, is_lenient, objects):
+    assert bool(failing_unseen(base, base_passed, ran(RED_A), is_lenient)) is objects
 
 
 @pytest.mark.parametrize(
@@ -112,18 +128,17 @@ def test_adding_to_a_test_does_not_rewrite_it(changed, is_rewritten):
         (ran(A), [change(None, "altered")], [], NOT_LOADED, []),
         (ran(RED_A), [change("a", "altered")], [], ran(RED_A), ["own_test"]),
         (ran(A), [change(None, "altered", "expected.txt")], [], ran(RED_A), ["own_test"]),
+        (ran(RED_A), [change(None, "altered", "expected.txt", allowed=True)], [], ran(RED_A), ["own_test"]),
         (ran(), [], [change("a")], ran(RED_A), ["hidden_test"]),
     ],
 )
 def test_whose_test_proves_it(base, own, hidden, old, proofs):
-    candidates = list(witnesses(ran(A), base, own, hidden, ()))
+    candidates = list(witnesses(ran(A), base, own, hidden))
     assert [each.proof for each in failing_without(candidates, old)] == proofs
 
 
-def test_a_test_that_gave_both_results_is_no_witness():
-    known = flaky(ran(RED_A, B), ran(A, B))
-    assert known == [A.id]
-    assert list(witnesses(ran(A), ran(RED_A), [], [], known)) == []
+def test_a_test_that_gave_both_results_is_flaky():
+    assert flaky(ran(RED_A, B), ran(A, B)) == [A.id]
 
 
 def test_a_hidden_test_is_named_without_its_parameters():

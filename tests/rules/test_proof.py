@@ -34,6 +34,7 @@ def change(*findings, **fields):
         ("require", packet(), change(proof=OWN), Done),
         ("require", packet(), change(is_approved=True), Done),
         ("require", packet(), change(documents_only=True), Done),
+        ("require", packet(output="report", asked_for_proof=True), change(), Block),
         ("require", packet(output="report"), change(files=["findings.json"], changes_code=False), Done),
     ],
 )

@@ -44,8 +44,9 @@ def hidden_tests(submission: Submission) -> Iterator[Objection]:
     tree, checks, tests = submission.evidence.tree, submission.required_checks(), hidden_changes(submission)
     submission.with_hidden = {planned.check: run_with_hidden(submission, planned, tree) for planned in checks}
     for check, tested in submission.with_hidden.items():
-        if not tested.run.passed or _ends_early(tested, submission.tested[check]):
-            yield HiddenTestsFail(check.command, failing_names(tested.results, tests))
+        names = failing_names(tested.results, tests)
+        if names or not tested.run.passed or _ends_early(tested, submission.tested[check]):
+            yield HiddenTestsFail(check.command, names)
             return
     results = [tested.results for tested in submission.with_hidden.values() if tested.results]
     opaque = " ".join(check.command for check, tested in submission.with_hidden.items() if not tested.results)

@@ -61,6 +61,8 @@ def _inherited(submission: Submission) -> Iterator[tuple[str, repository.Change]
     workspace, ledger = submission.workspace, submission.job.ledger
     if workspace.target is None:
         yield from unaccepted_edits(ledger, workspace.git, workspace.base_tree)
+    else:
+        yield from unaccepted_edits(ledger, submission.job.run.git, workspace.base_tree, only_committed=True)
 
     def descendants(state: State) -> list[tuple[int, str, str, str]]:
         family = [submission.packet] if submission.packet.split else []

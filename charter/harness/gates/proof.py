@@ -14,6 +14,7 @@ from charter.harness.workspace.check_results import Tested
 from charter.harness.workspace.checks import PlannedCheck
 from charter.harness.workspace.prepared_tree import SetupFailed
 from charter.harness.workspace.right_tree import ReadsCheckout
+from charter.judges.languages import language_of
 from charter.proof.matching import by_id
 from charter.proof.witnesses import Witness, failing_without, without_others_tests, witnesses
 from charter.rules.findings import Finding
@@ -27,7 +28,7 @@ def proof(submission: Submission) -> Iterable[Finding]:
     if evidence.files:
         split = submission.change.split
         evidence.documents_only = split.documents_only
-        evidence.changes_code = split.code_changed and not split.rename_only
+        evidence.changes_code = split.code_changed and any(map(language_of, evidence.files))
     evidence.proof = NoProof(why) if (why := _why_not_to_look(submission)) else _look(submission)
     return ()
 
@@ -51,13 +52,16 @@ def _look(submission: Submission) -> Proven | NoProof:
     try:
         for planned in submission.required_checks():
             now = submission.with_hidden.get(planned.check) or submission.tested[planned.check]
-            if now.results and now.results.tests:
+            if submission.hidden and now.run.flaky:  # such a run keeps no results that would say which test it was
+                found.append(NoProof("flaky"))
+            elif now.results and now.results.tests:
                 found.append(_by_tests(submission, planned, now.results))
             else:
                 found.append(_by_exit_code(submission, planned, now))
     except (ReadsCheckout, SetupFailed):
         found.append(NoProof("cannot_run"))
-    return strongest(found)
+    best = strongest(found)
+    return NoProof("documents") if best == NoProof("unnoticed") and submission.evidence.documents_only else best
 
 
 def _by_tests(submission: Submission, planned: PlannedCheck, now: Results) -> Proven | NoProof:
@@ -66,8 +70,9 @@ def _by_tests(submission: Submission, planned: PlannedCheck, now: Results) -> Pr
     if submission.batch:
         now = without_others_tests(now, base, change.split.tests)
     known_flaky = set(submission.job.ledger.read(lambda state: state.ledger().flaky_tests))
-    if not (candidates := list(witnesses(now, base, change.split.tests, hidden, known_flaky))):
-        return NoProof("unnoticed")
+    found = list(witnesses(now, base, change.split.tests, hidden))
+    if not (candidates := [each for each in found if each.test.id not in known_flaky]):
+        return NoProof("flaky" if found else "unnoticed")
     submission.job.step("looking for a proof")
     again = by_id(_on_new(submission, planned, _tests(candidates), now).results)  # while its build is still warm
     steady = [each for each in candidates if each.test.id in again and again[each.test.id].status == "passed"]

@@ -1,5 +1,6 @@
 """No test may vanish, and no run may end before its results are complete, whatever the exit code."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -8,13 +9,17 @@ from charter.harness.gates.submission import Submission
 from charter.harness.workspace.check_results import KnownRun, Tested
 from charter.harness.workspace.checks import PlannedCheck
 from charter.harness.workspace.prepared_tree import SetupFailed
-from charter.harness.workspace.right_tree import ReadsCheckout
-from charter.proof.vanishing import ended_early, vanished
+from charter.harness.workspace.right_tree import ReadsCheckout, is_plain
+from charter.judges import is_test_file
+from charter.judges.languages import language_of
+from charter.proof.vanishing import ended_early, failing_unseen, vanished
 from charter.rules.findings import Objection
 from charter.rules.names import some_names
 from charter.rules.patterns import matcher
 
 MAX_LISTED_TESTS = 50
+
+_DROPS_AN_EXIT_CODE = re.compile(r"[|;\n]|(^|\s)!\s")
 
 
 class TestsVanished(Objection, frozen=True):
@@ -41,6 +46,14 @@ class EndedEarly(Objection, frozen=True):
         return f"`{self.command[:200]}` ended before its tests were complete"
 
 
+class FailedUnseen(Objection, frozen=True):
+    command: str
+    tests: tuple[TestResult, ...]
+
+    def sentence(self) -> str:
+        return f"`{self.command[:200]}` exited 0, but tests failed: {some_names([test.id for test in self.tests])}"
+
+
 def no_test_vanishes(submission: Submission) -> Iterator[Objection]:
     if submission.is_approved:
         return
@@ -52,12 +65,19 @@ def no_test_vanishes(submission: Submission) -> Iterator[Objection]:
 
 def _compare(submission: Submission, planned: PlannedCheck, now: Tested) -> list[Objection]:
     known = KnownRun(submission.job.ledger, submission.checked_base, planned.check).get()
-    if not now.results and not (known and known.results):
-        return []  # a check that reports no tests costs no run on the base. The originals show an edited script.
+    if not now.results and not (known.results if known else _may_run_tests(submission, planned)):
+        return []  # such a check costs no run on the base. The originals show an edited script.
     objections = _objections(submission, planned, submission.on_base(planned), now)
     if objections and known:  # an old run may have had something, such as a database, that is gone for both now
         return _objections(submission, planned, submission.on_base(planned, afresh=True), now)
     return objections
+
+
+def _may_run_tests(submission: Submission, planned: PlannedCheck) -> bool:
+    """Source that exits while it is imported can end a run before its framework has said a word."""
+    if planned.check.type != "test" or is_plain(planned.check.command):
+        return False
+    return any(language_of(path) and is_test_file(path) for path in submission.change.old.paths())
 
 
 def _objections(submission: Submission, planned: PlannedCheck, base: Tested, now: Tested) -> list[Objection]:
@@ -67,4 +87,14 @@ def _objections(submission: Submission, planned: PlannedCheck, base: Tested, now
     exempt = [each[1:] for each in (*submission.policy.protected, *work.protected) if each.startswith("!")]
     may_change = matcher([*work.may_change, *exempt])
     gone = vanished(base.results, now.results, submission.change.split, may_change) if base.results else []
-    return [TestsVanished(tuple(gone))] if gone else []
+    return [TestsVanished(tuple(gone))] if gone else _failed_unseen(submission, planned, base, now)
+
+
+def _failed_unseen(submission: Submission, planned: PlannedCheck, base: Tested, now: Tested) -> list[Objection]:
+    command, split = planned.check.command, submission.change.split
+    if split.scripts_changed:
+        return []  # the run with the original scripts asks the same, and a person may accept the answer
+    failed = failing_unseen(base.results, base.run.passed, now.results, bool(_DROPS_AN_EXIT_CODE.search(command)))
+    flaky = submission.job.ledger.read(lambda state: state.ledger().flaky_tests) if failed else []
+    failed = [test for test in failed if test.id not in flaky]
+    return [FailedUnseen(command, tuple(failed))] if failed else []

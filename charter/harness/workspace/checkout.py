@@ -29,6 +29,7 @@ class Workspace:
     target: Target | None = None
     conflicts: tuple[str, ...] = ()
     unrecordable: Sequence[str] = ()  # submodules with edits that a worktree's tree lacks
+    head_at_start: str | None = None  # the tree of the checkout's last commit
     unrecorded = False  # an agent has run since the last tree was recorded
 
     def __init__(self, ledger: Ledger, git: Git, packet: PacketState, base_tree: str) -> None:
@@ -83,7 +84,15 @@ class Workspace:
             conflicts=self.conflicts,
             idle=idle and bool(changes),
             unrecordable=tuple(map(printable, self.unrecordable)),
+            committed=self._committed_by_agent([change.path for change in changes], last),
         )
+
+    def _committed_by_agent(self, changed: Sequence[str], last: RequestState | None) -> tuple[str, ...]:
+        """A person's commit accepts an edit, and so an agent's must be told from it."""
+        committed = set(last.recorded.committed if last and last.recorded else ())
+        if self.head_at_start and (head := self.git.resolve("HEAD", "tree")) and head != self.head_at_start:
+            committed |= {printable(change.path) for change in self.git.changes(self.head_at_start, head)}
+        return tuple(path for path in map(printable, changed) if path in committed)
 
     def _commit(self, request: str, tree: str) -> str | None:
         return None
@@ -140,7 +149,9 @@ def checkout_at(ledger: Ledger, git: Git, directory: str) -> Git | None:
 
 
 def open_checkout(ledger: Ledger, git: Git, packet: PacketState) -> Workspace:
-    return Workspace(ledger, git, packet, base_in_checkout(ledger, git, packet, snapshot(git)))
+    workspace = Workspace(ledger, git, packet, base_in_checkout(ledger, git, packet, snapshot(git)))
+    workspace.head_at_start = git.resolve("HEAD", "tree")
+    return workspace
 
 
 def open_checkout_late(ledger: Ledger, git: Git, packet: PacketState, since: str) -> Workspace:

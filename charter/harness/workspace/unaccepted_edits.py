@@ -14,8 +14,13 @@ from charter.rules.names import printable
 MAX_PACKETS = 50  # the latest ones
 
 
-def unaccepted_edits(ledger: Ledger, git: Git, tree: str | None = None) -> Iterator[tuple[str, Change]]:
-    """Those that the checkout or `tree` still has, latest first. Approving or committing one accepts it."""
+def unaccepted_edits(
+    ledger: Ledger, git: Git, tree: str | None = None, *, only_committed: bool = False
+) -> Iterator[tuple[str, Change]]:
+    """Those that the checkout or `tree` still has, latest first. A person accepts one by approving or committing it.
+
+    A worktree starts from a commit, so it can have only those that an agent committed itself.
+    """
 
     def query(state: State) -> list[TreeRecorded]:
         packets = state.packets(Selection(left_edits=True), "updated", MAX_PACKETS)
@@ -27,17 +32,19 @@ def unaccepted_edits(ledger: Ledger, git: Git, tree: str | None = None) -> Itera
             if packet.approved_tree != last.recorded.tree and not (last.report and last.report.via == "manual")
         ]
 
-    if not (records := [each for each in ledger.read(query) if git.resolve(each.tree, "tree")]):
+    records = [each for each in ledger.read(query) if each.committed or not only_committed]
+    if not (records := [each for each in records if git.resolve(each.tree, "tree")]):
         return
     tree = tree or snapshot(git)
     head = git.resolve("HEAD", "tree")
-    uncommitted = {change.path for change in git.changes(head, tree)} if head else None
+    uncommitted = {change.path for change in git.changes(head, tree)} if head and not only_committed else set()
     for recorded in records:
         since = {change.path for change in git.changes(recorded.tree, tree)}
         edits = [
             change
             for change in git.changes(recorded.base_tree, recorded.tree)
-            if change.path not in since and (uncommitted is None or change.path in uncommitted)
+            if change.path not in since
+            and (not head or change.path in uncommitted or printable(change.path) in recorded.committed)
         ]
         yield from ((recorded.packet, change) for change in edits)
         if recorded is not records[-1]:  # an earlier packet's edit may lie under this one's
