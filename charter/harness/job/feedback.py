@@ -17,7 +17,8 @@ from charter.rules.findings import Objection
 MAX_FEEDBACK_BYTES = 24_000  # of all failing output in one prompt
 MAX_LISTED_TESTS = 30
 
-_TERMINAL_CODES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[()][0-9A-Z])")
+# An excerpt may end in the middle of one.
+_TERMINAL_CODES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]?|\][^\x07\x1b\n]*(\x07|\x1b\\)|[()][0-9A-Z])?")
 
 
 def store_feedback(submission: Submission, objections: Sequence[Objection]) -> str:
