@@ -9,10 +9,9 @@ from charter.harness.landing.land import carry_out
 from charter.harness.landing.lock import LandingLock
 from charter.harness.workspace.checkout import last_work
 from charter.harness.workspace.checks import checks_for, clean_place
+from charter.harness.workspace.commit_message import subject_for, trailers
 from charter.harness.workspace.station import open_station
-from charter.harness.workspace.worktree import trailers
 from charter.ledger.core import Ledger
-from charter.packets.views import title_of
 from charter.projections.packets import PacketState
 from charter.projections.requests import last_runs
 from charter.projections.state import State
@@ -66,7 +65,7 @@ def land_revert(run: Run, packet: PacketState) -> str | None:
                     f"Revert or mend what depends on it, and {again}.",
                     code="revert_failed",
                 )
-            message = f'Revert "{title_of(packet.work)[:60]}"\n\nThis reverts commit {packet.commit}.'
+            message = f'Revert "{subject_for(packet)[:60]}"\n\nThis reverts commit {packet.commit}.'
             commit = git.lasting_commit(tree, [tip], f"{message}\n\n{trailers(ledger, packet.id, ids['request'])}")
             intent = LandingStarted(**ids, target=target.branch, old_commit=tip, commit=commit, revert=True, run=run.id)
             _append(run, packet, intent)

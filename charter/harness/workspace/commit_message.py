@@ -41,9 +41,7 @@ def packet_commit(ledger: Ledger, git: Git, packet: PacketState, request: str, p
 
 def commit_message(ledger: Ledger, packet: PacketState, request: str, verdict: Verdict | None = None) -> str:
     """Work that has no verdict yet gets only its subject and trailers."""
-    title, is_by_agent = title_of(packet.work), packet.depth > 0
-    subject = subject_of(_disarmed(title) if is_by_agent else title)  # a person may mean to close an issue
-    body = body_of(verdict.summary) if verdict else ""
+    subject, body = subject_for(packet), body_of(verdict.summary) if verdict else ""
     proof = f"\nCharter-Proof: {verdict.proof}" if verdict and verdict.proof else ""
     paragraphs = [subject, body if body.rstrip(".") != subject else "", trailers(ledger, packet.id, request) + proof]
     return "\n\n".join(filter(None, paragraphs))
@@ -54,6 +52,12 @@ def trailers(ledger: Ledger, packet: str, request: str) -> str:
     ledger_id, head = ledger.read(lambda state: state.ledger().id), synced_position(ledger)
     anchor = f"{ledger_id} {head.seq} {head.hash.decode()}"
     return f"Charter-Packet: {packet}\nCharter-Request: {request}\nCharter-Ledger: {anchor}"
+
+
+def subject_for(packet: PacketState) -> str:
+    """A person's instruction may be meant to close an issue. An agent's stays text."""
+    title, is_by_agent = title_of(packet.work), packet.depth > 0
+    return subject_of(_disarmed(title) if is_by_agent else title)
 
 
 def subject_of(title: str) -> str:

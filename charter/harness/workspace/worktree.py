@@ -16,7 +16,6 @@ from charter.harness.process.site import Site
 from charter.harness.workspace.checkout import Workspace, last_work
 from charter.harness.workspace.checkout_paths import CheckoutPaths
 from charter.harness.workspace.commit_message import commit_message
-from charter.harness.workspace.commit_message import trailers as trailers
 from charter.harness.workspace.ignored_files import ignored_in, written_since
 from charter.harness.workspace.prepared_tree import SetupFailed
 from charter.harness.workspace.station import Station, StationFolder
