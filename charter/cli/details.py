@@ -163,6 +163,7 @@ def _print_result(result: Result) -> None:
             ("Report", output.plain(_ending(result.result_text)) if result.result_text != result.summary else ""),
             ("Unverified", (result.unverified_reason, "yellow") if result.unverified_reason else ""),
             ("Checked", where_checked(result.checked_in, result.sandbox)),
+            ("Batch", result.checked_tree and f"checked together with others, on the tree {result.checked_tree[:12]}"),
             ("Proof", f"none: {result.proof_reason}" if result.proof == "none" else result.proof_reason),
             ("Proven by", _some_tests(result.proving_tests)),
             ("Hidden tests", _HIDING[result.hidden_by_sandbox]),

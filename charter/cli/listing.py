@@ -93,6 +93,8 @@ def work(
         return output.emit(page.items)
     concerns = [] if status or agent or search else charter.concerns(session.ledger(), packets=False, at=at)
     _print_concerns(concerns)
+    if at is None and not (status or agent or search):
+        _print_trains(charter.trains(session.ledger()))
     if not page.items:
         filtered = every or status or agent or search or since
         return output.say("No packet matches." if filtered else "Nothing is active, and nothing needs you.")
@@ -109,6 +111,15 @@ def _print_concerns(concerns: Sequence[Concern]) -> None:
             output.say(output.paint(f"next: {concern.next_command}", "cyan"))
     if concerns:
         output.say()
+
+
+def _print_trains(trains: Sequence["charter.TrainView"]) -> None:
+    for train in trains:
+        if train.line:
+            output.say(f"Merge train to {output.one_line(train.target)}:")
+            for place in train.line:
+                output.say(f"  {output.paint(place.packet, 'bold')}  {place.sentence()}")
+            output.say()
 
 
 def work_table(packets: Sequence[Packet]) -> None:

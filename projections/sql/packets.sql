@@ -159,6 +159,7 @@ SELECT
     verdict.checked_in,     -- Where its checks ran: `clean_tree`, `checkout` or `beside_ignored_files`.
     verdict.sandbox,        -- The sandbox that they really ran in: `off`, `auto` or `strict`.
     verdict.tree,           -- The git tree of the result.
+    verdict.checked_tree,   -- In a batch, the last packet's tree, on which the checks ran. Otherwise null.
     "commit",               -- The commit that landed or was published.
     published_branch,       -- The branch that is out for review and not yet merged.
     pull_request,           -- The `url` and `state` of its pull request: `open`, `merged` or `closed`.
