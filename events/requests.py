@@ -8,7 +8,7 @@ from charter.events.work import CheckType
 
 RequestStatus = Literal["planned", "running", "done", "failed", "blocked", "interrupted", "cancelled"]
 ReportStatus = Literal["done", "failed", "blocked"]
-CheckPurpose = Literal["verdict", "originals", "recheck", "revert"]
+CheckPurpose = Literal["verdict", "originals", "recheck", "revert", "land"]
 CheckQuestion = Literal[
     "ignored_files", "base", "proof", "confirmation", "suppressions", "other_tests", "hidden", "batch"
 ]
@@ -146,14 +146,14 @@ class TreeRecorded(RequestEvent, tag="tree.recorded", kw_only=True):
 
 
 class CheckRan(RequestEvent, tag="check.ran", kw_only=True):
-    """A check ran on `tree`: for the verdict, with protected files restored, for `recheck`, or on a revert.
+    """A check ran on `tree`: for the verdict, with protected files restored, for `recheck`, on a revert, or for `land`.
 
     Any other run that a verdict needs has the purpose `originals` too, and says in `question` what it is for.
     In a batch, each packet gets a copy of the shared run, with its own recorded tree as `for_tree`.
     """
 
     tree: str
-    purpose: CheckPurpose
+    purpose: Annotated[CheckPurpose, Since(2, values=("land",))]
     check: CheckRun
     question: CheckQuestion | None = None
     for_tree: Annotated[str | None, Since(2)] = None

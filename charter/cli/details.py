@@ -9,6 +9,7 @@ from charter import BadInput, CharterError, Packet, Request, RequestInFull, Resu
 from charter.cli import output
 from charter.cli.options import At, Id, Limit, complete_ids, moment, rows
 from charter.cli.session import session
+from charter.presentation.diff_lines import numbered
 from charter.presentation.labels import STYLES, age, dollars, local_time, place_of, reason_of, state_of, where_checked
 from charter.presentation.proofs import with_proof
 from charter.presentation.vocabulary import MAX_ATTEMPTS
@@ -261,10 +262,11 @@ def _usage(usage: "Usage") -> str:
 def _print_diff(text: str) -> None:
     if not output.coloured():
         return output.verbatim(text)
-    return _paint_diff(text.splitlines())
+    return _paint_diff(text.removesuffix("\n").replace("\r\n", "\n").split("\n"))
 
 
 def _paint_diff(lines: Sequence[str]) -> None:
     styles = (("diff ", "bold"), ("+++", "bold"), ("---", "bold"), ("+", "green"), ("-", "red"), ("@@", "cyan"))
-    for line in map(output.clean, lines):
-        output.say(output.paint(line, next((style for start, style in styles if line.startswith(start)), None)))
+    for number, line in numbered(map(output.clean, lines)):
+        style = next((style for start, style in styles if line.startswith(start)), None)
+        output.say(f"{output.paint(f'{number:>5}', 'dim')} {output.paint(line, style)}")

@@ -25,6 +25,7 @@ from charter.projections.state import State
 from charter.rules import threads
 from charter.rules.creation import Draft
 from charter.rules.ids import packet_named
+from charter.rules.pull_requests import is_pull_request_branch
 from charter.rules.validation import MAX_PACKET_BYTES, validate_name, validate_work
 
 MAX_COMMENTS = 200
@@ -54,6 +55,12 @@ def revise(
         raise BadInput(f"A revision takes up to {MAX_COMMENTS} comments.", "Send the rest with a second one.")
     revised = ledger.read(lambda state: packet_named(state, packet_id), seen)
     threads.require_revisable(revised)
+    if revised.published and not is_pull_request_branch(revised.published):
+        raise CharterError(
+            f"{revised.id} is out for review as {revised.published}, and only a [forge] can add to that.",
+            f"Run `charter cancel {revised.id} --reason '...'`, and then `charter retry {revised.id} --keep`.",
+            code="published",
+        )
     given = [_as_comment(each, f"Comment {number}") for number, each in enumerate(comments, 1)]
     recorded = ledger.read(lambda state: state.request(revised.worked).recorded if revised.worked else None)
     return queue_revision(ledger, revised, note, _placed(ledger, given, recorded), key=key, as_seen=seen is not None)

@@ -66,3 +66,14 @@ def test_a_hidden_test_is_not_the_threads_own(repo, tmp_path, first):
     work(repo, tmp_path, {"app.py": "OLD = 1\nNEW = 2\n", "test_hidden.py": "from app import *\n" + NEW.format(2)})
 
     assert repo.packet(revision).cause == "protected"
+
+
+def test_a_threads_test_that_has_turned_red_is_still_its_own(repo, tmp_path, first):
+    work(repo, tmp_path, {"app.py": "OLD = 1\nNEW = 1\n", "test_app.py": OLD.format(1) + NEW.format(1)})
+    repo.git("merge", "charter/landed")
+    repo.commit({"app.py": "OLD = 1\nNEW = 5\n"})
+    revision = charter.revise(repo.ledger, first, note="Mend it")
+
+    work(repo, tmp_path, {"app.py": "OLD = 1\nNEW = 1\n"})
+
+    assert repo.packet(revision).proof == "own_test"

@@ -3,6 +3,7 @@
 import pytest
 
 import charter
+from charter.presentation.diff_lines import numbered
 from tests.harness.scripts import DONE, requests_of, run
 
 
@@ -116,3 +117,36 @@ def test_reverted_work_needs_nobody(repo, done, by_hand):
     assert not repo.events("ledger.upgraded")
     with pytest.raises(charter.CharterError, match="is reverted"):
         charter.revise(repo.ledger, done, note="Again")
+
+
+def test_a_revision_follows_work_that_landed_on_another_branch(repo):
+    packet = repo.add()
+    run(repo, f"echo one > notes; {DONE}", into="feature")
+    charter.revise(repo.ledger, packet, note="Add a line")
+
+    run(repo, f"echo two >> notes; {DONE}")
+
+    assert repo.git("show", "feature:notes") == "one\ntwo"
+
+
+def test_a_branch_that_no_forge_follows_cannot_be_revised(repo):
+    packet = repo.add(expected_output={"type": "pr"})
+    run(repo, f"touch notes; {DONE}")
+
+    with pytest.raises(charter.CharterError, match="out for review"):
+        charter.revise(repo.ledger, packet, note="Again")
+
+
+def test_a_diff_is_numbered_as_comments_count():
+    diff = [
+        "diff --git a/x b/x",
+        "+++ b/x",
+        "@@ -7,2 +9,2 @@",
+        " same",
+        "-old",
+        "+new",
+        "diff --git a/y b/y",
+        "+++ b/y",
+    ]
+
+    assert [number for number, _ in numbered(diff)] == ["", "", "", "9", "", "10", "", ""]

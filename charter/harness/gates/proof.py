@@ -5,6 +5,8 @@ Both sides run in the check tree, on trees that differ by this packet alone, and
 
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from charter.events.packets import Proof
 from charter.events.requests import CheckQuestion
 from charter.frameworks import Results, TestResult
@@ -14,8 +16,9 @@ from charter.harness.workspace.check_results import Tested
 from charter.harness.workspace.checks import PlannedCheck
 from charter.harness.workspace.prepared_tree import SetupFailed
 from charter.harness.workspace.right_tree import ReadsCheckout
+from charter.judges import TestChange
 from charter.judges.languages import language_of
-from charter.proof.matching import by_id
+from charter.proof.matching import by_id, is_result_of
 from charter.proof.witnesses import Witness, failing_without, without_others_tests, witnesses
 from charter.rules.findings import Finding
 from charter.rules.proof import NoProof, Proven, Why, prove_mode, strongest
@@ -70,7 +73,7 @@ def _by_tests(submission: Submission, planned: PlannedCheck, now: Results) -> Pr
     if submission.batch:
         now = without_others_tests(now, base, change.split.tests)
     known_flaky = set(submission.job.ledger.read(lambda state: state.ledger().flaky_tests))
-    found = list(witnesses(now, base, change.split.tests, hidden))
+    found = [_credited(each, change.thread.tests) for each in witnesses(now, base, change.split.tests, hidden)]
     if not (candidates := [each for each in found if each.test.id not in known_flaky]):
         return NoProof("flaky" if found else "unnoticed")
     submission.job.step("looking for a proof")
@@ -88,6 +91,12 @@ def _by_tests(submission: Submission, planned: PlannedCheck, now: Results) -> Pr
         return NoProof("flaky")
     ran_on_old = by_id(old)
     return strongest([Proven(each.proof, (each.test.id,), each.test.id not in ran_on_old) for each in proving])
+
+
+def _credited(witness: Witness, of_thread: Sequence[TestChange]) -> Witness:
+    """A test that an agent wrote earlier in a revision's thread was not given by anyone."""
+    is_own = witness.proof == "given_test" and any(is_result_of(witness.test, each) for each in of_thread)
+    return replace(witness, proof="own_test") if is_own else witness
 
 
 def _by_exit_code(submission: Submission, planned: PlannedCheck, now: Tested) -> Proven | NoProof:

@@ -11,6 +11,7 @@ from charter.harness.workspace.checkout import last_work
 from charter.projections.packets import PacketState
 from charter.projections.state import State
 from charter.rules.names import some_names
+from charter.rules.threads import work_so_far
 
 
 class Landed(NamedTuple):
@@ -96,6 +97,7 @@ def _lost(run: Run, target: Target, packet: PacketState, sure_after_seq: int) ->
 def _needed_by(run: Run, packet: PacketState) -> list[PacketState]:
     def query(state: State) -> list[PacketState]:
         names = [*packet.work.after, *(state.children(packet.id) if packet.split else ())]
+        names += [each.id for each in work_so_far(state, packet)]
         return [each for each in map(state.packet, names) if each.settled]
 
     return run.ledger.read(query)

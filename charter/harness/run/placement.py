@@ -78,6 +78,8 @@ class Placement:
             if not was_isolated:
                 self._take_checkout()
             return None if not was_isolated else self._open_target() if packet.split else self.target
+        if branch_of_thread := self._other_branch_of_thread(packet):
+            return branch_of_thread
         place = last.workspace.directory if last and last.workspace and packet.keep else None
         kept_elsewhere = self._possible and place not in (None, printable(str(run.ledger.root)))
         if self.in_worktrees and (missing := self._uncommitted_work(packet, last)):
@@ -90,6 +92,17 @@ class Placement:
             return self._open_target()
         self._take_checkout()
         return None
+
+    def _other_branch_of_thread(self, packet: PacketState) -> Target | None:
+        """A revision follows work that landed with `--into`, unless this run says where to work."""
+        run = self._run
+        if not packet.revises or self._into or self._wanted is False:
+            return None
+        landed = landing_of(run, run.ledger.read(lambda state: state.packet(packet.revises or "")))
+        if not landed or landed.target == run.ledger.config.worktree.target:
+            return None
+        branch = run.target(landed.target)
+        return branch if branch.find_tip() and not is_in(run, landed, "HEAD") else None
 
     def _foundations(self, packet: PacketState) -> list[PacketState]:
         """The packets that this one builds on: those that it waits for or revises, and those that built its spec."""

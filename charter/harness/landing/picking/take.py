@@ -179,7 +179,7 @@ def _check(run: Run, steps: Sequence[Step], landed: Landed) -> list[CheckRun]:
 
 def _record_runs(ledger: Ledger, step: Step, tree: str, runs: Sequence[CheckRun]) -> None:
     packet, request = step.landed.packet, step.landed.request
-    events = [CheckRan(packet=packet, request=request, tree=tree, purpose="recheck", check=each) for each in runs]
+    events = [CheckRan(packet=packet, request=request, tree=tree, purpose="land", check=each) for each in runs]
     ledger.transact(lambda state: events)
 
 
