@@ -251,8 +251,6 @@ def _reason(state: State, packet: PacketState) -> str:
         return "a recheck of its tree failed"
     if packet.phase == "DONE" and packet.published:
         return _why_not_merged(packet)
-    if packet.rejected_on_target:
-        return f"{packet.reason.rstrip('.')}. Its commit is still on the target: revise it, revert it or keep it"
     return packet.reason
 
 

@@ -53,6 +53,8 @@ def reason_of(packet: Packet) -> str:
         return "waits for " + ", ".join(names)
     if packet.phase == "DONE" and not packet.needs_person and packet.result and packet.result.unverified_reason:
         return packet.result.unverified_reason
+    if packet.rejected_on_target:
+        return f"{packet.reason.rstrip('.')}. Its commit is still on the target: revise it, revert it or keep it"
     return "" if is_as_added(packet) else packet.reason
 
 

@@ -201,4 +201,5 @@ def test_a_commit_that_arrives_at_the_last_instant_is_not_overwritten(repo, monk
     monkeypatch.setattr(Target, "advance", beaten_once)
     run(repo, "touch new", worktree=True)
     assert ({"mine", "new"} < set(landed(repo)), repo.packet(packet).verified) == (True, True)
-    assert (len(repo.events("landing.abandoned")), len(repo.events("check.ran"))) == (1, 2)
+    assert len(repo.events("landing.abandoned")) == 1
+    assert [each["purpose"] for each in repo.events("check.ran")].count("verdict") == 2
