@@ -83,7 +83,7 @@ def test_the_report_tells_a_night_and_keeps_its_texts_as_text(repo, tmp_path):
         for part in (
             AS_TEXT,
             f"charter retry {failing}",
-            "Proof (given_test)",
+            "Proven by an existing test",
             "```\n<b>boom",
             "confirmed: It is fast",
         ):

@@ -15,6 +15,8 @@ from charter.rules.names import some_names
 T = TypeVar("T")
 Tone = Literal["good", "warning", "bad", "plain"]
 
+_WHOSE_TEST = {"hidden_test": "a hidden test", "given_test": "an existing test", "own_test": "the agent's own test"}
+
 
 class Item(Struct, kw_only=True):
     id: str | None = None
@@ -81,9 +83,9 @@ def _finished(done: Finished) -> Item:
 
 
 def _proof(done: Finished) -> str:
-    if done.proof in (None, "none"):
+    if done.proof is None or done.proof == "none":
         return f"No proof: {done.proof_reason}." if done.proof and done.verified else ""
-    return f"Proof ({done.proof}): {done.proof_reason}: {some_names(done.proving_tests)}"
+    return f"Proven by {_WHOSE_TEST[done.proof]}: {some_names(done.proving_tests)}"
 
 
 def _stopped(stopped: Stopped) -> Item:
