@@ -24,7 +24,7 @@ def test_an_empty_ledger_has_every_view(repo):
 @pytest.mark.parametrize("seed", range(3))
 def test_views_equal_folds_on_random_logs(repo, small_segments, seed):
     scribble(repo.ledger, seed, 600)
-    assert {event["type"] for event in repo.events()} == EVENT_TYPES.keys() - {"ledger.upgraded"}
+    assert {event["type"] for event in repo.events()} == EVENT_TYPES.keys()
     for seq in (*random.Random(seed).sample(range(600), 2), None):
         assert_views_equal_folds(repo.ledger, seq)
 
