@@ -65,6 +65,8 @@ def _of_packet(event: Event) -> str | None:
             return _because(f"{verb} {subject[event.subject].strip()}{signer}", event.reason)
         case p.ResultRecorded(verdict=verdict):
             trust = "verified" if verdict.verified else _because("unverified", verdict.unverified_reason or "")
+            if verdict.verified and verdict.proof:
+                trust += _because(", not proven" if verdict.proof == "none" else ", proven", verdict.proof_reason or "")
             # With a request, the summary is the agent's own, which need not be why the work stopped.
             stopped = _because(verdict.status, "" if event.request else verdict.summary)
             text = f"done, {trust}" if verdict.status == "done" else stopped

@@ -17,6 +17,7 @@ from charter.cli.session import session
 from charter.presentation.file_names import checkpoint_file_name
 from charter.presentation.inputs import choose, read_text
 from charter.presentation.labels import dollars, local_time, state_of
+from charter.presentation.proofs import with_proof
 from charter.presentation.sentences import counted, pinned, who
 from charter.presentation.vocabulary import last_runs
 
@@ -113,7 +114,7 @@ def _blame_line(file: str, line: int) -> None:
         return output.emit(found)
     packet, request, asked = found.packet, found.request, found.asked
     output.say(f"{output.paint(output.clean(f'{found.file}:{found.line}'), 'bold')}  {output.one_line(found.text)}\n")
-    state, style = state_of(packet)
+    state, style = with_proof(state_of(packet), packet.proof)
     output.fields(
         [
             ("Commit", found.commit or "none yet"),

@@ -76,6 +76,12 @@ def test_hidden_tests_are_in_no_output_until_they_land(repo, tmp_path, one_attem
     assert "half(2469)" in repo.git("show", "charter/landed:test_odd.py")
 
 
+def test_hidden_tests_land_with_work_that_has_no_edit_of_its_own(repo):
+    repo.commit(FEATURE)
+    attempt(repo, {}, hidden=folder_of(repo, HIDDEN), worktree=True)
+    assert "half(2469)" in repo.git("show", "charter/landed:test_odd.py")
+
+
 def test_hidden_tests_that_an_edit_replaced_stay_hidden(repo):
     packet = repo.add(hidden=folder_of(repo, HIDDEN))
     first = repo.packet(packet).hidden_blob

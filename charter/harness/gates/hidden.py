@@ -41,6 +41,8 @@ def hidden_tests(submission: Submission) -> Iterator[Objection]:
     if not submission.hidden:
         return
     submission.job.step("checking with the hidden tests")
+    if submission.workspace.target and _adds_files(submission):
+        submission.evidence.must_land = True  # even with no edit of its own, as when its children did the work
     tree, checks, tests = submission.evidence.tree, submission.required_checks(), hidden_changes(submission)
     submission.with_hidden = {planned.check: run_with_hidden(submission, planned, tree) for planned in checks}
     for check, tested in submission.with_hidden.items():
@@ -56,6 +58,10 @@ def hidden_tests(submission: Submission) -> Iterator[Objection]:
         yield HiddenTestsNotRun(("no required check could run them",))
     else:
         yield from _under_the_original_settings(submission, tests)
+
+
+def _adds_files(submission: Submission) -> bool:
+    return any(file.content != submission.change.new.read(path) for path, file in submission.hidden.items())
 
 
 def _ends_early(with_hidden: Tested, without: Tested) -> bool:
