@@ -10,6 +10,7 @@ from charter.audit.release.report import Kind
 from charter.events import packets as p
 from charter.events import requests as r
 from charter.events.envelope import Event
+from charter.events.picks import CommitPicked
 from charter.git.commits import trees_of
 from charter.git.patches import TreePair
 from charter.git.repository import Git
@@ -93,6 +94,8 @@ class History:
                 self._start_landing(event)
             case r.LandingFinished() if landed := self.made.get(event.commit):
                 landed.accepted, landed.target = True, event.target
+            case CommitPicked() if original := self.made.get(event.original):
+                self.made[event.commit] = original
             case r.BranchPublished() if self.changes[event.packet]:
                 self.made[event.commit] = self.changes[event.packet][-1]
             case p.ResultRecorded() if judged := self._latest(event.packet, event.verdict.tree):

@@ -256,6 +256,16 @@ def test_a_commit_in_a_batch_says_that_only_the_last_tree_was_checked(repo, tmp_
     assert "landed in a batch" in audit.commits[1].remark
 
 
+def test_a_copy_that_land_made_for_another_branch_is_exact(repo):
+    repo.git("branch", "release")
+    work(repo, "echo one > one")
+    packet = work(repo, "echo two > two")
+    charter.land(repo.ledger, packet, into="release")
+    [found] = charter.audit_release(repo.ledger, "..release").commits
+    assert (found.status, found.packets) == ("exact", (packet,))
+    assert "copy for another branch" in found.remark
+
+
 @pytest.mark.parametrize("decision", ["revise", "keep"])
 def test_rejected_work_passes_once_it_is_revised_or_knowingly_kept(repo, decision):
     packet = work(repo, "echo one > one")
