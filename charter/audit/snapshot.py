@@ -11,6 +11,7 @@ from charter.audit.entries import entries_at
 from charter.audit.stories import Spending
 from charter.events.errors import CharterError
 from charter.events.packets import Phase
+from charter.events.picks import CommitPicked
 from charter.events.requests import CheckRun
 from charter.ledger.config import CONFIG_NAME
 from charter.ledger.core import Ledger
@@ -180,6 +181,11 @@ class Snapshot:
         for entry in entries_at(self._ledger.log.segments, places):
             spending.add(entry)
         return spending
+
+    def taken_to(self, packet_id: str) -> list[str]:
+        """The branches that `land` has brought it to."""
+        events = self._ledger.log.segments.events_at(self._state.places(packet_named(self._state, packet_id).id))
+        return list(dict.fromkeys(event.branch for event in events if isinstance(event, CommitPicked)))
 
     def offers(self, packet_id: str) -> Offers:
         """Which of approve, retry, cancel and revise the rules would accept."""

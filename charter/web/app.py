@@ -16,7 +16,7 @@ from starlette.types import ASGIApp
 import charter
 from charter import BadInput, CharterError, Ledger, LedgerDamaged
 from charter.presentation.inputs import typed
-from charter.web import actions, graph, lists, packet_page, specs, sql
+from charter.web import actions, graph, landing, lists, packet_page, specs, sql
 from charter.web.charts import Charts
 from charter.web.guard import Guard
 
@@ -26,6 +26,7 @@ MAX_BODY_BYTES = 1 << 20
 READS: dict[str, Callable[[Ledger, Any], object]] = {
     "review": lists.review,
     "board": lists.board,
+    "finished": landing.finished,
     "moments": lists.moments,
     "graph": graph.graph,
     "packet": packet_page.packet_page,
@@ -37,6 +38,8 @@ WRITES: dict[str, Callable[[Ledger, Any], object]] = {
     "retry": actions.retry,
     "cancel": actions.cancel,
     "revise": actions.revise,
+    "plan_landing": landing.plan,
+    "land": landing.land,
 }
 # An open ledger keeps the charter.toml that it first read, and a board can be up for days.
 NEED_SETTINGS = {"specs", *WRITES}

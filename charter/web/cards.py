@@ -38,6 +38,7 @@ def card(packet: Packet) -> Answer:
         "reason": reason_of(packet),
         "revises": packet.revises,
         "rejected_on_target": packet.rejected_on_target,
+        "pull_request": packet.pull_request,
         "cause": packet.cause,
         "owner_died": packet.owner_died,
         "outdated_specs": packet.result.outdated_specs if packet.result else (),

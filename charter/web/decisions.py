@@ -8,18 +8,18 @@ MAX_QUESTION_CHARS = 50_000  # the packet's page has all of a longer one
 
 
 def decision(ledger: Ledger, now: Snapshot, packet: Packet) -> Answer:
-    result = packet.result
+    result, worked = packet.result, now.last_worked(packet.id)
     is_held = result is not None and packet.phase == "BLOCKED"
     return {
         **card(packet),
         "question": _question(packet),
         "held_commands": packet.held_commands,
-        "held_files": result.held_files if result and is_held else (),
         "held_tests": result.held_tests if result and is_held else (),
         "failure": _failure(ledger, packet),
         "edits_in_checkout": packet.edits_in_checkout,
         "signed_off_by_you": packet.signed_off_by == (ledger.person.email or ledger.actor),
-        "worked": now.last_worked(packet.id),
+        "worked": worked,
+        "files_changed": worked and now.traces(worked).files_changed,
         "offers": now.offers(packet.id),
     }
 

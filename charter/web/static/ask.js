@@ -22,9 +22,10 @@ export function submitOnCtrlEnter(event) {
 }
 
 // `send(form)` does the action. `done` is its past tense, and `runsChecks` says that it can end in a failure.
-export function ask(card, { title, verb, done, kind = "primary", runsChecks = () => false }, send, ...content) {
+// An action on no one packet has a `card` of null, and `report(result)` in place of `done`.
+export function ask(card, { title, verb, done, report, kind = "primary", runsChecks = () => false }, send, ...content) {
   const outcome = h("div.outcome");
-  const submit = h("button.button", { class: kind }, verb);
+  const submit = h("button.button", { class: kind, autofocus: true }, verb);
   const close = h("button.button", { type: "button", onclick: () => dialog.close() }, "Close");
   const draftOf = (control) => `${card.id} ${title} ${control.name}`;
 
@@ -43,13 +44,13 @@ export function ask(card, { title, verb, done, kind = "primary", runsChecks = ()
     if (!dialog.open) toast(error.message);
   }
 
-  async function succeeded(answers) {
+  async function succeeded(answers, result) {
     texts.forEach((control) => unsent.delete(draftOf(control)));
     const now = runsChecks(answers) && (await cardNow(card));
     if (now && ["failed", "blocked"].includes(now.status))
       return stopAt(now, { message: `${done} ${card.id}, but it did not get through.` });
     dialog.close();
-    toast(`${done} ${card.id}${now ? `. ${stateOf(now)}.` : ""}`);
+    toast(report?.(result) ?? `${done} ${card.id}${now ? `. ${stateOf(now)}.` : ""}`);
   }
 
   async function onsubmit(event) {
@@ -58,7 +59,7 @@ export function ask(card, { title, verb, done, kind = "primary", runsChecks = ()
     const answers = new FormData(form);
     submit.disabled = true;
     update(outcome, h("p.none", runsChecks(answers) ? "Running the checks…" : "Working…"));
-    await send(answers).then(() => succeeded(answers), refused);
+    await send(answers).then((result) => succeeded(answers, result), refused);
     refresh();
   }
 
@@ -68,11 +69,11 @@ export function ask(card, { title, verb, done, kind = "primary", runsChecks = ()
     control.value = unsent.get(draftOf(control)) ?? control.value;
     control.oninput = () => unsent.set(draftOf(control), control.value);
   }
-  const dialog = openDialog(title, h("p.subject", statePill(card), h("code", card.id), card.title), form);
+  const dialog = openDialog(title, card && h("p.subject", statePill(card), h("code", card.id), card.title), form);
   return dialog;
 }
 
-async function cardNow({ id }) {
-  const answer = await get("packet", { id, tab: "checks" }).catch(() => null);
+async function cardNow(card) {
+  const answer = card && (await get("packet", { id: card.id, tab: "checks" }).catch(() => null));
   return answer?.card;
 }

@@ -6,7 +6,15 @@ import { icon } from "./icons.js";
 import { showKeys } from "./keys.js";
 import { current, link } from "./route.js";
 
-const TABS = { review: "Review", board: "Board", graph: "Graph", specs: "Specs", charts: "Charts", sql: "SQL" };
+const TABS = {
+  review: "Review",
+  board: "Board",
+  graph: "Graph",
+  specs: "Specs",
+  charts: "Charts",
+  sql: "SQL",
+  land: "Land",
+};
 const root = document.documentElement;
 root.dataset.theme = localStorage.getItem("theme") ?? "";
 

@@ -6,7 +6,7 @@ import { backToNow } from "./replay.js";
 import { link } from "./route.js";
 
 const HELP = [
-  [["1", "…", "6"], "Go to a view"],
+  [["1", "…", "7"], "Go to a view"],
   [["/"], "Search the board"],
   [["j", "k"], "Next or previous packet"],
   [["Enter"], "Open it, or comment on a line of its diff"],
@@ -15,6 +15,7 @@ const HELP = [
   [["c"], "Request changes to it"],
   [["x"], "Cancel or reject it"],
   [["d"], "Read its diff"],
+  [["s", "l"], "Under Land: choose a packet, and land the chosen ones"],
   [["↑", "↓", "←", "→"], "Move among the lines of a diff, or the days of a chart"],
   [["Ctrl", "Enter"], "Send a dialog, or run a query"],
   [["Esc"], "Close a dialog, or clear the filters"],
@@ -48,8 +49,9 @@ function moveFocus(step) {
 }
 
 // A control names its own key. On a list, the key goes to the packet that has the focus.
+// While the next page loads, a key that is meant for it must not act on this one.
 function controlFor(key) {
-  const controls = [...document.querySelectorAll("main [aria-keyshortcuts]")];
+  const controls = [...document.querySelectorAll("main:not([data-leaving]) [aria-keyshortcuts]")];
   const applies = (control) => control.closest("article")?.contains(document.activeElement) ?? true;
   return controls.find((control) => control.getAttribute("aria-keyshortcuts") === key && applies(control));
 }
@@ -58,9 +60,10 @@ function controlFor(key) {
 function stepWithin(group, key) {
   const direction = group.dataset.steps.split(" ").indexOf(key);
   if (direction < 0) return null;
-  const steps = [...group.querySelectorAll("[data-step]")];
+  const steps = [...group.querySelectorAll("[data-step]")].filter((step) => !step.closest("details:not([open])"));
   const at = steps.indexOf(document.activeElement);
-  return () => steps[at < 0 ? 0 : at + (direction ? 1 : -1)]?.focus();
+  const first = document.activeElement.querySelector("[data-step]");
+  return () => (at < 0 ? first : steps[at + (direction ? 1 : -1)])?.focus();
 }
 
 function search() {

@@ -14,6 +14,7 @@ import { comeBack, following, leave } from "./scrolling.js";
 import * as board from "./views/board.js";
 import * as charts from "./views/charts.js";
 import * as graph from "./views/graph.js";
+import * as land from "./views/land.js";
 import * as packets from "./views/packet.js";
 import * as review from "./views/review.js";
 import * as specs from "./views/specs.js";
@@ -21,7 +22,7 @@ import * as sql from "./views/sql.js";
 
 const POLL_MS = 1000;
 const RUNNING_MS = 5000; // a runner's death appends no event, so running work is read again this often
-const VIEWS = new Map(Object.entries({ review, board, graph, packets, specs, charts, sql }));
+const VIEWS = new Map(Object.entries({ review, board, graph, packets, specs, charts, sql, land }));
 const [top, main, bottom] = ["top", "view", "replay"].map((id) => document.getElementById(id));
 
 let status = { seq: 0, ts: new Date().toISOString(), read_only: true };
@@ -45,6 +46,8 @@ async function load() {
   const again = loading.get(route.view);
   loading.delete(route.view);
   if (current().view !== route.view) return;
+  if (current().id !== route.id) return load();
+  main.removeAttribute("data-leaving");
   const moved = subject(loaded) !== subject(shown);
   shown = loaded;
   draw();
@@ -116,6 +119,8 @@ async function poll() {
 }
 
 addEventListener("hashchange", () => {
+  const { view, id } = current();
+  main.toggleAttribute("data-leaving", view !== shown.route?.view || id !== shown.route?.id);
   if (shown.address !== location.hash && !loading.size) leave(main, shown.address);
   update(top, header(status));
   load();

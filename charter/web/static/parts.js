@@ -48,7 +48,8 @@ export function age(timestamp, shown) {
 }
 
 // A revision's own title is the reviewer's note, which seldom names the work.
-export const titleOf = (card) => [card.revises && h("span.tag", "Revision"), card.title];
+export const titleOf = (card) =>
+  card.revises ? [h("span.tag", "Revision"), card.title.replace(/^Revise: /, "")] : card.title;
 
 export function packetRow(card, ...trailing) {
   return h(
@@ -57,6 +58,17 @@ export function packetRow(card, ...trailing) {
     mark(toneOf(card), stateOf(card)),
     h("span.row-title", titleOf(card)),
     trailing,
+  );
+}
+
+// The address comes from the forge, so only a web address becomes a link.
+export function pullRequest({ pull_request: pull }) {
+  if (!pull) return null;
+  const href = /^https?:\/\//i.test(pull.url) && pull.url;
+  return h(
+    "a.pull-request",
+    { href, target: "_blank", rel: "noreferrer", title: pull.url },
+    `Pull request, ${pull.state}`,
   );
 }
 

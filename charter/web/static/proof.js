@@ -8,7 +8,7 @@ const PROOFS = {
   hidden_test: { tone: "done", name: "Proved by a hidden test" },
   given_test: { tone: "done", name: "Proved by an existing test" },
   own_test: {
-    tone: "queued",
+    tone: "done",
     name: "Proved by its own test",
     advice: "Read that test, since the agent chose what it expects.",
   },
@@ -33,7 +33,7 @@ export function proofPanel(packet) {
   return panel(
     "What the checks show",
     h(
-      "ul.criteria",
+      "ul.shown",
       line("done", "Verified", "Charter itself ran the checks on exactly these files, and they passed."),
       line(tone, name, `${capital(packet.proof_reason)}. `, advice),
     ),

@@ -110,3 +110,17 @@ def test_the_review_can_be_worked_through_with_the_keyboard_alone(repo, page):
     expect(page.get_by_text("Nothing needs you")).to_be_visible()
     assert [repo.packet(each).phase for each in (commands, asked, failed)] == ["PENDING", "PENDING", "CANCELLED"]
     assert repo.events("packet.retried")[0]["note"] == "RS256"
+
+
+def test_a_key_that_is_meant_for_the_next_page_does_not_act_on_the_last(repo, page):
+    first, second, waiting = repo.add("First"), repo.add("Second"), []
+    page.visit(f"packets/{first}")
+    page.route("**/api/packet?*", lambda route: waiting.append(route), times=1)
+    with page.expect_request("**/api/packet?*"):
+        page.evaluate(f"location.hash = '#/packets/{second}'")
+    press(page, "x")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    waiting[0].continue_()
+    expect(page.locator("h1")).to_have_text("Second")
+    press(page, "x")
+    expect(page.get_by_role("dialog")).to_contain_text(second)

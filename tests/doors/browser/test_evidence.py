@@ -6,6 +6,7 @@ from threading import Thread
 
 from playwright.sync_api import expect
 
+from charter.events.pull_requests import PullRequestSeen
 from charter.ledger.location import live_folder
 from tests.doors.stage import Attempt, part
 
@@ -38,6 +39,16 @@ def test_the_proof_stands_beside_verified(repo, page):
     expect(page.locator(".heading .pill")).to_have_text(["Done, verified", "Proved by its own test"])
     expect(page.locator("[data-key='What the checks show']")).to_contain_text("A test that the agent wrote fails")
     expect(page.locator(".names")).to_have_text("Proving teststest_sum")
+
+
+def test_a_pull_request_is_a_link_only_if_its_address_is_on_the_web(repo, page):
+    for url, href in (("https://forge.example/team/shop/pulls/7",) * 2, ("javascript:alert(1)", None)):
+        packet = repo.add()
+        attempt = Attempt(repo.ledger, packet).exit().end("DONE", "green")
+        attempt.append(PullRequestSeen(packet=packet, branch="charter/x", url=url, number=7, state="open"))
+        page.visit(f"packets/{packet}")
+        expect(page.locator(".facts")).to_contain_text(url)
+        assert page.get_by_text("Pull request, open").get_attribute("href") == href
 
 
 def test_an_attempts_duration_is_that_of_its_agent(repo, page):

@@ -13,7 +13,7 @@ from charter.events.work import Work
 from tests.doors.browser.gestures import confirm, lane
 from tests.doors.stage import Attempt, held
 
-VIEWS = ("review", "board", "board?status=queued", "graph", "specs", "charts", "sql")
+VIEWS = ("review", "board", "board?status=queued", "graph", "specs", "charts", "land", "sql")
 
 
 def test_the_board_follows_the_ledger_and_keeps_what_is_being_typed(repo, page):

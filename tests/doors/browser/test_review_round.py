@@ -72,3 +72,32 @@ def test_rejected_work_on_the_target_needs_a_person_until_it_is_reverted_or_kept
     files = repo.git("ls-tree", "--name-only", "charter/landed").split()
     assert "first.txt" not in files
     assert "second.txt" in files
+
+
+def test_chosen_work_is_taken_to_a_branch_with_what_it_needs_and_nothing_else(repo, page):
+    needed = landed(repo, "Needed", "echo 1 > a.txt")
+    landed(repo, "Unwanted", "echo x > unwanted.txt")
+    wanted = landed(repo, "Wanted", "echo 2 > a.txt")
+    page.visit("land")
+    press(page, "j", "s")
+    page.get_by_label("Branch").fill("release")
+    press(page, "Enter")
+    expect(page.locator(".picked li")).to_have_text(
+        [f"{needed} Neededits lines are changed by {wanted}", f"{wanted} Wanted"]
+    )
+    expect(page.get_by_role("dialog")).to_contain_text("It must also bring 1 commit that you did not choose.")
+    press(page, "Enter")
+    expect(page.get_by_role("status")).to_contain_text("release is now at")
+    expect(page.locator(".row .tag")).to_have_text(["taken to release"] * 2)
+    assert repo.git("show", "release:a.txt") == "2"
+    assert "unwanted.txt" not in repo.git("ls-tree", "release")
+
+
+def test_a_plan_that_a_revision_has_overtaken_brings_nothing(repo, site):
+    packet = landed(repo, "Wanted", "echo 1 > a.txt")
+    choice = {"ids": [packet], "into": "release"}
+    commits = [each["original"] for each in site.post("plan_landing", **choice)["picked"]]
+    charter.revise(repo.ledger, packet, note="Make it 2")
+    charter.run(repo.ledger, agent_command="echo 2 > a.txt", worktree=True)
+    assert "has changed since you looked" in site.post("land", 409, **choice, commits=commits)["error"]["message"]
+    assert not repo.git("branch", "--list", "release")

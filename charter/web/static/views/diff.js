@@ -15,7 +15,11 @@ export function diff({ text, files, unlisted, cut, blob }, comments) {
   const lines = text.split("\n");
   const all = h("a", { href: blobUrl(blob), download: true }, "Download the whole diff");
   return [
-    files.map((each) => file(each, lines.splice(0, each.lines), comments)),
+    h(
+      "div.stack",
+      { "data-steps": "ArrowUp ArrowDown" },
+      files.map((each) => file(each, lines.splice(0, each.lines), comments)),
+    ),
     cut && h("p.none", unlisted > 0 && `${plural(unlisted, "more file")} changed. `, all),
   ];
 }
@@ -39,7 +43,7 @@ function file({ path, renamed_from, attention, added, removed, cut }, lines, com
     ),
     h(
       "div.lines",
-      { class: comments && "takes-comments", tabindex: 0, "data-steps": "ArrowUp ArrowDown" },
+      { class: comments && "takes-comments", tabindex: 0 },
       numbered(lines).map((line) => row(path, line, comments)),
     ),
     cut && h("p.none", "The rest of this file is left out. ", more),

@@ -6,7 +6,7 @@ import { h } from "../dom.js";
 import { capital, dollars, localTime } from "../format.js";
 import { grounds } from "../grounds.js";
 import { icon } from "../icons.js";
-import { mark, packetRow, panel, priority, statePill, toneOf } from "../parts.js";
+import { mark, packetRow, panel, priority, pullRequest, statePill, toneOf } from "../parts.js";
 import { proofPanel, proofPill } from "../proof.js";
 import { link } from "../route.js";
 import { attempts, showEvidence } from "./attempts.js";
@@ -39,7 +39,7 @@ export function render(answer, route, { canAct }) {
       "div.heading",
       h(
         "div",
-        h("div.meta", statePill(card), proofPill(card), h("code", card.id), priority(card)),
+        h("div.meta", statePill(card), proofPill(card), h("code", card.id), priority(card), pullRequest(card)),
         h("h1", card.title),
         rest !== card.title && h("p.prose", rest),
       ),
@@ -61,7 +61,7 @@ export function render(answer, route, { canAct }) {
             "Notes with retries",
             packet.retry_notes.map((note) => h("blockquote.prose", note)),
           ),
-        !card.question && packet.result?.result_text && panel("Result", h("p.prose", packet.result.result_text.trim())),
+        result(answer),
         proofPanel(packet),
         criteria(packet),
         attempts(answer, canAct),
@@ -81,6 +81,13 @@ export function render(answer, route, { canAct }) {
       ),
     ),
   ];
+}
+
+// The agent's report, unless the page has it already as its question or in the thread.
+function result({ card, packet: { result, thread } }) {
+  const text = result?.result_text.trim();
+  const isShown = card.question || (thread.length > 0 && text === result?.summary.trim());
+  return text && !isShown && panel("Result", h("p.prose", text));
 }
 
 // Of verified work, the panel on its proof says more than its reason does.
@@ -135,6 +142,7 @@ function details({ card, packet, spending, checks, max_attempts }) {
     Source: source && `${source.tool} ${source.id}`,
     Commit: packet.commit && h("code", packet.commit.slice(0, 12)),
     Branch: packet.published_branch && h("code", packet.published_branch),
+    "Pull request": packet.pull_request?.url,
     "Signed off": packet.signed_off_by,
     Next: packet.next_command && h("code", packet.next_command),
   };

@@ -17,6 +17,7 @@ import {
   panel,
   pill,
   priority,
+  pullRequest,
   recheckFailed,
   stateOf,
   statePill,
@@ -83,6 +84,8 @@ export function render(answer, route, { canAct }) {
         panel(
           "Recently done",
           rows(finished, (card) => h("span.faint", doubt(card) || age(card.updated_at, answer)), "Nothing yet."),
+          finished.length > 0 &&
+            h("p.none", h("a", { href: link("land") }, "Read finished work, and take it to a branch")),
         ),
       ),
     ),
@@ -114,7 +117,6 @@ function concern({ kind, message, next_command, since, until, packet, title, run
 }
 
 function item(card, answer, canAct) {
-  const { offers } = card;
   return h(
     "article.item",
     { "data-key": card.id },
@@ -123,6 +125,7 @@ function item(card, answer, canAct) {
       statePill(card),
       h("code", card.id),
       priority(card),
+      pullRequest(card),
       h("span", card.agent),
       card.attempts > 0 && h("span", plural(card.attempts, "attempt")),
       age(card.updated_at, answer),
@@ -132,7 +135,7 @@ function item(card, answer, canAct) {
     h(
       "div.buttons",
       canAct && actionButtons(card, answer.seq),
-      (offers.keep || offers.approve?.tree) &&
+      card.files_changed > 0 &&
         h("a.button.quiet", { href: packetLink(card.id, { tab: "diff" }), "aria-keyshortcuts": "d" }, "Read the diff"),
     ),
   );

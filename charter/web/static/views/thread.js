@@ -2,7 +2,7 @@
 
 import { commentList } from "../comments.js";
 import { h } from "../dom.js";
-import { age, packetLink, panel, statePill } from "../parts.js";
+import { age, packetLink, panel, pullRequest, statePill } from "../parts.js";
 import { proofPill } from "../proof.js";
 
 export function thread(answer) {
@@ -21,6 +21,7 @@ export function thread(answer) {
         ),
         statePill(card),
         proofPill(card),
+        pullRequest(card),
         h("span", `asked by ${by} `, age(created_at, answer)),
       ),
       h("p.prose", asked),
