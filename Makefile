@@ -21,7 +21,7 @@ lint: .venv/.dev
 docs: .venv/.dev
 	$(BIN)/python -m tools.generate
 
-# All of them, or some: make bench ONLY="commands runs"
+# Writes the tables of docs/figures.md, and resumes a run that stopped. For some only: make bench ONLY="commands runs"
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(ONLY)
 

@@ -1,19 +1,20 @@
-"""Run the named benchmarks, or all. BENCH_SCRATCH names a folder in which the large ledger is kept between runs."""
+"""Run the named benchmarks, or all, and write their tables into docs/figures.md. A run that stopped is resumed."""
 
 import os
 import sys
 from importlib import import_module
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from benchmarks.figures import print_rows
+from benchmarks import suite
+from benchmarks.figures import ENVIRONMENT
+from benchmarks.scratch import SCRATCH
 
+PAGE = Path(__file__).parents[1] / "docs" / "figures.md"
 NAMES = (
     "commands",
     "peers",
     "appends",
     "runs",
-    "train",
     "audit",
     "release",
     "sql",
@@ -21,15 +22,13 @@ NAMES = (
     "imports",
     "board",
     "team",
+    "train",
 )
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"There is no benchmark {min(unknown)!r}. Choose from: {' '.join(NAMES)}")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-with TemporaryDirectory(prefix="charter-bench-") as temporary:
-    os.environ["XDG_STATE_HOME"] = f"{temporary}/state"
-    scratch = Path(os.environ.get("BENCH_SCRATCH") or temporary).resolve()
-    for name in sys.argv[1:] or NAMES:
-        print(f"\n## {name}\n", flush=True)
-        print_rows(import_module(f"benchmarks.{name}").measure(scratch))
-        sys.stdout.flush()
+os.environ["XDG_STATE_HOME"] = ENVIRONMENT["XDG_STATE_HOME"] = str(SCRATCH / "work" / "state")
+chosen = {name: import_module(f"benchmarks.{name}").PARTS for name in sys.argv[1:] or NAMES}
+if failed := suite.run(chosen, SCRATCH, PAGE):
+    sys.exit(f"These parts failed, and the same command tries only them again: {' '.join(failed)}")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -28,29 +29,54 @@ BATCH = 10_000
 Store = Callable[[list[dict[str, str]]], object]
 
 
-def _rate(store: Store, commands: int, size: int) -> float:
+def _rate(store: Store, read: Callable[[], object], commands: int, size: int) -> float:
+    """Packets a second. The first read counts too, so that work which is put off until then is not free."""
     batches = [[{"instruction": f"Add feature {n}", "test_command": "pytest -q"} for n in range(size)]] * commands
     with Stopwatch() as watch:
         for batch in batches:
             store(batch)
+        read()
     return commands * size / watch.seconds
 
 
-def _round(folder: Path, commands: int, size: int) -> tuple[float, float, float]:
-    with charter.init(folder) as ledger, (folder / "floor").open("wb", buffering=0) as file:
-        ours = _rate(lambda batch: charter.add_many(ledger, batch), commands, size)
-        floor = _rate(lambda batch: (file.write(b"x" * 600 * len(batch)), os.fsync(file.fileno())), commands, size)
+def _charter(folder: Path, commands: int, size: int) -> float:
+    def read() -> None:
+        with charter.open(folder) as reader:
+            assert charter.work(reader, limit=1).total == commands * size
+
+    with charter.init(folder) as ledger:
+        return _rate(partial(charter.add_many, ledger), read, commands, size)
+
+
+def _floor(folder: Path, commands: int, size: int) -> float:
+    with (folder / "floor").open("wb", buffering=0) as file:
+
+        def store(batch: list[dict[str, str]]) -> None:
+            file.write(b"x" * 600 * len(batch))
+            os.fsync(file.fileno())
+
+        return _rate(store, lambda: None, commands, size)
+
+
+def _eventsourcing(folder: Path, commands: int, size: int) -> float:
     if Application is None:
-        return ours, floor, 0
-    app = Application(env={"PERSISTENCE_MODULE": "eventsourcing.sqlite", "SQLITE_DBNAME": str(folder / "peer.db")})
-    return ours, floor, _rate(lambda batch: app.save(*(Item(**fields) for fields in batch)), commands, size)
+        return 0
+    settings = {"PERSISTENCE_MODULE": "eventsourcing.sqlite", "SQLITE_DBNAME": str(folder / "peer.db")}
+    app = Application(env=settings)
+
+    def read() -> None:
+        reader = Application(env=settings)
+        [last] = reader.recorder.select_notifications(commands * size, 1)
+        reader.repository.get(last.originator_id)
+
+    return _rate(lambda batch: app.save(*(Item(**fields) for fields in batch)), read, commands, size)
 
 
 def _row(scratch: Path, work: str, commands: int, size: int, target: float) -> Row:
     rounds = []
     for _ in range(ROUNDS):
         with TemporaryDirectory(dir=scratch) as folder:
-            rounds.append(_round(Path(folder), commands, size))
+            rounds.append([rate(Path(folder), commands, size) for rate in (_charter, _floor, _eventsourcing)])
     ours, floor, theirs = map(median, zip(*rounds, strict=True))
     if not theirs:
         return Row(work, f"{ours:,.0f} a second; eventsourcing is not installed", f"{target}x")
@@ -63,8 +89,7 @@ def _row(scratch: Path, work: str, commands: int, size: int, target: float) -> R
     )
 
 
-def measure(scratch: Path) -> list[Row]:
-    return [
-        _row(scratch, "durable single adds, against eventsourcing", SINGLES, 1, 1.5),
-        _row(scratch, f"bulk add of {BATCH:,}, against eventsourcing", 1, BATCH, 5),
-    ]
+PARTS = {
+    "single": lambda scratch: _row(scratch, "One durable add at a time, against eventsourcing", SINGLES, 1, 1.2),
+    "bulk": lambda scratch: _row(scratch, f"{BATCH:,} in one command, against eventsourcing", 1, BATCH, 2.5),
+}

@@ -1,7 +1,6 @@
 """The chain check beside a bare loop, replay beside eventsourcing, and the memory of `verify` and `replay`."""
 
 import json
-import shutil
 from collections import deque
 from collections.abc import Callable, Iterator
 from hashlib import sha256
@@ -11,29 +10,19 @@ from statistics import median
 
 import msgspec
 
-from benchmarks.figures import CHARTER, Row, Stopwatch, run_once, typical
+from benchmarks.figures import CHARTER, Row, Stopwatch, run_once
 from benchmarks.history import big_ledger
 from charter.events.catalog import AnyEvent
 from charter.events.chain import GENESIS
 from charter.events.segments import Segments
 
 ROUNDS = 3
-PEER_EVENTS = 200_000
+PEER_EVENTS = 100_000
+SMALLER = 10_000  # packets, to show how the cost grows
 MAX_MEGABYTES = 500
 TURN_COMMANDS = 500
 
 _DECODER = msgspec.json.Decoder(AnyEvent)
-
-
-def measure(scratch: Path) -> list[Row]:
-    project = scratch / "audit"
-    shutil.rmtree(project, ignore_errors=True)
-    shutil.copytree(big_ledger(scratch), project, symlinks=True)
-    segments = Segments(project / ".git" / "charter")
-    try:
-        return [*_chain(segments), *_whole_commands(project, segments)]
-    finally:
-        shutil.rmtree(project)
 
 
 def _rate(work: Callable[[], int]) -> float:
@@ -48,22 +37,25 @@ def _lines(segments: Segments) -> Iterator[bytes]:
             yield from file
 
 
-def _chain(segments: Segments) -> list[Row]:
+def _chain(scratch: Path) -> Row:
     """The two take short turns through the same log, so that other load on the machine falls on both alike."""
-    ours = bare = 0.0
-    for _ in range(ROUNDS):
-        commands, lines = segments.read(), _lines(segments)
-        digest, seq = GENESIS, 0
-        while True:
-            with Stopwatch() as checking:
-                last = deque(islice(commands, TURN_COMMANDS), maxlen=1)
-            if not last:
-                break
-            with Stopwatch() as looping:
-                digest = _bare_loop(islice(lines, last[0].end.seq - seq), digest)
-            ours, bare, seq = ours + checking.seconds, bare + looping.seconds, last[0].end.seq
-    measured = f"{bare / ours:.2f}x ({ROUNDS * seq / ours:,.0f} against {ROUNDS * seq / bare:,.0f} events a second)"
-    return [Row("chain check, against a bare loop", measured, "at least 0.7x", bare / ours >= 0.7)]
+    segments = _segments(big_ledger(scratch / "project"))
+    commands, lines = segments.read(), _lines(segments)
+    digest, seq, ours, bare = GENESIS, 0, 0.0, 0.0
+    while True:
+        with Stopwatch() as checking:
+            last = deque(islice(commands, TURN_COMMANDS), maxlen=1)
+        if not last:
+            break
+        with Stopwatch() as looping:
+            digest = _bare_loop(islice(lines, last[0].end.seq - seq), digest)
+        ours, bare, seq = ours + checking.seconds, bare + looping.seconds, last[0].end.seq
+    measured = f"{bare / ours:.2f}x ({seq / ours:,.0f} against {seq / bare:,.0f} events a second)"
+    return Row("The chain check, against a bare loop", measured, "at least 0.7x", bare / ours >= 0.7)
+
+
+def _segments(project: Path) -> Segments:
+    return Segments(project / ".git" / "charter")
 
 
 def _bare_loop(lines: Iterator[bytes], digest: bytes) -> bytes:
@@ -77,28 +69,31 @@ def _bare_loop(lines: Iterator[bytes], digest: bytes) -> bytes:
     return digest
 
 
-def _whole_commands(project: Path, segments: Segments) -> list[Row]:
-    events, peer = sum(1 for _ in _lines(segments)), _eventsourcing(segments, project / "peer.sqlite3")
-    costs, peer_rates = [], []
-    for _ in range(ROUNDS):
-        costs.append(run_once([CHARTER, "replay"], project))
-        peer_rates += [_rate(peer)] if peer else []
-    replay, verify = typical(costs), run_once([CHARTER, "verify"], project)
-    rows = [
+def _memory(scratch: Path, packets: int | None = None) -> list[Row]:
+    project = big_ledger(scratch / "project", packets)
+    events = _segments(project).head().seq
+    costs = {name: run_once([CHARTER, name], project) for name in ("verify", "replay")}
+    return [
         Row(
             f"`{name}`, {events:,} events",
             f"{cost.seconds:.1f} s, {cost.megabytes:.0f} MB",
             f"under {MAX_MEGABYTES} MB",
             cost.megabytes < MAX_MEGABYTES,
         )
-        for name, cost in (("verify", verify), ("replay", replay))
+        for name, cost in costs.items()
     ]
-    work, target = "replay from nothing, against eventsourcing", "at least 3x"
-    if not peer_rates:
-        return [*rows, Row(work, "skipped: eventsourcing is not installed", target)]
-    ours, theirs = events / replay.seconds, median(peer_rates)
+
+
+def _replay(scratch: Path) -> Row:
+    work, target = "Replay from nothing, against eventsourcing", "at least 3x"
+    project = big_ledger(scratch / "project")
+    if (peer := _eventsourcing(_segments(project), scratch / "peer.sqlite3")) is None:
+        return Row(work, "skipped: eventsourcing is not installed", target)
+    events = _segments(project).head().seq
+    rounds = [(events / run_once([CHARTER, "replay"], project).seconds, _rate(peer)) for _ in range(ROUNDS)]
+    ours, theirs = map(median, zip(*rounds, strict=True))
     measured = f"{ours / theirs:.2f}x ({ours:,.0f} against {theirs:,.0f} events a second)"
-    return [*rows, Row(work, measured, target, ours / theirs >= 3)]
+    return Row(work, measured, target, ours / theirs >= 3)
 
 
 try:
@@ -145,3 +140,6 @@ def _eventsourcing(segments: Segments, database: Path) -> Callable[[], int] | No
         return count
 
     return replay
+
+
+PARTS = {"smaller": lambda scratch: _memory(scratch, SMALLER), "large": _memory, "chain": _chain, "replay": _replay}

@@ -1,6 +1,5 @@
 """The board at 100,000 packets: how long each view takes to answer over HTTP, and what it costs a writer."""
 
-import shutil
 import subprocess
 import time
 from collections.abc import Iterator
@@ -25,12 +24,9 @@ BACKLOG = 2000
 
 
 def measure(scratch: Path) -> list[Row]:
-    path = shutil.copytree(big_ledger(scratch), scratch / "board", symlinks=True)
-    try:
-        with charter.open(path) as ledger, _board(path) as url:
-            return [*_views(ledger, url), _writer(ledger, url)]
-    finally:
-        shutil.rmtree(path)
+    path = big_ledger(scratch / "project")
+    with charter.open(path) as ledger, _board(path) as url:
+        return [*_views(ledger, url), _writer(ledger, url)]
 
 
 @contextmanager
@@ -56,7 +52,7 @@ def _views(ledger: Ledger, url: str) -> Iterator[Row]:
     def timed(name: str, view: str) -> Row:
         times = [_ask(url, view) for _ in range(ROUNDS)]
         figure = f"{median(times):.0f} ms, slowest {max(times):.0f} ms"
-        return Row(f"Board, 100,000 packets: {name}", figure, f"under {LIMIT_MS} ms", median(times) < LIMIT_MS)
+        return Row(name[0].upper() + name[1:], figure, f"under {LIMIT_MS} ms", median(times) < LIMIT_MS)
 
     last, packet = ledger.position().seq, charter.work(ledger, status="failed", limit=1)[0].id
     yield timed("the review", "review")
@@ -68,9 +64,9 @@ def _views(ledger: Ledger, url: str) -> Iterator[Row]:
     yield timed("spec coverage", "specs")
     yield timed("all lanes, replayed to the middle", f"board?at={last // 2}")
     yield timed("a search, replayed to near the end", f"board?search=jwt&at={last - 100}")
-    yield Row("Board: the first charts after a start, with a cold SQL cache", f"{_ask(url, 'charts') / 1000:.1f} s")
+    yield Row("The first charts after a start, with a cold SQL cache", f"{_ask(url, 'charts') / 1000:.1f} s")
     yield timed("the charts from then on", "charts")
-    yield Row("Board: the charts, replayed to the middle", f"{_ask(url, f'charts?at={last // 2}') / 1000:.1f} s")
+    yield Row("The charts, replayed to the middle", f"{_ask(url, f'charts?at={last // 2}') / 1000:.1f} s")
     queued = charter.queue(ledger, limit=BACKLOG)
     ledger.transact(lambda _: [PhaseChanged(packet=each.id, phase="CANCELLED", reason="cancelled") for each in queued])
     yield timed(f"all lanes, replayed to before {BACKLOG:,} open packets changed", f"board?at={last}")
@@ -78,10 +74,10 @@ def _views(ledger: Ledger, url: str) -> Iterator[Row]:
 
 def _writer(ledger: Ledger, url: str) -> Row:
     """Each write is timed once with an idle board and once with one that is asked without pause, in turns."""
-    asking, stop = Event(), Event()
+    asking, stop, middle = Event(), Event(), ledger.position().seq // 2
 
     def browse() -> None:
-        for view in cycle(("review", "board?search=jwt", "graph", "board?at=500000")):
+        for view in cycle(("review", "board?search=jwt", "graph", f"board?at={middle}")):
             asking.wait()
             if stop.is_set():
                 return
@@ -107,3 +103,6 @@ def _writer(ledger: Ledger, url: str) -> Row:
     return Row(
         "An add beside a busy board, against an idle one", f"{beside} against {alone}", "under 1.5x", ratio < 1.5
     )
+
+
+PARTS = {"all": measure}

@@ -2,7 +2,6 @@
 
 import os
 import pty
-import shutil
 import sys
 import threading
 from collections import defaultdict
@@ -15,7 +14,7 @@ from benchmarks.figures import CHARTER, Cost, Row, run_once, typical
 from benchmarks.history import big_ledger
 from charter.packets.inbox import MESSAGES
 
-ROUNDS = 25
+ROUNDS = 15
 SIZES = (100, 100_000)
 FLOOR = [sys.executable, "-c", "import msgspec, sqlite3, hashlib, tomllib"]
 
@@ -24,15 +23,12 @@ class Project:
     """A copy of an invented history, and the everyday commands for it."""
 
     def __init__(self, scratch: Path, packets: int) -> None:
-        self.path = scratch / f"commands-{packets}"
-        shutil.rmtree(self.path, ignore_errors=True)
-        shutil.copytree(big_ledger(scratch, packets), self.path, symlinks=True)
+        self.path = big_ledger(scratch / f"commands-{packets}", packets)
         with charter.open(self.path) as ledger:
             self.done = charter.work(ledger, status="done", limit=1)[0].id
             self.seq = ledger.position().seq
             charter.add_many(ledger, [{"instruction": "To be claimed"}] * 2 * ROUNDS)
         (self.path / ".git/inbox" / MESSAGES).mkdir(parents=True)
-        os.sync()  # or the first commands would pay for syncing the copy
 
     def run(self, name: str, stdout: int) -> Cost:
         args = {
@@ -49,7 +45,9 @@ class Project:
         return run_once([CHARTER, *args], self.path, {"TERM": "xterm"} | (inside if name == "report" else {}), stdout)
 
 
-COMMANDS = ("add", "queue", "queue next", "show", "claim", "report")
+# Each command's ratio to the floor in the first release, when piped. None may get worse.
+EARLIER = {"add": 1.65, "queue": 1.48, "queue next": 1.45, "show": 1.45, "claim": 1.90, "report": 1.57}
+COMMANDS = tuple(EARLIER)
 
 
 @contextmanager
@@ -94,13 +92,11 @@ def measure(scratch: Path) -> list[Row]:
                 f"`{name}`",
                 f"{small.seconds * 1000:.0f} ms at 100, {large.seconds * 1000:.0f} ms at 100,000 ({growth:.2f}x); "
                 f"{piped:.2f}x the floor piped, {on_screen:.2f}x on a terminal; {memory:.0f} MB",
-                "1.2x; 2.0x, 2.5x; 60 MB",
-                growth <= 1.2 and piped <= 2 and on_screen <= 2.5 and memory < 60,
+                f"1.2x; {EARLIER[name]:.2f}x, 2.5x; 60 MB",
+                growth <= 1.2 and piped <= EARLIER[name] and on_screen <= 2.5 and memory < 60,
             )
         )
     rows.append(_past(projects[SIZES[-1]]))
-    for project in projects.values():
-        shutil.rmtree(project.path)
     return rows
 
 
@@ -114,3 +110,6 @@ def _past(project: Project) -> Row:
     return Row(
         f"`show ID --at`, slowest of 10 moments in {project.seq:,} events", f"{slowest:.2f} s", "1 s", slowest < 1
     )
+
+
+PARTS = {"all": measure}

@@ -77,8 +77,12 @@ class Stopwatch:
         self.seconds = time.perf_counter() - self._start
 
 
+def table(rows: Sequence[Row]) -> str:
+    """The rows in Markdown."""
+    verdicts = {True: "yes", False: "**no**", None: ""}
+    lines = [f"| {row.work} | {row.measured} | {row.target} | {verdicts[row.met]} |" for row in rows]
+    return "\n".join(["| Work | Measured | Target | Met |", "| --- | --- | --- | --- |", *lines])
+
+
 def print_rows(rows: Sequence[Row]) -> None:
-    """A Markdown table."""
-    print("| Work | Measured | Target | Met |\n| --- | --- | --- | --- |")
-    for row in rows:
-        print(f"| {row.work} | {row.measured} | {row.target} | {({True: 'yes', False: 'NO', None: ''})[row.met]} |")
+    print(table(rows))

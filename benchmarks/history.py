@@ -1,6 +1,8 @@
 """A large, invented history, appended through the real write path. No agent runs, and its trees do not exist."""
 
+import os
 import random
+import shutil
 import subprocess
 from collections.abc import Iterator
 from functools import partial
@@ -8,12 +10,14 @@ from itertools import zip_longest
 from pathlib import Path
 
 import charter
+from benchmarks.scratch import kept
 from charter.events import packets as p
 from charter.events import requests as r
 from charter.events.envelope import Event
 from charter.events.work import Check, Policy
 from charter.ledger.core import Ledger
 
+LARGE = 100_000
 WAVE = 10  # packets that share each command, as with ten jobs
 WORKED_SHARE = 0.6
 RUN = "run-00000001"
@@ -22,12 +26,15 @@ THINGS = ("JWT refresh", "the CSV export", "rate limiting", "the billing webhook
 MODELS = (("claude", "sonnet"), ("claude", "opus"), ("codex", "gpt"))
 
 
-def big_ledger(scratch: Path, packets: int = 100_000) -> Path:
-    """A repository with this many packets, built once for each scratch folder. Copy it before writing to it."""
-    path = scratch / f"history-{packets}"
-    if not (path / "charter.toml").exists():
-        build(path, packets)
-    return path
+def big_ledger(copy: Path, packets: int | None = None) -> Path:
+    """Make `copy` a repository with this many packets, by default LARGE. The history is built only once."""
+    packets = packets or LARGE
+    original = kept(f"history-{packets}", partial(build, packets=packets))
+    with charter.open(original) as ledger:
+        ledger.position()  # rebuilds a cache that another version wrote
+    shutil.copytree(original, copy, symlinks=True)
+    os.sync()  # or the first commands would pay for syncing the copy
+    return copy
 
 
 def build(path: Path, packets: int, seed: int = 1) -> None:

@@ -2,13 +2,12 @@
 
 import csv
 import json
-import shutil
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import charter
-from benchmarks.figures import CHARTER, Row, print_rows, run_once, typical
+from benchmarks.figures import CHARTER, Row, run_once, typical
 
 TASKS = 10_000
 TARGET_SECONDS = 5
@@ -123,7 +122,6 @@ def _row(write: Callable[[Path], Path], folder: Path) -> Row:
             again = run_once(command, project) if run == RUNS - 1 else None
             if (found := charter.work(ledger, all=True, limit=1).total) != TASKS:
                 raise RuntimeError(f"{write.__name__} gave {found} packets")
-    shutil.rmtree(folder)
     cost = typical(costs)
     measured = f"{cost.seconds:.1f} s, {cost.megabytes:.0f} MB; repeated, {again and again.seconds:.1f} s"
     return Row(
@@ -134,11 +132,5 @@ def _row(write: Callable[[Path], Path], folder: Path) -> Row:
     )
 
 
-def measure(scratch: Path) -> list[Row]:
-    formats = (beads, backlog, taskmaster, ralph, board, github, checklist, spreadsheet)
-    return [_row(write, scratch / f"import-{write.__name__}") for write in formats]
-
-
-if __name__ == "__main__":
-    with TemporaryDirectory() as scratch:
-        print_rows(measure(Path(scratch)))
+FORMATS = (beads, backlog, taskmaster, ralph, board, github, checklist, spreadsheet)
+PARTS = {write.__name__: partial(_row, write) for write in FORMATS}

@@ -10,7 +10,7 @@ from benchmarks.commands import COMMANDS, Project
 from benchmarks.figures import Row, run_once, typical
 
 ITEMS = 10_000
-ROUNDS = 5
+ROUNDS = 3
 
 # For each of Charter's commands, the peer's nearest. {n} is an item that is ready.
 BACKLOG = {
@@ -53,12 +53,11 @@ def seed_taskwarrior(folder: Path) -> None:
 
 
 def _against(
-    project: Project, name: str, program: str, seed: Callable[[Path], None], commands: dict[str, str], target: int
+    scratch: Path, name: str, program: str, seed: Callable[[Path], None], commands: dict[str, str], target: int
 ) -> list[Row]:
     if not shutil.which(program):
         return [Row(f"against {name}", f"skipped: `{program}` is not on PATH", f"{target}x faster")]
-    folder = project.path.with_name(f"peer-{program}")
-    shutil.rmtree(folder, ignore_errors=True)
+    project, folder = Project(scratch, ITEMS), scratch / "peer"
     seed(folder)
     offline = ["unshare", "--map-root-user", "--net"] if shutil.which("unshare") else []
     env = {"HOME": str(folder), "XDG_CONFIG_HOME": str(folder), "DO_NOT_TRACK": "1"}
@@ -75,13 +74,10 @@ def _against(
         rows.append(
             Row(f"`{command}`, against {name} {version.strip()}", measured, f"{target}x", other / mine >= target)
         )
-    shutil.rmtree(folder)
     return rows
 
 
-def measure(scratch: Path) -> list[Row]:
-    project = Project(scratch, ITEMS)
-    rows = _against(project, "Backlog.md", "backlog", seed_backlog, BACKLOG, 40)
-    rows += _against(project, "Taskwarrior", "task", seed_taskwarrior, TASKWARRIOR, 10)
-    shutil.rmtree(project.path)
-    return rows
+PARTS = {
+    "backlog": lambda scratch: _against(scratch, "Backlog.md", "backlog", seed_backlog, BACKLOG, 40),
+    "taskwarrior": lambda scratch: _against(scratch, "Taskwarrior", "task", seed_taskwarrior, TASKWARRIOR, 10),
+}

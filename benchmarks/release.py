@@ -13,6 +13,7 @@ from pathlib import Path
 
 import charter
 from benchmarks.figures import CHARTER, Row, run_once, typical
+from benchmarks.scratch import kept
 from charter.events import packets as p
 from charter.events import requests as r
 from charter.events.envelope import Event
@@ -28,8 +29,8 @@ TURN = ("exact",) * 13 + ("rebased",) * 4 + ("squashed", "outside", "merge")
 AUDIT = [CHARTER, "audit", "v1..main", "--allow-outside"]
 
 
-def measure(scratch: Path) -> list[Row]:
-    half, whole = (_times(_project(scratch, commits)) for commits in (COMMITS // 2, COMMITS))
+def measure(_: Path) -> list[Row]:
+    half, whole = (_times(kept(f"release-{n}", partial(_build, commits=n))) for n in (COMMITS // 2, COMMITS))
     rows = []
     for source in ("the ledger", "notes"):
         ratio, growth = whole[source] / whole["git"], whole[source] / half[source]
@@ -57,10 +58,7 @@ def _git(repo: Path, *args: str | Path, stdin: str = "") -> str:
     return subprocess.run(["git", "-C", repo, *args], input=stdin, text=True, check=True, capture_output=True).stdout
 
 
-def _project(scratch: Path, commits: int) -> Path:
-    project = scratch / f"release-{commits}"
-    if (project / "clone").exists():
-        return project
+def _build(project: Path, commits: int) -> None:
     (repo := project / "repo").mkdir(parents=True)
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key := project / "key"], check=True)
     _git(repo, "init", "-q", "-b", "main")
@@ -78,7 +76,6 @@ def _project(scratch: Path, commits: int) -> Path:
     assert audit.counts["outside"] == commits // len(TURN), audit.counts
     _git(project, "clone", "-q", "--no-local", "--no-checkout", "--single-branch", repo, "clone")
     _git(project / "clone", "fetch", "-q", "origin", "refs/notes/charter:refs/notes/charter")
-    return project
 
 
 class Stream:
@@ -160,3 +157,6 @@ def _life(ids: dict[str, str], blob: str, commits: tuple[str, str], trees: tuple
     yield r.LandingFinished(**ids, target="main", commit=commits[1])
     yield p.ResultRecorded(**ids, verdict=verdict)
     yield move(phase="DONE")
+
+
+PARTS = {"all": measure}

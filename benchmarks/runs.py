@@ -66,10 +66,6 @@ def _faults(project: Path) -> list[str]:
     return [name for name, found in faults.items() if found]
 
 
-def measure(scratch: Path) -> list[Row]:
-    return [*_calm_and_killed(scratch), *_in_warm_trees(scratch)]
-
-
 def _in_warm_trees(scratch: Path) -> list[Row]:
     """Two runs. The first counts git's processes, which slows them, and the second is timed."""
     project, setups, trace = _project(scratch / "run-warm"), scratch / "setups", scratch / "git-trace"
@@ -135,8 +131,8 @@ def _calm_and_killed(scratch: Path) -> list[Row]:
             f"{PACKETS} packets, --jobs 4",
             f"{each:.2f} s a packet, agent and check included; {cost.megabytes:.0f} MB; "
             + (", ".join(calm_faults) or "each landed once"),
-            "0.5 s, 150 MB",
-            each <= 0.5 and cost.megabytes < 150 and not calm_faults,
+            "0.3 s, 150 MB",
+            each <= 0.3 and cost.megabytes < 150 and not calm_faults,
         ),
         Row(
             f"the same, killed {killed} times",
@@ -145,3 +141,6 @@ def _calm_and_killed(scratch: Path) -> list[Row]:
             not faults and killed == KILLS,
         ),
     ]
+
+
+PARTS = {"calm-and-killed": _calm_and_killed, "warm-trees": _in_warm_trees}

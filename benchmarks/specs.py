@@ -55,3 +55,6 @@ def measure(scratch: Path) -> list[Row]:
         Row(f"`spec trace --check` {over}", f"adds {trace:.2f} s"),
         Row(f"`spec status` that parses all {DOCUMENTS:,}, as the first one does", f"{cold:.1f} s"),
     ]
+
+
+PARTS = {"all": measure}

@@ -1,9 +1,7 @@
 """`charter sql` over a million events, beside a Python process that only starts DuckDB."""
 
-import shutil
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import charter
 from benchmarks.figures import CHARTER, Cost, Row, run_once, typical
@@ -12,25 +10,49 @@ from charter.analysis.cache import drop_cache
 
 ROUNDS = 11
 TARGET = 2
+COLD_ROUNDS = 3
+COLD_TARGET = 1.5
 FLOOR = [sys.executable, "-c", "import duckdb; duckdb.sql('select 1').fetchall()"]
 GROUP_BYS = {
     "events by type": "select type, count(*) from events group by all",
     "packets by status": "select status, count(*) from packets group by all",
     "requests' cost by model": "select model, sum(cost_usd) from requests group by all",
 }
+# The two things that a first query cannot do without, each as a process in the project's folder.
+CHAIN_CHECK = """from pathlib import Path; from charter.events.segments import Segments
+for command in Segments(Path(".git/charter")).read(): pass"""
+READ_JSON = """import duckdb
+duckdb.sql("select type, count(*) from read_json('.git/charter/events/*.jsonl') group by all").fetchall()"""
 
 
-def measure(scratch: Path) -> list[Row]:
-    with TemporaryDirectory(dir=scratch) as folder:
-        path = shutil.copytree(big_ledger(scratch), Path(folder) / "copy", symlinks=True)
-        with charter.open(path) as ledger:
-            return _measure(ledger, path)
+def _first_query(scratch: Path) -> Row:
+    path, rounds = big_ledger(scratch / "project"), []
+    commands = [
+        [CHARTER, "sql", GROUP_BYS["events by type"]],
+        *([sys.executable, "-c", code] for code in (CHAIN_CHECK, READ_JSON)),
+    ]
+    with charter.open(path) as ledger:
+        for _ in range(COLD_ROUNDS):
+            drop_cache(ledger)
+            rounds.append([run_once(command, path) for command in commands])
+    query, chain, read = map(typical, zip(*rounds, strict=True))
+    ratio = query.seconds / (chain.seconds + read.seconds)
+    return Row(
+        "The first query, against one chain check plus one plain `read_json` pass",
+        f"{ratio:.2f}x ({_shown(query)}, against {chain.seconds:.2f} s plus {read.seconds:.2f} s)",
+        f"at most {COLD_TARGET}x",
+        ratio <= COLD_TARGET,
+    )
 
 
-def _measure(ledger: charter.Ledger, path: Path) -> list[Row]:
+def _later_queries(scratch: Path) -> list[Row]:
+    with charter.open(path := big_ledger(scratch / "project")) as ledger:
+        charter.prepare_sql(ledger)
+        return _warm(ledger, path)
+
+
+def _warm(ledger: charter.Ledger, path: Path) -> list[Row]:
     events = ledger.position().seq
-    drop_cache(ledger)
-    cold = run_once([CHARTER, "sql", GROUP_BYS["events by type"]], path)
     floors: list[Cost] = []
     costs: dict[str, list[Cost]] = {name: [] for name in GROUP_BYS}
     for _ in range(ROUNDS):  # in turn, so that a change in the machine's load falls on all alike
@@ -48,7 +70,6 @@ def _measure(ledger: charter.Ledger, path: Path) -> list[Row]:
         )
     return [
         *rows,
-        Row("`sql`, the first query, which fills the Parquet cache", _shown(cold)),
         Row("`stats`, all reports, warm", _shown(run_once([CHARTER, "stats"], path))),
         Row("`sql`, every event as CSV", _shown(run_once([CHARTER, "sql", "from events", "--format", "csv"], path))),
     ]
@@ -56,3 +77,6 @@ def _measure(ledger: charter.Ledger, path: Path) -> list[Row]:
 
 def _shown(cost: Cost) -> str:
     return f"{cost.seconds:.2f} s, {cost.megabytes:.0f} MB"
+
+
+PARTS = {"first": _first_query, "later": _later_queries}

@@ -142,9 +142,3 @@ PARTS = {
     "conflicting": _conflicting,
     "long-run": _long_run,
 }
-
-
-def measure(scratch: Path) -> list[Row]:
-    rows = [part(scratch / "train") for part in PARTS.values()]
-    shutil.rmtree(scratch / "train")
-    return rows
