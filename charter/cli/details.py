@@ -7,7 +7,7 @@ from typer import Argument, Option
 import charter
 from charter import BadInput, CharterError, Packet, Request, RequestInFull, Result, StoredText
 from charter.cli import output
-from charter.cli.options import At, Id, Limit, complete_ids, moment, rows
+from charter.cli.options import At, Id, Limit, complete_ids, moment, rows, time_of
 from charter.cli.session import session
 from charter.presentation.diff_lines import numbered
 from charter.presentation.labels import STYLES, age, dollars, local_time, place_of, reason_of, state_of, where_checked
@@ -63,7 +63,7 @@ def requests(
         raise BadInput("--prompt and --follow need a request.", "As in: charter requests rq-c3d4 --prompt")
     if which is None:
         page = charter.requests(ledger, packet=packet, limit=rows(limit), at=at)
-        return output.emit(page.items) if session.json else _print_requests(page.items, page.total)
+        return output.emit(page.items) if session.json else _print_requests(page.items, page.total, time_of(at))
     if follow:
         stream = sys.stderr if session.json else sys.stdout
         for text in charter.follow_output(ledger, charter.get_request(ledger, which).id):
@@ -195,7 +195,7 @@ def print_checks(checks: "Sequence[CheckRun]") -> None:
                 output.say("      " + output.clip(output.clean(output.plain(line)), 200))
 
 
-def _print_requests(items: Sequence[Request], total: int) -> None:
+def _print_requests(items: Sequence[Request], total: int, now: str | None) -> None:
     if not items:
         return output.say("There are no requests. `charter agent next` plans one.")
     output.table(
@@ -209,7 +209,7 @@ def _print_requests(items: Sequence[Request], total: int) -> None:
                 request.runner or "",
                 "" if request.exit_code is None else str(request.exit_code),
                 dollars(request.usage.cost_usd),
-                age(request.created_at),
+                age(request.created_at, now),
                 (request.reason or "")[:200],
             ]
             for request in items

@@ -7,7 +7,7 @@ from typer import Argument, Option
 import charter
 from charter import BadInput, Concern, Packet
 from charter.cli import output
-from charter.cli.options import TABLE_ROWS, At, ForAgent, Limit, moment, rows
+from charter.cli.options import TABLE_ROWS, At, ForAgent, Limit, moment, rows, time_of
 from charter.cli.session import session
 from charter.presentation.inputs import choose
 from charter.presentation.labels import age, local_time, reason_of, state_of, thread_note
@@ -24,17 +24,17 @@ def queue(
     if which is not None:
         choose(which, ["next"], "The word after `queue`")
         packet = charter.next_packet(session.ledger(), agent=agent, at=moment(at))
-        return output.emit(packet) if session.json else _queue_table([packet])
+        return output.emit(packet) if session.json else _queue_table([packet], time_of(at))
     page = charter.queue(session.ledger(), agent=agent, limit=rows(limit), at=moment(at))
     if session.json:
         return output.emit(page.items)
     if not page.items:
         return output.say('The queue is empty. Add work with `charter add "..."`, or see `charter work`.')
-    _queue_table(page.items)
+    _queue_table(page.items, time_of(at))
     return output.remaining(len(page), page.total)
 
 
-def _queue_table(packets: Sequence[Packet]) -> None:
+def _queue_table(packets: Sequence[Packet], now: str | None) -> None:
     output.table(
         ["ID", "PRI", "AGENT", "AGE", "INSTRUCTION", "STATE"],
         (
@@ -42,7 +42,7 @@ def _queue_table(packets: Sequence[Packet]) -> None:
                 (packet.id, "bold"),
                 (packet.priority, "red" if packet.priority == "P0" else None),
                 packet.agent,
-                age(packet.created_at),
+                age(packet.created_at, now),
                 packet.title,
                 ("ready", "green") if packet.ready else (reason_of(packet), "yellow"),
             ]
@@ -92,20 +92,20 @@ def work(
     if session.json:
         return output.emit(page.items)
     concerns = [] if status or agent or search else charter.concerns(session.ledger(), packets=False, at=at)
-    _print_concerns(concerns)
+    _print_concerns(concerns, time_of(at))
     if at is None and not (status or agent or search):
         _print_trains(charter.trains(session.ledger()))
     if not page.items:
         filtered = every or status or agent or search or since
         return output.say("No packet matches." if filtered else "Nothing is active, and nothing needs you.")
-    work_table(page.items)
+    work_table(page.items, time_of(at))
     return output.remaining(len(page), page.total)
 
 
-def _print_concerns(concerns: Sequence[Concern]) -> None:
+def _print_concerns(concerns: Sequence[Concern], now: str | None) -> None:
     for concern in concerns[:TABLE_ROWS]:
         message = f"{concern.packet} is stuck: {concern.message}" if concern.packet else concern.message
-        when = f"until {local_time(concern.until)}" if concern.until else f"{age(concern.since)} ago"
+        when = f"until {local_time(concern.until)}" if concern.until else f"{age(concern.since, now)} ago"
         output.say(f"{output.paint(output.one_line(message), 'yellow')} ({when})")
         if concern.next_command:
             output.say(output.paint(f"next: {concern.next_command}", "cyan"))
@@ -122,11 +122,11 @@ def _print_trains(trains: Sequence["charter.TrainView"]) -> None:
             output.say()
 
 
-def work_table(packets: Sequence[Packet]) -> None:
+def work_table(packets: Sequence[Packet], now: str | None = None) -> None:
     """A row for each packet, and under it the reason and the next command where there are any."""
     header, *lines = output.table_lines(
         ["ID", "STATE", "PRI", "AGENT", "CHANGED", "INSTRUCTION"],
-        ([(p.id, "bold"), state_of(p), p.priority, p.agent, age(p.updated_at), p.title] for p in packets),
+        ([(p.id, "bold"), state_of(p), p.priority, p.agent, age(p.updated_at, now), p.title] for p in packets),
         flexible=[5],
     )
     output.say(header)

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from charter.cli import output
 from charter.cli.session import session
-from charter.presentation.inputs import assumed_zone
+from charter.presentation.inputs import assumed_zone, is_seq, parse_time
 
 TABLE_ROWS = 50
 
@@ -34,6 +34,13 @@ At = Annotated[
 def rows(limit: int | None) -> int:
     """How many rows to fetch; 0 is all."""
     return limit if limit is not None else 0 if session.json else TABLE_ROWS
+
+
+def time_of(at: str | None) -> str | None:
+    """The time that ages are counted from under --at."""
+    if at is None:
+        return None
+    return session.ledger().position(at).ts if is_seq(at) else parse_time(at)
 
 
 def moment(text: str | None) -> str | None:

@@ -70,8 +70,10 @@ def thread_note(packet: Packet) -> str:
     return f"revised by {', '.join(revisions)}" if revisions else ""
 
 
-def age(timestamp: str) -> str:
-    return span((datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds())
+def age(timestamp: str, now: str | None = None) -> str:
+    """`now` is for a view of the past."""
+    end = datetime.fromisoformat(now) if now else datetime.now(UTC)
+    return span((end - datetime.fromisoformat(timestamp)).total_seconds())
 
 
 def span(seconds: float) -> str:
