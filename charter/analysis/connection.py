@@ -4,26 +4,33 @@ DuckDB can write to any path that it may read. So it is never shown the log or t
 the newest lines as a value, and a Python function for blobs.
 """
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from msgspec.structs import asdict
 
 from charter.analysis import cache, engine
-from charter.analysis.definitions import definition, views_for
+from charter.analysis.definitions import definition, fields_macro, views_for
 from charter.events.errors import BadInput, LedgerDamaged
 from charter.events.segments import Position
 from charter.ledger.core import Ledger
-from charter.ledger.moments import Moment
+from charter.ledger.moments import Moment, is_seq
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+Ledgers = Ledger | Mapping[str, Ledger]  # one, or several by name
+
 BATCH_BYTES = 8 << 20
 
 
-def connect(ledger: Ledger, *, at: Moment | None = None, files: Iterable[Path | str] = ()) -> "DuckDBPyConnection":
+def connect(ledger: Ledgers, *, at: Moment | None = None, files: Iterable[Path | str] = ()) -> "DuckDBPyConnection":
     """A connection to the ledger as it is now, or was at a seq or time. Later events need a new one.
 
+    With several ledgers by name, each view has the rows of all, and starts with the column `ledger`.
     Statements may read and write only `files`, which must lie outside the ledger.
     """
     paths = [outside_ledger(ledger, path) for path in files]
@@ -32,20 +39,15 @@ def connect(ledger: Ledger, *, at: Moment | None = None, files: Iterable[Path | 
 
 
 def connect_for(
-    ledger: Ledger, query: str | None, *, at: Moment | None = None, files: Iterable[Path | str] = (), **settings: str
+    ledger: Ledgers, query: str | None, *, at: Moment | None = None, files: Iterable[Path | str] = (), **settings: str
 ) -> "DuckDBPyConnection":
     """A connection with only what one query needs, which is quicker to make."""
-    allowed = [outside_ledger(ledger, path) for path in files]
-    end = ledger.position(at)
-    parts = cache.parts_for(ledger, end)
+    allowed, views = [outside_ledger(ledger, path) for path in files], views_for(query)
     db = engine.start(**settings)
     try:
-        _load_log(db, ledger, parts, end)
-        views = [definition(name) for name in views_for(query)]
-        if any("blob_text" in text.lower() for text in (query or "", *views)):  # DuckDB imports numpy for it
-            _add_blob_text(db, ledger)
-        for view in views:
-            db.execute(view)
+        if re.search("blob_text|diff_files", "".join([query or "", *map(definition, views)]), re.IGNORECASE):
+            _add_blob_functions(db, each_of(ledger))  # DuckDB imports numpy for them
+        parts = _add_views(db, ledger, views, at) if isinstance(ledger, Ledger) else _unite(db, ledger, views, at)
         db.execute(f"""
             SET allowed_paths = {engine.literals([*(part.path for part in parts), *allowed])};
             SET enable_external_access = false;
@@ -58,12 +60,49 @@ def connect_for(
     return db
 
 
-def outside_ledger(ledger: Ledger, path: Path | str) -> Path:
+def each_of(ledger: Ledgers) -> list[Ledger]:
+    if isinstance(ledger, Ledger):
+        return [ledger]
+    if not isinstance(ledger, Mapping) or not ledger or not all(isinstance(each, Ledger) for each in ledger.values()):
+        hint = 'Pass charter.open(PATH), or several by name: {"api": charter.open(PATH), ...}.'
+        raise BadInput("This needs an open ledger.", hint)
+    return list(ledger.values())
+
+
+def outside_ledger(ledger: Ledgers, path: Path | str) -> Path:
     """The real path of a file that Charter or DuckDB may write to."""
-    real, directory = Path(path).expanduser().resolve(), ledger.location.directory
-    if any(each.exists() and each.samefile(directory) for each in (real, *real.parents)):
-        raise BadInput(f"{path} is inside the ledger, which SQL may not change.", "Choose a path outside it.")
+    real = Path(path).expanduser().resolve()
+    for directory in (each.location.directory for each in each_of(ledger)):
+        if any(each.exists() and each.samefile(directory) for each in (real, *real.parents)):
+            raise BadInput(f"{path} is inside the ledger, which SQL may not change.", "Choose a path outside it.")
     return real
+
+
+def _add_views(db: "DuckDBPyConnection", ledger: Ledger, views: list[str], at: Moment | None) -> list[cache.Part]:
+    """Returns the parts of the cache that they read."""
+    end = ledger.position(at)
+    parts = cache.parts_for(ledger, end)
+    _load_log(db, ledger, parts, end)
+    for view in views:
+        db.execute(definition(view))
+    return parts
+
+
+def _unite(
+    db: "DuckDBPyConnection", ledgers: Mapping[str, Ledger], views: list[str], at: Moment | None
+) -> list[cache.Part]:
+    """Each ledger is folded in a database of its own, since a backup has the same ids and seqs as its original."""
+    if len(ledgers) > 1 and at is not None and is_seq(str(at)):
+        raise BadInput("A seq is a moment in only one ledger.", "Give a time, or an age such as 2d.")
+    parts, databases = [], {f"ledger_{number}": name for number, name in enumerate(ledgers, 1)}
+    for database, name in databases.items():
+        db.execute(f"ATTACH ':memory:' AS {database}; USE {database}; CREATE SCHEMA raw; {fields_macro()}")
+        parts += _add_views(db, ledgers[name], views, at)
+    db.execute("USE memory")
+    for view in views:
+        selects = (f"SELECT {engine.literal(name)} AS ledger, * FROM {each}.{view}" for each, name in databases.items())
+        db.execute(f"CREATE VIEW {view} AS {' UNION ALL '.join(selects)}")
+    return parts
 
 
 def _load_log(db: "DuckDBPyConnection", ledger: Ledger, parts: list[cache.Part], end: Position) -> None:
@@ -80,16 +119,31 @@ def _load_log(db: "DuckDBPyConnection", ledger: Ledger, parts: list[cache.Part],
     db.execute(f"CREATE VIEW raw.cached AS FROM {cached}; {definition('log')}")
 
 
-def _add_blob_text(db: "DuckDBPyConnection", ledger: Ledger) -> None:
+def _add_blob_functions(db: "DuckDBPyConnection", ledgers: list[Ledger]) -> None:
     from duckdb.func import FunctionNullHandling
 
-    blobs, hidden = ledger.log.blobs, set(ledger.read(lambda state: state.ledger().hidden_tests))
+    from charter.analysis.diff_files import SQL_TYPE, files_in
+
+    hidden = {name for ledger in ledgers for name in ledger.read(lambda state: state.ledger().hidden_tests)}
+
+    def opened(name: str | None) -> BinaryIO | None:
+        for ledger in ledgers if name and name not in hidden else ():
+            with suppress(FileNotFoundError, LedgerDamaged):  # redacted, or not the name of a blob
+                if path := ledger.log.blobs.find(name or ""):
+                    return path.open("rb")
+        return None
 
     def blob_text(name: str | None) -> str | None:
-        try:
-            path = None if name in hidden else blobs.find(name or "")
-            return path.read_bytes().decode(errors="replace") if path else None
-        except (FileNotFoundError, LedgerDamaged):  # redacted, or not the name of a blob
+        if (file := opened(name)) is None:
             return None
+        with file:
+            return file.read().decode(errors="replace")
+
+    def diff_files(name: str | None) -> list[dict[str, Any]]:
+        if (file := opened(name)) is None:
+            return []
+        with file:
+            return [asdict(each) for each in files_in(file)]
 
     db.create_function("blob_text", blob_text, ["VARCHAR"], "VARCHAR", null_handling=FunctionNullHandling.SPECIAL)
+    db.create_function("diff_files", diff_files, ["VARCHAR"], db.sqltype(SQL_TYPE))

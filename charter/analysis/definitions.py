@@ -12,7 +12,22 @@ from charter.projections.columns import columns_of
 
 FOLDER = Path(charter.projections.__file__).with_name("sql")
 # In order of need.
-VIEWS = ("events", "packets", "phases", "checks", "tests", "requests", "criteria", "spec_changes", "specs")
+VIEWS = (
+    "events",
+    "packets",
+    "phases",
+    "checks",
+    "tests",
+    "requests",
+    "criteria",
+    "spec_changes",
+    "specs",
+    "outcomes",
+    "approvals",
+    "landings",
+    "runs",
+    "file_changes",
+)
 
 _LOOKS_AROUND = r"\b(show|query|query_table|information_schema|(duckdb|pragma|pg|sqlite)_\w+)\b"
 

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from msgspec import Struct
 
 from charter.analysis import cache
-from charter.analysis.connection import connect_for
+from charter.analysis.connection import Ledgers, connect_for, each_of
 from charter.analysis.definitions import VIEWS, column_notes, definition, summary
 from charter.analysis.statements import only_query
 from charter.events.errors import BadInput, CharterError
-from charter.ledger.core import Ledger
 from charter.ledger.moments import Moment
 
 if TYPE_CHECKING:
@@ -66,13 +66,13 @@ class Rows:
         self.close()
 
 
-def sql(ledger: Ledger, query: str, *, at: Moment | None = None, files: Iterable[Path | str] = ()) -> Rows:
+def sql(ledger: Ledgers, query: str, *, at: Moment | None = None, files: Iterable[Path | str] = ()) -> Rows:
     """Run one query over the views. It may also read `files`. Any other kind of statement is refused."""
     return run_query(ledger, query, Rows, at=at, files=files)
 
 
 def run_query(
-    ledger: Ledger,
+    ledger: Ledgers,
     query: str,
     use: Callable[["DuckDBPyConnection", str], T],
     *,
@@ -96,7 +96,7 @@ def run_query(
     return healing(ledger, run)
 
 
-def healing(ledger: Ledger, work: Callable[[], T]) -> T:
+def healing(ledger: Ledgers, work: Callable[[], T]) -> T:
     """Do some work, and once more if it failed over a corrupt or vanished cache."""
     import duckdb
 
@@ -104,7 +104,8 @@ def healing(ledger: Ledger, work: Callable[[], T]) -> T:
         try:
             return work()
         except (duckdb.Error, UnicodeDecodeError) as error:  # DuckDB's message may quote the corrupt bytes
-            if not (cache.drop_corrupt(ledger) or isinstance(error, duckdb.IOException)):
+            dropped = [cache.drop_corrupt(each) for each in each_of(ledger)]
+            if not (any(dropped) or isinstance(error, duckdb.IOException)):
                 raise
         return work()
 
@@ -145,16 +146,16 @@ def columns_of(db: "DuckDBPyConnection") -> list[Column]:
     return list(columns.values())
 
 
-def sql_schema(ledger: Ledger) -> list[View]:
+def sql_schema(ledger: Ledgers) -> list[View]:
     """Every view, with the type and the meaning of each column."""
 
     def describe() -> list[View]:
-        with connect_for(ledger, " ".join(VIEWS), at=0) as db:
+        with connect_for(ledger, " ".join(VIEWS), at=datetime.fromtimestamp(0, UTC)) as db:
             return [View(name, summary(definition(name)), _described(db, name)) for name in VIEWS]
 
     return healing(ledger, describe)
 
 
 def _described(db: "DuckDBPyConnection", view: str) -> list[Column]:
-    notes = column_notes(view)
+    notes = {"ledger": "The name of the ledger that the row is from.", **column_notes(view)}
     return [Column(name, kind, notes[name]) for name, kind, *_ in db.execute(f"DESCRIBE {view}").fetchall()]

@@ -6,11 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from charter.analysis.connection import outside_ledger
+from charter.analysis.connection import Ledgers, outside_ledger
 from charter.analysis.engine import literal
 from charter.analysis.queries import run_query
 from charter.events.errors import BadInput
-from charter.ledger.core import Ledger
 from charter.ledger.moments import Moment
 
 if TYPE_CHECKING:
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def replacing(ledger: Ledger, path: Path | str) -> Iterator[Path]:
+def replacing(ledger: Ledgers, path: Path | str) -> Iterator[Path]:
     """A file to write, which takes the place of `path` if all goes well."""
     target = outside_ledger(ledger, path)
     if target.exists() and not target.is_file():
@@ -35,13 +34,13 @@ def replacing(ledger: Ledger, path: Path | str) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def save_text(ledger: Ledger, path: Path | str, pieces: Iterable[str]) -> None:
+def save_text(ledger: Ledgers, path: Path | str, pieces: Iterable[str]) -> None:
     with replacing(ledger, path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         file.writelines(pieces)
 
 
 def save_parquet(
-    ledger: Ledger,
+    ledger: Ledgers,
     query: str,
     path: Path | str,
     *,

@@ -8,17 +8,30 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from charter.analysis.connection import connect_for
+from charter.analysis.connection import Ledgers, connect_for
 from charter.analysis.definitions import summary
 from charter.analysis.queries import Column, columns_of, healing
-from charter.ledger.core import Ledger
 from charter.ledger.inputs import choose
 from charter.ledger.moments import Moment, parse_time
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-REPORTS = ("throughput", "lead_time", "pass_rate", "attempts", "cost", "cost_per_packet", "checks", "false_claims")
+REPORTS = (
+    "outcomes",
+    "proof",
+    "throughput",
+    "lead_time",
+    "pass_rate",
+    "attempts",
+    "cost",
+    "cost_per_packet",
+    "checks",
+    "flaky_tests",
+    "false_claims",
+    "rework",
+    "waiting",
+)
 
 
 class Report(Struct):
@@ -41,15 +54,18 @@ def stats_sql(name: str) -> str:
 
 
 def stats(
-    ledger: Ledger, reports: Sequence[str] | str = (), *, since: str | datetime | None = None, at: Moment | None = None
+    ledger: Ledgers, reports: Sequence[str] | str = (), *, since: str | datetime | None = None, at: Moment | None = None
 ) -> dict[str, Report]:
-    """Some reports by name, or all, from one moment of the ledger. `since` leaves out what happened before a time."""
+    """Some reports by name, or all, from one moment of the ledger. `since` leaves out what happened before a time.
+
+    Several ledgers, given by name, are counted together.
+    """
     names = [report_named(name) for name in ([reports] if isinstance(reports, str) else reports or REPORTS)]
     queries = {name: stats_sql(name) for name in names}
     start = parse_time(since) if since else None
 
     def run() -> dict[str, Report]:
-        with connect_for(ledger, "\n".join(queries.values()), at=at) as db:
+        with connect_for(ledger, re.sub("--.*", "", "\n".join(queries.values())), at=at) as db:
             db.execute("SET VARIABLE since = ?::TIMESTAMPTZ", [start])
             return {name: _report(db, name, query) for name, query in queries.items()}
 

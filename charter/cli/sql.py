@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 from typer import Argument, Option
 
@@ -23,7 +23,16 @@ Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write to a file. Its extension can name the format.")
 ]
 
-_EXTENSIONS = {".csv": "csv", ".json": "json", ".md": "markdown", ".parquet": "parquet"}
+LedgerOptions = Annotated[
+    list[str] | None,
+    Option("--ledger", metavar="NAME=PATH", help="Read this checkout or backup, not the ledger here. Repeatable."),
+]
+Ledgers: TypeAlias = "charter.Ledger | dict[str, charter.Ledger]"
+
+_EXTENSIONS = {".csv": "csv", ".json": "json", ".md": "markdown", ".markdown": "markdown", ".parquet": "parquet"}
+_SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+_OTHER_FORMATS = {".tsv", ".jsonl", ".ndjson", ".yaml", ".yml", ".xml", ".html", ".pdf", ".docx", ".gz", ".zip"}
+_OTHER_FORMATS |= {".db", ".sqlite", ".duckdb", ".arrow", ".feather", ".avro", ".orc"}
 
 
 def sql(
@@ -39,18 +48,19 @@ def sql(
     ] = None,
     limit: Limit = None,
     at: At = None,
+    named: LedgerOptions = None,
 ) -> None:
-    """Run one DuckDB query over the views events, packets, requests, phases, checks, criteria and specs.
+    """Run one DuckDB query over views such as packets, requests, checks and landings. --schema lists them all.
 
     Times are in UTC. blob_text(NAME) gives a blob's text. No query can change the ledger.
     """
     if schema:
-        return _schema(query)
+        return _schema(chosen_ledgers(named), query)
     form = chosen_format(form, path, ["table", *formats.FORMATS, "parquet"])
-    text, ledger, files = _query_text(query, file), session.ledger(), allow_file or ()
+    text, ledger, files = _query_text(query, file), chosen_ledgers(named), allow_file or ()
     if form == "parquet" and path is None:
         raise BadInput("Parquet is written to a file.", "Add --output FILE.")
-    show_caching(moment(at))
+    show_caching(ledger, moment(at))
     if form == "parquet" and path:
         charter.save_parquet(ledger, text, path, at=at, files=files, limit=limit or 0)
         return _saved(path, form)
@@ -60,33 +70,63 @@ def sql(
         rows = iter(result)
         shown = islice(rows, limit or None)
         if form != "table":
-            return deliver(formats.FORMATS[form](result.columns, shown), path, form)
-        deliver(_table(result.columns, shown, on_screen=path is None), path, form)
+            return deliver(ledger, formats.FORMATS[form](result.columns, shown), path, form)
+        deliver(ledger, _table(result.columns, shown, on_screen=path is None), path, form)
         if path is None and limit and next(rows, None):
             output.remaining(limit, result.total())
     return None
 
 
-def show_caching(at: str | None) -> None:
+def chosen_ledgers(options: list[str] | None) -> Ledgers:
+    """Those that --ledger names, or else the one here."""
+    if not options:
+        return session.ledger()
+    for variable in ("CHARTER_DIR", "CHARTER_REMOTE"):
+        if os.environ.get(variable):
+            raise BadInput(f"Both {variable} and --ledger name a ledger.", f"Unset {variable}.")
+    ledgers: dict[str, charter.Ledger] = {}
+    for option in options:
+        name, _, path = option.partition("=")
+        if not name or not path:
+            raise BadInput(f"--ledger takes NAME=PATH, and got {option!r}.", "As in: --ledger api=../api")
+        if name in ledgers:
+            raise BadInput(f"Two ledgers are named {name}.", "Give each a name of its own.")
+        ledgers[name] = ledger = session.other_ledger(path)
+        if Path(path).expanduser().resolve() not in (ledger.root, ledger.location.directory.resolve()):
+            hint = "Name the top of a checkout, or a backup's folder."
+            raise BadInput(f"{path} is only a folder inside {ledger.root}.", hint, code="no_ledger")
+    return ledgers
+
+
+def show_caching(ledgers: Ledgers, at: str | None) -> None:
     """The first query of a long log fills the cache. On a terminal, do that behind a progress bar."""
-    ledger = session.ledger()
-    with log_progress(ledger, "Caching the log for SQL") as progress:
-        if progress:
-            charter.prepare_sql(ledger, at=at, progress=progress)
+    for ledger in ledgers.values() if isinstance(ledgers, dict) else [ledgers]:
+        with log_progress(ledger, "Caching the log for SQL") as progress:
+            if progress:
+                charter.prepare_sql(ledger, at=at, progress=progress)
 
 
 def chosen_format(form: str | None, path: Path | None, choices: list[str]) -> str:
+    """A name that promises a format which Charter does not write is refused."""
+    extension = path.suffix.lower() if path else ""
+    if extension in _SPREADSHEETS or (form is None and extension in _OTHER_FORMATS):
+        known = ", ".join(each for each, its_form in _EXTENSIONS.items() if its_form in choices)
+        hint = "A spreadsheet opens .csv." if extension in _SPREADSHEETS else "Or choose one with --format."
+        raise BadInput(
+            f"Charter does not write {extension} files. The formats are {', '.join(choices)}.",
+            f"End the name in one of {known}. {hint}",
+        )
     if form is None:
-        form = (path and _EXTENSIONS.get(path.suffix.lower())) or ("json" if session.json else "table")
+        form = _EXTENSIONS.get(extension) or ("json" if session.json else "table")
     form = choose("markdown" if form.lower() == "md" else form, choices, "--format")
     if session.json and path is None and form != "json":
         raise BadInput(f"--json and --format {form} disagree.", "Give one of them.")
     return str(form)
 
 
-def deliver(pieces: Iterator[str], path: Path | None, form: str) -> None:
+def deliver(ledger: Ledgers, pieces: Iterator[str], path: Path | None, form: str) -> None:
     if path:
-        charter.save_text(session.ledger(), path, pieces)
+        charter.save_text(ledger, path, pieces)
         return _saved(path, form)
     while batch := "".join(islice(pieces, 500)):
         if form == "table":  # its cells are clean already, and cleaning again would show the colours' codes
@@ -126,8 +166,8 @@ def _is_document(columns: list[formats.Column], row: formats.Row) -> bool:
     return (len(row) == 1 or columns[0].name == "explain_key") and isinstance(row[-1], str) and "\n" in row[-1]
 
 
-def _schema(name: str | None) -> None:
-    views = charter.sql_schema(session.ledger())
+def _schema(ledger: Ledgers, name: str | None) -> None:
+    views = charter.sql_schema(ledger)
     if name:
         name = choose(name, [view.name for view in views], "The view")
         views = [view for view in views if view.name == name]

@@ -1,5 +1,6 @@
 import sys
 from collections.abc import Iterator
+from itertools import takewhile
 from shutil import get_terminal_size
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +11,7 @@ from charter import BadInput
 from charter.cli import output
 from charter.cli.options import TABLE_ROWS, At, moment
 from charter.cli.session import session
-from charter.cli.sql import Output, chosen_format, deliver, show_caching
+from charter.cli.sql import LedgerOptions, Output, chosen_format, chosen_ledgers, deliver, show_caching
 from charter.cli.sql_table import table_lines
 from charter.presentation import formats
 from charter.presentation.formats import REPORTS, Column
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 OVERVIEW_ROWS = 10
 BAR_CELLS = 12
+MAX_NAME_CELLS = 20  # a longer name is cut before a report is split
 
 
 def stats(
@@ -34,8 +36,9 @@ def stats(
         int | None, Option(min=0, metavar="N", help="Rows of each report, 0 for all. A table shows 10, or 50 of one.")
     ] = None,
     at: At = None,
+    named: LedgerOptions = None,
 ) -> None:
-    """Print ready-made reports: throughput, lead time, pass rate, attempts, cost, failing checks and false claims."""
+    """Print ready-made reports: what each agent's work came to, its proof and cost, flaky tests, rework and waiting."""
     names = [formats.report_named(report)] if report else REPORTS
     if show_sql:
         queries = {name: charter.stats_sql(name) for name in names}
@@ -45,13 +48,14 @@ def stats(
         raise BadInput("CSV holds one report.", f"Name one of: {', '.join(REPORTS)}.")
     if limit is None:
         limit = 0 if form != "table" or path else TABLE_ROWS if report else OVERVIEW_ROWS
-    show_caching(moment(at))
-    found = list(charter.stats(session.ledger(), names, since=moment(since), at=at).values())
+    ledger = chosen_ledgers(named)
+    show_caching(ledger, moment(at))
+    found = list(charter.stats(ledger, names, since=moment(since), at=at).values())
     if form == "table":
         pieces = _tables(found, limit, on_screen=path is None)
     else:
         pieces = _formatted(found[0], form, limit) if report else _together(found, form, limit)
-    return deliver(pieces, path, form)
+    return deliver(ledger, pieces, path, form)
 
 
 def _formatted(report: "Report", form: str, limit: int) -> Iterator[str]:
@@ -70,7 +74,7 @@ def _together(found: "list[Report]", form: str, limit: int) -> Iterator[str]:
 
 
 def _gap(index: int) -> str:
-    """An empty line before every report but the first."""
+    """An empty line before every report or part but the first."""
     return "\n" if index else ""
 
 
@@ -84,20 +88,38 @@ def _tables(found: "list[Report]", limit: int, *, on_screen: bool) -> Iterator[s
         if not rows:
             yield "Nothing to show.\n"
             continue
-        yield from _table(report, rows, on_screen=on_screen)
+        for part, names in enumerate(_parts(report, rows) if on_screen and sys.stdout.isatty() else [list(rows[0])]):
+            yield _gap(part)
+            yield from _table(report, [{name: row[name] for name in names} for row in rows], on_screen=on_screen)
         if more := len(report.rows) - len(rows):
             yield paint(f"... and {more:,} more. --limit 0 shows all.", "dim") + "\n"
 
 
+def _parts(report: "Report", rows: list[dict[str, Any]]) -> list[list[str]]:
+    """The columns of each table that a report needs to fit the terminal. Each starts with those that name the row."""
+
+    def width(name: str) -> int:
+        texts = [*_header(name).split("\n"), *(_cell(name, row[name]) for row in rows)]
+        return min(max(map(output.width, texts)), MAX_NAME_CELLS) + 2
+
+    keys = [column.name for column in takewhile(lambda column: not formats.is_number(column), report.columns)]
+    parts = [list(keys)]
+    for column in report.columns[len(keys) :]:
+        if parts[-1] != keys and sum(map(width, [*parts[-1], column.name])) - 2 > get_terminal_size().columns:
+            parts.append(list(keys))
+        parts[-1].append(column.name)
+    return parts
+
+
 def _table(report: "Report", rows: list[dict[str, Any]], *, on_screen: bool) -> Iterator[str]:
     """The bars get the room that the figures leave."""
-    columns = [Column(_header(column.name), column.type) for column in report.columns]
+    columns = [Column(_header(column.name), column.type) for column in report.columns if column.name in rows[0]]
     cells = [[_cell(name, value) for name, value in row.items()] for row in rows]
     room = BAR_CELLS
     if on_screen and sys.stdout.isatty():
         used = max(output.width(line.rstrip()) for line in table_lines(columns, cells, on_screen=False))
         room = min(room, get_terminal_size().columns - used - 2)
-    if room > 1:
+    if room > 1 and report.bar in rows[0]:
         values, place = [row[report.bar] or 0 for row in rows], list(rows[0]).index(report.bar) + 1
         full = 1 if report.bar.endswith("_rate") else max(values) or 1
         columns.insert(place, Column("", "VARCHAR"))

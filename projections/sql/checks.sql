@@ -1,7 +1,7 @@
 -- One row for each run of a check.
 CREATE VIEW checks AS
-WITH runs AS (
-    SELECT seq, coalesce(clock_at, ts) AS ts, packet, request, run, tree, for_tree,
+WITH ran AS (
+    SELECT seq, coalesce(clock_at, ts) AS ts, packet, request, run, tree, for_tree, purpose = 'verdict' AS for_verdict,
         coalesce(question, purpose, 'base') AS purpose, unnest("check")
     FROM raw.log
     WHERE type IN ('check.ran', 'run.base_checked')
@@ -24,8 +24,8 @@ SELECT
     duration_ms,    -- How long it ran.
     retry,          -- 0 for a first run, then 1, 2 and so on.
     flaky,          -- It passed after failing on the same tree.
-    purpose = 'verdict' AND seq > coalesce(tree_seq, 0)
-        AND lead(retry, 1, 0) OVER (PARTITION BY request, purpose ORDER BY seq) = 0
+    for_verdict IS TRUE AND seq > coalesce(tree_seq, 0)
+        AND lead(retry, 1, 0) OVER (PARTITION BY request, for_verdict ORDER BY seq) = 0
         AS decisive, -- It is the last try of this check on the request's last tree, so the verdict rests on it.
     criterion,      -- The success criterion that it proves.
     cwd,            -- The folder that it ran in, if not the top of the checkout.
@@ -38,4 +38,4 @@ SELECT
     tests_blob,     -- Their results, as JSON.
     for_tree IS NOT NULL
         AS shared   -- It is a packet's copy of a run whose purpose is `batch`. Leave these out to count runs.
-FROM runs LEFT JOIN last_tree USING (request);
+FROM ran LEFT JOIN last_tree USING (request);

@@ -1,7 +1,7 @@
 -- One row for each test in each run of a check. It reads one blob a run, so narrow it by packet or request.
 CREATE VIEW tests AS
 WITH results AS (
-    SELECT seq, ts, packet, request, purpose, decisive, command, tree, unnest(json_transform(
+    SELECT seq, ts, packet, request, purpose, decisive, command, tree, shared, unnest(json_transform(
         blob_text(tests_blob) -> 'tests',
         '[{"id": "VARCHAR", "status": "VARCHAR", "file": "VARCHAR", "name": "VARCHAR", "message": "VARCHAR",
            "framework": "VARCHAR"}]'
@@ -23,5 +23,6 @@ SELECT
     purpose,            -- What the run was for, as in `checks`.
     decisive,           -- The verdict rests on this run.
     command,            -- The check's command.
-    tree                -- The git tree that it ran on.
+    tree,               -- The git tree that it ran on.
+    shared              -- It is a packet's copy of a batch's run, as in `checks`.
 FROM results;

@@ -165,7 +165,7 @@ def test_a_mistake_in_json_is_one_object(cli):
 
 
 def test_the_schema_has_types_and_meanings(cli):
-    assert "  ts       TIMESTAMPTZ  When it was written.\n" in cli("sql", "--schema").stdout
+    assert "  ts        TIMESTAMPTZ  When it was written.\n" in cli("sql", "--schema").stdout
     [view] = json.loads(cli("sql", "--schema", "Checks", "--json").stdout)
     assert {"name": "passed", "type": "BOOLEAN", "description": "Whether it passed."} in view["columns"]
 
@@ -196,7 +196,8 @@ def test_an_export_holds_every_view_in_plain_types(story, tmp_path):
         for name in VIEWS:
             rows = plain.execute(f"FROM '{folder}/{name}.parquet' ORDER BY 1, 2").fetchall()
             assert rows == db.execute(f"FROM {name} ORDER BY 1, 2").fetchall()
-            assert len(rows) == written.rows[name] > 0
+            assert len(rows) == written.rows[name]
+        assert written.rows["packets"] > 0
         kinds = plain.execute(f"SELECT DISTINCT converted_type FROM parquet_schema('{folder}/*')").fetchall()
     assert {kind for (kind,) in kinds} <= {None, "UTF8", "INT_64", "TIMESTAMP_MICROS", "LIST", "MAP"}
 

@@ -1,18 +1,19 @@
 -- Cost of each verified packet, failed attempts included
 -- Every attempt at a packet that is no longer active counts, with its review, against the model that made it. The
 -- packet counts for the model that gave its result, unless a person rejected it. With unknown costs, this is a lower
--- bound.
+-- bound. As in `cost`, an attempt belongs to the moment that it ended.
 SELECT
-    r.model,
-    p.complexity,
-    count(DISTINCT p.id) AS packets,
+    model,
+    complexity,
+    count(*) FILTER (outcome = 'proven') AS proven_packets,
+    round(sum(outcomes.spent_usd) / nullif(proven_packets, 0), 4) AS per_proven_usd,
+    count(*) FILTER (verified) AS verified_packets,
+    round(sum(outcomes.spent_usd) / nullif(verified_packets, 0), 4) AS per_verified_usd, -- the bar
+    count(DISTINCT packet) AS packets,
     count(*) AS attempts,
-    count(*) FILTER (p.verified AND r.id = p.result_request) AS verified_packets,
-    round(sum(coalesce(r.cost_usd + r.review_cost_usd, r.cost_usd, r.review_cost_usd)), 4) AS spent_usd,
-    round(spent_usd / nullif(verified_packets, 0), 4) AS per_verified_usd, -- the bar
-    round(1 - count(r.cost_usd) / count(*), 4) AS unknown_cost_share
-FROM requests AS r JOIN packets AS p ON p.id = r.packet
-WHERE r.by_agent AND NOT p.active
-    AND p.updated_at >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
-GROUP BY r.model, p.complexity
-ORDER BY r.model, list_position(['simple', 'medium', 'complex'], p.complexity);
+    round(sum(outcomes.spent_usd), 4) AS spent_usd,
+    round(1 - count(cost_usd) / count(*), 4) AS unknown_cost_share
+FROM outcomes
+WHERE NOT active AND ended_at >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
+GROUP BY model, complexity
+ORDER BY model, list_position(['simple', 'medium', 'complex'], complexity);

@@ -1,6 +1,6 @@
 -- Throughput: each day in UTC, newest first
 -- `done` and `failed` count packets as they reach that phase, so one that is retried may count twice. An import
--- is only `created`. The cost includes reviews.
+-- is only `created`. `proven` and `verified` count the day's results that still stand. The cost includes reviews.
 WITH moves AS (
     SELECT
         timestamp::DATE AS day,
@@ -13,17 +13,21 @@ WITH moves AS (
 ), tries AS (
     SELECT
         ended_at::DATE AS day,
+        count(*) FILTER (outcome = 'proven') AS proven,
+        count(*) FILTER (outcomes.verified) AS verified,
         count(*) AS attempts,
         count(*) FILTER (first_attempt) AS first_attempts,
         avg((status = 'done')::INT) FILTER (first_attempt) AS pass_rate,
-        sum(coalesce(cost_usd + review_cost_usd, cost_usd, review_cost_usd)) AS cost_usd,
+        sum(spent_usd) AS cost_usd,
         count(*) - count(cost_usd) AS unknown_cost
-    FROM requests
-    WHERE by_agent AND ended_at >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
+    FROM outcomes
+    WHERE ended_at >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
     GROUP BY day
 )
 SELECT
     day,
+    coalesce(proven, 0) AS proven,
+    coalesce(verified, 0) AS verified,
     coalesce(created, 0) AS created,
     coalesce(done, 0) AS done, -- the bar
     coalesce(failed, 0) AS failed,

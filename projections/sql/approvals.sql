@@ -1,0 +1,35 @@
+-- One row for each approval that a person gave.
+CREATE VIEW approvals AS
+WITH history AS (
+    SELECT
+        *,
+        coalesce(clock_at, ts) AS happened,
+        any_value(person.email) FILTER (type = 'packet.created') OVER so_far AS creator,
+        arg_max(coalesce(clock_at, ts), seq) FILTER (phase IS NOT NULL) OVER so_far AS phase_began
+    FROM raw.log
+    WHERE type IN ('packet.created', 'packet.phase_changed', 'packet.approved')
+    WINDOW so_far AS (PARTITION BY packet ORDER BY seq)
+)
+SELECT
+    seq,                    -- The event.
+    happened AS ts,         -- When it was given.
+    packet,                 -- The packet.
+    subject,                -- `commands` or `tree`, which were held, or `work` for a sign-off of finished work.
+    coalesce(coalesce(key_owner || ', with ', '') || 'the key ' || raw.key_of(signature), nullif(person.email, ''), actor)
+        AS approved_by,     -- Who gave it. For a signed approval, the key and its owner if known.
+    signature IS NOT NULL
+        AS signed,          -- It carries a signature. Only `verify` and `audit` check that signature.
+    raw.key_of(signature)
+        AS key,             -- The fingerprint of the key that signed it.
+    key_owner,              -- The key's name in the allowed signers, if it was known.
+    person.email,           -- The git identity at the keyboard, which is self-declared.
+    creator AS requester,   -- The git identity that added the packet, which is self-declared too.
+    reason,                 -- What the approver said.
+    tree,                   -- The git tree that was approved.
+    base_tree,              -- For a signed approval, the tree that the change starts from.
+    coalesce(commands, [])
+        AS commands,        -- The commands that were released.
+    greatest(epoch(happened) - epoch(phase_began), 0)
+        AS waited_seconds   -- How long the packet had been in its phase.
+FROM history
+WHERE type = 'packet.approved';
