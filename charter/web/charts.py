@@ -14,7 +14,7 @@ from charter import Ledger
 from charter.presentation.inputs import is_seq, parse_time
 from charter.web.cards import Answer, View
 
-REPORTS = ("throughput", "pass_rate", "cost")
+REPORTS = ("outcomes", "proof", "throughput", "pass_rate", "cost", "flaky_tests", "rework", "waiting")
 PATIENCE_SECONDS = 0.1  # enough for a small ledger, which then never shows old figures
 REST_RATIO = 4  # while a run keeps writing, the figures take at most a fifth of the time
 

@@ -158,11 +158,11 @@ def test_the_review_shows_weakened_tests_a_dead_runner_an_old_spec_and_the_whole
 
 def test_charts_and_sql_show_the_ledgers_figures(repo, page):
     passes, fails = repo.add(), repo.add()
-    Attempt(repo.ledger, passes).exit(cost=1.5).end("DONE", "green")
+    Attempt(repo.ledger, passes).exit(cost=1.5).end("DONE", "green", verified=True)
     page.visit("charts")
-    expect(page.locator(".figure strong")).to_have_text(["1", "1", "100%", "$1.50"])
+    expect(page.locator(".figure strong")).to_have_text(["1", "0%", "100%", "1", "100%", "$1.50"])
     Attempt(repo.ledger, fails).exit(cost=None).end("FAILED", "red")
-    expect(page.locator(".figure strong")).to_have_text(["1", "2", "50%", "$1.50"])
+    expect(page.locator(".figure strong")).to_have_text(["1", "0%", "50%", "2", "50%", "$1.50"])
     expect(page.get_by_text("leaves out 1 attempt of unknown cost")).to_be_visible()
     page.visit("sql")
     page.get_by_label("Query").fill("select id, 1 + 1 from packets where phase = 'FAILED'")
