@@ -29,15 +29,15 @@ from charter.exports.digest import render_digest
 from charter.exports.parquet import ParquetExport, export_parquet
 from charter.harness.agent.live import follow_output
 from charter.harness.agent.planning import plan
+from charter.harness.commands.invoke import Route, invoke, route
+from charter.harness.commands.reported import Reported
+from charter.harness.commands.reporting import in_a_run, report
+from charter.harness.commands.steering import Cancelled, approve, cancel, retry
 from charter.harness.context.observer import Observer
 from charter.harness.landing.picking.take import Landed, Picked, land
 from charter.harness.run.claims import claim, release
 from charter.harness.run.options import RunOptions
-from charter.harness.run.reported import Reported
-from charter.harness.run.reporting import in_a_run, report
-from charter.harness.run.routing import Route, invoke, route
 from charter.harness.run.session import run
-from charter.harness.run.steering import Cancelled, approve, cancel, retry
 from charter.harness.run.summary import RunSummary
 from charter.harness.upkeep.collection import Collection, Leftover, gc
 from charter.importers.importing import ImportReport, import_tasks

@@ -35,7 +35,7 @@ class Recheck(Struct, kw_only=True):
 
 def recheck(ledger: Ledger, packet_id: str, *, observer: "Observer | None" = None) -> Recheck:
     """Run a DONE packet's recorded checks on its recorded tree, in a scratch worktree, and record the outcome."""
-    from charter.harness.run.recheck import run_recorded_checks
+    from charter.harness.commands.recheck import run_recorded_checks
 
     packet, request, tree = ledger.read(lambda state: _judged(state, packet_named(state, packet_id)))
     ledger.require_writable()

@@ -33,10 +33,10 @@ def combine(target: Target, tip: str, base: str, base_name: str, *, may_rebuild:
         return Combination(base, base)
     ahead = ahead_of(git, tip, base)
     is_in = already_in(git, base, tip, ahead)
-    earlier = [each for each in ahead if not each.is_packets and len(each.parents) < 2 and each.id not in is_in]
+    earlier = [each for each in ahead if not each.is_landing and len(each.parents) < 2 and each.id not in is_in]
     gone = target.rewritten_away(earlier, base_name) if earlier else set()
     strays = tuple(each for each in earlier if each.id not in gone)
-    landed = [each for each in ahead if each.is_packets and each.id not in is_in]
+    landed = [each for each in ahead if each.is_landing and each.id not in is_in]
     can_replay = not strays and not any(each.ends_repair for each in ahead)
     if (is_in or gone) and may_rebuild and can_replay and target.is_own() and (rebuilt := replay(git, landed, base)):
         return _noting(Combination(rebuilt, base, is_rebuilt=True), ahead, is_in, gone)
@@ -50,7 +50,7 @@ def combine(target: Target, tip: str, base: str, base_name: str, *, may_rebuild:
 
 def _noting(combination: Combination, ahead: Sequence[Commit], is_in: set[str], gone: set[str]) -> Combination:
     return combination._replace(
-        recognised=sum(each.is_packets and each.id in is_in for each in ahead),
+        recognised=sum(each.is_landing and each.id in is_in for each in ahead),
         dropped=tuple(each for each in ahead if each.id in gone),
     )
 
@@ -68,7 +68,7 @@ def _with_all_ancestors(ahead: Sequence[Commit], names: set[str]) -> list[Commit
     """To replace a commit replaces all that it builds on. So none may build on work that must stay."""
     staying: set[str] = set()
     for commit in ahead:
-        is_plain_merge = len(commit.parents) > 1 and not commit.is_packets
+        is_plain_merge = len(commit.parents) > 1 and not commit.is_landing
         if not (commit.id in names or is_plain_merge) or not staying.isdisjoint(commit.parents):
             staying.add(commit.id)
     return [each for each in ahead if each.id in names and each.id not in staying]

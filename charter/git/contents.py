@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from charter.git.objects import contents
 from charter.git.repository import Git
 
 MAX_READ_BYTES = 4 << 20
@@ -45,14 +46,9 @@ class TreeFiles:
         wanted = {path: self.entries[path] for path in paths if path in self.entries and path not in self._read}
         small = {path: entry for path, entry in wanted.items() if entry.size <= MAX_READ_BYTES}
         self._read |= {path: b"\0" + entry.name.encode() for path, entry in wanted.items() if path not in small}
-        if not small:
-            return
-        names = "".join(f"{entry.name}\n" for entry in small.values())
-        output, at = self._git.run("cat-file", "--batch", stdin=names.encode()).stdout, 0
-        for path, entry in small.items():
-            start = output.index(b"\n", at) + 1
-            self._read[path] = output[start : start + entry.size]
-            at = start + entry.size + 1
+        if small:
+            blobs = contents(self._git, (entry.name for entry in small.values()))
+            self._read |= {path: blobs[entry.name] for path, entry in small.items()}
 
     def contains(self, word: str) -> bool:
         return self._git.run("grep", "-qwF", "-e", word, self.tree, ok=(0, 1)).returncode == 0

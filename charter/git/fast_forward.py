@@ -1,6 +1,5 @@
 """Moving a branch that is checked out. Its files change before it does, so a note says when that was cut short."""
 
-import os
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import psutil
 
 from charter.events import disk
-from charter.git.repository import Change, Git
+from charter.git.repository import Change, Git, nul_separated
 
 MOVED_BY = "charter"  # how each of Charter's entries in a branch's reflog begins
 
@@ -57,7 +56,7 @@ def _has_users_edits(checkout: Git, old: str, changes: list[Change]) -> bool:
     files = [path for path in wanted if _is_file(checkout.work_tree / path)]
     with checkout.private_index() as env:
         checkout.run("read-tree", old, env=env)
-        checkout.run("update-index", "--add", "--replace", "-z", "--stdin", stdin=_listed(files), env=env)
+        checkout.run("update-index", "--add", "--replace", "-z", "--stdin", stdin=nul_separated(files), env=env)
         on_disk = checkout.text("write-tree", env=env)
     staged = checkout.changes(old, checkout.text("write-tree"))
     return any(
@@ -78,15 +77,11 @@ def _write_files(checkout: Git, changes: list[Change]) -> None:
     for change in changes:
         if change.status == "D" and _is_file(path := checkout.work_tree / change.path):
             path.unlink()
-    entries = _listed([f"{change.new}\t{change.path}" for change in changes])
+    entries = nul_separated([f"{change.new}\t{change.path}" for change in changes])
     checkout.run("update-index", "--add", "--replace", "-z", "--index-info", stdin=entries)
-    written = _listed([change.path for change in changes if change.status != "D"])
+    written = nul_separated([change.path for change in changes if change.status != "D"])
     checkout.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=written)
 
 
 def _is_file(path: Path) -> bool:
     return path.is_symlink() or path.is_file()
-
-
-def _listed(lines: list[str]) -> bytes:
-    return os.fsencode("".join(f"{line}\0" for line in lines))

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from charter.git.kept import refs_under
 from charter.git.repository import Git
 from charter.ledger.location import LEDGER_NAME
 
@@ -79,8 +80,7 @@ def clear_repository(folder: Path) -> None:
 
 def users_refs(git: Git) -> dict[str, str]:
     """For `git describe`, `git diff main` and the like."""
-    lines = git.text("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/tags", "refs/remotes")
-    return {name: commit for name, _, commit in (line.partition(" ") for line in lines.splitlines())}
+    return refs_under(git, "refs/heads", "refs/tags", "refs/remotes")
 
 
 def keep_side_work(files: Git, namespace: str) -> bool:

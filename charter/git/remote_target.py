@@ -1,10 +1,11 @@
 """A target on a git remote, for a ledger that many hosts share.
 
-The remote has two kinds of refs beside the branch:
+The remote has these refs beside the branch:
 
 | Ref                              | Is                                                                         |
 | -------------------------------- | -------------------------------------------------------------------------- |
 | `refs/charter/shared/OBJECT`     | a commit that holds a tree recorded in a worktree, or is that object       |
+| `refs/charter/shared/archive`    | a commit whose parents are those of the refs that it has replaced          |
 | `refs/charter/landings/COMMIT`   | the outcome of one landing: COMMIT if it landed, and otherwise it never can |
 
 A worker may stall between recording its intent and pushing, for any length of time. So its push also creates the
@@ -16,21 +17,24 @@ import os
 import shlex
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import TypeVar
 
 from charter.events import disk
 from charter.events.errors import CharterError
-from charter.git import large_files
+from charter.git import kept, large_files
+from charter.git.objects import resolved
 from charter.git.repository import Git, complaint
+from charter.git.rewrites import Commit, former_tips, unreached
 from charter.git.target import Target, Unmovable
 
 T = TypeVar("T")
 Lock = Callable[[], AbstractContextManager[bool]]
 
 SHARED_REF = "refs/charter/shared"
+SHARED_ARCHIVE = f"{SHARED_REF}/archive"
 LANDINGS_REF = "refs/charter/landings"
 PATIENCE_SECONDS = 30
 REFUSALS = 3  # two pushes at the same moment can make the remote refuse both
@@ -88,6 +92,19 @@ class RemoteTarget(Target):
     def merge_command(self) -> str:
         return f"git merge {shlex.quote(f'{self.remote}/{self.branch}')}"
 
+    def is_own(self) -> bool:
+        return False
+
+    def rewritten_away(self, earlier: Collection[Commit], base: str) -> set[str]:
+        """Another member's commits are never judged here, and nor is one that a branch on the remote still has."""
+        me = os.environ.get("GIT_COMMITTER_EMAIL") or self.git.setting("user.email")
+        mine = {each.id for each in earlier if each.committer == me}.intersection(former_tips(self.git, base))
+        branches = kept.refs_under(self.git, f"refs/remotes/{self.remote}")
+        return unreached(self.git, mine, [tip for name, tip in branches.items() if name != self.tracking_ref])
+
+    def has_remote(self) -> bool:
+        return not self.git.run("remote", "get-url", "--", self.remote, ok=None).returncode
+
     def may_follow(self, base: str) -> bool:
         """Only once the remote has it: a watcher must not publish each commit that its user makes."""
         commit, known = self.git.resolve(base), f"refs/remotes/{self.remote}"
@@ -106,13 +123,18 @@ class RemoteTarget(Target):
         if not self._absent(objects):
             return
         self.find_tip()
-        # As patterns, since git fails on a plain name that the remote lacks.
-        if patterns := [f"+{SHARED_REF}/{name}*:{SHARED_REF}/{name}*" for name in self._absent(objects)]:
-            self._patiently(lambda: self._require(self._fetch(*patterns)))
+        if absent := self._absent(objects):
+            self._fetch_any(*(f"{SHARED_REF}/{name}" for name in absent))
+        if absent := self._absent(objects):  # `gc` has archived them, or the branch has lost their landings
+            self._fetch_any(*(f"{LANDINGS_REF}/{name}" for name in absent), SHARED_ARCHIVE)
 
-    def _absent(self, objects: tuple[str, ...]) -> list[str]:
-        lines = self.git.text("cat-file", "--batch-check", stdin="".join(f"{each}\n" for each in objects).encode())
-        return [line.split()[0] for line in lines.splitlines() if line.endswith(" missing")]
+    def _absent(self, objects: Collection[str]) -> list[str]:
+        present = resolved(self.git, objects)
+        return [name for name in objects if name not in present]
+
+    def _fetch_any(self, *refs: str) -> None:
+        """As patterns, since git fails on a plain name that the remote lacks."""
+        self._patiently(lambda: self._require(self._fetch(*(f"+{ref}*:{ref}*" for ref in refs))))
 
     def advance(self, old: str | None, new: str) -> bool:
         """`new` descends from `old`, so the push is a fast-forward. The lease only makes it a compare-and-swap."""
@@ -157,7 +179,7 @@ class RemoteTarget(Target):
         return self._patiently(decide)
 
     def take_in(self, base: str, *, only_if_new: bool = False) -> None:
-        if self.git.run("remote", "get-url", "--", self.remote, ok=None).returncode:
+        if not self.has_remote():
             raise CharterError(
                 f"The ledger is shared, so code must travel through a git remote, and there is no {self.remote!r}.",
                 "Add it with `git remote add`, name another as `remote` under [worktree], or use --in-place.",
@@ -173,6 +195,33 @@ class RemoteTarget(Target):
         self.git.keep(*self.git.text("for-each-ref", "--format=%(tree)", SHARED_REF).split())
         if tip := self.find_tip():
             Target(self.git, self.branch).take_in(tip)
+        if self.git.resolve(SHARED_ARCHIVE):
+            options = ("--no-commit-header", "--format=%T", SHARED_ARCHIVE, "--not", "--branches", "--remotes")
+            self.git.keep(*self.git.text("rev-list", *options).split())
+
+    def charters_refs(self) -> dict[str, str]:
+        done = self._require(self.git.run("ls-remote", "--", self.remote, "refs/charter/*", ok=None))
+        return {name: value for value, name in map(str.split, os.fsdecode(done.stdout).splitlines())}
+
+    def tidy(self, *, drop: kept.Refs, archive: kept.Refs) -> None:
+        """Delete refs on the remote. Its archive takes only commits that it already has, so nothing private leaks."""
+        for some in kept.in_batches(archive):
+            earlier = self._listed(SHARED_ARCHIVE)
+            wanted = {**some, **({SHARED_ARCHIVE: earlier} if earlier else {})}
+            absent = set(self._absent(wanted.values()))
+            if names := [name for name, commit in wanted.items() if commit in absent]:
+                self._require(self._fetch(*names))
+            commit = kept.archive_of(self.git, some, earlier)
+            self._delete(some, f"--force-with-lease={SHARED_ARCHIVE}:{earlier or ''}", f"{commit}:{SHARED_ARCHIVE}")
+            self.git.run("update-ref", SHARED_ARCHIVE, commit)
+        for some in kept.in_batches(drop):
+            self._delete(some)
+
+    def _delete(self, refs: kept.Refs, *more: str) -> None:
+        leases = (f"--force-with-lease={name}:{value}" for name, value in refs.items())
+        if refusal := self._push(*leases, *(f":{name}" for name in refs), *more):
+            message = f"The git remote {self.remote} refuses to delete refs under refs/charter/: {refusal}."
+            raise CharterError(message, "Let this host delete them, and run it again.", code="git_remote_refused")
 
     def _send_large_files(self, commit: str) -> None:
         """Before the commit itself, so that no other host finds a pointer without its content."""

@@ -89,15 +89,11 @@ class Git:
     ) -> subprocess.CompletedProcess[bytes]:
         """Raises GitError unless the exit status is in `ok`. With None, any will do."""
         places = [f"--git-dir={self.git_dir}", *([f"--work-tree={self.work_tree}"] if self.work_tree else [])]
+        settings = [word for setting in (*_SETTINGS, *self.settings) for word in ("-c", setting)]
         index = {"GIT_INDEX_FILE": str(self.own_index)} if self.own_index else {}
         try:
             done = subprocess.run(
-                [
-                    "git",
-                    *(word for setting in (*_SETTINGS, *self.settings) for word in ("-c", setting)),
-                    *places,
-                    *args,
-                ],
+                ["git", *settings, *places, *args],
                 cwd=self.work_tree or self.git_dir,
                 env={**environment(), "GIT_TERMINAL_PROMPT": "0", **self.env, **index, **(env or {})},
                 input=stdin,
@@ -221,6 +217,9 @@ class Git:
             found.append(Change(status, path, f"{old_mode} {old}", f"{new_mode} {new}"))
         return found
 
+    def changed_paths(self, before: str, after: str) -> list[str]:
+        return [change.path for change in self.changes(before, after)]
+
     def write_diff(self, before: str, after: str, file: IO[bytes]) -> None:
         self.run("-c", "core.bigFileThreshold=8m", "diff-tree", "-p", "-M", before, after, stdout=file)
 
@@ -272,6 +271,11 @@ class Git:
     def resolve_path(self, tree: str, path: str) -> str | None:
         """The object at a path in a tree or commit."""
         return self.run("rev-parse", "--verify", "--quiet", f"{tree}:{path}", ok=None).stdout.decode().strip() or None
+
+
+def nul_separated(lines: Iterable[str]) -> bytes:
+    """The input of a command that is given `-z`."""
+    return os.fsencode("".join(f"{line}\0" for line in lines))
 
 
 def complaint(done: subprocess.CompletedProcess[bytes]) -> str:

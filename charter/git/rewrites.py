@@ -27,7 +27,8 @@ class Commit(NamedTuple):
         return set(_MARKS.findall(self.message))
 
     @property
-    def is_packets(self) -> bool:
+    def is_landing(self) -> bool:
+        """It is the commit of a packet's work."""
         return "\nCharter-Packet: " in self.message
 
     @property
@@ -66,7 +67,7 @@ def replacing(git: Git, base: str, replaced: Sequence[str]) -> str:
 
 def already_in(git: Git, base: str, tip: str, ahead: Sequence[Commit]) -> set[str]:
     """Those of the commits `ahead` whose work the base has under other ids."""
-    if not (landed := [each for each in ahead if each.is_packets]) or not (newer := commits(git, base, tip)):
+    if not (landed := [each for each in ahead if each.is_landing]) or not (newer := commits(git, base, tip)):
         return set()
     marks = {mark for each in newer for mark in each.marks}
     found = {each.id for each in landed if each.marks and each.marks <= marks}
@@ -116,7 +117,7 @@ def has_work(git: Git, tip: str, request: str, before: str, after: str, start: s
         return True
     if not git.has_trees(before, after):
         return False
-    paths = [change.path for change in git.changes(before, after)][:20]
+    paths = git.changed_paths(before, after)[:20]
     options = (f"--max-count={MAX_TRIAL_MERGES}", "--no-commit-header", "--format=%T")
     since = [f"^{start}"] if start and git.resolve(start) else []
     trees = git.text("--literal-pathspecs", "rev-list", *options, tip, *since, "--", *paths).split()

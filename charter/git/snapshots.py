@@ -5,7 +5,7 @@ import shutil
 from contextlib import suppress
 
 from charter.git.letter_case import respelled
-from charter.git.repository import Git
+from charter.git.repository import Git, nul_separated
 from charter.git.submodules import declared_submodules
 from charter.ledger.location import LINK_NAME
 
@@ -29,7 +29,9 @@ def snapshot(git: Git, *, nested: bool = False) -> str:
         untracked = [entry[2:] for entry in listed if entry[0] == "?" and entry[2:] not in git.left_out]
         new = [path for each in untracked for path in _taken_from(git, each, nested)]
         if new:
-            git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=_listing(new), env=env)
+            git.run(
+                "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_separated(new), env=env
+            )
         return git.text("write-tree", env=env)
 
 
@@ -79,7 +81,9 @@ def _follow_letter_case(git: Git, env: dict[str, str]) -> None:
         removal = "0 " + entries[old].partition(" ")[2]  # the mode 0 removes a path
         updates += [f"{removal}\t{old}", f"{entries[old]}\t{new}"]
     if updates:
-        git.run("-c", "core.ignoreCase=false", "update-index", "-z", "--index-info", stdin=_listing(updates), env=env)
+        git.run(
+            "-c", "core.ignoreCase=false", "update-index", "-z", "--index-info", stdin=nul_separated(updates), env=env
+        )
 
 
 def _unhide(git: Git, entries: list[str], env: dict[str, str]) -> None:
@@ -89,8 +93,4 @@ def _unhide(git: Git, entries: list[str], env: dict[str, str]) -> None:
     sparse = git.run("config", "--bool", "core.sparseCheckout", ok=None).stdout.strip() == b"true"
     paths = [entry[2:] for entry in entries if not sparse or os.path.lexists(git.work_tree / entry[2:])]
     for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
-        git.run("update-index", flag, "-z", "--stdin", stdin=_listing(paths), env=env)
-
-
-def _listing(paths: list[str]) -> bytes:
-    return os.fsencode("".join(f"{path}\0" for path in paths))
+        git.run("update-index", flag, "-z", "--stdin", stdin=nul_separated(paths), env=env)

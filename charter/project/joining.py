@@ -3,8 +3,8 @@
 import os
 from collections.abc import Mapping
 
+from charter.harness.commands.reporting import in_a_run
 from charter.harness.process.environment import REQUEST_VARIABLES
-from charter.harness.run.reporting import in_a_run
 from charter.ledger.location import locate
 
 

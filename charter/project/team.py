@@ -104,13 +104,13 @@ def _fetch_blobs(location: Location) -> None:
 
 
 def _fetch_code(location: Location) -> None:
+    from charter.git.remote_target import RemoteTarget
     from charter.git.repository import open_git
-    from charter.git.team_target import TeamTarget
     from charter.ledger.config import load_config
 
     settings = load_config(location.root).worktree
     if location.git_dir and settings.remote in (git := open_git(location)).text("remote").split():
-        TeamTarget(git, settings.target, settings.remote, lambda: nullcontext(True), lambda: None).bring_home()
+        RemoteTarget(git, settings.target, settings.remote, lambda: nullcontext(True), lambda: None).bring_home()
 
 
 def _outcome(ledger: Ledger, url: str, action: Literal["uploaded", "joined", "left"]) -> Remote:

@@ -1,7 +1,6 @@
 """What a packet from `spec plan` tells its agent. The document itself is attached."""
 
-import re
-
+from charter.rules.markdown import backticks_for
 from charter.specs.builds import Build
 from charter.specs.coverage import Coverage
 from charter.specs.diffs import text_diff
@@ -57,7 +56,7 @@ def _shown(diffs: list[str]) -> list[str]:
     if not (diff := "".join(diffs)):
         return []
     kept = diff[:MAX_DIFF_CHARS].removesuffix("\n")
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", kept))])
+    fence = backticks_for(kept, 3)
     paragraphs = [f"What changed:\n\n{fence}diff\n{kept}\n{fence}"]
     if len(diff) > MAX_DIFF_CHARS:
         paragraphs.append(f"The diff is cut after {MAX_DIFF_CHARS:,} characters: go by the document.")

@@ -4,8 +4,7 @@ import shlex
 
 import charter
 from charter.events.requests import LandingAbandoned, LandingStarted
-from charter.git.remote_target import LANDINGS_REF
-from charter.git.team_target import SHARED_ARCHIVE
+from charter.git.remote_target import LANDINGS_REF, SHARED_ARCHIVE
 from charter.harness.upkeep import archiving
 from tests.postgres.hosts import TARGET
 

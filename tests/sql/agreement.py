@@ -9,7 +9,7 @@ from charter.events.envelope import timestamp, type_of
 from charter.events.ledger import BaseChecked
 from charter.events.requests import CheckRan, CheckRun
 from charter.events.work import Work
-from charter.harness.run.manual_reports import BY_HAND
+from charter.harness.commands.manual_reports import BY_HAND
 from charter.packets.views import request_view
 from charter.projections.fold import fold
 from charter.projections.packets import ACTIVE, STATUSES

@@ -1,7 +1,6 @@
 """The prompt, as a pipeline: role, skills, packet, specs, enrichment, response shape."""
 
 import os
-import re
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -14,6 +13,7 @@ from charter.events.work import Check, Prove, Work
 from charter.harness.agent.roles import role_of, skills_of
 from charter.harness.agent.thread import Round
 from charter.ledger.core import Ledger
+from charter.rules.markdown import fenced
 from charter.rules.verdict import NEEDS_NO_FILES
 from charter.specs.attach import SpecContext
 
@@ -61,12 +61,6 @@ def charter_program() -> Path:
     from shutil import which
 
     return Path(os.path.abspath(which("charter") or sys.argv[0]))
-
-
-def fenced(text: str, kind: str = "") -> str:
-    """Text in a fence that it cannot close."""
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}{kind}\n{text.rstrip(chr(10))}\n{fence}"
 
 
 def _listed(title: str, items: Iterable[str]) -> Iterator[str]:

@@ -10,6 +10,7 @@ from charter.events.errors import CharterError
 from charter.events.packets import Owner
 from charter.git.own_repository import users_refs
 from charter.git.pull_request_branch import PullRequestBranch
+from charter.git.remote_target import RemoteTarget
 from charter.git.repository import Git, open_git
 from charter.git.target import Target
 from charter.harness.context.lease import alive
@@ -79,10 +80,9 @@ class Run:
             return self.pull_request_branch(branch)
         if log.remote is None:
             return Target(self.git, branch, self._wait)
-        from charter.git.team_target import TeamTarget
 
         remote = self.ledger.config.worktree.remote
-        return TeamTarget(self.git, branch, remote, lambda: log.turn(self.id, branch), self.guard)
+        return RemoteTarget(self.git, branch, remote, lambda: log.turn(self.id, branch), self.guard)
 
     def _wait(self, why: str) -> None:
         self.warn_once(why)

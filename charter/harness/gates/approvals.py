@@ -33,7 +33,7 @@ def approvals(submission: Submission) -> Iterator[NeedsApprovals]:
     if not (rulebooks := _rulebooks(submission)):
         return
     change = TreePair(submission.workspace.base_tree, submission.evidence.tree)
-    paths = list(dict.fromkeys([*(each.path for each in git.changes(*change)), *submission.hidden]))
+    paths = list(dict.fromkeys([*git.changed_paths(*change), *submission.hidden]))
     signatures = list(_signatures_on(submission, change))
     requester = job.ledger.read(lambda state: requester_of(state, job.packet_id))
     tallies = [

@@ -33,7 +33,7 @@ class Change:
 
     @cached_property
     def paths(self) -> list[str]:
-        return [change.path for change in self._git.changes(self.old.tree, self.new.tree)]
+        return self._git.changed_paths(self.old.tree, self.new.tree)
 
     @cached_property
     def split(self) -> Split:

@@ -40,8 +40,7 @@ def checks(submission: Submission) -> Iterator[Finding]:
             submission.workspace.adopt(evidence.tree, changed)
         submission.record(changed)
         if changed := _run(submission):
-            changes = submission.workspace.git.changes(evidence.tree, changed)
-            yield FilesKeptChanging(tuple(change.path for change in changes))
+            yield FilesKeptChanging(tuple(submission.workspace.git.changed_paths(evidence.tree, changed)))
     yield from (CheckFailed(check) for check in evidence.checks if check.required and not check.passed)
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from charter.events.requests import ReviewRecorded
 from charter.harness.agent.execution import Execution, Live
 from charter.harness.agent.intake import report_of
-from charter.harness.agent.prompt import fenced
 from charter.harness.agent.roles import role_of, skills_of
 from charter.harness.context.job import Job
 from charter.harness.context.run import Interrupted
@@ -17,6 +16,7 @@ from charter.packets.results import WorkResult, result_in
 from charter.rules.criteria import checks_of
 from charter.rules.evidence import Evidence
 from charter.rules.findings import Objection
+from charter.rules.markdown import fenced
 
 MAX_DIFF_BYTES = 200_000
 

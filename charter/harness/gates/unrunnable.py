@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from typing import ClassVar
 
 from charter.events.packets import Cause
-from charter.harness.agent.prompt import fenced
 from charter.harness.gates.submission import Submission
 from charter.harness.workspace.prepared_tree import SetupFailed
 from charter.harness.workspace.right_tree import ReadsCheckout
 from charter.rules.findings import Hold, Objection
+from charter.rules.markdown import fenced
 
 
 class BreaksSetup(Objection, frozen=True):

@@ -29,7 +29,7 @@ def write_to_checkout(submission: Submission) -> None:
     """For work that is DONE in place. A file that differs from the last commit holds somebody's edit, and stays."""
     git, folder = submission.workspace.git, submission.workspace.directory
     head = git.resolve("HEAD", "tree") or git.text("mktree")
-    edited = {change.path for change in git.changes(head, submission.workspace.snapshot())}
+    edited = set(git.changed_paths(head, submission.workspace.snapshot()))
     edited |= {path for path in submission.hidden if (folder / path).exists() and not git.resolve_path(head, path)}
     edited |= {path for path in submission.hidden if (folder / path).resolve() != folder / path}  # behind a link
     write_files(folder, {path: file for path, file in submission.hidden.items() if path not in edited})

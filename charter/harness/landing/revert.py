@@ -55,7 +55,7 @@ def land_revert(run: Run, packet: PacketState) -> str | None:
                 return None
             _refuse_guarded_paths(run, packet, onto, tree)
             git.keep(tree)
-            checks = checks_for(None, ledger.config.checks, [change.path for change in git.changes(onto, tree)])
+            checks = checks_for(None, ledger.config.checks, git.changed_paths(onto, tree))
             runs = list(clean_place(station, tree, tip).run(checks)) if checks else []
             _append(run, packet, *(CheckRan(**ids, tree=tree, purpose="revert", check=each) for each in runs))
             if failed := next((each for each in last_runs(runs) if each.required and not each.passed), None):
@@ -75,7 +75,7 @@ def land_revert(run: Run, packet: PacketState) -> str | None:
 
 def _refuse_guarded_paths(run: Run, packet: PacketState, before: str, after: str) -> None:
     """Nobody has signed the revert, and it has no packet of its own in which to wait."""
-    book, paths = read_rulebook(run.git, before), [change.path for change in run.git.changes(before, after)]
+    book, paths = read_rulebook(run.git, before), run.git.changed_paths(before, after)
     for guarded in book.due(paths, changes_rules=changes_rules(run.git, book, after)).values():
         raise CharterError(
             f"{packet.id} is rejected, but its revert changes {some_names(guarded)}, which needs approval.",

@@ -3,12 +3,11 @@
 All that a person or an agent wrote is set as code. It then cannot mention a user, close an issue or load an image.
 """
 
-import re
 import textwrap
 from collections.abc import Iterator
 
-from charter.harness.agent.prompt import fenced
 from charter.packets.views import Packet, Result
+from charter.rules.markdown import backticks_for, fenced
 
 MAX_INSTRUCTION_CHARS = 20_000
 MAX_ITEM_CHARS = 300
@@ -66,7 +65,7 @@ def _block(text: str) -> str:
 
 def _code(text: str) -> str:
     line = _clipped(" ".join(text.split()), MAX_ITEM_CHARS)
-    ticks = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    ticks = backticks_for(line)
     return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
 
 

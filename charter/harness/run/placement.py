@@ -117,7 +117,7 @@ class Placement:
         for work in (*(last_work(ledger, each) for each in others if not each.commit), last if packet.keep else None):
             if work and work.workspace and work.workspace.directory == str(ledger.root) and (left := work.recorded):
                 trees = left.base_tree, left.tree
-                edited = {change.path for change in git.changes(*trees)} if git.has_trees(*trees) else set()
+                edited = set(git.changed_paths(*trees)) if git.has_trees(*trees) else set()
                 if edited and not edited.isdisjoint(preflight.uncommitted(git)):
                     return work.packet
         return None

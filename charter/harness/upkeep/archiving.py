@@ -2,6 +2,7 @@
 
 from charter.events.errors import CharterError
 from charter.git import kept
+from charter.git.remote_target import RemoteTarget
 from charter.git.target import Target
 from charter.harness.context.run import Interrupted, Run
 
@@ -21,11 +22,10 @@ def archive_refs(run: Run, target: Target | None) -> None:
 
 
 def _archive_on_remote(run: Run, target: Target) -> None:
-    from charter.git.team_target import TeamTarget
     from charter.harness.upkeep.history import read_history
     from charter.harness.upkeep.plan import sort_remote_refs
 
-    assert isinstance(target, TeamTarget)
+    assert isinstance(target, RemoteTarget)
     if len(refs := target.charters_refs()) > MAX_REMOTE_REFS:
         sorting = sort_remote_refs(refs, read_history(run.ledger), (), lambda branch: run.target(branch).find_tip())
         target.tidy(drop={}, archive=sorting.archive)

@@ -14,8 +14,8 @@ from charter.events.errors import CharterError
 from charter.events.ledger import DroppedRef, GarbageCollected
 from charter.events.log import require_no_runs
 from charter.git import kept
+from charter.git.remote_target import RemoteTarget
 from charter.git.repository import TREES_REF
-from charter.git.team_target import TeamTarget
 from charter.harness.context.run import Run, start_run
 from charter.harness.upkeep.history import History, read_history
 from charter.harness.upkeep.plan import Sorting, sort_local_refs, sort_remote_refs, trees_to_drop
@@ -177,9 +177,9 @@ class _Plan:
         self._run.ledger.transact(decide)
 
 
-def _remote_of(run: Run) -> TeamTarget | None:
+def _remote_of(run: Run) -> RemoteTarget | None:
     target = run.target(run.ledger.config.worktree.target)
-    return target if isinstance(target, TeamTarget) and target.has_remote() else None
+    return target if isinstance(target, RemoteTarget) and target.has_remote() else None
 
 
 def _ref(name: str, remote: str | None, reason: str = "") -> Leftover:

@@ -19,9 +19,8 @@ from msgspec import Struct
 from charter.events.envelope import seconds_between, timestamp
 from charter.git import kept
 from charter.git.kept import Refs
-from charter.git.remote_target import LANDINGS_REF, SHARED_REF
+from charter.git.remote_target import LANDINGS_REF, SHARED_ARCHIVE, SHARED_REF
 from charter.git.repository import COMMITS_REF, TREES_REF, Git
-from charter.git.team_target import SHARED_ARCHIVE
 from charter.git.worktrees import checkout_of, is_being_rebased
 from charter.harness.upkeep.history import History
 from charter.harness.workspace.worktree import SIDE_WORK_REF

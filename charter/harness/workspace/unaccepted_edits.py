@@ -37,9 +37,9 @@ def unaccepted_edits(
         return
     tree = tree or snapshot(git)
     head = git.resolve("HEAD", "tree")
-    uncommitted = {change.path for change in git.changes(head, tree)} if head and not only_committed else set()
+    uncommitted = set(git.changed_paths(head, tree)) if head and not only_committed else set()
     for recorded in records:
-        since = {change.path for change in git.changes(recorded.tree, tree)}
+        since = set(git.changed_paths(recorded.tree, tree))
         edits = [
             change
             for change in git.changes(recorded.base_tree, recorded.tree)

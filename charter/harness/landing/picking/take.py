@@ -150,7 +150,7 @@ def _check(run: Run, steps: Sequence[Step], landed: Landed) -> list[CheckRun]:
     """The project's checks and those of every packet, each once, on the final tree."""
     git, ledger, tree = run.git, run.ledger, steps[-1].tree
     git.keep(*(step.tree for step in steps))
-    files = [change.path for change in git.changes(git.tree_of(landed.old_commit), tree)]
+    files = git.changed_paths(git.tree_of(landed.old_commit), tree)
     due = {
         planned.check: (planned, step)
         for step in steps

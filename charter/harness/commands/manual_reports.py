@@ -10,6 +10,7 @@ from charter.harness.agent import intake
 from charter.harness.agent.execution import Live
 from charter.harness.agent.planning import planning_events
 from charter.harness.agent.runner_pool import RunnerPool
+from charter.harness.commands.reported import Reported
 from charter.harness.context.job import Job
 from charter.harness.context.observer import Observer
 from charter.harness.context.policy import current_policy
@@ -19,7 +20,6 @@ from charter.harness.gates.submission import Submission
 from charter.harness.job.act import act, conclude
 from charter.harness.job.report import take_report
 from charter.harness.run.claims import hand_out, release_expired
-from charter.harness.run.reported import Reported
 from charter.harness.workspace.checkout import Workspace, last_work, open_checkout_late
 from charter.harness.workspace.station import open_station
 from charter.ledger.core import Ledger

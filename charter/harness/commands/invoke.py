@@ -39,21 +39,25 @@ class Route(Struct, kw_only=True):
 
 
 def estimate(work: Work) -> tuple[Complexity, list[str]]:
-    """No point is simple, up to three medium, and more complex. docs/running.md has this table."""
+    """No point is simple, up to three medium, and more complex. spec/harness.md has this table."""
     words, items = len(work.instruction.split()), len(_LIST_ITEM.findall(work.instruction))
     places = len(work.context.files) + 2 * len(work.context.directories)
     large = sorted({word.lower() for word in _LARGE.findall(work.instruction)})
     signs = [
-        ((words > 15) + (words > 60) + (words > 200), f"{words} words"),
-        ((items > 2) + (items > 6), f"{items} listed steps"),
-        ((places > 2) + (places > 6), f"{len(work.context.files)} files and {len(work.context.directories)} folders"),
-        ((len(work.success_criteria) > 2) + (len(work.success_criteria) > 5), f"{len(work.success_criteria)} criteria"),
+        (_points(words, 15, 60, 200), f"{words} words"),
+        (_points(items, 2, 6), f"{items} listed steps"),
+        (_points(places, 2, 6), f"{len(work.context.files)} files and {len(work.context.directories)} folders"),
+        (_points(len(work.success_criteria), 2, 5), f"{len(work.success_criteria)} criteria"),
         (min(len(work.specs), 2), f"{len(work.specs)} specs"),
         (2 * min(len(large), 2), f"words of large work ({', '.join(large)})"),
     ]
     points = sum(score for score, _ in signs)
     reasons = [f"{text}: +{score}" for score, text in signs if score] or ["a short instruction with little context"]
     return "complex" if points >= COMPLEX_POINTS else "medium" if points else "simple", reasons
+
+
+def _points(count: int, *thresholds: int) -> int:
+    return len([each for each in thresholds if count > each])
 
 
 def _routed(ledger: Ledger, agent: str, instruction: str, fields: dict[str, Any]) -> tuple[Draft, Route]:

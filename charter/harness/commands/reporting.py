@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from charter.events.errors import BadInput, CharterError
-from charter.harness.run.reported import Reported
+from charter.harness.commands.reported import Reported
 from charter.ledger.core import Ledger
 from charter.ledger.descent import started_by
 from charter.ledger.location import locate
@@ -55,7 +55,7 @@ def report(
         follow_up_drafts(reported)
     if ledger is None or ledger.inside_run:
         return _tell_own_run(ledger, reported, request, packet, verify=verify)
-    from charter.harness.run.manual_reports import close_by_hand, hand_in
+    from charter.harness.commands.manual_reports import close_by_hand, hand_in
 
     if request and packet:
         raise BadInput("--request and --packet each name the work.", "Give one of them.")
