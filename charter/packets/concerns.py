@@ -12,6 +12,7 @@ from charter.packets.runs import PastRun, has_died, latest_pauses, latest_runs
 from charter.packets.views import packet_view, title_of
 from charter.projections.packets import CLAIMED, PacketState
 from charter.projections.state import Order, Selection, State
+from charter.rules.threads import standing_revisions
 
 Kind = Literal["run_stopped", "run_died", "runner_paused", "stuck", "rejected", "blocked", "failed", "review"]
 
@@ -141,6 +142,5 @@ def _of_stranded(state: State) -> Iterator[Concern]:
 
 def _way_past(packet: PacketState, cancelled: PacketState) -> str:
     """Wait for its revisions instead, or else go on without it."""
-    revisions = [each for each in cancelled.revisions if each not in cancelled.dropped_revisions]
-    after = [*(each for each in packet.work.after if each != cancelled.id), *revisions]
+    after = [*(each for each in packet.work.after if each != cancelled.id), *standing_revisions(cancelled)]
     return f"charter edit {packet.id} " + " ".join(f"--after {each}" for each in after or ["''"])

@@ -17,6 +17,7 @@ from charter.projections.packets import ACTIVE, PacketState
 from charter.projections.requests import RequestState, last_runs
 from charter.projections.state import Selection, State
 from charter.rules.names import some_names
+from charter.rules.threads import standing_revisions
 
 MAX_LISTED = 200  # in each part
 MAX_OUTPUT_BYTES = 4000
@@ -135,10 +136,8 @@ def _finished(state: State, packet: PacketState) -> Finished:
 
 
 def _failure(ledger: Ledger, state: State, packet: PacketState) -> Stopped:
-    request, stopped = (
-        _last_request(state, packet),
-        Stopped(packet=packet.id, title=title_of(packet.work), reason=packet.reason),
-    )
+    request = _last_request(state, packet)
+    stopped = Stopped(packet=packet.id, title=title_of(packet.work), reason=packet.reason)
     if failed := [run for run in last_runs(request.checks if request else ()) if run.required and not run.passed]:
         lines = ledger.excerpt(failed[0].output_blob, MAX_OUTPUT_BYTES).strip().splitlines()
         stopped.check, stopped.output = failed[0].command, "\n".join(line[:200] for line in lines[-OUTPUT_LINES:])
@@ -146,7 +145,7 @@ def _failure(ledger: Ledger, state: State, packet: PacketState) -> Stopped:
 
 
 def _cancellation(packet: PacketState) -> Stopped:
-    revisions = [each for each in packet.revisions if each not in packet.dropped_revisions]
+    revisions = standing_revisions(packet)
     facts = {"reverted": packet.reverted, "kept": packet.kept, f"revised by {', '.join(revisions)}": revisions}
     since_then = ", ".join(words for words, is_so in facts.items() if is_so)
     return Stopped(

@@ -11,6 +11,7 @@ from msgspec import Struct
 from charter.events.errors import BadInput
 from charter.events.requests import ReportStatus
 from charter.ledger.inputs import bare, typed
+from charter.rules.validation import encoded_size
 
 MAX_RESULT_BYTES = 8 << 20
 MAX_FOLLOW_UPS = 50
@@ -55,11 +56,7 @@ def result_of(fields: object, where: str) -> WorkResult:
     result = typed(fields, WorkResult, where)
     if len(result.follow_up_packets) > MAX_FOLLOW_UPS:
         raise BadInput(f"{where} is over the limit of {MAX_FOLLOW_UPS} follow-ups.", "Hand on fewer, larger packets.")
-    try:
-        size = len(msgspec.json.encode(result))
-    except UnicodeError:
-        raise BadInput(f"{where} has text that is not valid Unicode.", "Pass it as UTF-8.") from None
-    if size > MAX_RESULT_BYTES:
+    if encoded_size(result, where) > MAX_RESULT_BYTES:
         raise BadInput(f"{where} is over the limit of {MAX_RESULT_BYTES >> 20} MB.", "Put the rest in a file.")
     return result
 
@@ -78,9 +75,8 @@ def _blocks(text: str) -> Iterator[str]:
     while opening := _OPENING.search(text, at):
         # JSON has no raw line end inside a string, so a fence at the start or end of a line is not part of it.
         fence = re.escape(opening[1][:3])
-        closing = re.compile(rf"^[ \t>]*{fence}|(?<=\}})[ \t]*{fence}+[ \t]*\r?$", re.MULTILINE).search(
-            text, opening.end()
-        )
+        closing_fence = re.compile(rf"^[ \t>]*{fence}|(?<=\}})[ \t]*{fence}+[ \t]*\r?$", re.MULTILINE)
+        closing = closing_fence.search(text, opening.end())
         at = closing.start() if closing else len(text)
         yield text[opening.end() : at]
 
@@ -90,12 +86,9 @@ def _read_block(body: str) -> WorkResult | None:
         fields = {bare(key): value for key, value in msgspec.json.decode(body, type=dict[str, Any]).items()}
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         # Falling back on an exit code of 0 would turn a plainly stated failure into a success.
-        stated = _STATED.search(body)
-        return (
-            result_of({"status": stated[1], "summary": body[:2000].encode(errors="replace").decode()}, "")
-            if stated
-            else None
-        )
+        if not (stated := _STATED.search(body)):
+            return None
+        return result_of({"status": stated[1], "summary": body[:2000].encode(errors="replace").decode()}, "")
     status = str(fields.get("status")).strip().lower()
     try:
         result = typed({"status": _SYNONYMS.get(status, status)}, WorkResult, "")
@@ -103,9 +96,8 @@ def _read_block(body: str) -> WorkResult | None:
         return None
     for name in WorkResult.__struct_fields__[1:]:
         with suppress(BadInput):
-            setattr(
-                result, name, getattr(typed({"status": "done", name: fields.get(bare(name))}, WorkResult, ""), name)
-            )
+            with_field = typed({"status": "done", name: fields.get(bare(name))}, WorkResult, "")
+            setattr(result, name, getattr(with_field, name))
     if isinstance(criteria := fields.get("criteriamet"), dict):
         result.criteria_met = {text: _truth(met) for text, met in criteria.items()}
     return result

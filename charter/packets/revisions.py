@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from charter.events.envelope import Event
@@ -26,7 +25,7 @@ from charter.rules import threads
 from charter.rules.creation import Draft
 from charter.rules.ids import packet_named
 from charter.rules.pull_requests import is_pull_request_branch
-from charter.rules.validation import MAX_PACKET_BYTES, validate_name, validate_work
+from charter.rules.validation import MAX_PACKET_BYTES, encoded_size, validate_name, validate_work
 
 MAX_COMMENTS = 200
 MAX_QUOTE_CHARS = 200
@@ -106,11 +105,7 @@ def _as_comment(given: Comment | Mapping[str, Any] | str, where: str) -> Comment
             raise BadInput(f"{where} names no file and line: {given[:80]!r}.", _COMMENT_HINT)
         given = {"file": parts["file"].strip(), "line": int(parts["line"]), "text": parts["text"]}
     comment = typed(given, Comment, where)
-    try:
-        size = len(msgspec.json.encode(comment))
-    except UnicodeError:
-        raise BadInput(f"{where} has text that is not valid Unicode.", "Pass it as UTF-8.") from None
-    if size > MAX_PACKET_BYTES:
+    if encoded_size(comment, where) > MAX_PACKET_BYTES:
         raise BadInput(f"{where} is over the limit of 1 MB.", "Shorten it.")
     if not comment.text.strip():
         raise BadInput(f"{where} has no text.", _COMMENT_HINT)

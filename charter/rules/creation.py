@@ -1,5 +1,6 @@
 """Creating and editing packets: keys, dependencies, and commands that must wait for a person."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec import Struct
@@ -107,8 +108,7 @@ def _assign_ids(state: State, drafts: Sequence[Draft]) -> tuple[list[str], dict[
     by_key = state.ids_by_key(keys) if keys else {}
     labels = [draft.label for draft in drafts if draft.label]
     if len(set(labels)) < len(labels):
-        seen: set[str] = set()
-        repeated = next(label for label in labels if label in seen or seen.add(label))  # type: ignore[func-returns-value]
+        repeated = next(label for label, count in Counter(labels).items() if count > 1)
         raise BadInput(f"Two packets have the id {repeated!r}.", "Give each its own.")
     wanted = [label for label in labels if is_packet_id(label)]
     free = frozenset(wanted) - state.taken(wanted) if wanted else frozenset()

@@ -25,6 +25,11 @@ def thread_of(state: State, packet: PacketState) -> list[PacketState]:
     return sorted(thread, key=lambda member: member.seq)
 
 
+def standing_revisions(packet: PacketState) -> list[str]:
+    """Its own revisions, less those that were cancelled."""
+    return [each for each in packet.revisions if each not in packet.dropped_revisions]
+
+
 def has_work(packet: PacketState) -> bool:
     """Whether it was finished, and its work still stands, even if rejected."""
     is_rejected = packet.phase == "CANCELLED" and packet.verdict is not None and packet.verdict.status == "done"

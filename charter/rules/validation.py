@@ -14,12 +14,16 @@ MAX_NAME_CHARS = 200
 _encode = msgspec.json.Encoder().encode
 
 
-def validate_work(work: Work, where: str = "The packet") -> int:
-    """Returns the packet's size in bytes."""
+def encoded_size(value: object, where: str) -> int:
+    """In bytes, as the log would store it."""
     try:
-        size = len(_encode(work))
+        return len(_encode(value))
     except UnicodeError:
         raise BadInput(f"{where} has text that is not valid Unicode.", "Pass it as UTF-8.") from None
+
+
+def validate_work(work: Work, where: str = "The packet") -> None:
+    size = encoded_size(work, where)
     if size > MAX_PACKET_BYTES:
         raise BadInput(
             f"{where} is {size:,} bytes, over the limit of 1 MB for a packet.",
@@ -38,7 +42,6 @@ def validate_work(work: Work, where: str = "The packet") -> int:
         _validate_command(work.test_command, f"{where}: test_command")
     for index, check in enumerate(work.verification_spec):
         validate_check(check, f"{where}: verification_spec[{index}]")
-    return size
 
 
 def validate_check(check: Check, where: str) -> None:

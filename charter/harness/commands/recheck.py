@@ -10,7 +10,7 @@ from charter.events.work import Check
 from charter.harness.context.observer import Observer
 from charter.harness.context.run import start_run
 from charter.harness.workspace.checks import PlannedCheck, clean_place
-from charter.harness.workspace.ignored_files import Loan, ignored_in
+from charter.harness.workspace.ignored_files import LentFiles, ignored_in
 from charter.harness.workspace.station import open_station
 from charter.ledger.core import Ledger
 from charter.projections.packets import PacketState
@@ -39,10 +39,10 @@ def run_recorded_checks(
         if run.git.resolve(tree, "tree") is None:
             hint = "Run this in the repository where the work was done, or fetch the trees from a backup's bundle."
             raise CharterError(f"The recorded tree {tree[:12]} is not in this repository.", hint, code="no_tree")
-        loan = None
+        lent_files = None
         if not prepared.target and not ledger.config.worktree.setup:  # it was checked beside the user's ignored files
-            loan = Loan(ledger.root, tuple(ignored_in(run.git, ledger.config.worktree.build_caches)))
+            lent_files = LentFiles(ledger.root, tuple(ignored_in(run.git, ledger.config.worktree.build_caches)))
         parent = run.git.resolve(prepared.base_commit) if prepared.base_commit else None
         with open_station(run, run.guard) as station:
-            place = clean_place(station, tree, parent, loan=loan)
+            place = clean_place(station, tree, parent, lent_files=lent_files)
             return list(place.run(checks, packet.work.timeout_minutes, partial(run.observer.step, packet.id)))

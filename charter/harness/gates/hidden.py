@@ -65,7 +65,9 @@ def _adds_files(submission: Submission) -> bool:
 
 
 def _ends_early(with_hidden: Tested, without: Tested) -> bool:
-    return bool(with_hidden.results and without.results and without.results.complete > with_hidden.results.complete)
+    if not (with_hidden.results and without.results):
+        return False
+    return without.results.complete and not with_hidden.results.complete
 
 
 def _under_the_original_settings(submission: Submission, tests: Sequence[TestChange]) -> Iterator[Objection]:

@@ -11,7 +11,7 @@ from charter.harness.gates.checks import CheckFailed
 from charter.harness.gates.submission import Submission
 from charter.harness.workspace.check_results import Tested
 from charter.harness.workspace.checks import PlannedCheck
-from charter.harness.workspace.ignored_files import Loan, written_since
+from charter.harness.workspace.ignored_files import LentFiles, written_since
 from charter.harness.workspace.right_tree import ReadsCheckout
 from charter.judges import is_test_settings
 from charter.rules.findings import Doubt, Finding, Objection
@@ -58,13 +58,13 @@ def _try_beside_them(submission: Submission) -> Iterator[Finding]:
     in_both = [path for path in ignored if path not in lacking]
     if not (paths := (*lacking, *written_since(workspace.directory, in_both, submission.started_at))):
         return
-    loan = Loan(workspace.directory, paths)
-    if not (runs := _passing_runs(submission, submission.checks(), loan)):
+    lent_files = LentFiles(workspace.directory, paths)
+    if not (runs := _passing_runs(submission, submission.checks(), lent_files)):
         return
     if workspace.target and submission.job.ledger.config.worktree.setup:
         yield NeedsIgnoredFiles(paths)
         return
-    submission.loan = replace(loan, paths=tuple(filterfalse(is_test_settings, paths)))
+    submission.lent_files = replace(lent_files, paths=tuple(filterfalse(is_test_settings, paths)))
     submission.tested = runs
     evidence.checks = [tested.run for tested in runs.values()]
     evidence.checked_in = "beside_ignored_files"
@@ -74,20 +74,20 @@ def _try_beside_them(submission: Submission) -> Iterator[Finding]:
 
 def _try_without_them(submission: Submission) -> Iterator[Finding]:
     """The checks passed in the checkout. Its ignored files are the user's, except those that the agent wrote."""
-    loan, required = submission.loan, submission.required_checks()
-    if not (loan and loan.without and required) or _passing_runs(submission, required, loan):
+    lent_files, required = submission.lent_files, submission.required_checks()
+    if not (lent_files and lent_files.without and required) or _passing_runs(submission, required, lent_files):
         return
-    whole = replace(loan, without=frozenset())
+    whole = replace(lent_files, without=frozenset())
     if _passing_runs(submission, required, whole):  # or else it is the other folder that they cannot bear
-        submission.loan = whole
-        yield PassesOnlyBesideIgnored(tuple(sorted(loan.without)))
+        submission.lent_files = whole
+        yield PassesOnlyBesideIgnored(tuple(sorted(lent_files.without)))
 
 
-def _passing_runs(submission: Submission, checks: Sequence[PlannedCheck], loan: Loan) -> dict[Check, Tested]:
+def _passing_runs(submission: Submission, checks: Sequence[PlannedCheck], lent_files: LentFiles) -> dict[Check, Tested]:
     """Empty unless every required one passed."""
     tree = submission.evidence.tree
     with suppress(ReadsCheckout):
-        place = submission.clean_place(tree, loan=loan)
+        place = submission.clean_place(tree, lent_files=lent_files)
         runs = {planned.check: submission.run(place, planned, tree, "ignored_files") for planned in checks}
         if all(tested.run.passed for check, tested in runs.items() if check.required):
             return runs

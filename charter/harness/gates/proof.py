@@ -85,9 +85,8 @@ def _by_tests(submission: Submission, planned: PlannedCheck, now: Results) -> Pr
     old = base if same_as_base else _on_old(submission, planned, "proof", _tests(steady)).results
     if not (failing := failing_without(steady, old)):
         return NoProof("unnoticed")
-    if not (
-        proving := failing_without(failing, _on_old(submission, planned, "confirmation", _tests(failing), old).results)
-    ):
+    old_again = _on_old(submission, planned, "confirmation", _tests(failing), old).results
+    if not (proving := failing_without(failing, old_again)):
         return NoProof("flaky")
     ran_on_old = by_id(old)
     return strongest([Proven(each.proof, (each.test.id,), each.test.id not in ran_on_old) for each in proving])

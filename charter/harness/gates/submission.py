@@ -15,7 +15,7 @@ from charter.harness.gates.thread import tests_of_thread
 from charter.harness.workspace.check_results import KnownRun, Tested
 from charter.harness.workspace.checkout import Workspace
 from charter.harness.workspace.checks import CheckPlace, PlannedCheck, checks_for, clean_place
-from charter.harness.workspace.ignored_files import Loan, written_since
+from charter.harness.workspace.ignored_files import LentFiles, written_since
 from charter.harness.workspace.station import Station
 from charter.ledger.config import CONFIG_NAME
 from charter.packets.hidden import HiddenFile, read_hidden
@@ -69,7 +69,7 @@ class Submission:
         self.directory = request.workspace.directory  # where its agent worked
         self.started_at = self._first_start()
         self._is_idle = request.recorded.idle or not request.recorded.files_changed
-        self.loan = self._users_ignored_files() if self.checks_in_checkout and self.checks() else None
+        self.lent_files = self._users_ignored_files() if self.checks_in_checkout and self.checks() else None
         self.is_approved = self._is_approved()
         evidence.is_approved = evidence.by_hand or self.packet.approved_tree == evidence.tree
         if self.packet.work.hidden_blob:
@@ -80,10 +80,10 @@ class Submission:
         prepared = self.job.ledger.read(lambda state: [state.request(each).workspace for each in self.packet.requests])
         return datetime.fromisoformat(next(each.happened_at for each in prepared if each)).timestamp()
 
-    def _users_ignored_files(self) -> Loan:
+    def _users_ignored_files(self) -> LentFiles:
         """With no setup command, these are what a check tree runs on. This is asked before any check adds to them."""
         folder, paths = self.workspace.directory, self.workspace.ignored_files()
-        return Loan(folder, tuple(paths), frozenset(written_since(folder, paths, self.started_at)))
+        return LentFiles(folder, tuple(paths), frozenset(written_since(folder, paths, self.started_at)))
 
     def _is_approved(self) -> bool:
         """Whether a person vouches for what the work does to its judges. Later edits to the source leave that so."""
@@ -150,9 +150,11 @@ class Submission:
     def required_checks(self) -> list[PlannedCheck]:
         return [planned for planned in self.checks() if planned.check.required]
 
-    def clean_place(self, tree: str, *, setup_from: str | None = None, loan: Loan | None = None) -> CheckPlace:
+    def clean_place(
+        self, tree: str, *, setup_from: str | None = None, lent_files: LentFiles | None = None
+    ) -> CheckPlace:
         parent = self.workspace.base_commit or self.workspace.git.resolve("HEAD")
-        return clean_place(self.station, tree, parent, setup_from=setup_from, loan=loan or self.loan)
+        return clean_place(self.station, tree, parent, setup_from=setup_from, lent_files=lent_files or self.lent_files)
 
     def run(
         self,

@@ -50,7 +50,6 @@ def _earlier_work(
             if workspace.target:
                 workspace.target.obtain(recorded.base_tree, recorded.tree)
             hidden = packet.work.hidden_blob
-            if workspace.git.has_trees(recorded.base_tree, recorded.tree) and (
-                hidden is None or ledger.log.blobs.find(hidden)
-            ):
+            knows_hidden_tests = hidden is None or ledger.log.blobs.find(hidden)
+            if knows_hidden_tests and workspace.git.has_trees(recorded.base_tree, recorded.tree):
                 yield packet, recorded

@@ -10,7 +10,7 @@ from charter.harness.job import reveal
 from charter.harness.job.trial import try_out
 from charter.harness.landing.land import CannotLand, Landing, land
 from charter.harness.landing.traffic import Traffic
-from charter.harness.landing.train import Landed, Overtaken, Rider, Train
+from charter.harness.landing.train import JobInLine, Landed, Overtaken, Train
 from charter.harness.workspace.worktree import Worktree
 from charter.rules import train as steps
 from charter.rules.attempts import Fenced
@@ -21,7 +21,7 @@ from charter.rules.train import Car, Trial
 def ride(submission: Submission, worktree: Worktree, traffic: Traffic) -> Landed | Outcome | None:
     """None if the work conflicts. An outcome is yet to be acted on."""
     job, train = submission.job, traffic.train_to(worktree.target)
-    rider, decided = Rider(job, worktree, submission.checks()), None
+    rider, decided = JobInLine(job, worktree, submission.checks()), None
     with train.riding(rider, _car_for(submission)):
         has_lent_seat = (traffic.check_jobs or rider.has_exclusive_check) and traffic.seats.lend(job.packet_id)
         while True:
@@ -70,7 +70,7 @@ def _land(submission: Submission, train: Train, trial: Trial) -> Outcome | None:
     return None
 
 
-def _move_target(submission: Submission, train: Train, riders: list[Rider]) -> str | None:
+def _move_target(submission: Submission, train: Train, riders: list[JobInLine]) -> str | None:
     tip = train.target.tip()
     if train.target.git.tree_of(tip) != submission.workspace.base_tree:
         return None

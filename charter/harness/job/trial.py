@@ -5,7 +5,7 @@ from charter.git.snapshots import with_edits_to
 from charter.harness.gates.order import decide
 from charter.harness.gates.submission import Batch, Submission
 from charter.harness.landing.traffic import Traffic
-from charter.harness.landing.train import Overtaken, Rider, Train
+from charter.harness.landing.train import JobInLine, Overtaken, Train
 from charter.harness.process.slots import one_of
 from charter.harness.workspace.check_results import KnownRun, Tested
 from charter.harness.workspace.checks import CheckPlace, PlannedCheck
@@ -15,7 +15,7 @@ from charter.rules.outcome import Land, Outcome
 from charter.rules.train import Trial
 
 
-def try_out(submission: Submission, rider: Rider, train: Train, trial: Trial, traffic: Traffic) -> Outcome | None:
+def try_out(submission: Submission, rider: JobInLine, train: Train, trial: Trial, traffic: Traffic) -> Outcome | None:
     """None if the work conflicts with what lies beneath it. Raises Overtaken as soon as the trial no longer counts."""
     job, worktree, is_batch = submission.job, rider.worktree, len(trial.packets) > 1
     with job.also_guarded_by(lambda: train.require(trial)):

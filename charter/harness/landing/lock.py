@@ -57,4 +57,6 @@ def _holder(run: Run, target: Target) -> str:
     claimed = run.ledger.read(lambda state: state.packets(Selection(phases=CLAIMED)))
     owners = [each.owner for each in claimed if each.owner and each.owner.run not in (None, run.id)]
     names = sorted({f"{owner.run} on {owner.host}" for owner in owners})
-    return f"one of {some_names(names)}" if len(names) > 1 else names[0] if names else "another command"
+    if not names:
+        return "another command"
+    return names[0] if len(names) == 1 else f"one of {some_names(names)}"

@@ -35,9 +35,7 @@ def publish(job: Job, worktree: Worktree, station: Station, verdict: Verdict) ->
     if job.ledger.config.forge.kind:
         is_revision = is_pull_request_branch(worktree.target.branch)
         branch = worktree.target.branch if is_revision else new_branch(job.packet())
-    elif worktree.target.branch == job.ledger.config.worktree.target and not job.run.git.is_ancestor(
-        worktree.base_commit, "HEAD"
-    ):
+    elif _holds_unmerged_work(job, worktree):
         job.run.warn_once(f"{worktree.branch} also holds the unmerged work on {worktree.target.branch}.")
     if command := job.ledger.config.worktree.publish:
         job.step("publishing")
@@ -59,6 +57,11 @@ def publish(job: Job, worktree: Worktree, station: Station, verdict: Verdict) ->
         output_blob = finished.output_blob
     event = BranchPublished(**job.ids, branch=branch, commit=commit, output_blob=output_blob)
     job.decide(lambda state, packet: [event, *phases.conclude(packet, job.request_id, Done(verdict))])
+
+
+def _holds_unmerged_work(job: Job, worktree: Worktree) -> bool:
+    is_default_target = worktree.target.branch == job.ledger.config.worktree.target
+    return is_default_target and not job.run.git.is_ancestor(worktree.base_commit, "HEAD")
 
 
 def published(state: State) -> list[PacketState]:

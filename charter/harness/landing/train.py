@@ -30,7 +30,7 @@ class Overtaken(Exception):
     """The trial no longer counts, since the work ahead of it has changed."""
 
 
-class Rider(Struct):
+class JobInLine(Struct):
     """A job in the line."""
 
     job: Job
@@ -64,13 +64,13 @@ class Train:
         self._check_jobs = check_jobs
         self._changed = threading.Condition()
         self._line = Line()
-        self._riders: dict[str, Rider] = {}
+        self._riders: dict[str, JobInLine] = {}
         self._progress: dict[Trial, _Progress] = {}
         self._turn: tuple[str, LandingLock] | None = None  # the packet that holds the turn to land
         self._is_landing = False
 
     @contextmanager
-    def riding(self, rider: Rider, car: Car) -> Iterator[None]:
+    def riding(self, rider: JobInLine, car: Car) -> Iterator[None]:
         with self._changing():
             self._riders[car.packet] = rider
             self._line.cars.append(car)
@@ -106,7 +106,7 @@ class Train:
     def require(self, trial: Trial) -> None:
         self._of(trial)
 
-    def riders(self, trial: Trial) -> list[Rider]:
+    def riders(self, trial: Trial) -> list[JobInLine]:
         with self._changed:
             self.require(trial)
             return [self._riders[packet] for packet in trial.packets]
@@ -179,7 +179,7 @@ class Train:
             self.require(trial)
             self._line.single_out(trial, packets)
 
-    def land(self, trial: Trial, move_target: Callable[[list[Rider]], str | None]) -> None:
+    def land(self, trial: Trial, move_target: Callable[[list[JobInLine]], str | None]) -> None:
         """`move_target` returns the new tip, or None if someone else has moved it. Nobody leaves meanwhile."""
         with self._changed:
             riders, self._is_landing = self.riders(trial), True

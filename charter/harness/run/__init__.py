@@ -1,1 +1,1 @@
-"""A run: it gives out jobs, checks the base and recovers what dead runs left. People steer it from here too."""
+"""A run: it gives out jobs, checks the base and recovers what dead runs left."""

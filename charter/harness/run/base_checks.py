@@ -10,7 +10,7 @@ from charter.projections.requests import last_runs
 
 def why_red(run: Run, tree: str) -> str | None:
     """The first required command that fails on a tree. A run asks once about each, and records the answer."""
-    if not (checks := _required(run)):
+    if not (checks := required_checks(run)):
         return None
     if (question := (tree, *checks)) not in run.base_failures:
         run.base_failures[question] = _first_failure(run, tree, checks)
@@ -18,11 +18,11 @@ def why_red(run: Run, tree: str) -> str | None:
 
 
 def is_known_green(run: Run, tree: str) -> bool:
-    question = (tree, *_required(run))
+    question = (tree, *required_checks(run))
     return question in run.base_failures and run.base_failures[question] is None
 
 
-def _required(run: Run) -> list[PlannedCheck]:
+def required_checks(run: Run) -> list[PlannedCheck]:
     return [each for each in checks_for(None, run.ledger.config.checks) if each.check.required]
 
 

@@ -14,7 +14,7 @@ from charter.rules.names import some_names
 from charter.rules.threads import work_so_far
 
 
-class Landed(NamedTuple):
+class LandedWork(NamedTuple):
     """One packet's landing, and the trees before and after its change."""
 
     seq: int
@@ -28,12 +28,12 @@ class Landed(NamedTuple):
     merge: str | None  # of its pull request, which may have been squashed, rebased or edited
 
 
-def landing_of(run: Run, packet: PacketState) -> Landed | None:
+def landing_of(run: Run, packet: PacketState) -> LandedWork | None:
     last = last_work(run.ledger, packet) if packet.commit else None
     if not (packet.commit and last and last.recorded and last.workspace and last.workspace.target):
         return None
     change = last.recorded
-    return Landed(
+    return LandedWork(
         change.seq,
         packet.id,
         last.id,
@@ -46,7 +46,7 @@ def landing_of(run: Run, packet: PacketState) -> Landed | None:
     )
 
 
-def is_in(run: Run, work: Landed, tip: str) -> bool:
+def is_in(run: Run, work: LandedWork, tip: str) -> bool:
     if work.merge and run.git.is_ancestor(work.merge, tip):
         return True
     return run.git.is_ancestor(work.commit, tip) or has_work(
@@ -73,7 +73,7 @@ def restore_dependencies(run: Run, target: Target, packet: PacketState, sure_aft
             return None
 
 
-def _lost(run: Run, target: Target, packet: PacketState, sure_after_seq: int) -> Iterator[Landed]:
+def _lost(run: Run, target: Target, packet: PacketState, sure_after_seq: int) -> Iterator[LandedWork]:
     """What a lost dependency was itself after may be lost too."""
     waiting, seen = _needed_by(run, packet), {packet.id}
     while waiting:

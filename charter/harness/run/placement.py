@@ -75,9 +75,10 @@ class Placement:
                 return branch
         was_isolated = bool(last and last.workspace and last.workspace.target)
         if packet.phase == "VERIFYING" or packet.only_checks_left:  # it is checked again where it was made
-            if not was_isolated:
-                self._take_checkout()
-            return None if not was_isolated else self._open_target() if packet.split else self.target
+            if was_isolated:
+                return self._open_target() if packet.split else self.target
+            self._take_checkout()
+            return None
         if branch_of_thread := self._other_branch_of_thread(packet):
             return branch_of_thread
         place = last.workspace.directory if last and last.workspace and packet.keep else None

@@ -12,9 +12,9 @@ from charter.git.repository import Git
 from charter.git.snapshots import snapshot
 from charter.git.target import Target
 from charter.harness.context.run import ACTOR, Run
-from charter.harness.run.base_checks import is_known_green
+from charter.harness.run.base_checks import is_known_green, required_checks
 from charter.harness.workspace.check_results import MAX_NAMED_TESTS, KnownRun, Tested
-from charter.harness.workspace.checks import CheckPlace, PlannedCheck, checks_for, clean_place, place_in_checkout
+from charter.harness.workspace.checks import CheckPlace, PlannedCheck, clean_place, place_in_checkout
 from charter.harness.workspace.red_tests import RedTests, find_red_tests
 from charter.harness.workspace.station import open_station
 from charter.ledger.config import CONFIG_NAME
@@ -25,7 +25,7 @@ from charter.rules.names import some_names
 def require_green_base(run: Run, target: Target | None) -> None:
     """Otherwise every packet would spend all of its attempts on a failure that is not its own."""
     ledger = run.ledger
-    if not (checks := [each for each in checks_for(None, ledger.config.checks) if each.check.required]):
+    if not (checks := required_checks(run)):
         return
     tree = run.git.tree_of(target.tip()) if target else snapshot(run.git)
     if target and is_known_green(run, tree):

@@ -19,7 +19,7 @@ from charter.harness.process.site import Site
 from charter.harness.process.slots import HOLDS_EXCLUSIVE, exclusively, one_of
 from charter.harness.workspace.check_results import Tested, with_results
 from charter.harness.workspace.checkout_paths import CheckoutPaths
-from charter.harness.workspace.ignored_files import Loan
+from charter.harness.workspace.ignored_files import LentFiles
 from charter.harness.workspace.right_tree import is_plain, variables_for
 from charter.harness.workspace.station import Station
 from charter.packets.hidden import HiddenFile
@@ -181,13 +181,18 @@ def write_files(folder: Path, files: Mapping[str, HiddenFile]) -> None:
 
 
 def clean_place(
-    station: Station, tree: str, parent: str | None = None, *, setup_from: str | None = None, loan: Loan | None = None
+    station: Station,
+    tree: str,
+    parent: str | None = None,
+    *,
+    setup_from: str | None = None,
+    lent_files: LentFiles | None = None,
 ) -> CheckPlace:
     """The station's check tree, holding `tree` as a commit on `parent`. No agent has worked in it."""
     prepared = station.check_tree
     prepared.prepare(tree, station.scratch_commit(tree, (parent,) if parent else ()), setup_from=setup_from)
-    lent = loan.lay(prepared.folder) if loan else []
-    site = replace(prepared.site("check"), borrows_from=loan.source if loan else None)
+    lent = lent_files.lay(prepared.folder) if lent_files else []
+    site = replace(prepared.site("check"), borrows_from=lent_files.source if lent_files else None)
     return CheckPlace(station, site, prepared.git, [*prepared.links, *lent])
 
 

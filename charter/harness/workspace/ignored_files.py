@@ -16,7 +16,7 @@ MAX_COPIED_FILES = 2000  # in one folder. A larger one is linked.
 MAX_COPIED_BYTES = 50 << 20
 
 
-class Loan(Struct, frozen=True):
+class LentFiles(Struct, frozen=True):
     """Ignored files and folders of `source`, to lay over a check tree. The files in `without` stay behind."""
 
     source: Path

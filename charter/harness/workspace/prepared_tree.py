@@ -30,8 +30,11 @@ from charter.rules.patterns import matcher
 
 SETUP_MINUTES = 60
 # A hard link into a package cache would let one tree's edit reach the others.
-_NO_HARD_LINKS = {"UV_LINK_MODE": "copy", "npm_config_package_import_method": "clone-or-copy"}
-_NO_HARD_LINKS["pnpm_config_package_import_method"] = "clone-or-copy"
+_NO_HARD_LINKS = {
+    "UV_LINK_MODE": "copy",
+    "npm_config_package_import_method": "clone-or-copy",
+    "pnpm_config_package_import_method": "clone-or-copy",
+}
 
 
 class SetupFailed(CharterError):

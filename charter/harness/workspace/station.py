@@ -67,7 +67,7 @@ class StationFolder:
         (self.path / "owner").unlink(missing_ok=True)
 
 
-class _Berth(NamedTuple):
+class _Holdings(NamedTuple):
     folder: StationFolder
     slot: Slot
     agent_tree: PreparedTree
@@ -82,7 +82,7 @@ class Station:
         self.run = run
         self.guard = guard
         self.scratch_commit = cache(run.git.commit)  # the gates come back to the same few trees
-        self._berth: _Berth | None = None
+        self._holdings: _Holdings | None = None
 
     @property
     def folder(self) -> StationFolder:
@@ -107,13 +107,13 @@ class Station:
         return Site(role=role, folder=checkout, scratch=scratch, variables=self._taken().slot.variables)
 
     def give_back(self) -> None:
-        if berth := self._berth:
-            self._berth = None
-            berth.slot.close()
-            self._release(berth.folder)
+        if holdings := self._holdings:
+            self._holdings = None
+            holdings.slot.close()
+            self._release(holdings.folder)
 
-    def _taken(self) -> _Berth:
-        if self._berth is None:
+    def _taken(self) -> _Holdings:
+        if self._holdings is None:
             home = _stations_folder(self.run.ledger.location)
             number = next(each for each in count() if StationFolder(home / str(each)).take(self.run.id))
             folder = StationFolder(home / str(number))
@@ -124,8 +124,8 @@ class Station:
                 raise
             names = ("agent", "check", "review")
             trees = (PreparedTree(self.run, folder.path / name, slot.variables, self.guard) for name in names)
-            self._berth = _Berth(folder, slot, *trees)
-        return self._berth
+            self._holdings = _Holdings(folder, slot, *trees)
+        return self._holdings
 
     def _release(self, folder: StationFolder) -> None:
         folder.release(warm=self.run.ledger.config.worktree.setup_inputs is not None)

@@ -136,7 +136,9 @@ class Worktree(Workspace):
 def open_worktree(station: Station, packet: PacketState, target: Target, *, exact: bool = False) -> Worktree:
     """A worktree at the target's tip, with the edits that the packet keeps. `exact` has them as recorded."""
     ledger, git = station.run.ledger, station.run.git
-    base_commit, tree, conflicts = target.tip(), None, tuple[str, ...]()
+    base_commit = target.tip()
+    tree: str | None = None
+    conflicts: tuple[str, ...] = ()
     branch = f"charter/{packet.id}/{len(packet.requests) + 1}"
     last = last_work(ledger, packet) if packet.keep or exact else None
     if last and last.workspace and (kept := last.recorded):
@@ -144,9 +146,8 @@ def open_worktree(station: Station, packet: PacketState, target: Target, *, exac
         branch = last.workspace.branch or branch
         if not exact and not kept.conflicts and git.resolve(kept.tree, "tree"):
             tree, conflicts = git.transplant(kept.base_tree, kept.tree, git.tree_of(base_commit))
-        if kept.base_commit and (
-            exact or conflicts or (kept.conflicts and git.has_trees(kept.tree))
-        ):  # a conflict then goes to the fix loop
+        is_conflicted = conflicts or (kept.conflicts and git.has_trees(kept.tree))
+        if kept.base_commit and (exact or is_conflicted):  # a conflict then goes to the fix loop
             base_commit, tree, conflicts = kept.base_commit, kept.tree, kept.conflicts
     worktree = Worktree(ledger, station.agent_tree.git, packet, target, branch, base_commit)
     if tree:
