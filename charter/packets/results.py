@@ -11,6 +11,7 @@ from msgspec import Struct
 from charter.events.errors import BadInput
 from charter.events.requests import ReportStatus
 from charter.ledger.inputs import bare, typed
+from charter.packets.views import Result
 from charter.rules.validation import encoded_size
 
 MAX_RESULT_BYTES = 8 << 20
@@ -19,19 +20,6 @@ MAX_FOLLOW_UPS = 50
 _OPENING = re.compile(r"(`{3,}|~{3,})[ \t]*(?:json[ \t]+)?workresult[ \t]*\r?\n?", re.IGNORECASE)
 _STATED = re.compile(r"""["']?status["']?\s*:\s*["']?(failed|blocked)["']?\s*[,}\n]""", re.IGNORECASE)
 _SYNONYMS = {"success": "done", "complete": "done", "completed": "done", "failure": "failed", "error": "failed"}
-# Charter finds these out for itself. They are allowed so that a whole result, as `show --json` prints one, fits.
-_CHARTERS_OWN = {"packetid", "verificationresult", "verified", "unverifiedreason", "confirmedby", "manual", "request"}
-_CHARTERS_OWN |= {
-    "tree",
-    "testspassed",
-    "outdatedspecs",
-    "checkedin",
-    "sandbox",
-    "proof",
-    "proofreason",
-    "provingtests",
-}
-_CHARTERS_OWN |= {"allowedchanges", "heldfiles", "heldtests", "hiddenbysandbox"}
 
 
 class WorkResult(Struct, kw_only=True):
@@ -47,6 +35,10 @@ class WorkResult(Struct, kw_only=True):
     @property
     def text(self) -> str:
         return "\n\n".join(dict.fromkeys(filter(None, (self.summary, self.result_text))))
+
+
+# Charter finds these out for itself. They are allowed so that a whole result, as `show --json` prints one, fits.
+_CHARTERS_OWN = frozenset(map(bare, set(Result.__struct_fields__) - set(WorkResult.__struct_fields__)))
 
 
 def result_of(fields: object, where: str) -> WorkResult:

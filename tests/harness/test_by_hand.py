@@ -110,3 +110,10 @@ def test_a_bad_report_writes_nothing(repo, args, says):
     repo.add()
     assert says in repo.run("report", *args, status=2).stderr
     assert len(repo.events()) == 2
+
+
+def test_a_result_as_show_prints_it_can_be_reported(repo):
+    first, second = repo.add(), repo.add()
+    repo.run("report", "--packet", first, "--status", "done", "--message", "By hand.")
+    charter.report(repo.ledger, packet=second, result=repo.json("show", first)["result"])
+    assert repo.packet(second).result.summary == "By hand."
