@@ -76,6 +76,7 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
     distrusted: bool = False  # it has had commands held, so an edit's new commands are held too
     approved_commands: tuple[str, ...] = ()
     approved_tree: str | None = None
+    lacks_signatures: bool = False  # an approval rule applies to its last tree, and is not met
     signed_off_by: str | None = None
     recheck_holds: bool | None = None
     left_edits: bool = False  # it changed a user's checkout, and that work has not been accepted
@@ -184,7 +185,9 @@ def evolve_packet(packet: PacketState, event: PacketEvent) -> None:
             # A cancelled attempt's edits may be recorded after those of the attempt that replaced it.
             packet.worked = max(event.request, packet.worked or event.request, key=packet.requests.index)
             packet.left_edits = event.base_commit is None and event.files_changed > 0
-            packet.conflicted = bool(event.conflicts)
+            packet.conflicted, packet.lacks_signatures = bool(event.conflicts), False
+        case r.ApprovalsCounted():
+            packet.lacks_signatures = any(len(each.approvers) < each.count for each in event.tallies)
         case p.ResultRecorded():
             packet.verdict, packet.verdict_request, packet.recheck_holds = event.verdict, event.request, None
         case r.LandingStarted():

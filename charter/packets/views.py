@@ -294,6 +294,8 @@ def next_command(packet: PacketState, waiting: list[Dependency]) -> str | None:
     match packet.phase, packet.cause:
         case "PENDING", _:
             return f"charter show {waiting[0].id}" if waiting else f"charter agent {packet.id} --exec"
+        case "BLOCKED", "protected" if packet.lacks_signatures:
+            return f"charter approve {packet.id} --sign-with KEY"
         case "BLOCKED", "commands" | "protected":
             return f"charter approve {packet.id}"
         case "BLOCKED", "landing":

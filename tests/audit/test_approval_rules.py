@@ -47,6 +47,7 @@ def approve(repo, packet, person=None):
 def test_work_waits_for_its_signatures_which_survive_a_moved_target(ruled, ann, bob):
     packet = work(ruled)
     assert "needs 2 signed approvals from allowed_signers, and has none" in ruled.packet(packet).reason
+    assert ruled.packet(packet).next_command == f"charter approve {packet} --sign-with KEY"
     assert ruled.events("ledger.upgraded")[0]["format"] == 2
     assert "has none" in approve(ruled, packet).reason
     assert "has ann@example.com" in approve(ruled, packet, ann).reason
