@@ -13,7 +13,7 @@ const EXAMPLES = {
   "Costliest attempts":
     "select packet, runner, model, cost_usd\nfrom requests\norder by cost_usd desc nulls last\nlimit 20",
   "Checks that fail most":
-    "select command, count(*) as failures\nfrom checks\nwhere not passed\ngroup by command\norder by failures desc",
+    "select command, count(*) as failures\nfrom checks\nwhere not passed and not shared\ngroup by command\norder by failures desc",
   "Latest events": "select seq, ts, type, actor, packet\nfrom events\norder by seq desc\nlimit 50",
 };
 const NUMERIC = /^(U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(.*\))$/;
