@@ -1,7 +1,7 @@
 """What every event has, and the one spelling of time."""
 
 from datetime import UTC, datetime
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 from msgspec import Struct
 
@@ -17,6 +17,14 @@ class Since(Struct, frozen=True):
 
     format: int
     values: tuple[object, ...] = ()
+
+
+class FreeText:
+    """Marks what a person, an agent or a program wrote, and so may hold a secret."""
+
+
+# It is masked before it is stored. A plain `str` is an id, a hash or a path, which would lose its meaning if masked.
+Text = Annotated[str, FreeText]
 
 
 class Record(Struct, kw_only=True, frozen=True, gc=False):

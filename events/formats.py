@@ -27,17 +27,17 @@ def _field_probes(kind: type[Struct]) -> list[tuple[str, _Probe]]:
     """Only fields that lead to a declaration have a probe, so most events cost one look-up."""
     probes = []
     for field in fields(kind):
-        hints = list(_hints_within(field.type))
+        hints = list(hints_within(field.type))
         probes += [(field.name, _declared(hint, field)) for hint in hints if isinstance(hint, Since)]
         if any(_is_record(hint) and _field_probes(hint) for hint in hints):
             probes.append((field.name, _format_of_records))
     return probes
 
 
-def _hints_within(hint: Any) -> Iterator[Any]:
+def hints_within(hint: Any) -> Iterator[Any]:
     yield hint
     for argument in get_args(hint):
-        yield from _hints_within(argument)
+        yield from hints_within(argument)
 
 
 def _is_record(hint: Any) -> bool:

@@ -1,6 +1,6 @@
 """Events about the ledger itself, and about runs, which span packets."""
 
-from charter.events.envelope import Event, Record
+from charter.events.envelope import Event, Record, Text
 from charter.events.requests import CheckRun
 
 
@@ -22,14 +22,14 @@ class LossAccepted(Event, tag="ledger.loss_accepted", kw_only=True):
 
     lost_seq: int | None = None
     lost_hash: str | None = None
-    reason: str
+    reason: Text
 
 
 class BlobsRedacted(Event, tag="blob.redacted", kw_only=True):
     """These blobs were removed from the store on purpose."""
 
     blobs: tuple[str, ...]
-    reason: str
+    reason: Text
 
 
 class DroppedRef(Record, kw_only=True, frozen=True):
@@ -75,11 +75,11 @@ class RunnerPaused(Event, tag="runner.paused", kw_only=True):
     run: str
     runner: str
     until: str
-    reason: str
+    reason: Text
 
 
 class RunEnded(Event, tag="run.ended", kw_only=True):
     """The run stopped dispatching, for this reason."""
 
     run: str
-    reason: str
+    reason: Text

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from charter.events.envelope import PacketEvent, Record, Since
+from charter.events.envelope import PacketEvent, Record, Since, Text
 from charter.events.work import Policy, Work
 
 Phase = Literal["PENDING", "ACCEPTED", "EXECUTING", "VERIFYING", "FIXING", "DONE", "FAILED", "BLOCKED", "CANCELLED"]
@@ -35,11 +35,11 @@ class Comment(Record, kw_only=True, frozen=True):
     `line` counts in the file as the work left it, or with `removed`, as it was before. `quote` is that line's text.
     """
 
-    text: str
+    text: Text
     file: str | None = None
     line: int | None = None
     removed: bool = False
-    quote: str | None = None
+    quote: Text | None = None
     author: str | None = None
     source: str | None = None  # which comment or CI job of a pull request it is
     text_blob: str | None = None
@@ -49,24 +49,24 @@ class Verdict(Record, kw_only=True, frozen=True):
     """What Charter concluded. A criterion that nothing confirmed is null in `criteria_met`."""
 
     status: Literal["done", "failed", "blocked"]
-    summary: str = ""
+    summary: Text = ""
     text_blob: str | None = None
     verified: bool = False
-    unverified_reason: str | None = None
+    unverified_reason: Text | None = None
     manual: bool = False
     tree: str | None = None
     output_files: tuple[str, ...] = ()
-    criteria_met: dict[str, bool | None] = {}
-    confirmed_by: dict[str, str] = {}
+    criteria_met: dict[Text, bool | None] = {}
+    confirmed_by: dict[Text, Text] = {}
     outdated_specs: tuple[str, ...] = ()  # they changed while it ran, so it is built on their old version
     checked_in: CheckedIn | None = None  # null if no check ran
     sandbox: SandboxMode | None = None  # the one that the checks really ran in
     proof: Proof | None = None  # null unless it is done, and for work from before proofs
-    proof_reason: str | None = None
-    proving_tests: tuple[str, ...] = ()
+    proof_reason: Text | None = None
+    proving_tests: tuple[Text, ...] = ()
     allowed_changes: tuple[str, ...] = ()  # the tests and their settings that `may_change` let it change
     held_files: tuple[str, ...] = ()  # what a person should read before approving it
-    held_tests: tuple[str, ...] = ()
+    held_tests: tuple[Text, ...] = ()
     hidden_by_sandbox: bool | None = None  # whether its agent could not read the stored hidden tests
     checked_tree: Annotated[str | None, Since(2)] = None  # in a batch: its last tree, on which the checks ran
 
@@ -78,7 +78,7 @@ class PacketCreated(PacketEvent, tag="packet.created", kw_only=True):
     invoked_by: str
     work: Work
     work_blob: str | None = None
-    reason: str = ""
+    reason: Text = ""
     cause: Cause | None = None
     key: str | None = None
     source: Source | None = None
@@ -106,7 +106,7 @@ class PacketClaimed(PacketEvent, tag="packet.claimed", kw_only=True):
 class PacketReleased(PacketEvent, tag="packet.released", kw_only=True):
     """The owner died while the packet was VERIFYING. It keeps its phase, and any run may take it."""
 
-    reason: str
+    reason: Text
     crashes: int
 
 
@@ -117,7 +117,7 @@ class PhaseChanged(PacketEvent, tag="packet.phase_changed", kw_only=True):
     """
 
     phase: Phase
-    reason: str
+    reason: Text
     request: str | None = None
     cause: Cause | None = None
     fix_iteration: int | None = None
@@ -130,7 +130,7 @@ class PhaseChanged(PacketEvent, tag="packet.phase_changed", kw_only=True):
 class PacketRetried(PacketEvent, tag="packet.retried", kw_only=True):
     """A person asked for another try. The last result no longer stands."""
 
-    note: str = ""
+    note: Text = ""
     note_blob: str | None = None
     checks_only: bool = False
 
@@ -149,7 +149,7 @@ class PacketKept(PacketEvent, tag="packet.kept", kw_only=True):
 
     since_format = 2
 
-    reason: str = ""
+    reason: Text = ""
 
 
 class CommandsHeld(PacketEvent, tag="packet.commands_held", kw_only=True):
@@ -167,7 +167,7 @@ class PacketApproved(PacketEvent, tag="packet.approved", kw_only=True):
     subject: Literal["commands", "tree", "work"]
     commands: tuple[str, ...] = ()
     tree: str | None = None
-    reason: str = ""
+    reason: Text = ""
     statement: str | None = None
     signature: str | None = None
     base_tree: str | None = None
@@ -187,4 +187,4 @@ class PacketRechecked(PacketEvent, tag="packet.rechecked", kw_only=True):
     request: str
     tree: str
     holds: bool
-    reason: str = ""
+    reason: Text = ""

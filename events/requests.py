@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from charter.events.envelope import Record, RequestEvent, Since
+from charter.events.envelope import Record, RequestEvent, Since, Text
 from charter.events.packets import SandboxMode, Verdict
 from charter.events.work import CheckType
 
@@ -40,17 +40,17 @@ class AgentReport(Record, kw_only=True, frozen=True):
 
     status: ReportStatus
     via: Literal["report", "block", "exit_code", "manual", "children"]
-    summary: str = ""
+    summary: Text = ""
     text_blob: str | None = None
     output_files: tuple[str, ...] = ()
-    criteria_met: dict[str, bool | None] = {}
+    criteria_met: dict[Text, bool | None] = {}
 
 
 class CheckRun(Record, kw_only=True, frozen=True):
     """One run of one check. `exit_code` is null when it ran out of time; `flaky` marks a pass after a failure."""
 
     type: CheckType
-    command: str
+    command: Text
     origin: Literal["test_command", "verification_spec", "charter.toml"]
     required: bool
     passed: bool
@@ -58,14 +58,14 @@ class CheckRun(Record, kw_only=True, frozen=True):
     duration_ms: int
     output_blob: str
     cwd: str | None = None
-    criterion: str | None = None
+    criterion: Text | None = None
     retry: int = 0
     flaky: bool = False
-    written: str | None = None  # the command as its author wrote it, if the checkout's path had to be replaced
+    written: Text | None = None  # the command as its author wrote it, if the checkout's path had to be replaced
     tests_blob: str | None = None  # the result of each test, if it reported any
     test_count: int = 0
-    failed_tests: tuple[str, ...] = ()  # the first few
-    flaky_tests: tuple[str, ...] = ()  # those that gave another result on this very tree before
+    failed_tests: tuple[Text, ...] = ()  # the first few
+    flaky_tests: tuple[Text, ...] = ()  # those that gave another result on this very tree before
 
 
 class ApprovalTally(Record, kw_only=True, frozen=True):
@@ -75,7 +75,7 @@ class ApprovalTally(Record, kw_only=True, frozen=True):
     count: int
     signers: str
     approvers: dict[str, str]  # the fingerprint and the owner of each key that counts
-    refused: tuple[str, ...] = ()  # why other signatures on this change do not
+    refused: tuple[Text, ...] = ()  # why other signatures on this change do not
 
 
 class RequestPlanned(RequestEvent, tag="request.planned", kw_only=True):
@@ -167,8 +167,8 @@ class ReviewRecorded(RequestEvent, tag="review.recorded", kw_only=True):
     tree: str
     prompt_blob: str
     output_blob: str
-    criteria_met: dict[str, bool | None]
-    summary: str = ""
+    criteria_met: dict[Text, bool | None]
+    summary: Text = ""
     model: str | None = None
     usage: Usage
 
@@ -208,7 +208,7 @@ class LandingFinished(RequestEvent, tag="landing.finished", kw_only=True):
 class LandingAbandoned(RequestEvent, tag="landing.abandoned", kw_only=True):
     """The target did not move. With `already_reverted`, a revert found that the target no longer has the work."""
 
-    reason: str
+    reason: Text
     already_reverted: bool = False
 
 
@@ -224,5 +224,5 @@ class RequestClosed(RequestEvent, tag="request.closed", kw_only=True):
     """The attempt is over. `feedback_blob` is what the next prompt says of it."""
 
     status: RequestStatus
-    reason: str
+    reason: Text
     feedback_blob: str | None = None

@@ -1,6 +1,6 @@
 """Events that record the spec documents, and what is planned or accepted for them."""
 
-from charter.events.envelope import Event, Record
+from charter.events.envelope import Event, Record, Text
 
 
 class SectionRename(Record, kw_only=True, frozen=True):
@@ -20,7 +20,7 @@ class SpecSynced(SpecEvent, tag="spec.synced", kw_only=True):
     """A version of a document was recorded. `body_blob` is the file; `kind` and `status` are its front matter's."""
 
     path: str
-    title: str
+    title: Text
     version: str
     body_blob: str
     kind: str | None = None
@@ -53,7 +53,7 @@ class SpecJudged(SpecEvent, kw_only=True):
     section: str | None = None
     version: str
     text_blob: str
-    reason: str = ""
+    reason: Text = ""
 
 
 class SpecAccepted(SpecJudged, tag="spec.accepted", kw_only=True):

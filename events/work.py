@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Struct
 
-from charter.events.envelope import Record, Since
+from charter.events.envelope import Record, Since, Text
 
 Priority = Literal["P0", "P1", "P2"]
 Complexity = Literal["simple", "medium", "complex"]
@@ -17,12 +17,12 @@ class Check(Struct, kw_only=True, frozen=True, gc=False):
     """A shell command whose exit status judges the work."""
 
     type: CheckType = "test"
-    command: str
+    command: Text
     required: bool = True
     cwd: str | None = None
     paths: tuple[str, ...] = ()
     retries: int = 0
-    criterion: str | None = None
+    criterion: Text | None = None
     timeout_minutes: int | float | None = None
     exclusive: bool = False  # never beside another exclusive check on one machine
     report: str | None = None  # where it writes JUnit XML
@@ -31,31 +31,31 @@ class Check(Struct, kw_only=True, frozen=True, gc=False):
 class Context(Struct, kw_only=True, frozen=True, gc=False):
     """Where the agent should look first."""
 
-    files: tuple[str, ...] = ()
-    directories: tuple[str, ...] = ()
-    references: tuple[str, ...] = ()
-    notes: str = ""
+    files: tuple[Text, ...] = ()
+    directories: tuple[Text, ...] = ()
+    references: tuple[Text, ...] = ()
+    notes: Text = ""
 
 
 class ExpectedOutput(Struct, kw_only=True, frozen=True, gc=False):
     """The kind of deliverable. With no type, work that changes no file ends DONE but unverified."""
 
     type: OutputType | None = None
-    description: str = ""
+    description: Text = ""
 
 
 class Work(Struct, kw_only=True, frozen=True, gc=False):
     """The part of a packet that its author writes and `charter edit` changes."""
 
-    instruction: str
+    instruction: Text
     agent: str = "dev"
     priority: Priority = "P1"
     complexity: Complexity = "medium"
     timeout_minutes: int | float = 60
     context: Context = Context()
     expected_output: ExpectedOutput = ExpectedOutput()
-    success_criteria: tuple[str, ...] = ()
-    test_command: str | None = None
+    success_criteria: tuple[Text, ...] = ()
+    test_command: Text | None = None
     verification_spec: tuple[Check, ...] = ()
     specs: tuple[str, ...] = ()
     after: tuple[str, ...] = ()

@@ -15,12 +15,14 @@ from msgspec import Struct
 
 from charter.analysis.cache import drop_cache
 from charter.audit.entries import read_events
+from charter.audit.git_search import refs_holding
 from charter.events.blobs import drop_text_caches, is_blob_name
 from charter.events.catalog import blobs_named
 from charter.events.envelope import Event
 from charter.events.errors import BadInput
 from charter.events.ledger import BlobsRedacted
-from charter.git.repository import TREES_REPOSITORY, Git
+from charter.events.requests import WorkspacePrepared
+from charter.git.repository import TREES_REPOSITORY, Git, open_git
 from charter.ledger.core import Ledger
 from charter.ledger.long_text import SHORT_CHARS
 from charter.projections.state import State
@@ -30,13 +32,17 @@ MIN_PREFIX_CHARS = 6
 
 
 class Redaction(Struct, kw_only=True):
-    """`seq` is null when nothing was appended. `still_in_events` lists the seqs whose own lines hold the secret."""
+    """`seq` is null when nothing was appended. `still_in_events` lists the seqs whose own lines hold the secret.
+
+    `still_in_refs` lists Charter's git refs, and its target, from which the secret can be reached.
+    """
 
     blobs: list[str]
     packets: list[str]
     seq: int | None
     still_in_events: list[int]
     still_in_files: list[Path]
+    still_in_refs: list[str] = []
     dry_run: bool
 
 
@@ -71,6 +77,7 @@ def redact(
         seq=seq,
         still_in_events=in_events,
         still_in_files=_other_files(ledger, forms),
+        still_in_refs=_refs(ledger, forms),
         dry_run=dry_run,
     )
 
@@ -161,6 +168,15 @@ def _clear_copies(ledger: Ledger, forms: set[bytes]) -> None:
     for path in ledger.log.blobs.folder.glob("*/.*.partial"):  # left by a crash while a blob was being stored
         if _holds(path, forms):
             path.unlink(missing_ok=True)
+
+
+def _refs(ledger: Ledger, forms: set[bytes]) -> list[str]:
+    if not forms or ledger.location.git_dir is None:
+        return []
+    events = (entry.event for entry in read_events(ledger))
+    worktrees = [event for event in events if isinstance(event, WorkspacePrepared) and event.target]
+    targets = {event.target for event in worktrees if event.target}
+    return refs_holding(open_git(ledger.location), forms, targets, worktrees[0].base_commit if worktrees else None)
 
 
 def _other_files(ledger: Ledger, forms: set[bytes]) -> list[Path]:

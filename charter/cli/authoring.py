@@ -50,8 +50,6 @@ def add(
     else:
         text = read_text("-", MAX_PACKET_BYTES) if instruction == "-" else instruction
         ids = [charter.add(ledger, text, **fields)]
-        if not ledger.inside_run and ledger.masker.mask_text(text) != text:
-            output.note("Part of the instruction looks like a secret, and was masked.")
         if (test or check or file or directory) and Path.cwd() != ledger.root:
             output.note(f"Checks and paths start from {output.one_line(str(ledger.root))}, not from this folder.")
     if session.json:

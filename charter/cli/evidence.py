@@ -139,7 +139,8 @@ def _blame_line(file: str, line: int) -> None:
 def recheck(which: Id) -> None:
     """Run a DONE packet's recorded checks on its recorded tree, and record whether the verdict holds.
 
-    Exit 1 if it does not. The checks run the recorded code on this machine, outside any sandbox.
+    Exit 1 if it does not. The checks run the recorded code on this machine, in a sandbox only if
+    [sandbox] in charter.toml asks for one.
     """
     from charter.cli.watching import Lines
 
@@ -178,9 +179,12 @@ def redact(
             ("Packets", _some(done.packets)),
             ("Still in", (stuck, "red") if done.still_in_events else ""),
             *(("Still in", (str(path), "red")) for path in done.still_in_files),
+            ("Still in", (f"git, under {_some(done.still_in_refs)}", "red") if done.still_in_refs else ""),
         ]
     )
-    if done.blobs or done.still_in_events or done.still_in_files:
+    if done.still_in_events or done.still_in_files or done.still_in_refs:
+        output.say("Charter cannot remove it from there, or from receipts and other copies. Replace the secret.")
+    elif done.blobs:
         output.say("Git's trees and commits, receipts and other copies are untouched: replace a secret that leaked.")
     return None
 

@@ -16,6 +16,7 @@ from charter.events.segments import Command, Position
 from charter.ledger.blob_text import blob_excerpt, blob_text
 from charter.ledger.config import Config, load_config
 from charter.ledger.descent import started_by
+from charter.ledger.env_files import env_files_in
 from charter.ledger.location import Location, locate, locate_named, no_ledger
 from charter.ledger.masking import Masker
 from charter.ledger.moments import Moment, position_at
@@ -77,7 +78,7 @@ class Ledger:
     @cached_property
     def masker(self) -> Masker:
         from_config = {name: value for runner in self.config.runners.values() for name, value in runner.env.items()}
-        return Masker({**os.environ, **from_config}, self.config.mask)
+        return Masker([*env_files_in(self.root), os.environ, from_config], self.config.mask)
 
     @cached_property
     def person(self) -> Person:
@@ -150,11 +151,15 @@ class Ledger:
         stored = command.events if command else []
         if stored and stored[0].clock_at and not self._has_warned_of_clock:
             self._has_warned_of_clock = True
-            (self.log.observe or _log_warning)(_clock_notice(stored[0]))
+            self.warn(_clock_notice(stored[0]))
         if stored and isinstance(stored[0], LedgerUpgraded):
             self.on_upgrade(stored[0].format)
             return stored[1:]
         return stored
+
+    def warn(self, text: str) -> None:
+        """Tell the observer of a run, or else `logging`."""
+        (self.log.observe or _log_warning)(text)
 
     def require_writable(self) -> None:
         if self.inside_run:

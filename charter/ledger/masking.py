@@ -2,12 +2,17 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import fields, replace
 
-from charter.events.envelope import Event
+from charter.events.envelope import Event, FreeText
+from charter.events.formats import hints_within
+from charter.ledger.secret_shapes import has_shape, mask_private_keys, mask_tokens
 
 MIN_SECRET_CHARS = 8  # a shorter value would mask ordinary words and numbers
 _SECRET_WORDS = ("SECRET", "TOKEN", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY")
@@ -16,12 +21,6 @@ _SECRET_PARTS = {"KEY", "PASS", "PAT", "AUTH", "COOKIE", "DSN"}
 _STOCK = {"postgres", "postgresql", "password", "development", "production", "localhost", "changeme", "disabled"}
 _STOCK |= {"rabbitmq", "keycloak", "required", "optional", "database", "external", "internal"}
 _PLACE_ENDINGS = ("_FILE", "_PATH", "_DIR", "_SOCK", "_SOCKET", "_HOME", "_URL", "_NAME", "_TYPE")
-
-# Ids, hashes, paths and enumerations stay as they are, or the event would lose its meaning.
-_TEXT_FIELDS = {"instruction", "notes", "description", "success_criteria", "references", "files", "directories"}
-_TEXT_FIELDS |= {"reason", "summary", "note", "title", "command", "unverified_reason", "written"}
-_TEXT_FIELDS |= {"failed_tests", "flaky_tests", "proving_tests", "held_tests"}
-_TEXT_FIELDS |= {"criterion", "criteria_met", "confirmed_by"}
 
 
 def holds_secret(name: str, value: str) -> bool:
@@ -48,17 +47,20 @@ def secrets_in(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 class Masker:
-    def __init__(self, environment: Mapping[str, str], patterns: Sequence[str] = ()) -> None:
+    def __init__(self, environments: Iterable[Mapping[str, str]], patterns: Sequence[str] = ()) -> None:
         forms = {}
-        for value, name in secrets_in(environment).items():
-            raw = os.fsencode(value)
-            forms[raw] = forms[msgspec.json.encode(raw.decode(errors="replace"))[1:-1]] = os.fsencode(name)
+        for environment in environments:
+            for value, name in secrets_in(environment).items():
+                raw = os.fsencode(value)
+                forms[raw] = forms[msgspec.json.encode(raw.decode(errors="replace"))[1:-1]] = os.fsencode(name)
         self._values = sorted(forms.items(), key=lambda item: -len(item[0]))
         self._patterns = [re.compile(pattern.encode()) for pattern in patterns]
 
     def mask(self, data: bytes) -> bytes:
+        data = mask_private_keys(data)  # first, since a variable's value may have the same header as another key
         for value, name in self._values:
             data = data.replace(value, b"[masked:%b]" % name)
+        data = mask_tokens(data)
         for pattern in self._patterns:
             data = pattern.sub(lambda match: b"[masked]" if match[0] else b"", data)
         return data
@@ -68,22 +70,29 @@ class Masker:
 
     def may_change(self, lines: list[bytes]) -> bool:
         """A quick test on encoded events. A pattern may not match its text once that is escaped as JSON."""
-        if self._patterns or not self._values:
-            return bool(self._patterns)
+        if self._patterns:
+            return True
         data = b"".join(lines)
-        return any(value in data for value, _ in self._values)
+        return has_shape(data) or any(value in data for value, _ in self._values)
 
     def mask_event(self, event: Event) -> Event:
-        return msgspec.convert(self._walk(msgspec.to_builtins(event), text=False), type(event))
+        """A copy in which every field of the type `Text` is masked, at any depth."""
+        masked: Event = self._masked(event, is_text=False)
+        return masked
 
-    def _walk(self, value: Any, *, text: bool) -> Any:
+    def _masked(self, value: Any, *, is_text: bool) -> Any:
         if isinstance(value, str):
-            return self.mask_text(value) if text else value
+            return self.mask_text(value) if is_text else value
+        if isinstance(value, Struct):
+            kinds = _which_are_text(type(value)).items()
+            return replace(value, **{name: self._masked(getattr(value, name), is_text=kind) for name, kind in kinds})
         if isinstance(value, dict):
-            return {
-                self._walk(key, text=text): self._walk(item, text=text or key in _TEXT_FIELDS)
-                for key, item in value.items()
-            }
-        if isinstance(value, list | tuple):
-            return [self._walk(item, text=text) for item in value]
+            return dict(self._masked(pair, is_text=is_text) for pair in value.items())
+        if isinstance(value, tuple):
+            return tuple(self._masked(item, is_text=is_text) for item in value)
         return value
+
+
+@cache
+def _which_are_text(record: type[Struct]) -> dict[str, bool]:
+    return {field.name: FreeText in hints_within(field.type) for field in fields(record)}

@@ -122,6 +122,7 @@ def stored(ledger: Ledger, drafts: Sequence[Draft]) -> Sequence[Draft]:
     ledger.require_writable()
     for work in {(draft.work.test_command, draft.work.verification_spec): draft.work for draft in drafts}.values():
         refuse_secrets(ledger, work.checks())
+    _warn_of_masking(ledger, drafts)
     for draft in drafts:
         if draft.hidden or draft.work.hidden_blob:
             draft.work = _with_hidden_tests(ledger, draft)
@@ -129,6 +130,16 @@ def stored(ledger: Ledger, drafts: Sequence[Draft]) -> Sequence[Draft]:
         if len(work.instruction) + len(work.context.notes) + len(work.expected_output.description) > MAX_INLINE_CHARS:
             draft.work, draft.work_blob = shortened(ledger, work)
     return drafts
+
+
+def _warn_of_masking(ledger: Ledger, drafts: Sequence[Draft]) -> None:
+    texts = "\n".join(f"{draft.work.instruction}\n{draft.work.context.notes}" for draft in drafts)
+    data = texts.encode(errors="replace")
+    if ledger.masker.mask(data) != data:
+        ledger.warn(
+            "Part of an instruction looks like a secret, and was masked, since the log cannot be erased. "
+            "The agent will not see it: pass it in a variable, and name that."
+        )
 
 
 def _with_hidden_tests(ledger: Ledger, draft: Draft) -> Work:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from charter.ledger.core import Ledger
 from charter.ledger.masking import Masker
+from charter.ledger.secret_shapes import mask_private_keys, unfinished_key
 
 MAX_STREAM_BYTES = 256 << 20
 MAX_LINE_BYTES = 8 << 20
@@ -22,6 +23,7 @@ class Capture:
         self._room = MAX_STREAM_BYTES // 2
         self._part = 0
         self._pending = bytearray()
+        self._key_so_far = b""
 
     def add(self, data: bytes) -> bytes:
         """Take any piece, and return the masked lines that it completes."""
@@ -42,7 +44,7 @@ class Capture:
         self._file.close()
 
     def _pass_on(self, size: int) -> bytes:
-        lines = self._masker.mask(bytes(self._pending[:size]))
+        lines = self._masked(bytes(self._pending[:size]))
         del self._pending[:size]
         rest = memoryview(lines)
         while rest:
@@ -52,6 +54,14 @@ class Capture:
             self._room -= written
             rest = rest[written:]
         return lines
+
+    def _masked(self, lines: bytes) -> bytes:
+        """A private key may come in several pieces, and only its first line says what it is."""
+        passed_on = self._key_so_far
+        self._key_so_far = unfinished_key(passed_on + lines)
+        if passed_on:
+            lines = mask_private_keys(passed_on + lines).split(b"\n", passed_on.count(b"\n"))[-1]
+        return self._masker.mask(lines)
 
     def _next_part(self) -> None:
         self._file.close()

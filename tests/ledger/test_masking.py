@@ -1,0 +1,183 @@
+"""What is masked. Each invented token is put together here, so that no scanner takes this file for a leak."""
+
+import json
+import os
+import random
+from base64 import b64encode
+from typing import get_args
+
+import pytest
+from msgspec import Struct
+from msgspec.structs import fields
+
+import charter
+from charter.events.catalog import EVENT_TYPES
+from charter.events.envelope import FreeText
+from charter.events.formats import hints_within
+from charter.events.packets import Comment, PacketCreated, ResultRecorded, Verdict
+from charter.events.work import Work
+from charter.harness.process.capture import Capture
+from charter.ledger.env_files import env_files_in, variables_in
+from charter.ledger.masking import Masker
+
+MASKER = Masker([])
+GITHUB = "ghp_" + "a1B2" * 9
+BODY = b64encode(random.Random(1).randbytes(200)).decode()
+KEY_LINES = [BODY[start : start + 64] for start in range(0, len(BODY), 64)]
+BEGIN, END = (f"-----{word} RSA PRIVATE KEY-----" for word in ("BEGIN", "END"))
+KEY = "\n".join([BEGIN, *KEY_LINES, END, ""])
+MASKED_KEY = "\n".join([BEGIN, *["[masked:private_key]"] * len(KEY_LINES), END, ""])
+
+
+@pytest.mark.parametrize(
+    ("token", "name"),
+    [
+        ("AKIA" + "Q7W2" * 4, "aws_key"),
+        ("ASIA" + "Q7W2" * 4, "aws_key"),
+        ("AIza" + "b-9_c" * 7, "google_key"),
+        ("ya29." + "a0-B" * 20, "google_token"),
+        (GITHUB, "github_token"),
+        (GITHUB.replace("ghp", "ghs"), "github_token"),
+        ("github_pat_" + "a1B2_" * 16, "github_token"),
+        ("glpat-" + "a1B-" * 5, "gitlab_token"),
+        ("sk-ant-" + "api03-" + "a1B_" * 23, "anthropic_key"),
+        ("sk-" + "a1B2" * 5 + "T3BlbkFJ" + "a1B2" * 5, "openai_key"),
+        ("sk-proj-" + "a1B_" * 20, "openai_key"),
+        ("xoxb-" + "1234567890-" * 2 + "a1B2" * 6, "slack_token"),
+        ("sk_live_" + "a1B2" * 6, "stripe_key"),
+        ("npm_" + "a1B2" * 9, "npm_token"),
+        ("pypi-AgE" + "a1B-" * 20, "pypi_token"),
+    ],
+)
+@pytest.mark.parametrize("around", ["use {}, then", '"a\\n{}\\n"', "\x1b[31m{}\x1b[0m"])
+def test_a_well_known_token_is_masked(token, name, around):
+    assert MASKER.mask_text(around.format(token)) == around.format(f"[masked:{name}]")
+    assert MASKER.may_change([around.format(token).encode()])
+
+
+def test_an_azure_connection_string_keeps_all_but_its_key():
+    assert MASKER.mask_text("AccountKey=" + "aB" * 43 + "==;x") == "AccountKey=[masked:azure_key];x"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ghp_short, npm_config_registry and AKIA",
+        "task-proj-" + "a-long-branch-name-" * 3,
+        "task_live_" + "a" * 30,
+        f'HEADER = "{BEGIN}"\nreturn\n',
+        f"{BEGIN}\n...\n{END}\n{'0' * 40}\n",
+        KEY.replace("RSA PRIVATE", "PUBLIC"),
+    ],
+)
+def test_what_only_resembles_a_secret_stays(text):
+    assert MASKER.mask_text(text) == text
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        str,
+        json.dumps,
+        lambda text: json.dumps(json.dumps(text)),
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\n+"),
+        lambda text: text.replace("\n", "\n    "),
+        lambda text: text.replace("\n", "\nProc-Type: 4,ENCRYPTED\n\n", 1),
+        lambda text: text.removesuffix(END + "\n"),
+        lambda text: f"{text}{'0' * 40}\n{text}",
+    ],
+)
+def test_a_private_key_is_masked_line_by_line_however_it_is_spelled(spelled):
+    assert MASKER.mask_text(spelled(KEY)) == spelled(MASKED_KEY)
+
+
+@pytest.mark.parametrize("size", [1, 50, 200])
+def test_a_private_key_is_masked_when_it_comes_in_pieces(tmp_path, size):
+    capture, data = Capture(tmp_path / "out", MASKER), f"before\n{KEY}{'0' * 40}\nafter\n".encode()
+    for start in range(0, len(data), size):
+        capture.add(data[start : start + size])
+    capture.finish()
+    assert capture.path.read_text() == f"before\n{MASKED_KEY}{'0' * 40}\nafter\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("A=one two\r\n", "one two"),
+        ("  export A = one # why", "one"),
+        ("A=one#two", "one#two"),
+        ("A= # none", ""),
+        ("A='one # \\n'", "one # \\n"),
+        ('A="one\\n\\"two\\"" # why', 'one\n"two"'),
+        ('A="one\nB=two"', "one\nB=two"),
+        ('# B=1\nA="open', '"open'),
+    ],
+)
+def test_a_line_of_an_env_file(text, value):
+    assert variables_in(text) == {"A": value}
+
+
+def test_which_env_files_are_read(tmp_path):
+    read = [".env", ".env.local", "api/.env", "packages/web/.env.test"]
+    for name in [*read, ".env.example", "a/b/c/.env", "node_modules/x/.env", "api/x/.env/.env", ".envy"]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"A={name}")
+    os.mkfifo(tmp_path / ".env.pipe")
+    assert sorted(each["A"] for each in env_files_in(tmp_path)) == read
+
+
+def test_text_is_masked_at_any_depth_and_an_id_is_not():
+    comment = Comment(text=GITHUB, quote=GITHUB)
+    created = PacketCreated(packet=GITHUB, phase="PENDING", invoked_by="a", work=Work(instruction=""))
+    created.comments = (comment,)
+    verdict = Verdict(status="done", proof_reason=GITHUB, confirmed_by={GITHUB: GITHUB})
+    label = "[masked:github_token]"
+    assert MASKER.mask_event(created).comments == (Comment(text=label, quote=label),)
+    assert MASKER.mask_event(created).packet == GITHUB
+    masked = MASKER.mask_event(ResultRecorded(packet="wp-1", verdict=verdict)).verdict
+    assert masked == Verdict(status="done", proof_reason=label, confirmed_by={label: label})
+
+
+def plain_strings(record):
+    for field in fields(record):
+        hints = list(hints_within(field.type))
+        if str in hints and FreeText not in hints:
+            yield field.name
+        for hint in hints:
+            if not get_args(hint) and isinstance(hint, type) and issubclass(hint, Struct):
+                yield from plain_strings(hint)
+
+
+def test_every_string_in_an_event_is_text_or_names_something():
+    """A new field that fails here needs the type `Text`, unless masking would break what it names."""
+    endings = ("_blob", "tree", "trees", "commit", "_at", "hash", "path", "paths", "_files", "spec", "specs", "section")
+    names = {name for kind in EVENT_TYPES.values() for name in plain_strings(kind) if not name.endswith(endings)}
+    assert names <= set(NAMES.split())
+
+
+NAMES = """
+actor after agent allowed_changes approvers author blobs branch commands committed conflicts cwd directory email file
+host id invoked_by key key_owner kind ledger may_change message model name named_packets original packet parent
+protected remote report request requester reviewer revises revision run runner scope session signature signers source
+statement status target tool ts unrecordable until url user version
+"""
+
+
+def test_no_secret_of_an_env_file_or_of_a_known_shape_reaches_the_ledger(repo):
+    repo.commit({".gitignore": ".env\n"})
+    repo.write({".env": "DB_PASSWORD='from-the-file'\nMODE=plain-setting\n", "../leak": GITHUB + "\n" + KEY})
+    added = repo.run("add", f"Use {GITHUB}, and from-the-file", "--test", "cat .env ../leak")
+    assert "was masked" in added.stderr
+    repo.run("agent", "--exec", "--agent-command", "cat .env ../leak; touch a")
+    stored = b"".join(path.read_bytes() for path in repo.directory.rglob("*") if path.is_file())
+    assert b"DB_PASSWORD='[masked:DB_PASSWORD]'\nMODE=plain-setting" in stored
+    assert [secret for secret in ("from-the-file", GITHUB, *KEY_LINES) if secret.encode() in stored] == []
+
+
+def test_every_way_to_write_an_instruction_warns(repo, caplog):
+    packet = repo.add("Plain")
+    assert caplog.messages == []
+    charter.edit(repo.ledger, packet, instruction=GITHUB)
+    charter.add_many(repo.ledger, [{"instruction": "Long " * 2000 + GITHUB}])
+    assert ["was masked" in message for message in caplog.messages] == [True, True]
