@@ -57,6 +57,8 @@ def freeze(folder: Path) -> None:
             steer_packets(ledger)
             review_work(ledger)
             approve_by_rule(ledger)
+            use_hidden_tests(ledger)
+            collect_garbage(ledger)
             append_rare_events(ledger, packet)
             directory = ledger.location.directory
         lose_the_last_line(project, directory)
@@ -156,6 +158,24 @@ def approve_by_rule(ledger: Ledger) -> None:
     packet = charter.add(ledger, "Change a file that needs approval")
     charter.run(ledger, packet, agent_command="touch ruled", into="ruled")
     charter.approve(ledger, packet, sign_with=key)
+
+
+def use_hidden_tests(ledger: Ledger) -> None:
+    """With a required proof, and an exclusive check that reports its tests."""
+    hidden = ledger.root.parent / "hidden"
+    hidden.mkdir()
+    test = "import unittest\n\n\nclass Test(unittest.TestCase):\n    def test(self):\n        import greeting\n"
+    (hidden / "test_greeting.py").write_text(test)
+    check = {"type": "test", "command": "python3 -B -m unittest", "exclusive": True}
+    packet = charter.add(ledger, "Add a module", verification_spec=[check], hidden=hidden, prove="require")
+    charter.run(ledger, packet, agent_command="echo 'word = 1' > greeting.py", worktree=True)
+
+
+def collect_garbage(ledger: Ledger) -> None:
+    packet = charter.add(ledger, "Try something", test_command="false")
+    charter.run(ledger, packet, agent_command="touch attempt", worktree=True)
+    charter.cancel(ledger, packet)
+    charter.gc(ledger, packet, yes=True)
 
 
 def append_rare_events(ledger: Ledger, packet: str) -> None:

@@ -33,7 +33,7 @@ def test_strict_passes_on_whole_evidence_and_fails_on_each_gap(repo, cli, ann, t
     charter.approve(repo.ledger, packet)
     assert strict(1) == [f"Nobody signed the approval at seq {repo.ledger.position().seq}."]
     finished(repo.ledger)  # its trees are invented
-    assert strict(1)[-1] == "git lacks 2 recorded trees: bbbbbbbbbbbb, aaaaaaaaaaaa."
+    assert strict(1)[-1] == "git lacks 2 recorded trees: aaaaaaaaaaaa, bbbbbbbbbbbb."
 
 
 def test_strict_fails_on_an_accepted_loss(repo, cli):
