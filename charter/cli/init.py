@@ -66,4 +66,6 @@ def _registrations() -> dict[str, str]:
     """With a full path, since a client may start without this virtual environment on its PATH."""
     script = sys.argv[0]
     program = [os.path.abspath(script)] if os.path.basename(script) == "charter" else [sys.executable, "-m", "charter"]
-    return {name: shlex.join([name, "mcp", "add", "charter", "--", *program, "mcp"]) for name in ("claude", "codex")}
+    server = shlex.join(["charter", "--", *program, "mcp"])
+    # Claude Code's default scope is one repository, and each job's tree is a repository of its own.
+    return {"claude": f"claude mcp add --scope user {server}", "codex": f"codex mcp add {server}"}

@@ -16,8 +16,10 @@ FUNCTIONS = sorted(name for name in api.__all__ if inspect.isfunction(getattr(ap
 NEEDED = {
     **dict.fromkeys(["packet_id", "packet_ids", "any_id", "request_id"], "PACKET"),
     **dict.fromkeys(["path", "file", "folder", "output", "root"], "FILE"),
-    **dict.fromkeys(["instruction", "reason", "ref", "refs", "url", "name"], "words"),
-    "ledger": "LEDGER",
+    **dict.fromkeys(["instruction", "reason", "ref", "refs", "url", "name", "into", "revisions"], "words"),
+    **dict.fromkeys(["ledger", "where"], "LEDGER"),
+    "audit": "AUDIT",
+    "digest": "DIGEST",
     "agent": "dev",
     "query": "select 1",
     "line": 1,
@@ -31,7 +33,14 @@ NEEDED = {
 def call(repo, tmp_path, monkeypatch):
     """Call a function with these arguments, and right ones for the rest. It must refuse, and write nothing."""
     monkeypatch.chdir(repo.path)
-    stand_ins = {"PACKET": repo.add(), "FILE": tmp_path / "file", "LEDGER": repo.ledger}
+    packet = repo.add()
+    stand_ins = {
+        "PACKET": lambda: packet,
+        "FILE": lambda: tmp_path / "file",
+        "LEDGER": lambda: repo.ledger,
+        "AUDIT": lambda: charter.audit_release(repo.ledger, "HEAD..HEAD"),
+        "DIGEST": lambda: charter.digest(repo.ledger),
+    }
 
     def call(function_name, /, **wrong):
         function = getattr(charter, function_name)
@@ -39,7 +48,7 @@ def call(repo, tmp_path, monkeypatch):
         for each in named_parameters(function):
             if each.default is each.empty:
                 value = NEEDED[each.name]
-                arguments[each.name] = stand_ins.get(str(value), value)
+                arguments[each.name] = stand_ins[value]() if str(value) in stand_ins else value
         if function_name == "read":
             arguments["query"] = repr
         if function_name == "report":

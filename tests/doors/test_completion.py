@@ -24,7 +24,17 @@ def choices(repo, monkeypatch, capfd):
 
 
 def test_commands_subcommands_and_flags(choices):
-    assert choices("re") == ["retry", "report", "requests", "replay", "receipt", "recheck", "redact", "remote"]
+    assert choices("re") == [
+        "retry",
+        "revise",
+        "report",
+        "requests",
+        "replay",
+        "receipt",
+        "recheck",
+        "redact",
+        "remote",
+    ]
     assert choices("spec s") == ["status", "sync"]
     assert choices("board --r") == ["--read-only"]
     assert choices("--version nonsense ") == choices("")

@@ -74,5 +74,5 @@ def test_init_writes_the_block_only_when_asked_and_prints_both_registrations(rep
     (repo.path / "sub").mkdir()
     printed = repo.run("init", "--agents", cwd=repo.path / "sub").stdout
     assert (repo.path / "AGENTS.md").read_text() == BLOCK + "\n"
-    for client in ("claude", "codex"):
-        assert shlex.join([client, "mcp", "add", "charter", "--", CHARTER, "mcp"]) in printed
+    assert f"claude mcp add --scope user charter -- {shlex.quote(CHARTER)} mcp" in printed
+    assert f"codex mcp add charter -- {shlex.quote(CHARTER)} mcp" in printed

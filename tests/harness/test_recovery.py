@@ -79,7 +79,8 @@ def test_death_while_landing_lands_exactly_once(repo, when):
     execute(repo, "exit 1", "--worktree")
     assert (repo.packet(packet).verified, repo.git("show", "charter/landed:new")) == (True, "x")
     assert repo.git("rev-list", "HEAD..charter/landed") == repo.packet(packet).commit
-    assert len(repo.events("check.ran")) == (1 if when == "after" else 2)
+    for_verdicts = [event for event in repo.events("check.ran") if event["purpose"] == "verdict"]
+    assert len(for_verdicts) == (1 if when == "after" else 2)
 
 
 def test_cancel_is_refused_while_a_living_run_lands(repo, monkeypatch):
