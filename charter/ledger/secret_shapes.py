@@ -15,8 +15,7 @@ class Shape(NamedTuple):
         return self.marker in data and re.search(self.pattern, data) is not None
 
 
-_WORD_START = rb"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=\dm))"  # also after an escape in JSON, or a colour code
-
+# A pattern is quickest if it starts with plain text. After a vowel, "sk" ends a word such as "task".
 TOKENS = (
     Shape(b"aws_key", b"AKIA", rb"AKIA[A-Z0-9]{16}\b"),
     Shape(b"aws_key", b"ASIA", rb"ASIA[A-Z0-9]{16}\b"),
@@ -28,9 +27,9 @@ TOKENS = (
     Shape(b"gitlab_token", b"glpat-", rb"glpat-[\w-]{20,}(?:\.\w+)*"),
     Shape(b"anthropic_key", b"sk-ant-", rb"sk-ant-[a-z]+\d\d-[\w-]{32,}"),
     Shape(b"openai_key", b"T3BlbkFJ", rb"sk-[\w-]{20,200}T3BlbkFJ[\w-]{20,}"),
-    Shape(b"openai_key", b"sk-proj-", _WORD_START + rb"sk-proj-[\w-]{40,}"),
+    Shape(b"openai_key", b"sk-proj-", rb"sk-proj-(?<![aeiu].{8})[\w-]{40,}"),
     Shape(b"slack_token", b"xox", rb"xox[abpr]-\d{8,}-[A-Za-z0-9-]{16,}"),
-    Shape(b"stripe_key", b"k_live_", _WORD_START + rb"[sr]k_live_[A-Za-z0-9]{24,}"),
+    Shape(b"stripe_key", b"k_live_", rb"[sr]k_live_(?<![aeiou].{8})[A-Za-z0-9]{24,}"),
     Shape(b"npm_token", b"npm_", rb"npm_[A-Za-z0-9]{36}\b"),
     Shape(b"pypi_token", b"pypi-AgE", rb"pypi-AgE[\w-]{50,}"),
 )
