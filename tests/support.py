@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -120,3 +121,12 @@ class Repo:
         self.write(files)
         self.git("add", "-A")
         self.git("commit", "-q", "--allow-empty", "-m", "A person's commit")
+
+
+def lines_not_printed(shown, printed):
+    """The lines of a manual's transcript that a real run lacks. Ids and hashes differ from run to run."""
+
+    def lines(text):
+        return re.sub(r"\b[0-9a-f]{8,}\b", "ID", text).splitlines()
+
+    return [line for line in lines(shown) if line != "..." and line not in lines(printed)]

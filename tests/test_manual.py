@@ -5,12 +5,13 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 
 import pytest
 
 from charter.ledger.config import load_config
 from tests.mutants import MUTANTS
-from tests.support import CHARTER, Repo
+from tests.support import CHARTER, lines_not_printed
 from tools.reference import commands, generated_files
 
 ROOT = Path(__file__).parents[1]
@@ -23,22 +24,28 @@ def examples(page, language):
 
 def shell(script, cwd):
     env = {**os.environ, "PATH": f"{cwd}/.bin:{Path(CHARTER).parent}:{os.environ['PATH']}"}
-    done = subprocess.run(["sh", "-ec", script], cwd=cwd, env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    done = subprocess.run(["sh", "-ec", script], cwd=cwd, env=env, stdout=PIPE, stderr=STDOUT, text=True)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
 
 
-def test_the_quick_start_works(tmp_path):
-    shell("".join(examples("docs/quick-start.md", "sh")), tmp_path)
-    packets = Repo(tmp_path / "hello").json("work", "--all")
-    assert [(packet["verified"], len(packet["requests"])) for packet in packets] == [(True, 2), (True, 1), (True, 1)]
-    assert len(list(tmp_path.glob("hello/wp-*.txt"))) == 2
+def test_the_quick_start_prints_what_it_shows(tmp_path):
+    printed = shell("".join(examples("docs/quick-start.md", "sh")), tmp_path)
+    assert lines_not_printed("".join(examples("docs/quick-start.md", "text")), printed) == []
 
 
 def test_the_readmes_commands_work_with_a_stand_in_for_the_client(repo):
-    repo.commit({".bin/claude": "#!/bin/sh\necho 'def test_auth(): pass' > test_auth.py\n"})
+    repo.write({".bin/claude": "#!/bin/sh\ntouch expiry.txt\n"})
     (repo.path / ".bin/claude").chmod(0o755)
-    shell(examples("README.md", "sh")[1], repo.path)
-    assert [packet["verified"] for packet in repo.json("work", "--all")] == [True]
+    repo.commit({"Makefile": "test:\n\ttrue\n"})
+    [commands] = [each for each in examples("README.md", "sh") if "init --detect" in each]
+    shell(commands, repo.path)
+    assert (repo.path / "expiry.txt").exists()
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in PAGES[1:] if f"]({page.relative_to(ROOT)})" not in readme] == []
 
 
 def test_the_python_example_works(repo):
@@ -46,8 +53,11 @@ def test_the_python_example_works(repo):
     assert (repo.path / "hello.txt").exists()
 
 
+SETTINGS_PAGES = ("running", "detect", "proof", "test-results", "isolation", "train", "pull-requests", "morning")
+
+
 @pytest.mark.parametrize(
-    "settings", examples("docs/running.md", "toml") + examples("docs/pull-requests.md", "toml"), ids=len
+    "settings", [each for page in SETTINGS_PAGES for each in examples(f"docs/{page}.md", "toml")], ids=len
 )
 def test_settings_load(tmp_path, settings):
     (tmp_path / "charter.toml").write_text(settings)

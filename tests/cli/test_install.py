@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import lines_not_printed
+
 ROOT = Path(__file__).parents[2]
 SOURCES = ("pyproject.toml", "README.md", ".gitignore", "charter", "events", "projections")
 
@@ -50,4 +52,6 @@ def test_an_installed_charter_runs_the_demo(tmp_path, source):
     options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(tmp_path / "stranger")}}
     assert str(packages) in call(home / "bin/python", "-c", "import charter.events as e; print(e.__file__)", **options)
     said = call(home / "bin/charter", "demo", **options)
-    assert all(text in said for text in ("scripted", "sent back: tests that ran", "DONE, verified, proven", "intact"))
+    transcript = (ROOT / "README.md").read_text().partition("```console\n")[2].partition("```")[0]
+    assert lines_not_printed(transcript, said) == []
+    assert "is intact" in said

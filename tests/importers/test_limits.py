@@ -1,4 +1,4 @@
-"""The limits that docs/import.md states, at and just past each."""
+"""The limits that spec/import.md states, at and just past each."""
 
 import pytest
 
