@@ -17,7 +17,7 @@ from charter.events.chain import GENESIS
 from charter.events.segments import Segments
 
 ROUNDS = 3
-PEER_EVENTS = 100_000
+PEER_EVENTS = 200_000
 SMALLER = 10_000  # packets, to show how the cost grows
 MAX_MEGABYTES = 500
 TURN_COMMANDS = 500

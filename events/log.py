@@ -25,7 +25,8 @@ REMOTE_FILE = "remote"  # the server's URL, if these files are its mirror
 
 def remote_of(directory: Path) -> str | None:
     try:
-        return (directory / REMOTE_FILE).read_text(encoding="utf-8").strip()
+        with open(f"{directory}/{REMOTE_FILE}", encoding="utf-8") as file:
+            return file.read().strip()
     except FileNotFoundError:
         return None
 

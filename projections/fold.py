@@ -25,12 +25,11 @@ class LedgerState(Struct, kw_only=True):
     hidden_tests: list[str] = []  # the blobs of those that have not landed, also if an edit replaced them
 
 
-class Fold:
-    """State in plain dictionaries. The cache substitutes ones that load their rows on demand."""
+class PacketFold:
+    """Packets, specs and the ledger, in plain dictionaries. The cache substitutes ones that load on demand."""
 
     def __init__(self) -> None:
         self.packets: dict[str, PacketState] = {}
-        self.requests: dict[str, RequestState] = {}
         self._specs: dict[str, SpecState] = {}
         self._ledger = LedgerState()
 
@@ -49,12 +48,8 @@ class Fold:
             evolve_packet(packet := self.packets[event.packet], event)
             if packet.work.hidden_blob:
                 self._note_hidden(packet)
-            if type(event) is RequestPlanned:
-                self.requests[event.request] = RequestState(event)
-            elif isinstance(event, RequestEvent):
-                evolve_request(self.requests[event.request], event)
-                if type(event) is CheckRan and event.check.flaky_tests:
-                    self._note_flaky(event.check.flaky_tests)
+            if type(event) is CheckRan and event.check.flaky_tests:
+                self._note_flaky(event.check.flaky_tests)
         elif isinstance(event, SpecEvent):
             evolve_specs(self.specs(), event)
         elif isinstance(event, LedgerCreated):
@@ -78,6 +73,21 @@ class Fold:
     def _note_flaky(self, tests: Iterable[str]) -> None:
         ledger = self.ledger()
         ledger.flaky_tests = list(dict.fromkeys([*ledger.flaky_tests, *tests]))[-MAX_FLAKY_TESTS:]
+
+
+class Fold(PacketFold):
+    """All state, which is that and the requests."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.requests: dict[str, RequestState] = {}
+
+    def apply(self, event: Event) -> None:
+        super().apply(event)
+        if type(event) is RequestPlanned:
+            self.requests[event.request] = RequestState(event)
+        elif isinstance(event, RequestEvent):
+            evolve_request(self.requests[event.request], event)
 
 
 def fold(events: Iterable[Event]) -> Fold:

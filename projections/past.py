@@ -10,7 +10,6 @@ from charter.events.packets import Phase
 from charter.events.segments import Position, Segments
 from charter.projections.fold import Fold, LedgerState, fold
 from charter.projections.packets import STATUSES, PacketState
-from charter.projections.requests import RequestState
 from charter.projections.specs import SpecState
 from charter.projections.state import ORDERS, Order, Selection, State
 from charter.projections.tables import PACKET_COLUMNS, PACKET_VALUES, packet_row
@@ -21,20 +20,19 @@ _SORT_COLUMNS = "id, seq, last_seq, phase, priority, created_at, needs_person"
 _NOT_WAITING = "cause IS NOT 'children'"
 
 
-def state_at(now: State, position: Position, segments: Segments) -> State:
-    return now if position.seq == now.position.seq else PastState(now._db, position, segments)
+def state_at(now: State, position: Position) -> State:
+    return now if position.seq == now.position.seq else PastState(now.db, position, now.segments)
 
 
 class PastState(State):
     """Its temporary tables vanish when the reading transaction is rolled back."""
 
     def __init__(self, db: sqlite3.Connection, position: Position, segments: Segments) -> None:
-        super().__init__(db, position)
-        self._segments = segments
+        super().__init__(db, position, segments)
         self._refold = lru_cache(maxsize=256)(self._fold_packet)
 
     def _fold_packet(self, packet_id: str) -> Fold:
-        return fold(self._segments.events_at(self.places(packet_id)))
+        return fold(self.segments.events_at(self.places(packet_id)))
 
     def _folded(self, packet_id: str) -> PacketState | None:
         now = super()._folded(packet_id)
@@ -42,15 +40,11 @@ class PastState(State):
             return now
         return self._refold(packet_id).packets.get(packet_id)
 
-    def find_request(self, request_id: str) -> RequestState | None:
-        now = super().find_request(request_id)
-        return self._refold(now.packet).requests.get(request_id) if now else None
-
     def specs(self) -> dict[str, SpecState]:
-        return fold(self._segments.events_at(self.other_places("spec."))).specs()
+        return fold(self.segments.events_at(self.other_places("spec."))).specs()
 
     def ledger(self) -> LedgerState:
-        return fold(self._segments.events_at(self.other_places("[lb]"))).ledger()  # ledger.* and blob.*
+        return fold(self.segments.events_at(self.other_places("[lb]"))).ledger()  # ledger.* and blob.*
 
     def packet_ids(self, selection: Selection, order: Order = "queue", limit: int = 0, offset: int = 0) -> list[str]:
         """The first of the unchanged packets come from an index, which the view would not use."""
@@ -65,16 +59,16 @@ class PastState(State):
                     SELECT {_SORT_COLUMNS} FROM packets WHERE {unchanged} AND {where} ORDER BY {ORDERS[order]} LIMIT ?
                 ) UNION ALL SELECT {_SORT_COLUMNS} FROM changed WHERE {where}
             ) ORDER BY {ORDERS[order]} LIMIT ? OFFSET ?"""
-        return [row[0] for row in self._db.execute(sql, (*values, limit + offset, *values, limit, offset))]
+        return [row[0] for row in self.db.execute(sql, (*values, limit + offset, *values, limit, offset))]
 
     def phase_counts(self, selection: Selection | None = None) -> dict[Phase, int]:
         if selection and selection != Selection():
             return super().phase_counts(selection)
         self._listed()
         unchanged = f"SELECT phase, count(*) FROM packets WHERE phase IN {tuple(STATUSES)} AND last_seq <= ? GROUP BY 1"
-        counts = Counter(dict(self._db.execute(unchanged, (self.position.seq,))))  # from the index, as the view is not
+        counts = Counter(dict(self.db.execute(unchanged, (self.position.seq,))))  # from the index, as the view is not
         changed = "SELECT c.phase FROM changed AS c JOIN packets AS p USING (seq) WHERE p.last_seq > ?"
-        return dict(counts + Counter(row[0] for row in self._db.execute(changed, (self.position.seq,))))
+        return dict(counts + Counter(row[0] for row in self.db.execute(changed, (self.position.seq,))))
 
     def _listed(self) -> str:
         return self._view
@@ -83,14 +77,14 @@ class PastState(State):
         """Each packet that existed then and has changed since, as it was. A batch reads the log in one sweep."""
         sql = f"""SELECT places FROM bodies WHERE seq IN (
             SELECT seq FROM packets WHERE phase IN {tuple(STATUSES)} AND last_seq > ?1 AND +seq <= ?1)"""  # by index
-        rows, end = self._db.execute(sql, (self.position.seq,)).fetchall(), self.position.place
+        rows, end = self.db.execute(sql, (self.position.seq,)).fetchall(), self.position.place
         for start in range(0, len(rows), BATCH_PACKETS):
             places = array("q", b"".join(row[0] for row in rows[start : start + BATCH_PACKETS]))
-            yield from fold(self._segments.events_at(sorted(place for place in places if place < end))).packets.values()
+            yield from fold(self.segments.events_at(sorted(place for place in places if place < end))).packets.values()
 
     @cached_property
     def _view(self) -> str:
-        seq, db = self.position.seq, self._db
+        seq, db = self.position.seq, self.db
         db.execute(f"CREATE TEMP TABLE changed AS SELECT {PACKET_COLUMNS} FROM packets LIMIT 0")
         db.executemany(f"INSERT INTO changed VALUES ({PACKET_VALUES})", map(packet_row, self._changed()))
         waiting = f"SELECT {PACKET_COLUMNS} FROM packets WHERE cause = 'children' AND +last_seq <= {seq}"

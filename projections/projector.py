@@ -1,4 +1,9 @@
-"""Keeping a cache level with a log: for readers, who never hold up a writer, and for the writer."""
+"""Keeping a cache level with a log: for readers, who never hold up a writer, and for the writer.
+
+A writer saves each command to the cache, with one exception. While it does nothing but add packets, and nobody else
+writes, it saves only every LAG_EVENTS events and when it closes. Whoever comes in between folds the rest from the log,
+as after a crash.
+"""
 
 import os
 import sqlite3
@@ -13,14 +18,18 @@ from charter.events import disk
 from charter.events.errors import CharterError
 from charter.events.head import Head
 from charter.events.log import FileLog
+from charter.events.packets import PacketCreated
 from charter.events.segments import Command, Position
-from charter.projections.cache import CACHE_NAME, Batch, Cache
+from charter.projections.batch import Batch, BatchState
+from charter.projections.cache import CACHE_NAME, Cache
 from charter.projections.state import State
 from charter.projections.tables import CORRUPT
 
 T = TypeVar("T")
 Progress = Callable[[int], None]
 WAIT_SECONDS = 0.002
+PATIENCE_SECONDS = 1  # then a reader takes the writer for a suspended one
+LAG_EVENTS = 500
 
 
 class Projector:
@@ -34,13 +43,14 @@ class Projector:
         self._borrowed = not self.writable  # a read-only ledger's cache serves for as long as it is level
         self._opened: Cache | None = None
         self._inode: int | None = None
+        self._adding: Batch | None = None  # kept if the last thing that this did was to add packets
 
     @property
     def cache(self) -> Cache:
         if self._opened is None:
             if self.folder and not self._borrowed:
                 self.folder.mkdir(exist_ok=True)
-            self._opened = Cache(self.folder and self.folder / CACHE_NAME, read_only=self._borrowed)
+            self._opened = Cache(self.folder and self.folder / CACHE_NAME, self._log.segments, read_only=self._borrowed)
             self._inode = self._inode_now()
         return self._opened
 
@@ -53,15 +63,25 @@ class Projector:
     def _reopen_if_replaced(self) -> None:
         """After `replay` or `rm`, a long-lived process would go on with a deleted cache that only it can see."""
         if self._opened and self.folder and self._inode_now() != self._inode:
-            self.close()
+            self._disconnect()
 
     def close(self) -> None:
+        if self._adding and self._adding.unsaved:
+            with suppress(OSError, CharterError, *CORRUPT), self._lock(wait=False) as taken:  # or the next one does it
+                self._reopen_if_replaced()
+                if taken:
+                    self._catch_up()
+        self._disconnect()
+
+    def _disconnect(self) -> None:
+        self._adding = None
         if self._opened:
             self._opened.db.close()
             self._opened = None
 
     def read(self, query: Callable[[State], T]) -> T:
         """Answer from a state that has everything acknowledged before this call."""
+        self._adding = None
         if self._borrowed:
             with suppress(*CORRUPT):
                 if state := self._if_level(self._log.segments.head()):
@@ -81,17 +101,29 @@ class Projector:
         try:
             return query(state)
         finally:
-            self.cache.db.rollback()
+            state.db.rollback()
+            if state.db is not self.cache.db:
+                state.db.close()  # it is a copy, made for this one answer
 
     def _level_for_reading(self) -> State:
-        head = self._log.segments.head()
+        head, deadline = self._log.segments.head(), time.monotonic() + PATIENCE_SECONDS
         while (state := self._if_level(head)) is None:
             with self._lock(wait=False) as taken:
                 self._reopen_if_replaced()
                 if taken:
                     return self._catch_up()
+            if head and time.monotonic() > deadline and self._lags_a_little(head):
+                copy = self.cache.copy()
+                state = copy.begin()
+                return copy.catch_up(state, self._log.segments.read(state.position))
             time.sleep(WAIT_SECONDS)  # whoever holds the lock is bringing the cache up to date
         return state
+
+    def _lags_a_little(self, head: Head) -> bool:
+        if not self.cache.exists():
+            return False
+        position = self._answer(lambda state: state.position, self.cache.begin())
+        return head.seq - position.seq <= LAG_EVENTS and self._log.segments.bytes_after(position) is not None
 
     def _if_level(self, head: Head | None) -> State | None:
         if not self.cache.exists():
@@ -149,36 +181,51 @@ class Projector:
             if command:
                 self._log.append(command)
         except BaseException:
+            self._adding = None
             self.cache.db.rollback()
             raise
         try:
             self.cache.db.commit()
         except sqlite3.Error:
-            self.close()  # the command is in the log, so the next one to open the cache catches up
+            self._disconnect()  # the command is in the log, so the next one to open the cache catches up
         return command
 
     def _stage(self, decide: Callable[[State], Command | None]) -> Command | None:
         """Fold the command before it is appended, so that what cannot be folded never reaches the log."""
         self._reopen_if_replaced()
-        cache = self.cache
+        cache, adding, self._adding = self.cache, self._adding, None
         try:
-            state = cache.begin() if cache.exists() else None
-            if state is None or not self._log.segments.ends_at(state.position):
-                cache.db.rollback()
-                state = self._catch_up(commit=not self._log.remote)  # other hosts wait, and `write` commits soon
-                self._log.settle(state.position)
-            if command := decide(state):
-                batch = Batch(cache.db, state)
+            batch = self._level_for_writing(adding)
+            command = decide(BatchState(batch))
+            if command:
                 batch.add(command)
+                if not self._log.remote and all(type(event) is PacketCreated for event in command.events):
+                    self._adding = batch
+            is_series = self._adding is not None and batch is adding
+            if not is_series or batch.unsaved >= LAG_EVENTS:
                 batch.save()
         except BaseException:
+            self._adding = None
             cache.db.rollback()
             raise
         return command
 
+    def _level_for_writing(self, kept: Batch | None) -> Batch:
+        """A batch at the end of the log: the kept one, if nobody has changed the log or the cache since."""
+        cache, segments = self.cache, self._log.segments
+        if cache.exists():
+            state = cache.begin()
+            batch = kept if kept and kept.saved.position == state.position else Batch(state)
+            if segments.ends_at(batch.end):
+                return batch
+            cache.db.rollback()
+        state = self._catch_up(commit=not self._log.remote)  # other hosts wait, and `write` commits soon
+        self._log.settle(state.position)
+        return Batch(state)
+
     def discard(self) -> None:
         """Delete the cache's files. The caller holds the lock."""
-        self.close()
+        self._disconnect()
         for path in sorted(self.folder.glob("state-*"), key=lambda path: len(path.name)) if self.folder else ():
             path.unlink(missing_ok=True)
 
@@ -186,7 +233,7 @@ class Projector:
         return disk.locked(self._lock_path, wait=wait) if self._lock_path else nullcontext(True)
 
     def _go_private(self) -> None:
-        self.close()
+        self._disconnect()
         self._borrowed, self.folder = False, private_folder(self._log.directory)
         self._lock_path = str(self.folder / "lock") if self.folder else None
 

@@ -1,14 +1,14 @@
 """The fold from a request's events to its state."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
 from charter.events import requests as r
-from charter.events.envelope import RequestEvent
+from charter.events.envelope import Event
 
 
-class RequestState(Struct, array_like=True, omit_defaults=True, gc=False):
+class RequestState(Struct, gc=False):
     """The latest event of each step of an attempt."""
 
     planned: r.RequestPlanned
@@ -34,8 +34,17 @@ class RequestState(Struct, array_like=True, omit_defaults=True, gc=False):
         return self.planned.packet
 
 
-def evolve_request(request: RequestState, event: RequestEvent) -> None:
-    # Exact types, most frequent first: `match` on a Struct is several times slower, and this is a replay's inner loop.
+def fold_request(events: Iterable[Event]) -> RequestState:
+    planned, *later = events
+    assert isinstance(planned, r.RequestPlanned)
+    request = RequestState(planned)
+    for event in later:
+        evolve_request(request, event)
+    return request
+
+
+def evolve_request(request: RequestState, event: Event) -> None:
+    # Exact types, most frequent first: `match` on a Struct is several times slower.
     if type(event) is r.CheckRan:
         if event.purpose == "verdict":
             request.checks += (event.check,)

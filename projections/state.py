@@ -9,12 +9,12 @@ from typing import Literal
 from msgspec import Struct, msgpack
 
 from charter.events.packets import Cause, Phase
-from charter.events.segments import Position
+from charter.events.segments import Position, Segments
 from charter.projections.fold import LedgerState
 from charter.projections.packets import ACTIVE, PacketState
-from charter.projections.requests import RequestState
+from charter.projections.requests import RequestState, fold_request
 from charter.projections.specs import SpecState
-from charter.projections.tables import decode_packet, decode_request, json_list
+from charter.projections.tables import decode_packet, json_list
 
 MIN_ID_CHARS = 4  # a shorter word, such as "2", is in many ids by chance
 
@@ -73,8 +73,9 @@ class Selection(Struct, kw_only=True, frozen=True):
 class State:
     """State at `position`. It is valid only inside the `Ledger.read` or `Ledger.transact` call that gave it."""
 
-    def __init__(self, db: sqlite3.Connection, position: Position) -> None:
-        self._db = db
+    def __init__(self, db: sqlite3.Connection, position: Position, segments: Segments) -> None:
+        self.db = db
+        self.segments = segments
         self.position = position
 
     def _listed(self) -> str:
@@ -89,7 +90,7 @@ class State:
 
     def _note_cancelled_children(self, parent: PacketState) -> None:
         sql = "SELECT 1 FROM packets WHERE parent = ? AND (+phase = 'CANCELLED' OR +last_seq > ?)"
-        if not self._db.execute(sql, (parent.id, self.position.seq)).fetchone():
+        if not self.db.execute(sql, (parent.id, self.position.seq)).fetchone():
             return  # none is cancelled, or can have been at this position
         children = [child for child in map(self._folded, self.children(parent.id)) if child]
         parent.cancelled_children = tuple(
@@ -101,18 +102,18 @@ class State:
 
     def mark_parents_in_need(self, table: str) -> None:
         """Set `needs_person` in the rows of divided packets, where it depends on other rows."""
-        parents = self._db.execute(f"SELECT id FROM {table} WHERE cause = 'children'").fetchall()
+        parents = self.db.execute(f"SELECT id FROM {table} WHERE cause = 'children'").fetchall()
         marks = [(self.packet(packet_id).needs_person, packet_id) for (packet_id,) in parents]
-        self._db.executemany(f"UPDATE {table} SET needs_person = ?1 WHERE id = ?2 AND needs_person <> ?1", marks)
+        self.db.executemany(f"UPDATE {table} SET needs_person = ?1 WHERE id = ?2 AND needs_person <> ?1", marks)
 
     def _folded(self, packet_id: str) -> PacketState | None:
         """The packet as its own events leave it."""
-        row = self._db.execute("SELECT body FROM packets JOIN bodies USING (seq) WHERE id = ?", (packet_id,)).fetchone()
+        row = self.db.execute("SELECT body FROM packets JOIN bodies USING (seq) WHERE id = ?", (packet_id,)).fetchone()
         return decode_packet(row[0]) if row else None
 
     def find_request(self, request_id: str) -> RequestState | None:
-        row = self._db.execute("SELECT body FROM requests WHERE id = ?", (request_id,)).fetchone()
-        return decode_request(row[0]) if row else None
+        places = self._places("SELECT places FROM requests WHERE id = ?", request_id)
+        return fold_request(self.segments.events_at(places)) if places else None
 
     def packet(self, packet_id: str) -> PacketState:
         if (packet := self.find_packet(packet_id)) is None:
@@ -127,7 +128,7 @@ class State:
     def packet_ids(self, selection: Selection, order: Order = "queue", limit: int = 0, offset: int = 0) -> list[str]:
         where, values = selection.sql()
         sql = f"SELECT id FROM {self._listed()} WHERE {where} ORDER BY {ORDERS[order]} LIMIT ? OFFSET ?"
-        return [row[0] for row in self._db.execute(sql, (*values, limit or -1, offset))]
+        return [row[0] for row in self.db.execute(sql, (*values, limit or -1, offset))]
 
     def packets(
         self, selection: Selection, order: Order = "queue", limit: int = 0, offset: int = 0
@@ -136,16 +137,16 @@ class State:
 
     def count(self, selection: Selection) -> int:
         where, values = selection.sql()
-        return int(self._db.execute(f"SELECT count(*) FROM {self._listed()} WHERE {where}", values).fetchone()[0])
+        return int(self.db.execute(f"SELECT count(*) FROM {self._listed()} WHERE {where}", values).fetchone()[0])
 
     def phase_counts(self, selection: Selection | None = None) -> dict[Phase, int]:
         where, values = (selection or Selection()).sql()
         group = "+phase" if values else "phase"  # a filter needs each row, and a scan is quicker than the index then
         sql = f"SELECT phase, count(*) FROM {self._listed()} WHERE {where} GROUP BY {group}"
-        return dict(self._db.execute(sql, values))
+        return dict(self.db.execute(sql, values))
 
     def agents(self) -> list[str]:
-        return [row[0] for row in self._db.execute(f"SELECT DISTINCT agent FROM {self._listed()} ORDER BY agent")]
+        return [row[0] for row in self.db.execute(f"SELECT DISTINCT agent FROM {self._listed()} ORDER BY agent")]
 
     def waiting_for(self, packet: PacketState) -> list[PacketState]:
         """The dependencies that are not yet DONE and landed."""
@@ -153,58 +154,58 @@ class State:
 
     def dependants(self, packet_id: str, limit: int = 0) -> list[PacketState]:
         # An edit leaves its old edges behind, so each is confirmed against the packet.
-        rows = self._db.execute("SELECT id FROM edges JOIN packets USING (seq) WHERE dependency = ?", (packet_id,))
+        rows = self.db.execute("SELECT id FROM edges JOIN packets USING (seq) WHERE dependency = ?", (packet_id,))
         found = (self.find_packet(row[0]) for row in rows.fetchall())
         return list(islice((packet for packet in found if packet and packet_id in packet.work.after), limit or None))
 
     def children(self, packet_id: str) -> list[str]:
         sql = "SELECT id FROM packets WHERE parent = ? AND +seq <= ? ORDER BY seq"
-        return [row[0] for row in self._db.execute(sql, (packet_id, self.position.seq))]
+        return [row[0] for row in self.db.execute(sql, (packet_id, self.position.seq))]
 
     def request_ids(self, limit: int = 0, offset: int = 0) -> list[str]:
         sql = "SELECT id FROM requests WHERE seq <= ? ORDER BY seq LIMIT ? OFFSET ?"
-        return [row[0] for row in self._db.execute(sql, (self.position.seq, limit or -1, offset))]
+        return [row[0] for row in self.db.execute(sql, (self.position.seq, limit or -1, offset))]
 
     def count_requests(self) -> int:
-        return int(
-            self._db.execute("SELECT count(*) FROM requests WHERE +seq <= ?", (self.position.seq,)).fetchone()[0]
-        )
+        return int(self.db.execute("SELECT count(*) FROM requests WHERE +seq <= ?", (self.position.seq,)).fetchone()[0])
 
     def ids_starting(self, prefix: str, limit: int) -> list[str]:
         """Packet ids for a prefix that starts with `wp-`, and otherwise request ids."""
         table = "packets" if prefix.startswith("wp-") else "requests"
         sql = f"SELECT id FROM {table} WHERE id >= ?1 AND id < ?1 || 'z' AND +seq <= ?2 ORDER BY id LIMIT ?3"
-        return [row[0] for row in self._db.execute(sql, (prefix, self.position.seq, limit))]
+        return [row[0] for row in self.db.execute(sql, (prefix, self.position.seq, limit))]
 
     def ids_from_source(self, source_id: str) -> list[str]:
         sql = "SELECT id FROM packets WHERE source = ? AND +seq <= ?"
-        return [row[0] for row in self._db.execute(sql, (source_id.casefold(), self.position.seq))]
+        return [row[0] for row in self.db.execute(sql, (source_id.casefold(), self.position.seq))]
 
     def ids_by_key(self, keys: Iterable[str]) -> dict[str, str]:
         sql = "SELECT p.key, p.id FROM json_each(?) AS j JOIN packets AS p ON p.key = j.value WHERE +p.seq <= ?"
-        return dict(self._db.execute(sql, (json_list(list(keys)), self.position.seq)))
+        return dict(self.db.execute(sql, (json_list(list(keys)), self.position.seq)))
 
     def taken(self, ids: Sequence[str]) -> set[str]:
         """Those of these packet ids that exist."""
         sql = "SELECT p.id FROM json_each(?) AS j JOIN packets AS p ON p.id = j.value"
-        return {row[0] for row in self._db.execute(sql, (json_list(ids),))}
+        return {row[0] for row in self.db.execute(sql, (json_list(ids),))}
 
     def places(self, packet_id: str) -> list[int]:
         """Where all of a packet's events are in the log, for `Segments.events_at`."""
-        sql = "SELECT places FROM packets JOIN bodies USING (seq) WHERE id = ?"
-        row = self._db.execute(sql, (packet_id,)).fetchone()
+        return self._places("SELECT places FROM packets JOIN bodies USING (seq) WHERE id = ?", packet_id)
+
+    def _places(self, sql: str, any_id: str) -> list[int]:
+        row = self.db.execute(sql, (any_id,)).fetchone()
         end = self.position.place
         return [place for place in array("q", row[0]) if place < end] if row else []
 
     def other_places(self, type_prefix: str = "") -> list[int]:
         """Where the events of no packet are: all, or those whose type starts with a prefix."""
         sql = "SELECT place FROM others WHERE seq <= ? AND type GLOB ? || '*' ORDER BY seq"
-        return [row[0] for row in self._db.execute(sql, (self.position.seq, type_prefix))]
+        return [row[0] for row in self.db.execute(sql, (self.position.seq, type_prefix))]
 
     def specs(self) -> dict[str, SpecState]:
-        row = self._db.execute("SELECT body FROM meta WHERE name = 'specs'").fetchone()
+        row = self.db.execute("SELECT body FROM meta WHERE name = 'specs'").fetchone()
         return msgpack.decode(row[0], type=dict[str, SpecState]) if row else {}
 
     def ledger(self) -> LedgerState:
-        row = self._db.execute("SELECT body FROM meta WHERE name = 'ledger'").fetchone()
+        row = self.db.execute("SELECT body FROM meta WHERE name = 'ledger'").fetchone()
         return msgpack.decode(row[0], type=LedgerState) if row else LedgerState()

@@ -10,15 +10,14 @@ from charter.events.catalog import field_names
 from charter.events.envelope import NEWEST_FORMAT
 from charter.projections.fold import LedgerState
 from charter.projections.packets import PacketState
-from charter.projections.requests import RequestState
 from charter.projections.specs import SpecState
 
 FOLD_VERSION = 1  # raise this when a fold gives another state for the same events
 SEARCH_CHARS = 1000
 
 # `packets` is narrow, so that a scan of it is quick; the state itself is in `bodies`. A row's `seq` is that of the
-# event that made it. `waiting` counts the dependencies that are not `settled`. `places` locates a packet's events in
-# the log, and `others` those of no packet.
+# event that made it. `waiting` counts the dependencies that are not `settled`. `places` locates the events of a
+# packet or a request in the log, and `others` those of no packet. A request is folded from its events when it is read.
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS meta (name TEXT PRIMARY KEY, body BLOB) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS packets (
@@ -38,7 +37,7 @@ CREATE INDEX IF NOT EXISTS packets_with_specs ON packets (seq) WHERE with_specs;
 CREATE INDEX IF NOT EXISTS packets_with_edits ON packets (last_seq) WHERE left_edits;
 CREATE TABLE IF NOT EXISTS bodies (seq INTEGER PRIMARY KEY, body BLOB, places BLOB);
 CREATE TABLE IF NOT EXISTS edges (dependency TEXT, seq INTEGER, PRIMARY KEY (dependency, seq)) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS requests (seq INTEGER PRIMARY KEY, id TEXT, body BLOB);
+CREATE TABLE IF NOT EXISTS requests (seq INTEGER PRIMARY KEY, id TEXT, places BLOB);
 CREATE UNIQUE INDEX IF NOT EXISTS requests_by_id ON requests (id);
 CREATE TABLE IF NOT EXISTS others (seq INTEGER PRIMARY KEY, type TEXT, place INTEGER);
 """
@@ -49,7 +48,7 @@ PACKET_COLUMNS = (
 )
 PACKET_VALUES = ", ".join("?" * 13) + ", nullif(?, '')" * 5  # binding None takes sqlite3's slow path
 
-_STATES = (PacketState, RequestState, SpecState, LedgerState)
+_STATES = (PacketState, SpecState, LedgerState)
 # Two versions of Charter share a cache only if they read the same. Otherwise the older would drop fields from it, and
 # would answer from it without ever meeting `ledger.upgraded`.
 _SHAPE = [SCHEMA, NEWEST_FORMAT, field_names(), [state.__struct_fields__ for state in _STATES]]
@@ -57,7 +56,6 @@ PROJECTION_VERSION = f"{FOLD_VERSION}-{crc32(repr(_SHAPE).encode()):08x}"
 
 encode = Encoder().encode
 decode_packet = Decoder(PacketState).decode
-decode_request = Decoder(RequestState).decode
 
 CORRUPT = (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError)
 

@@ -10,14 +10,14 @@ from msgspec import DecodeError, msgpack
 from charter.analysis.cache import check_cache
 from charter.events.errors import LedgerDamaged
 from charter.ledger.core import Ledger
-from charter.projections.tables import TABLES, decode_packet, decode_request
+from charter.projections.tables import TABLES, decode_packet
 
 _SCHEMA = "SELECT name, sql FROM main.sqlite_master WHERE name NOT LIKE 'sqlite_stat%' ORDER BY name"
 # An edit leaves old edges behind, which readers ignore, so only a missing edge matters.
 _MISSING_EDGE = """
 SELECT p.id FROM packets AS p, json_each(p.after) AS a
 WHERE NOT EXISTS (SELECT 1 FROM edges AS e WHERE e.dependency = a.value AND e.seq = p.seq)"""
-_DECODERS: dict[str, Callable[[bytes], Any]] = {"bodies": decode_packet, "requests": decode_request}
+_DECODERS: dict[str, Callable[[bytes], Any]] = {"bodies": decode_packet, "meta": msgpack.decode}
 
 
 class CacheDiffers(LedgerDamaged):
@@ -54,11 +54,10 @@ def compare_sql_cache(ledger: Ledger) -> None:
 
 def _same_values(table: str, found: tuple[Any, ...] | None, expected: tuple[Any, ...] | None) -> bool:
     """One state has several encodings, as a field at its default may be written or left out."""
-    if found is None or expected is None or table not in ("meta", *_DECODERS):
+    if found is None or expected is None or table not in _DECODERS:
         return False
-    decode, column = _DECODERS.get(table, msgpack.decode), 2 if table == "requests" else 1
     try:
-        first, second = ((*row[:column], decode(row[column]), *row[column + 1 :]) for row in (found, expected))
+        first, second = ((row[0], _DECODERS[table](row[1]), *row[2:]) for row in (found, expected))
     except (DecodeError, TypeError, UnicodeDecodeError):
         return False
     return first == second

@@ -1,6 +1,5 @@
 """One pass over the log that trusts no cache: it checks each event, and folds it into a database of its own."""
 
-import sqlite3
 from collections.abc import Callable, Iterator
 
 from charter.audit.legality import objection
@@ -10,7 +9,9 @@ from charter.events.errors import LedgerDamaged
 from charter.events.ledger import LedgerCreated
 from charter.events.packets import PacketApproved
 from charter.events.segments import Command, Position, Segments
-from charter.projections.cache import BATCH_EVENTS, Batch, Cache
+from charter.projections.batch import Batch, OnDemand
+from charter.projections.cache import BATCH_EVENTS, Cache
+from charter.projections.fold import Fold
 from charter.projections.state import State
 
 
@@ -19,9 +20,12 @@ class _Unlawful(Exception):
         self.seq, self.problem = event.seq, problem
 
 
-class _CheckedBatch(Batch):
-    def __init__(self, db: sqlite3.Connection, state: State) -> None:
-        super().__init__(db, state)
+class _CheckedBatch(Batch, Fold):
+    """Unlike a plain batch it folds the requests too, since the rules look at them."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.requests = OnDemand(state.request)
         self._ts = state.position.ts
         self.blobs: dict[str, int] = {}
         self.signed: list[PacketApproved] = []
@@ -46,7 +50,7 @@ class Refold:
 
     def __init__(self, segments: Segments, on_command: Callable[[Command], None]) -> None:
         self._segments, self._on_command = segments, on_command
-        self._cache = Cache(None)
+        self._cache = Cache(None, segments)
         self._cache.create()
         self.db = self._cache.db
         self.db.execute("CREATE TEMP TABLE named (blob TEXT PRIMARY KEY, seq INTEGER) WITHOUT ROWID")
@@ -61,7 +65,7 @@ class Refold:
         """Go on to the end of the log, or to `until`."""
         if until and until.seq <= self.state.position.seq:
             return
-        batch = _CheckedBatch(self.db, self.state)
+        batch = _CheckedBatch(self.state)
         for command in self._segments.read(self.state.position):
             end = command.end
             try:
@@ -72,15 +76,16 @@ class Refold:
             self.segments_read.add(end.segment)
             if until and end.seq >= until.seq:
                 break
-            if end.seq - self.state.position.seq >= BATCH_EVENTS:
+            if batch.unsaved >= BATCH_EVENTS:
                 self._save(batch)
-                batch = _CheckedBatch(self.db, self.state)
+                batch = _CheckedBatch(self.state)
         self._save(batch)
 
     def _save(self, batch: _CheckedBatch) -> None:
         batch.save()
         self.db.executemany("INSERT OR IGNORE INTO named VALUES (?, ?)", sorted(batch.blobs.items()))
         self.signed_approvals += batch.signed
+        batch.requests.clear()  # the batch points to itself, so the collector would be slow to free them
         self.db.commit()
         self.state = self._cache.begin()
 

@@ -156,7 +156,7 @@ def _check_caches(ledger: Ledger, refold: Refold) -> None:
     def compare(state: State) -> bool:
         refold.advance(state.position)
         if level := state.position.seq == refold.state.position.seq:
-            compare_caches(ledger.projector.cache.db, refold.db)
+            compare_caches(state.db, refold.db)
         return level
 
     while not ledger.read(compare):  # the refold saw a command whose writer has yet to commit it to the cache

@@ -96,7 +96,7 @@ class Ledger:
                 return query(state)
             from charter.projections.past import state_at
 
-            return query(state_at(state, position_at(self.log.segments, at, state.position), self.log.segments))
+            return query(state_at(state, position_at(self.log.segments, at, state.position)))
 
         with self._thread_lock:
             self.log.refresh()

@@ -1,0 +1,153 @@
+"""A fold over the cache: it loads the rows that events touch, and saves them together."""
+
+import sqlite3
+from array import array
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from charter.events.envelope import PacketEvent, RequestEvent, type_of
+from charter.events.errors import LedgerDamaged
+from charter.events.packets import PacketCreated
+from charter.events.requests import RequestPlanned
+from charter.events.segments import Command
+from charter.projections.fold import LedgerState, PacketFold
+from charter.projections.packets import PacketState
+from charter.projections.specs import SpecState
+from charter.projections.state import State
+from charter.projections.tables import PACKET_COLUMNS, PACKET_VALUES, decode_packet, encode, json_list, packet_row
+
+V = TypeVar("V")
+
+_COUNT_WAITING = """
+UPDATE packets SET waiting = (
+    SELECT count(*) FROM json_each(packets.after) AS a
+    WHERE NOT EXISTS (SELECT 1 FROM packets AS d WHERE d.id = a.value AND d.settled)
+) WHERE seq IN (
+    SELECT value FROM json_each(?)
+    UNION ALL SELECT e.seq FROM json_each(?) AS j JOIN edges AS e ON e.dependency = j.value
+)"""
+
+
+class OnDemand(dict[str, V]):
+    def __init__(self, load: Callable[[str], V]) -> None:
+        self._load = load
+
+    def __missing__(self, key: str) -> V:
+        value = self[key] = self._load(key)
+        return value
+
+
+class Batch(PacketFold):
+    """`saved` is the state in the tables, and `end` is how far this has folded beyond it."""
+
+    def __init__(self, saved: State) -> None:
+        self._start_from(saved)
+
+    def _start_from(self, saved: State) -> None:
+        self.saved, self.end = saved, saved.position
+        self.packets = OnDemand(self._load_packet)
+        self._places: dict[str, array[int]] = {}
+        self._was_settled: set[str] = set()
+        self._request_rows = OnDemand(self._load_request_row)
+        self._others: list[tuple[int, str, int]] = []
+        self._loaded_specs: dict[str, SpecState] | None = None
+        self._loaded_ledger: LedgerState | None = None
+
+    @property
+    def unsaved(self) -> int:
+        """A number of events."""
+        return self.end.seq - self.saved.position.seq
+
+    def _load_packet(self, packet_id: str) -> PacketState:
+        sql = "SELECT body, places, settled FROM packets JOIN bodies USING (seq) WHERE id = ?"
+        if (row := self.saved.db.execute(sql, (packet_id,)).fetchone()) is None:
+            raise KeyError(packet_id)
+        self._places[packet_id] = array("q", row[1])
+        if row[2]:
+            self._was_settled.add(packet_id)
+        return decode_packet(row[0])
+
+    def _load_request_row(self, request_id: str) -> "tuple[int, array[int]]":
+        sql = "SELECT seq, places FROM requests WHERE id = ?"
+        if (row := self.saved.db.execute(sql, (request_id,)).fetchone()) is None:
+            raise KeyError(request_id)
+        return row[0], array("q", row[1])
+
+    def specs(self) -> dict[str, SpecState]:
+        if self._loaded_specs is None:
+            self._loaded_specs = self.saved.specs()
+        return self._loaded_specs
+
+    def ledger(self) -> LedgerState:
+        if self._loaded_ledger is None:
+            self._loaded_ledger = self.saved.ledger()
+        return self._loaded_ledger
+
+    def add(self, command: Command) -> None:
+        place, places, requests, apply = command.first_place(), self._places, self._request_rows, self.apply
+        try:
+            for event, line in zip(command.events, command.lines, strict=True):
+                apply(event)
+                if type(event) is PacketCreated:
+                    places[event.packet] = array("q", (place,))
+                elif isinstance(event, RequestEvent):
+                    if type(event) is RequestPlanned:
+                        requests[event.request] = event.seq, array("q")
+                    requests[event.request][1].append(place)
+                    places[event.packet].append(place)
+                elif isinstance(event, PacketEvent):
+                    places[event.packet].append(place)
+                else:
+                    self._others.append((event.seq, type_of(event), place))
+                place += len(line)
+        except KeyError as error:
+            raise LedgerDamaged.at(command.end.segment, event.seq, f"it names the unknown {error}") from None
+        self.end = command.end
+
+    def save(self) -> None:
+        """Write all that is unsaved, in the caller's transaction. The batch can then go on."""
+        if not self.unsaved:
+            return
+        db, packets, places = self.saved.db, self.packets.values(), self._places
+        db.executemany(f"REPLACE INTO packets ({PACKET_COLUMNS}) VALUES ({PACKET_VALUES})", map(packet_row, packets))
+        db.executemany(
+            "REPLACE INTO bodies VALUES (?, ?, ?)",
+            ((p.seq, bytearray(encode(p)), bytearray(places[p.id])) for p in packets),  # bytes bind more slowly
+        )
+        if self._request_rows:
+            rows = ((seq, request_id, bytearray(own)) for request_id, (seq, own) in self._request_rows.items())
+            db.executemany("REPLACE INTO requests VALUES (?, ?, ?)", rows)
+        if self._others:
+            db.executemany("REPLACE INTO others VALUES (?, ?, ?)", self._others)
+        self._save_queue()
+        state = State(db, self.end, self.saved.segments)
+        if any(packet.cancelled_seq or packet.cause == "children" for packet in packets):
+            state.mark_parents_in_need("packets")
+        for name, value in (("position", self.end), ("specs", self._loaded_specs), ("ledger", self._loaded_ledger)):
+            if value is not None:
+                db.execute("REPLACE INTO meta VALUES (?, ?)", (name, encode(value)))
+        self._start_from(state)
+
+    def _save_queue(self) -> None:
+        dependent = [p for p in self.packets.values() if p.work.after]
+        flipped = [p.id for p in self.packets.values() if p.settled != (p.id in self._was_settled)]
+        if dependent:
+            edges = ((dependency, p.seq) for p in dependent for dependency in p.work.after)
+            self.saved.db.executemany("INSERT OR IGNORE INTO edges VALUES (?, ?)", edges)
+        if dependent or flipped:
+            self.saved.db.execute(_COUNT_WAITING, (json_list([p.seq for p in dependent]), json_list(flipped)))
+
+
+class BatchState(State):
+    """The state at the end of a batch. Only a question that needs the tables makes the batch save itself first."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch, self.position, self.segments = batch, batch.end, batch.saved.segments
+
+    @property
+    def db(self) -> sqlite3.Connection:  # type: ignore[override]
+        self._batch.save()
+        return self._batch.saved.db
+
+    def taken(self, ids: Sequence[str]) -> set[str]:
+        return self._batch.saved.taken(ids) | (self._batch.packets.keys() & ids)

@@ -1,0 +1,102 @@
+"""The cache may lag behind a series of adds. Nobody can tell, except by looking at the cache itself."""
+
+import shutil
+
+import pytest
+
+import charter
+from charter.events import disk
+from charter.projections import projector
+from charter.projections.cache import CACHE_NAME, Cache
+from charter.rules import ids
+
+
+def lag(repo):
+    segments = repo.ledger.log.segments
+    cache = Cache(repo.directory / "cache" / CACHE_NAME, segments)
+    try:
+        return segments.head().seq - cache.begin().position.seq
+    finally:
+        cache.db.close()
+
+
+def queued(path):
+    with charter.open(path) as ledger:
+        return [packet.id for packet in charter.queue(ledger)]
+
+
+@pytest.fixture
+def added(repo):
+    packets = [charter.add(repo.ledger, f"Packet {n}") for n in range(4)]
+    assert lag(repo) == 3
+    return packets
+
+
+def test_the_lag_is_bounded(repo, monkeypatch):
+    monkeypatch.setattr(projector, "LAG_EVENTS", 3)
+    lags = []
+    for _ in range(7):
+        charter.add(repo.ledger, "One more")
+        lags.append(lag(repo))
+    assert lags == [0, 1, 2, 0, 1, 2, 0]
+
+
+@pytest.mark.parametrize(
+    "action",
+    [lambda ledger, _: ledger.close(), lambda ledger, _: ledger.position(), charter.cancel],
+    ids=["close", "read", "another command"],
+)
+def test_anything_but_an_add_ends_the_lag(repo, added, action):
+    action(repo.ledger, added[-1])
+    assert lag(repo) == 0
+
+
+def test_another_process_sees_every_add(repo, added):
+    assert [packet["id"] for packet in repo.json("queue")] == added
+
+
+def test_a_reader_sees_every_add_while_the_writer_is_suspended(repo, added, monkeypatch):
+    monkeypatch.setattr(projector, "PATIENCE_SECONDS", 0)
+    with disk.locked(repo.ledger.log.lock_path):
+        assert queued(repo.path) == added
+
+
+def test_a_reader_that_cannot_write_sees_every_add(repo, added, monkeypatch):
+    monkeypatch.setattr(projector.os, "access", lambda path, mode: False)
+    monkeypatch.setattr(projector, "private_folder", lambda ledger: None)
+    assert queued(repo.path) == added
+    assert lag(repo) == 3
+
+
+@pytest.mark.parametrize("meanwhile", ["read", "write", "replay", "delete the cache", "be refused"])
+def test_the_series_goes_on_after_anything_else(repo, added, meanwhile):
+    with charter.open(repo.path) as other:
+        if meanwhile == "read":
+            other.position()
+        elif meanwhile == "write":
+            added.append(charter.add(other, "In between"))
+        elif meanwhile == "replay":
+            charter.replay(other)
+        elif meanwhile == "delete the cache":
+            shutil.rmtree(repo.directory / "cache")
+        else:
+            with pytest.raises(charter.CharterError):
+                charter.add(repo.ledger, "Refused", after=["nothing"])
+    added += [charter.add(repo.ledger, "Later") for _ in range(3)]
+    assert queued(repo.path) == added
+    assert charter.verify(repo.ledger).packets == len(added)
+
+
+def test_an_add_can_name_a_packet_that_is_not_saved_yet(repo, added):
+    waiting = charter.add(repo.ledger, "Wait", after=[added[-1]])
+    assert not charter.get_packet(repo.ledger, waiting).ready
+
+
+def test_a_key_that_is_not_saved_yet_adds_nothing(repo, added):
+    assert charter.add(repo.ledger, "Once", key="k") == charter.add(repo.ledger, "Once", key="k")
+
+
+def test_an_id_that_is_not_saved_yet_is_not_drawn_again(repo, added, monkeypatch):
+    draws = iter([bytes.fromhex(added[-1][3:]), b"\0\0\0\0"])
+    monkeypatch.setattr(ids.os, "urandom", lambda count: next(draws))
+    assert charter.add(repo.ledger, "Unlucky") == "wp-00000000"
