@@ -16,9 +16,10 @@ def format_needed(events: Iterable[Event]) -> int:
     """The oldest format that can hold these events. Each is as a reader decodes it."""
     needed = FIRST_FORMAT
     for event in events:
-        needed = max(needed, event.since_format)
-        for name, probe in _field_probes(type(event)):
-            needed = max(needed, probe(getattr(event, name)))
+        if event.since_format > needed:
+            needed = event.since_format
+        if (of_fields := _format_of_records(event)) > needed:
+            needed = of_fields
     return needed
 
 
@@ -57,11 +58,10 @@ def _declared(since: Since, field: FieldInfo) -> _Probe:
 def _format_of_records(value: Any) -> int:
     """`value` is a record, a tuple or dictionary of them, or None."""
     if isinstance(value, Struct):
-        formats = [probe(getattr(value, name)) for name, probe in _field_probes(type(value))]
-    elif isinstance(value, dict):
-        formats = [_format_of_records(item) for item in value.values()]
-    elif isinstance(value, tuple):
-        formats = [_format_of_records(item) for item in value]
-    else:
-        formats = []
-    return max(formats, default=FIRST_FORMAT)
+        needed = FIRST_FORMAT
+        for name, probe in _field_probes(type(value)):
+            if (of_field := probe(getattr(value, name))) > needed:
+                needed = of_field
+        return needed
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else ()
+    return max(map(_format_of_records, items), default=FIRST_FORMAT)

@@ -25,8 +25,8 @@ REMOTE_FILE = "remote"  # the server's URL, if these files are its mirror
 
 def remote_of(directory: Path) -> str | None:
     try:
-        with open(f"{directory}/{REMOTE_FILE}", encoding="utf-8") as file:
-            return file.read().strip()
+        with open(f"{directory}/{REMOTE_FILE}", "rb", buffering=0) as file:
+            return file.read().decode().strip()
     except FileNotFoundError:
         return None
 
