@@ -25,8 +25,8 @@ _CLI_INTRODUCTION = """\
 "message", "hint"}}`. Progress and agents' output go to stderr. |
 | `--actor NAME` | Who acts: `human` by default, and inside a run the agent. A person's commands also record the git \
 e-mail, user and host, all self-declared. |
-| Ids | Any unique prefix, with or without `wp-` or `rq-`. An imported packet also goes by its source id. |
-| Enumerations | Any letter case. |
+| Ids | Any unique start of an id, with or without `wp-` or `rq-`. An imported packet also goes by its old id. |
+| Values such as `P0` or `done` | Any letter case. |
 | `CHARTER_ACTOR` | The default for `--actor`. |
 | `CHARTER_DIR` | The ledger's folder, in place of the checkout's. |
 | `CHARTER_REMOTE` | A [team ledger](../team.md) to join first. |

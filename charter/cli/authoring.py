@@ -85,8 +85,8 @@ def edit(
 ) -> None:
     """Change a packet that is not running or done.
 
-    Each option replaces that field whole, and an empty value empties it, as in --after ''. --check replaces only the
-    required checks, and --optional-check only the optional ones.
+    An option replaces the old value, even if that is a list. To clear one, give an empty value, as in --after ''.
+    --check replaces the required checks, and --optional-check the optional ones.
     """
     given = dict(locals())
     changes = o.packet_fields(given)

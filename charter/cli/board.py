@@ -15,7 +15,7 @@ def board(
         int | None,
         Option(min=0, max=65535, metavar="N", help="By default 8377, or a free one if that is taken. 0: any free one."),
     ] = None,
-    read_only: Annotated[bool, Option("--read-only", help="Refuse approve, retry and cancel.")] = False,
+    read_only: Annotated[bool, Option("--read-only", help="Let nobody change anything from the board.")] = False,
     browser: Annotated[bool, Option("--open", help="Open the link in your browser.")] = False,
 ) -> None:
     """Serve the web board on loopback until Ctrl-C, and print its link. Whoever has the link acts as you."""

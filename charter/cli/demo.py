@@ -19,7 +19,7 @@ _CLAIMS_AND_CHECKS = "select attempt, claim.status as claimed, status, reason fr
 def demo(
     keep: Annotated[Path | None, Option(metavar="DIR", help="Work in this new folder, and leave it there.")] = None,
 ) -> None:
-    """Run the real loop in a scratch repository. The agent is a script: its first attempt skips a hard test."""
+    """Watch Charter catch a shortcut, in a scratch repository. The agent is a script that first skips a hard test."""
     if keep and keep.exists() and (not keep.is_dir() or any(keep.iterdir())):
         raise BadInput(f"{keep} is not empty.", "Name a new folder.")
     with ExitStack() as stack:

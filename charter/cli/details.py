@@ -34,7 +34,9 @@ def show(
     diff: Annotated[bool, Option("--diff", help="Print what the attempt changed.")] = False,
     at: At = None,
 ) -> None:
-    """Show one packet or request, or the whole of an output that was cut short."""
+    """Show one packet or one request.
+
+    Where Charter cuts a long output short, it prints an id. Give that id here to see all of the output."""
     session.ledger(check_settings=False)  # a broken charter.toml may be the very change to look at
     if diff:
         text = charter.diff(session.ledger(), which, at=moment(at))

@@ -33,9 +33,10 @@ def events(
     limit: Limit = None,
     at: At = None,
 ) -> None:
-    """Read the log, oldest first. Here --actor selects the events of one actor, or of one e-mail address.
+    """Print the log's events, oldest first.
 
-    --json prints the stored lines as an array, or one to a line with --follow.
+    For this command, --actor picks the events of one name or e-mail address. --json prints the events as they are
+    stored: in an array, or with --follow one on each line.
     """
     ledger = session.ledger()
     wanted = EventFilter(packet=packet, types=types or (), actor=session.actor, since=moment(since), at=moment(at))

@@ -31,9 +31,10 @@ Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="W
 
 
 def checkpoint(sign_with: SignWith = None, to: Output = None) -> None:
-    """Sign the ledger's id, size and head hash. Keep the file where the ledger's writers cannot change it.
+    """Sign the log as it is now, so that nobody can cut or rewrite it unnoticed.
 
-    --output may be a folder. `charter verify --checkpoint FILE` then catches a cut, old or rewritten log.
+    Keep the file where the ledger's writers cannot change it, and check it with `charter verify --checkpoint FILE`.
+    --output may be a folder.
     """
     text = BytesIO()
     made = charter.checkpoint(session.ledger(), _file(to) or text, key=sign_with)
@@ -163,7 +164,9 @@ def redact(
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only list what would go.")] = False,
 ) -> None:
-    """Remove blobs from the store for good, and record who did and why. Events and git's objects stay."""
+    """Delete stored prompts, outputs or diffs for good, and record who did so and why.
+
+    Each such text is a blob. Events and git's objects are not touched."""
     if containing == "-":
         containing = getpass("Secret: ") if sys.stdin.isatty() else read_text("-", MAX_SECRET_BYTES)
     done = charter.redact(session.ledger(), blobs or (), reason=reason, containing=containing, dry_run=dry_run)

@@ -23,7 +23,7 @@ def gc(
 ) -> None:
     """List the trees, branches and refs that finished work no longer needs, and remove them if you agree.
 
-    Evidence stays, under few refs. Work that has not landed goes only if you name its packet.
+    All that an audit needs is kept. So is work that has not landed, unless you name its packet.
     """
     asks = not (yes or session.json) and sys.stdin.isatty() and sys.stdout.isatty()
     found = charter.gc(session.ledger(), packets or (), yes=yes, confirm=_ask if asks else None)

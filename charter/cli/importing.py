@@ -26,7 +26,7 @@ def import_(
     ] = None,
     scope: Annotated[
         str | None,
-        Option(metavar="NAME", help="The list that these ids belong to, which tells repeats from new tasks."),
+        Option(metavar="NAME", help="A name for this list, so that a later import knows its tasks again."),
     ] = None,
     date_order: Annotated[str | None, Option(metavar="dmy|mdy", help="How to read 03/04/2026 in a CSV file.")] = None,
     limit: Limit = None,

@@ -21,14 +21,16 @@ _WHY = {
 
 
 def land(
-    packets: Annotated[list[str], Argument(metavar="ID...", help="Any unique prefixes.", autocompletion=complete_ids)],
+    packets: Annotated[
+        list[str], Argument(metavar="ID...", help="Ids, or any unique start of each.", autocompletion=complete_ids)
+    ],
     into: Annotated[str, Option(metavar="BRANCH", help="A local branch. A new one starts at your HEAD.")],
     yes: Annotated[bool, Option("--yes", "-y", help="Bring the other packets that it needs, without asking.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what it would bring.")] = False,
 ) -> None:
-    """Bring packets, their revisions and what they depend on to a branch, checked as they will stand there.
+    """Bring only these packets to a branch, if the checks pass there.
 
-    It brings all of them or none, and asks first if it must bring other work too.
+    Their revisions come with them. If they need other packets too, it asks first. The branch gets all of them or none.
     """
     ledger = session.ledger()
     if not (yes or dry_run or session.json) and sys.stdin.isatty():

@@ -20,7 +20,7 @@ def queue(
     limit: Limit = None,
     at: At = None,
 ) -> None:
-    """List unclaimed queued packets by priority and age, and what the unready ones wait for. This writes nothing."""
+    """List the queued packets in the order of their priority and age, and say what each waits for."""
     if which is not None:
         choose(which, ["next"], "The word after `queue`")
         packet = charter.next_packet(session.ledger(), agent=agent, at=moment(at))
@@ -69,8 +69,8 @@ def work(
 ) -> None:
     """List active packets and those that need a person, each with its reason and the next command.
 
-    --status, --search and --since look at finished packets too. With --format or --output, this is one page to read or
-    send: what needs you, what is done and with what proof, what failed, and what it cost.
+    --all, --status, --search and --since include finished packets. --format or --output writes a report instead. It
+    says what needs you, what is done and how it is proven, what failed, and what it all cost.
     """
     if format is not None or file is not None:
         if every or status or agent or search or limit is not None:

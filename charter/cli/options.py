@@ -23,11 +23,11 @@ def complete_specs(incomplete: str) -> list[str]:
     return specs(incomplete)
 
 
-Id = Annotated[str, Argument(metavar="ID", help="Any unique prefix.", autocompletion=complete_ids)]
+Id = Annotated[str, Argument(metavar="ID", help="An id, or any unique start of it.", autocompletion=complete_ids)]
 ForAgent = Annotated[str | None, Option(metavar="NAME", help="Only this role's packets.")]
 Limit = Annotated[int | None, Option(min=0, metavar="N", help="Rows to show, 0 for all. A table shows 50 by default.")]
 At = Annotated[
-    str | None, Option(metavar="SEQ|TIME", help="As it was at a seq, an ISO date or time, or an age such as 2h.")
+    str | None, Option(metavar="SEQ|TIME", help="Go back to an event's number, a date, a time or an age like 2h.")
 ]
 
 

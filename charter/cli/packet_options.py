@@ -17,23 +17,25 @@ Priority = Annotated[str | None, Option("--priority", "-p", metavar="P0|P1|P2", 
 Complexity = Annotated[str | None, Option(metavar="SIZE", help="simple, medium or complex: 3, 5 or 10 attempts.")]
 Timeout = Annotated[float | None, Option(metavar="MINUTES", help="The limit for each attempt: 60 by default.")]
 Test = Annotated[Many, Option(metavar="CMD", help="A shell command that must pass. Repeatable.")]
-Checks = Annotated[Many, Option(metavar="TYPE:CMD", help="A typed check, as in lint:'ruff check'. Repeatable.")]
+Checks = Annotated[Many, Option(metavar="TYPE:CMD", help="Another kind of check, as in lint:'ruff check'. Repeatable.")]
 Optional = Annotated[Many, Option(metavar="TYPE:CMD", help="A check that is recorded but may fail. Repeatable.")]
 Criteria = Annotated[Many, Option(metavar="TEXT", help="A success criterion. Repeatable.")]
 Files = Annotated[Many, Option(metavar="PATH", help="A file to read first. Repeatable.")]
 Directories = Annotated[Many, Option("--dir", metavar="PATH", help="A folder to explore. Repeatable.")]
 References = Annotated[Many, Option(metavar="ID|LINK", help="A related packet or document. Repeatable.")]
 Notes = Annotated[Many, Option(metavar="TEXT", help="More context. Repeatable.")]
-Expect = Annotated[str | None, Option(metavar="TYPE", help="files, pr, report, review, plan or decision.")]
+Expect = Annotated[
+    str | None, Option(metavar="TYPE", help="What it delivers: files, pr, report, review, plan or decision.")
+]
 Specs = Annotated[
     Many, Option(metavar="ID", help="A spec document, or ID#section. Repeatable.", autocompletion=complete_specs)
 ]
 After = Annotated[Many, Option(metavar="ID", help="A packet to wait for. Repeatable.", autocompletion=complete_ids)]
-Protect = Annotated[Many, Option(metavar="PATTERN", help="More protected files, or !PATTERN to exempt. Repeatable.")]
-Prove = Annotated[str | None, Option(metavar="MODE", help="What happens without a proof: off, record, ask or require.")]
+Protect = Annotated[Many, Option(metavar="PATTERN", help="More files to treat as tests; !PATTERN exempts. Repeatable.")]
+Prove = Annotated[str | None, Option(metavar="MODE", help="If no test proves the work: record, ask, require or off.")]
 Hidden = Annotated[str | None, Option(metavar="DIR", help="A folder of tests that the agent is not shown.")]
-MayChange = Annotated[Many, Option(metavar="PATTERN", help="Tests that it is meant to change or remove. Repeatable.")]
-Key = Annotated[str | None, Option("--key", metavar="KEY", help="Adding with the same key again adds nothing.")]
+MayChange = Annotated[Many, Option(metavar="PATTERN", help="Test files that it may change or remove. Repeatable.")]
+Key = Annotated[str | None, Option("--key", metavar="KEY", help="A name for it, so that adding it again adds nothing.")]
 
 
 def packet_fields(given: dict[str, Any]) -> dict[str, Any]:

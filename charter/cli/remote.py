@@ -16,7 +16,7 @@ def set_(
 ) -> None:
     """Upload this ledger to an empty database, or join the one that is there. Safe to repeat.
 
-    To join, this ledger must be new, or an earlier state of that one. libpq finds the password: in ~/.pgpass, or in
+    To join, this ledger must be new, or an earlier state of the server's. Put the password in ~/.pgpass or in
     PGPASSWORD.
     """
     remote = charter.set_remote(url, progress=_progress)

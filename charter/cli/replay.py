@@ -30,7 +30,10 @@ def replay(
     until: Annotated[str | None, Option("--to", "--at", metavar="SEQ|TIME", help="Stop at this moment.")] = None,
     limit: Limit = None,
 ) -> None:
-    """Rebuild all state from the log alone; or tell one packet's story; or show what changed in a span."""
+    """Tell what happened, from the log alone.
+
+    With an ID, it tells that packet's story. With --from, it shows what has changed since then. With neither, it
+    rebuilds the state of every packet."""
     ledger, since, until = session.ledger(), moment(since), moment(until)
     if which is not None:
         story = charter.story(ledger, which, since=since, at=until)

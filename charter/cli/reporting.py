@@ -22,13 +22,14 @@ def report(
         str | None, Option("--from", metavar="FILE", help="A whole result as JSON; - reads stdin.")
     ] = None,
     packet: Annotated[
-        str | None, Option(metavar="ID", help="Close an idle packet by hand.", autocompletion=complete_ids)
+        str | None, Option(metavar="ID", help="Close a packet that nobody is working on.", autocompletion=complete_ids)
     ] = None,
     no_verify: Annotated[bool, Option("--no-verify", help="With --packet, skip its checks.")] = False,
 ) -> None:
-    """Hand in the outcome of a request. "done" is only your word: Charter runs the checks.
+    """Say that your work on a packet is done, has failed or is blocked.
 
-    After `charter claim`, this runs them itself. If they fail, it prints the next request and keeps the claim.
+    "done" is only your word, so Charter runs the checks. If you claimed the packet and they fail, you keep the claim,
+    and get a new request that says what to fix.
     """
     given: dict[str, Any] = {"request": request, "packet": packet, "status": status, "message": message}
     given |= {"verify": not no_verify, "result": _read_result(source) if source else None}

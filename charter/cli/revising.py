@@ -13,7 +13,7 @@ def revise(
     packet: Id,
     note: Annotated[str, Option(metavar="TEXT", help="What should change. It becomes the instruction.")] = "",
     comment: Annotated[
-        list[str] | None, Option(metavar="FILE:LINE:TEXT", help="On a line, as its diff counts them. Repeatable.")
+        list[str] | None, Option(metavar="FILE:LINE:TEXT", help="A comment on one line of the work. Repeatable.")
     ] = None,
 ) -> None:
     """Queue a packet that changes DONE or rejected work, and print its id.

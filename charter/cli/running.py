@@ -21,17 +21,19 @@ AgentCommand = Annotated[
 ]
 LettaAgent = Annotated[str | None, Option(metavar="ID", help="Run this Letta agent.")]
 Model = Annotated[str | None, Option(metavar="NAME", help="The model, in place of the role's.")]
-Jobs = Annotated[int, Option("--jobs", "-j", metavar="N", help="Packets at once.")]
+Jobs = Annotated[int, Option("--jobs", "-j", metavar="N", help="How many packets to work on at once.")]
 CheckJobs = Annotated[
     int | None, Option(metavar="N", help="Run at most N checks at once, and check finished packets together.")
 ]
-Worktree = Annotated[bool, Option("--worktree", help="Isolate each packet, and land it. Implied for more than one.")]
-InPlace = Annotated[bool, Option("--in-place", help="Work in this checkout, and commit nothing.")]
-Base = Annotated[str | None, Option(metavar="REF", help="What the target takes in at the start: HEAD by default.")]
-Into = Annotated[str | None, Option(metavar="BRANCH", help="The target: charter/landed by default.")]
-AllowRed = Annotated[bool, Option("--allow-red", help="Go on though the project's checks fail on the base.")]
+Worktree = Annotated[
+    bool, Option("--worktree", help="Work in a copy, and land a commit. The default for several packets.")
+]
+InPlace = Annotated[bool, Option("--in-place", help="Work in this checkout, and commit nothing. The default for one.")]
+Base = Annotated[str | None, Option(metavar="REF", help="The commit to start from: HEAD by default.")]
+Into = Annotated[str | None, Option(metavar="BRANCH", help="The branch to land on: charter/landed by default.")]
+AllowRed = Annotated[bool, Option("--allow-red", help="Go on even if the project's checks already fail.")]
 Watch = Annotated[bool, Option("--watch", help="Wait for new work when nothing is ready.")]
-NoWait = Annotated[bool, Option("--no-wait", help="Stop, instead of waiting, when the runner hits a limit.")]
+NoWait = Annotated[bool, Option("--no-wait", help="Stop at a usage limit, instead of waiting for it to end.")]
 Budget = Annotated[float | None, Option(metavar="USD", help="Start no attempt once this much is spent.")]
 Tmux = Annotated[bool, Option("--tmux", help="Show each agent in a window of the tmux session `charter`.")]
 
@@ -50,9 +52,9 @@ def agent(
         list[str] | None,
         Argument(metavar="[next | ID...]", help="By default, all that are ready.", autocompletion=complete_ids),
     ] = None,
-    execute: Annotated[bool, Option("--exec", help="Run the requests, check the work, and loop on failures.")] = False,
+    execute: Annotated[bool, Option("--exec", help="Start the agents. Without this, nothing runs.")] = False,
     status: Annotated[
-        list[str] | None, Option("--status", metavar="STATUS", help="`claimed` selects packets claimed by hand.")
+        list[str] | None, Option("--status", metavar="STATUS", help="`claimed` takes over from `charter claim`.")
     ] = None,
     agent: ForAgent = None,
     runner: Runner = None,
@@ -71,9 +73,10 @@ def agent(
     budget: Budget = None,
     tmux: Tmux = False,
 ) -> None:
-    """Plan a request for each selected packet, which claims nothing. With --exec, run them.
+    """Give packets to agents, check their work, and send back what fails.
 
-    With no selector, --exec goes on until nothing is ready. It exits 0 only if all ended DONE.
+    If you name no packet, it goes on until nothing is ready. It exits 0 only if every packet ended DONE. Without
+    --exec it only stores the prompts, which `charter requests ID --prompt` prints.
     """
     options, ledger, names = _run_options(locals()), session.ledger(), packets or []
     if execute:
@@ -95,7 +98,7 @@ def agent(
 def invoke(
     role: Annotated[str, Argument(metavar="AGENT", help="dev, qa, architect, or a role in charter.toml.")],
     instruction: Annotated[str, Argument(metavar="INSTRUCTION", help="What to do.")],
-    dry_run: Annotated[bool, Option("--dry-run", help="Show the route and why, and write nothing.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say who would get it, and why.")] = False,
     priority: o.Priority = None,
     complexity: Annotated[
         str | None, Option(metavar="SIZE", help="simple, medium or complex. By default it is estimated.")

@@ -82,7 +82,7 @@ def sync(
 
 
 def plan(refs: Refs = None, dry_run: DryRun = False, limit: Limit = None) -> None:
-    """Sync, and queue one packet for each document that is unbuilt or stale. Repeating it adds nothing.
+    """Queue one packet for each document that is new, or has changed since it was built. Safe to repeat.
 
     For a spec that is built already, run `charter spec sync --accept` first.
     """
@@ -123,9 +123,7 @@ def trace(
         bool, Option("--acknowledge", "--ack", help="Record that the change to each SPEC is harmless.")
     ] = False,
     reason: Reason = "",
-    every: Annotated[
-        bool, Option("--all", help="Every section, even inside a part that is the same throughout.")
-    ] = False,
+    every: Annotated[bool, Option("--all", help="Show every section, even where all are alike.")] = False,
     limit: Limit = None,
     at: At = None,
 ) -> None:

@@ -14,18 +14,19 @@ from charter.presentation.labels import reason_of, state_of
 from charter.presentation.proofs import with_proof
 
 Reason = Annotated[str, Option(metavar="TEXT", help="Why, for the record.")]
-Later = Annotated[bool, Option("--later", help="Leave the checks to the next run.")]
+Later = Annotated[bool, Option("--later", help="Do not run the checks now. The next run will.")]
 
 
 def cancel(
     packet: Id,
     reason: Reason = "",
-    revert: Annotated[bool, Option("--revert", help="Also land a checked revert of its commit.")] = False,
-    keep: Annotated[bool, Option("--keep", help="Knowingly leave its commit on the target.")] = False,
+    revert: Annotated[bool, Option("--revert", help="Undo its commit, if the checks pass without it.")] = False,
+    keep: Annotated[bool, Option("--keep", help="Record that its commit stays on purpose.")] = False,
 ) -> None:
-    """Stop a packet and its agent. On DONE work, record a rejection and list what depends on it.
+    """Stop a packet and its agent, or reject work that is DONE.
 
-    Rejected work that has landed needs a person until it is revised, reverted or kept.
+    Rejecting does not remove a commit that has landed. Add --revert to undo it or --keep to leave it, or else run
+    `charter revise`.
     """
     cancelled = charter.cancel(session.ledger(), packet, reason=reason, revert=revert, keep=keep)
     if session.json:
@@ -68,14 +69,17 @@ def retry(
 
 
 def approve(
-    packets: Annotated[list[str], Argument(metavar="ID...", help="Any unique prefixes.", autocompletion=complete_ids)],
+    packets: Annotated[
+        list[str], Argument(metavar="ID...", help="Ids, or any unique start of each.", autocompletion=complete_ids)
+    ],
     reason: Reason = "",
     sign_with: Annotated[Path | None, Option(metavar="SSH_KEY", help="Sign what is approved.")] = None,
     later: Later = False,
 ) -> None:
-    """Release held commands, release changes to protected files, or sign off DONE work.
+    """Let a packet that waits for you go on, or sign off work that is DONE.
 
-    Released files are checked again and landed.
+    Read it first with `charter show`. If it waits because it changed a test, it is then checked again and
+    landed. If it waits because an agent or an import wrote its checks, it joins the queue.
     """
     ledger = session.ledger()
     approved = charter.approve(

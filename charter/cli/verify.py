@@ -30,12 +30,13 @@ def verify(
     ] = None,
     strict: Annotated[
         bool,
-        Option("--strict", help="Exit 1 on any gap: an unanchored tail, a loss, an unsigned approval, a lost tree."),
+        Option("--strict", help="Exit 1 on any gap in the evidence, such as an unsigned approval."),
     ] = False,
 ) -> None:
-    """Check the chain, every blob, the lifecycle, the signatures and the caches. Exit 4 names the first fault.
+    """Check that the ledger is intact. If it is not, name the first fault and exit 4.
 
-    The log is also held to the heads in this repository's commit trailers, and in the configured checkpoint folder.
+    This checks the hash chain, the stored texts, each packet's history, the signatures and the caches. It also compares
+    the log with the hashes recorded in Charter's commits and in your checkpoints.
     """
     if receipt and not checkpoint and not charter.has_ledger() and not os.environ.get("CHARTER_DIR"):
         alone = charter.verify_receipt(receipt, allowed_signers=allowed_signers, strict=strict)

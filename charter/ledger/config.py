@@ -105,7 +105,7 @@ class NotifySettings(Struct, kw_only=True, frozen=True):
 
     command: Annotated[str | None, _doc("A shell command that gets one JSON message on stdin.")] = None
     quiet_seconds: Annotated[
-        float, Meta(ge=0.1, le=3600, description="News waits until there has been no more for this long.")
+        float, Meta(ge=0.1, le=3600, description="A message waits until there has been no news for this long.")
     ] = 10
     timeout_seconds: Annotated[float, Meta(ge=0.1, le=600, description="How long the command may take.")] = 30
 
@@ -128,7 +128,7 @@ class ApprovalRule(Struct, kw_only=True, frozen=True):
     """Work on these paths waits for signed approvals. The rule and its signers are read from the work's base."""
 
     paths: Annotated[tuple[str, ...], Meta(min_length=1, description="Patterns, as in .gitignore.")]
-    count: Annotated[int, Meta(ge=1, description="How many people must sign. The requester is never one.")] = 1
+    count: Annotated[int, Meta(ge=1, description="How many people must sign, other than the requester.")] = 1
     signers: Annotated[str, _doc("An OpenSSH allowed-signers file in the repository.")] = "allowed_signers"
 
 
@@ -143,14 +143,15 @@ class Config(Struct, kw_only=True, frozen=True):
     ] = "record"
     spec_folders: Annotated[tuple[str, ...], _doc("Where the spec documents are.")] = ("spec",)
     protected: Annotated[
-        tuple[str, ...], _doc("More gitignore-style patterns of files that judge the work. `!pattern` exempts.")
+        tuple[str, ...], _doc("More files to treat as tests, in .gitignore's patterns. `!pattern` exempts.")
     ] = ()
     mask: Annotated[tuple[str, ...], _doc("Regular expressions to mask before anything is stored.")] = ()
     report_grace_seconds: Annotated[
-        float, Meta(ge=0, description="How long an agent may stay after it reports, or 3 times this if it prints.")
+        float,
+        Meta(ge=0, description="How long an agent may run on after it reports. While it prints, 3 times as long."),
     ] = 20
     lease_seconds: Annotated[
-        float, Meta(ge=1, le=86_400, description="How long a run keeps its claims with no word to a shared ledger.")
+        float, Meta(ge=1, le=86_400, description="On a team ledger, how long a silent worker keeps its packets.")
     ] = 60
     checks: Annotated[tuple[Check, ...], _doc("Checks for every packet.")] = ()
     approvals: Annotated[tuple[ApprovalRule, ...], _doc("Which paths need whose signed approvals.")] = ()
