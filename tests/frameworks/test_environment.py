@@ -79,7 +79,8 @@ def test_an_existing_sitecustomize_still_runs_and_no_tests_give_no_results(tmp_p
     assert project.status == 7
 
 
-def test_an_id_has_no_folder_and_a_bare_name_no_parameters(tmp_path):
+def test_an_id_has_no_folder_and_a_bare_name_no_parameters(tmp_path_factory):
+    tmp_path = tmp_path_factory.mktemp("id")  # pytest numbers a parameter that is long
     source = "import pytest\n@pytest.mark.parametrize('path', [__file__])\ndef test_path(path): pass\n"
     [test] = Project(tmp_path, {"tests/test_a.py": source}).run("cd tests && pytest", QUICK).tests
     assert test.id == "tests/test_a.py::test_path[tests/test_a.py]"
