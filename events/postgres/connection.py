@@ -105,6 +105,7 @@ class Link:
             try:
                 # If psycopg prepared statements, it would deallocate ours with its own at every rollback.
                 db = Connection.connect(autocommit=True, prepare_threshold=None, **options)
+                self._refuse_shared_session(db, options)  # first, or our settings would reach other clients
                 db.execute(self._setup)
                 return db
             except psycopg.Error as error:
@@ -112,6 +113,21 @@ class Link:
                 if self._rests and took > 1:
                     self._rest_until = time.monotonic() + min(2 * took, MAX_REST_SECONDS)
         raise Unreachable(self.address.url, self._failure)
+
+    def _refuse_shared_session(self, db: Connection, options: dict[str, Any]) -> None:
+        """A pooler in transaction mode moves a client between sessions, or lends an idle client's to the next."""
+        session = _session_of(db)
+        if session == db.info.backend_pid:  # a pooler makes this number up
+            return
+        with Connection.connect(autocommit=True, prepare_threshold=None, **options) as other:
+            is_shared = _session_of(db) != session or _session_of(other) == session
+        if is_shared:
+            db.close()
+            raise CharterError(
+                f"{self.address.url} is a pooler, such as PgBouncer, in transaction or statement mode.",
+                "Charter needs a session of its own. Connect directly, or set pool_mode = session for this database.",
+                code="remote_pooled",
+            )
 
     def explain(self, error: psycopg.Error) -> CharterError:
         url, said, state = self.address.url, self._words(error), error.sqlstate
@@ -128,3 +144,7 @@ class Link:
     def _words(self, error: psycopg.Error) -> str:
         text = (error.diag.message_primary or str(error)).strip().partition("\n")[0].rpartition("failed: ")[2]
         return "".join(filter(str.isprintable, " ".join(text.split()))).rstrip(".")[:300]
+
+
+def _session_of(db: Connection) -> int:
+    return int(db.execute("SELECT pg_backend_pid()").fetchall()[0][0])
