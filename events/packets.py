@@ -68,6 +68,7 @@ class Verdict(Record, kw_only=True, frozen=True):
     held_files: tuple[str, ...] = ()  # what a person should read before approving it
     held_tests: tuple[Text, ...] = ()
     hidden_by_sandbox: bool | None = None  # whether its agent could not read the stored hidden tests
+    denied: tuple[str, ...] = ()  # the permissions that its agent was refused
     checked_tree: Annotated[str | None, Since(2)] = None  # in a batch: its last tree, on which the checks ran
 
 
@@ -128,7 +129,7 @@ class PhaseChanged(PacketEvent, tag="packet.phase_changed", kw_only=True):
 
 
 class PacketRetried(PacketEvent, tag="packet.retried", kw_only=True):
-    """A person asked for another try. The last result no longer stands."""
+    """A person asked for another try, or a run found that its runner was at fault. The last result no longer stands."""
 
     note: Text = ""
     note_blob: str | None = None

@@ -32,6 +32,7 @@ class Evidence(Struct, kw_only=True):
     allowed_changes: Sequence[str] = ()
     hidden_by_sandbox: bool | None = None
     outdated_specs: tuple[str, ...] = ()
+    denied: tuple[str, ...] = ()  # the permissions that the agent was refused
     findings: list[Finding] = []
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from charter.events.envelope import Event
-from charter.events.packets import Cause, Phase, PhaseChanged, ResultRecorded, Verdict
+from charter.events.packets import Cause, PacketRetried, Phase, PhaseChanged, ResultRecorded, Verdict
 from charter.events.requests import AgentReport, RequestClosed, RequestStatus
 from charter.projections.packets import PacketState
 from charter.projections.state import State
@@ -70,6 +70,14 @@ def interrupt(state: State, packet: PacketState, reason: str, *, crashed: bool =
     return _end(packet, request, "interrupted", "PENDING", reason, crashes=crashes if crashed else None, keep=keep)
 
 
+def excuse(packet: PacketState, request: str) -> list[Event]:
+    """Queue a packet again whose failure in `request` proved to be its runner's, unless it has moved on since."""
+    if packet.phase != "FAILED" or packet.verdict_request != request:
+        return []
+    queued = PhaseChanged(packet=packet.id, phase="PENDING", reason="its runner failed several packets alike")
+    return [PacketRetried(packet=packet.id), queued, *held_back(packet)]
+
+
 def in_words(findings: Iterable[Finding]) -> str:
     return "; ".join(finding.sentence() for finding in findings)
 
@@ -79,6 +87,8 @@ def _done_reason(verdict: Verdict) -> str:
     parts.append("its checks passed" if verdict.verified else f"unverified: {verdict.unverified_reason}")
     if verdict.outdated_specs:
         parts.append(f"built on the old version of {', '.join(verdict.outdated_specs)}")
+    if verdict.denied:
+        parts.append(f"the agent was refused {', '.join(verdict.denied)}")
     return "; ".join(parts)
 
 

@@ -53,6 +53,7 @@ def verdict(work: Work, evidence: Evidence, status: ReportStatus) -> Verdict:
         held_files=_listed(path for hold in holds for path in hold.files_to_read()),
         held_tests=_listed(test for hold in holds for test in hold.tests_concerned()),
         hidden_by_sandbox=evidence.hidden_by_sandbox,
+        denied=evidence.denied,
     )
 
 

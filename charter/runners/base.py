@@ -24,6 +24,7 @@ class Launch(Struct, kw_only=True, frozen=True):
 class Invocation(Struct, kw_only=True, frozen=True):
     argv: list[str]
     env: dict[str, str] = {}
+    cancel_file: Path | None = None  # Charter creates it to ask the program to stop, shortly before any signal
 
 
 class Fault(Struct, kw_only=True, frozen=True):

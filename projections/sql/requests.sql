@@ -22,6 +22,8 @@ WITH folded AS (
         arg_max_null(cost_usd, seq) FILTER (type = 'request.exited') AS cost_usd,
         arg_max({exit_code: exit_code, duration_ms: duration_ms, session: session}, seq)
             FILTER (type = 'request.exited') AS exited,
+        arg_max_null(usage_is_partial, seq) FILTER (type = 'request.exited') AS used_more,
+        arg_max_null(denied, seq) FILTER (type = 'request.exited') AS refused,
         arg_max({stdout_blob: stdout_blob, stderr_blob: stderr_blob, output_blob: output_blob}, seq)
             FILTER (type = 'request.exited') AS printed,
         arg_max({tree: tree, files_changed: files_changed, diff_blob: diff_blob}, seq)
@@ -93,6 +95,10 @@ SELECT
     recorded.diff_blob,     -- The diff.
     printed.output_blob,    -- The agent's final message.
     printed.stdout_blob,    -- The runner's standard output.
-    printed.stderr_blob     -- The runner's standard error.
+    printed.stderr_blob,    -- The runner's standard error.
+    coalesce(used_more, false)
+        AS usage_is_partial, -- The runner left some tokens and cost out, such as those of its subagents.
+    coalesce(refused, [])
+        AS denied           -- The permissions that the agent was refused.
 FROM ranked
 ORDER BY seq;

@@ -107,3 +107,21 @@ if "letta" in OTHER_CLIENTS:
 
         assert (project.repo / "name.txt").read_text() == f"{agent}\n"
         assert project.charter("show", packet)["verified"]
+
+
+@pytest.mark.parametrize("client", ["gemini"])
+def test_gemini_is_known_as_an_agent_when_it_strips_its_variables(project):
+    project.configure(access="shell")
+    packet = project.add("Hand the work on")
+    steps = [
+        {"shell": "env > seen"},
+        {"shell": f"{CHARTER} add 'Test it' --test 'touch ran'"},
+        reports("handed on"),
+    ]
+    project.work({"steps": steps}, packet, "--in-place", env={"GITHUB_SHA": "0" * 40})
+
+    assert "CHARTER_" not in (project.repo / "seen").read_text()
+    assert project.events("request.reported")[0]["claim"]["via"] == "report"
+    (child,) = (each for each in project.charter("work", "--all") if each["id"] != packet)
+    assert child["invoked_by"] == "dev"
+    assert child["phase"] == "BLOCKED"

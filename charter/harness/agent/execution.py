@@ -5,7 +5,9 @@ import shlex
 import shutil
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from io import BytesIO
+from pathlib import Path
 from typing import Any, Literal
 
 from msgspec.structs import replace
@@ -17,15 +19,17 @@ from charter.harness.agent.prompt import charter_program
 from charter.harness.context.job import Job
 from charter.harness.process.capture import Capture, store
 from charter.harness.process.site import Site
-from charter.harness.process.supervised import STDOUT
+from charter.harness.process.supervised import STDOUT, Process
 from charter.ledger.core import Ledger
 from charter.ledger.location import jobs_folder, live_folder
 from charter.packets.inbox import MESSAGES, Inbox
 from charter.runners.base import Fault, Launch, Outcome
+from charter.runners.faults import closing_lines, one_line
 from charter.runners.pricing import priced
 
 STREAMS = ("stdout", "stderr", "output")
 STDERR_TAIL_BYTES = 16_000
+CANCEL_SECONDS = 5  # for a runner that is asked to stop, before it gets signals
 TALKING_GRACE = 3  # times the grace period, for an agent that has reported and still prints
 
 
@@ -83,6 +87,12 @@ class Execution:
     def model(self) -> str | None:
         return self.outcome.model or self.assignment.model
 
+    @property
+    def last_error(self) -> str:
+        """The client's own error, or else the last line that it printed. Empty if it said nothing."""
+        lines = closing_lines(self._stderr_tail.decode(errors="replace")) or closing_lines(self.outcome.final_message)
+        return self.outcome.error or one_line(next(iter(lines), ""))
+
     def run(
         self,
         site: Site,
@@ -126,15 +136,18 @@ class Execution:
 
         env = self._environment(launch, site) | invocation.env
         site = replace(site, inbox=self.inbox.folder, request=self.job.request_id)
+        has_exited = False
         try:
             with self.job.run.launcher.start(invocation.argv, site, env, self._take, stdin=prompt_file) as process:
                 try:
                     self.started = True
                     on_start(shlex.join(invocation.argv))
-                    process.wait(go_on)
+                    has_exited = process.wait(go_on)
+                    self.exit_code = process.exit_code
                 finally:
                     self.inbox.close()
-            self.exit_code = process.exit_code
+                    if invocation.cancel_file and not has_exited:
+                        _ask_to_stop(process, invocation.cancel_file)
         finally:
             self.duration_ms = int((time.monotonic() - start) * 1000)
             self._finish()
@@ -181,3 +194,10 @@ class Execution:
             self._show(stream, capture.finish())
         self._captures[2].finish()
         self.outcome = self._stream.finish(self.exit_code, self._stderr_tail.decode(errors="replace"))
+
+
+def _ask_to_stop(process: Process, cancel_file: Path) -> None:
+    with suppress(OSError):
+        cancel_file.touch(exist_ok=False)  # so it follows no link that the agent left
+    deadline = time.monotonic() + CANCEL_SECONDS
+    process.wait(lambda: time.monotonic() < deadline)

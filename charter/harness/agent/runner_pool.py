@@ -5,6 +5,7 @@ from charter.events.requests import Usage
 from charter.harness.agent.assignment import Assigner, RunnerChoice
 from charter.harness.agent.budget import Budget
 from charter.harness.agent.pauses import Pauses
+from charter.harness.agent.streaks import Streaks
 from charter.harness.context.run import Run
 
 
@@ -16,6 +17,7 @@ class RunnerPool:
         self.assigner = Assigner(run.ledger.config, choice or RunnerChoice())
         self.budget = budget or Budget(run, None)
         self.pauses = pauses or Pauses(run)
+        self.streaks = Streaks(run)
 
     def note_success(self, runner: str, usage: Usage) -> None:
         self.pauses.note_success(runner)

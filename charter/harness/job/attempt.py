@@ -13,6 +13,7 @@ from charter.harness.agent import intake
 from charter.harness.agent.execution import Execution, Live
 from charter.harness.agent.planning import planning_events, prepare_request
 from charter.harness.agent.runner_pool import RunnerPool
+from charter.harness.agent.streaks import QUICK_SECONDS
 from charter.harness.context.job import Job
 from charter.harness.context.run import Interrupted
 from charter.harness.job.report import first_evidence, take_report
@@ -62,6 +63,7 @@ def attempt(job: Job, workspace: Workspace, station: Station, runners: RunnerPoo
         is_preserved = job.request().exited and not (workspace.unrecorded and workspace.directory.is_dir())
         if not execution.started or is_preserved:  # or else recovery still needs these files
             execution.live.remove()
+    _follow_streak(job, runners, execution, report, packet)
     if report is None:
         timed_out = TimedOut(packet.work.timeout_minutes)
         return _stopped_by(job, timed_out, AgentReport(status="failed", via="exit_code", summary=timed_out.sentence()))
@@ -126,6 +128,8 @@ def _preserve(job: Job, workspace: Workspace, execution: Execution) -> None:
             usage=execution.usage,
             model=execution.model and execution.model[:200],
             session=execution.outcome.session and execution.outcome.session[:200],
+            usage_is_partial=execution.outcome.usage_is_partial,
+            denied=execution.outcome.denied,
         )
     ]
     exists = workspace.directory.is_dir() and workspace.git.git_dir.is_dir()
@@ -181,13 +185,29 @@ def _lacked_permission(job: Job, report: AgentReport, before: PacketState) -> bo
     """Whether a refusal by the client explains this attempt, which then has nothing to show."""
     if report.status == "blocked":
         return True
-    recorded, last = job.request().recorded, last_work(job.ledger, before) if before.keep else None
-    started_from = last.recorded.tree if last and last.recorded else None
-    if recorded and recorded.files_changed and recorded.tree != started_from:
+    if _made_edits(job, before):
         return False
     answered = report.status == "done" and report.via != "exit_code"
     needs_no_files = before.work.expected_output.type in NEEDS_NO_FILES or attempts.is_planning(before)
     return not (answered and needs_no_files)
+
+
+def _made_edits(job: Job, before: PacketState) -> bool:
+    recorded, last = job.request().recorded, last_work(job.ledger, before) if before.keep else None
+    started_from = last.recorded.tree if last and last.recorded else None
+    return bool(recorded and recorded.files_changed and recorded.tree != started_from)
+
+
+def _follow_streak(
+    job: Job, runners: RunnerPool, execution: Execution, report: AgentReport | None, before: PacketState
+) -> None:
+    runner, error = execution.assignment.name, execution.last_error
+    failed_with_no_report = report is not None and report.via == "exit_code" and report.status == "failed"
+    is_quick = execution.duration_ms <= QUICK_SECONDS * 1000
+    if failed_with_no_report and is_quick and error and not _made_edits(job, before):
+        runners.streaks.note_quick_failure(runner, job.packet_id, job.request_id, error)
+    else:
+        runners.streaks.note_other_ending(runner)
 
 
 def _stopped_by(job: Job, finding: Finding, report: AgentReport) -> Evidence:

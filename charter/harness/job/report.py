@@ -53,6 +53,7 @@ def first_evidence(job: Job) -> Evidence:
         changed=changed or job.ledger.read(lambda state: _children_changed_files(state, packet)),
         must_land=bool(request.workspace.target and files),
         may_fix=request.closed is None or request.status == "interrupted",
+        denied=request.exited.denied if request.exited else (),
     )
 
 

@@ -39,6 +39,7 @@ from charter.projections.packets import PacketState
 from charter.projections.state import State
 from charter.rules import attempts
 from charter.rules.pace import least_likely_to_conflict
+from charter.runners.preset import Preset
 from charter.version import __version__
 
 RECOVERY_SECONDS = 10  # how often a long run looks for other runs' deaths
@@ -57,6 +58,7 @@ class Dispatcher:
         self.begun = False  # the log has this run's `run.started`
         self._policy = current_policy(run.ledger)
         self._alarm = alarm
+        self._runners_used: set[str] = set()
         self._alone: str | None = None  # the last packet to run with no other beside it
         self._in_checkout: str | None = None  # the last packet to work there
         self._get_ready(names)
@@ -196,10 +198,18 @@ class Dispatcher:
     def _require_agent(self, packet: PacketState) -> None:
         """Mistakes in the settings stop the run before the packet is claimed."""
         agent, config = agent_for(packet), self.ledger.config
-        self._assignment(packet).require_usable()
+        assignment = self._assignment(packet)
+        assignment.require_usable()
+        self._say_who_pays(assignment)
         list(skills_of(self.ledger.root, role_of(config, agent)))
         if agent not in (roles := role_names(config)):
             self.run.warn_once(f"The agent {agent!r} has no role, so it gets a bare prompt. {suggestion(agent, roles)}")
+
+    def _say_who_pays(self, assignment: Assignment) -> None:
+        if assignment.name not in self._runners_used and isinstance(assignment.runner, Preset):
+            self._runners_used.add(assignment.name)
+            if billing := assignment.runner.billing():
+                self.run.observer.notice(f"{assignment.name}: {billing}.")
 
     def _begin(self, target: Target | None) -> None:
         settings = msgspec.to_builtins({"config": self.ledger.config, "options": self.options}, enc_hook=str)
@@ -220,6 +230,7 @@ class Dispatcher:
             reason = stopped.message.partition("\n")[0][:500] if stopped else NOTHING_MORE_IS_READY
             ended = RunEnded(run=self.run.id, reason=reason)
             with suppress(Unreachable):  # the summary says why it stopped, and a run needs no end in the log
+                self.runners.streaks.queue_again()
                 self.ledger.transact(lambda state: [ended], actor=ACTOR)
 
     def recover(self) -> None:
