@@ -28,6 +28,7 @@ class RunnerSettings(Struct, kw_only=True, frozen=True):
 
     preset: Annotated[str | None, _doc("The preset to start from. By default, the one with this table's name.")] = None
     command: Annotated[str | None, _doc("A shell command that takes the prompt on stdin, in place of a preset.")] = None
+    acp: Annotated[str | None, _doc("A shell command that starts an Agent Client Protocol agent.")] = None
     program: Annotated[str | None, _doc("The preset's executable, if it is not on PATH by its usual name.")] = None
     args: Annotated[tuple[str, ...], _doc("More arguments for the preset's program.")] = ()
     env: Annotated[dict[str, str], _doc("More environment variables.")] = {}

@@ -56,14 +56,18 @@ class Preset:
         return [*(["--model", model] if model else []), *self.settings.args]
 
     def grants(self, launch: Launch) -> list[Grant]:
-        """Charter, the user's prefixes and the checks. Clients judge each part of `a && b` by itself."""
-        prefixes = ("charter", shlex.quote(str(launch.charter)), *self.settings.allow)
-        grants = [Grant(prefix.strip(), True) for prefix in prefixes if prefix.strip()]
-        room = MAX_RULE_BYTES
-        for check in filter(None, map(str.strip, launch.checks)):
-            if (size := len(check.encode(errors="replace")) + 32) <= room:
-                room -= size
-                parts = simple_commands(check)
-                forms = [form for part in parts for form in (part, without_redirections(part)) if form != check]
-                grants += [Grant(check, more_arguments=parts == [check]), *(Grant(form, False) for form in forms)]
-        return list(dict.fromkeys(grants))
+        return grants_for(self.settings, launch)
+
+
+def grants_for(settings: RunnerSettings, launch: Launch) -> list[Grant]:
+    """Charter, the user's prefixes and the checks. Clients judge each part of `a && b` by itself."""
+    prefixes = ("charter", shlex.quote(str(launch.charter)), *settings.allow)
+    grants = [Grant(prefix.strip(), True) for prefix in prefixes if prefix.strip()]
+    room = MAX_RULE_BYTES
+    for check in filter(None, map(str.strip, launch.checks)):
+        if (size := len(check.encode(errors="replace")) + 32) <= room:
+            room -= size
+            parts = simple_commands(check)
+            forms = [form for part in parts for form in (part, without_redirections(part)) if form != check]
+            grants += [Grant(check, more_arguments=parts == [check]), *(Grant(form, False) for form in forms)]
+    return list(dict.fromkeys(grants))

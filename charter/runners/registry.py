@@ -5,11 +5,12 @@ from importlib.metadata import entry_points
 from charter.events.errors import BadInput, CharterError
 from charter.ledger.config import CONFIG_NAME, Config, RunnerSettings
 from charter.ledger.inputs import suggestion
+from charter.runners.acp.runner import Acp
 from charter.runners.base import Runner
 from charter.runners.command import Command
 
 GROUP = "charter.runners"
-_PRESET_ONLY = ("preset", "program", "args", "access", "allow", "agent_id")
+_PRESET_ONLY = ("preset", "program", "args", "agent_id")
 
 
 def runner_names(config: Config) -> list[str]:
@@ -20,9 +21,11 @@ def load_runner(name: str, config: Config) -> Runner:
     settings = config.runners.get(name, RunnerSettings())
     table = f"{CONFIG_NAME}: [runners.{name}]"
     if settings.command is not None:
-        if unused := [key for key in _PRESET_ONLY if getattr(settings, key) != getattr(RunnerSettings(), key)]:
-            raise BadInput(f"{table} has a `command`, so `{unused[0]}` would do nothing.", "Remove one of the two.")
+        _refuse_unused(settings, (*_PRESET_ONLY, "access", "allow", "acp"), f"{table} has a `command`")
         return Command(settings)
+    if settings.acp is not None:
+        _refuse_unused(settings, _PRESET_ONLY, f"{table} has `acp`")
+        return Acp(settings)
 
     presets = entry_points(group=GROUP)
     preset = settings.preset or name
@@ -44,3 +47,9 @@ def load_runner(name: str, config: Config) -> Runner:
             "Upgrade or reinstall the package that provides it.",
         ) from error
     return runner
+
+
+def _refuse_unused(settings: RunnerSettings, keys: tuple[str, ...], because: str) -> None:
+    for key in keys:
+        if getattr(settings, key) != getattr(RunnerSettings(), key):
+            raise BadInput(f"{because}, so `{key}` would do nothing.", "Remove one of the two.")

@@ -18,7 +18,7 @@ PROGRAMS = HERE.parents[1] / ".clients" / "bin"
 AS_ROOT = [] if os.geteuid() == 0 else ["unshare", "--map-root-user"]
 MODEL_URL = "http://127.0.0.1:18080/v1"
 
-# CI installs these two. The transcripts in tests/runners cover the others there.
+# To keep CI short, it runs the presets' tests with these two. The transcripts in tests/runners cover the others there.
 MAIN_CLIENTS = ("claude", "codex")
 OTHER_CLIENTS = () if os.environ.get("CI") else ("gemini", "letta", "opencode")
 CLIENTS = MAIN_CLIENTS + OTHER_CLIENTS
@@ -41,7 +41,7 @@ def can_isolate():
 
 def need_client(name):
     if not (PROGRAMS / name).exists():
-        missing(f"{name} is not installed: run `.ci/clients{'' if name in MAIN_CLIENTS else ' all'}`")
+        missing(f"{name} is not installed: run `.ci/clients{' all' if name == 'letta' else ''}`")
     if not can_isolate():
         missing("the clients run only in Linux namespaces, set up with unshare, /usr/sbin/ip and /usr/bin/python3")
 

@@ -17,6 +17,8 @@ LIMIT = "You've hit your limit · resets 5pm (Europe/Vilnius)"
 def runner(name, **settings):
     if name == "plain":
         return Command(RunnerSettings(**{"command": "agent", **settings}))
+    if name == "acp":
+        settings = {"acp": "agent", **settings}
     return load_runner(name, Config(runners={name: RunnerSettings(**settings)}))
 
 

@@ -1,0 +1,126 @@
+"""The runner: it starts the adapter as a preset starts its client, and reads the adapter's events."""
+
+import sys
+from importlib.util import find_spec
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from charter.events.requests import Usage
+from charter.ledger.config import RunnerSettings
+from charter.runners.acp.access import Access
+from charter.runners.base import Invocation, Launch, Outcome
+from charter.runners.command import Command
+from charter.runners.faults import Kind, fault_in_text
+from charter.runners.preset import grants_for
+from charter.runners.streams import ClientStream, Json, Tail, show_call, show_trouble
+
+_FAULTS: dict[str, Kind] = {"login": "auth", "start": "missing"}
+
+
+class Task(Struct, kw_only=True, frozen=True):
+    """The adapter's one argument. The prompt is on its stdin."""
+
+    command: str
+    access: Access
+    model: str | None
+    cancel_file: str
+
+
+class Acp:
+    def __init__(self, settings: RunnerSettings) -> None:
+        self.settings = settings
+        self._agent = Command(RunnerSettings(command=settings.acp, env=settings.env))
+
+    def problem(self) -> str | None:
+        if find_spec("acp") is None:
+            return "It needs Charter's `acp` extra. In Charter's source folder, run: pip install '.[acp]'"
+        return self._agent.problem()
+
+    def invocation(self, launch: Launch) -> Invocation:
+        command, model = self._agent.command, launch.model or self.settings.model
+        cancel_file = launch.inbox / "charter-cancel"
+        access = Access(
+            level=self.settings.access,
+            workdir=str(launch.workdir),
+            inbox=str(launch.inbox),
+            grants=grants_for(self.settings, launch),
+        )
+        to_select = None if "CHARTER_MODEL" in command else model
+        task = Task(command=command, access=access, model=to_select, cancel_file=str(cancel_file))
+        # Without -P, the project's own modules could take the place of the adapter's.
+        argv = [sys.executable, "-P", "-m", "charter.runners.acp.adapter", msgspec.json.encode(task).decode()]
+        env = self.settings.env | ({"CHARTER_MODEL": model} if model else {})
+        return Invocation(argv=argv, env=env, cancel_file=cancel_file)
+
+    def stream(self) -> "AcpStream":
+        return AcpStream()
+
+
+class AcpStream(ClientStream):
+    def __init__(self) -> None:
+        super().__init__()
+        self._speaking = False  # a message comes a line at a time, until the next tool call
+
+    @staticmethod
+    def opens(event: Json) -> bool:
+        return event["type"].text == "session"
+
+    def read(self, event: Json) -> str:
+        match event["type"].text:
+            case "session":
+                self.session, self.model = event["id"].text, event["model"].text
+            case "message":
+                return self._speak(event["text"].text)
+            case "tool_call":
+                self._speaking = False
+                return show_call(event["tool"].text, event["subject"].text)
+            case "tool_result" if event["failed"]:
+                return show_trouble(event["text"].text or "The tool failed.")
+            case "refused":
+                self.deny(event["tool"].text, event["subject"].text)
+                return show_trouble(f"Refused: {event['subject'].text}")
+            case "noise":
+                return show_trouble(f"Not ACP: {event['text'].text}")
+            case "tokens":
+                self._count(event)
+            case "cost" if (cost := event["usd"].number) is not None:
+                self.usage = replace(self.usage, cost_usd=cost, cost_basis="reported")
+            case "error":
+                self.kind = _FAULTS.get(event["stage"].text)
+                return self.fail(event["message"].text, event["status"].count)
+        return ""
+
+    def finish(self, exit_code: int | None, stderr_tail: str) -> Outcome:
+        outcome = super().finish(exit_code, stderr_tail)
+        notice = fault_in_text(stderr_tail, failed=True) if outcome.error else None  # it may say why the agent left
+        return replace(outcome, fault=notice or outcome.fault)
+
+    def _speak(self, text: str) -> str:
+        if not self._speaking and text.strip():
+            self.message = Tail()
+            self._speaking = True
+        self.message.add(text.encode())
+        return text.removesuffix("\n") + "\n"
+
+    def _count(self, tokens: Json) -> None:
+        """Agents differ in whether input includes cached tokens, and output thought. Their total shows which."""
+        sent, output, thought = (
+            tokens["input_tokens"].count,
+            tokens["output_tokens"].count,
+            tokens["thought_tokens"].count,
+        )
+        read, written = tokens["cached_read_tokens"].count, tokens["cached_write_tokens"].count
+        beyond = tokens["total_tokens"].count - sent - output
+        includes_cached = beyond in (0, thought)
+        includes_thought = beyond in (0, read + written)
+        self.usage = Usage(
+            input_tokens=max(sent - read - written, 0) if includes_cached else sent,
+            cache_read_tokens=read,
+            cache_write_tokens=written,
+            output_tokens=output if includes_thought else output + thought,
+            cost_usd=self.usage.cost_usd,
+            cost_basis=self.usage.cost_basis,
+        )
+        self.usage_is_partial = bool(tokens["partial"])
