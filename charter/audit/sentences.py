@@ -14,6 +14,22 @@ from charter.projections.approvers import approver
 
 _NOT_NEWS = {*Event.__struct_fields__, "type", "packet", "request"}
 
+_WHY_A_CHECK_RAN: dict[r.CheckPurpose | r.CheckQuestion, str] = {
+    "verdict": "",
+    "originals": "with the original protected files, ",
+    "recheck": "on a recheck, ",
+    "revert": "on the revert, ",
+    "land": "for another branch, ",
+    "ignored_files": "to see if ignored files matter, ",
+    "base": "on the base, ",
+    "proof": "without the change, ",
+    "confirmation": "to confirm a proof, ",
+    "suppressions": "without its new suppressions, ",
+    "other_tests": "on original tests that no check runs, ",
+    "hidden": "with the hidden tests, ",
+    "batch": "for its batch, ",
+}
+
 
 def who(actor: str, person: Person | None) -> str:
     """The actor, with the person at the keyboard if there was one."""
@@ -103,10 +119,7 @@ def _of_request(event: Event) -> str | None:
             conflicts = f", conflicts in {', '.join(event.conflicts)}" if event.conflicts else ""
             return f"{counted(event.files_changed, 'file')} changed, tree {event.tree[:12]}{conflicts}"
         case r.CheckRan():
-            purposes = {"originals": "with the original protected files, ", "recheck": "on a recheck, "}
-            return (purposes | {"revert": "on the revert, ", "land": "for another branch, "}).get(
-                event.purpose, ""
-            ) + _outcome(event.check)
+            return _WHY_A_CHECK_RAN[event.question or event.purpose] + _outcome(event.check)
         case CommitPicked():
             return f"taken to {event.branch} as {event.commit[:12]}"
         case r.ReviewRecorded():
