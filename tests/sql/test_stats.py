@@ -110,10 +110,10 @@ def test_ages_are_counted_from_the_moment_shown(cli, story):
 def test_a_table_has_units_and_bars(cli):
     assert cli("stats", "Rework").stdout.splitlines() == [
         "Finished work that a reviewer sent back (rework)",
-        "                                            REWORK                         TURNED",
-        "AGENT  RUNNER  MODEL   DELIVERED  REWORKED    RATE                REVISED    DOWN  REVISIONS",
-        "dev    claude  opus            1         1    100%  ████████████        0       1          -",
-        "dev    claude  sonnet          2         0      0%                      0       0          -",
+        "                                            REWORK                         TURNED  REVISION",
+        "AGENT  RUNNER  MODEL   DELIVERED  REWORKED    RATE                REVISED    DOWN      COST",
+        "dev    claude  opus            1         1    100%  ████████████        0       1         -",
+        "dev    claude  sonnet          2         0      0%                      0       0         -",
     ]
     everything = cli("stats", "--limit", 2).stdout
     assert all(text in everything for text in ("$1.75", "15.0m", "3.0k", "... and 1 more"))

@@ -9,7 +9,7 @@ SELECT
     round(reworked / nullif(delivered, 0), 4) AS rework_rate, -- the bar
     count(*) FILTER (outcomes.revised) AS revised,
     count(*) FILTER (outcome IN ('rejected', 'reverted')) AS turned_down,
-    round(sum(spent_usd) FILTER (revises IS NOT NULL), 4) AS revisions_usd
+    round(sum(spent_usd) FILTER (revises IS NOT NULL), 4) AS revision_cost_usd
 FROM outcomes
 WHERE (status = 'done' OR revises IS NOT NULL) AND ended_at >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
 GROUP BY agent, runner, model

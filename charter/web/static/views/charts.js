@@ -16,7 +16,7 @@ const TEXTS = [...WHO, "waiting_for", "test", "command"];
 const OUTCOMES = ["proven", "unproven", "unverified", "idle", "held", "failed", "rejected", "reverted"];
 const PROOFS = ["hidden_test", "given_test", "own_test", "unproven"];
 const FIRST_TRIES = ["first_tries", "first_proven_rate", "first_verified_rate"];
-const REWORK = ["revised", "turned_down", "revisions_usd"];
+const REWORK = ["revised", "turned_down", "revision_cost_usd"];
 const TIMES = ["total_seconds", "median_seconds", "p90_seconds"];
 
 const spanOf = (params) => SPANS.find((days) => days === Number(params.days)) ?? SPANS[0];
