@@ -63,6 +63,7 @@ def state(found: Packet) -> Reply:
         unverified_reason=found.result and found.result.unverified_reason,
         waiting_for=found.waiting_for[:MAX_LISTED],
         held_commands=found.held_commands,
+        pull_request=found.pull_request,
     )
 
 
@@ -78,6 +79,7 @@ def packet(found: Packet, offset: int) -> Reply:
         specs=found.specs,
         after=found.after[:MAX_LISTED],
         parent=found.parent,
+        revises=found.revises,
         requests=found.requests[-MAX_LISTED:],
         result=found.result and _result(found.result),
     )

@@ -36,6 +36,7 @@ class Finished(Struct, kw_only=True):
     branch: str | None  # null for work in a checkout
     is_published: bool  # it is out for review, and has not landed
     revises: str | None
+    pull_request_url: str | None
 
 
 class Stopped(Struct, kw_only=True):
@@ -132,6 +133,7 @@ def _finished(state: State, packet: PacketState) -> Finished:
         branch=packet.published or target,
         is_published=packet.published is not None,
         revises=packet.revises,
+        pull_request_url=packet.pull_request.url if packet.pull_request else None,
     )
 
 

@@ -7,6 +7,7 @@ import pytest
 import charter
 from charter.forges.github import GitHub
 from charter.git.pull_request_branch import PullRequestBranch
+from charter.mcp import replies
 from tests.forges.project import AGENT, Project, crash_after
 from tests.harness.scripts import execute, launch
 from tests.support import wait_until
@@ -23,9 +24,13 @@ def test_the_address_shows_everywhere(repo, github, project):
     assert url in repo.run("show", packet).stdout
     assert url in repo.run("work").stdout
     assert url in charter.concerns(repo.ledger)[0].message  # for the morning's report, and for notifications
+    assert replies.state(repo.packet(packet))["pull_request"].url == url  # for MCP
     assert repo.json("work")[0]["pull_request"] == {"url": url, "state": "open"}
     with charter.connect(repo.ledger) as db:
         assert db.execute("SELECT pull_request FROM packets").fetchall() == [({"url": url, "state": "open"},)]
+    github.merge(1, "squash")
+    project.run()
+    assert url in charter.render_digest(charter.digest(repo.ledger), "html")
 
 
 def test_rounds_end_at_the_limit_and_a_person_can_still_revise(repo, github, project):

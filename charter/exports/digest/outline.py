@@ -78,7 +78,7 @@ def _finished(done: Finished) -> Item:
         verb = "Out for review" if done.is_published else "Landed"
         place = f"{verb} on {done.branch} as {done.commit[:12]}."
     facts = [place, "Verified." if done.verified else "Unverified.", done.revises and f"Revises {done.revises}."]
-    lines = [done.summary, " ".join(filter(None, facts)), _proof(done)]
+    lines = [done.summary, " ".join(filter(None, facts)), done.pull_request_url, _proof(done)]
     return Item(id=done.packet, title=done.title, lines=[line for line in lines if line])
 
 
