@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -10,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import charter
-from tests.harness.scripts import DONE, run
-from tests.support import need
+from tests.harness.scripts import DONE, finish, launch, run
+from tests.support import need, wait_until
 
 ASK = "charter report --status blocked --message 'Which port?'"
 
@@ -54,6 +55,22 @@ def test_a_question_is_sent_while_the_run_goes_on_and_only_once(repo, inbox):
     assert first["ended"] is None
     assert last["concerns"] == []
     assert last["ended"]["done"] == 1
+
+
+def test_a_pause_is_sent_while_the_run_waits(repo, inbox):
+    notify(repo, f"cat >> {inbox}", "quiet_seconds = 0.1")
+    repo.add()
+    runner = launch(repo, 'echo "You\'ve hit your limit · resets in 3h"; exit 1')
+    try:
+        wait_until(lambda: inbox.exists() and inbox.read_text())
+    finally:
+        runner.send_signal(signal.SIGINT)
+        finish(runner)
+
+    first = messages(inbox)[0]
+
+    assert first["title"].endswith("a runner is paused")
+    assert first["ended"] is None
 
 
 def test_a_run_that_cannot_start_says_so(repo, inbox):
