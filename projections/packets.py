@@ -80,6 +80,7 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
     signed_off_by: str | None = None
     recheck_holds: bool | None = None
     left_edits: bool = False  # it changed a user's checkout, and that work has not been accepted
+    was_isolated: bool = False  # its last tree was recorded in a worktree
     only_checks_left: bool = False  # it was interrupted after its agent had finished
     divided: bool = False  # the architect has added its children
     awaited_children: bool = False  # its last phase was the wait for them
@@ -184,7 +185,8 @@ def evolve_packet(packet: PacketState, event: PacketEvent) -> None:
         case r.TreeRecorded():
             # A cancelled attempt's edits may be recorded after those of the attempt that replaced it.
             packet.worked = max(event.request, packet.worked or event.request, key=packet.requests.index)
-            packet.left_edits = event.base_commit is None and event.files_changed > 0
+            packet.was_isolated = event.base_commit is not None
+            packet.left_edits = not packet.was_isolated and event.files_changed > 0
             packet.conflicted, packet.lacks_signatures = bool(event.conflicts), False
         case r.ApprovalsCounted():
             packet.lacks_signatures = any(len(each.approvers) < each.count for each in event.tallies)

@@ -289,11 +289,16 @@ def _next_for_child(state: State, packet: PacketState) -> str | None:
     return next((next_command(child, []) for child in stopped), None)
 
 
+def _run_alone(packet: PacketState) -> str:
+    """A lone packet runs in the checkout, which would surprise someone whose last attempt at it was in a worktree."""
+    return f"charter agent {packet.id} --exec" + (" --worktree" if packet.was_isolated else "")
+
+
 def next_command(packet: PacketState, waiting: list[Dependency]) -> str | None:
     """The command that moves this packet on, or that shows why it is not moving."""
     match packet.phase, packet.cause:
         case "PENDING", _:
-            return f"charter show {waiting[0].id}" if waiting else f"charter agent {packet.id} --exec"
+            return f"charter show {waiting[0].id}" if waiting else _run_alone(packet)
         case "BLOCKED", "protected" if packet.lacks_signatures:
             return f"charter approve {packet.id} --sign-with KEY"
         case "BLOCKED", "commands" | "protected":

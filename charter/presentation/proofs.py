@@ -44,4 +44,4 @@ def caveats(packet: Packet) -> Iterator[str]:
     if unconfirmed := sum(met is None for met in result.criteria_met.values()):
         yield "1 criterion is not confirmed" if unconfirmed == 1 else f"{unconfirmed} criteria are not confirmed"
     if result.allowed_changes:
-        yield "it changed tests, as its author allowed"
+        yield "it changed tests, as " + ("its author allowed" if packet.may_change else "a revision may")

@@ -67,9 +67,11 @@ def review(ledger: Ledger, asked: Review) -> Answer:
         total = now.count(wanted)
         page = page_within(asked.page, total, REVIEW_ROWS)
         stopped = now.packets(wanted, "queue", REVIEW_ROWS, (page - 1) * REVIEW_ROWS)
+        ready = now.packets(PacketFilter(ready=True), "queue", 2, 0)
         return {
             "concerns": concerns,
             "ready": now.count(PacketFilter(ready=True)),
+            "run_command": ready[0].next_command if len(ready) == 1 else "charter agent --exec",
             "items": [decision(ledger, now, packet) for packet in stopped],
             "paging": {"page": page, "size": REVIEW_ROWS, "total": total},
             "counts": _by_lane(now.phase_counts()),

@@ -164,6 +164,14 @@ def test_retry_with_a_note_goes_on_from_the_edits(repo, worktree):
     assert (repo.packet(packet).verified, repo.packet(packet).result.output_files) == (True, ("half", "rest"))
 
 
+@pytest.mark.parametrize(("worktree", "flags"), [(False, "--exec"), (True, "--exec --worktree")])
+def test_the_hint_after_a_retry_runs_the_packet_where_it_ran_before(repo, worktree, flags):
+    packet = repo.add(test_command="true")
+    run(repo, "charter report --status blocked -m 'Which algorithm?'", worktree=worktree)
+    assert f"next: charter agent {packet} {flags}\n" in repo.run("retry", packet, "--note", "Use RS256").stdout
+    assert "Use RS256" in repo.run("show", packet).stdout
+
+
 @pytest.mark.parametrize("worktree", [False, True])
 def test_checks_only_runs_no_agent(repo, tmp_path, worktree):
     packet = repo.add(test_command=f"test -f {tmp_path}/service-is-up", complexity="simple")

@@ -63,11 +63,13 @@ function askApproval(card, seen) {
 
 function askRetry(card, seen) {
   const isQuestion = card.cause === "question";
-  const [title, done] = isQuestion ? ["Answer the agent", "Answered"] : ["Retry this packet?", "Retried"];
+  const [title, verb, done] = isQuestion
+    ? ["Answer the agent", "Send the answer", "Answered"]
+    : ["Retry this packet?", "Retry", "Retried"];
   const onlyChecks = (form) => form.get("how") === "checks";
   ask(
     card,
-    { title, verb: "Retry", done, runsChecks: onlyChecks },
+    { title, verb, done, runsChecks: onlyChecks },
     (form) => {
       const how = { keep: form.get("how") === "keep", checks_only: onlyChecks(form) };
       return post("retry", { id: card.id, seen, note: form.get("note"), ...how });
@@ -80,6 +82,8 @@ function askRetry(card, seen) {
 
 // Charter never takes edits out of a person's own checkout, so work that was done there cannot start from scratch.
 function waysToRetry(card) {
+  const askedBeforeEditing = card.cause === "question" && !card.files_changed;
+  if (askedBeforeEditing) return h("input", { type: "hidden", name: "how", value: "keep" }); // it goes on where it was
   const usual = { question: "keep", permission: "keep", landing: "checks" }[card.cause] ?? "scratch";
   const way = (value, label, note) =>
     choice(label, { type: "radio", name: "how", value, checked: value === usual }, note);

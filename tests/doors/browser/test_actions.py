@@ -49,6 +49,7 @@ def test_a_long_question_is_whole_and_its_answer_stays_on_the_page(repo, page):
     assert page.locator(".item .reason").text_content() == question
     page.get_by_role("button", name="Answer").click()
     assert page.locator("dialog blockquote").text_content() == question
+    expect(page.get_by_label("Go on from its edits")).to_have_count(0)  # it has made none
     page.keyboard.type("The second")
     page.keyboard.press("Control+Enter")
     expect(page.get_by_text("Nothing needs you")).to_be_visible()

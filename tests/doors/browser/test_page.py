@@ -84,7 +84,7 @@ def test_answering_a_question_and_cancelling(repo, page):
     page.visit(f"packets/{packet}")
     page.get_by_role("button", name="Answer").click()
     page.get_by_label("Note for the agent").fill("RS256")
-    page.get_by_role("button", name="Retry").click()
+    page.get_by_role("button", name="Send the answer").click()
     expect(page.locator(".heading .pill")).to_have_text("Ready")
     assert repo.events("packet.retried")[0]["note"] == "RS256"
     assert repo.events()[-1]["keep"] is True

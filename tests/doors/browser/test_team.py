@@ -14,7 +14,7 @@ def test_a_teammates_work_is_answered_and_an_outage_shows_the_mirrors_age(page, 
     asked, running = theirs.add("Asked"), theirs.add("Running")
     page.visit(at=(site := serve(mine)))
     Attempt(theirs.ledger, asked).exit().end("BLOCKED", "Which key?", cause="question")
-    confirm(page, "Answer", "Retry")
+    confirm(page, "Answer", "Send the answer")
     expect(page.get_by_text("Nothing needs you")).to_be_visible()
     assert theirs.packet(asked).ready
     Attempt(theirs.ledger, running)

@@ -78,7 +78,7 @@ export function render(answer, route, { canAct }) {
             answer.ready > 0 &&
             !route.params.at && [
               h("p.none", `To run the ${plural(answer.ready, "ready packet")}:`),
-              commandList(["charter agent --exec"]),
+              commandList([answer.run_command]),
             ],
         ),
         panel(
