@@ -16,6 +16,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from io import BufferedReader
+from itertools import islice
 from pathlib import Path
 
 from msgspec import Struct
@@ -148,6 +149,30 @@ class Segments:
             raise LedgerDamaged.at(segment, seq + 1, f"{problem}, but a later segment starts at seq {later[0]}")
         if head is None and self._commands_in(segment, end.offset if segment == end.segment else 0) > 1:
             raise LedgerDamaged.at(segment, seq + 1, f"{problem}, but later commands follow")
+
+    def segment_ends(self, after: Position, end: Position) -> Iterator[Position]:
+        """Where each segment ends between two positions, and then `end`, once the hashes up to there are checked.
+
+        `end` must have come from `read`. Lines that hash to it were decoded then, so this need not decode them.
+        """
+        segment, offset, seq, digest = after.segment, after.offset, after.seq, after.hash
+        while seq < end.seq:
+            try:
+                with suppress(FileNotFoundError), open(self.path(segment), "rb", buffering=1 << 16) as file:
+                    file.seek(offset)
+                    for line in islice(file, end.seq - seq):
+                        digest = link(digest, line)
+                        seq += 1
+                    offset = file.tell()
+            except BadLine as error:
+                raise LedgerDamaged.at(segment, seq + 1, str(error)) from None
+            if seq == end.seq and digest != end.hash:
+                raise LedgerDamaged.at(segment, seq, "its hash is not the one that was read before")
+            if seq + 1 == segment:
+                raise LedgerDamaged.at(segment, seq + 1, "the log ends early")
+            if seq > after.seq:
+                yield Position(seq, digest, "", segment, offset)
+            segment, offset = seq + 1, 0
 
     def _commands_in(self, segment: int, offset: int) -> int:
         ends = set()

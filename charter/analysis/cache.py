@@ -9,8 +9,9 @@ import re
 import shutil
 import time
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import groupby, islice, zip_longest
+from itertools import chain, islice, pairwise, zip_longest
 from pathlib import Path
 from zlib import crc32
 
@@ -26,6 +27,7 @@ from charter.projections.projector import Progress, private_folder
 VERSION = f"{crc32(fields_macro().encode()):08x}"
 TAIL_BYTES = 256 << 10  # less than this is quicker to parse for each query than to keep
 MAX_PARTS = 16  # of the open segment, before they are written again as one
+MAX_WRITERS = 4  # each takes about 300 MB
 KEEP_SECONDS = 24 * 3600  # an open connection may still read a part that has been replaced
 
 _NAME = re.compile(rf"(\d+)-(\d+)-(\d+)-(\d+)-([0-9a-f]{{64}})-{VERSION}-(\d+)-([0-9a-f]{{8}})\.parquet")
@@ -48,13 +50,8 @@ def parts_for(ledger: Ledger, end: Position, progress: Progress | None = None) -
         return _mark_used(parts)
     with suppress(OSError, duckdb.IOException):  # what could not be cached is read from the log
         kept = _without_fragments(segments, parts, end)
-        for segment, commands in groupby(commands_between(segments, covered(kept), end), lambda c: c.end.segment):
-            after = covered(kept)
-            if segment == end.segment and end.offset - (after.offset if after.segment == segment else 0) < TAIL_BYTES:
-                break
-            if progress:
-                progress(after.seq)
-            parts = kept = [*kept, _write(folders[-1], after.seq + 1, commands)]
+        for part in _write_all(folders[-1], segments, covered(kept), end, progress):
+            parts = kept = [*kept, part]
             _mark_used(parts)
             _sweep(folders[-1])
     return _mark_used(parts)
@@ -117,22 +114,44 @@ def _without_fragments(segments: Segments, parts: list[Part], end: Position) -> 
     return parts
 
 
-def _write(folder: Path, first_seq: int, commands: Iterable[Command]) -> Part:
+def _write_all(
+    folder: Path, segments: Segments, after: Position, end: Position, progress: Progress | None
+) -> Iterator[Part]:
+    """A part for each segment between two positions, in order. Several are written at once."""
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_WRITERS))
+    try:
+        writing = []
+        for start, last in pairwise(chain([after], segments.segment_ends(after, end))):
+            offset = start.offset if start.segment == last.segment else 0
+            if last.segment == end.segment and last.offset - offset < TAIL_BYTES:
+                break
+            if progress:
+                progress(after.seq)
+            writing.append(pool.submit(_write, folder, segments, start.seq + 1, offset, last))
+        for each in writing:
+            yield (part := each.result())
+            if progress:
+                progress(part.end.seq)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _write(folder: Path, segments: Segments, first_seq: int, offset: int, end: Position) -> Part:
     folder.mkdir(parents=True, exist_ok=True)
     stem = folder / os.urandom(8).hex()
     lines, partial = stem.with_suffix(".lines"), stem.with_suffix(".partial")
     try:
-        with lines.open("wb") as file:
-            for command in commands:
-                file.writelines(command.lines)
-                end = command.end
+        with open(segments.path(end.segment), "rb") as source, lines.open("wb") as file:
+            source.seek(offset)
+            shutil.copyfileobj(source, file)
+            file.truncate(end.offset - offset)
         with engine.start(threads="1") as db:  # each thread would hold a row group in memory
             db.execute(f"""
                 COPY (
                     SELECT unnest(raw.fields(json)), json::VARCHAR AS data
                     FROM read_ndjson_objects({engine.literal(lines)}, hive_partitioning = false)
                 ) TO {engine.literal(partial)}
-                (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 61440)
+                (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 30720, WRITE_BLOOM_FILTER false)
             """)
         with partial.open("rb") as file:
             disk.sync(file.fileno())

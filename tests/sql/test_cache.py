@@ -127,6 +127,25 @@ def test_damage_is_named_and_never_cached(repo):
     assert parts(repo) == []
 
 
+@pytest.mark.parametrize("harm", [lambda lines: lines[:-1], lambda lines: lines[1:], lambda lines: []])
+def test_lines_missing_from_a_closed_segment_are_damage(repo, harm):
+    grow(repo, 20)
+    repo.close()
+    segment = Path(repo.ledger.log.segments.path(repo.ledger.log.segments.all()[1]))
+    segment.write_bytes(b"".join(harm(segment.read_bytes().splitlines(keepends=True))))
+    with pytest.raises(charter.LedgerDamaged):
+        charter.sql(repo.ledger, "FROM events")
+
+
+def test_filling_the_cache_reports_progress_from_start_to_end(repo, monkeypatch):
+    monkeypatch.setattr("charter.analysis.preparing.SLOW_EVENTS", 0)
+    grow(repo, 20)
+    reached = []
+    charter.prepare_sql(repo.ledger, progress=reached.append)
+    ends = [first - 1 for first in repo.ledger.log.segments.all()]
+    assert list(dict.fromkeys(reached)) == [*ends, repo.ledger.position().seq]
+
+
 def test_queries_during_writes_see_whole_commands(repo):
     stop = threading.Event()
 
