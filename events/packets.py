@@ -68,7 +68,7 @@ class Verdict(Record, kw_only=True, frozen=True):
     held_files: tuple[str, ...] = ()  # what a person should read before approving it
     held_tests: tuple[Text, ...] = ()
     hidden_by_sandbox: bool | None = None  # whether its agent could not read the stored hidden tests
-    denied: tuple[str, ...] = ()  # the permissions that its agent was refused
+    denied: tuple[Text, ...] = ()  # the permissions that its agent was refused
     checked_tree: Annotated[str | None, Since(2)] = None  # in a batch: its last tree, on which the checks ran
 
 

@@ -126,7 +126,7 @@ class RequestExited(RequestEvent, tag="request.exited", kw_only=True):
     model: str | None = None
     session: str | None = None
     usage_is_partial: bool = False  # the client left some out, such as that of its subagents
-    denied: tuple[str, ...] = ()  # the permissions that the agent was refused
+    denied: tuple[Text, ...] = ()  # the permissions that the agent was refused
 
 
 class TreeRecorded(RequestEvent, tag="tree.recorded", kw_only=True):
