@@ -183,10 +183,16 @@ def _print_result(result: Result) -> None:
         print_checks(failed)
 
 
+def _word_for(check: "CheckRun") -> str:
+    if check.passed:
+        return "flaky" if check.flaky else "pass"
+    return "time-out" if check.exit_code is None else "FAIL"
+
+
 def print_checks(checks: "Sequence[CheckRun]") -> None:
     """Each run of a check, and the end of its output if it failed."""
     for check in checks:
-        word = "flaky" if check.flaky else "pass" if check.passed else "time-out" if check.exit_code is None else "FAIL"
+        word = _word_for(check)
         style = "green" if word == "pass" else "red" if check.required and not check.passed else "yellow"
         detail = f"{check.type}, {check.duration_ms / 1000:.1f}s" + ("" if check.required else ", optional")
         output.say(

@@ -191,9 +191,8 @@ def _print_outcome(summary: "charter.RunSummary") -> None:
         output.say()
         work_table(sorted(shown, key=lambda packet: not packet.needs_person)[:SUMMARY_ROWS])
     others = summary.needs_person - sum(packet.needs_person for packet in shown[:SUMMARY_ROWS])
-    if rest := [
-        f"{count} {what}" for count, what in ((others, "more for you"), (summary.still_queued, "queued")) if count
-    ]:
+    left = {"more for you": others, "queued": summary.still_queued}
+    if rest := [f"{count} {what}" for what, count in left.items() if count]:
         output.say(f"\n{', '.join(rest)}: see `charter work`.")
     for warning in summary.warnings if len(summary.packets) > 3 else ():  # they have scrolled away by now
         output.say(f"\n{output.paint('Warning:', 'yellow')} {output.one_line(warning)}")

@@ -68,7 +68,11 @@ def _offset(name: str | None, seconds: int | None) -> int:
 
 
 def _proved(date: re.Match[str]) -> DateOrder | None:
-    return "dmy" if int(date[1]) > 12 else "mdy" if int(date[3]) > 12 else "dmy" if date[2] == "." else None
+    if int(date[1]) > 12:
+        return "dmy"
+    if int(date[3]) > 12:
+        return "mdy"
+    return "dmy" if date[2] == "." else None
 
 
 def order_of(column: Iterable[tuple[str, str]]) -> DateOrder | None:

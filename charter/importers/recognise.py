@@ -158,11 +158,10 @@ def _record_format(records: Records) -> Format | None:
         return "ralph"
     if keys & {"subtasks", "teststrategy", "details"}:
         return "taskmaster"
-    if {"id", "title"} <= keys or any(
-        isinstance(each, dict) and {"_schema", "_type"} & each.keys() for _, each in records
-    ):
+    if {"id", "title"} <= keys:
         return "beads"
-    return None
+    has_beads_header = any(isinstance(each, dict) and {"_schema", "_type"} & each.keys() for _, each in records)
+    return "beads" if has_beads_header else None
 
 
 def _results(packets: Path | None) -> Records:

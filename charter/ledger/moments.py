@@ -41,9 +41,9 @@ def _age_seconds(text: str) -> float | None:
 
 def assumed_zone(moment: Moment) -> str | None:
     """The local zone's name, if reading this moment had to assume it."""
-    if isinstance(moment, int) or (
-        isinstance(moment, str) and (is_seq(moment) or _age_seconds(moment) or _utc(moment))
-    ):
+    if isinstance(moment, int):
+        return None
+    if isinstance(moment, str) and (is_seq(moment) or _age_seconds(moment) or _utc(moment)):
         return None
     parse_time(moment)
     time = moment if isinstance(moment, datetime) else datetime.fromisoformat(moment.strip().upper())

@@ -19,7 +19,7 @@ class Fenced(CharterError):
         self.packet = packet.id
 
 
-class Outrun(CharterError):
+class ChangedMeanwhile(CharterError):
     """Someone else changed the packet between reading it and writing."""
 
     code = "changed_meanwhile"
@@ -30,7 +30,7 @@ class Outrun(CharterError):
 
 def require_unchanged(state: State, seen: PacketState) -> None:
     if state.packet(seen.id).last_seq != seen.last_seq:
-        raise Outrun(seen.id)
+        raise ChangedMeanwhile(seen.id)
 
 
 def fence(state: State, packet_id: str, run: str) -> PacketState:
@@ -79,7 +79,7 @@ def claim(state: State, seen: PacketState, owner: Owner, policy: Policy) -> list
         events.append(PhaseChanged(packet=seen.id, phase="ACCEPTED", reason=f"claimed by {owner.name}"))
     elif seen.cause == "children":
         if not children_are_done(state, seen):
-            raise Outrun(seen.id)
+            raise ChangedMeanwhile(seen.id)
         events.append(PhaseChanged(packet=seen.id, phase="VERIFYING", reason="its children are done"))
     return events
 

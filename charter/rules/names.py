@@ -18,3 +18,7 @@ def printable(path: str) -> str:
 
 def some_names(paths: Sequence[str]) -> str:
     return ", ".join(map(printable, paths[:5])) + (f" and {len(paths) - 5} more" if paths[5:] else "")
+
+
+def clipped(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -11,6 +11,7 @@ from charter.projections.state import State
 from charter.rules.attempts import held_back
 from charter.rules.findings import Finding
 from charter.rules.lifecycle import MAX_CRASHES
+from charter.rules.names import clipped
 from charter.rules.outcome import Block, Done, Fail, Fix, Reopen
 from charter.rules.proof import ProofWanted
 
@@ -105,9 +106,7 @@ def _end(
     **counters: Any,
 ) -> list[Event]:
     """An attempt's result, the closing of its request with `status`, and the packet's next phase."""
-    reason = " ".join(reason.split())
-    if len(reason) > MAX_REASON_CHARS:
-        reason = reason[: MAX_REASON_CHARS - 1] + "…"
+    reason = clipped(" ".join(reason.split()), MAX_REASON_CHARS)
     events: list[Event] = []
     if verdict:
         events.append(ResultRecorded(packet=packet.id, request=request, verdict=verdict))

@@ -19,7 +19,7 @@ from charter.harness.agent.prompt import charter_program
 from charter.harness.context.job import Job
 from charter.harness.process.capture import Capture, store
 from charter.harness.process.site import Site
-from charter.harness.process.supervised import STDOUT, Process
+from charter.harness.process.supervised import STDERR, STDOUT, Process
 from charter.ledger.core import Ledger
 from charter.ledger.location import jobs_folder, live_folder
 from charter.packets.inbox import MESSAGES, Inbox
@@ -114,7 +114,9 @@ class Execution:
             model=self.assignment.model,
         )
         invocation = self.assignment.runner.invocation(launch)
-        self._captures = [Capture(self.live.folder / name, ledger.masker) for name in STREAMS]
+        self._stdout, self._stderr, self._readable = (
+            Capture(self.live.folder / name, ledger.masker) for name in STREAMS
+        )
         start = asked_at = time.monotonic()
         reported_at, grace = 0.0, ledger.config.report_grace_seconds
 
@@ -126,9 +128,9 @@ class Execution:
             self.job.guard()
             reported_at = now if read_inbox() else reported_at
             late = now - start > minutes * 60
-            if reported_at and (
-                late or now - max(reported_at, self._printed_at) > grace or now - reported_at > grace * TALKING_GRACE
-            ):
+            has_gone_quiet = now - max(reported_at, self._printed_at) > grace
+            has_talked_too_long = now - reported_at > grace * TALKING_GRACE
+            if reported_at and (late or has_gone_quiet or has_talked_too_long):
                 self.ending = "grace"
             elif late:
                 self.ending = "time-out"
@@ -175,7 +177,8 @@ class Execution:
 
     def _take(self, stream: int, data: bytes) -> None:
         self._printed_at = time.monotonic()
-        self._show(stream, self._captures[stream != STDOUT].add(data))
+        capture = self._stdout if stream == STDOUT else self._stderr
+        self._show(stream, capture.add(data))
 
     def _show(self, stream: int, lines: bytes) -> None:
         if stream == STDOUT:
@@ -186,13 +189,13 @@ class Execution:
         if text:
             # Masked once more, since a secret that JSON's escapes hid is now plain.
             data = self.job.ledger.masker.mask(text.encode(errors="replace"))
-            self._captures[2].add(data)
+            self._readable.add(data)
             self.job.run.observer.output(self.job.packet_id, data.decode(errors="replace"))
 
     def _finish(self) -> None:
-        for stream, capture in enumerate(self._captures[:2], STDOUT):
-            self._show(stream, capture.finish())
-        self._captures[2].finish()
+        self._show(STDOUT, self._stdout.finish())
+        self._show(STDERR, self._stderr.finish())
+        self._readable.finish()
         self.outcome = self._stream.finish(self.exit_code, self._stderr_tail.decode(errors="replace"))
 
 

@@ -106,7 +106,7 @@ def planning_events(state: State, planned: RequestPlanned) -> list[Event]:
     if planned.seq and packet.request == planned.request and state.request(planned.request).status == "planned":
         return []
     if state.find_request(planned.request):
-        raise attempts.Outrun(packet.id)
+        raise attempts.ChangedMeanwhile(packet.id)
     return [*drop_plan(state, packet, "a newer request replaced it"), planned]
 
 

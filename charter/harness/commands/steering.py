@@ -200,7 +200,7 @@ def _verify(ledger: Ledger, packet_id: str, observer: "Observer | None") -> None
             target, policy = Placement(run, held).prepare(packet), current_policy(ledger)
             ledger.transact(lambda state: attempts.claim(state, packet, run.owner, policy), actor=ACTOR)
         except CharterError as error:
-            if error.code not in ("checkout_busy", attempts.Outrun.code):
+            if error.code not in ("checkout_busy", attempts.ChangedMeanwhile.code):
                 raise
             run.observer.warn(f"{error.message} {packet_id} is checked by a run instead.")
             return

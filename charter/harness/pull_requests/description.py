@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from charter.packets.views import Packet, Result
 from charter.rules.markdown import backticks_for, fenced
+from charter.rules.names import clipped
 
 MAX_INSTRUCTION_CHARS = 20_000
 MAX_ITEM_CHARS = 300
@@ -60,14 +61,10 @@ def _bullets(items: list[str]) -> list[str]:
 def _block(text: str) -> str:
     lines = text.strip()[: MAX_INSTRUCTION_CHARS + 1].splitlines()
     wrapped = [textwrap.fill(line, WIDTH, break_long_words=False, break_on_hyphens=False) for line in lines]
-    return fenced(_clipped("\n".join(wrapped), MAX_INSTRUCTION_CHARS), "text")
+    return fenced(clipped("\n".join(wrapped), MAX_INSTRUCTION_CHARS), "text")
 
 
 def _code(text: str) -> str:
-    line = _clipped(" ".join(text.split()), MAX_ITEM_CHARS)
+    line = clipped(" ".join(text.split()), MAX_ITEM_CHARS)
     ticks = backticks_for(line)
     return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
-
-
-def _clipped(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -41,7 +41,7 @@ def claim(ledger: Ledger, packet_id: str | None = None, *, agent: str | None = N
         return packet
 
     while True:
-        with suppress(attempts.Outrun):
+        with suppress(attempts.ChangedMeanwhile):
             packet = ledger.read(pick)
             return get_request(ledger, hand_out(ledger, packet, ledger.actor))
 
@@ -85,7 +85,7 @@ def release(ledger: Ledger, packet_id: str | None = None) -> Packet:
     def decide(state: State) -> list[Event]:
         now = state.packet(packet.id)
         if now.owner != packet.owner:
-            raise attempts.Outrun(packet.id)
+            raise attempts.ChangedMeanwhile(packet.id)
         return phases.interrupt(state, now, f"released by {ledger.actor}")
 
     ledger.transact(decide)

@@ -132,7 +132,7 @@ class Dispatcher:
             elif not self.placement.has_dependencies(packet, target):
                 continue
             self._alone = packet.id if alone else None
-            with suppress(attempts.Outrun):
+            with suppress(attempts.ChangedMeanwhile):
                 self._start(packet, target)
         return True, None
 
@@ -239,12 +239,5 @@ class Dispatcher:
 
     def packets(self) -> list[str]:
         """Those that the run took, and those that it was asked to."""
-        return list(
-            dict.fromkeys(
-                [
-                    *self.worked,
-                    *sorted(self.placement.waiting),
-                    *(each.id for each in self.ledger.read(self._scope.members)),
-                ]
-            )
-        )
+        asked_for = [each.id for each in self.ledger.read(self._scope.members)]
+        return list(dict.fromkeys([*self.worked, *sorted(self.placement.waiting), *asked_for]))

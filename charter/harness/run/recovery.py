@@ -44,7 +44,7 @@ def recover(run: Run) -> list[str]:
             mended.append(f"ended {ended} processes that a dead run left")
         for packet in ledger.read(_under_way):  # again, since a run may have written just before it ended
             if _run_of(packet) in dead:
-                with suppress(attempts.Outrun, attempts.Fenced):
+                with suppress(attempts.ChangedMeanwhile, attempts.Fenced):
                     mended.append(f"{packet.id}: {_take_over(run, packet)}")
         dead = {each for each in dead if not _lingers(run, each)}
         for live in lives:
@@ -85,7 +85,7 @@ def _take_over(run: Run, packet: PacketState) -> str:
             return f"its landing {'had happened' if moved else 'is abandoned'}"
         packet = ledger.read(lambda state: state.packet(packet.id))
         if packet.owner is None or packet.owner.run != intent.run:
-            raise attempts.Outrun(packet.id)
+            raise attempts.ChangedMeanwhile(packet.id)
     ledger.transact(lambda state: attempts.claim(state, packet, run.owner, packet.policy or Policy()), actor=ACTOR)
     job = Job(run, packet.id, packet.request or "")
     if packet.phase == "VERIFYING" and packet.crashes + 1 < MAX_CRASHES:
