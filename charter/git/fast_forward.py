@@ -4,8 +4,6 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from charter.events import disk
 from charter.git.repository import Change, Git, nul_separated
 
@@ -42,6 +40,8 @@ def finish_fast_forward(checkout: Git, ref: str) -> None:
 
 
 def _is_git_at_work(checkout: Git) -> bool:
+    import psutil  # `claim` loads this module, and never gets here
+
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             if process.name() == "git" and Path(process.cwd()) == checkout.work_tree:

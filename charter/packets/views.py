@@ -185,6 +185,7 @@ def packet_view(ledger: Ledger, state: State, packet: PacketState) -> Packet:
     status, legacy_status = STATUSES[packet.phase]
     run = packet.owner.run if packet.owner and type(state) is State and not ledger.log.remote else None
     died = run is not None and not ledger.log.is_alive(run)  # the log cannot know this, and the past does not
+    next_step = _next_for_child(state, packet) or next_command(packet, waiting)
     return Packet(
         **asdict(_work_to_show(ledger, packet)),
         id=packet.id,
@@ -202,9 +203,7 @@ def packet_view(ledger: Ledger, state: State, packet: PacketState) -> Packet:
         verified=packet.verified,
         recheck_holds=packet.recheck_holds,
         needs_person=packet.needs_person,
-        next_command="charter agent --exec"
-        if died
-        else _next_for_child(state, packet) or next_command(packet, waiting),
+        next_command="charter agent --exec" if died else next_step,
         held_commands=packet.held,
         signed_off_by=packet.signed_off_by,
         owner=packet.owner,
