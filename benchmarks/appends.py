@@ -9,6 +9,8 @@ from tempfile import TemporaryDirectory
 
 import charter
 from benchmarks.figures import Row, Stopwatch
+from charter.events.packets import PacketCreated
+from charter.events.work import Work
 
 try:
     from eventsourcing.application import Application
@@ -48,7 +50,26 @@ def _charter(folder: Path, commands: int, size: int) -> float:
         return _rate(partial(charter.add_many, ledger), read, commands, size)
 
 
-def _floor(folder: Path, commands: int, size: int) -> float:
+def _log_alone(folder: Path, commands: int, size: int) -> float:
+    """What durability, the chain and masking demand, with no validation of input, no rules and no cache."""
+    (folder / "alone").mkdir()
+    with charter.init(folder / "alone") as ledger:
+        log, masker, person, end = ledger.log, ledger.masker, ledger.person, ledger.position()
+        fixed = {"packet": "wp-00000000", "phase": "PENDING", "invoked_by": "human", "actor": "human", "person": person}
+
+        def store(batch: list[dict[str, str]]) -> None:
+            nonlocal end
+            with log.writing():
+                assert log.segments.ends_at(end)
+                command = log.prepare(end, [PacketCreated(work=Work(**fields), **fixed) for fields in batch])
+                assert not masker.may_change(command.lines)
+                log.append(command)
+                end = command.end
+
+        return _rate(store, lambda: None, commands, size)
+
+
+def _bare(folder: Path, commands: int, size: int) -> float:
     with (folder / "floor").open("wb", buffering=0) as file:
 
         def store(batch: list[dict[str, str]]) -> None:
@@ -72,24 +93,25 @@ def _eventsourcing(folder: Path, commands: int, size: int) -> float:
     return _rate(lambda batch: app.save(*(Item(**fields) for fields in batch)), read, commands, size)
 
 
-def _row(scratch: Path, work: str, commands: int, size: int, target: float) -> Row:
+def _rows(scratch: Path, work: str, commands: int, size: int, target: float) -> list[Row]:
     rounds = []
     for _ in range(ROUNDS):
         with TemporaryDirectory(dir=scratch) as folder:
-            rounds.append([rate(Path(folder), commands, size) for rate in (_charter, _floor, _eventsourcing)])
-    ours, floor, theirs = map(median, zip(*rounds, strict=True))
+            rounds.append(
+                [rate(Path(folder), commands, size) for rate in (_log_alone, _charter, _bare, _eventsourcing)]
+            )
+    alone, ours, bare, theirs = map(median, zip(*rounds, strict=True))
     if not theirs:
-        return Row(work, f"{ours:,.0f} a second; eventsourcing is not installed", f"{target}x")
-    synced = f"; a bare write and sync, {floor:,.0f}" if size == 1 else ""
-    return Row(
-        work,
-        f"{ours / theirs:.2f}x ({ours:,.0f} against {theirs:,.0f} a second{synced})",
-        f"{target}x",
-        ours / theirs >= target,
-    )
+        return [Row(work, f"{ours:,.0f} a second; eventsourcing is not installed", f"{target}x")]
+    measured = f"{ours / theirs:.2f}x ({ours:,.0f} against {theirs:,.0f} a second)"
+    synced = f"; a bare write and sync, {bare:,.0f}" if size == 1 else ""
+    return [
+        Row(work, measured, f"{target}x", ours / theirs >= target),
+        Row("Its floor: the log alone", f"{alone / theirs:.2f}x ({alone:,.0f} a second{synced})"),
+    ]
 
 
 PARTS = {
-    "single": lambda scratch: _row(scratch, "One durable add at a time, against eventsourcing", SINGLES, 1, 1.2),
-    "bulk": lambda scratch: _row(scratch, f"{BATCH:,} in one command, against eventsourcing", 1, BATCH, 2.5),
+    "single": lambda scratch: _rows(scratch, "One durable add at a time, against eventsourcing", SINGLES, 1, 1.2),
+    "bulk": lambda scratch: _rows(scratch, f"{BATCH:,} in one command, against eventsourcing", 1, BATCH, 2.5),
 }

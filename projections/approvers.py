@@ -1,6 +1,6 @@
 """Who an approval is from. A signed one belongs to its key, whatever name was at the keyboard."""
 
-from base64 import b64decode, b64encode
+from binascii import a2b_base64, b2a_base64
 from hashlib import sha256
 
 from charter.events.packets import PacketApproved
@@ -18,7 +18,7 @@ def approver(approved: PacketApproved) -> str:
 def key_of(signature: str) -> str:
     """The fingerprint of the key that a signature names. `verify` checks that this key made it."""
     try:
-        data = b64decode(signature.split("-----")[2])
+        data = a2b_base64(signature.split("-----")[2])
     except (IndexError, ValueError):
         return "unknown"
     return fingerprint(data[_KEY_LENGTH.stop :][: int.from_bytes(data[_KEY_LENGTH])])
@@ -26,4 +26,4 @@ def key_of(signature: str) -> str:
 
 def fingerprint(public_key: bytes) -> str:
     """As `ssh-keygen -l` prints it."""
-    return "SHA256:" + b64encode(sha256(public_key).digest()).decode().rstrip("=")
+    return "SHA256:" + b2a_base64(sha256(public_key).digest(), newline=False).decode().rstrip("=")

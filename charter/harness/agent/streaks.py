@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from charter.events.envelope import Event
 from charter.events.errors import CharterError
-from charter.harness.context.run import ACTOR, Run
+from charter.harness.context.actor import ACTOR
+from charter.harness.context.run import Run
 from charter.projections.state import State
 from charter.rules import phases
 

@@ -185,9 +185,10 @@ def approve(
 def _verify(ledger: Ledger, packet_id: str, observer: "Observer | None") -> None:
     """Check a VERIFYING packet, unless a run takes it first or is using its checkout."""
     from charter.harness.agent.runner_pool import RunnerPool
+    from charter.harness.context.actor import ACTOR
     from charter.harness.context.job import Job
     from charter.harness.context.policy import current_policy
-    from charter.harness.context.run import ACTOR, start_run
+    from charter.harness.context.run import start_run
     from charter.harness.job.loop import work_on
     from charter.harness.run.placement import Placement
 

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from charter.events.envelope import Event
-from charter.harness.context.run import ACTOR, Interrupted, Run
+from charter.harness.context.actor import ACTOR
+from charter.harness.context.run import Interrupted, Run
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
 from charter.projections.state import State

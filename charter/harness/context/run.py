@@ -21,7 +21,6 @@ from charter.ledger.core import Ledger
 from charter.ledger.location import copy_id
 from charter.rules.pull_requests import is_pull_request_branch
 
-ACTOR = "charter"
 # The codes of errors that end a run, after which a new one can go on once the network is back.
 OUTAGES = ("lease_lost", "remote_unreachable", "remote_busy", "outcome_unknown", "git_remote_unreachable")
 

@@ -6,8 +6,9 @@ from charter.events.requests import BranchPublished, LandingFinished
 from charter.git.own_repository import share_repository
 from charter.git.repository import Git
 from charter.git.target import Target, Unmovable
+from charter.harness.context.actor import ACTOR
 from charter.harness.context.job import Job
-from charter.harness.context.run import ACTOR, Run
+from charter.harness.context.run import Run
 from charter.harness.workspace.commit_message import packet_commit
 from charter.harness.workspace.station import Station
 from charter.harness.workspace.worktree import Worktree

@@ -27,7 +27,8 @@ from charter.forges.registry import open_forge
 from charter.git.pull_request_branch import PullRequestBranch
 from charter.git.remote_target import RemoteFailed
 from charter.git.target import Target, Unmovable
-from charter.harness.context.run import ACTOR, OUTAGES, Interrupted, Run
+from charter.harness.context.actor import ACTOR
+from charter.harness.context.run import OUTAGES, Interrupted, Run
 from charter.harness.pull_requests.description import description_of
 from charter.harness.pull_requests.feedback import new_feedback
 from charter.ledger.config import ForgeSettings

@@ -17,9 +17,10 @@ from charter.harness.agent.budget import Budget
 from charter.harness.agent.pauses import Pauses, paused
 from charter.harness.agent.roles import agent_for, role_names, role_of, skills_of
 from charter.harness.agent.runner_pool import RunnerPool
+from charter.harness.context.actor import ACTOR
 from charter.harness.context.job import Job
 from charter.harness.context.policy import current_policy, policy_of
-from charter.harness.context.run import ACTOR, OUTAGES, Run
+from charter.harness.context.run import OUTAGES, Run
 from charter.harness.job.loop import work_on
 from charter.harness.job.start import needs_agent
 from charter.harness.landing.traffic import Traffic

@@ -4,21 +4,24 @@ import os
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from charter.events.requests import TreeRecorded, WorkspacePrepared
 from charter.git import large_files
 from charter.git.repository import Git
 from charter.git.snapshots import snapshot
-from charter.git.target import Target
 from charter.harness.process.capture import scratch_capture, store
-from charter.harness.process.site import Site
 from charter.harness.workspace.ignored_files import ignored_in
-from charter.harness.workspace.station import Station
 from charter.ledger.core import Ledger
 from charter.ledger.location import locate
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
 from charter.rules.names import printable
+
+if TYPE_CHECKING:  # they bring in most of a run, which `charter claim` would wait for
+    from charter.git.target import Target
+    from charter.harness.process.site import Site
+    from charter.harness.workspace.station import Station
 
 
 class Workspace:
@@ -26,7 +29,7 @@ class Workspace:
 
     base_commit: str | None = None
     branch: str | None = None
-    target: Target | None = None
+    target: "Target | None" = None
     conflicts: tuple[str, ...] = ()
     unrecordable: Sequence[str] = ()  # submodules with edits that a worktree's tree lacks
     head_at_start: str | None = None  # the tree of the checkout's last commit
@@ -49,7 +52,7 @@ class Workspace:
             target=self.target.branch if self.target else None,
         )
 
-    def enter(self, station: Station) -> Site:
+    def enter(self, station: "Station") -> "Site":
         """Make it ready for an agent."""
         return station.site_in(self.directory, "agent")
 
