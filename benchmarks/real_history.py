@@ -27,6 +27,8 @@ SOURCE_FILE = re.compile(r"(?!docs?/|examples?/|test-apps/|.*\b(bench\w*|config)
 ASSERTION = re.compile(r"assert|expect|raises")
 TEST_OR_ASSERTION = re.compile(rf"\bdef test|\b(it|test)\(|#\[test\]|{ASSERTION.pattern}")
 SAYS_NOTHING = re.compile(r"$|#(?!\[)|//|(import|from|use) ")  # blank, a comment or an import
+RUST_TEST_MODULE = re.compile(r"(?ms)^#\[cfg\(test\)\]\nmod \w+ \{$.*?^\}$")
+RUST_COMMENT = re.compile(r"(?m)^\s*//.*")  # doctests are in these
 
 
 class Kind(Struct):
@@ -73,7 +75,19 @@ def _hunks(clone: Path, commit: str) -> Iterator[Hunk]:
             )
 
 
-def kind_of(hunks: list[Hunk]) -> Kind:
+def _changes_source(clone: Path, commit: str, path: str) -> bool:
+    """A change to only the tests inside a Rust file is no change to source."""
+    if not SOURCE_FILE.match(path) or TEST_FILE.search(path):
+        return False
+    if not path.endswith(".rs") or _git(clone, "diff", "--name-status", f"{commit}^", commit, "--", path)[0] != "M":
+        return True
+    texts = (_git(clone, "show", f"{each}:{path}") for each in (f"{commit}^", commit))
+    old, new = (RUST_COMMENT.sub("", RUST_TEST_MODULE.sub("", text)).split() for text in texts)
+    return old != new
+
+
+def kind_of(clone: Path, commit: str) -> Kind:
+    hunks = list(_hunks(clone, commit))
     put_back = Counter("".join(line.split()) for hunk in hunks for line in hunk.added)
     may_change, tests_gained = set(), 0
     for hunk in hunks:
@@ -87,7 +101,7 @@ def kind_of(hunks: list[Hunk]) -> Kind:
                 may_change.add(hunk.path)
         pattern = TEST_OR_ASSERTION if is_test_file else re.compile(r"#\[test\]|assert_eq!")
         tests_gained += len([*filter(pattern.search, hunk.added)]) - len([*filter(pattern.search, hunk.removed)])
-    changes_source = any(SOURCE_FILE.match(hunk.path) and not TEST_FILE.search(hunk.path) for hunk in hunks)
+    changes_source = any(_changes_source(clone, commit, path) for path in {hunk.path for hunk in hunks})
     return Kind(sorted(may_change), changes_source, tests_gained > 0)
 
 
@@ -122,7 +136,7 @@ class Replay:
         self.one(commit)
 
     def one(self, commit: str) -> Replayed:
-        kind = kind_of(list(_hunks(self._plain, commit)))
+        kind = kind_of(self._plain, commit)
         subject = _git(self._plain, "log", "-1", "--format=%s", commit)
         _git(self._plain, "checkout", "-q", "--force", "--detach", commit)
         start = _cpu_seconds()
