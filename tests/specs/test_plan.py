@@ -72,6 +72,7 @@ def test_a_change_during_the_run_queues_a_packet_after_it(shop, packet):
     assert "+A password has 16" in shop.packet(second).instruction
     assert "+A token lasts 30" not in shop.packet(second).instruction
     finish(shop, request)
+    charter.approve(shop.ledger, packet)  # in place, the edit to the spec may be the agent's
     build(shop, packet=second)
     assert charter.spec_trace(shop.ledger).counts["built"] == 2
 

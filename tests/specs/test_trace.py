@@ -50,6 +50,8 @@ def test_a_spec_that_changes_while_its_packet_runs_was_built_on_the_old_version(
     request = charter.claim(shop.ledger, packet)
     edit(shop, "12", "16")
     finish(shop, request)
+    assert shop.packet(packet).phase == "BLOCKED"  # in place, the edit may be the agent's
+    charter.approve(shop.ledger, packet)
     assert (parts(shop)["auth#login"].state, parts(shop)["auth#login"].packet) == ("stale", packet)
     assert shop.packet(packet).result.outdated_specs == ("auth#login",)
 

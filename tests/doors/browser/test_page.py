@@ -11,7 +11,7 @@ import charter
 from charter.events.packets import PacketCreated, Source
 from charter.events.work import Work
 from tests.doors.browser.gestures import confirm, lane
-from tests.doors.stage import Attempt, held
+from tests.doors.stage import Attempt, held, part
 
 VIEWS = ("review", "board", "board?status=queued", "graph", "specs", "charts", "land", "sql")
 
@@ -198,7 +198,7 @@ def test_hostile_text_in_every_field_stays_text_and_fits_a_phone(repo, page):
         specs=["auth"],
         after=[first],
     )
-    diff = f"diff --git a/x b/x\n+++ b/{hostile('path')}\n@@ -1 +1 @@\n+{hostile('line')}\n"
+    diff = part(hostile("path")).replace("line 1", hostile("line"))
     attempt = Attempt(ledger, second, runner=hostile("runner"), model=hostile("model"), prompt=hostile("prompt"))
     attempt.exit(output=hostile("output"), diff=diff).check(hostile("command"), passed=False, output=hostile("check"))
     attempt.end("FAILED", hostile("reason"), summary=hostile("summary"), confirmed_by={criterion: hostile("judge")})
