@@ -52,7 +52,7 @@ async function load() {
   shown = loaded;
   draw();
   if (moved && !comeBack(main, address)) VIEWS.get(route.view)?.arrive?.(route);
-  dispatchEvent(new Event("drawn"));
+  dispatchEvent(new CustomEvent("drawn", { detail: address }));
   if (again) load();
 }
 

@@ -33,7 +33,10 @@ def page(browser, site):
 
     def visit(view="", at=site):
         if page.url.startswith(at.url):
-            drawn = "view => new Promise(done => { addEventListener('drawn', () => done()); location.hash = view })"
+            drawn = """view => new Promise(done => {
+                addEventListener('drawn', event => event.detail === location.hash && done());
+                location.hash = view;
+            })"""  # a refresh of the address before may be drawn first
             page.evaluate(drawn, f"#/{view}")
         else:
             page.goto(f"{at.url}#/{view}")
