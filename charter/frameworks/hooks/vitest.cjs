@@ -52,13 +52,16 @@ function join(vitest) {
   if (!process.env.CHARTER_TEST_FOLDER || !Array.isArray(vitest?.reporters)) return;
   vitest.reporters.push(new Reporter(vitest));
   const wanted = record.wantedFiles("vitest");
-  const { specifications } = vitest;
-  if (wanted && specifications?.globTestSpecifications) {
-    const glob = specifications.globTestSpecifications.bind(specifications);
-    specifications.globTestSpecifications = async (...filters) =>
-      (await glob(...filters)).filter((each) => wanted.has(each.moduleId));
-    vitest.config.passWithNoTests = true;
-  }
+  if (!wanted) return;
+  if (vitest.specifications) keepOnly(wanted, vitest.specifications, "globTestSpecifications");
+  else keepOnly(wanted, vitest, "globTestSpecs"); // Vitest 2.1
+  vitest.config.passWithNoTests = true;
+}
+
+function keepOnly(files, finder, method) {
+  if (!finder[method]) return;
+  const glob = finder[method].bind(finder);
+  finder[method] = async (...filters) => (await glob(...filters)).filter((each) => files.has(each.moduleId));
 }
 
 async function hookReporters(root) {
