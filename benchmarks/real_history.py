@@ -179,6 +179,10 @@ def _share(part: list[Replayed], whole: list[Replayed]) -> str:
     return f"{len(part)} of {len(whole)} ({len(part) / max(len(whole), 1):.0%})"
 
 
+def _times(changes: list[Replayed]) -> float:
+    return sum(each.charter_seconds for each in changes) / sum(each.plain_seconds for each in changes)
+
+
 def rows_for(changes: list[Replayed], most_times: float) -> list[Row]:
     green = [each for each in changes if each.is_green]
     granted = [each for each in green if each.kind.may_change]
@@ -188,7 +192,7 @@ def rows_for(changes: list[Replayed], most_times: float) -> list[Row]:
     proven = [each for each in tested if each.proof not in (None, "none")]
     once = [each for each in green if each.phase != "FAILED"]  # one that failed was checked on every attempt
     ratios = [each.charter_seconds / each.plain_seconds for each in once]
-    times = sum(each.charter_seconds for each in once) / sum(each.plain_seconds for each in once)
+    times, with_proof = _times(once), [each for each in once if each.proof not in (None, "none")]
     return [
         Row("Green in a plain run", _share(green, changes)),
         Row("Given --may-change", _share(granted, green)),
@@ -197,6 +201,7 @@ def rows_for(changes: list[Replayed], most_times: float) -> list[Row]:
         Row("Proven, of those with source and a test", _share(proven, tested), "80%", len(proven) >= 0.8 * len(tested)),
         Row("CPU time of a plain run", f"{median(each.plain_seconds for each in green):.2f} s"),
         Row("CPU time of the packets, to the plain runs'", f"{times:.2f}x", f"{most_times}x", times <= most_times),
+        Row("The same for the packets that are proven", f"{_times(with_proof):.2f}x" if with_proof else "none is"),
         Row("The same for one packet", f"median {median(ratios):.2f}x, at most {max(ratios):.2f}x"),
     ]
 
