@@ -1,6 +1,7 @@
 """The line format and its hash chain. No I/O."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from hashlib import sha256
 
 import msgspec
@@ -14,7 +15,7 @@ GENESIS = b"0" * 64
 SUFFIX_BYTES = len(b',"hash":""}\n') + 64
 
 _encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(AnyEvent).decode
+_OPENING = b'{"type":"'
 
 
 class BadLine(Exception):
@@ -32,6 +33,17 @@ def link(previous: bytes, line: bytes) -> bytes:
 def hash_of(line: bytes) -> bytes:
     """The hash that a stored line states."""
     return line[-67:-3]
+
+
+def _decode(line: bytes) -> Event:
+    return _decoder(line[: line.find(b'"', len(_OPENING))])(line)
+
+
+@lru_cache(256)
+def _decoder(start: bytes) -> Callable[[bytes], Event]:
+    """For lines that start so. A decoder of all types takes 3 ms to build, and most commands meet only a few."""
+    kinds = {_OPENING + name.encode(): kind for name, kind in EVENT_TYPES.items()}
+    return msgspec.json.Decoder(kinds.get(start, AnyEvent)).decode
 
 
 def decode(line: bytes) -> Event:

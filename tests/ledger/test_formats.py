@@ -141,3 +141,10 @@ def test_a_field_name_has_one_type_across_all_events():
 
     with pytest.raises(TypeError, match="reason"):
         columns_of([*EVENT_TYPES.values(), Clashing])
+
+
+def test_a_line_is_read_whatever_the_order_of_its_fields(repo):
+    [created] = repo.ledger.log.segments.read()
+    fields = msgspec.json.decode(created.lines[0])
+    reordered = msgspec.json.encode(dict(reversed(fields.items())))
+    assert chain.decode(reordered) == created.events[0]
