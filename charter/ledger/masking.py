@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import fields, replace
 
+from charter.events.chain import SUFFIX_BYTES
 from charter.events.envelope import Event, FreeText
 from charter.events.formats import hints_within
 from charter.ledger.secret_shapes import has_shape, mask_private_keys, mask_tokens
@@ -72,7 +73,7 @@ class Masker:
         """A quick test on encoded events. A pattern may not match its text once that is escaped as JSON."""
         if self._patterns:
             return True
-        data = b"".join(lines)
+        data = b"".join([line[:-SUFFIX_BYTES] for line in lines])  # a hash would pass for a long word
         return has_shape(data) or any(value in data for value, _ in self._values)
 
     def mask_event(self, event: Event) -> Event:

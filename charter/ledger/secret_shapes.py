@@ -1,6 +1,7 @@
 """Secrets that can be told by their shape alone: well-known tokens, and private keys."""
 
 import re
+import string
 from typing import NamedTuple
 
 
@@ -34,6 +35,11 @@ TOKENS = (
     Shape(b"pypi_token", b"pypi-AgE", rb"pypi-AgE[\w-]{50,}"),
 )
 
+# Every token has this many of these characters in a row. One pass finds such a word, and most text has none.
+MIN_TOKEN_BYTES = 20
+_TOKEN_CHARACTERS = f"{string.ascii_letters}{string.digits}_-./+=".encode()
+_ALL_TO_X = bytes.maketrans(_TOKEN_CHARACTERS, b"x" * len(_TOKEN_CHARACTERS))
+
 MAX_KEY_BYTES = 1 << 14
 _KEY_MARKER = b"PRIVATE KEY"
 _MASKED_LINE = b"[masked:private_key]"
@@ -47,10 +53,16 @@ _KEY = rb"(%b)(?:(%b)[A-Za-z0-9/][A-Za-z0-9+/]*+=*+(?=[\r\n\\]|\Z))?" % (_KEY_SO
 
 
 def has_shape(data: bytes) -> bool:
-    return _KEY_MARKER in data or any(shape.is_in(data) for shape in TOKENS)
+    return _KEY_MARKER in data or (_has_long_word(data) and any(shape.is_in(data) for shape in TOKENS))
+
+
+def _has_long_word(data: bytes) -> bool:
+    return b"x" * MIN_TOKEN_BYTES in data.translate(_ALL_TO_X)
 
 
 def mask_tokens(data: bytes) -> bytes:
+    if not _has_long_word(data):
+        return data
     for shape in TOKENS:
         if shape.marker in data:
             data = re.sub(shape.pattern, b"[masked:%b]" % shape.name, data)
