@@ -92,8 +92,13 @@ def _check(value: Any, hint: Any, what: str) -> None:
                 _check(given, field.type, f"{what}.{field.name}")
 
 
+@cache
+def _taken_apart(hint: Any) -> tuple[Any, tuple[Any, ...]]:
+    return get_origin(hint) or hint, get_args(hint)
+
+
 def _fits(value: Any, hint: Any) -> bool:
-    kind, parts = get_origin(hint) or hint, get_args(hint)
+    kind, parts = _taken_apart(hint)
     if kind in (Union, UnionType):
         if Path in parts and isinstance(value, str):
             return _fits(value, Path)
@@ -130,7 +135,7 @@ def _holds_only(value: Any, item: Any) -> bool:
 
 
 def _spelled(hint: Any) -> str:
-    kind, parts = get_origin(hint) or hint, get_args(hint)
+    kind, parts = _taken_apart(hint)
     if kind in (Union, UnionType):
         return ", or ".join(map(_spelled, parts))
     if kind is Literal:
