@@ -12,9 +12,8 @@ from charter.events.errors import BadInput
 from charter.events.requests import ReportStatus
 from charter.ledger.inputs import bare, typed
 from charter.packets.views import Result
-from charter.rules.validation import encoded_size
+from charter.rules.validation import MAX_RESULT_BYTES, encoded_size
 
-MAX_RESULT_BYTES = 8 << 20
 MAX_FOLLOW_UPS = 50
 
 _OPENING = re.compile(r"(`{3,}|~{3,})[ \t]*(?:json[ \t]+)?workresult[ \t]*\r?\n?", re.IGNORECASE)

@@ -21,10 +21,11 @@ from charter.packets.authoring import stored
 from charter.packets.views import title_of
 from charter.projections.packets import PacketState
 from charter.projections.state import State
-from charter.rules import threads
+from charter.rules import revisions as rules
 from charter.rules.creation import Draft
 from charter.rules.ids import packet_named
 from charter.rules.pull_requests import is_pull_request_branch
+from charter.rules.threads import thread_of
 from charter.rules.validation import MAX_PACKET_BYTES, encoded_size, validate_name, validate_work
 
 MAX_COMMENTS = 200
@@ -53,7 +54,7 @@ def revise(
     if len(comments) > MAX_COMMENTS:
         raise BadInput(f"A revision takes up to {MAX_COMMENTS} comments.", "Send the rest with a second one.")
     revised = ledger.read(lambda state: packet_named(state, packet_id), seen)
-    threads.require_revisable(revised)
+    rules.require_revisable(revised)
     if revised.published and not is_pull_request_branch(revised.published):
         raise CharterError(
             f"{revised.id} is out for review as {revised.published}, and only a [forge] can add to that.",
@@ -80,9 +81,9 @@ def queue_revision(
         raise BadInput("Say what should change.", "Give --note TEXT, or --comment FILE:LINE:TEXT.")
     if key is not None:
         validate_name(key, "key")
-    first = ledger.read(lambda state: threads.thread_of(state, revised)[0])
+    first = ledger.read(lambda state: thread_of(state, revised)[0])
     instruction = note.strip() or f"Revise: {title_of(first.work)}"
-    draft = Draft(threads.work_of_revision(whole_work(ledger, revised), instruction), key=key)
+    draft = Draft(rules.work_of_revision(whole_work(ledger, revised), instruction), key=key)
     validate_work(draft.work, "The revision")
     stored(ledger, [draft])
     short, ids = [_shortened(ledger, comment) for comment in comments], list[str]()
@@ -91,7 +92,7 @@ def queue_revision(
         now = state.packet(revised.id)
         if now.worked != revised.worked or (as_seen and now.revisions != revised.revisions):
             raise CharterError(f"{now.id} changed while you were reviewing it.", f"Read `charter show {now.id}` again.")
-        revision, events = threads.revise(state, now, draft, short, actor or ledger.actor)
+        revision, events = rules.revise(state, now, draft, short, actor or ledger.actor)
         ids[:] = [revision]
         return events
 

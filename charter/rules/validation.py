@@ -6,6 +6,7 @@ from charter.events.errors import BadInput
 from charter.events.work import Check, Work
 
 MAX_PACKET_BYTES = 1 << 20
+MAX_RESULT_BYTES = 8 << 20
 MAX_COMMAND_CHARS = 16_000
 MAX_TIMEOUT_MINUTES = 7 * 24 * 60
 MAX_CHECK_RETRIES = 10
