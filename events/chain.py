@@ -35,6 +35,11 @@ def hash_of(line: bytes) -> bytes:
     return line[-67:-3]
 
 
+def without_hashes(lines: Sequence[bytes]) -> bytes:
+    """All that the events of these lines say."""
+    return b"".join([line[:-SUFFIX_BYTES] for line in lines])
+
+
 def _decode(line: bytes) -> Event:
     return _decoder(line[: line.find(b'"', len(_OPENING))])(line)
 

@@ -10,7 +10,6 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import fields, replace
 
-from charter.events.chain import SUFFIX_BYTES
 from charter.events.envelope import Event, FreeText
 from charter.events.formats import hints_within
 from charter.ledger.secret_shapes import has_shape, mask_private_keys, mask_tokens
@@ -69,11 +68,10 @@ class Masker:
     def mask_text(self, text: str) -> str:
         return self.mask(text.encode(errors="replace")).decode(errors="replace")
 
-    def may_change(self, lines: list[bytes]) -> bool:
-        """A quick test on encoded events. A pattern may not match its text once that is escaped as JSON."""
+    def may_change(self, data: bytes) -> bool:
+        """A quick test on encoded records. A pattern may not match its text once that is escaped as JSON."""
         if self._patterns:
             return True
-        data = b"".join([line[:-SUFFIX_BYTES] for line in lines])  # a hash would pass for a long word
         return has_shape(data) or any(value in data for value, _ in self._values)
 
     def mask_event(self, event: Event) -> Event:

@@ -52,7 +52,7 @@ MASKED_KEY = "\n".join([BEGIN, *["[masked:private_key]"] * len(KEY_LINES), END, 
 @pytest.mark.parametrize("around", ["use {}, then", '"a\\n{}\\n"', "\x1b[31m{}\x1b[0m"])
 def test_a_well_known_token_is_masked(token, name, around):
     assert MASKER.mask_text(around.format(token)) == around.format(f"[masked:{name}]")
-    assert MASKER.may_change([around.format(token).encode()])
+    assert MASKER.may_change(around.format(token).encode())
 
 
 def test_an_azure_connection_string_keeps_all_but_its_key():

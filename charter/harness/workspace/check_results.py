@@ -43,7 +43,7 @@ def with_results(ledger: Ledger, run: CheckRun, results: Results, earlier: Resul
 def _store(ledger: Ledger, results: Results) -> str:
     """Each text is masked by itself, so that the blob stays JSON."""
     mask = ledger.masker.mask_text
-    if ledger.masker.may_change([msgspec.json.encode(results)]):
+    if ledger.masker.may_change(msgspec.json.encode(results)):
         tests = [
             replace(
                 test,
