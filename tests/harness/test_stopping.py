@@ -4,6 +4,8 @@ import json
 import shlex
 import signal
 import subprocess
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -12,7 +14,8 @@ from charter.harness.agent import pauses
 from tests.harness.scripts import DONE, execute, finish, is_running, landed, launch, pids_in, requests_of, run
 from tests.support import wait_until
 
-LIMIT = "You've hit your limit · resets 5pm (Europe/Vilnius)"
+RESET = datetime.now(UTC).replace(minute=0, second=0, microsecond=0) + timedelta(hours=6)  # never one that just passed
+LIMIT = f"You've hit your limit · resets {RESET.astimezone(ZoneInfo('Europe/Vilnius')):%I%p} (Europe/Vilnius)"
 
 
 def test_a_time_out_ends_the_whole_tree_and_nothing_else(repo, tmp_path):
@@ -108,7 +111,7 @@ def test_a_usage_limit_spends_no_attempt_and_the_queue_waits(repo, code):
         ("PENDING", 0, 1),
         *[("PENDING", 0, 0)] * 2,
     ]
-    assert repo.events("runner.paused")[0]["until"][11:19] in ("14:00:00", "15:00:00")  # 5pm there, summer or winter
+    assert datetime.fromisoformat(repo.events("runner.paused")[0]["until"]) == RESET
 
 
 def test_an_outage_is_retried_with_backoff_and_then_given_up(repo, monkeypatch):
