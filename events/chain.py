@@ -1,13 +1,13 @@
 """The line format and its hash chain. No I/O."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cache
 from hashlib import sha256
 
 import msgspec
 
 from charter.events.catalog import EVENT_TYPES, AnyEvent
-from charter.events.envelope import NEWEST_FORMAT, Event
+from charter.events.envelope import NEWEST_FORMAT, Event, type_of
 from charter.events.errors import BadInput, UpgradeNeeded
 from charter.events.ledger import LedgerCreated, LedgerUpgraded
 
@@ -15,7 +15,6 @@ GENESIS = b"0" * 64
 SUFFIX_BYTES = len(b',"hash":""}\n') + 64
 
 _encode = msgspec.json.Encoder().encode
-_OPENING = b'{"type":"'
 
 
 class BadLine(Exception):
@@ -40,20 +39,15 @@ def without_hashes(lines: Sequence[bytes]) -> bytes:
     return b"".join([line[:-SUFFIX_BYTES] for line in lines])
 
 
-def _decode(line: bytes) -> Event:
-    return _decoder(line[: line.find(b'"', len(_OPENING))])(line)
-
-
-@lru_cache(256)
-def _decoder(start: bytes) -> Callable[[bytes], Event]:
-    """For lines that start so. A decoder of all types takes 3 ms to build, and most commands meet only a few."""
-    kinds = {_OPENING + name.encode(): kind for name, kind in EVENT_TYPES.items()}
-    return msgspec.json.Decoder(kinds.get(start, AnyEvent)).decode
+@cache
+def _decoder(kind: str = "") -> Callable[[bytes], Event]:
+    """By default for any event. That one takes 3 ms to build, which a command that only appends can spare."""
+    return msgspec.json.Decoder(EVENT_TYPES.get(kind, AnyEvent)).decode
 
 
 def decode(line: bytes) -> Event:
     try:
-        event: Event = _decode(line)
+        event = _decoder()(line)
     except msgspec.ValidationError as error:
         kind = _stated_type(line)
         if kind is not None and kind not in EVENT_TYPES:
@@ -93,9 +87,9 @@ def seal(
         event.seq, event.ts, event.txn_end, event.clock_at = seq, ts, end, clock_at
         try:
             body = _encode(event)
-            stored.append(_decode(body))
+            stored.append(_decoder(type_of(event))(body))
         except (msgspec.MsgspecError, UnicodeError, TypeError, OverflowError) as error:
-            raise BadInput(f"This cannot be recorded as {event.__struct_config__.tag}: {error}.") from None
+            raise BadInput(f"This cannot be recorded as {type_of(event)}: {error}.") from None
         body = body[:-1]
         previous = sha256(previous + body).hexdigest().encode()
         lines.append(b'%b,"hash":"%b"}\n' % (body, previous))

@@ -46,7 +46,7 @@ def ledger(repo, monkeypatch):
     known = Planned | Grouped
     for kind in EVENT_TYPES.values():
         known |= kind
-    monkeypatch.setattr(chain, "_decode", msgspec.json.Decoder(known).decode)
+    monkeypatch.setattr(chain, "_decoder", lambda kind="": msgspec.json.Decoder(known).decode)
     return repo.ledger
 
 
@@ -141,10 +141,3 @@ def test_a_field_name_has_one_type_across_all_events():
 
     with pytest.raises(TypeError, match="reason"):
         columns_of([*EVENT_TYPES.values(), Clashing])
-
-
-def test_a_line_is_read_whatever_the_order_of_its_fields(repo):
-    [created] = repo.ledger.log.segments.read()
-    fields = msgspec.json.decode(created.lines[0])
-    reordered = msgspec.json.encode(dict(reversed(fields.items())))
-    assert chain.decode(reordered) == created.events[0]
