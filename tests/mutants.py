@@ -39,7 +39,7 @@ MUTANTS = [
     ("the original tests", "charter/harness/gates/originals.py", "    if failed:", "    if False:",
      "harness/test_protected.py"),
     ("a vanished test", "charter/harness/gates/vanished.py", "] if gone else", "] if False else",
-     "harness/test_protected.py"),
+     "proof/test_agents.py"),
     ("the train's trials behind a failure", "charter/rules/train.py", "        if not passed:", "        if False:",
      "rules/test_train.py"),
     ("held commands", "charter/rules/creation.py", "if command not in trusted)", "if False)",
