@@ -11,6 +11,7 @@ class Shape(NamedTuple):
     name: bytes
     marker: bytes
     pattern: bytes
+    has_long_word: bool = True  # every match has LONG_WORD_BYTES letters, digits, _ or - in a row
 
     def is_in(self, data: bytes) -> bool:
         return self.marker in data and re.search(self.pattern, data) is not None
@@ -21,8 +22,8 @@ TOKENS = (
     Shape(b"aws_key", b"AKIA", rb"AKIA[A-Z0-9]{16}\b"),
     Shape(b"aws_key", b"ASIA", rb"ASIA[A-Z0-9]{16}\b"),
     Shape(b"google_key", b"AIza", rb"AIza[\w-]{35}(?![\w-])"),
-    Shape(b"google_token", b"ya29.", rb"ya29\.[\w.-]{40,}"),
-    Shape(b"azure_key", b"AccountKey=", rb"(?<=AccountKey=)[A-Za-z0-9+/]{86}=="),
+    Shape(b"google_token", b"ya29.", rb"ya29\.[\w.-]{40,}", has_long_word=False),
+    Shape(b"azure_key", b"AccountKey=", rb"(?<=AccountKey=)[A-Za-z0-9+/]{86}==", has_long_word=False),
     *(Shape(b"github_token", b"gh%c_" % kind, rb"gh%c_[A-Za-z0-9]{36,}" % kind) for kind in b"pousr"),
     Shape(b"github_token", b"github_pat_", rb"github_pat_\w{60,}"),
     Shape(b"gitlab_token", b"glpat-", rb"glpat-[\w-]{20,}(?:\.\w+)*"),
@@ -35,10 +36,10 @@ TOKENS = (
     Shape(b"pypi_token", b"pypi-AgE", rb"pypi-AgE[\w-]{50,}"),
 )
 
-# Every token has this many of these characters in a row. One pass finds such a word, and most text has none.
-MIN_TOKEN_BYTES = 20
-_TOKEN_CHARACTERS = f"{string.ascii_letters}{string.digits}_-./+=".encode()
-_ALL_TO_X = bytes.maketrans(_TOKEN_CHARACTERS, b"x" * len(_TOKEN_CHARACTERS))
+LONG_WORD_BYTES = 20
+_IN_WORDS = f"{string.ascii_letters}{string.digits}_-".encode()
+_WORDS_TO_X = bytes.maketrans(_IN_WORDS, b"x" * len(_IN_WORDS))
+_WITHOUT_LONG_WORD = tuple(shape for shape in TOKENS if not shape.has_long_word)
 
 MAX_KEY_BYTES = 1 << 14
 _KEY_MARKER = b"PRIVATE KEY"
@@ -53,17 +54,16 @@ _KEY = rb"(%b)(?:(%b)[A-Za-z0-9/][A-Za-z0-9+/]*+=*+(?=[\r\n\\]|\Z))?" % (_KEY_SO
 
 
 def has_shape(data: bytes) -> bool:
-    return _KEY_MARKER in data or (_has_long_word(data) and any(shape.is_in(data) for shape in TOKENS))
+    return _KEY_MARKER in data or any(shape.is_in(data) for shape in _possible_in(data))
 
 
-def _has_long_word(data: bytes) -> bool:
-    return b"x" * MIN_TOKEN_BYTES in data.translate(_ALL_TO_X)
+def _possible_in(data: bytes) -> tuple[Shape, ...]:
+    """Most text has no long word, and one pass then rules out most shapes."""
+    return TOKENS if b"x" * LONG_WORD_BYTES in data.translate(_WORDS_TO_X) else _WITHOUT_LONG_WORD
 
 
 def mask_tokens(data: bytes) -> bytes:
-    if not _has_long_word(data):
-        return data
-    for shape in TOKENS:
+    for shape in _possible_in(data):
         if shape.marker in data:
             data = re.sub(shape.pattern, b"[masked:%b]" % shape.name, data)
     return data

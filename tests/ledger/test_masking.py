@@ -33,6 +33,7 @@ MASKED_KEY = "\n".join([BEGIN, *["[masked:private_key]"] * len(KEY_LINES), END, 
     ("token", "name"),
     [
         ("AKIA" + "Q7W2" * 4, "aws_key"),
+        ("ya29." + "a1B2c3." * 6 + "d", "google_token"),
         ("ASIA" + "Q7W2" * 4, "aws_key"),
         ("AIza" + "b-9_c" * 7, "google_key"),
         ("ya29." + "a0-B" * 20, "google_token"),
@@ -181,3 +182,9 @@ def test_every_way_to_write_an_instruction_warns(repo, caplog):
     charter.edit(repo.ledger, packet, instruction=GITHUB)
     charter.add_many(repo.ledger, [{"instruction": "Long " * 2000 + GITHUB}])
     assert ["was masked" in message for message in caplog.messages] == [True, True]
+
+
+def test_an_azure_key_is_masked_though_slashes_cut_it_into_short_words():
+    text = "AccountKey=" + "a1B2c3D/" * 10 + "e4F5g6=="
+    assert MASKER.mask_text(text) == "AccountKey=[masked:azure_key]"
+    assert MASKER.may_change(text.encode())
