@@ -14,13 +14,14 @@ import charter
 # Each command adds three packets with one name. An id is printed only once its command is acknowledged.
 WRITER = """
 import os, charter, charter.events.log
+from charter import add_many, cancel  # now, or most kills would strike an import
 charter.events.log.SEGMENT_BYTES = 1 << 20
 ledger = charter.open(is_agent=True)
 while True:
     name = os.urandom(8).hex()
-    ids = charter.add_many(ledger, [{"instruction": name + " long" * 2000 * (name < "1")}] * 3)
+    ids = add_many(ledger, [{"instruction": name + " long" * 2000 * (name < "1")}] * 3)
     os.write(1, " ".join(ids).encode() + b"\\n")
-    charter.cancel(ledger, ids[0])
+    cancel(ledger, ids[0])
 """
 
 
