@@ -118,8 +118,12 @@ def _long_run(scratch: Path) -> Row:
             run.kill()
     run_once(command, project.path)
     run_once([CHARTER, "gc", "--yes"], project.path)
+    return _after_long_run(project)
+
+
+def _after_long_run(project: Project) -> Row:
     with charter.open(project.path) as ledger:
-        ends = [each.phase_history[-1].ts for each in charter.work(ledger, all=True)]
+        ends = [each.phase_history[-1].timestamp for each in charter.work(ledger, all=True)]
     times = sorted(datetime.fromisoformat(each).timestamp() for each in ends)
     slowing = (times[-1] - times[-101]) / (times[100] - times[0])
     refs, is_right = len(project.git("for-each-ref").splitlines()), project.has_each_once()
