@@ -22,7 +22,7 @@ WRITE = """set -- $(grep "^Write "); echo $2 >> {counts}/agents; sleep {seconds}
 if test "$3" = badly && ! test -e $2.py; then echo bad > $2.py; else echo "value = 1" > $2.py; fi"""
 ADD_A_TEST = """
 printf 'import unittest\\nclass Test(unittest.TestCase):\\n  def test(self):\\n    import %s\\n' $2 > test_$2.py"""
-SPREAD = 'set -- $(grep "^Write "); folder=d$((${{2#f}} % 50)); mkdir -p $folder; echo $2 > $folder/$2'
+REPLACE = 'set -- $(grep "^Write "); echo $2 > $2; rm -f f$((${{2#f}} - 100))'  # the project keeps its size
 APPEND = """echo >> {counts}/agents; sleep {seconds}
 if grep -qs '^<<<' list; then sed -i.old '/^[<=>]/d' list; rm list.old; else echo $CHARTER_PACKET_ID >> list; fi"""
 
@@ -108,7 +108,7 @@ def _long_run(scratch: Path) -> Row:
     """The kills fall between the first hundred packets and the last, so that both are timed undisturbed."""
     project = Project(scratch, 0)
     project.add(LONG_RUN)
-    command = project.command(SPREAD, 0)
+    command = project.command(REPLACE, 0)
     for landed in sorted(random.Random(1).sample(range(150, LONG_RUN - 200), KILLS)):
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with subprocess.Popen(command, cwd=project.path, env=ENVIRONMENT, **quiet) as run:
