@@ -130,13 +130,18 @@ def end_processes(is_doomed: Callable[[str], bool], supervisor: int | None = Non
 
 
 def _find(is_doomed: Callable[[str], bool], known: set[psutil.Process], sessions: set[int]) -> list[psutil.Process]:
-    """Each supervisor that it finds is added to `sessions`."""
+    """Oldest first: a shell that saw its child end before it got its own signal could exit without its handler.
+
+    Each supervisor that it finds is added to `sessions`.
+    """
     found: list[psutil.Process] = []
+    started_at: dict[int, float] = {}
     children: dict[int, list[psutil.Process]] = {}
     for pid in set(psutil.pids()) - {os.getpid()}:
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
             if process.status() != psutil.STATUS_ZOMBIE:
+                started_at[pid] = process.create_time()
                 siblings = children.setdefault(process.ppid(), [])
                 siblings.append(process)
                 if process in known or os.getsid(pid) in sessions or is_doomed(process.environ().get(TAG, "")):
@@ -146,7 +151,7 @@ def _find(is_doomed: Callable[[str], bool], known: set[psutil.Process], sessions
         return _find(is_doomed, known, sessions)
     for process in found:
         found += children.pop(process.pid, ())
-    return found
+    return sorted(found, key=lambda process: (started_at[process.pid], process.pid))
 
 
 def _is_supervisor(process: psutil.Process) -> bool:

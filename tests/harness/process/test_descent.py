@@ -2,6 +2,7 @@
 
 import sys
 
+import psutil
 import pytest
 
 from charter.harness.process import supervised
@@ -54,3 +55,15 @@ def test_on_macos_jobs_work_under_a_path_with_no_space(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("XDG_STATE_HOME")
     assert jobs_folder() == tmp_path / ".local/state/charter"
+
+
+def test_a_shell_is_told_to_stop_before_the_child_that_it_waits_for(tmp_path, monkeypatch):
+    """Otherwise it may see the child end, and exit without its handler."""
+    terminate, told = psutil.Process.terminate, []
+    monkeypatch.setattr(psutil.Process, "terminate", lambda process: (told.append(process.pid), terminate(process)))
+    script = f"trap 'touch {tmp_path}/handled; exit' TERM; echo $$ > {tmp_path}/pids; "
+    script += f"for n in $(seq 40); do sleep 60 & echo $! >> {tmp_path}/pids; done; wait"
+    env = {"PATH": "/usr/bin:/bin", supervised.TAG: str(tmp_path)}
+    with supervised.Process(["/bin/sh", "-c", script], tmp_path, env, Ancestor(), lambda *_: None):
+        shell, *children = pids_in(tmp_path / "pids", 41)
+    assert (told[0], set(told[1:]), (tmp_path / "handled").exists()) == (shell, set(children), True)
