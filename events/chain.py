@@ -40,18 +40,18 @@ def without_hashes(lines: Sequence[bytes]) -> bytes:
 
 
 @cache
-def _decoder(kind: str = "") -> Callable[[bytes], Event]:
-    """By default for any event. That one takes 3 ms to build, which a command that only appends can spare."""
-    return msgspec.json.Decoder(EVENT_TYPES.get(kind, AnyEvent)).decode
+def _decoder(kind: type[Event] | None) -> Callable[[bytes], Event]:
+    """By default for any event. That one takes 3 ms to build, which a command that knows its kind can spare."""
+    return msgspec.json.Decoder(kind or AnyEvent).decode
 
 
-def decode(line: bytes) -> Event:
+def decode(line: bytes, kind: type[Event] | None = None) -> Event:
     try:
-        event = _decoder()(line)
+        event = _decoder(kind)(line)
     except msgspec.ValidationError as error:
-        kind = _stated_type(line)
-        if kind is not None and kind not in EVENT_TYPES:
-            raise UpgradeNeeded(f"it has an event of the unknown type {kind!r}") from None
+        stated = _stated_type(line)
+        if stated is not None and stated not in EVENT_TYPES:
+            raise UpgradeNeeded(f"it has an event of the unknown type {stated!r}") from None
         raise BadLine(f"it is not a valid event ({error})") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise BadLine(f"it is not JSON ({error})") from None
@@ -87,7 +87,7 @@ def seal(
         event.seq, event.ts, event.txn_end, event.clock_at = seq, ts, end, clock_at
         try:
             body = _encode(event)
-            stored.append(_decoder(type_of(event))(body))
+            stored.append(_decoder(type(event))(body))
         except (msgspec.MsgspecError, UnicodeError, TypeError, OverflowError) as error:
             raise BadInput(f"This cannot be recorded as {type_of(event)}: {error}.") from None
         body = body[:-1]

@@ -24,11 +24,10 @@ REMOTE_FILE = "remote"  # the server's URL, if these files are its mirror
 
 
 def remote_of(directory: Path) -> str | None:
-    try:
-        with open(f"{directory}/{REMOTE_FILE}", "rb", buffering=0) as file:
-            return file.read().decode().strip()
-    except FileNotFoundError:
-        return None
+    if os.access(f"{directory}/{REMOTE_FILE}", os.F_OK):  # every write asks, and a failed `open` is slow
+        with suppress(FileNotFoundError):
+            return (directory / REMOTE_FILE).read_text("utf-8").strip()
+    return None
 
 
 def require_no_runs(directory: Path) -> None:

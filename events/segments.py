@@ -18,6 +18,7 @@ from contextlib import suppress
 from io import BufferedReader
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar, cast
 
 from msgspec import Struct
 
@@ -25,6 +26,8 @@ from charter.events.chain import GENESIS, SUFFIX_BYTES, BadLine, decode, hash_of
 from charter.events.envelope import Event
 from charter.events.errors import LedgerDamaged
 from charter.events.head import Head, read_head
+
+E = TypeVar("E", bound=Event)
 
 OFFSET_BITS = 32
 
@@ -199,6 +202,25 @@ class Segments:
 
     def events_at(self, places: Iterable[int]) -> Iterator[Event]:
         return map(self._stored, self.lines_at(places))
+
+    def checked_event_at(self, place: int, kind: type[E]) -> E:
+        """Unlike `events_at`, this checks the line against its hash."""
+        segment, offset = divmod(place, 1 << OFFSET_BITS)
+        try:
+            with open(self.path(segment), "rb") as file:
+                file.seek(max(offset - SUFFIX_BYTES, 0))
+                previous = hash_of(file.read(SUFFIX_BYTES)) if offset else self._hash_before(segment)
+                link(previous, line := file.readline())
+            return cast(E, decode(line, kind))
+        except (BadLine, FileNotFoundError) as error:
+            raise LedgerDamaged(f"a line changed after it was written: {error}", file="events") from None
+
+    def _hash_before(self, segment: int) -> bytes:
+        if (earlier := max((n for n in self.all() if n < segment), default=None)) is None:
+            return GENESIS
+        with open(self.path(earlier), "rb") as file:
+            file.seek(-SUFFIX_BYTES, os.SEEK_END)
+            return hash_of(file.read())
 
     def _stored(self, line: bytes) -> Event:
         try:

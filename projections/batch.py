@@ -3,6 +3,7 @@
 import sqlite3
 from array import array
 from collections.abc import Callable, Sequence
+from itertools import starmap
 from typing import TypeVar
 
 from charter.events.envelope import PacketEvent, RequestEvent, type_of
@@ -11,10 +12,20 @@ from charter.events.packets import PacketCreated
 from charter.events.requests import RequestPlanned
 from charter.events.segments import Command
 from charter.projections.fold import LedgerState, PacketFold
-from charter.projections.packets import PacketState
+from charter.projections.packets import PacketState, new_packet
 from charter.projections.specs import SpecState
 from charter.projections.state import State
-from charter.projections.tables import PACKET_COLUMNS, PACKET_VALUES, decode_packet, encode, json_list, packet_row
+from charter.projections.tables import (
+    PACKET_COLUMNS,
+    PACKET_VALUES,
+    UNTOUCHED_COLUMNS,
+    UNTOUCHED_VALUES,
+    encode,
+    json_list,
+    packet_row,
+    replace_rows,
+    untouched_row,
+)
 
 V = TypeVar("V")
 
@@ -28,6 +39,11 @@ UPDATE packets SET waiting = (
 )"""
 
 
+def _can_stay_unfolded(event: PacketCreated) -> bool:
+    """Its parent's row depends on a child, and the ledger's state on hidden tests, before the line is in the log."""
+    return event.phase == "PENDING" and not (event.cause or event.work.parent or event.work.hidden_blob)
+
+
 class OnDemand(dict[str, V]):
     def __init__(self, load: Callable[[str], V]) -> None:
         self._load = load
@@ -38,7 +54,10 @@ class OnDemand(dict[str, V]):
 
 
 class Batch(PacketFold):
-    """`saved` is the state in the tables, and `end` is how far this has folded beyond it."""
+    """`saved` is the state in the tables, and `end` is how far this has folded beyond it.
+
+    A new packet stays in `untouched`, as its event and that one's place, until a second event needs it folded.
+    """
 
     def __init__(self, saved: State) -> None:
         self._start_from(saved)
@@ -46,6 +65,7 @@ class Batch(PacketFold):
     def _start_from(self, saved: State) -> None:
         self.saved, self.end = saved, saved.position
         self.packets = OnDemand(self._load_packet)
+        self.untouched: dict[str, tuple[PacketCreated, int]] = {}
         self._places: dict[str, array[int]] = {}
         self._was_settled: set[str] = set()
         self._request_rows = OnDemand(self._load_request_row)
@@ -59,13 +79,18 @@ class Batch(PacketFold):
         return self.end.seq - self.saved.position.seq
 
     def _load_packet(self, packet_id: str) -> PacketState:
-        sql = "SELECT body, places, settled FROM packets JOIN bodies USING (seq) WHERE id = ?"
+        if packet_id in self.untouched:
+            event, place = self.untouched.pop(packet_id)
+            self._places[packet_id] = array("q", [place])
+            return new_packet(event)
+        sql = "SELECT body, place, places, settled FROM packets LEFT JOIN bodies USING (seq) WHERE id = ?"
         if (row := self.saved.db.execute(sql, (packet_id,)).fetchone()) is None:
             raise KeyError(packet_id)
-        self._places[packet_id] = array("q", row[1])
-        if row[2]:
+        body, place, places, settled = row
+        self._places[packet_id] = array("q", places or [place])
+        if settled:
             self._was_settled.add(packet_id)
-        return decode_packet(row[0])
+        return self.saved.packet_from(body, place)
 
     def _load_request_row(self, request_id: str) -> "tuple[int, array[int]]":
         sql = "SELECT seq, places FROM requests WHERE id = ?"
@@ -87,17 +112,23 @@ class Batch(PacketFold):
         place, places, requests, apply = command.first_place(), self._places, self._request_rows, self.apply
         try:
             for event, line in zip(command.events, command.lines, strict=True):
-                apply(event)
-                if type(event) is PacketCreated:
-                    places[event.packet] = array("q", (place,))
-                elif isinstance(event, RequestEvent):
+                if isinstance(event, RequestEvent):
+                    apply(event)
                     if type(event) is RequestPlanned:
                         requests[event.request] = event.seq, array("q")
                     requests[event.request][1].append(place)
                     places[event.packet].append(place)
+                elif type(event) is PacketCreated:
+                    if _can_stay_unfolded(event):
+                        self.untouched[event.packet] = event, place
+                    else:
+                        apply(event)
+                        places[event.packet] = array("q", [place])
                 elif isinstance(event, PacketEvent):
+                    apply(event)
                     places[event.packet].append(place)
                 else:
+                    apply(event)
                     self._others.append((event.seq, type_of(event), place))
                 place += len(line)
         except KeyError as error:
@@ -105,20 +136,20 @@ class Batch(PacketFold):
         self.end = command.end
 
     def save(self) -> None:
-        """Write all that is unsaved, in the caller's transaction. The batch can then go on."""
+        """Write all that is unsaved, for the caller to commit. The batch can then go on."""
         if not self.unsaved:
             return
         db, packets, places = self.saved.db, self.packets.values(), self._places
-        db.executemany(f"REPLACE INTO packets ({PACKET_COLUMNS}) VALUES ({PACKET_VALUES})", map(packet_row, packets))
-        db.executemany(
-            "REPLACE INTO bodies VALUES (?, ?, ?)",
-            ((p.seq, bytearray(encode(p)), bytearray(places[p.id])) for p in packets),  # bytes bind more slowly
-        )
-        if self._request_rows:
-            rows = ((seq, request_id, bytearray(own)) for request_id, (seq, own) in self._request_rows.items())
-            db.executemany("REPLACE INTO requests VALUES (?, ?, ?)", rows)
-        if self._others:
-            db.executemany("REPLACE INTO others VALUES (?, ?, ?)", self._others)
+        if not db.in_transaction:
+            db.execute("BEGIN")
+        untouched = list(starmap(untouched_row, self.untouched.values()))
+        replace_rows(db, f"packets ({UNTOUCHED_COLUMNS})", UNTOUCHED_VALUES, untouched)
+        replace_rows(db, f"packets ({PACKET_COLUMNS})", PACKET_VALUES, list(map(packet_row, packets)))
+        bodies = [(p.seq, bytearray(encode(p)), bytearray(places[p.id])) for p in packets]  # bytes bind more slowly
+        replace_rows(db, "bodies", "?, ?, ?", bodies)
+        requests = [(seq, request_id, bytearray(own)) for request_id, (seq, own) in self._request_rows.items()]
+        replace_rows(db, "requests", "?, ?, ?", requests)
+        replace_rows(db, "others", "?, ?, ?", self._others)
         self._save_queue()
         state = State(db, self.end, self.saved.segments)
         if any(packet.cancelled_seq or packet.cause == "children" for packet in packets):
@@ -129,7 +160,8 @@ class Batch(PacketFold):
         self._start_from(state)
 
     def _save_queue(self) -> None:
-        dependent = [p for p in self.packets.values() if p.work.after]
+        dependent: list[PacketState | PacketCreated] = [p for p in self.packets.values() if p.work.after]
+        dependent += [event for event, _ in self.untouched.values() if event.work.after]
         flipped = [p.id for p in self.packets.values() if p.settled != (p.id in self._was_settled)]
         if dependent:
             edges = ((dependency, p.seq) for p in dependent for dependency in p.work.after)
@@ -150,4 +182,5 @@ class BatchState(State):
         return self._batch.saved.db
 
     def taken(self, ids: Sequence[str]) -> set[str]:
-        return self._batch.saved.taken(ids) | (self._batch.packets.keys() & ids)
+        batch = self._batch
+        return batch.saved.taken(ids) | (batch.packets.keys() & ids) | (batch.untouched.keys() & ids)

@@ -211,13 +211,17 @@ class Projector:
         return command
 
     def _level_for_writing(self, kept: Batch | None) -> Batch:
-        """A batch at the end of the log: the kept one, if nobody has changed the log or the cache since."""
+        """A batch at the end of the log: the kept one, if nobody has written since.
+
+        A reader may have saved some of the kept one's packets meanwhile. Saving them again changes nothing.
+        """
         cache, segments = self.cache, self._log.segments
+        if kept and segments.ends_at(kept.end):
+            return kept
         if cache.exists():
             state = cache.begin()
-            batch = kept if kept and kept.saved.position == state.position else Batch(state)
-            if segments.ends_at(batch.end):
-                return batch
+            if segments.ends_at(state.position):
+                return Batch(state)
             cache.db.rollback()
         state = self._catch_up(commit=not self._log.remote)  # other hosts wait, and `write` commits soon
         self._log.settle(state.position)

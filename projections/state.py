@@ -8,10 +8,10 @@ from typing import Literal
 
 from msgspec import Struct, msgpack
 
-from charter.events.packets import Cause, Phase
+from charter.events.packets import Cause, PacketCreated, Phase
 from charter.events.segments import Position, Segments
 from charter.projections.fold import LedgerState
-from charter.projections.packets import ACTIVE, PacketState
+from charter.projections.packets import ACTIVE, PacketState, new_packet
 from charter.projections.requests import RequestState, fold_request
 from charter.projections.specs import SpecState
 from charter.projections.tables import decode_packet, json_list
@@ -108,11 +108,17 @@ class State:
 
     def _folded(self, packet_id: str) -> PacketState | None:
         """The packet as its own events leave it."""
-        row = self.db.execute("SELECT body FROM packets JOIN bodies USING (seq) WHERE id = ?", (packet_id,)).fetchone()
-        return decode_packet(row[0]) if row else None
+        sql = "SELECT body, place FROM packets LEFT JOIN bodies USING (seq) WHERE id = ?"
+        row = self.db.execute(sql, (packet_id,)).fetchone()
+        return self.packet_from(*row) if row else None
+
+    def packet_from(self, body: bytes | None, place: int) -> PacketState:
+        """The packet of a row in the cache."""
+        return decode_packet(body) if body else new_packet(self.segments.checked_event_at(place, PacketCreated))
 
     def find_request(self, request_id: str) -> RequestState | None:
-        places = self._places("SELECT places FROM requests WHERE id = ?", request_id)
+        row = self.db.execute("SELECT places FROM requests WHERE id = ?", (request_id,)).fetchone()
+        places = self._so_far(array("q", row[0])) if row else []
         return fold_request(self.segments.events_at(places)) if places else None
 
     def packet(self, packet_id: str) -> PacketState:
@@ -190,12 +196,13 @@ class State:
 
     def places(self, packet_id: str) -> list[int]:
         """Where all of a packet's events are in the log, for `Segments.events_at`."""
-        return self._places("SELECT places FROM packets JOIN bodies USING (seq) WHERE id = ?", packet_id)
+        sql = "SELECT places, place FROM packets LEFT JOIN bodies USING (seq) WHERE id = ?"
+        row = self.db.execute(sql, (packet_id,)).fetchone()
+        return self._so_far(array("q", row[0] or [row[1]])) if row else []
 
-    def _places(self, sql: str, any_id: str) -> list[int]:
-        row = self.db.execute(sql, (any_id,)).fetchone()
+    def _so_far(self, places: Iterable[int]) -> list[int]:
         end = self.position.place
-        return [place for place in array("q", row[0]) if place < end] if row else []
+        return [place for place in places if place < end]
 
     def other_places(self, type_prefix: str = "") -> list[int]:
         """Where the events of no packet are: all, or those whose type starts with a prefix."""

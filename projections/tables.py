@@ -1,6 +1,9 @@
 """The cache's tables, and how state is kept in them."""
 
 import sqlite3
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import chain
 from zlib import crc32
 
 import msgspec
@@ -8,22 +11,25 @@ from msgspec.msgpack import Decoder, Encoder
 
 from charter.events.catalog import field_names
 from charter.events.envelope import NEWEST_FORMAT
+from charter.events.packets import PacketCreated
 from charter.projections.fold import LedgerState
 from charter.projections.packets import PacketState
 from charter.projections.specs import SpecState
 
 FOLD_VERSION = 1  # raise this when a fold gives another state for the same events
 SEARCH_CHARS = 1000
+ROWS_AT_ONCE = 50
 
 # `packets` is narrow, so that a scan of it is quick; the state itself is in `bodies`. A row's `seq` is that of the
 # event that made it. `waiting` counts the dependencies that are not `settled`. `places` locates the events of a
 # packet or a request in the log, and `others` those of no packet. A request is folded from its events when it is read.
+# So is an untouched packet: it has no row in `bodies`, and `place` locates its one event.
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS meta (name TEXT PRIMARY KEY, body BLOB) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS packets (
     seq INTEGER PRIMARY KEY, id TEXT, last_seq INTEGER, phase TEXT, priority TEXT, created_at TEXT, updated_at TEXT,
     agent TEXT, settled INTEGER, needs_person INTEGER, with_specs INTEGER, left_edits INTEGER, search TEXT,
-    cause TEXT, parent TEXT, key TEXT, source TEXT, after TEXT, waiting INTEGER DEFAULT 0
+    cause TEXT, parent TEXT, key TEXT, source TEXT, after TEXT, waiting INTEGER DEFAULT 0, place INTEGER
 );
 CREATE UNIQUE INDEX IF NOT EXISTS packets_by_id ON packets (id);
 CREATE INDEX IF NOT EXISTS packets_in_order ON packets (phase, priority, created_at, seq, waiting);
@@ -47,6 +53,11 @@ PACKET_COLUMNS = (
     "left_edits, search, cause, parent, key, source, after"
 )
 PACKET_VALUES = ", ".join("?" * 13) + ", nullif(?, '')" * 5  # binding None takes sqlite3's slow path
+UNTOUCHED_COLUMNS = (
+    "phase, settled, needs_person, left_edits, "
+    "seq, id, last_seq, priority, created_at, updated_at, agent, with_specs, search, place, key, source, after"
+)
+UNTOUCHED_VALUES = "'PENDING', 0, 0, 0, " + ", ".join("?" * 10) + ", nullif(?, '')" * 3
 
 _STATES = (PacketState, SpecState, LedgerState)
 # Two versions of Charter share a cache only if they read the same. Otherwise the older would drop fields from it, and
@@ -55,9 +66,18 @@ _SHAPE = [SCHEMA, NEWEST_FORMAT, field_names(), [state.__struct_fields__ for sta
 PROJECTION_VERSION = f"{FOLD_VERSION}-{crc32(repr(_SHAPE).encode()):08x}"
 
 encode = Encoder().encode
-decode_packet = Decoder(PacketState).decode
 
 CORRUPT = (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError)
+
+
+def decode_packet(body: bytes) -> PacketState:
+    return _packet_decoder()(body)
+
+
+@cache
+def _packet_decoder() -> Callable[[bytes], PacketState]:
+    """It takes a millisecond to build, which a command that meets only untouched packets can spare."""
+    return Decoder(PacketState).decode
 
 
 def packet_row(packet: PacketState) -> tuple[str | int, ...]:
@@ -82,6 +102,37 @@ def packet_row(packet: PacketState) -> tuple[str | int, ...]:
         packet.source.id.casefold() if packet.source else "",
         json_list(work.after) if work.after else "",
     )
+
+
+def untouched_row(event: PacketCreated, place: int) -> tuple[str | int, ...]:
+    """What `packet_row` would give for a queued packet with no parent, at a third of the cost of folding it."""
+    work, at = event.work, event.clock_at or event.ts
+    return (
+        event.seq,
+        event.packet,
+        event.seq,
+        work.priority,
+        event.created_at or at,
+        at,
+        work.agent,
+        1 if work.specs else 0,
+        work.instruction[:SEARCH_CHARS].casefold(),
+        place,
+        event.key or "",
+        event.source.id.casefold() if event.source else "",
+        json_list(work.after) if work.after else "",
+    )
+
+
+def replace_rows(db: sqlite3.Connection, into: str, values: str, rows: Sequence[Sequence[object]]) -> None:
+    """Many rows go in each statement, which is twice as quick. The rest go singly, so that only two are compiled."""
+    whole = len(rows) - len(rows) % ROWS_AT_ONCE
+    if whole:
+        groups = (rows[start : start + ROWS_AT_ONCE] for start in range(0, whole, ROWS_AT_ONCE))
+        all_values = ", ".join([f"({values})"] * ROWS_AT_ONCE)
+        db.executemany(f"REPLACE INTO {into} VALUES {all_values}", (tuple(chain(*group)) for group in groups))
+    if rest := rows[whole:]:
+        db.executemany(f"REPLACE INTO {into} VALUES ({values})", rest)
 
 
 def json_list(values: object) -> str:

@@ -5,7 +5,7 @@ import os
 import reprlib
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import cache, wraps
+from functools import cached_property, lru_cache, partial, wraps
 from io import TextIOBase
 from pathlib import Path
 from types import NoneType, UnionType
@@ -15,6 +15,8 @@ import msgspec
 
 from charter.events.errors import BadInput
 from charter.ledger.inputs import suggestion
+
+_Test = Callable[[Any], bool]
 
 MAX_NUMBER = 2**62  # SQLite takes no more than the sum of two of these
 _WORDS = {
@@ -33,31 +35,57 @@ _WORDS = {
 def checked(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     """`function` as `charter.NAME`. What it takes as `**keywords`, it checks itself."""
     signature = inspect.signature(function)
+    gates = {key: _Gate(each, function.__module__, name) for key, each in signature.parameters.items()}
+    in_order = list(gates.values())
+
+    @lru_cache(maxsize=64)
+    def check_names(count: int, keywords: tuple[str, ...]) -> None:
+        _bind(signature, name, (None,) * count, dict.fromkeys(keywords))
 
     @wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
-        bound = _bind(signature, name, args, keywords)
-        for key, value in bound.arguments.items():
-            parameter = signature.parameters[key]
-            if parameter.kind is parameter.VAR_KEYWORD or value is parameter.default:
-                continue
-            hint = _resolved(parameter.annotation, function.__module__)
-            if value is None and parameter.default is not parameter.empty and not _fits(None, hint):
-                bound.arguments[key] = parameter.default
-            else:
-                _check(value, hint, f"{name}(): {key}")
-        return function(*bound.args, **bound.kwargs)
+        check_names(len(args), tuple(keywords))
+        values = [gate.admit(value) for gate, value in zip(in_order, args, strict=False)]
+        for key, value in keywords.items():
+            if key in gates:
+                keywords[key] = gates[key].admit(value)
+        return function(*values, **keywords)
 
     call.__module__ = "charter"  # with the name, this is how pickle finds it again
     call.__name__ = call.__qualname__ = name
     return call
 
 
-def _bind(
-    signature: inspect.Signature, name: str, args: tuple[Any, ...], keywords: dict[str, Any]
-) -> inspect.BoundArguments:
+class _Gate:
+    """One parameter. Its annotation is read when a value first needs it."""
+
+    def __init__(self, parameter: inspect.Parameter, module: str, function: str) -> None:
+        self._parameter, self._module, self._what = parameter, module, f"{function}(): {parameter.name}"
+        self._default = parameter.default
+
+    @cached_property
+    def _hint(self) -> Any:
+        parameter = self._parameter
+        return Any if parameter.kind is parameter.VAR_KEYWORD else _resolved(parameter.annotation, self._module)
+
+    @cached_property
+    def _fits(self) -> _Test:
+        return _test_of(self._hint)
+
+    def admit(self, value: Any) -> Any:
+        """The value, or the default in place of a None that the annotation does not allow."""
+        if value is self._default or self._fits(value):
+            if isinstance(value, msgspec.Struct) and type(value) is self._hint:
+                _check_fields(value, self._what)
+            return value
+        if value is None and self._default is not self._parameter.empty:
+            return self._default
+        raise _refusal(value, self._hint, self._what)
+
+
+def _bind(signature: inspect.Signature, name: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> None:
     try:
-        return signature.bind(*args, **keywords)
+        signature.bind(*args, **keywords)
     except TypeError as error:
         parameters = signature.parameters
         takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
@@ -67,7 +95,6 @@ def _bind(
         raise BadInput(f"{name}(): {error}.", f"It takes: {', '.join(parameters)}.") from None
 
 
-@cache
 def _resolved(hint: Any, module: str) -> Any:
     """A quoted annotation names a public type that its module is too early or too quick to import."""
     if not isinstance(hint, str):
@@ -83,59 +110,62 @@ class _PublicNames(dict[str, Any]):
         return getattr(package, name)
 
 
-def _check(value: Any, hint: Any, what: str) -> None:
-    if not _fits(value, hint):
-        raise BadInput(f"{what} cannot be {reprlib.repr(value)}.", f"Give {_spelled(hint)}.")
-    if isinstance(value, msgspec.Struct) and type(value) is hint:  # a struct does not check what it is built from
-        for field in msgspec.structs.fields(value):
-            if (given := getattr(value, field.name)) is not None:
-                _check(given, field.type, f"{what}.{field.name}")
+def _check_fields(record: msgspec.Struct, what: str) -> None:
+    """A struct does not check what it is built from."""
+    for field in msgspec.structs.fields(record):
+        value, its_name = getattr(record, field.name), f"{what}.{field.name}"
+        if value is not None and not _test_of(field.type)(value):
+            raise _refusal(value, field.type, its_name)
+        if isinstance(value, msgspec.Struct) and type(value) is field.type:
+            _check_fields(value, its_name)
 
 
-@cache
-def _taken_apart(hint: Any) -> tuple[Any, tuple[Any, ...]]:
-    return get_origin(hint) or hint, get_args(hint)
+def _refusal(value: Any, hint: Any, what: str) -> BadInput:
+    return BadInput(f"{what} cannot be {reprlib.repr(value)}.", f"Give {_spelled(hint)}.")
 
 
-def _fits(value: Any, hint: Any) -> bool:
-    kind, parts = _taken_apart(hint)
+def _test_of(hint: Any) -> _Test:
+    kind, parts = get_origin(hint) or hint, get_args(hint)
     if kind in (Union, UnionType):
-        if Path in parts and isinstance(value, str):
-            return _fits(value, Path)
-        return any(_fits(value, part) for part in parts)
+        tests = [_test_of(part) for part in parts if part is not str or Path not in parts]  # such text is a path
+        return partial(_fits_one, tests)
     if kind is Annotated:
-        return _fits(value, parts[0])
+        return _test_of(parts[0])
     if kind is Literal:
-        return value in parts
+        return lambda value: value in parts
     if kind is bool:
-        return value is None or (isinstance(value, int) and value in (0, 1))
+        return lambda value: value is None or (isinstance(value, int) and value in (0, 1))
     if kind in (int, float):
-        return isinstance(value, int | kind) and not isinstance(value, bool) and 0 <= value < MAX_NUMBER
+        return lambda value: isinstance(value, int | kind) and not isinstance(value, bool) and 0 <= value < MAX_NUMBER
     if kind is Path:
-        return isinstance(value, str | os.PathLike) and "\0" not in os.fsdecode(value)
+        return lambda value: isinstance(value, str | os.PathLike) and "\0" not in os.fsdecode(value)
     if kind is IO:
-        return hasattr(value, "write") and not isinstance(value, TextIOBase)
+        return lambda value: hasattr(value, "write") and not isinstance(value, TextIOBase)
     if kind in (Sequence, Iterable):
-        return _holds_only(value, parts[0])
+        return partial(_holds_only, _test_of(parts[0]))
     if kind is Any or not isinstance(kind, type):
-        return True
+        return lambda value: True
     if kind.__name__ == "Observer":  # any object with its methods will do
-        return hasattr(value, "step") and not isinstance(value, type)
-    return isinstance(value, kind)
+        return lambda value: hasattr(value, "step") and not isinstance(value, type)
+    return lambda value: isinstance(value, kind)
 
 
-def _holds_only(value: Any, item: Any) -> bool:
+def _fits_one(tests: list[_Test], value: Any) -> bool:
+    return any(test(value) for test in tests)
+
+
+def _holds_only(test: _Test, value: Any) -> bool:
     """An iterator can be read only once, so its items are left to the function."""
-    if isinstance(value, str | bytes) or not isinstance(value, Iterable):
-        return False
     if not isinstance(value, Collection):
-        return True
+        return isinstance(value, Iterable)
+    if isinstance(value, str | bytes):
+        return False
     one_of_each_type = {type(each): each for each in value}
-    return all(_fits(each, item) for each in one_of_each_type.values())
+    return all(map(test, one_of_each_type.values()))
 
 
 def _spelled(hint: Any) -> str:
-    kind, parts = _taken_apart(hint)
+    kind, parts = get_origin(hint) or hint, get_args(hint)
     if kind in (Union, UnionType):
         return ", or ".join(map(_spelled, parts))
     if kind is Literal:
