@@ -14,6 +14,7 @@ from charter.events.ledger import LedgerCreated, LedgerUpgraded
 GENESIS = b"0" * 64
 SUFFIX_BYTES = len(b',"hash":""}\n') + 64
 
+_BY_START = {b'{"type":"%b"' % name.encode(): kind for name, kind in EVENT_TYPES.items()}
 _encode = msgspec.json.Encoder().encode
 
 
@@ -58,6 +59,11 @@ def decode(line: bytes, kind: type[Event] | None = None) -> Event:
     if (type(event) is LedgerCreated or type(event) is LedgerUpgraded) and event.format > NEWEST_FORMAT:
         raise UpgradeNeeded(f"its format is {event.format}, and this version reads up to {NEWEST_FORMAT}")
     return event
+
+
+def kind_of(line: bytes) -> type[Event] | None:
+    """The type that a stored line starts with. To read a few lines, that spares building the decoder for all."""
+    return _BY_START.get(line[: line.find(b",")])
 
 
 def _stated_type(line: bytes) -> str | None:

@@ -22,7 +22,7 @@ from typing import TypeVar, cast
 
 from msgspec import Struct
 
-from charter.events.chain import GENESIS, SUFFIX_BYTES, BadLine, decode, hash_of, link
+from charter.events.chain import GENESIS, SUFFIX_BYTES, BadLine, decode, hash_of, kind_of, link
 from charter.events.envelope import Event
 from charter.events.errors import LedgerDamaged
 from charter.events.head import Head, read_head
@@ -224,7 +224,7 @@ class Segments:
 
     def _stored(self, line: bytes) -> Event:
         try:
-            return decode(line)
+            return decode(line, kind_of(line))
         except BadLine as error:
             raise LedgerDamaged(f"a line changed after it was written: {error}", file="events") from None
 

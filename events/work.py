@@ -12,6 +12,8 @@ OutputType = Literal["files", "pr", "report", "review", "plan", "decision"]
 CheckType = Literal["test", "typecheck", "lint", "build", "runtime", "security", "performance"]
 Prove = Literal["off", "record", "ask", "require"]
 
+NEEDS_NO_FILES: tuple[OutputType, ...] = ("report", "review", "plan", "decision")
+
 
 class Check(Struct, kw_only=True, frozen=True, gc=False):
     """A shell command whose exit status judges the work."""

@@ -1,8 +1,10 @@
 """The reference pages and the JSON Schemas, as text."""
 
+import ast
 import inspect
 import json
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -118,12 +120,23 @@ def config_tables(kind: Any = None, title: str = "") -> Iterator[tuple[str, Any,
     yield from nested
 
 
+def field_docstrings(kind: type) -> dict[str, str]:
+    """Python keeps no field's docstring, so these come from the source."""
+    [definition] = ast.parse(inspect.getsource(kind)).body
+    assert isinstance(definition, ast.ClassDef)
+    return {
+        ast.unparse(field.target): ast.literal_eval(text.value)
+        for field, text in pairwise(definition.body)
+        if isinstance(field, ast.AnnAssign) and isinstance(text, ast.Expr)
+    }
+
+
 def config_page() -> str:
     parts = ["# charter.toml", GENERATED + " Every key is optional unless it says so, and an unknown key is an error."]
     for title, kind, fields in config_tables():
         rows = [_row("Key", "Value", "Default", "Meaning"), _row(*["---"] * 4)]
         for field in fields:
-            meaning = (getattr(field.type, "extra_json_schema", None) or {}).get("description")
+            meaning = field_docstrings(kind).get(field.name)
             is_unset = field.default in (None, (), msgspec.NODEFAULT)
             default = "required" if field.required else "" if is_unset else f"`{json.dumps(field.default)}`"
             rows.append(_row(f"`{field.name}`", _spelled(field.type), default, meaning or _CHECK_KEYS[field.name]))

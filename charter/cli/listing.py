@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import charter
-from charter import BadInput, Concern, Packet
+from charter import BadInput, Packet
 from charter.cli import output
 from charter.cli.options import TABLE_ROWS, At, ForAgent, Limit, moment, rows, time_of
 from charter.cli.session import session
@@ -102,7 +102,7 @@ def work(
     return output.remaining(len(page), page.total)
 
 
-def _print_concerns(concerns: Sequence[Concern], now: str | None) -> None:
+def _print_concerns(concerns: Sequence["charter.Concern"], now: str | None) -> None:
     for concern in concerns[:TABLE_ROWS]:
         message = f"{concern.packet} is stuck: {concern.message}" if concern.packet else concern.message
         when = f"until {local_time(concern.until)}" if concern.until else f"{age(concern.since, now)} ago"

@@ -18,7 +18,7 @@ from charter.importers.tasks import Reading, Skip, Standing, Task
 from charter.ledger.core import Ledger
 from charter.ledger.inputs import choose
 from charter.ledger.long_text import SHORT_CHARS, short_text
-from charter.packets.authoring import refuse_secrets, stored
+from charter.packets.authoring import stored
 from charter.packets.views import title_of
 from charter.projections.state import State
 from charter.rules.creation import Draft, Origin, commands_of, create
@@ -110,7 +110,7 @@ def _validate(ledger: Ledger, reading: Reading, label: str, scope: str | None) -
         validate_name(task.id, f"{where}: the id")
         validate_work(task.work, where)
         try:
-            refuse_secrets(ledger, task.work.checks())
+            ledger.masker.refuse_secrets(task.work.checks())
         except BadInput as error:
             raise BadInput(f"{where}: {error.message}", error.hint) from None
         if scope is not None:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from charter.events.chain import without_hashes
 from charter.events.envelope import FIRST_FORMAT, NEWEST_FORMAT, Event, Person
@@ -17,14 +17,15 @@ from charter.events.segments import Command, Position
 from charter.ledger.blob_text import blob_excerpt, blob_text
 from charter.ledger.config import Config, load_config
 from charter.ledger.descent import started_by
-from charter.ledger.env_files import env_files_in
 from charter.ledger.location import Location, locate, locate_named, no_ledger
-from charter.ledger.masking import Masker
 from charter.ledger.moments import Moment, position_at
 from charter.projections.projector import Projector
 from charter.projections.state import State
 from charter.rules.lifecycle import check_moves
 from charter.rules.validation import validate_name
+
+if TYPE_CHECKING:
+    from charter.ledger.masking import Masker
 
 T = TypeVar("T")
 Decide = Callable[[State], Sequence[Event]]
@@ -77,7 +78,10 @@ class Ledger:
         vars(self).pop("masker", None)
 
     @cached_property
-    def masker(self) -> Masker:
+    def masker(self) -> "Masker":
+        from charter.ledger.env_files import env_files_in
+        from charter.ledger.masking import Masker
+
         from_config = {name: value for runner in self.config.runners.values() for name, value in runner.env.items()}
         return Masker([*env_files_in(self.root), os.environ, from_config], self.config.mask)
 

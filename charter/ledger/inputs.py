@@ -42,7 +42,7 @@ def read_text(path: Path | str, limit_bytes: int) -> str:
             content = file.read(limit_bytes + 1)
         if len(content) > limit_bytes:
             raise BadInput(f"{name} is larger than the limit of {limit_bytes >> 20} MB.", "Split or shorten it.")
-        return content.decode("utf-8-sig")
+        return content.decode().removeprefix("\N{BYTE ORDER MARK}")
     except OSError as error:
         raise BadInput(f"Cannot read {name}: {error.strerror}.", "Check the path.") from None
     except UnicodeDecodeError as error:

@@ -11,7 +11,9 @@ from msgspec import Struct
 from msgspec.structs import fields, replace
 
 from charter.events.envelope import Event, FreeText
+from charter.events.errors import BadInput
 from charter.events.formats import hints_within
+from charter.events.work import Check
 from charter.ledger.secret_shapes import has_shape, mask_private_keys, mask_tokens
 
 MIN_SECRET_CHARS = 8  # a shorter value would mask ordinary words and numbers
@@ -73,6 +75,13 @@ class Masker:
         if self._patterns:
             return True
         return has_shape(data) or any(value in data for value, _ in self._values)
+
+    def refuse_secrets(self, checks: Iterable[Check]) -> None:
+        """Masking would change what a command does, and storing it whole would keep the secret for ever."""
+        for check in checks:
+            if (masked := self.mask_text(check.command)) != check.command:
+                hint = "Name its variable instead, as in '$TOKEN'."
+                raise BadInput(f"A check's command holds a secret: {masked}", hint)
 
     def mask_event(self, event: Event) -> Event:
         """A copy in which every field of the type `Text` is masked, at any depth."""

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from charter.events.envelope import Event
 from charter.events.errors import BadInput, CharterError
-from charter.events.work import Check, Work
+from charter.events.work import Work
 from charter.ledger.core import Ledger
 from charter.ledger.inputs import bare, typed
 from charter.ledger.long_text import MAX_INLINE_CHARS, shortened, whole_work
@@ -121,7 +121,7 @@ def stored(ledger: Ledger, drafts: Sequence[Draft]) -> Sequence[Draft]:
     """Make validated drafts fit for the log: long texts go to blobs, and no command holds a secret."""
     ledger.require_writable()
     for work in {(draft.work.test_command, draft.work.verification_spec): draft.work for draft in drafts}.values():
-        refuse_secrets(ledger, work.checks())
+        ledger.masker.refuse_secrets(work.checks())
     _warn_of_masking(ledger, drafts)
     for draft in drafts:
         if draft.hidden or draft.work.hidden_blob:
@@ -157,13 +157,6 @@ def without_grants(work: Work) -> Work:
     """Only a person may let a packet change tests, spare it a proof, or give it hidden tests."""
     protected = tuple(each for each in work.protected if not each.startswith("!"))
     return replace(work, protected=protected, may_change=(), prove=None, hidden_blob=None)
-
-
-def refuse_secrets(ledger: Ledger, checks: Iterable[Check]) -> None:
-    """Masking would change what the command does, and storing it whole would keep the secret for ever."""
-    for check in checks:
-        if (masked := ledger.masker.mask_text(check.command)) != check.command:
-            raise BadInput(f"A check's command holds a secret: {masked}", "Name its variable instead, as in '$TOKEN'.")
 
 
 def add_drafts(

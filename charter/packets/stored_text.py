@@ -8,7 +8,7 @@ from msgspec import Struct
 from charter.events.errors import CharterError
 from charter.ledger.core import Ledger
 
-_PREFIX = re.compile("[0-9a-f]{12,64}")
+_PREFIX = "[0-9a-f]{12,64}"
 
 
 class StoredText(Struct):
@@ -19,7 +19,7 @@ class StoredText(Struct):
 def stored_text(ledger: Ledger, prefix: str) -> StoredText | None:
     """None unless exactly one blob's name starts so."""
     prefix = prefix.strip().lower()
-    names = list(islice(ledger.log.blobs.names(prefix), 2)) if _PREFIX.fullmatch(prefix) else []
+    names = list(islice(ledger.log.blobs.names(prefix), 2)) if re.fullmatch(_PREFIX, prefix) else []
     if len(names) != 1:
         return None
     if names[0] in ledger.read(lambda state: state.ledger().hidden_tests):

@@ -16,13 +16,13 @@
 from msgspec import Struct
 
 from charter.events.packets import Verdict
-from charter.events.work import Policy
+from charter.events.work import NEEDS_NO_FILES, Policy
 from charter.projections.packets import PacketState
 from charter.rules.evidence import Evidence
 from charter.rules.findings import Conflict, Divided, Failure, Finding, Hold, Objection
 from charter.rules.lifecycle import MAX_ATTEMPTS
 from charter.rules.proof import NoProof, ProofRequired, ProofWanted, prove_mode
-from charter.rules.verdict import NEEDS_NO_FILES, verdict, why_unverified
+from charter.rules.verdict import verdict, why_unverified
 
 
 class Done(Struct, frozen=True):

@@ -4,14 +4,13 @@ from collections.abc import Iterable
 
 from charter.events.packets import Verdict
 from charter.events.requests import ReportStatus
-from charter.events.work import Work
+from charter.events.work import NEEDS_NO_FILES, Work
 from charter.rules.criteria import decisive
 from charter.rules.evidence import Evidence
 from charter.rules.findings import Doubt, Hold
 from charter.rules.names import printable
 from charter.rules.proof import NoProof, Proven
 
-NEEDS_NO_FILES = ("report", "review", "plan", "decision")
 MAX_LISTED_FILES = 200
 
 

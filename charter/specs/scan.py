@@ -14,7 +14,7 @@ from charter.specs.documents import MAX_DOCUMENT_BYTES, Document, Problem, Unrea
 from charter.specs.folders import markdown_files, spec_folders
 from charter.specs.outline_cache import OutlineCache
 
-_UNFIT_FOR_A_NAME = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_UNFIT_FOR_A_NAME = "[\x00-\x1f\x7f-\x9f\ud800-\udfff]"
 
 
 class Scan(Struct):
@@ -53,7 +53,7 @@ def scan(ledger: Ledger, recorded: Mapping[str, SpecState]) -> Scan:
 
 
 def read_file(root: str, path: str) -> bytes:
-    if _UNFIT_FOR_A_NAME.search(path):
+    if re.search(_UNFIT_FOR_A_NAME, path):
         raise Unreadable("bad_name", "its name has a control character, or is not UTF-8")
     try:
         with open(f"{root}/{path}", "rb", buffering=0) as file:
@@ -67,7 +67,7 @@ def read_file(root: str, path: str) -> bytes:
 def _id(declared: str, folder: str, path: str) -> str:
     """The front matter's id, or else the path in the spec folder. A folder's `spec.md` goes by the folder's name."""
     if declared:
-        if "#" in declared or _UNFIT_FOR_A_NAME.search(declared) or len(declared) > MAX_NAME_CHARS:
+        if "#" in declared or re.search(_UNFIT_FOR_A_NAME, declared) or len(declared) > MAX_NAME_CHARS:
             raise Unreadable(
                 "front_matter", f"its id must be one line of at most {MAX_NAME_CHARS} characters, with no `#`"
             )

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from charter.events.errors import BadInput
-from charter.events.work import Complexity, Work
+from charter.events.work import NEEDS_NO_FILES, Complexity, Work
 from charter.harness.agent.assignment import Assigner
 from charter.harness.agent.roles import ARCHITECT, role_names
 from charter.harness.context.observer import Observer
@@ -19,7 +19,6 @@ from charter.ledger.inputs import suggestion
 from charter.packets.authoring import add_checked, draft_of
 from charter.rules.creation import Draft
 from charter.rules.lifecycle import MAX_ATTEMPTS
-from charter.rules.verdict import NEEDS_NO_FILES
 
 COMPLEX_POINTS = 4
 

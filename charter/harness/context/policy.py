@@ -3,7 +3,6 @@
 from charter.events.work import Policy
 from charter.ledger.config import Config
 from charter.ledger.core import Ledger
-from charter.packets.authoring import refuse_secrets
 
 
 def current_policy(ledger: Ledger) -> Policy:
@@ -11,7 +10,7 @@ def current_policy(ledger: Ledger) -> Policy:
 
 
 def policy_of(ledger: Ledger, config: Config) -> Policy:
-    refuse_secrets(ledger, config.checks)
+    ledger.masker.refuse_secrets(config.checks)
     return Policy(
         checks=config.checks,
         protected=config.protected,

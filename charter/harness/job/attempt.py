@@ -8,6 +8,7 @@ from typing import ClassVar
 from charter.events.envelope import Event
 from charter.events.packets import Cause
 from charter.events.requests import AgentReport, ReportStatus, RequestExited, RequestReported, RequestStarted
+from charter.events.work import NEEDS_NO_FILES
 from charter.git.repository import GitError
 from charter.harness.agent import intake
 from charter.harness.agent.execution import Execution, Live
@@ -26,7 +27,6 @@ from charter.rules import attempts, phases
 from charter.rules.evidence import Evidence
 from charter.rules.findings import Failure, Finding, Hold
 from charter.rules.lifecycle import MAX_ATTEMPTS
-from charter.rules.verdict import NEEDS_NO_FILES
 from charter.runners.command import Command
 
 OnStart = Callable[[Job], None] | None

@@ -7,7 +7,7 @@ from charter.harness.agent.planning import planning_events
 from charter.harness.context.job import Job
 from charter.harness.context.run import Interrupted
 from charter.harness.job.report import first_evidence
-from charter.harness.workspace.checkout import Workspace, checkout_at, last_work, open_checkout
+from charter.harness.workspace.checkout import Workspace, checkout_at, last_work, open_checkout_for_run
 from charter.harness.workspace.repair import begin_repair
 from charter.harness.workspace.station import Station
 from charter.harness.workspace.worktree import open_worktree
@@ -32,7 +32,7 @@ def open_workspace(job: Job, station: Station, target: Target | None) -> Workspa
     job.step("preparing a worktree" if target else "recording the checkout")
     if target:
         return begin_repair(open_worktree(station, packet, target))
-    return open_checkout(job.ledger, job.run.git, packet)
+    return open_checkout_for_run(job.ledger, job.run.git, packet)
 
 
 def resume(job: Job, workspace: Workspace) -> Evidence:
@@ -53,7 +53,7 @@ def _reopen(job: Job, station: Station, packet: PacketState) -> Workspace:
     git = checkout_at(job.ledger, job.run.git, last.workspace.directory)
     if not git or (job.ledger.log.remote and last.recorded and not git.has_trees(last.recorded.tree)):
         raise Interrupted(f"its edits are in {last.workspace.directory}, which is not here")
-    return open_checkout(job.ledger, git, packet)
+    return open_checkout_for_run(job.ledger, git, packet)
 
 
 def _record_again(job: Job, workspace: Workspace, packet: PacketState) -> None:

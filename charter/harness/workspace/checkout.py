@@ -11,7 +11,6 @@ from charter.git import large_files
 from charter.git.repository import Git
 from charter.git.snapshots import snapshot
 from charter.harness.process.capture import scratch_capture, store
-from charter.harness.workspace.ignored_files import ignored_in
 from charter.ledger.core import Ledger
 from charter.ledger.location import locate
 from charter.projections.packets import PacketState
@@ -113,6 +112,8 @@ class Workspace:
             self.git.run("read-tree", "-m", "-u", "--no-sparse-checkout", before, after, env=env)
 
     def ignored_files(self) -> list[str]:
+        from charter.harness.workspace.ignored_files import ignored_in
+
         return ignored_in(self.git, self.ledger.config.worktree.build_caches)
 
     def next_attempt(self, packet: PacketState) -> None:
@@ -152,7 +153,12 @@ def checkout_at(ledger: Ledger, git: Git, directory: str) -> Git | None:
 
 
 def open_checkout(ledger: Ledger, git: Git, packet: PacketState) -> Workspace:
-    workspace = Workspace(ledger, git, packet, base_in_checkout(ledger, git, packet, snapshot(git)))
+    return Workspace(ledger, git, packet, base_in_checkout(ledger, git, packet, snapshot(git)))
+
+
+def open_checkout_for_run(ledger: Ledger, git: Git, packet: PacketState) -> Workspace:
+    """A run also notices what its agent commits."""
+    workspace = open_checkout(ledger, git, packet)
     workspace.head_at_start = git.resolve("HEAD", "tree")
     return workspace
 
