@@ -1,11 +1,11 @@
 """A fold over the cache: it loads the rows that events touch, and saves them together."""
 
 import sqlite3
-from array import array
 from collections.abc import Callable, Sequence
 from itertools import starmap
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from charter.events.catalog import EVENT_TYPES
 from charter.events.envelope import PacketEvent, RequestEvent, type_of
 from charter.events.errors import LedgerDamaged
 from charter.events.packets import PacketCreated
@@ -22,12 +22,18 @@ from charter.projections.tables import (
     UNTOUCHED_VALUES,
     encode,
     json_list,
+    pack_places,
     packet_row,
     replace_rows,
+    unpack_places,
     untouched_row,
 )
 
 V = TypeVar("V")
+
+# `isinstance` is slow on structs, and would be a twentieth of a replay.
+_CHANGE_A_PACKET = {kind for kind in EVENT_TYPES.values() if issubclass(kind, PacketEvent)} - {PacketCreated}
+_CHANGE_A_REQUEST = {kind for kind in _CHANGE_A_PACKET if issubclass(kind, RequestEvent)}
 
 _COUNT_WAITING = """
 UPDATE packets SET waiting = (
@@ -66,8 +72,8 @@ class Batch(PacketFold):
         self.saved, self.end = saved, saved.position
         self.packets = OnDemand(self._load_packet)
         self.untouched: dict[str, tuple[PacketCreated, int]] = {}
-        self._places: dict[str, array[int]] = {}
-        self._was_settled: set[str] = set()
+        self._places: dict[str, list[int]] = {}
+        self._was_settled: dict[str, bool] = {}  # for each packet that came from the tables
         self._request_rows = OnDemand(self._load_request_row)
         self._others: list[tuple[int, str, int]] = []
         self._loaded_specs: dict[str, SpecState] | None = None
@@ -81,22 +87,21 @@ class Batch(PacketFold):
     def _load_packet(self, packet_id: str) -> PacketState:
         if packet_id in self.untouched:
             event, place = self.untouched.pop(packet_id)
-            self._places[packet_id] = array("q", [place])
+            self._places[packet_id] = [place]
             return new_packet(event)
         sql = "SELECT body, place, places, settled FROM packets LEFT JOIN bodies USING (seq) WHERE id = ?"
         if (row := self.saved.db.execute(sql, (packet_id,)).fetchone()) is None:
             raise KeyError(packet_id)
         body, place, places, settled = row
-        self._places[packet_id] = array("q", places or [place])
-        if settled:
-            self._was_settled.add(packet_id)
+        self._places[packet_id] = unpack_places(places) if places else [place]
+        self._was_settled[packet_id] = bool(settled)
         return self.saved.packet_from(body, place)
 
-    def _load_request_row(self, request_id: str) -> "tuple[int, array[int]]":
+    def _load_request_row(self, request_id: str) -> tuple[int, list[int]]:
         sql = "SELECT seq, places FROM requests WHERE id = ?"
         if (row := self.saved.db.execute(sql, (request_id,)).fetchone()) is None:
             raise KeyError(request_id)
-        return row[0], array("q", row[1])
+        return row[0], unpack_places(row[1])
 
     def specs(self) -> dict[str, SpecState]:
         if self._loaded_specs is None:
@@ -109,27 +114,25 @@ class Batch(PacketFold):
         return self._loaded_ledger
 
     def add(self, command: Command) -> None:
-        place, places, requests, apply = command.first_place(), self._places, self._request_rows, self.apply
+        place, places, requests = command.first_place(), self._places, self._request_rows
+        event: Any
         try:
             for event, line in zip(command.events, command.lines, strict=True):
-                if isinstance(event, RequestEvent):
-                    apply(event)
-                    if type(event) is RequestPlanned:
-                        requests[event.request] = event.seq, array("q")
-                    requests[event.request][1].append(place)
+                if (kind := type(event)) in _CHANGE_A_PACKET:
+                    self.change_packet(event)
                     places[event.packet].append(place)
-                elif type(event) is PacketCreated:
-                    if _can_stay_unfolded(event):
-                        self.untouched[event.packet] = event, place
-                    else:
-                        apply(event)
-                        places[event.packet] = array("q", [place])
-                elif isinstance(event, PacketEvent):
-                    apply(event)
-                    places[event.packet].append(place)
-                else:
-                    apply(event)
+                    if kind is RequestPlanned:
+                        requests[event.request] = event.seq, [place]
+                    elif kind in _CHANGE_A_REQUEST:
+                        requests[event.request][1].append(place)
+                elif kind is not PacketCreated:
+                    self.apply(event)
                     self._others.append((event.seq, type_of(event), place))
+                elif _can_stay_unfolded(event):
+                    self.untouched[event.packet] = event, place
+                else:
+                    self.apply(event)
+                    places[event.packet] = [place]
                 place += len(line)
         except KeyError as error:
             raise LedgerDamaged.at(command.end.segment, event.seq, f"it names the unknown {error}") from None
@@ -145,9 +148,9 @@ class Batch(PacketFold):
         untouched = list(starmap(untouched_row, self.untouched.values()))
         replace_rows(db, f"packets ({UNTOUCHED_COLUMNS})", UNTOUCHED_VALUES, untouched)
         replace_rows(db, f"packets ({PACKET_COLUMNS})", PACKET_VALUES, list(map(packet_row, packets)))
-        bodies = [(p.seq, bytearray(encode(p)), bytearray(places[p.id])) for p in packets]  # bytes bind more slowly
+        bodies = [(p.seq, bytearray(encode(p)), pack_places(places[p.id])) for p in packets]  # bytes bind more slowly
         replace_rows(db, "bodies", "?, ?, ?", bodies)
-        requests = [(seq, request_id, bytearray(own)) for request_id, (seq, own) in self._request_rows.items()]
+        requests = [(seq, request_id, pack_places(own)) for request_id, (seq, own) in self._request_rows.items()]
         replace_rows(db, "requests", "?, ?, ?", requests)
         replace_rows(db, "others", "?, ?, ?", self._others)
         self._save_queue()
@@ -162,10 +165,10 @@ class Batch(PacketFold):
     def _save_queue(self) -> None:
         dependent: list[PacketState | PacketCreated] = [p for p in self.packets.values() if p.work.after]
         dependent += [event for event, _ in self.untouched.values() if event.work.after]
-        flipped = [p.id for p in self.packets.values() if p.settled != (p.id in self._was_settled)]
+        flipped = [each for each, was in self._was_settled.items() if self.packets[each].settled != was]
         if dependent:
-            edges = ((dependency, p.seq) for p in dependent for dependency in p.work.after)
-            self.saved.db.executemany("INSERT OR IGNORE INTO edges VALUES (?, ?)", edges)
+            edges = [(dependency, p.seq) for p in dependent for dependency in p.work.after]
+            replace_rows(self.saved.db, "edges", "?, ?", edges)
         if dependent or flipped:
             self.saved.db.execute(_COUNT_WAITING, (json_list([p.seq for p in dependent]), json_list(flipped)))
 

@@ -12,7 +12,7 @@ from charter.projections.batch import Batch
 from charter.projections.state import State
 
 CACHE_NAME = f"state-{tables.PROJECTION_VERSION}.sqlite3"
-BATCH_EVENTS = 50_000  # bounds the memory of a rebuild
+BATCH_EVENTS = 100_000  # bounds the memory of a rebuild
 
 _decode_position = Decoder(Position).decode
 

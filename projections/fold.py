@@ -45,11 +45,7 @@ class PacketFold:
             if event.work.hidden_blob:
                 self._note_hidden(self.packets[event.packet])
         elif isinstance(event, PacketEvent):
-            evolve_packet(packet := self.packets[event.packet], event)
-            if packet.work.hidden_blob:
-                self._note_hidden(packet)
-            if type(event) is CheckRan and event.check.flaky_tests:
-                self._note_flaky(event.check.flaky_tests)
+            self.change_packet(event)
         elif isinstance(event, SpecEvent):
             evolve_specs(self.specs(), event)
         elif isinstance(event, LedgerCreated):
@@ -61,6 +57,13 @@ class PacketFold:
         elif isinstance(event, LossAccepted):
             self.ledger().losses.append(event)
         elif isinstance(event, BaseChecked) and event.check.flaky_tests:
+            self._note_flaky(event.check.flaky_tests)
+
+    def change_packet(self, event: PacketEvent) -> None:
+        evolve_packet(packet := self.packets[event.packet], event)
+        if packet.work.hidden_blob:
+            self._note_hidden(packet)
+        if type(event) is CheckRan and event.check.flaky_tests:
             self._note_flaky(event.check.flaky_tests)
 
     def _note_hidden(self, packet: PacketState) -> None:

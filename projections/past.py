@@ -1,7 +1,6 @@
 """State at an earlier moment. Only packets that have changed since are folded again, each from its own events."""
 
 import sqlite3
-from array import array
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
@@ -12,7 +11,7 @@ from charter.projections.fold import Fold, LedgerState, fold
 from charter.projections.packets import STATUSES, PacketState
 from charter.projections.specs import SpecState
 from charter.projections.state import ORDERS, Order, Selection, State
-from charter.projections.tables import PACKET_COLUMNS, PACKET_VALUES, packet_row
+from charter.projections.tables import PACKET_COLUMNS, PACKET_VALUES, packet_row, unpack_places
 
 BATCH_PACKETS = 2000
 _SORT_COLUMNS = "id, seq, last_seq, phase, priority, created_at, needs_person"
@@ -79,7 +78,7 @@ class PastState(State):
             SELECT seq FROM packets WHERE phase IN {tuple(STATUSES)} AND last_seq > ?1 AND +seq <= ?1)"""  # by index
         rows, end = self.db.execute(sql, (self.position.seq,)).fetchall(), self.position.place
         for start in range(0, len(rows), BATCH_PACKETS):
-            places = array("q", b"".join(row[0] for row in rows[start : start + BATCH_PACKETS]))
+            places = unpack_places(b"".join(row[0] for row in rows[start : start + BATCH_PACKETS]))
             yield from fold(self.segments.events_at(sorted(place for place in places if place < end))).packets.values()
 
     @cached_property

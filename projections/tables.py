@@ -1,6 +1,7 @@
 """The cache's tables, and how state is kept in them."""
 
 import sqlite3
+import struct
 from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import chain
@@ -133,6 +134,14 @@ def replace_rows(db: sqlite3.Connection, into: str, values: str, rows: Sequence[
         db.executemany(f"REPLACE INTO {into} VALUES {all_values}", (tuple(chain(*group)) for group in groups))
     if rest := rows[whole:]:
         db.executemany(f"REPLACE INTO {into} VALUES ({values})", rest)
+
+
+def pack_places(places: list[int]) -> bytearray:
+    return bytearray(struct.pack(f"{len(places)}q", *places))
+
+
+def unpack_places(packed: bytes) -> list[int]:
+    return memoryview(packed).cast("q").tolist()
 
 
 def json_list(values: object) -> str:
