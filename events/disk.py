@@ -3,8 +3,8 @@
 import fcntl
 import os
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 StrPath = str | Path
@@ -34,7 +34,7 @@ def open_for_writing(path: StrPath) -> int:
 
 
 def write_all(fd: int, data: bytes, offset: int) -> None:
-    done = 0
+    done = write(fd, data, offset)
     while done < len(data):
         done += write(fd, memoryview(data)[done:], offset + done)
 
@@ -75,23 +75,29 @@ def write_file(path: Path, chunks: Iterable[bytes]) -> None:
     sync_directory(path.parent)
 
 
-@contextmanager
-def locked(path: StrPath, *, wait: bool = True) -> Iterator[bool]:
-    """Hold an exclusive lock, which the kernel frees if the process dies. Yields whether it was taken."""
-    fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
-    try:
+class Lock:
+    """An exclusive lock, which the kernel frees if the process dies. Entering it says whether it was taken."""
+
+    def __init__(self, path: StrPath, *, wait: bool = True) -> None:
+        self._path, self._wait = path, wait
+
+    def __enter__(self) -> bool:
+        self._fd = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
         try:
-            fcntl.flock(fd, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            taken = True
+            fcntl.flock(self._fd, fcntl.LOCK_EX if self._wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            taken = False
-        yield taken
-    finally:
-        os.close(fd)
+            return False
+        except BaseException:
+            os.close(self._fd)
+            raise
+        return True
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._fd)
 
 
 def is_locked(path: StrPath) -> bool:
-    """Whether a living process holds `locked(path)`. This needs no write access."""
+    """Whether a living process holds `Lock(path)`. This needs no write access."""
     try:
         with open(path, "rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

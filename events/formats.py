@@ -18,7 +18,9 @@ def format_needed(events: Iterable[Event]) -> int:
     """The oldest format that can hold these events. Each is as a reader decodes it."""
     needed = FIRST_FORMAT
     for event in events:
-        needed = _raised_by_fields(max(needed, event.since_format), event)
+        if event.since_format > needed:
+            needed = event.since_format
+        needed = _raised_by_fields(needed, event)
     return needed
 
 

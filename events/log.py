@@ -52,7 +52,7 @@ class FileLog:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Exclude every other writer. Inside, the files hold all that was ever acknowledged."""
-        with disk.locked(self.lock_path):
+        with disk.Lock(self.lock_path):
             self.require_same_remote()
             yield
 
@@ -175,7 +175,7 @@ class FileLog:
         """
         path = self.directory / "runs" / run
         path.parent.mkdir(exist_ok=True)
-        with disk.locked(path):
+        with disk.Lock(path):
             try:
                 yield
             finally:

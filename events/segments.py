@@ -25,7 +25,7 @@ from msgspec import Struct
 from charter.events.chain import GENESIS, SUFFIX_BYTES, BadLine, decode, hash_of, kind_of, link
 from charter.events.envelope import Event
 from charter.events.errors import LedgerDamaged
-from charter.events.head import Head, read_head
+from charter.events.head import Head, is_head, read_head
 
 E = TypeVar("E", bound=Event)
 
@@ -93,7 +93,7 @@ class Segments:
     def ends_at(self, position: Position) -> bool:
         """The quick test that nothing follows `position` and that `head` agrees."""
         return (
-            self.head() == Head(position.seq, position.hash)
+            is_head(self.head_path, position.seq, position.hash)
             and self.bytes_after(position) == 0
             and not os.access(self.path(position.seq + 1), os.F_OK)
         )
@@ -203,7 +203,7 @@ class Segments:
     def events_at(self, places: Iterable[int]) -> Iterator[Event]:
         return map(self._stored, self.lines_at(places))
 
-    def checked_event_at(self, place: int, kind: type[E]) -> E:
+    def checked_event_at(self, place: int, seq: int, kind: type[E]) -> E:
         """Unlike `events_at`, this checks the line against its hash."""
         segment, offset = divmod(place, 1 << OFFSET_BITS)
         try:
@@ -212,8 +212,10 @@ class Segments:
                 previous = hash_of(file.read(SUFFIX_BYTES)) if offset else self._hash_before(segment)
                 link(previous, line := file.readline())
             return cast(E, decode(line, kind))
-        except (BadLine, FileNotFoundError) as error:
-            raise LedgerDamaged(f"a line changed after it was written: {error}", file="events") from None
+        except BadLine as error:
+            raise LedgerDamaged.at(segment, seq, str(error)) from None
+        except FileNotFoundError:
+            raise LedgerDamaged.at(segment, seq, "its file is missing") from None
 
     def _hash_before(self, segment: int) -> bytes:
         if (earlier := max((n for n in self.all() if n < segment), default=None)) is None:

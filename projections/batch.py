@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Callable, Sequence
-from itertools import starmap
 from typing import Any, TypeVar
 
 from charter.events.catalog import EVENT_TYPES
@@ -18,15 +17,13 @@ from charter.projections.state import State
 from charter.projections.tables import (
     PACKET_COLUMNS,
     PACKET_VALUES,
-    UNTOUCHED_COLUMNS,
-    UNTOUCHED_VALUES,
     encode,
     json_list,
     pack_places,
     packet_row,
     replace_rows,
+    save_untouched,
     unpack_places,
-    untouched_row,
 )
 
 V = TypeVar("V")
@@ -43,11 +40,6 @@ UPDATE packets SET waiting = (
     SELECT value FROM json_each(?)
     UNION ALL SELECT e.seq FROM json_each(?) AS j JOIN edges AS e ON e.dependency = j.value
 )"""
-
-
-def _can_stay_unfolded(event: PacketCreated) -> bool:
-    """Its parent's row depends on a child, and the ledger's state on hidden tests, before the line is in the log."""
-    return event.phase == "PENDING" and not (event.cause or event.work.parent or event.work.hidden_blob)
 
 
 class OnDemand(dict[str, V]):
@@ -72,6 +64,7 @@ class Batch(PacketFold):
         self.saved, self.end = saved, saved.position
         self.packets = OnDemand(self._load_packet)
         self.untouched: dict[str, tuple[PacketCreated, int]] = {}
+        self.free_ids: set[str] = set()
         self._places: dict[str, list[int]] = {}
         self._was_settled: dict[str, bool] = {}  # for each packet that came from the tables
         self._request_rows = OnDemand(self._load_request_row)
@@ -89,13 +82,13 @@ class Batch(PacketFold):
             event, place = self.untouched.pop(packet_id)
             self._places[packet_id] = [place]
             return new_packet(event)
-        sql = "SELECT body, place, places, settled FROM packets LEFT JOIN bodies USING (seq) WHERE id = ?"
+        sql = "SELECT body, place, seq, places, settled FROM packets LEFT JOIN bodies USING (seq) WHERE id = ?"
         if (row := self.saved.db.execute(sql, (packet_id,)).fetchone()) is None:
             raise KeyError(packet_id)
-        body, place, places, settled = row
+        body, place, seq, places, settled = row
         self._places[packet_id] = unpack_places(places) if places else [place]
         self._was_settled[packet_id] = bool(settled)
-        return self.saved.packet_from(body, place)
+        return self.saved.packet_from(body, place, seq)
 
     def _load_request_row(self, request_id: str) -> tuple[int, list[int]]:
         sql = "SELECT seq, places FROM requests WHERE id = ?"
@@ -125,18 +118,24 @@ class Batch(PacketFold):
                         requests[event.request] = event.seq, [place]
                     elif kind in _CHANGE_A_REQUEST:
                         requests[event.request][1].append(place)
-                elif kind is not PacketCreated:
-                    self.apply(event)
-                    self._others.append((event.seq, type_of(event), place))
-                elif _can_stay_unfolded(event):
-                    self.untouched[event.packet] = event, place
+                elif kind is PacketCreated:
+                    self._add_packet(event, place)
                 else:
                     self.apply(event)
-                    places[event.packet] = [place]
+                    self._others.append((event.seq, type_of(event), place))
                 place += len(line)
         except KeyError as error:
             raise LedgerDamaged.at(command.end.segment, event.seq, f"it names the unknown {error}") from None
         self.end = command.end
+
+    def _add_packet(self, event: PacketCreated, place: int) -> None:
+        self.free_ids.discard(event.packet)
+        # A parent's row depends on its children, and the ledger's on hidden tests, before the line is in the log.
+        if event.phase != "PENDING" or event.cause or event.work.parent or event.work.hidden_blob:
+            self.apply(event)
+            self._places[event.packet] = [place]
+        else:
+            self.untouched[event.packet] = event, place
 
     def save(self) -> None:
         """Write all that is unsaved, for the caller to commit. The batch can then go on."""
@@ -145,8 +144,7 @@ class Batch(PacketFold):
         db, packets, places = self.saved.db, self.packets.values(), self._places
         if not db.in_transaction:
             db.execute("BEGIN")
-        untouched = list(starmap(untouched_row, self.untouched.values()))
-        replace_rows(db, f"packets ({UNTOUCHED_COLUMNS})", UNTOUCHED_VALUES, untouched)
+        save_untouched(db, self.untouched.values())
         replace_rows(db, f"packets ({PACKET_COLUMNS})", PACKET_VALUES, list(map(packet_row, packets)))
         bodies = [(p.seq, bytearray(encode(p)), pack_places(places[p.id])) for p in packets]  # bytes bind more slowly
         replace_rows(db, "bodies", "?, ?, ?", bodies)
@@ -178,6 +176,7 @@ class BatchState(State):
 
     def __init__(self, batch: Batch) -> None:
         self._batch, self.position, self.segments = batch, batch.end, batch.saved.segments
+        self.free_ids = batch.free_ids
 
     @property
     def db(self) -> sqlite3.Connection:  # type: ignore[override]

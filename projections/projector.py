@@ -192,14 +192,15 @@ class Projector:
 
     def _stage(self, decide: Callable[[State], Command | None]) -> Command | None:
         """Fold the command before it is appended, so that what cannot be folded never reaches the log."""
-        self._reopen_if_replaced()
+        if not (self._adding and self._adding.unsaved):  # a series looks only after each save
+            self._reopen_if_replaced()
         cache, adding, self._adding = self.cache, self._adding, None
         try:
             batch = self._level_for_writing(adding)
             command = decide(BatchState(batch))
             if command:
                 batch.add(command)
-                if not self._log.remote and all(type(event) is PacketCreated for event in command.events):
+                if not self._log.remote and set(map(type, command.events)) == {PacketCreated}:
                     self._adding = batch
             is_series = self._adding is not None and batch is adding
             if not is_series or batch.unsaved >= LAG_EVENTS:
@@ -234,7 +235,7 @@ class Projector:
             path.unlink(missing_ok=True)
 
     def _lock(self, *, wait: bool = True) -> AbstractContextManager[bool]:
-        return disk.locked(self._lock_path, wait=wait) if self._lock_path else nullcontext(True)
+        return disk.Lock(self._lock_path, wait=wait) if self._lock_path else nullcontext(True)
 
     def _go_private(self) -> None:
         self._disconnect()

@@ -76,6 +76,7 @@ class State:
         self.db = db
         self.segments = segments
         self.position = position
+        self.free_ids: set[str] = set()  # packet ids that are known not to be taken
 
     def _listed(self) -> str:
         """The table that lists packets."""
@@ -107,13 +108,13 @@ class State:
 
     def _folded(self, packet_id: str) -> PacketState | None:
         """The packet as its own events leave it."""
-        sql = "SELECT body, place FROM packets LEFT JOIN bodies USING (seq) WHERE id = ?"
+        sql = "SELECT body, place, seq FROM packets LEFT JOIN bodies USING (seq) WHERE id = ?"
         row = self.db.execute(sql, (packet_id,)).fetchone()
         return self.packet_from(*row) if row else None
 
-    def packet_from(self, body: bytes | None, place: int) -> PacketState:
+    def packet_from(self, body: bytes | None, place: int, seq: int) -> PacketState:
         """The packet of a row in the cache."""
-        return decode_packet(body) if body else new_packet(self.segments.checked_event_at(place, PacketCreated))
+        return decode_packet(body) if body else new_packet(self.segments.checked_event_at(place, seq, PacketCreated))
 
     def find_request(self, request_id: str) -> RequestState | None:
         row = self.db.execute("SELECT places FROM requests WHERE id = ?", (request_id,)).fetchone()

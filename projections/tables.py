@@ -2,9 +2,9 @@
 
 import sqlite3
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cache
-from itertools import chain
+from itertools import chain, starmap
 from zlib import crc32
 
 import msgspec
@@ -28,9 +28,10 @@ ROWS_AT_ONCE = 50
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS meta (name TEXT PRIMARY KEY, body BLOB) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS packets (
-    seq INTEGER PRIMARY KEY, id TEXT, last_seq INTEGER, phase TEXT, priority TEXT, created_at TEXT, updated_at TEXT,
-    agent TEXT, settled INTEGER, needs_person INTEGER, with_specs INTEGER, left_edits INTEGER, search TEXT,
-    cause TEXT, parent TEXT, key TEXT, source TEXT, after TEXT, waiting INTEGER DEFAULT 0, place INTEGER
+    seq INTEGER PRIMARY KEY, id TEXT, last_seq INTEGER, phase TEXT DEFAULT 'PENDING', priority TEXT, created_at TEXT,
+    updated_at TEXT, agent TEXT, settled INTEGER DEFAULT 0, needs_person INTEGER DEFAULT 0, with_specs INTEGER,
+    left_edits INTEGER DEFAULT 0, search TEXT, cause TEXT, parent TEXT, key TEXT, source TEXT, after TEXT,
+    waiting INTEGER DEFAULT 0, place INTEGER
 );
 CREATE UNIQUE INDEX IF NOT EXISTS packets_by_id ON packets (id);
 CREATE INDEX IF NOT EXISTS packets_in_order ON packets (phase, priority, created_at, seq, waiting);
@@ -54,11 +55,9 @@ PACKET_COLUMNS = (
     "left_edits, search, cause, parent, key, source, after"
 )
 PACKET_VALUES = ", ".join("?" * 13) + ", nullif(?, '')" * 5  # binding None takes sqlite3's slow path
-UNTOUCHED_COLUMNS = (
-    "phase, settled, needs_person, left_edits, "
-    "seq, id, last_seq, priority, created_at, updated_at, agent, with_specs, search, place, key, source, after"
-)
-UNTOUCHED_VALUES = "'PENDING', 0, 0, 0, " + ", ".join("?" * 10) + ", nullif(?, '')" * 3
+_UNTOUCHED_COLUMNS = "seq, id, last_seq, priority, created_at, updated_at, agent, with_specs, search, place"
+_UNTOUCHED_VALUES = ", ".join("?" * 10)
+_SET_LINKS = "UPDATE packets SET key = nullif(?, ''), source = nullif(?, ''), after = nullif(?, '') WHERE seq = ?"
 
 _STATES = (PacketState, SpecState, LedgerState)
 # Two versions of Charter share a cache only if they read the same. Otherwise the older would drop fields from it, and
@@ -99,13 +98,11 @@ def packet_row(packet: PacketState) -> tuple[str | int, ...]:
         work.instruction[:SEARCH_CHARS].casefold(),
         packet.cause or "",
         work.parent or "",
-        packet.key or "",
-        packet.source.id.casefold() if packet.source else "",
-        json_list(work.after) if work.after else "",
+        *_links(packet),
     )
 
 
-def untouched_row(event: PacketCreated, place: int) -> tuple[str | int, ...]:
+def _untouched_row(event: PacketCreated, place: int) -> tuple[str | int, ...]:
     """What `packet_row` would give for a queued packet with no parent, at a third of the cost of folding it."""
     work, at = event.work, event.clock_at or event.ts
     return (
@@ -119,10 +116,19 @@ def untouched_row(event: PacketCreated, place: int) -> tuple[str | int, ...]:
         1 if work.specs else 0,
         work.instruction[:SEARCH_CHARS].casefold(),
         place,
-        event.key or "",
-        event.source.id.casefold() if event.source else "",
-        json_list(work.after) if work.after else "",
     )
+
+
+def _links(packet: PacketState | PacketCreated) -> tuple[str, str, str]:
+    source, after = packet.source, packet.work.after
+    return packet.key or "", source.id.casefold() if source else "", json_list(after) if after else ""
+
+
+def save_untouched(db: sqlite3.Connection, created: Collection[tuple[PacketCreated, int]]) -> None:
+    """Each comes with its place. Most have no links, and binding those for all would add a third."""
+    replace_rows(db, f"packets ({_UNTOUCHED_COLUMNS})", _UNTOUCHED_VALUES, list(starmap(_untouched_row, created)))
+    links = [(*_links(event), event.seq) for event, _ in created if event.key or event.source or event.work.after]
+    db.executemany(_SET_LINKS, links)
 
 
 def replace_rows(db: sqlite3.Connection, into: str, values: str, rows: Sequence[Sequence[object]]) -> None:

@@ -12,7 +12,7 @@ MOVED_BY = "charter"  # how each of Charter's entries in a branch's reflog begin
 
 def fast_forward(checkout: Git, old: str, new: str) -> subprocess.CompletedProcess[bytes]:
     note = checkout.git_dir / "charter-fast-forward"
-    with disk.locked(note.with_suffix(".lock")):
+    with disk.Lock(note.with_suffix(".lock")):
         disk.write_file(note, [f"{old} {new}".encode()])
         options = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "-q")
         done = checkout.run("merge", *options, new, ok=None, env={"GIT_REFLOG_ACTION": MOVED_BY})
@@ -24,7 +24,7 @@ def fast_forward(checkout: Git, old: str, new: str) -> subprocess.CompletedProce
 def finish_fast_forward(checkout: Git, ref: str) -> None:
     """Finish one whose process died, unless the user has changed one of its files since."""
     note, index_lock = checkout.git_dir / "charter-fast-forward", checkout.git_dir / "index.lock"
-    with disk.locked(note.with_suffix(".lock")):
+    with disk.Lock(note.with_suffix(".lock")):
         if not note.exists():
             return
         old, new = note.read_text().split()

@@ -44,14 +44,14 @@ def is_archive(name: str) -> bool:
 
 def archive_new_trees(git: Git) -> None:
     """What a run does as it goes. Earlier archives stay as they are, so this costs the same at any age."""
-    with disk.locked(git.common_dir / "charter-kept.lock"):
+    with disk.Lock(git.common_dir / "charter-kept.lock"):
         singles = {name: tree for name, tree in refs_under(git, TREES_REF).items() if not is_archive(name)}
         if len(singles) > MAX_SINGLE_TREES:
             _replace(git, singles, set(singles.values()))
 
 
 def archive_all_trees(git: Git, *, without: Collection[str] = ()) -> None:
-    with disk.locked(git.common_dir / "charter-kept.lock"):
+    with disk.Lock(git.common_dir / "charter-kept.lock"):
         refs = refs_under(git, TREES_REF)
         _replace(git, refs, trees_under(git, refs).difference(without))
 
@@ -67,7 +67,7 @@ def _replace(git: Git, refs: Refs, trees: Collection[str]) -> None:
 def archive_commits(git: Git, refs: Refs) -> None:
     """Keep these refs' commits, and delete the refs."""
     if refs:
-        with disk.locked(git.common_dir / "charter-kept.lock"):
+        with disk.Lock(git.common_dir / "charter-kept.lock"):
             git.run("update-ref", COMMIT_ARCHIVE, archive_of(git, refs, git.resolve(COMMIT_ARCHIVE)))
         delete_refs(git, refs)
 

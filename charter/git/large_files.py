@@ -22,7 +22,7 @@ def keep(git: Git, before: str, after: str) -> None:
     if not pointers:
         return
     tree = git.text("mktree", stdin="".join(f"100644 blob {each}\t{each}\n" for each in pointers).encode())
-    with disk.locked(git.common_dir / "charter-large-files.lock"):
+    with disk.Lock(git.common_dir / "charter-large-files.lock"):
         last = git.resolve(KEPT_REF)
         if last is None or git.tree_of(last) != tree:
             commit = git.commit(tree, [last] if last else [], "Keep recorded files from `git lfs prune`")

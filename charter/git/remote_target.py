@@ -229,7 +229,7 @@ class RemoteTarget(Target):
             self._patiently(lambda: self._require(large_files.upload(self.git, self.remote, commit)))
 
     def _fetch(self, *refspecs: str) -> subprocess.CompletedProcess[bytes]:
-        with disk.locked(self.git.common_dir / "charter-fetch.lock"):  # two at once would fight over one ref
+        with disk.Lock(self.git.common_dir / "charter-fetch.lock"):  # two at once would fight over one ref
             return self.git.run(*NO_STALL, *_FETCH, "--", self.remote, *refspecs, ok=None)
 
     def _listed(self, ref: str, *options: str) -> str | None:

@@ -48,7 +48,7 @@ class Target:
 
     def try_lock(self) -> AbstractContextManager[bool]:
         """Try for the lock on landing. It only spares repeated checks: `advance` is safe without it."""
-        return disk.locked(self.git.common_dir / f"charter-landing-{self.branch.replace('/', '-')}.lock", wait=False)
+        return disk.Lock(self.git.common_dir / f"charter-landing-{self.branch.replace('/', '-')}.lock", wait=False)
 
     def merge_command(self) -> str:
         return f"git merge {shlex.quote(self.branch)}"

@@ -5,7 +5,7 @@ import os
 import reprlib
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache, partial, wraps
+from functools import cached_property, lru_cache, partial, reduce, wraps
 from io import TextIOBase
 from pathlib import Path
 from types import NoneType, UnionType
@@ -128,7 +128,7 @@ def _test_of(hint: Any) -> _Test:
     kind, parts = get_origin(hint) or hint, get_args(hint)
     if kind in (Union, UnionType):
         tests = [_test_of(part) for part in parts if part is not str or Path not in parts]  # such text is a path
-        return partial(_fits_one, tests)
+        return reduce(_either, tests)
     if kind is Annotated:
         return _test_of(parts[0])
     if kind is Literal:
@@ -150,8 +150,8 @@ def _test_of(hint: Any) -> _Test:
     return lambda value: isinstance(value, kind)
 
 
-def _fits_one(tests: list[_Test], value: Any) -> bool:
-    return any(test(value) for test in tests)
+def _either(first: _Test, second: _Test) -> _Test:
+    return lambda value: first(value) or second(value)
 
 
 def _holds_only(test: _Test, value: Any) -> bool:

@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from charter.events.chain import without_hashes
 from charter.events.envelope import FIRST_FORMAT, NEWEST_FORMAT, Event, Person
 from charter.events.errors import CharterError
 from charter.events.formats import format_needed
@@ -136,7 +135,7 @@ class Ledger:
                 if not event.actor:
                     event.actor, event.person = name, person
             command = self.log.prepare(state.position, events)
-            if masker.may_change(without_hashes(command.lines)):
+            if masker.may_change_lines(command.lines):
                 command = self.log.prepare(state.position, [masker.mask_event(event) for event in command.events])
             needed = format_needed(command.events)
             if needed > FIRST_FORMAT and needed > state.ledger().format:

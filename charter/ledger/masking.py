@@ -10,12 +10,14 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import fields, replace
 
+from charter.events.chain import without_hashes
 from charter.events.envelope import Event, FreeText
 from charter.events.errors import BadInput
 from charter.events.formats import hints_within
 from charter.events.work import Check
 from charter.ledger.secret_shapes import has_shape, mask_private_keys, mask_tokens
 
+LINES_AT_ONCE = 100
 MIN_SECRET_CHARS = 8  # a shorter value would mask ordinary words and numbers
 _SECRET_WORDS = ("SECRET", "TOKEN", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY")
 _SECRET_PARTS = {"KEY", "PASS", "PAT", "AUTH", "COOKIE", "DSN"}
@@ -55,12 +57,12 @@ class Masker:
             for value, name in secrets_in(environment).items():
                 raw = os.fsencode(value)
                 forms[raw] = forms[msgspec.json.encode(raw.decode(errors="replace"))[1:-1]] = os.fsencode(name)
-        self._values = sorted(forms.items(), key=lambda item: -len(item[0]))
+        self._values = dict(sorted(forms.items(), key=lambda item: -len(item[0])))
         self._patterns = [re.compile(pattern.encode()) for pattern in patterns]
 
     def mask(self, data: bytes) -> bytes:
         data = mask_private_keys(data)  # first, since a variable's value may have the same header as another key
-        for value, name in self._values:
+        for value, name in self._values.items():
             data = data.replace(value, b"[masked:%b]" % name)
         data = mask_tokens(data)
         for pattern in self._patterns:
@@ -74,7 +76,14 @@ class Masker:
         """A quick test on encoded records. A pattern may not match its text once that is escaped as JSON."""
         if self._patterns:
             return True
-        return has_shape(data) or any(value in data for value, _ in self._values)
+        return has_shape(data) or any(value in data for value in self._values)
+
+    def may_change_lines(self, lines: Sequence[bytes]) -> bool:
+        """The same for lines of the log. A few at a time stay in the processor's cache."""
+        for start in range(0, len(lines), LINES_AT_ONCE):
+            if self.may_change(without_hashes(lines[start : start + LINES_AT_ONCE])):
+                return True
+        return False
 
     def refuse_secrets(self, checks: Iterable[Check]) -> None:
         """Masking would change what a command does, and storing it whole would keep the secret for ever."""

@@ -13,9 +13,6 @@ class Shape(NamedTuple):
     pattern: bytes
     has_long_word: bool = True  # every match has LONG_WORD_BYTES letters, digits, _ or - in a row
 
-    def is_in(self, data: bytes) -> bool:
-        return self.marker in data and re.search(self.pattern, data) is not None
-
 
 # A pattern is quickest if it starts with plain text. After a vowel, "sk" ends a word such as "task".
 TOKENS = (
@@ -37,6 +34,7 @@ TOKENS = (
 )
 
 LONG_WORD_BYTES = 20
+_LONG_WORD = b"x" * LONG_WORD_BYTES
 _IN_WORDS = f"{string.ascii_letters}{string.digits}_-".encode()
 _WORDS_TO_X = bytes.maketrans(_IN_WORDS, b"x" * len(_IN_WORDS))
 _WITHOUT_LONG_WORD = tuple(shape for shape in TOKENS if not shape.has_long_word)
@@ -54,12 +52,15 @@ _KEY = rb"(%b)(?:(%b)[A-Za-z0-9/][A-Za-z0-9+/]*+=*+(?=[\r\n\\]|\Z))?" % (_KEY_SO
 
 
 def has_shape(data: bytes) -> bool:
-    return _KEY_MARKER in data or any(shape.is_in(data) for shape in _possible_in(data))
+    for shape in _possible_in(data):
+        if shape.marker in data and re.search(shape.pattern, data):
+            return True
+    return _KEY_MARKER in data
 
 
 def _possible_in(data: bytes) -> tuple[Shape, ...]:
     """Most text has no long word, and one pass then rules out most shapes."""
-    return TOKENS if b"x" * LONG_WORD_BYTES in data.translate(_WORDS_TO_X) else _WITHOUT_LONG_WORD
+    return TOKENS if _LONG_WORD in data.translate(_WORDS_TO_X) else _WITHOUT_LONG_WORD
 
 
 def mask_tokens(data: bytes) -> bytes:

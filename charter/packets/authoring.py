@@ -120,9 +120,9 @@ def with_specs_checked(ledger: Ledger, drafts: Sequence[Draft]) -> Sequence[Draf
 def stored(ledger: Ledger, drafts: Sequence[Draft]) -> Sequence[Draft]:
     """Make validated drafts fit for the log: long texts go to blobs, and no command holds a secret."""
     ledger.require_writable()
-    for work in {(draft.work.test_command, draft.work.verification_spec): draft.work for draft in drafts}.values():
-        ledger.masker.refuse_secrets(work.checks())
-    _warn_of_masking(ledger, drafts)
+    texts = "\n".join([_what_may_hold_secrets(draft.work) for draft in drafts])
+    if ledger.masker.may_change(texts.encode(errors="replace")):
+        _heed_secrets(ledger, drafts)
     for draft in drafts:
         if draft.hidden or draft.work.hidden_blob:
             draft.work = _with_hidden_tests(ledger, draft)
@@ -132,7 +132,16 @@ def stored(ledger: Ledger, drafts: Sequence[Draft]) -> Sequence[Draft]:
     return drafts
 
 
-def _warn_of_masking(ledger: Ledger, drafts: Sequence[Draft]) -> None:
+def _what_may_hold_secrets(work: Work) -> str:
+    text = f"{work.instruction}\n{work.context.notes}\n{work.test_command}"
+    for check in work.verification_spec:
+        text += f"\n{check.command}"
+    return text
+
+
+def _heed_secrets(ledger: Ledger, drafts: Sequence[Draft]) -> None:
+    """Refuse one in a command, and warn of one in an instruction."""
+    ledger.masker.refuse_secrets({check: None for draft in drafts for check in draft.work.checks()})
     texts = "\n".join(f"{draft.work.instruction}\n{draft.work.context.notes}" for draft in drafts)
     data = texts.encode(errors="replace")
     if ledger.masker.mask(data) != data:

@@ -77,7 +77,7 @@ def unset_remote(path: Path | str | None = None, *, force: bool = False, progres
 
     require_no_runs(location.directory)
     attempt("Fetching the events", _fetch_events)
-    with disk.locked(location.directory / "lock"):  # so that the mirror gains no event whose blobs it would lack
+    with disk.Lock(location.directory / "lock"):  # so that the mirror gains no event whose blobs it would lack
         attempt("Fetching the blobs", _fetch_blobs)
         attempt("Fetching the target and the recorded trees", _fetch_code)
         (location.directory / REMOTE_FILE).unlink(missing_ok=True)

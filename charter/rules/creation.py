@@ -67,8 +67,7 @@ def create(state: State, drafts: Sequence[Draft], origin: Origin) -> tuple[list[
     depth = origin.parent.depth + 1 if origin.parent else 0
     if depth > MAX_DEPTH:
         raise CharterError(f"Follow-ups may go {MAX_DEPTH} deep, and this is deeper.", "Ask a person.", code="too_deep")
-    ids, fresh = _assign_ids(state, drafts)
-    local = {name: each for draft, each in zip(drafts, ids, strict=True) for name in (draft.key, draft.label) if name}
+    ids, fresh, local = _assign_ids(state, drafts)
     works: dict[str, Work] = {}
     events: list[Event] = []
     for packet_id, draft in fresh.items():
@@ -97,13 +96,18 @@ def create(state: State, drafts: Sequence[Draft], origin: Origin) -> tuple[list[
             events.append(CommandsHeld(packet=packet_id, commands=held))
             if draft.phase == "PENDING":
                 events.append(PhaseChanged(packet=packet_id, phase="BLOCKED", cause="commands", reason=HELD_REASON))
-    names = {packet_id: fresh[packet_id].label or fresh[packet_id].key or packet_id for packet_id in works}
-    _refuse_cycles(works, lambda each: works[each].after if each in works else (), names)
-    _refuse_cycles(works, lambda each: _parent(works.get(each)), names)
+    if works:
+        names = {packet_id: fresh[packet_id].label or fresh[packet_id].key or packet_id for packet_id in works}
+        _refuse_cycles(works, lambda each: works[each].after if each in works else (), names)
+        _refuse_cycles(works, lambda each: _parent(works.get(each)), names)
     return ids, events
 
 
-def _assign_ids(state: State, drafts: Sequence[Draft]) -> tuple[list[str], dict[str, Draft]]:
+def _assign_ids(state: State, drafts: Sequence[Draft]) -> tuple[list[str], dict[str, Draft], dict[str, str]]:
+    """Each draft's id, the new drafts by their ids, and the id for each key and label."""
+    if not [draft for draft in drafts if draft.key or draft.label]:
+        ids = draw_packet_ids(state, len(drafts))
+        return ids, dict(zip(ids, drafts, strict=True)), {}
     keys = [draft.key for draft in drafts if draft.key]
     by_key = state.ids_by_key(keys) if keys else {}
     labels = [draft.label for draft in drafts if draft.label]
@@ -124,7 +128,8 @@ def _assign_ids(state: State, drafts: Sequence[Draft]) -> tuple[list[str], dict[
             by_key[draft.key] = packet_id
         ids.append(packet_id)
         fresh[packet_id] = draft
-    return ids, fresh
+    local = {name: each for draft, each in zip(drafts, ids, strict=True) for name in (draft.key, draft.label) if name}
+    return ids, fresh, local
 
 
 def _linked(state: State, work: Work, local: Mapping[str, str]) -> Work:

@@ -7,16 +7,18 @@ from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
 from charter.projections.state import Selection, State
 
+SPARE_IDS = 31  # so that a series of adds seldom has to ask the cache
+
 
 def draw_packet_ids(state: State, count: int, reserved: frozenset[str] = frozenset()) -> list[str]:
-    """Among 100,000 ids of 8 hex digits a clash is likely, so this draws again under the lock."""
-    ids: dict[str, None] = {}
-    while missing := count - len(ids):
-        digits = os.urandom(4 * missing).hex()
+    """Among 100,000 ids of 8 hex digits a clash is likely, so each is looked up under the lock."""
+    free = state.free_ids
+    free -= reserved
+    while len(free) < count:
+        digits = os.urandom(4 * (count + SPARE_IDS)).hex()
         drawn = ["wp-" + digits[at : at + 8] for at in range(0, len(digits), 8)]
-        taken = state.taken(drawn) | reserved
-        ids |= dict.fromkeys(each for each in drawn if each not in taken)
-    return list(ids)
+        free.update(set(drawn).difference(state.taken(drawn), reserved))
+    return sorted([free.pop() for _ in range(count)])  # in order, they are quicker to index
 
 
 def draw_request_id(state: State) -> str:

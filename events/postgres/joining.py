@@ -30,7 +30,7 @@ def attach(directory: Path, address: Address) -> bool:
                 raise CharterError(f"There is no ledger here, and none at {address.url}.", hint, code="no_ledger")
             disk.make_directory(directory / "events")
             mirror = Mirror(directory)
-            with disk.locked(mirror.files.lock_path):
+            with disk.Lock(mirror.files.lock_path):
                 if remote_of(directory) != address.url:
                     require_no_runs(directory)
                 elif (head := mirror.files.segments.head()) and history.has(db, head):

@@ -79,7 +79,7 @@ class PostgresLog(FileLog):
             before, wanted = self.segments.head(), history.head(db)
             last, moved_at = before, time.monotonic()
             while before != wanted:
-                with disk.locked(self.lock_path, wait=False) as taken:
+                with disk.Lock(self.lock_path, wait=False) as taken:
                     if taken:
                         self.require_same_remote()
                         self._mirror.extend(history.lines_after(db, self._mirror.settle()))

@@ -57,7 +57,7 @@ def test_another_process_sees_every_add(repo, added):
 
 def test_a_reader_sees_every_add_while_the_writer_is_suspended(repo, added, monkeypatch):
     monkeypatch.setattr(projector, "PATIENCE_SECONDS", 0)
-    with disk.locked(repo.ledger.log.lock_path):
+    with disk.Lock(repo.ledger.log.lock_path):
         assert queued(repo.path) == added
 
 
@@ -96,7 +96,27 @@ def test_a_key_that_is_not_saved_yet_adds_nothing(repo, added):
     assert charter.add(repo.ledger, "Once", key="k") == charter.add(repo.ledger, "Once", key="k")
 
 
-def test_an_id_that_is_not_saved_yet_is_not_drawn_again(repo, added, monkeypatch):
-    draws = iter([bytes.fromhex(added[-1][3:]), b"\0\0\0\0"])
+def test_an_id_that_is_not_saved_yet_is_not_drawn_again(repo, monkeypatch):
+    draws = iter(b"\1\2\2\1\3")
+    monkeypatch.setattr(ids.os, "urandom", lambda count: bytes([next(draws)]) * 4)
+    assert [charter.add(repo.ledger, "Unlucky") for _ in range(3)] == ["wp-01010101", "wp-02020202", "wp-03030303"]
+    assert lag(repo) == 2
+
+
+def test_an_id_that_was_drawn_ahead_may_be_taken_by_name(repo, monkeypatch):
+    draws = iter([b"\1" * 4 + b"\2" * 4, b"\3" * 4, b"\4" * 4])
+    monkeypatch.setattr(ids.os, "urandom", lambda count: b"\0" * 4)
+    repo.add()
     monkeypatch.setattr(ids.os, "urandom", lambda count: next(draws))
-    assert charter.add(repo.ledger, "Unlucky") == "wp-00000000"
+    [spare] = {"wp-01010101", "wp-02020202"} - {repo.add()}
+    assert charter.add(repo.ledger, "By name", id=spare) == spare
+    assert repo.add() == "wp-04040404"
+
+
+def test_the_lag_is_bounded_after_the_cache_is_replaced(repo, added, monkeypatch):
+    monkeypatch.setattr(projector, "LAG_EVENTS", 5)
+    with charter.open(repo.path) as other:
+        charter.replay(other)
+    for _ in range(12):
+        charter.add(repo.ledger, "One more")
+        assert lag(repo) < 5

@@ -80,7 +80,7 @@ def test_a_writer_goes_on_while_50_readers_and_a_query_are_under_way(repo):
 
 def test_readers_do_not_wait_for_a_writer(repo):
     packet = repo.add()
-    with disk.locked(repo.ledger.log.lock_path):
+    with disk.Lock(repo.ledger.log.lock_path):
         assert packet in repo.run("queue").stdout
 
 

@@ -18,7 +18,7 @@ from charter.events.packets import Comment, PacketCreated, ResultRecorded, Verdi
 from charter.events.work import Work
 from charter.harness.process.capture import Capture
 from charter.ledger.env_files import env_files_in, variables_in
-from charter.ledger.masking import Masker
+from charter.ledger.masking import LINES_AT_ONCE, Masker
 
 MASKER = Masker([])
 GITHUB = "ghp_" + "a1B2" * 9
@@ -58,6 +58,12 @@ def test_a_well_known_token_is_masked(token, name, around):
 
 def test_an_azure_connection_string_keeps_all_but_its_key():
     assert MASKER.mask_text("AccountKey=" + "aB" * 43 + "==;x") == "AccountKey=[masked:azure_key];x"
+
+
+def test_an_azure_key_is_masked_though_slashes_cut_it_into_short_words():
+    text = "AccountKey=" + "a1B2c3D/" * 10 + "e4F5g6=="
+    assert MASKER.mask_text(text) == "AccountKey=[masked:azure_key]"
+    assert MASKER.may_change(text.encode())
 
 
 @pytest.mark.parametrize(
@@ -184,7 +190,9 @@ def test_every_way_to_write_an_instruction_warns(repo, caplog):
     assert ["was masked" in message for message in caplog.messages] == [True, True]
 
 
-def test_an_azure_key_is_masked_though_slashes_cut_it_into_short_words():
-    text = "AccountKey=" + "a1B2c3D/" * 10 + "e4F5g6=="
-    assert MASKER.mask_text(text) == "AccountKey=[masked:azure_key]"
-    assert MASKER.may_change(text.encode())
+@pytest.mark.parametrize("place", [0, LINES_AT_ONCE - 1, LINES_AT_ONCE, 2 * LINES_AT_ONCE])
+def test_a_secret_is_found_anywhere_in_a_large_command(repo, place):
+    packets = [{"instruction": "Plain"}] * (2 * LINES_AT_ONCE + 1)
+    packets[place] = {"instruction": "Plain", "success_criteria": [GITHUB]}
+    added = charter.add_many(repo.ledger, packets)
+    assert repo.packet(added[place]).success_criteria == ("[masked:github_token]",)

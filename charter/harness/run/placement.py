@@ -180,7 +180,7 @@ class Placement:
 
     def _take_checkout(self) -> None:
         if not self._has_checkout:
-            lock = disk.locked(self._run.git.git_dir / "charter-checkout.lock", wait=False)
+            lock = disk.Lock(self._run.git.git_dir / "charter-checkout.lock", wait=False)
             if not self._held.enter_context(lock):
                 raise CharterError(
                     "Another run is using this checkout.", "Wait for it, or use --worktree.", code="checkout_busy"

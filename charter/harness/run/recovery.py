@@ -30,7 +30,7 @@ DIED = "its runner died"
 def recover(run: Run) -> list[str]:
     """Returns a line for each thing mended. A packet that is left VERIFYING has no owner, so any run takes it."""
     ledger = run.ledger
-    with disk.locked(ledger.location.directory / "recovery.lock"):
+    with disk.Lock(ledger.location.directory / "recovery.lock"):
         mended = [f"{packet}: its claim had expired" for packet in release_expired(ledger)]
         packets = ledger.read(_under_way)
         lives, folders = all_live(run), job_folders(run)

@@ -70,7 +70,7 @@ def gc(
         return shown
     if named:
         require_no_runs(ledger.location.directory)  # one may be about to record a tree that is dropped here
-    with disk.locked(ledger.location.directory / "gc.lock"), start_run(ledger) as run:
+    with disk.Lock(ledger.location.directory / "gc.lock"), start_run(ledger) as run:
         plan = _Plan(run, named)  # again, since a person may have been slow to answer
         if not yes and not _names(plan.collection()) <= _names(shown):
             raise _changed_meanwhile()

@@ -80,7 +80,7 @@ class KnownRun:
         """While one job runs it, another that needs the answer waits."""
         self._path.parent.mkdir(parents=True, exist_ok=True)
         while True:
-            with disk.locked(self._path, wait=False) as taken:
+            with disk.Lock(self._path, wait=False) as taken:
                 if taken:
                     yield
                     return

@@ -1,0 +1,57 @@
+"""A packet that has only been added is not copied into the cache: it is read from its line."""
+
+import pytest
+
+import charter
+from charter.events import log
+from charter.events.packets import PacketCreated, Source
+from charter.events.work import Work
+from charter.projections.packets import new_packet
+from charter.projections.tables import PACKET_COLUMNS, ROWS_AT_ONCE, packet_row
+
+
+def count(repo, table):
+    return repo.ledger.read(lambda state: state.db.execute(f"SELECT count(*) FROM {table}").fetchone()[0])
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {},
+        {"key": "once"},
+        {"source": Source(tool="beads", id="BD-1"), "created_at": "2001-01-01T00:00:00.000000Z"},
+        {"work": Work(instruction="Größe " * 400, agent="qa", priority="P0", specs=("a",), after=("wp-00000000",))},
+    ],
+)
+def test_its_row_is_the_one_that_a_fold_would_give(repo, fields):
+    given = {"packet": "wp-00000001", "phase": "PENDING", "invoked_by": "human", "work": Work(instruction="Do it")}
+    [event] = repo.ledger.transact(lambda state: [PacketCreated(**given | fields)])
+    row = repo.ledger.read(lambda state: state.db.execute(f"SELECT {PACKET_COLUMNS} FROM packets").fetchone())
+    assert tuple("" if value is None else value for value in row) == packet_row(new_packet(event))
+    assert (repo.ledger.read(lambda state: state.packet(event.packet)), count(repo, "bodies")) == (new_packet(event), 0)
+
+
+@pytest.mark.parametrize("size", [ROWS_AT_ONCE - 1, ROWS_AT_ONCE, 2 * ROWS_AT_ONCE + 1])
+def test_every_row_is_saved_whatever_their_number(repo, size):
+    added = charter.add_many(repo.ledger, [{"instruction": f"Packet {n}"} for n in range(size)])
+    assert [packet.id for packet in charter.queue(repo.ledger)] == added
+
+
+def test_it_is_read_from_the_start_of_a_segment_and_copied_once_it_changes(repo, monkeypatch):
+    monkeypatch.setattr(log, "SEGMENT_BYTES", 1)
+    first, second = repo.add("First"), repo.add("Second")
+    charter.cancel(repo.ledger, first)
+    assert [(each.instruction, each.phase) for each in map(repo.packet, (first, second))] == [
+        ("First", "CANCELLED"),
+        ("Second", "PENDING"),
+    ]
+    assert count(repo, "bodies") == 1
+
+
+def test_a_line_that_was_edited_is_never_served(repo):
+    repo.add(test_command="make test")
+    repo.add()
+    repo.ledger.close()
+    [segment] = (repo.directory / "events").iterdir()
+    segment.write_bytes(segment.read_bytes().replace(b"make test", b"true     "))
+    assert f"{segment.name}, line 2 (seq 2): its hash does not match" in repo.run("claim", "next", status=4).stderr
