@@ -3,7 +3,7 @@
 import fcntl
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -78,13 +78,16 @@ def write_file(path: Path, chunks: Iterable[bytes]) -> None:
 class Lock:
     """An exclusive lock, which the kernel frees if the process dies. Entering it says whether it was taken."""
 
-    def __init__(self, path: StrPath, *, wait: bool = True) -> None:
-        self._path, self._wait = path, wait
+    def __init__(self, path: StrPath, *, wait: bool = True, check: Callable[[], object] | None = None) -> None:
+        """`check` runs once the lock is held, and may refuse it by raising."""
+        self._path, self._wait, self._check = path, wait, check
 
     def __enter__(self) -> bool:
         self._fd = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
         try:
             fcntl.flock(self._fd, fcntl.LOCK_EX if self._wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if self._check:
+                self._check()
         except BlockingIOError:
             return False
         except BaseException:

@@ -49,17 +49,18 @@ class FileLog:
         self.blobs = Blobs(directory)
         self.lock_path = str(directory / "lock")  # excludes this machine's other writers of the files and the cache
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self) -> AbstractContextManager[object]:
         """Exclude every other writer. Inside, the files hold all that was ever acknowledged."""
-        with disk.Lock(self.lock_path):
-            self.require_same_remote()
-            yield
+        return disk.Lock(self.lock_path, check=self.require_same_remote)
 
     def require_same_remote(self) -> None:
         if remote_of(self.directory) != self.remote:
             message = "The ledger's remote was set or unset after this process opened it."
             raise CharterError(message, "Nothing was recorded. Start it again.", code="remote_changed")
+
+    def is_unchanged_since(self, end: Position) -> bool:
+        """For the writer of the command at `end`. Only a full segment can have been followed by another."""
+        return self.segments.segment_ends_at(end) if end.offset < SEGMENT_BYTES else self.segments.ends_at(end)
 
     def persist(self, action: Callable[[], T]) -> T:
         """Do a write, again if need be while a server comes back. Local files need no second try."""
@@ -164,8 +165,10 @@ class FileLog:
             ) from error
 
     def _mark(self, end: Position) -> None:
-        with suppress(OSError):  # the command is safe already, and an old head is still a lower bound
+        try:
             write_head(self.segments.head_path, Head(end.seq, end.hash))
+        except OSError:
+            return  # the command is safe already, and an old head is still a lower bound
 
     @contextmanager
     def alive(self, run: str, lease_seconds: float = 60, interrupted: Callable[[], bool] = bool) -> Iterator[None]:

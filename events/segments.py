@@ -84,19 +84,23 @@ class Segments:
         except FileNotFoundError:
             return None if position.seq else 0
         try:
-            if position.seq and hash_of(os.pread(fd, SUFFIX_BYTES, position.offset - SUFFIX_BYTES)) != position.hash:
-                return None
+            if position.seq:
+                ending = os.pread(fd, SUFFIX_BYTES + 1, position.offset - SUFFIX_BYTES)
+                if hash_of(ending[:SUFFIX_BYTES]) != position.hash:
+                    return None
+                if len(ending) == SUFFIX_BYTES:
+                    return 0
             return os.fstat(fd).st_size - position.offset
         finally:
             os.close(fd)
 
     def ends_at(self, position: Position) -> bool:
         """The quick test that nothing follows `position` and that `head` agrees."""
-        return (
-            is_head(self.head_path, position.seq, position.hash)
-            and self.bytes_after(position) == 0
-            and not os.access(self.path(position.seq + 1), os.F_OK)
-        )
+        return self.segment_ends_at(position) and not os.access(self.path(position.seq + 1), os.F_OK)
+
+    def segment_ends_at(self, position: Position) -> bool:
+        """The same, without looking for a later segment."""
+        return is_head(self.head_path, position.seq, position.hash) and self.bytes_after(position) == 0
 
     def read(self, after: Position = START) -> Iterator[Command]:
         """Every whole command after a position, with the chain checked."""

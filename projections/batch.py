@@ -145,10 +145,10 @@ class Batch(PacketFold):
         if not db.in_transaction:
             db.execute("BEGIN")
         save_untouched(db, self.untouched.values())
-        replace_rows(db, f"packets ({PACKET_COLUMNS})", PACKET_VALUES, list(map(packet_row, packets)))
-        bodies = [(p.seq, bytearray(encode(p)), pack_places(places[p.id])) for p in packets]  # bytes bind more slowly
+        replace_rows(db, f"packets ({PACKET_COLUMNS})", PACKET_VALUES, map(packet_row, packets))
+        bodies = ((p.seq, bytearray(encode(p)), pack_places(places[p.id])) for p in packets)  # bytes bind more slowly
         replace_rows(db, "bodies", "?, ?, ?", bodies)
-        requests = [(seq, request_id, pack_places(own)) for request_id, (seq, own) in self._request_rows.items()]
+        requests = ((seq, request_id, pack_places(own)) for request_id, (seq, own) in self._request_rows.items())
         replace_rows(db, "requests", "?, ?, ?", requests)
         replace_rows(db, "others", "?, ?, ?", self._others)
         self._save_queue()
@@ -165,7 +165,7 @@ class Batch(PacketFold):
         dependent += [event for event, _ in self.untouched.values() if event.work.after]
         flipped = [each for each, was in self._was_settled.items() if self.packets[each].settled != was]
         if dependent:
-            edges = [(dependency, p.seq) for p in dependent for dependency in p.work.after]
+            edges = ((dependency, p.seq) for p in dependent for dependency in p.work.after)
             replace_rows(self.saved.db, "edges", "?, ?", edges)
         if dependent or flipped:
             self.saved.db.execute(_COUNT_WAITING, (json_list([p.seq for p in dependent]), json_list(flipped)))

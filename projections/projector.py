@@ -217,7 +217,7 @@ class Projector:
         A reader may have saved some of the kept one's packets meanwhile. Saving them again changes nothing.
         """
         cache, segments = self.cache, self._log.segments
-        if kept and segments.ends_at(kept.end):
+        if kept and self._log.is_unchanged_since(kept.end):
             return kept
         if cache.exists():
             state = cache.begin()

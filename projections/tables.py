@@ -2,9 +2,9 @@
 
 import sqlite3
 import struct
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
-from itertools import chain, starmap
+from itertools import chain, islice, starmap
 from zlib import crc32
 
 import msgspec
@@ -126,20 +126,19 @@ def _links(packet: PacketState | PacketCreated) -> tuple[str, str, str]:
 
 def save_untouched(db: sqlite3.Connection, created: Collection[tuple[PacketCreated, int]]) -> None:
     """Each comes with its place. Most have no links, and binding those for all would add a third."""
-    replace_rows(db, f"packets ({_UNTOUCHED_COLUMNS})", _UNTOUCHED_VALUES, list(starmap(_untouched_row, created)))
+    replace_rows(db, f"packets ({_UNTOUCHED_COLUMNS})", _UNTOUCHED_VALUES, starmap(_untouched_row, created))
     links = [(*_links(event), event.seq) for event, _ in created if event.key or event.source or event.work.after]
-    db.executemany(_SET_LINKS, links)
+    if links:
+        db.executemany(_SET_LINKS, links)
 
 
-def replace_rows(db: sqlite3.Connection, into: str, values: str, rows: Sequence[Sequence[object]]) -> None:
+def replace_rows(db: sqlite3.Connection, into: str, values: str, rows: Iterable[Sequence[object]]) -> None:
     """Many rows go in each statement, which is twice as quick. The rest go singly, so that only two are compiled."""
-    whole = len(rows) - len(rows) % ROWS_AT_ONCE
-    if whole:
-        groups = (rows[start : start + ROWS_AT_ONCE] for start in range(0, whole, ROWS_AT_ONCE))
-        all_values = ", ".join([f"({values})"] * ROWS_AT_ONCE)
-        db.executemany(f"REPLACE INTO {into} VALUES {all_values}", (tuple(chain(*group)) for group in groups))
-    if rest := rows[whole:]:
-        db.executemany(f"REPLACE INTO {into} VALUES ({values})", rest)
+    rows, for_many = iter(rows), f"REPLACE INTO {into} VALUES " + ", ".join([f"({values})"] * ROWS_AT_ONCE)
+    while len(group := list(islice(rows, ROWS_AT_ONCE))) == ROWS_AT_ONCE:
+        db.execute(for_many, tuple(chain(*group)))
+    if group:
+        db.executemany(f"REPLACE INTO {into} VALUES ({values})", group)
 
 
 def pack_places(places: list[int]) -> bytearray:

@@ -76,7 +76,10 @@ class Masker:
         """A quick test on encoded records. A pattern may not match its text once that is escaped as JSON."""
         if self._patterns:
             return True
-        return has_shape(data) or any(value in data for value in self._values)
+        for value in self._values:
+            if value in data:
+                return True
+        return has_shape(data)
 
     def may_change_lines(self, lines: Sequence[bytes]) -> bool:
         """The same for lines of the log. A few at a time stay in the processor's cache."""
