@@ -130,7 +130,7 @@ class Batch(PacketFold):
 
     def _add_packet(self, event: PacketCreated, place: int) -> None:
         self.free_ids.discard(event.packet)
-        # A parent's row depends on its children, and the ledger's on hidden tests, before the line is in the log.
+        # A child is folded, since saving its parent reads it before its line is in the log.
         if event.phase != "PENDING" or event.cause or event.work.parent or event.work.hidden_blob:
             self.apply(event)
             self._places[event.packet] = [place]

@@ -26,7 +26,7 @@ class Cache:
         try:
             # In WAL mode, NORMAL may forget the last commits after a power cut, but never mixes them.
             self.db.execute("PRAGMA synchronous = NORMAL")
-            self.db.execute("PRAGMA cache_size = -16000")
+            self.db.execute("PRAGMA cache_size = -32000")
         except BaseException:
             self.db.close()
             raise

@@ -32,7 +32,7 @@ ACTIVE: tuple[Phase, ...] = ("PENDING", *CLAIMED)
 # Lines from before `withdrawn` was a field have only this to show it.
 _WITHDRAWN_IN_OLDER_LINES = "cancelled: its spec needs no work any more"
 
-# Half of all events. Trying every case on them would be a tenth of a replay.
+# Half of all events, so they are ruled out first.
 _OF_THE_REQUEST_ALONE = {
     r.WorkspacePrepared,
     r.RequestStarted,
@@ -169,36 +169,42 @@ def new_packet(event: p.PacketCreated) -> PacketState:
 
 
 def evolve_packet(packet: PacketState, event: PacketEvent) -> None:
+    """The events of every attempt come first, and avoid `match`, which is slow on structs."""
     packet.last_seq = event.seq
     packet.updated_at = event.clock_at or event.ts
     if type(event) in _OF_THE_REQUEST_ALONE:
         return
+    if type(event) is p.PhaseChanged:
+        _change_phase(packet, event)
+    elif type(event) is r.RequestPlanned:
+        packet.requests += (event.request,)
+    elif type(event) is p.PacketClaimed:
+        packet.owner, packet.policy = event.owner, event.policy
+    elif type(event) is r.TreeRecorded:
+        # A cancelled attempt's edits may be recorded after those of the attempt that replaced it.
+        packet.worked = max(event.request, packet.worked or event.request, key=packet.requests.index)
+        packet.was_isolated = event.base_commit is not None
+        packet.left_edits = not packet.was_isolated and event.files_changed > 0
+        packet.conflicted, packet.lacks_signatures = bool(event.conflicts), False
+    elif type(event) is p.ResultRecorded:
+        packet.verdict, packet.verdict_request, packet.recheck_holds = event.verdict, event.request, None
+    elif type(event) is r.LandingStarted:
+        packet.landing = event
+    elif type(event) is r.LandingFinished:
+        packet.landing = packet.published = None
+        packet.reverted = event.revert
+        if not event.revert:
+            packet.commit, packet.landed_on = event.commit, event.target
+    else:
+        _follow_rarer_event(packet, event)
+
+
+def _follow_rarer_event(packet: PacketState, event: PacketEvent) -> None:
     match event:
-        case p.PhaseChanged():
-            _change_phase(packet, event)
-        case r.RequestPlanned():
-            packet.requests += (event.request,)
-        case p.PacketClaimed():
-            packet.owner, packet.policy = event.owner, event.policy
         case p.PacketReleased():
             packet.owner, packet.crashes = None, event.crashes
-        case r.TreeRecorded():
-            # A cancelled attempt's edits may be recorded after those of the attempt that replaced it.
-            packet.worked = max(event.request, packet.worked or event.request, key=packet.requests.index)
-            packet.was_isolated = event.base_commit is not None
-            packet.left_edits = not packet.was_isolated and event.files_changed > 0
-            packet.conflicted, packet.lacks_signatures = bool(event.conflicts), False
         case r.ApprovalsCounted():
             packet.lacks_signatures = any(len(each.approvers) < each.count for each in event.tallies)
-        case p.ResultRecorded():
-            packet.verdict, packet.verdict_request, packet.recheck_holds = event.verdict, event.request, None
-        case r.LandingStarted():
-            packet.landing = event
-        case r.LandingFinished():
-            packet.landing = packet.published = None
-            packet.reverted = event.revert
-            if not event.revert:
-                packet.commit, packet.landed_on = event.commit, event.target
         case r.LandingAbandoned():
             packet.landing = None
             packet.reverted |= event.already_reverted
