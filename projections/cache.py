@@ -2,7 +2,9 @@
 
 import sqlite3
 from collections.abc import Iterable
+from contextlib import closing, suppress
 from pathlib import Path
+from threading import Thread
 
 from msgspec.msgpack import Decoder
 
@@ -13,6 +15,7 @@ from charter.projections.state import State
 
 CACHE_NAME = f"state-{tables.PROJECTION_VERSION}.sqlite3"
 BATCH_EVENTS = 100_000  # bounds the memory of a rebuild
+CHECKPOINT_PAGES = 1000  # SQLite's default
 
 _decode_position = Decoder(Position).decode
 
@@ -22,11 +25,12 @@ class Cache:
         """With no path, a private cache that is gone once closed."""
         uri = f"{path.as_uri()}?mode={'ro' if read_only else 'rwc'}" if path else ""
         self.db = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False, timeout=60)
-        self._segments, self._exists = segments, False
+        self._uri, self._segments, self._exists = uri, segments, False
+        self._checkpointer: Thread | None = None
         try:
             # In WAL mode, NORMAL may forget the last commits after a power cut, but never mixes them.
             self.db.execute("PRAGMA synchronous = NORMAL")
-            self.db.execute("PRAGMA cache_size = -32000")
+            self.db.execute("PRAGMA cache_size = -16000")
         except BaseException:
             self.db.close()
             raise
@@ -61,14 +65,37 @@ class Cache:
         Without `commit`, the last of them are part of that transaction.
         """
         batch = Batch(state)
-        for command in commands:
-            batch.add(command)
-            if batch.unsaved >= BATCH_EVENTS:
-                batch.save()
-                self.db.commit()
-                self.begin()
+        try:
+            for command in commands:
+                batch.add(command)
+                if batch.unsaved >= BATCH_EVENTS:
+                    batch.save()
+                    self._commit_midway()
+        finally:
+            self._wait_for_checkpoint()
         batch.save()
         if not commit:
             return batch.saved
         self.db.commit()
         return self.begin()
+
+    def _commit_midway(self) -> None:
+        """Leave the checkpoint, which copies and syncs all that was saved, to a thread."""
+        self._wait_for_checkpoint()
+        self.db.execute("PRAGMA wal_autocheckpoint = 0")
+        self.db.commit()
+        thread = Thread(target=_checkpoint, args=[self._uri])
+        thread.start()
+        self._checkpointer = thread
+
+    def _wait_for_checkpoint(self) -> None:
+        if self._checkpointer:
+            self._checkpointer.join()
+            self._checkpointer = None
+            self.db.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
+
+
+def _checkpoint(uri: str) -> None:
+    """If this fails, a later commit makes up for it."""
+    with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as db:
+        db.execute("PRAGMA wal_checkpoint")
