@@ -1,11 +1,11 @@
 """A fold over the cache: it loads the rows that events touch, and saves them together."""
 
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from charter.events.catalog import EVENT_TYPES
-from charter.events.envelope import PacketEvent, RequestEvent, type_of
+from charter.events.envelope import Event, PacketEvent, RequestEvent, type_of
 from charter.events.errors import LedgerDamaged
 from charter.events.packets import PacketCreated
 from charter.events.requests import RequestPlanned
@@ -42,6 +42,11 @@ UPDATE packets SET waiting = (
 )"""
 
 
+def _needs_no_body(new: PacketCreated | PacketState) -> bool:
+    """A child needs one, since saving its parent reads it before its line is in the log."""
+    return new.phase == "PENDING" and not (new.cause or new.work.parent or new.work.hidden_blob)
+
+
 class OnDemand(dict[str, V]):
     def __init__(self, load: Callable[[str], V]) -> None:
         self._load = load
@@ -54,7 +59,7 @@ class OnDemand(dict[str, V]):
 class Batch(PacketFold):
     """`saved` is the state in the tables, and `end` is how far this has folded beyond it.
 
-    A new packet stays in `untouched`, as its event and that one's place, until a second event needs it folded.
+    A new packet stays in `untouched`, as its event and that one's place, and is folded only if something asks for it.
     """
 
     def __init__(self, saved: State) -> None:
@@ -79,7 +84,7 @@ class Batch(PacketFold):
 
     def _load_packet(self, packet_id: str) -> PacketState:
         if packet_id in self.untouched:
-            event, place = self.untouched.pop(packet_id)
+            event, place = self.untouched[packet_id]
             self._places[packet_id] = [place]
             return new_packet(event)
         sql = "SELECT body, place, seq, places, settled FROM packets LEFT JOIN bodies USING (seq) WHERE id = ?"
@@ -107,10 +112,14 @@ class Batch(PacketFold):
         return self._loaded_ledger
 
     def add(self, command: Command) -> None:
+        self._add(command.events, command)
+
+    def _add(self, events: Iterable[Event], command: Command) -> None:
+        """`events` are the command's. Each is folded before the next is taken."""
         place, places, requests = command.first_place(), self._places, self._request_rows
         event: Any
         try:
-            for event, line in zip(command.events, command.lines, strict=True):
+            for event, line in zip(events, command.lines, strict=True):
                 if (kind := type(event)) in _CHANGE_A_PACKET:
                     self.change_packet(event)
                     places[event.packet].append(place)
@@ -130,18 +139,22 @@ class Batch(PacketFold):
 
     def _add_packet(self, event: PacketCreated, place: int) -> None:
         self.free_ids.discard(event.packet)
-        # A child is folded, since saving its parent reads it before its line is in the log.
-        if event.phase != "PENDING" or event.cause or event.work.parent or event.work.hidden_blob:
+        if _needs_no_body(event):
+            self.untouched[event.packet] = event, place
+        else:
             self.apply(event)
             self._places[event.packet] = [place]
-        else:
-            self.untouched[event.packet] = event, place
 
     def save(self) -> None:
         """Write all that is unsaved, for the caller to commit. The batch can then go on."""
         if not self.unsaved:
             return
-        db, packets, places = self.saved.db, self.packets.values(), self._places
+        db, places = self.saved.db, self._places
+        packets = [
+            packet for packet in self.packets.values() if packet.last_seq > packet.seq or not _needs_no_body(packet)
+        ]
+        for packet in packets:
+            self.untouched.pop(packet.id, None)
         if not db.in_transaction:
             db.execute("BEGIN")
         save_untouched(db, self.untouched.values())

@@ -87,6 +87,9 @@ class Fold(PacketFold):
 
     def apply(self, event: Event) -> None:
         super().apply(event)
+        self.follow_request(event)
+
+    def follow_request(self, event: Event) -> None:
         if type(event) is RequestPlanned:
             self.requests[event.request] = RequestState(event)
         elif isinstance(event, RequestEvent):

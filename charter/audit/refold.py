@@ -1,6 +1,6 @@
 """One pass over the log that trusts no cache: it checks each event, and folds it into a database of its own."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from charter.audit.legality import objection
 from charter.events.catalog import blobs_named
@@ -30,7 +30,19 @@ class _CheckedBatch(Batch, Fold):
         self.blobs: dict[str, int] = {}
         self.signed: list[PacketApproved] = []
 
-    def apply(self, event: Event) -> None:
+    def add(self, command: Command) -> None:
+        self._add(self._checked(command.events), command)
+
+    def _checked(self, events: Iterable[Event]) -> Iterator[Event]:
+        for event in events:
+            try:
+                self._check(event)
+                yield event
+                self.follow_request(event)
+            except KeyError as error:
+                raise _Unlawful(event, f"it names the unknown {error}") from None
+
+    def _check(self, event: Event) -> None:
         if (event.seq == 1) != isinstance(event, LedgerCreated):
             raise _Unlawful(event, "the first event, and no other, must be ledger.created")
         if event.ts < self._ts:
@@ -42,7 +54,6 @@ class _CheckedBatch(Batch, Fold):
             self.signed.append(event)
         for name in blobs_named(event):
             self.blobs.setdefault(name, event.seq)
-        super().apply(event)
 
 
 class Refold:

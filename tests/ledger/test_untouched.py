@@ -1,11 +1,14 @@
 """A packet that has only been added is not copied into the cache: it is read from its line."""
 
+import threading
+
 import pytest
 
 import charter
 from charter.events import log
 from charter.events.packets import PacketCreated, Source
 from charter.events.work import Work
+from charter.projections import cache
 from charter.projections.packets import new_packet
 from charter.projections.tables import PACKET_COLUMNS, ROWS_AT_ONCE, packet_row
 
@@ -55,3 +58,15 @@ def test_a_line_that_was_edited_is_never_served(repo):
     [segment] = (repo.directory / "events").iterdir()
     segment.write_bytes(segment.read_bytes().replace(b"make test", b"true     "))
     assert f"{segment.name}, line 2 (seq 2): its hash does not match" in repo.run("claim", "next", status=4).stderr
+
+
+def test_a_long_fold_is_committed_in_parts_and_gives_the_same_cache(repo, monkeypatch):
+    first, second, _ = (repo.add() for _ in range(3))
+    waiting = repo.add(after=[first, second])
+    charter.report(repo.ledger, packet=first, status="done", verify=False)
+    monkeypatch.setattr(cache, "BATCH_EVENTS", 2)
+    threads = threading.active_count()
+    charter.replay(repo.ledger)
+    assert threading.active_count() == threads
+    assert [each.id for each in repo.packet(waiting).waiting_for] == [second]
+    assert charter.verify(repo.ledger).ok

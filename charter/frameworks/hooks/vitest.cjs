@@ -53,15 +53,15 @@ function join(vitest) {
   vitest.reporters.push(new Reporter(vitest));
   const wanted = record.wantedFiles("vitest");
   if (!wanted) return;
-  if (vitest.specifications) keepOnly(wanted, vitest.specifications, "globTestSpecifications");
-  else keepOnly(wanted, vitest, "globTestSpecs"); // Vitest 2.1
-  vitest.config.passWithNoTests = true;
+  if (vitest.specifications) keepOnly(wanted, vitest, vitest.specifications, "globTestSpecifications");
+  else keepOnly(wanted, vitest, vitest, "globTestSpecs"); // Vitest 2.1
 }
 
-function keepOnly(files, finder, method) {
+function keepOnly(files, vitest, finder, method) {
   if (!finder[method]) return;
   const glob = finder[method].bind(finder);
   finder[method] = async (...filters) => (await glob(...filters)).filter((each) => files.has(each.moduleId));
+  vitest.config.passWithNoTests = true;
 }
 
 async function hookReporters(root) {
