@@ -49,6 +49,10 @@ class Replayed(Struct):
     plain_seconds: float
     charter_seconds: float
 
+    @property
+    def is_proven(self) -> bool:
+        return self.proof not in (None, "none")
+
 
 class Hunk(Struct):
     path: str
@@ -189,10 +193,10 @@ def rows_for(changes: list[Replayed], most_times: float) -> list[Row]:
     rest = [each for each in green if not each.kind.may_change]
     held = [each for each in rest if each.phase != "DONE"]
     tested = [each for each in green if each.kind.changes_source and each.kind.adds_test]
-    proven = [each for each in tested if each.proof not in (None, "none")]
+    proven = [each for each in tested if each.is_proven]
     once = [each for each in green if each.phase != "FAILED"]  # one that failed was checked on every attempt
     ratios = [each.charter_seconds / each.plain_seconds for each in once]
-    times, with_proof = _times(once), [each for each in once if each.proof not in (None, "none")]
+    times, with_proof = _times(once), [each for each in once if each.is_proven]
     return [
         Row("Green in a plain run", _share(green, changes)),
         Row("Given --may-change", _share(granted, green)),

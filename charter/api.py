@@ -44,9 +44,10 @@ from charter.importers.importing import ImportReport, import_tasks
 from charter.ledger.core import Ledger
 from charter.ledger.core import open_ledger as open
 from charter.ledger.facts import has_ledger, ledger_facts
-from charter.packets.authoring import add, add_many, edit
+from charter.packets.authoring import add, add_many
 from charter.packets.concerns import Concern, concerns
 from charter.packets.digest import Digest, digest
+from charter.packets.editing import edit
 from charter.packets.files import add_from
 from charter.packets.queries import diff, get_packet, get_request, next_packet, queue, requests, show, work
 from charter.packets.revisions import revise

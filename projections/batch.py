@@ -17,13 +17,12 @@ from charter.projections.state import State
 from charter.projections.tables import (
     PACKET_COLUMNS,
     PACKET_VALUES,
+    decode_places,
     encode,
     json_list,
-    pack_places,
     packet_row,
     replace_rows,
     save_untouched,
-    unpack_places,
 )
 
 V = TypeVar("V")
@@ -91,7 +90,7 @@ class Batch(PacketFold):
         if (row := self.saved.db.execute(sql, (packet_id,)).fetchone()) is None:
             raise KeyError(packet_id)
         body, place, seq, places, settled = row
-        self._places[packet_id] = unpack_places(places) if places else [place]
+        self._places[packet_id] = decode_places(places) if places else [place]
         self._was_settled[packet_id] = bool(settled)
         return self.saved.packet_from(body, place, seq)
 
@@ -99,7 +98,7 @@ class Batch(PacketFold):
         sql = "SELECT seq, places FROM requests WHERE id = ?"
         if (row := self.saved.db.execute(sql, (request_id,)).fetchone()) is None:
             raise KeyError(request_id)
-        return row[0], unpack_places(row[1])
+        return row[0], decode_places(row[1])
 
     def specs(self) -> dict[str, SpecState]:
         if self._loaded_specs is None:
@@ -159,9 +158,10 @@ class Batch(PacketFold):
             db.execute("BEGIN")
         save_untouched(db, self.untouched.values())
         replace_rows(db, f"packets ({PACKET_COLUMNS})", PACKET_VALUES, map(packet_row, packets))
-        bodies = ((p.seq, bytearray(encode(p)), pack_places(places[p.id])) for p in packets)  # bytes bind more slowly
+        # A bytearray binds more quickly than bytes.
+        bodies = ((p.seq, bytearray(encode(p)), bytearray(encode(places[p.id]))) for p in packets)
         replace_rows(db, "bodies", "?, ?, ?", bodies)
-        requests = ((seq, request_id, pack_places(own)) for request_id, (seq, own) in self._request_rows.items())
+        requests = ((seq, request_id, bytearray(encode(own))) for request_id, (seq, own) in self._request_rows.items())
         replace_rows(db, "requests", "?, ?, ?", requests)
         replace_rows(db, "others", "?, ?, ?", self._others)
         self._save_queue()

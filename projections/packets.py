@@ -10,7 +10,6 @@ from charter.events.envelope import PacketEvent
 from charter.events.packets import Cause, Comment, Owner, Phase, Source, Verdict
 from charter.events.pull_requests import PullRequestSeen
 from charter.events.work import Policy, Work
-from charter.projections.approvers import approver
 
 Status = Literal["queued", "claimed", "running", "done", "failed", "blocked", "cancelled"]
 LegacyStatus = Literal["pending", "accepted", "in_progress", "done", "failed", "blocked"]
@@ -232,6 +231,8 @@ def _follow_rarer_event(packet: PacketState, event: PacketEvent) -> None:
         case p.PacketApproved(subject="tree"):
             packet.approved_tree = event.tree
         case p.PacketApproved(subject="work"):
+            from charter.projections.approvers import approver
+
             packet.signed_off_by = approver(event)
         case p.PacketRechecked():
             packet.recheck_holds = event.holds

@@ -11,7 +11,7 @@ from charter.projections.fold import Fold, LedgerState, fold
 from charter.projections.packets import STATUSES, PacketState
 from charter.projections.specs import SpecState
 from charter.projections.state import ORDERS, Order, Selection, State
-from charter.projections.tables import PACKET_COLUMNS, PACKET_VALUES, packet_row, unpack_places
+from charter.projections.tables import PACKET_COLUMNS, PACKET_VALUES, decode_places, packet_row
 
 BATCH_PACKETS = 2000
 _SORT_COLUMNS = "id, seq, last_seq, phase, priority, created_at, needs_person"
@@ -78,7 +78,7 @@ class PastState(State):
             SELECT seq FROM packets WHERE phase IN {tuple(STATUSES)} AND last_seq > ?1 AND +seq <= ?1)"""  # by index
         rows, end = self.db.execute(sql, (self.position.seq,)).fetchall(), self.position.place
         for start in range(0, len(rows), BATCH_PACKETS):
-            places = unpack_places(b"".join(row[0] for row in rows[start : start + BATCH_PACKETS]))
+            places = (place for (own,) in rows[start : start + BATCH_PACKETS] for place in decode_places(own))
             yield from fold(self.segments.events_at(sorted(place for place in places if place < end))).packets.values()
 
     @cached_property

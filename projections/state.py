@@ -13,7 +13,7 @@ from charter.projections.fold import LedgerState
 from charter.projections.packets import ACTIVE, PacketState, new_packet
 from charter.projections.requests import RequestState, fold_request
 from charter.projections.specs import SpecState
-from charter.projections.tables import decode_packet, json_list, unpack_places
+from charter.projections.tables import decode_packet, decode_places, json_list
 
 MIN_ID_CHARS = 4  # a shorter word, such as "2", is in many ids by chance
 
@@ -118,7 +118,7 @@ class State:
 
     def find_request(self, request_id: str) -> RequestState | None:
         row = self.db.execute("SELECT places FROM requests WHERE id = ?", (request_id,)).fetchone()
-        places = self._so_far(unpack_places(row[0])) if row else []
+        places = self._so_far(decode_places(row[0])) if row else []
         return fold_request(self.segments.events_at(places)) if places else None
 
     def packet(self, packet_id: str) -> PacketState:
@@ -198,7 +198,7 @@ class State:
         """Where all of a packet's events are in the log, for `Segments.events_at`."""
         sql = "SELECT places, place FROM packets LEFT JOIN bodies USING (seq) WHERE id = ?"
         row = self.db.execute(sql, (packet_id,)).fetchone()
-        return self._so_far(unpack_places(row[0]) if row[0] else [row[1]]) if row else []
+        return self._so_far(decode_places(row[0]) if row[0] else [row[1]]) if row else []
 
     def _so_far(self, places: Iterable[int]) -> list[int]:
         end = self.position.place

@@ -1,7 +1,6 @@
 """The cache's tables, and how state is kept in them."""
 
 import sqlite3
-import struct
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
 from itertools import chain, islice, starmap
@@ -66,6 +65,7 @@ _SHAPE = [SCHEMA, NEWEST_FORMAT, field_names(), [state.__struct_fields__ for sta
 PROJECTION_VERSION = f"{FOLD_VERSION}-{crc32(repr(_SHAPE).encode()):08x}"
 
 encode = Encoder().encode
+decode_places = Decoder(list[int]).decode
 
 CORRUPT = (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError)
 
@@ -139,14 +139,6 @@ def replace_rows(db: sqlite3.Connection, into: str, values: str, rows: Iterable[
         db.execute(for_many, tuple(chain(*group)))
     if group:
         db.executemany(f"REPLACE INTO {into} VALUES ({values})", group)
-
-
-def pack_places(places: list[int]) -> bytearray:
-    return bytearray(struct.pack(f"{len(places)}q", *places))
-
-
-def unpack_places(packed: bytes) -> list[int]:
-    return memoryview(packed).cast("q").tolist()
 
 
 def json_list(values: object) -> str:

@@ -18,7 +18,7 @@ from charter.ledger.core import Ledger
 from charter.ledger.location import live_folder
 from charter.ledger.moments import Moment, position_at
 from charter.packets.diff_parts import DiffPart, diff_parts
-from charter.packets.queries import phases_named
+from charter.packets.statuses import phases_named
 from charter.packets.views import Packet, Request, packet_view, request_view
 from charter.projections.requests import last_runs
 from charter.projections.state import Order, Selection, State

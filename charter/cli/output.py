@@ -5,7 +5,6 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from shutil import get_terminal_size
-from unicodedata import combining, east_asian_width
 
 import msgspec
 
@@ -72,6 +71,8 @@ def paint(text: str, style: str | None, *, err: bool = False) -> str:
 def width(text: str) -> int:
     if text.isascii():
         return len(text)
+    from unicodedata import combining, east_asian_width
+
     return sum(0 if combining(char) else 2 if east_asian_width(char) in "WF" else 1 for char in text)
 
 

@@ -1,24 +1,23 @@
-"""Adding and editing packets."""
+"""Adding packets."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from charter.events.envelope import Event
-from charter.events.errors import BadInput, CharterError
+from charter.events.errors import BadInput
 from charter.events.work import Work
 from charter.ledger.core import Ledger
 from charter.ledger.inputs import bare, typed
-from charter.ledger.long_text import MAX_INLINE_CHARS, shortened, whole_work
-from charter.packets.queries import get_packet
-from charter.packets.views import Packet
+from charter.ledger.long_text import MAX_INLINE_CHARS, shortened
 from charter.projections.state import State
 from charter.rules import creation
 from charter.rules.creation import Draft, Origin, commands_of
-from charter.rules.ids import is_packet_id, packet_named
+from charter.rules.ids import is_packet_id
 from charter.rules.validation import validate_name, validate_work
 
 Fields = Mapping[str, Any]
@@ -32,7 +31,6 @@ _NEW_STATE: dict[str, tuple[object, ...]] = {
     "active": (True,),
     "fixiteration": (0,),
 }
-_DERIVED = frozenset(map(bare, set(Packet.__struct_fields__) - set(Work.__struct_fields__)))
 _WORK_FIELDS = frozenset(Work.__struct_fields__)
 _FLAT_FIELDS = _WORK_FIELDS - {"context", "expected_output", "verification_spec"}
 
@@ -83,7 +81,7 @@ def draft_of(packet: Work | Fields, where: str) -> Draft:
                 extra[_NOT_WORK[name]] = None if value is None else str(value)
             elif name in ("revises", "comments") and value:
                 raise BadInput(f"{where} has `{key}`, which only a revision has.", "Ask for one with `charter revise`.")
-            elif name not in _DERIVED:
+            elif name not in _derived_fields():
                 fields[key] = value
             elif name in _NEW_STATE and (value.lower() if isinstance(value, str) else value) not in _NEW_STATE[name]:
                 raise BadInput(
@@ -103,6 +101,14 @@ def draft_of(packet: Work | Fields, where: str) -> Draft:
         invoked_by=extra.get("invoked_by"),
         hidden=extra.get("hidden"),
     )
+
+
+@cache
+def _derived_fields() -> frozenset[str]:
+    """What `show --json` prints beside the work, and so may come back in a copied packet."""
+    from charter.packets.views import Packet
+
+    return frozenset(map(bare, set(Packet.__struct_fields__) - _WORK_FIELDS))
 
 
 def with_specs_checked(ledger: Ledger, drafts: Sequence[Draft]) -> Sequence[Draft]:
@@ -183,28 +189,3 @@ def add_drafts(
 
     ledger.transact(decide, actor=actor)
     return ids
-
-
-def edit(ledger: Ledger, packet_id: str, **changes: Any) -> Packet:
-    """Replace fields of a packet that is not running or done. In `context` and `expected_output`, only those given."""
-    ledger.require_writable()
-    before = ledger.read(lambda state: packet_named(state, packet_id))
-    fields = msgspec.to_builtins(whole_work(ledger, before))
-    if (hidden := changes.pop("hidden", None)) is not None:
-        fields["hidden_blob"] = None
-    for name, value in changes.items():
-        nested = isinstance(value, Mapping) and isinstance(fields.get(name), dict)
-        fields[name] = {**fields[name], **value} if nested else value
-    draft = Draft(typed(fields, Work, "The packet"), hidden=str(hidden) if hidden else None)
-    validate_work(draft.work)
-    stored(ledger, with_specs_checked(ledger, [draft]) if "specs" in changes else [draft])
-    trusted = frozenset(commands_of(ledger.config.checks))
-
-    def decide(state: State) -> list[Event]:
-        packet = state.packet(before.id)
-        if (packet.work, packet.work_blob) != (before.work, before.work_blob):
-            raise CharterError(f"{packet.id} was edited by someone else meanwhile.", "Look at it, and edit again.")
-        return creation.edit(state, packet, draft.work, draft.work_blob, trusted)
-
-    ledger.transact(decide)
-    return get_packet(ledger, before.id)

@@ -5,26 +5,13 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from charter.events.errors import CharterError, NothingReady
-from charter.events.packets import Phase
 from charter.ledger.core import Ledger
-from charter.ledger.inputs import choose
 from charter.ledger.moments import Moment, parse_time
+from charter.packets.statuses import phases_named
 from charter.packets.stored_text import StoredText, stored_text
 from charter.packets.views import Packet, Page, Request, RequestInFull, packet_view, request_in_full, request_view
-from charter.projections.packets import STATUSES
 from charter.projections.state import Order, Selection, State
 from charter.rules.ids import packet_named, request_named, resolve
-
-
-def phases_named(statuses: Sequence[str]) -> list[Phase]:
-    """The phases for each word: a phase, a status or a legacy status, in any case. Commas also separate."""
-    names: dict[str, list[Phase]] = {phase.lower(): [phase] for phase in STATUSES}
-    for phase, both in STATUSES.items():
-        for name in both:
-            if name.upper() not in STATUSES:  # so `failed` is the phase, though CANCELLED is `failed` to old readers
-                names.setdefault(name, []).append(phase)
-    words = [word.replace("-", "_") for status in statuses for word in status.split(",")]
-    return [phase for word in words for phase in names[choose(word, names, "--status")]]
 
 
 def _page(

@@ -18,7 +18,7 @@ from charter.packets.queries import first_ready, get_packet, get_request
 from charter.packets.views import Packet, RequestInFull
 from charter.projections.packets import PacketState
 from charter.projections.state import Selection, State
-from charter.rules import attempts, phases
+from charter.rules import attempts
 from charter.rules.ids import packet_named, request_named
 
 
@@ -86,10 +86,16 @@ def release(ledger: Ledger, packet_id: str | None = None) -> Packet:
         now = state.packet(packet.id)
         if now.owner != packet.owner:
             raise attempts.ChangedMeanwhile(packet.id)
-        return phases.interrupt(state, now, f"released by {ledger.actor}")
+        return _interrupt(state, now, f"released by {ledger.actor}")
 
     ledger.transact(decide)
     return get_packet(ledger, packet.id)
+
+
+def _interrupt(state: State, packet: PacketState, reason: str) -> list[Event]:
+    from charter.rules.phases import interrupt  # it brings in the outcome's rules, which `claim` would wait for
+
+    return interrupt(state, packet, reason)
 
 
 def record_edits(ledger: Ledger, packet: PacketState) -> None:
@@ -113,7 +119,7 @@ def release_expired(ledger: Ledger) -> list[str]:
         return [packet for packet in claimed_by_hand(state) if attempts.has_expired(packet, now)]
 
     def decide(state: State) -> list[Event]:
-        return [event for packet in expired(state) for event in phases.interrupt(state, packet, "its claim expired")]
+        return [event for packet in expired(state) for event in _interrupt(state, packet, "its claim expired")]
 
     if found := ledger.read(expired):
         for packet in found:
