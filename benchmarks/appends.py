@@ -24,7 +24,7 @@ else:
             self.instruction, self.test_command = instruction, test_command
 
 
-ROUNDS = 7
+ROUNDS = 15
 SINGLES = 1000
 BATCH = 10_000
 

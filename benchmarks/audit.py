@@ -16,7 +16,7 @@ from charter.events.catalog import AnyEvent
 from charter.events.chain import GENESIS
 from charter.events.segments import Segments
 
-ROUNDS = 3
+ROUNDS = 5
 PEER_EVENTS = 200_000
 SMALLER = 10_000  # packets, to show how the cost grows
 MAX_MEGABYTES = 500

@@ -1,34 +1,42 @@
-"""The everyday commands as whole processes, at 100 and at 100,000 packets, beside the import floor."""
+"""The everyday commands as whole processes, at 100 and at 100,000 packets, beside the floor and the first release."""
 
 import os
 import pty
+import subprocess
 import sys
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from statistics import median
 
 import charter
 from benchmarks.figures import CHARTER, Cost, Row, run_once, typical
 from benchmarks.history import big_ledger
+from benchmarks.scratch import kept
 from charter.packets.inbox import MESSAGES
 
-ROUNDS = 15
+ROUNDS = 21
 SIZES = (100, 100_000)
 FLOOR = [sys.executable, "-c", "import msgspec, sqlite3, hashlib, tomllib"]
+COMMANDS = ("add", "queue", "queue next", "show", "claim", "report")
+CHECKOUT = Path(__file__).parents[1]
+FIRST_RELEASE = "a74425c"
 
 
 class Project:
-    """A copy of an invented history, and the everyday commands for it."""
+    """A copy of an invented history, and the everyday commands for it, as the code in `source` has them."""
 
-    def __init__(self, scratch: Path, packets: int) -> None:
-        self.path = big_ledger(scratch / f"commands-{packets}", packets)
+    def __init__(self, path: Path, packets: int, source: Path = CHECKOUT) -> None:
+        self.path, self._source = big_ledger(path, packets), source
         with charter.open(self.path) as ledger:
             self.done = charter.work(ledger, status="done", limit=1)[0].id
             self.seq = ledger.position().seq
-            charter.add_many(ledger, [{"instruction": "To be claimed"}] * 2 * ROUNDS)
+            charter.add_many(ledger, [{"instruction": "To be claimed"}] * (2 * ROUNDS + 1))
         (self.path / ".git/inbox" / MESSAGES).mkdir(parents=True)
+        for name in COMMANDS:  # compiles the modules, and builds another version's cache
+            self.run(name, subprocess.DEVNULL)
 
     def run(self, name: str, stdout: int) -> Cost:
         args = {
@@ -42,12 +50,14 @@ class Project:
             "CHARTER_RUN_LEDGER": str(self.path / ".git/charter"),
             "CHARTER_REQUEST_ID": "rq-00000001",
         }
-        return run_once([CHARTER, *args], self.path, {"TERM": "xterm"} | (inside if name == "report" else {}), stdout)
+        env = {"TERM": "xterm", "PYTHONPATH": str(self._source)} | (inside if name == "report" else {})
+        return run_once([CHARTER, *args], self.path, env, stdout)
 
 
-# Each command's ratio to the floor in the first release, when piped. None may get worse.
-EARLIER = {"add": 1.65, "queue": 1.48, "queue next": 1.45, "show": 1.45, "claim": 1.90, "report": 1.57}
-COMMANDS = tuple(EARLIER)
+def _unpack_first_release(folder: Path) -> None:
+    folder.mkdir(parents=True)
+    archive = subprocess.check_output(["git", "-C", CHECKOUT, "archive", FIRST_RELEASE])
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
 
 
 @contextmanager
@@ -71,33 +81,43 @@ def screen(*, terminal: bool) -> Iterator[int]:
 
 
 def measure(scratch: Path) -> list[Row]:
-    projects = {size: Project(scratch, size) for size in SIZES}
-    costs: dict[tuple[str, int, bool], list[Cost]] = defaultdict(list)
+    small, large = (Project(scratch / f"commands-{size}", size) for size in SIZES)
+    released = Project(scratch / "released", SIZES[-1], kept(f"source-{FIRST_RELEASE}", _unpack_first_release))
+    costs: dict[str, list[list[Cost]]] = defaultdict(list)
     floors = []
     with screen(terminal=False) as pipe, screen(terminal=True) as terminal:
+        ways = [(small, pipe), (large, pipe), (released, pipe), (small, terminal), (large, terminal)]
         for _ in range(ROUNDS):  # interleaved, so that a change in load falls on all alike
             for name in COMMANDS:
                 floors.append(run_once(FLOOR, scratch))
-                for size, project in projects.items():
-                    costs[name, size, False].append(project.run(name, pipe))
-                    costs[name, size, True].append(project.run(name, terminal))
+                costs[name].append([project.run(name, stdout) for project, stdout in ways])
     floor = typical(floors).seconds
     rows = [Row("import floor", f"{floor * 1000:.0f} ms")]
     for name in COMMANDS:
-        small, large, *shown = (typical(costs[name, size, tty]) for tty in (False, True) for size in SIZES)
-        piped, on_screen = max(small.seconds, large.seconds) / floor, max(each.seconds for each in shown) / floor
-        growth, memory = large.seconds / small.seconds, max(each.megabytes for each in (small, large, *shown))
-        rows.append(
-            Row(
-                f"`{name}`",
-                f"{small.seconds * 1000:.0f} ms at 100, {large.seconds * 1000:.0f} ms at 100,000 ({growth:.2f}x); "
-                f"{piped:.2f}x the floor piped, {on_screen:.2f}x on a terminal; {memory:.0f} MB",
-                f"1.2x; {EARLIER[name]:.2f}x, 2.5x; 60 MB",
-                growth <= 1.2 and piped <= EARLIER[name] and on_screen <= 2.5 and memory < 60,
-            )
-        )
-    rows.append(_past(projects[SIZES[-1]]))
-    return rows
+        rows += _rows(name, costs[name], floor)
+    return [*rows, _past(large)]
+
+
+def _rows(name: str, rounds: list[list[Cost]], floor: float) -> list[Row]:
+    small, large, released, *shown = map(typical, zip(*rounds, strict=True))
+    growth, memory = large.seconds / small.seconds, max(each.megabytes for each in (small, large, *shown))
+    on_screen = max(each.seconds for each in shown) / floor
+    change = median(now.seconds / then.seconds for _, now, then, *_ in rounds)
+    return [
+        Row(
+            f"`{name}`",
+            f"{small.seconds * 1000:.0f} ms at 100, {large.seconds * 1000:.0f} ms at 100,000 ({growth:.2f}x); "
+            f"{on_screen:.2f}x the floor on a terminal; {memory:.0f} MB",
+            "1.2x; 2.5x; 60 MB",
+            growth <= 1.2 and on_screen <= 2.5 and memory < 60,
+        ),
+        Row(
+            f"`{name}`, against the first release",
+            f"{change:.2f}x; {large.seconds / floor:.2f}x the floor piped, against {released.seconds / floor:.2f}x",
+            "at most 1.00x",
+            round(change, 2) <= 1,
+        ),
+    ]
 
 
 def _past(project: Project) -> Row:

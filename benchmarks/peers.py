@@ -57,7 +57,7 @@ def _against(
 ) -> list[Row]:
     if not shutil.which(program):
         return [Row(f"against {name}", f"skipped: `{program}` is not on PATH", f"{target}x faster")]
-    project, folder = Project(scratch, ITEMS), scratch / "peer"
+    project, folder = Project(scratch / "project", ITEMS), scratch / "peer"
     seed(folder)
     offline = ["unshare", "--map-root-user", "--net"] if shutil.which("unshare") else []
     env = {"HOME": str(folder), "XDG_CONFIG_HOME": str(folder), "DO_NOT_TRACK": "1"}

@@ -139,17 +139,14 @@ def _write_all(
 def _write(folder: Path, segments: Segments, first_seq: int, offset: int, end: Position) -> Part:
     folder.mkdir(parents=True, exist_ok=True)
     stem = folder / os.urandom(8).hex()
-    lines, partial = stem.with_suffix(".lines"), stem.with_suffix(".partial")
+    copy, partial = stem.with_suffix(".lines"), stem.with_suffix(".partial")
     try:
-        with open(segments.path(end.segment), "rb") as source, lines.open("wb") as file:
-            source.seek(offset)
-            shutil.copyfileobj(source, file)
-            file.truncate(end.offset - offset)
+        source = _file_of_lines(segments, offset, end, copy)
         with engine.start(threads="1") as db:  # each thread would hold a row group in memory
             db.execute(f"""
                 COPY (
                     SELECT unnest(raw.fields(json)), json::VARCHAR AS data
-                    FROM read_ndjson_objects({engine.literal(lines)}, hive_partitioning = false)
+                    FROM read_ndjson_objects({engine.literal(source)}, hive_partitioning = false)
                 ) TO {engine.literal(partial)}
                 (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 30720, WRITE_BLOOM_FILTER false)
             """)
@@ -160,8 +157,20 @@ def _write(folder: Path, segments: Segments, first_seq: int, offset: int, end: P
         path = partial.replace(folder / f"{place}-{VERSION}-{partial.stat().st_size}-{checksum}.parquet")
         return Part(path, first_seq, end, checksum)
     finally:
-        lines.unlink(missing_ok=True)
+        copy.unlink(missing_ok=True)
         partial.unlink(missing_ok=True)
+
+
+def _file_of_lines(segments: Segments, offset: int, end: Position, copy: Path) -> Path:
+    """Just the lines from `offset` to `end`. A whole segment serves as it is, if it can grow no more."""
+    path = Path(segments.path(end.segment))
+    if not offset and os.path.exists(segments.path(end.seq + 1)) and path.stat().st_size == end.offset:
+        return path
+    with path.open("rb") as source, copy.open("wb") as file:
+        source.seek(offset)
+        shutil.copyfileobj(source, file)
+        file.truncate(end.offset - offset)
+    return copy
 
 
 def _checksum(path: Path) -> str:
