@@ -72,7 +72,10 @@ class RequestEvent(PacketEvent, kw_only=True):
 def timestamp(moment: datetime | None = None) -> str:
     """UTC with six fractional digits, so that text order is time order."""
     moment = moment.astimezone(UTC) if moment else datetime.now(UTC)
-    text = json.encode(moment)[1:-2].decode()  # four times as quick as `isoformat`
+    try:
+        text = json.encode(moment)[1:-2].decode()  # four times as quick as `isoformat`
+    except TypeError:  # msgspec takes no subclass of datetime
+        return moment.isoformat(timespec="microseconds").replace("+00:00", "Z")
     return f"{text}Z" if moment.microsecond else f"{text}.000000Z"
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import charter
-from charter.events import log
+from charter.events import envelope, log
 from charter.events.envelope import timestamp
 from tests.harness.scripts import run
 
@@ -42,3 +42,16 @@ def test_ages_and_durations_go_by_the_clock(repo, future):
     ordered = "select created_at < updated_at and updated_at <= now() from packets where phase = 'DONE'"
     for query in (lasted, ordered, "select started_at < ended_at from requests"):
         assert list(charter.sql(repo.ledger, query)) == [(True,)]
+
+
+class OwnDatetime(datetime):
+    """As pandas, pendulum and freezegun have."""
+
+
+def test_a_moment_may_be_of_a_subclass_of_datetime(repo):
+    assert repo.ledger.position(OwnDatetime.now()).seq == 1
+
+
+def test_the_clock_may_be_of_a_subclass_of_datetime(repo, monkeypatch):
+    monkeypatch.setattr(envelope, "datetime", OwnDatetime)
+    assert repo.packet(repo.add()).created_at <= timestamp()
