@@ -164,7 +164,9 @@ def _write(folder: Path, segments: Segments, first_seq: int, offset: int, end: P
 def _file_of_lines(segments: Segments, offset: int, end: Position, copy: Path) -> Path:
     """Just the lines from `offset` to `end`. A whole segment serves as it is, if it can grow no more."""
     path = Path(segments.path(end.segment))
-    if not offset and os.path.exists(segments.path(end.seq + 1)) and path.stat().st_size == end.offset:
+    is_whole = not offset and os.path.exists(segments.path(end.seq + 1)) and path.stat().st_size == end.offset
+    is_pattern = any(mark in str(path) for mark in "*?[")  # to DuckDB, and it may fit another ledger's segment
+    if is_whole and not is_pattern:
         return path
     with path.open("rb") as source, copy.open("wb") as file:
         source.seek(offset)
