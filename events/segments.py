@@ -208,25 +208,28 @@ class Segments:
         return map(self._stored, self.lines_at(places))
 
     def checked_event_at(self, place: int, seq: int, kind: type[E]) -> E:
-        """Unlike `events_at`, this checks the line against its hash."""
+        """Unlike `events_at`, this checks the line's hash and seq."""
         segment, offset = divmod(place, 1 << OFFSET_BITS)
         try:
             with open(self.path(segment), "rb") as file:
                 file.seek(max(offset - SUFFIX_BYTES, 0))
                 previous = hash_of(file.read(SUFFIX_BYTES)) if offset else self._hash_before(segment)
                 link(previous, line := file.readline())
-            return cast(E, decode(line, kind))
+            if (event := decode(line, kind)).seq != seq:
+                raise BadLine(f"it has seq {event.seq}")
+            return cast(E, event)
         except BadLine as error:
             raise LedgerDamaged.at(segment, seq, str(error)) from None
         except FileNotFoundError:
             raise LedgerDamaged.at(segment, seq, "its file is missing") from None
 
     def _hash_before(self, segment: int) -> bytes:
-        if (earlier := max((n for n in self.all() if n < segment), default=None)) is None:
-            return GENESIS
-        with open(self.path(earlier), "rb") as file:
-            file.seek(-SUFFIX_BYTES, os.SEEK_END)
-            return hash_of(file.read())
+        for earlier in reversed(self.all()):
+            if earlier < segment and os.path.getsize(self.path(earlier)) >= SUFFIX_BYTES:
+                with open(self.path(earlier), "rb") as file:
+                    file.seek(-SUFFIX_BYTES, os.SEEK_END)
+                    return hash_of(file.read())
+        return GENESIS
 
     def _stored(self, line: bytes) -> Event:
         try:

@@ -1,5 +1,6 @@
 """A packet that has only been added is not copied into the cache: it is read from its line."""
 
+import os
 import threading
 
 import pytest
@@ -70,3 +71,30 @@ def test_a_long_fold_is_committed_in_parts_and_gives_the_same_cache(repo, monkey
     assert threading.active_count() == threads
     assert [each.id for each in repo.packet(waiting).waiting_for] == [second]
     assert charter.verify(repo.ledger).ok
+
+
+def test_lines_that_changed_places_are_never_served(repo):
+    added = [repo.add() for _ in range(5)]
+    repo.ledger.close()
+    [segment] = (repo.directory / "events").iterdir()
+    lines = segment.read_bytes().splitlines(keepends=True)
+    segment.write_bytes(b"".join(lines[n] for n in (0, 3, 4, 1, 2, 5)))
+    assert "line 3 (seq 3): it has seq 5" in repo.run("show", added[1], status=4).stderr
+
+
+@pytest.mark.parametrize("size", [0, 10])
+def test_a_cut_segment_before_its_line_is_reported_as_damage(repo, monkeypatch, size):
+    monkeypatch.setattr(log, "SEGMENT_BYTES", 1)
+    _, second = repo.add(), repo.add()
+    repo.ledger.close()
+    os.truncate(repo.ledger.log.segments.path(2), size)
+    assert "is damaged" in repo.run("show", second, status=4).stderr
+
+
+def test_an_empty_file_among_the_segments_does_no_harm(repo, monkeypatch):
+    monkeypatch.setattr(log, "SEGMENT_BYTES", 1)
+    charter.add_many(repo.ledger, [{"instruction": "First"}] * 2)
+    last = repo.add("Last")
+    (repo.directory / "events/000000000003.jsonl").touch()
+    assert charter.verify(repo.ledger).ok
+    assert repo.packet(last).instruction == "Last"
