@@ -122,7 +122,9 @@ class FileLog:
         for segment in self.segments.all():
             if segment > end.segment or (segment == end.segment and self.segments.bytes_after(end)):
                 self.cut(segment, end.offset if segment == end.segment else 0)
-        head = self.segments.head()
+        if (head := self.segments.head()) is None:
+            with suppress(OSError):
+                os.unlink(self.segments.head_path)  # it may be longer than the record that would overwrite it
         if end.seq and head != Head(end.seq, end.hash):
             synced = self.segments.last_where(lambda event: event.txn_end <= (head.seq if head else 0), end)
             start = synced.offset if synced.segment == end.segment else 0

@@ -9,6 +9,7 @@ import pytest
 
 import charter
 from charter.events import log
+from charter.events.head import RECORD_BYTES
 from charter.events.packets import PhaseChanged
 
 
@@ -79,12 +80,13 @@ def test_a_bad_cache_is_rebuilt_silently(repo, tmp_path, harm):
     assert ([packet["id"] for packet in json.loads(done.stdout)], done.stderr) == (packets, "")
 
 
-@pytest.mark.parametrize("head", [None, b"", b"torn"])
+@pytest.mark.parametrize("head", [None, b"", b"torn", b"rubbish" * 30])
 def test_the_head_may_be_lost(repo, head):
     repo.add("First")
     (repo.directory / "head").unlink() if head is None else (repo.directory / "head").write_bytes(head)
     repo.add("Second")
     assert charter.verify(repo.ledger).packets == 2
+    assert (repo.directory / "head").stat().st_size == RECORD_BYTES  # earlier versions would take more for a torn one
 
 
 @pytest.mark.parametrize("fields", ['"type":"packet.teleported"', '"type":"ledger.upgraded","format":99'])
