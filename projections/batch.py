@@ -23,6 +23,7 @@ from charter.projections.tables import (
     packet_row,
     replace_rows,
     save_untouched,
+    saved_position,
 )
 
 V = TypeVar("V")
@@ -155,7 +156,7 @@ class Batch(PacketFold):
         for packet in packets:
             self.untouched.pop(packet.id, None)
         if not db.in_transaction:
-            db.execute("BEGIN")
+            self._begin_again()
         save_untouched(db, self.untouched.values())
         replace_rows(db, f"packets ({PACKET_COLUMNS})", PACKET_VALUES, map(packet_row, packets))
         # A bytearray binds more quickly than bytes.
@@ -172,6 +173,15 @@ class Batch(PacketFold):
             if value is not None:
                 db.execute("REPLACE INTO meta VALUES (?, ?)", (name, encode(value)))
         self._start_from(state)
+
+    def _begin_again(self) -> None:
+        """Since the last save a reader may have moved the tables on, or refilled them from another copy of the log."""
+        saved = self.saved
+        saved.db.execute("BEGIN")
+        if (found := saved_position(saved.db)) == saved.position:
+            return
+        if found.seq < saved.position.seq or saved.segments.bytes_after(found) is None:
+            raise sqlite3.DatabaseError("it was filled from another log meanwhile")
 
     def _save_queue(self) -> None:
         dependent: list[PacketState | PacketCreated] = [p for p in self.packets.values() if p.work.after]

@@ -6,9 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from threading import Thread
 
-from msgspec.msgpack import Decoder
-
-from charter.events.segments import START, Command, Position, Segments
+from charter.events.segments import START, Command, Segments
 from charter.projections import tables
 from charter.projections.batch import Batch
 from charter.projections.state import State
@@ -16,8 +14,6 @@ from charter.projections.state import State
 CACHE_NAME = f"state-{tables.PROJECTION_VERSION}.sqlite3"
 BATCH_EVENTS = 100_000  # bounds the memory of a rebuild
 CHECKPOINT_PAGES = 1000  # SQLite's default
-
-_decode_position = Decoder(Position).decode
 
 
 class Cache:
@@ -45,8 +41,7 @@ class Cache:
 
     def begin(self) -> State:
         self.db.execute("BEGIN")
-        row = self.db.execute("SELECT body FROM meta WHERE name = 'position'").fetchone()
-        return State(self.db, _decode_position(row[0]) if row else START, self._segments)
+        return State(self.db, tables.saved_position(self.db), self._segments)
 
     def copy(self) -> "Cache":
         """A private cache that starts as this one is."""

@@ -44,6 +44,7 @@ class Projector:
         self._opened: Cache | None = None
         self._inode: int | None = None
         self._adding: Batch | None = None  # kept if the last thing that this did was to add packets
+        self._has_just_saved = False
 
     @property
     def cache(self) -> Cache:
@@ -184,15 +185,17 @@ class Projector:
             self._adding = None
             self.cache.db.rollback()
             raise
+        db = self.cache.db
+        self._has_just_saved = db.in_transaction
         try:
-            self.cache.db.commit()
+            db.commit()
         except sqlite3.Error:
             self._disconnect()  # the command is in the log, so the next one to open the cache catches up
         return command
 
     def _stage(self, decide: Callable[[State], Command | None]) -> Command | None:
         """Fold the command before it is appended, so that what cannot be folded never reaches the log."""
-        if not (self._adding and self._adding.unsaved):  # a series looks only after each save
+        if self._has_just_saved or not self._adding:  # a series looks only after each save
             self._reopen_if_replaced()
         cache, adding, self._adding = self.cache, self._adding, None
         try:

@@ -12,6 +12,7 @@ from msgspec.msgpack import Decoder, Encoder
 from charter.events.catalog import field_names
 from charter.events.envelope import NEWEST_FORMAT
 from charter.events.packets import PacketCreated
+from charter.events.segments import START, Position
 from charter.projections.fold import LedgerState
 from charter.projections.packets import PacketState
 from charter.projections.specs import SpecState
@@ -66,8 +67,14 @@ PROJECTION_VERSION = f"{FOLD_VERSION}-{crc32(repr(_SHAPE).encode()):08x}"
 
 encode = Encoder().encode
 decode_places = Decoder(list[int]).decode
+_decode_position = Decoder(Position).decode
 
 CORRUPT = (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError)
+
+
+def saved_position(db: sqlite3.Connection) -> Position:
+    row = db.execute("SELECT body FROM meta WHERE name = 'position'").fetchone()
+    return _decode_position(row[0]) if row else START
 
 
 def decode_packet(body: bytes) -> PacketState:

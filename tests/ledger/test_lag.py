@@ -120,3 +120,35 @@ def test_the_lag_is_bounded_after_the_cache_is_replaced(repo, added, monkeypatch
     for _ in range(12):
         charter.add(repo.ledger, "One more")
         assert lag(repo) < 5
+
+
+def test_adds_with_keys_move_to_a_cache_that_was_replaced(repo, added):
+    with charter.open(repo.path) as other:
+        charter.replay(other)
+    for n in range(5):
+        charter.add(repo.ledger, "One more", key=f"key-{n}")
+    assert lag(repo) <= 1
+
+
+@pytest.mark.parametrize("copy", ["older", "longer"])
+def test_the_series_leaves_no_hole_in_a_cache_that_followed_another_copy_of_the_log(repo, tmp_path, copy):
+    repo.add("In both")
+    shutil.copytree(repo.directory, tmp_path / "copy", ignore=shutil.ignore_patterns("cache"))
+    if copy == "longer":
+        with charter.open(tmp_path / "copy") as ledger:
+            charter.add_many(ledger, [{"instruction": "Only in the copy"}] * 2)
+    repo.ledger.position()
+    added = queued(repo.path) + [repo.add() for _ in range(3)]
+
+    def swap_logs():
+        for name in ("events", "head"):
+            (repo.directory / name).rename(tmp_path / name)
+            (tmp_path / "copy" / name).rename(repo.directory / name)
+            (tmp_path / name).rename(tmp_path / "copy" / name)
+
+    swap_logs()
+    queued(repo.path)
+    swap_logs()
+    added.append(repo.add(key="saves the series"))
+    assert queued(repo.path) == added
+    assert charter.verify(repo.ledger).ok
