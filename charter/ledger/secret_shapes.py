@@ -52,8 +52,9 @@ _KEY = rb"(%b)(?:(%b)[A-Za-z0-9/][A-Za-z0-9+/]*+=*+(?=[\r\n\\]|\Z))?" % (_KEY_SO
 
 
 def has_shape(data: bytes) -> bool:
+    """Also true if it may have one. In JSON, an escape that ends in `a` or `e` hides the start of a word."""
     for shape in _possible_in(data):
-        if shape.marker in data and re.search(shape.pattern, data):
+        if shape.marker in data and (rb"\u00" in data or re.search(shape.pattern, data)):
             return True
     return _KEY_MARKER in data
 

@@ -196,3 +196,9 @@ def test_a_secret_is_found_anywhere_in_a_large_command(repo, place):
     packets[place] = {"instruction": "Plain", "success_criteria": [GITHUB]}
     added = charter.add_many(repo.ledger, packets)
     assert repo.packet(added[place]).success_criteria == ("[masked:github_token]",)
+
+
+@pytest.mark.parametrize("key", ["sk-proj-" + "x" * 40, "sk_live_" + "x" * 24])
+def test_a_key_is_masked_after_a_character_whose_escape_ends_in_a_vowel(repo, key):
+    repo.add(f"Fields:\x1e{key}")
+    assert key not in repo.events()[-1]["work"]["instruction"]
