@@ -29,11 +29,17 @@ def _raised_by_fields(needed: int, record: Struct) -> int:
         if (value := value_of(record)) == default:
             continue
         if since is None:
-            for inner in value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else [value]:
+            for inner in _records_in(value):
                 needed = _raised_by_fields(needed, inner)
         elif not since.values or value in since.values:
             needed = max(needed, since.format)
     return needed
+
+
+def _records_in(value: Any) -> Iterable[Struct]:
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, tuple) else [value]
 
 
 @cache

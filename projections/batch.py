@@ -20,6 +20,7 @@ from charter.projections.tables import (
     decode_places,
     encode,
     json_list,
+    packet_places,
     packet_row,
     replace_rows,
     save_untouched,
@@ -91,7 +92,7 @@ class Batch(PacketFold):
         if (row := self.saved.db.execute(sql, (packet_id,)).fetchone()) is None:
             raise KeyError(packet_id)
         body, place, seq, places, settled = row
-        self._places[packet_id] = decode_places(places) if places else [place]
+        self._places[packet_id] = packet_places(places, place)
         self._was_settled[packet_id] = bool(settled)
         return self.saved.packet_from(body, place, seq)
 

@@ -13,7 +13,7 @@ from charter.projections.fold import LedgerState
 from charter.projections.packets import ACTIVE, PacketState, new_packet
 from charter.projections.requests import RequestState, fold_request
 from charter.projections.specs import SpecState
-from charter.projections.tables import decode_packet, decode_places, json_list
+from charter.projections.tables import decode_packet, decode_places, json_list, packet_places
 
 MIN_ID_CHARS = 4  # a shorter word, such as "2", is in many ids by chance
 
@@ -198,7 +198,7 @@ class State:
         """Where all of a packet's events are in the log, for `Segments.events_at`."""
         sql = "SELECT places, place FROM packets LEFT JOIN bodies USING (seq) WHERE id = ?"
         row = self.db.execute(sql, (packet_id,)).fetchone()
-        return self._so_far(decode_places(row[0]) if row[0] else [row[1]]) if row else []
+        return self._so_far(packet_places(*row)) if row else []
 
     def _so_far(self, places: Iterable[int]) -> list[int]:
         end = self.position.place

@@ -77,6 +77,11 @@ def saved_position(db: sqlite3.Connection) -> Position:
     return _decode_position(row[0]) if row else START
 
 
+def packet_places(places: bytes | None, place: int) -> list[int]:
+    """From a row of `bodies`, or for an untouched packet, from its row in `packets`."""
+    return decode_places(places) if places else [place]
+
+
 def decode_packet(body: bytes) -> PacketState:
     return _packet_decoder()(body)
 
