@@ -31,7 +31,7 @@ class _Entry(Struct):
 
 def export_board(ledger: Ledger, folder: Path | str, *, at: Moment | None = None) -> BoardExport:
     """Write both files from one state. They replace an earlier export, but never a board that has other packets."""
-    folder = Path(folder)
+    folder = Path(folder).expanduser()
 
     def write(state: State) -> BoardExport:
         for name in ("packets.json", "results.json"):

@@ -111,6 +111,13 @@ def test_a_folder_that_cannot_be_made_is_named(repo):
         charter.export_board(repo.ledger, repo.path / "README.md")
 
 
+def test_a_tilde_means_the_home_folder(repo, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    charter.export_board(repo.ledger, "~/board")
+    assert (tmp_path / "user/board/packets.json").exists()
+
+
 def test_a_parent_that_waited_for_its_children_still_does(bring):
     parent = {"id": "wp-0000000a", "instruction": "Weave", "phase": "BLOCKED", "cause": "children"}
     bring("packets.json", [parent, {"id": "wp-0000000b", "instruction": "Soak", "parent": "wp-0000000a"}])
