@@ -8,7 +8,8 @@ from typing import Literal, TypeVar
 from msgspec import Struct
 
 from charter.audit.entries import entries_at
-from charter.audit.stories import Spending
+from charter.audit.stories import Spending, spending_of
+from charter.events.blobs import is_blob_name
 from charter.events.errors import CharterError
 from charter.events.packets import Phase
 from charter.events.picks import CommitPicked
@@ -176,11 +177,8 @@ class Snapshot:
 
     def spending(self, packet_id: str) -> Spending:
         """The tokens and cost of its agents and reviewers."""
-        spending = Spending()
         places = self._state.places(packet_named(self._state, packet_id).id)
-        for entry in entries_at(self._ledger.log.segments, places):
-            spending.add(entry)
-        return spending
+        return spending_of(entries_at(self._ledger.log.segments, places))
 
     def taken_to(self, packet_id: str) -> list[str]:
         """The branches that `land` has brought it to."""
@@ -250,8 +248,7 @@ def read(ledger: Ledger, query: Callable[[Snapshot], T], *, at: Moment | None = 
 
 def blob_path(ledger: Ledger, name: str) -> Path | None:
     """The file that holds a blob, or None if there is none, as after `redact`."""
-    is_a_hash = len(name) == 64 and not name.strip("0123456789abcdef")
-    return ledger.log.blobs.find(name) if is_a_hash else None
+    return ledger.log.blobs.find(name) if is_blob_name(name) else None
 
 
 def _attention(part: DiffPart, held: set[str], patterns: Sequence[str]) -> Attention | None:

@@ -140,7 +140,7 @@ def story(ledger: Ledger, any_id: str, *, since: Moment | None = None, at: Momen
             asked=_step(entries[0]),
             requests=[request_view(ledger, state.request(each)) for each in packet.requests],
             steps=[_step(entry) for entry in told],
-            spending=_spending(told),
+            spending=spending_of(told),
         )
 
     return ledger.read(tell, end.seq)
@@ -204,7 +204,7 @@ def _step(entry: Entry) -> Step:
     )
 
 
-def _spending(entries: Iterable[Entry]) -> Spending:
+def spending_of(entries: Iterable[Entry]) -> Spending:
     spending = Spending()
     for entry in entries:
         spending.add(entry)

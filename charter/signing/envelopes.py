@@ -18,6 +18,7 @@ from securesystemslib.signer import CryptoSigner, Key, Signature, SSlibKey
 from charter.events.errors import BadInput
 from charter.projections.approvers import fingerprint
 from charter.signing.ed25519 import sized
+from charter.signing.signatures import key_file
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 MAX_KEY_BYTES = 64 << 10
@@ -31,9 +32,7 @@ _KEY_HINT = "Give a private key with no passphrase, or the public half of an Ed2
 
 class SigningKey:
     def __init__(self, path: Path | str) -> None:
-        file = Path(path).expanduser()
-        if not file.is_file():
-            raise BadInput(f"There is no SSH key at {file}.", "`ssh-keygen -t ed25519` makes one.")
+        file = key_file(path)
         with file.open("rb") as opened:
             text = opened.read(MAX_KEY_BYTES).strip()
         try:

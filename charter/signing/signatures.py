@@ -96,9 +96,7 @@ def check_approval(
 
 def sign(payload: Payload, key: Path | str, namespace: str) -> str:
     """An armoured signature. `key` is a private key, or the public half of one that ssh-agent holds."""
-    path = Path(key).expanduser()
-    if not path.is_file():
-        raise BadInput(f"There is no SSH key at {path}.", "`ssh-keygen -t ed25519` makes one.")
+    path = key_file(key)
     done = _ssh_keygen(payload, "sign", "-n", namespace, "-f", path)
     if done.returncode:
         hint = "Give a private key, or the public half of a key that ssh-agent holds."
@@ -149,6 +147,13 @@ def time_caveat(allowed_signers: Path | None) -> list[str]:
     if allowed_signers and re.search(rb"(?i)valid-(before|after)=", allowed_signers.read_bytes()):
         return ["When each signature was made: a key counts as at its evidence's own time, which is self-declared."]
     return []
+
+
+def key_file(key: Path | str) -> Path:
+    path = Path(key).expanduser()
+    if not path.is_file():
+        raise BadInput(f"There is no SSH key at {path}.", "`ssh-keygen -t ed25519` makes one.")
+    return path
 
 
 def signers_file(path: Path | str | None) -> Path | None:
