@@ -44,7 +44,7 @@ class Rows:
         self._batch = db.fetchmany(BATCH_ROWS)  # so that most errors come before any output
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
-        with explained():
+        with as_charter_errors():
             while batch := self._batch:
                 self._batch = []
                 yield from batch
@@ -52,7 +52,7 @@ class Rows:
 
     def total(self) -> int:
         """How many rows there are. This runs the query again, and ends the iteration."""
-        with explained():
+        with as_charter_errors():
             self._db.abort()
             return len(self._db.sql(self._query))
 
@@ -82,7 +82,7 @@ def run_query(
 ) -> T:
     """Check a query, and call `use` with it and a connection."""
     allowed = list(files)
-    with explained():
+    with as_charter_errors():
         query = only_query(query)
 
     def run() -> T:
@@ -93,14 +93,14 @@ def run_query(
             db.close()
             raise
 
-    return healing(ledger, run)
+    return with_cache_repair(ledger, run)
 
 
-def healing(ledger: Ledgers, work: Callable[[], T]) -> T:
+def with_cache_repair(ledger: Ledgers, work: Callable[[], T]) -> T:
     """Do some work, and once more if it failed over a corrupt or vanished cache."""
     import duckdb
 
-    with explained():
+    with as_charter_errors():
         try:
             return work()
         except (duckdb.Error, UnicodeDecodeError) as error:  # DuckDB's message may quote the corrupt bytes
@@ -111,7 +111,7 @@ def healing(ledger: Ledgers, work: Callable[[], T]) -> T:
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def as_charter_errors() -> Iterator[None]:
     """Turn DuckDB's errors into Charter's."""
     import duckdb
 
@@ -153,7 +153,7 @@ def sql_schema(ledger: Ledgers) -> list[View]:
         with connect_for(ledger, " ".join(VIEWS), at=datetime.fromtimestamp(0, UTC)) as db:
             return [View(name, summary(definition(name)), _described(db, name)) for name in VIEWS]
 
-    return healing(ledger, describe)
+    return with_cache_repair(ledger, describe)
 
 
 def _described(db: "DuckDBPyConnection", view: str) -> list[Column]:

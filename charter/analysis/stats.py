@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from charter.analysis.connection import Ledgers, connect_for
 from charter.analysis.definitions import summary
-from charter.analysis.queries import Column, columns_of, healing
+from charter.analysis.queries import Column, columns_of, with_cache_repair
 from charter.ledger.inputs import choose
 from charter.ledger.moments import Moment, parse_time
 
@@ -69,7 +69,7 @@ def stats(
             db.execute("SET VARIABLE since = ?::TIMESTAMPTZ", [start])
             return {name: _report(db, name, query) for name, query in queries.items()}
 
-    return healing(ledger, run)
+    return with_cache_repair(ledger, run)
 
 
 def _report(db: "DuckDBPyConnection", name: str, query: str) -> Report:

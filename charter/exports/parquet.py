@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from charter.analysis.connection import connect_for, outside_ledger
 from charter.analysis.definitions import VIEWS
-from charter.analysis.queries import healing
+from charter.analysis.queries import with_cache_repair
 from charter.analysis.saving import copy_to_parquet, replacing
 from charter.ledger.core import Ledger
 from charter.ledger.moments import Moment
@@ -32,7 +32,7 @@ def export_parquet(ledger: Ledger, folder: Path | str, *, at: Moment | None = No
             with connect_for(ledger, " ".join(VIEWS), at=seq, files=paths.values()) as db:
                 return {name: copy_to_parquet(db, _portable(name), path) for name, path in paths.items()}
 
-        return ParquetExport(str(target), seq, healing(ledger, write))
+        return ParquetExport(str(target), seq, with_cache_repair(ledger, write))
 
 
 def _portable(view: str) -> str:
