@@ -22,6 +22,7 @@ from charter.projections.state import State
 
 Via = Literal["commit", "revert", "trailer", "diff"]
 CLOCK_SLACK = timedelta(minutes=10)  # between the host that recorded a diff and the one that committed it
+_END_OF_TIME = "9999-12-31T23:59:59Z"
 _NEW_LINES = re.compile(r"^@@ \S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 _PUT_BACK = "This packet did not write the line: it had removed it, and the revert of its work put it back."
@@ -44,7 +45,9 @@ class Line(Struct):
     @property
     def latest_ts(self) -> str:
         """What was recorded later than this cannot be where the line came from."""
-        return timestamp(datetime.fromtimestamp(self.commit.committed, UTC) + CLOCK_SLACK) if self.commit else "9"
+        if self.commit is None:
+            return _END_OF_TIME
+        return timestamp(datetime.fromtimestamp(self.commit.committed, UTC) + CLOCK_SLACK)
 
 
 class LineSource(Struct, frozen=True):

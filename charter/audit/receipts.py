@@ -99,14 +99,22 @@ def receipt(
 
 def _event_line(segments: Segments, place: int, entry: Entry) -> EventLine:
     segment, offset = divmod(place, 1 << OFFSET_BITS)
-    with open(segments.path(segment if offset else max(n for n in segments.all() if n < segment)), "rb") as file:
-        file.seek(offset - SUFFIX_BYTES, os.SEEK_SET if offset else os.SEEK_END)
-        previous = hash_of(file.read(SUFFIX_BYTES))
+    previous = _hash_before(segments, segment, offset)
     try:
         link(previous, entry.line)
     except BadLine as error:
         raise LedgerDamaged.at(segment, entry.event.seq, str(error)) from None
     return EventLine(previous.decode(), Raw(entry.line[:-1]))
+
+
+def _hash_before(segments: Segments, segment: int, offset: int) -> bytes:
+    """A line ends in its hash. The line before a segment's first is the last of the segment before."""
+    if offset == 0:
+        segment = max(earlier for earlier in segments.all() if earlier < segment)
+        offset = os.path.getsize(segments.path(segment))
+    with open(segments.path(segment), "rb") as file:
+        file.seek(offset - SUFFIX_BYTES)
+        return hash_of(file.read(SUFFIX_BYTES))
 
 
 def _blob_lines(ledger: Ledger, entries: Sequence[Entry], facts: LedgerState) -> Iterator[BlobLine]:

@@ -42,9 +42,10 @@ def counted(number: int, noun: str) -> str:
 
 
 def describe(event: Event) -> str:
-    text = _of_packet(event) or _of_request(event) or _of_ledger(event) or _of_spec(event)
-    fields = {} if text else msgspec.to_builtins(event)
-    return text or ", ".join(f"{name} {value}" for name, value in fields.items() if name not in _NOT_NEWS)
+    if text := _of_packet(event) or _of_request(event) or _of_ledger(event) or _of_spec(event):
+        return text
+    fields = msgspec.to_builtins(event)
+    return ", ".join(f"{name} {value}" for name, value in fields.items() if name not in _NOT_NEWS)
 
 
 def _because(text: str, reason: str) -> str:
@@ -74,11 +75,9 @@ def _of_packet(event: Event) -> str | None:
         case p.CommandsHeld():
             return _because("held for approval", "; ".join(event.commands))
         case p.PacketApproved():
-            tree = f"tree {event.tree[:12]}" if event.tree else ""
-            subject = {"commands": "; ".join(event.commands), "tree": tree, "work": f"the work {tree and f'at {tree}'}"}
             verb = "signed an approval of" if event.signature else "approved"
             signer = f" as {approver(event)}" if event.signature else ""
-            return _because(f"{verb} {subject[event.subject].strip()}{signer}", event.reason)
+            return _because(f"{verb} {_what_was_approved(event)}{signer}", event.reason)
         case p.ResultRecorded(verdict=verdict):
             trust = "verified" if verdict.verified else _because("unverified", verdict.unverified_reason or "")
             if verdict.verified and verdict.proof:
@@ -94,6 +93,15 @@ def _of_packet(event: Event) -> str | None:
             verb = "holds" if event.holds else "DOES NOT HOLD"
             return _because(f"the verdict on tree {event.tree[:12]} {verb}", event.reason)
     return None
+
+
+def _what_was_approved(event: p.PacketApproved) -> str:
+    if event.subject == "commands":
+        return "; ".join(event.commands).strip()
+    tree = f"tree {event.tree[:12]}" if event.tree else ""
+    if event.subject == "tree":
+        return tree
+    return f"the work at {tree}" if tree else "the work"
 
 
 def _of_request(event: Event) -> str | None:

@@ -106,25 +106,27 @@ def verify(
     signed = [anchor.signer for anchor in holding if anchor.signer] + [each.signer for each in approvals]
     notes += anchors.notes
     missing_trees = gaps.missing_trees(ledger.location)
-    missing = gaps.sentences(missing_trees, facts, holding[-1].seq if holding else 0, end.seq) + notes
-    limits = _not_proved(end, holding[-1] if holding else None, unknown_keys=bool(signed) and not signers)
+    latest_anchor = holding[-1] if holding else None
+    anchored_seq = latest_anchor.seq if latest_anchor else 0
+    all_gaps = gaps.sentences(missing_trees, facts, anchored_seq, end.seq) + notes
+    limits = _not_proved(end, latest_anchor, unknown_keys=bool(signed) and not signers)
     return Audit(
-        ok=not (strict and missing),
+        ok=not (strict and all_gaps),
         ledger=facts.id,
         seq=end.seq,
         hash=end.hash.decode(),
         packets=packets,
         blobs=blobs,
         anchors=len(holding),
-        anchored_seq=holding[-1].seq if holding else 0,
-        anchor=holding[-1] if holding else None,
+        anchored_seq=anchored_seq,
+        anchor=latest_anchor,
         receipt=checked,
         signed_approvals=approvals,
         redactions=facts.redactions,
         losses=facts.losses,
         notes=notes,
         not_proved=limits + time_caveat(signers),
-        gaps=missing,
+        gaps=all_gaps,
         missing_trees=missing_trees,
     )
 
@@ -155,9 +157,9 @@ def _repeats_history(segments: Segments, end: Position) -> bool:
 def _check_caches(ledger: Ledger, refold: Refold) -> None:
     def compare(state: State) -> bool:
         refold.advance(state.position)
-        if level := state.position.seq == refold.state.position.seq:
+        if is_level := state.position.seq == refold.state.position.seq:
             compare_caches(state.db, refold.db)
-        return level
+        return is_level
 
     while not ledger.read(compare):  # the refold saw a command whose writer has yet to commit it to the cache
         time.sleep(WAIT_SECONDS)
@@ -187,12 +189,12 @@ def _check_blobs(ledger: Ledger, refold: Refold) -> tuple[int, list[str]]:
     for name, seq in refold.named_blobs():
         if not is_blob_name(name):
             raise _named_at(segments, seq, f"{name!r} is not the name of a blob")
-        if matches := blobs.is_whole(name):
+        if is_whole := blobs.is_whole(name):
             sound += 1
             if name in redacted:
                 lingering.append(name)
         else:
-            bad[name] = seq, matches is None
+            bad[name] = seq, is_whole is None
     if bad.keys() - redacted:
         ledger.log.refresh()
         refold.advance()  # a redaction may have come in meanwhile

@@ -51,7 +51,7 @@ class RulesInForce:
         if is_new_book and all(map(is_met, tallies)):
             try:
                 new_book = read_rulebook(self._git, own.commit.tree)
-                _ = new_book.signers
+                _ = new_book.signers  # parsed on first use, so a bad file raises here
             except BadInput as error:
                 return Approved(signed, tallies, error.message)
             self._after[own.commit.id] = new_book

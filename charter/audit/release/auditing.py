@@ -88,7 +88,7 @@ def audit_release(
             counts={status: counts[status] for status in get_args(Status)},
             commits=commits,
             notes_written=_write_notes(Git(location.git_dir), notary, findings) if notary else 0,
-            not_proved=list(_not_proved(git, span, commits, has_ledger=ledger is not None)),
+            not_proved=list(_not_proved(git, span, commits, with_ledger=ledger is not None)),
         )
 
 
@@ -164,7 +164,7 @@ def _judged(
             author=commit.author,
             remark=remark(commit, account),
             tree_checked=is_tree_checked(commit, account),
-            proof=max(proofs, key=[*get_args(Proof), None].index, default=None),
+            proof=_weakest(proofs),
             work=approved.work,
             rules=approved.tallies,
             differing_paths=account.differing_paths,
@@ -172,6 +172,11 @@ def _judged(
             source=finding.source,
             note_signer=finding.note_signer,
         )
+
+
+def _weakest(proofs: Sequence[Proof | None]) -> Proof | None:
+    strongest_first = [*get_args(Proof), None]
+    return max(proofs, key=strongest_first.index, default=None)
 
 
 def _mended_later(findings: Sequence[_Finding]) -> list[set[str]]:
@@ -188,7 +193,8 @@ def _mended_later(findings: Sequence[_Finding]) -> list[set[str]]:
                 reverted.remove(work.packet)  # one revert takes out one copy
                 own.add(work.packet)
             else:
-                own |= {work.packet} & revised
+                if work.packet in revised:
+                    own.add(work.packet)
                 revised.add(work.revises)
         found.append(own)
     return found[::-1]
@@ -226,12 +232,12 @@ def _write_notes(git: Git, notary: "Notary", findings: Sequence[_Finding]) -> in
     return len(written)
 
 
-def _not_proved(git: Git, span: Range, commits: Sequence[AuditedCommit], *, has_ledger: bool) -> Iterator[str]:
+def _not_proved(git: Git, span: Range, commits: Sequence[AuditedCommit], *, with_ledger: bool) -> Iterator[str]:
     if any(each.work for each in commits):
         yield "Who asked for the work. Each requester's name is self-declared."
     if any(approval.key for each in commits for work in each.work for approval in work.approvals):
         yield "When each approval was signed. A key counts as at that time, which is self-declared."
-    if has_ledger:
+    if with_ledger:
         yield "That the ledger was not cut or rewritten. `charter verify` checks that."
     if any(each.source == "note" for each in commits):
         yield "What the ledger holds. A note is its signer's word on the checks, and on which change was approved."

@@ -17,14 +17,14 @@ class Candidates:
         self.patches = patches
         self._by_weight: defaultdict[int, list[Recorded]] = defaultdict(list)
         self._by_edit: defaultdict[int, list[Recorded]] = defaultdict(list)
-        lines: defaultdict[str | None, list[Recorded]] = defaultdict(list)
+        by_target: defaultdict[str | None, list[Recorded]] = defaultdict(list)
         for each, patch in patches.items():
             self._by_weight[patch.weight].append(each)
             if each.accepted:
-                lines[each.target].append(each)
+                by_target[each.target].append(each)
                 for edit in patch.edits:
                     self._by_edit[edit].append(each)
-        self._lines = {target: _Line(changes, patches) for target, changes in lines.items()}
+        self._targets = {target: _TargetHistory(changes, patches) for target, changes in by_target.items()}
 
     def alone(self, patch: Patch, claimed: Sequence[str]) -> list[Recorded]:
         """The changes with the same lines: those claimed first, then sound ones, then the latest."""
@@ -36,7 +36,7 @@ class Candidates:
         sharing = (self._by_edit.get(edit, ()) for edit in patch.edits)
         near = sorted({each for some in sharing if len(some) <= COMMON_EDIT for each in some}, key=lambda c: c.seq)
         for last in reversed(near):
-            yield from self._lines[last.target].runs_ending_in(last, patch.weight)
+            yield from self._targets[last.target].runs_ending_in(last, patch.weight)
         within = [each for each in near if self.patches[each].edits <= patch.edits]
         if sum(self.patches[each].weight for each in within) == patch.weight:
             yield within
@@ -51,7 +51,7 @@ class Candidates:
         return (group for total, group in groups if total == weight)
 
 
-class _Line:
+class _TargetHistory:
     """The changes of one target, in the order in which they landed."""
 
     def __init__(self, changes: list[Recorded], patches: Mapping[Recorded, Patch]) -> None:
