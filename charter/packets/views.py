@@ -129,6 +129,7 @@ class Packet(Work, kw_only=True, frozen=True):
     thread: tuple[Dependency, ...] = ()  # the first packet and its revisions, oldest first, if there are any
     retry_notes: tuple[str, ...] = ()
     rejected_on_target: bool = False  # and not reverted, revised or knowingly kept
+    needs_signature: bool = False  # it is held until an approval rule has its signed approvals
 
     @property
     def title(self) -> str:
@@ -222,6 +223,7 @@ def packet_view(ledger: Ledger, state: State, packet: PacketState) -> Packet:
         thread=_thread(state, packet),
         retry_notes=tuple(ledger.text(blob) if blob else text for text, blob in packet.notes),
         rejected_on_target=packet.rejected_on_target,
+        needs_signature=packet.phase == "BLOCKED" and packet.cause == "protected" and packet.lacks_signatures,
     )
 
 

@@ -20,6 +20,7 @@ def decision(ledger: Ledger, now: Snapshot, packet: Packet) -> Answer:
         "signed_off_by_you": packet.signed_off_by == (ledger.person.email or ledger.actor),
         "worked": worked,
         "files_changed": worked and now.traces(worked).files_changed,
+        "signing_command": packet.next_command if packet.needs_signature else None,
         "offers": now.offers(packet.id),
     }
 

@@ -31,6 +31,7 @@ export function actionButtons(card, seen) {
   const isSignOff = approve?.subject === "work";
   return [
     approve &&
+      !card.signing_command &&
       !(isSignOff && card.signed_off_by_you) &&
       button(APPROVALS[approve.subject][0], "a", askApproval, isSignOff ? null : "primary"),
     retry &&

@@ -125,3 +125,14 @@ def test_a_key_that_is_meant_for_the_next_page_does_not_act_on_the_last(repo, pa
     expect(page.locator("h1")).to_have_text("Second")
     press(page, "x")
     expect(page.get_by_role("dialog")).to_contain_text(second)
+
+
+def test_work_that_needs_a_signature_has_the_command_in_place_of_the_button(repo, page):
+    repo.commit({"charter.toml": '[[approvals]]\npaths = ["fees"]\ncount = 1\n', "allowed_signers": ""})
+    packet = repo.add(test_command="true")
+    charter.run(repo.ledger, [packet], agent_command="echo 5 > fees", worktree=True)
+    for view in ("review", f"packets/{packet}"):
+        page.visit(view)
+        expect(page.get_by_role("button", name="Retry")).to_be_visible()
+        assert page.get_by_role("button", name="Approve").count() == 0
+        expect(page.locator(".commands")).to_have_text(f"charter approve {packet} --sign-with KEY")
