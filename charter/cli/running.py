@@ -187,10 +187,11 @@ def _print_outcome(summary: "charter.RunSummary") -> None:
     output.say("; ".join(parts) or "Nothing was ready.")
     if proofs := proof_counts(summary.packets):
         output.say(proofs)
-    if shown := [each for each in summary.packets if not each.verified or each.needs_person]:
+    unsettled = [each for each in summary.packets if not each.verified or each.needs_person]
+    if shown := sorted(unsettled, key=lambda packet: not packet.needs_person)[:SUMMARY_ROWS]:
         output.say()
-        work_table(sorted(shown, key=lambda packet: not packet.needs_person)[:SUMMARY_ROWS])
-    others = summary.needs_person - sum(packet.needs_person for packet in shown[:SUMMARY_ROWS])
+        work_table(shown)
+    others = summary.needs_person - sum(packet.needs_person for packet in shown)
     left = {"more for you": others, "queued": summary.still_queued}
     if rest := [f"{count} {what}" for what, count in left.items() if count]:
         output.say(f"\n{', '.join(rest)}: see `charter work`.")
