@@ -14,7 +14,7 @@ from charter.cli import output
 from charter.cli.details import print_checks
 from charter.cli.options import Id
 from charter.cli.session import session
-from charter.presentation.file_names import checkpoint_file_name
+from charter.presentation.files import checkpoint_file_name, require_outside_ledger
 from charter.presentation.inputs import choose, read_text
 from charter.presentation.labels import dollars, local_time, state_of
 from charter.presentation.proofs import with_proof
@@ -36,9 +36,9 @@ def checkpoint(sign_with: SignWith = None, to: Output = None) -> None:
     Keep the file where the ledger's writers cannot change it, and check it with `charter verify --checkpoint FILE`.
     --output may be a folder.
     """
-    text = BytesIO()
-    made = charter.checkpoint(session.ledger(), _file(to) or text, key=sign_with)
-    _hand_over(made, f"a checkpoint of seq {made.seq}", _file(to), text, sign_with)
+    file, text = _file(to), BytesIO()
+    made = charter.checkpoint(session.ledger(), file or text, key=sign_with)
+    _hand_over(made, f"a checkpoint of seq {made.seq}", file, text, sign_with)
 
 
 def receipt(
@@ -53,13 +53,15 @@ def receipt(
 
     `charter verify --receipt FILE` checks it, also with no ledger.
     """
-    text = BytesIO()
+    file, text = _file(to), BytesIO()
+    if file:
+        require_outside_ledger(file)
     if choose(format_, ("charter", "in-toto"), "--format") == "in-toto":
-        stated = charter.attest(session.ledger(), which, _file(to) or text, key=sign_with)
-        _hand_over(stated, f"the in-toto statement of {stated.packet}", _file(to), text, sign_with)
+        stated = charter.attest(session.ledger(), which, file or text, key=sign_with)
+        _hand_over(stated, f"the in-toto statement of {stated.packet}", file, text, sign_with)
         return
-    made = charter.receipt(session.ledger(), which, _file(to) or text, key=sign_with)
-    _hand_over(made, f"the receipt of {made.packet}, {counted(made.events, 'event')}", _file(to), text, sign_with)
+    made = charter.receipt(session.ledger(), which, file or text, key=sign_with)
+    _hand_over(made, f"the receipt of {made.packet}, {counted(made.events, 'event')}", file, text, sign_with)
 
 
 def _file(to: Path | None) -> Path | None:

@@ -6,6 +6,7 @@ import charter
 from charter import BadInput
 from charter.cli import output
 from charter.cli.session import session
+from charter.presentation.files import require_outside_ledger
 from charter.presentation.inputs import choose
 
 _BY_ENDING = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm": "html"}
@@ -18,6 +19,7 @@ def write_report(format: str | None, file: Path | None, since: str | None, at: s
     digest = charter.digest(session.ledger(), since=since or "24h", at=at)
     page = charter.render_digest(digest, chosen)
     if file and str(file) != "-":
+        require_outside_ledger(file)
         try:
             file.write_text(page, encoding="utf-8", errors="replace")
         except OSError as error:

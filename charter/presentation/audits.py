@@ -4,14 +4,12 @@ from pathlib import Path
 
 from charter.audit.release.formats import headline
 from charter.audit.release.report import AuditedCommit
-from charter.events.errors import BadInput
-from charter.ledger.location import locate
+from charter.presentation.files import require_outside_ledger
 from charter.signing.files import write_whole
 
 __all__ = ["AuditedCommit", "headline", "write_report"]
 
 
 def write_report(path: Path, text: str) -> None:
-    if path.resolve().is_relative_to(locate().directory.resolve()):
-        raise BadInput(f"{path} is inside the ledger.", "Choose a path outside it.")
+    require_outside_ledger(path)
     write_whole([text.encode(errors="replace")], path)

@@ -1,0 +1,17 @@
+"""`--output`, in the commands that have it."""
+
+import pytest
+
+import charter
+
+
+@pytest.mark.parametrize("command", ["work --format markdown", "receipt wp-", "receipt wp- --format in-toto"])
+def test_no_output_overwrites_the_log(repo, command):
+    charter.run(repo.ledger, [repo.add(test_command="true")], agent_command="touch made", worktree=True)
+    segment = next((repo.path / ".charter" / "events").iterdir())
+    before = segment.read_bytes()
+
+    refused = repo.run(*command.split(), "--output", segment, status=2)
+
+    assert "inside the ledger" in refused.stderr
+    assert segment.read_bytes() == before
