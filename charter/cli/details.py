@@ -10,8 +10,18 @@ from charter.cli import output
 from charter.cli.options import At, Id, Limit, complete_ids, moment, rows, time_of
 from charter.cli.session import session
 from charter.presentation.diff_lines import numbered
-from charter.presentation.labels import STYLES, age, dollars, local_time, place_of, reason_of, state_of, where_checked
-from charter.presentation.proofs import with_proof
+from charter.presentation.labels import (
+    STYLES,
+    age,
+    dollars,
+    local_time,
+    place_of,
+    reason_of,
+    some_of,
+    state_of,
+    where_checked,
+)
+from charter.presentation.proofs import proof_explained, with_proof
 from charter.presentation.vocabulary import MAX_ATTEMPTS
 
 if TYPE_CHECKING:
@@ -79,9 +89,13 @@ def requests(
     return output.verbatim(request.prompt) if prompt else _print_request(request)
 
 
-def print_packet(packet: Packet, at: str | None = None) -> None:
+def print_headline(packet: Packet) -> None:
     output.say(f"{output.paint(packet.id, 'bold')}  {output.paint(*with_proof(state_of(packet), packet.proof))}")
     output.say("\n" + output.clean(packet.instruction.strip()) + "\n")
+
+
+def print_packet(packet: Packet, at: str | None = None) -> None:
+    print_headline(packet)
     context, expected, source = packet.context, packet.expected_output, packet.source
     size = f"{packet.complexity}, up to {MAX_ATTEMPTS[packet.complexity]} attempts of {packet.timeout_minutes} minutes"
     output.fields(
@@ -159,7 +173,6 @@ def _print_result(result: Result) -> None:
         f"{text}: {marks[met]}" + (f" ({result.confirmed_by[text]})" if text in result.confirmed_by else "")
         for text, met in result.criteria_met.items()
     )
-    files = result.output_files
     output.fields(
         [
             ("Summary", result.summary.strip()),
@@ -167,12 +180,12 @@ def _print_result(result: Result) -> None:
             ("Unverified", (result.unverified_reason, "yellow") if result.unverified_reason else ""),
             ("Checked", where_checked(result.checked_in, result.sandbox)),
             ("Batch", result.checked_tree and f"checked together with others, on the tree {result.checked_tree[:12]}"),
-            ("Proof", f"none: {result.proof_reason}" if result.proof == "none" else result.proof_reason),
+            ("Proof", proof_explained(result.proof, result.proof_reason)),
             ("Proven by", _some_tests(result.proving_tests)),
             ("Hidden tests", _HIDING[result.hidden_by_sandbox]),
             ("Allowed changes", ", ".join(result.allowed_changes)),
             ("Old spec", (", ".join(result.outdated_specs), "yellow") if result.outdated_specs else ""),
-            ("Files", ", ".join(files[:20]) + (f" and {len(files) - 20} more" if files[20:] else "")),
+            ("Files", some_of(result.output_files)),
             ("Criteria", "\n".join(criteria)),
             ("Follow-ups", ", ".join(result.follow_up_packets)),
         ]

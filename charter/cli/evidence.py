@@ -16,13 +16,12 @@ from charter.cli.options import Id
 from charter.cli.session import session
 from charter.presentation.files import checkpoint_file_name, require_outside_ledger
 from charter.presentation.inputs import choose, read_text
-from charter.presentation.labels import dollars, local_time, state_of
+from charter.presentation.labels import dollars, local_time, some_of, state_of
 from charter.presentation.proofs import with_proof
 from charter.presentation.sentences import counted, pinned, who
 from charter.presentation.vocabulary import last_runs
 
 MAX_SECRET_BYTES = 1 << 20
-NAMES_SHOWN = 20
 
 SignWith = Annotated[
     Path | None, Option(metavar="SSH_KEY", help="The key to sign with. By default, [checkpoints] key in charter.toml.")
@@ -117,13 +116,12 @@ def _blame_line(file: str, line: int) -> None:
         return output.emit(found)
     packet, request, asked = found.packet, found.request, found.asked
     output.say(f"{output.paint(output.clean(f'{found.file}:{found.line}'), 'bold')}  {output.one_line(found.text)}\n")
-    state, style = with_proof(state_of(packet), packet.proof)
     output.fields(
         [
             ("Commit", found.commit or "none yet"),
             ("Note", (found.note, "yellow") if found.note else ""),
             ("Packet", f"{packet.id}  {packet.title}"),
-            ("State", (state, style)),
+            ("State", with_proof(state_of(packet), packet.proof)),
             ("Asked by", f"{who(asked.actor, asked.person)}, {local_time(asked.ts)}"),
             ("Request", f"{request.id}, attempt {request.attempt}, {request.status}"),
             ("Agent", ", ".join(filter(None, [request.agent, request.runner, request.model]))),
@@ -177,14 +175,14 @@ def redact(
     verb = "Would remove" if dry_run else "Removed" if done.seq else "Already removed"
     record = f", as seq {done.seq} records" if done.seq else ""
     output.say(f"{verb} {counted(len(done.blobs), 'blob')}{record}." if done.blobs else "No blob contains it.")
-    stuck = f"seq {_some(list(map(str, done.still_in_events)))}, which cannot be changed"
+    stuck = f"seq {some_of(list(map(str, done.still_in_events)))}, which cannot be changed"
     output.fields(
         [
-            ("Blobs", _some([name[:12] for name in done.blobs])),
-            ("Packets", _some(done.packets)),
+            ("Blobs", some_of([name[:12] for name in done.blobs])),
+            ("Packets", some_of(done.packets)),
             ("Still in", (stuck, "red") if done.still_in_events else ""),
             *(("Still in", (str(path), "red")) for path in done.still_in_files),
-            ("Still in", (f"git, under {_some(done.still_in_refs)}", "red") if done.still_in_refs else ""),
+            ("Still in", (f"git, under {some_of(done.still_in_refs)}", "red") if done.still_in_refs else ""),
         ]
     )
     if done.still_in_events or done.still_in_files or done.still_in_refs:
@@ -192,7 +190,3 @@ def redact(
     elif done.blobs:
         output.say("Git's trees and commits, receipts and other copies are untouched: replace a secret that leaked.")
     return None
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:NAMES_SHOWN]) + (f" and {len(names) - NAMES_SHOWN:,} more" if names[NAMES_SHOWN:] else "")

@@ -1,13 +1,13 @@
 import sys
 from typing import Annotated
 
-from typer import Argument, Exit, Option, confirm
+from typer import Exit, Option, confirm
 
 import charter
 from charter import Landed, Picked
 from charter.cli import output
 from charter.cli.details import print_checks
-from charter.cli.options import complete_ids
+from charter.cli.options import Ids
 from charter.cli.session import session
 from charter.cli.watching import Lines
 
@@ -21,9 +21,7 @@ _WHY = {
 
 
 def land(
-    packets: Annotated[
-        list[str], Argument(metavar="ID...", help="Ids, or any unique start of each.", autocompletion=complete_ids)
-    ],
+    packets: Ids,
     into: Annotated[str, Option(metavar="BRANCH", help="A local branch. A new one starts at your HEAD.")],
     yes: Annotated[bool, Option("--yes", "-y", help="Bring the other packets that it needs, without asking.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what it would bring.")] = False,

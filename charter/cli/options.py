@@ -24,6 +24,10 @@ def complete_specs(incomplete: str) -> list[str]:
 
 
 Id = Annotated[str, Argument(metavar="ID", help="An id, or any unique start of it.", autocompletion=complete_ids)]
+Ids = Annotated[
+    list[str], Argument(metavar="ID...", help="Ids, or any unique start of each.", autocompletion=complete_ids)
+]
+Reason = Annotated[str, Option(metavar="TEXT", help="Why, for the record.")]
 ForAgent = Annotated[str | None, Option(metavar="NAME", help="Only this role's packets.")]
 Limit = Annotated[int | None, Option(min=0, metavar="N", help="Rows to show, 0 for all. A table shows 50 by default.")]
 At = Annotated[
@@ -33,7 +37,9 @@ At = Annotated[
 
 def rows(limit: int | None) -> int:
     """How many rows to fetch; 0 is all."""
-    return limit if limit is not None else 0 if session.json else TABLE_ROWS
+    if limit is not None:
+        return limit
+    return 0 if session.json else TABLE_ROWS
 
 
 def time_of(at: str | None) -> str | None:

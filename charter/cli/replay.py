@@ -6,18 +6,17 @@ from typer import Argument, Option
 import charter
 from charter import Changes, Replayed, Story
 from charter.cli import output
+from charter.cli.details import print_headline
 from charter.cli.options import Limit, complete_ids, moment, rows
 from charter.cli.progress import log_progress
 from charter.cli.session import session
-from charter.presentation.labels import STYLES, dollars, done_state, local_time, reason_of, state_of
+from charter.presentation.labels import STYLES, dollars, done_state, local_time, reason_of, some_of
 from charter.presentation.proofs import with_proof
 from charter.presentation.sentences import counted, who
 from charter.presentation.vocabulary import STATUSES
 
 if TYPE_CHECKING:
     from charter.presentation.result_types import PacketChange, Spending, Step
-
-FILES_SHOWN = 20
 
 
 def replay(
@@ -63,17 +62,15 @@ def _print_replayed(replayed: Replayed) -> None:
 
 def _print_story(story: Story) -> None:
     packet, asked = story.packet, story.asked
-    output.say(f"{output.paint(packet.id, 'bold')}  {output.paint(*with_proof(state_of(packet), packet.proof))}")
-    output.say("\n" + output.clean(packet.instruction.strip()) + "\n")
+    print_headline(packet)
     files = packet.result.output_files if packet.result else ()
-    more = f" and {len(files) - FILES_SHOWN} more" if files[FILES_SHOWN:] else ""
     asker = who(asked.actor, asked.person) + ("" if packet.invoked_by == asked.actor else f", for {packet.invoked_by}")
     output.fields(
         [
             ("Asked by", f"{asker}, {local_time(asked.ts)}"),
             ("Parent", packet.parent),
             ("Outcome", reason_of(packet)),
-            ("Changed", ", ".join(files[:FILES_SHOWN]) + more),
+            ("Changed", some_of(files)),
             ("Commit", packet.commit),
             ("Signed off", packet.signed_off_by),
             ("Cost", _cost(story.spending)),

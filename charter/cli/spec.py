@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option
 import charter
 from charter import BadInput, Trace
 from charter.cli import output
-from charter.cli.options import At, Limit, complete_specs, moment, rows
+from charter.cli.options import At, Limit, Reason, complete_specs, moment, rows
 from charter.cli.output import Cell
 from charter.cli.session import session
 from charter.presentation.sentences import counted
@@ -20,7 +20,6 @@ Refs = Annotated[
     Argument(metavar="[SPEC]...", help="Only these, by id or path. By default, all.", autocompletion=complete_specs),
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would happen, and write nothing.")]
-Reason = Annotated[str, Option(metavar="TEXT", help="Why, for the record.")]
 
 _STYLES = {
     **dict.fromkeys(["added", "built", "queued", "written"], "green"),
@@ -208,17 +207,17 @@ def _print_trace(traced: Trace, limit: int, *, every: bool, check: bool) -> None
 def _part_lines(document: "Part", every: bool) -> Iterator[list[Cell]]:
     notes = [*_notes(document), "draft"] if document.draft else _notes(document)
     yield [(document.ref, "bold"), *_facts(document), ", ".join(notes)]
-    for part in document.sections if every else _telling([document, *document.sections]):
+    for part in document.sections if every else _sections_worth_a_row([document, *document.sections]):
         yield [f"{'  ' * part.depth}#{part.ref.rpartition('#')[2]}", *_facts(part), ", ".join(_notes(part))]
 
 
-def _telling(parts: "Sequence[Part]") -> "Iterator[Part]":
+def _sections_worth_a_row(parts: "Sequence[Part]") -> "Iterator[Part]":
     """The sections of `parts[0]`, without those inside a part that is the same throughout."""
     if any((_facts(each), _notes(each)) != (_facts(parts[0]), _notes(parts[0])) for each in parts):
         starts = [index for index, each in enumerate(parts) if each.depth == parts[0].depth + 1]
         for start, end in pairwise([*starts, len(parts)]):
             yield parts[start]
-            yield from _telling(parts[start:end])
+            yield from _sections_worth_a_row(parts[start:end])
 
 
 def _facts(part: "Part") -> list[Cell]:

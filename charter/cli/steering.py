@@ -1,19 +1,18 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 import charter
 from charter import Packet
 from charter.cli import output
 from charter.cli.details import print_checks
-from charter.cli.options import Id, complete_ids
+from charter.cli.options import Id, Ids, Reason
 from charter.cli.session import session
 from charter.cli.watching import Lines
 from charter.presentation.labels import reason_of, state_of
 from charter.presentation.proofs import with_proof
 
-Reason = Annotated[str, Option(metavar="TEXT", help="Why, for the record.")]
 Later = Annotated[bool, Option("--later", help="Do not run the checks now. The next run will.")]
 
 
@@ -59,7 +58,7 @@ def retry(
     """Queue a failed, blocked or cancelled packet again, with a fresh count of attempts."""
     ledger = session.ledger()
     retried = charter.retry(
-        ledger, packet, note=note, keep=keep, checks_only=checks_only, check_now=not later, observer=Steps(ledger)
+        ledger, packet, note=note, keep=keep, checks_only=checks_only, check_now=not later, observer=StepsOnly(ledger)
     )
     output.emit(retried) if session.json else print_state(retried)
     if not (session.json or keep or checks_only):
@@ -69,9 +68,7 @@ def retry(
 
 
 def approve(
-    packets: Annotated[
-        list[str], Argument(metavar="ID...", help="Ids, or any unique start of each.", autocompletion=complete_ids)
-    ],
+    packets: Ids,
     reason: Reason = "",
     sign_with: Annotated[Path | None, Option(metavar="SSH_KEY", help="Sign what is approved.")] = None,
     later: Later = False,
@@ -83,7 +80,7 @@ def approve(
     """
     ledger = session.ledger()
     approved = charter.approve(
-        ledger, packets, reason=reason, sign_with=sign_with, check_now=not later, observer=Steps(ledger)
+        ledger, packets, reason=reason, sign_with=sign_with, check_now=not later, observer=StepsOnly(ledger)
     )
     if session.json:
         output.emit(approved[0] if len(packets) == 1 else approved)
@@ -99,7 +96,7 @@ def _mention_edits(packet: Packet) -> None:
         output.say(f"Its edits stay in the checkout. To undo them: charter show {packet.id} --diff | git apply -R")
 
 
-class Steps(Lines):
+class StepsOnly(Lines):
     """The command prints the outcome itself."""
 
     def finished(self, packet: str) -> None:

@@ -10,6 +10,7 @@ from charter.cli import output
 from charter.cli.progress import log_progress
 from charter.cli.session import session
 from charter.presentation.labels import where_checked
+from charter.presentation.proofs import proof_explained
 from charter.presentation.sentences import counted, describe, who
 
 if TYPE_CHECKING:
@@ -94,7 +95,7 @@ def _print_receipt_audit(audit: ReceiptAudit) -> None:
         [
             ("Receipt", _summary(receipt)),
             ("Asked", receipt.title),
-            ("Proof", f"none: {receipt.proof_reason}" if receipt.proof == "none" else receipt.proof_reason),
+            ("Proof", proof_explained(receipt.proof, receipt.proof_reason)),
             ("Checked", where_checked(receipt.checked_in, receipt.sandbox)),
             ("Head", f"{receipt.ledger} at seq {receipt.seq}, {receipt.hash[:16]}"),
             ("Approvals", _approvals(receipt.signed_approvals)),

@@ -1,5 +1,6 @@
 """The words and colours for a packet's state, the same in every view."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from charter import Comment, Packet
@@ -13,6 +14,7 @@ STYLES = {
     "cancelled": "dim",
     "interrupted": "yellow",
 }
+NAMES_SHOWN = 20
 PLACES = {
     "clean_tree": "in a clean tree",
     "checkout": "in the checkout",
@@ -70,6 +72,12 @@ def thread_note(packet: Packet) -> str:
     return f"revised by {', '.join(revisions)}" if revisions else ""
 
 
+def some_of(names: Sequence[str]) -> str:
+    """The first few on one line, and how many more there are."""
+    more = f" and {len(names) - NAMES_SHOWN:,} more" if names[NAMES_SHOWN:] else ""
+    return ", ".join(names[:NAMES_SHOWN]) + more
+
+
 def age(timestamp: str, now: str | None = None) -> str:
     """`now` is for a view of the past."""
     end = datetime.fromisoformat(now) if now else datetime.now(UTC)
@@ -88,4 +96,6 @@ def local_time(timestamp: str) -> str:
 
 
 def dollars(cost_usd: float | None) -> str:
-    return "" if cost_usd is None else f"${cost_usd:.2f}" if cost_usd >= 1 else f"${cost_usd:.4f}"
+    if cost_usd is None:
+        return ""
+    return f"${cost_usd:.2f}" if cost_usd >= 1 else f"${cost_usd:.4f}"

@@ -23,6 +23,11 @@ def with_proof(state: tuple[str, str | None], proof: str | None) -> tuple[str, s
     return ", ".join(filter(None, [words, proof_words(proof)])), style
 
 
+def proof_explained(proof: str | None, reason: str | None) -> str | None:
+    """What stands beside the label "Proof"."""
+    return f"none: {reason}" if proof == "none" else reason
+
+
 def proof_counts(packets: Iterable[Packet]) -> str:
     counts = Counter(proof_words(packet.proof) for packet in packets)
     return "; ".join(f"{counts[words]} {words}" for words in _WORDS.values() if words in counts)
