@@ -34,15 +34,15 @@ class Commands(TyperGroup):
         )
         self._groups = groups
         self._entries = {name: entry for group in groups.values() for name, entry in group.items()}
-        self._bare: typer.Context | None = None
+        self._context: typer.Context | None = None
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        self._bare = ctx
+        self._context = ctx
         return super().parse_args(ctx, args)
 
     def _help_if_bare(self) -> None:
-        if self._bare and self._bare.invoked_subcommand is None:
-            output.say(self._bare.get_help())
+        if self._context and self._context.invoked_subcommand is None:
+            output.say(self._context.get_help())
 
     def list_commands(self, ctx: Any) -> list[str]:
         return list(self._entries)

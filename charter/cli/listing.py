@@ -13,6 +13,8 @@ from charter.presentation.inputs import choose
 from charter.presentation.labels import age, local_time, reason_of, state_of, thread_note
 from charter.presentation.proofs import proof_note
 
+_UNDER_STATE = " " * 13  # past an id, and the gap after it
+
 
 def queue(
     which: Annotated[str | None, Argument(metavar="[next]", help="Only the first ready packet.")] = None,
@@ -133,14 +135,15 @@ def work_table(packets: Sequence[Packet], now: str | None = None) -> None:
     for packet, line in zip(packets, lines, strict=True):
         output.say(line)
         if note := proof_note(packet):
-            output.say(" " * 13 + output.paint(note, "dim"))
+            output.say(_UNDER_STATE + output.paint(note, "dim"))
         if pull := packet.pull_request:
-            output.say(" " * 13 + output.one_line(f"{pull.url} ({pull.state})"))
+            output.say(_UNDER_STATE + output.one_line(f"{pull.url} ({pull.state})"))
         if packet.thread:
-            output.say(" " * 13 + output.paint(thread_note(packet), "dim"))
-        if not packet.ready and not (packet.verified and not packet.needs_person):
-            output.say(" " * 13 + output.clip(output.one_line(reason_of(packet)), 300))
+            output.say(_UNDER_STATE + output.paint(thread_note(packet), "dim"))
+        is_settled = packet.verified and not packet.needs_person
+        if not packet.ready and not is_settled:
+            output.say(_UNDER_STATE + output.clip(output.one_line(reason_of(packet)), 300))
             if packet.next_command:
                 is_held = packet.phase == "BLOCKED" and packet.result and packet.result.held_files
                 first = f"charter show {packet.id}, and then " if is_held else ""
-                output.say(" " * 13 + output.paint(f"next: {first}{packet.next_command}", "cyan"))
+                output.say(_UNDER_STATE + output.paint(f"next: {first}{packet.next_command}", "cyan"))

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import charter
 from charter import Ledger, Observer
@@ -50,6 +50,12 @@ class Lines(Observer):
         self._write(f"{_paint('Warning:', 'yellow')} {output.clean(text)}")
 
 
+class _Row(NamedTuple):
+    started: float
+    step: str
+    last_line: str = ""
+
+
 class LiveTable(Lines):
     """On a terminal: a row for each job, with its step and its agent's last line, below what has finished."""
 
@@ -58,7 +64,7 @@ class LiveTable(Lines):
         from rich.live import Live
 
         super().__init__(ledger, several=several)
-        self._rows: dict[str, tuple[float, str, str]] = {}
+        self._rows: dict[str, _Row] = {}
         self._phases_seen: dict[str, int] = {}
         self.live = Live(
             console=Console(stderr=True),
@@ -76,7 +82,8 @@ class LiveTable(Lines):
             self.live.console.print(Text.from_ansi(text), soft_wrap=True)
 
     def step(self, packet: str, text: str) -> None:
-        self._rows[packet] = (self._rows.get(packet, (time.monotonic(),))[0], output.one_line(text), "")
+        row = self._rows.get(packet)
+        self._rows[packet] = _Row(row.started if row else time.monotonic(), output.one_line(text))
         if not self._several:
             super().step(packet, text)
         elif reason := self._newly_sent_back(packet):
@@ -93,7 +100,7 @@ class LiveTable(Lines):
         if not self._several:
             super().output(packet, text)
         elif (row := self._rows.get(packet)) and (last := text.strip().rpartition("\n")[2]):
-            self._rows[packet] = (*row[:2], output.one_line(output.plain(last[:500])))
+            self._rows[packet] = row._replace(last_line=output.one_line(output.plain(last[:500])))
 
     def finished(self, packet: str) -> None:
         self._rows.pop(packet, None)
@@ -106,9 +113,9 @@ class LiveTable(Lines):
         wide = Column(ratio=1, no_wrap=True, overflow="ellipsis")
         table = Table.grid(Column(width=1), Column(width=12), Column(width=4), wide, padding=(0, 1), expand=True)
         frame = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"[int(time.monotonic() * 4) % 10]
-        for packet, (start, step, last) in list(self._rows.items()):
-            doing = Text.assemble(step, "  ", (last, "dim"))
-            table.add_row(Text(frame, "cyan"), Text(packet, "bold"), span(time.monotonic() - start), doing)
+        for packet, row in list(self._rows.items()):
+            doing = Text.assemble(row.step, "  ", (row.last_line, "dim"))
+            table.add_row(Text(frame, "cyan"), Text(packet, "bold"), span(time.monotonic() - row.started), doing)
         return table
 
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from charter.audit.anchors import AnchorBroken
 from charter.audit.losses import REFETCH, readable_end
+from charter.audit.sentences import counted
 from charter.audit.verification import verify
 from charter.events.errors import BadInput, CharterError, LedgerDamaged
 from charter.harness.agent.roles import role_names, role_of, skills_of
@@ -87,7 +88,7 @@ def _settings(ledger: Ledger) -> Iterator[Finding]:
             if install.imports_from.is_relative_to(ledger.root) and "site-packages" not in install.imports_from.parts:
                 message = f"{install.file} makes Python import from this checkout, wherever a check runs."
                 yield Finding("settings", "warning", message, OWN_ENVIRONMENT_ADVICE)
-    checks = "1 project check" if len(config.checks) == 1 else f"{len(config.checks)} project checks"
+    checks = counted(len(config.checks), "project check")
     yield Finding("settings", "ok", f"{CONFIG_NAME} is valid: {checks}; roles {', '.join(roles)}")
 
 

@@ -37,7 +37,7 @@ def set_remote(url: str, path: Path | str | None = None, *, progress: Progress |
     A `Ledger` that is already open must be opened again.
     """
     location, address, say = locate(path), server_address(url), progress or _quiet
-    _require_free_hand(address.url)
+    _require_environment_agrees(address.url)
     if location.has_ledger:
         Ledger(location, connect=False).require_writable()
     from charter.events.postgres.joining import attach
@@ -60,7 +60,7 @@ def unset_remote(path: Path | str | None = None, *, force: bool = False, progres
     With `force`, what cannot be fetched is done without.
     """
     location, say = locate(path), progress or _quiet
-    _require_free_hand(None)
+    _require_environment_agrees(None)
     if (url := remote_of(location.directory)) is None:
         raise CharterError("This ledger has no remote.", "It is in local files already.", code="no_remote")
     Ledger(location, connect=False).require_writable()
@@ -87,7 +87,7 @@ def unset_remote(path: Path | str | None = None, *, force: bool = False, progres
         return _outcome(ledger, url, "left")
 
 
-def _require_free_hand(url: str | None) -> None:
+def _require_environment_agrees(url: str | None) -> None:
     if (fixed := os.environ.get("CHARTER_REMOTE")) and server_address(fixed).url != url:
         raise CharterError("CHARTER_REMOTE is set, and would undo this.", "Unset that variable first.")
 

@@ -1,6 +1,7 @@
 """What the views share: a packet in brief, and the moment that an answer shows."""
 
 from collections.abc import Callable
+from math import ceil
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -51,4 +52,4 @@ def card(packet: Packet) -> Answer:
 
 def page_within(page: int, total: int, size: int) -> int:
     """A list can shrink under its reader, who then gets its last page."""
-    return max(1, min(page, -(-total // size)))
+    return max(1, min(page, ceil(total / size)))

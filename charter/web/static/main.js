@@ -100,7 +100,13 @@ function draw() {
 function isStale() {
   const { route, answer, error } = shown;
   if (!route) return false;
-  if (error) return error.code === "offline" || shown.seq !== (shown.seq = status.seq);
+  if (error?.code === "offline") return true;
+  if (error) {
+    // A view that failed is tried again once for each new seq.
+    const hasMoved = shown.seq !== status.seq;
+    shown.seq = status.seq;
+    return hasMoved;
+  }
   const view = VIEWS.get(route.view);
   if (!view || route.params.at) return false;
   const running = answer.counts?.running > 0 || answer.packet?.owner?.run;
