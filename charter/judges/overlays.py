@@ -9,8 +9,8 @@ from charter.judges import makefile
 from charter.judges.inline import DocsKey, docs_by_item, doctests, graft
 from charter.judges.languages import language_of
 from charter.judges.languages.language import Docs, Language
+from charter.judges.manifests import Manifest
 from charter.judges.scripts import Scripts
-from charter.judges.settings import Manifest
 from charter.judges.syntax import same, text
 from charter.judges.text import Replacement, is_text, replace, squeeze
 from charter.judges.values import Edit, Files, Overlay

@@ -8,8 +8,8 @@ from enum import Enum, auto
 from charter.judges import names
 from charter.judges.languages import language_of
 from charter.judges.makefile import is_makefile
+from charter.judges.manifests import Manifest, is_manifest
 from charter.judges.scripts import Scripts
-from charter.judges.settings import Manifest, is_manifest
 from charter.judges.text import encode, is_text
 from charter.judges.values import Edit, Files
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from charter.events.work import Check
 from charter.judges import makefile
-from charter.judges.settings import Manifest
+from charter.judges.manifests import Manifest
 from charter.judges.text import decode, is_text
 from charter.judges.values import Files
 

@@ -10,12 +10,12 @@ from charter.judges import overlays
 from charter.judges.changed_tests import changed_tests, contents
 from charter.judges.inline import graft
 from charter.judges.languages import language_of
+from charter.judges.manifests import Manifest
 from charter.judges.names import is_document, is_test_settings, last_match
 from charter.judges.overlays import Mixed, reverse, same_meaning
 from charter.judges.renames import find_renames, pair_moved_files, substitute
 from charter.judges.roles import WHOLE, Role, role_of
 from charter.judges.scripts import Scripts
-from charter.judges.settings import Manifest
 from charter.judges.suppressions import find_suppressions
 from charter.judges.values import Edit, Files, Overlay, Split, TestChange
 
