@@ -7,7 +7,7 @@ import json
 import posixpath
 import re
 import tomllib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
@@ -49,6 +49,7 @@ class _Format(NamedTuple):
     judges: str  # patterns for keys, with a slash between levels
     test_dependencies: str = ""
     locks: str = ""
+    shapes: Mapping[str, type] = {}  # the keys that Charter looks inside, and what each must hold
 
 
 _FORMATS = {
@@ -60,6 +61,7 @@ _FORMATS = {
         tool/hatch/envs/*/scripts project/entry-points/pytest11 tool/poetry/plugins/pytest11""",
         "dependency-groups project/optional-dependencies/test* project/optional-dependencies/dev tool/poetry/group",
         "uv.lock poetry.lock pdm.lock",
+        {"tool": dict, "tool/pytest": dict, "tool/pytest/ini_options": dict},
     ),
     "setup.cfg": _Format(
         _load_ini,
@@ -81,6 +83,7 @@ _FORMATS = {
         profile/dev/overflow-checks workspace/lints workspace/default-members""",
         "dev-dependencies target/*/dev-dependencies",
         "Cargo.lock",
+        {"dependencies": dict, "dev-dependencies": dict, "features": dict, "features/default": list},
     ),
 }
 _CHECKING_SCRIPT = re.compile(r"test|lint|check")
@@ -95,6 +98,20 @@ class Manifest:
         self.table: Table = self.format.load(decode(data)) if data else {}
         if not isinstance(self.table, dict):
             raise ValueError(f"{path} holds no table")
+        for key, shape in self.format.shapes.items():
+            if not isinstance(self.value_at(key), shape | None):
+                raise ValueError(f"{path} has the wrong kind of value at {key}")
+
+    def value_at(self, key: str) -> Any:
+        """None if there is none. `key` has a slash between levels."""
+        value: Any = self.table
+        for name in key.split("/"):
+            value = value.get(name) if isinstance(value, dict) else None
+        return value
+
+    @property
+    def is_cargo(self) -> bool:
+        return self.format is _FORMATS["Cargo.toml"]
 
     @property
     def scripts(self) -> Table:
@@ -109,9 +126,9 @@ class Manifest:
     def with_judges_of(self, other: "Manifest", scripts: Collection[str] = ()) -> Table:
         table = copy.deepcopy(self.table)
         _copy(table, other.table, [*_keys(self.format.judges), *(("scripts", name) for name in scripts)])
-        others = {each.get("name"): each for each in _binaries(other.table)}
+        others = {str(each.get("name")): each for each in _binaries(other.table)}
         for binary in _binaries(table):
-            _copy(binary, others.get(binary.get("name"), {}), [("test",), ("harness",)])
+            _copy(binary, others.get(str(binary.get("name")), {}), [("test",), ("harness",)])
         return table
 
     def take_test_dependencies(self, table: Table) -> None:
@@ -119,7 +136,7 @@ class Manifest:
 
     def take_new_features(self, table: Table) -> None:
         """Cargo's, with nothing in them. The tests that are behind one are then built, and can fail."""
-        if self.format is not _FORMATS["Cargo.toml"]:
+        if not self.is_cargo:
             return
         features, known = self.table.get("features", {}), {*table.get("features", {}), *table.get("dependencies", {})}
         for name in sorted(set(features) - known - {"default"}):

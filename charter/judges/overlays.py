@@ -59,7 +59,7 @@ def mix_manifest(edit: Edit, scripts: Scripts, has_moves: bool) -> Mixed:
     old, new = Manifest(edit.path, edit.old), Manifest(edit.path, edit.new)
     judging = old.judging_scripts(scripts.package_scripts[edit.path])
     original, proof = new.with_judges_of(old, judging), old.with_judges_of(new, judging)
-    search_path = new.table.get("tool", {}).get("pytest", {}).get("ini_options", {}).get("pythonpath")
+    search_path = new.value_at("tool/pytest/ini_options/pythonpath")
     if has_moves and search_path:  # the old tests must find the source where it is now
         original.setdefault("tool", {}).setdefault("pytest", {}).setdefault("ini_options", {})
         original["tool"]["pytest"]["ini_options"]["pythonpath"] = search_path
@@ -88,9 +88,11 @@ def dependencies_for_proof(edit: Edit, mixed: Mixed, new: Files) -> Overlay:
 def dependencies_for_originals(edit: Edit, mixed: Mixed) -> Overlay:
     """Cargo builds a test only with its dev-dependencies, so the old tests keep those that were dropped."""
     base, before = Manifest(edit.path, mixed.original), Manifest(edit.path, edit.old)
+    if mixed.original is None or not base.is_cargo:
+        return {}
     kept = base.table.get("dev-dependencies", {})
     wanted = before.table.get("dev-dependencies", {}) | kept
-    if mixed.original is None or wanted == kept:
+    if wanted == kept:
         return {}
     return {edit.path: base.write(base.table | {"dev-dependencies": wanted}, before)}
 

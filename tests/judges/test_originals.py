@@ -197,3 +197,28 @@ def test_what_kind_of_change_it_is(edits, flags):
     found = split_of(PYTHON, edits)
     names = ("source_changed", "code_changed", "documents_only", "rename_only")
     assert {name for name in names if getattr(found, name)} == flags
+
+
+@pytest.mark.parametrize(
+    ("path", "mistake"),
+    [
+        ("pyproject.toml", "[[tool.pytest.ini_options]]\naddopts = '-q'\n"),
+        ("pyproject.toml", "[tool]\npytest = '^8'\n"),
+        ("Cargo.toml", "features = ['fast']\n" + CARGO),
+        ("Cargo.toml", CARGO + "[features]\ndefault = true\nfast = []\n"),
+        ("Cargo.toml", CARGO + "[[dev-dependencies]]\nrand = '0.8'\n"),
+    ],
+)
+def test_a_manifest_with_the_wrong_kind_of_value_judges_as_a_whole(path, mistake):
+    sound = CARGO if path == "Cargo.toml" else "[project]\nname = 'calc'\n"
+    new_test = {"tests/test_more.py": TEST_ADD}
+    for old, new in ((sound, mistake), (mistake, sound)):
+        found = split_of(PYTHON | {path: old}, new_test | {path: new})
+        assert found.settings_changed == [path]
+        assert found.originals[path] == old.encode()
+
+
+@pytest.mark.parametrize("key", ["tool", "dev-dependencies"])
+def test_the_keys_of_other_manifests_mean_nothing_in_a_package_json(key):
+    edits = {"package.json": json.dumps({key: "webpack"}), "tests/test_more.py": TEST_ADD}
+    assert "package.json" not in split_of(PYTHON | {"package.json": "{}"}, edits).judges_changed
