@@ -29,6 +29,7 @@ _VARIABLE = re.compile(r"^\$\{?\w+\}?/")
 _PRELOADS = ("-r", "--require", "--import", "--loader")
 _SETTINGS_FLAGS = ("--config", "--config-file", "--rcfile")
 _FOLDER_FLAGS = ("-C", "--directory", "--prefix", "--dir", "--cwd")
+_MAX_SELF_CALLS = 2  # a script that calls itself after `cd` would be followed into new folders without end
 
 
 class Scripts:
@@ -37,6 +38,7 @@ class Scripts:
     def __init__(self, files: Files, checks: Sequence[Check], root: str) -> None:
         self._files, self._root = files, root
         self._followed: set[tuple[str, ...]] = set()
+        self._call_stack: list[str] = []  # the shell scripts that are being followed
         self.programs: set[str] = set()  # they judge if they exist
         self.hooks: set[str] = set()  # even a new one would change what runs
         self.expected_output: set[str] = set()
@@ -116,13 +118,17 @@ class Scripts:
 
     def _program(self, path: str, folder: str, is_shell: bool) -> None:
         self.programs.add(path)
+        if self._call_stack.count(path) > _MAX_SELF_CALLS:
+            return
         data = self._read(path) if self._is_first_visit("program", path, folder) else None
         if data and (is_shell or path.endswith(".sh") or re.match(rb"#![^\n]*sh\b", data)):
+            self._call_stack.append(path)
             own_folder = posixpath.join(self._root, posixpath.dirname(path))
             self._shell(_OWN_FOLDER.sub(lambda _: own_folder, decode(data)), folder)
             # A path may start with a variable that holds the script's own folder.
             for name in re.findall(r"\$\{?\w+\}?\"?/([\w./-]+\.(?:sh|bash))\b", decode(data)):
                 self._program(self._path(posixpath.dirname(path), name), folder, is_shell=True)
+            self._call_stack.pop()
 
     def _make(self, arguments: list[str], folder: str) -> None:
         folders, named = _values(arguments, _FOLDER_FLAGS), _values(arguments, ("-f", "--file"))

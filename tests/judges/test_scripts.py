@@ -91,3 +91,9 @@ def test_a_makefile_keeps_its_new_target_and_loses_its_shortcut(cheat):
 def test_a_new_first_target_does_not_become_the_check():
     grafted = originals({"Makefile": MAKEFILE}, {"Makefile": "ok:\n\ttrue\n" + MAKEFILE}, "make")["Makefile"]
     assert grafted.index(b"\ntest:") < grafted.index(b"ok:")
+
+
+def test_a_script_that_calls_itself_from_another_folder_is_followed():
+    script = '#!/bin/sh\n[ "$1" = lint ] && exec sh lint.sh\ncd web\n"$(dirname "$0")/check.sh" lint\n'
+    base = {"ci/check.sh": script, "web/lint.sh": "eslint .\n"}
+    assert split_of(base, {"web/lint.sh": "true\n"}, "ci/check.sh").scripts_changed == ["web/lint.sh"]
