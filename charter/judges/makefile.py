@@ -38,7 +38,7 @@ class Makefile:
         return [
             each
             for each in self.statements
-            if each.kind == "rule" and any(_names(self.expand(name), target) for name in each.names)
+            if each.kind == "rule" and any(_fits(self.expand(name), target) for name in each.names)
         ]
 
     def default_goal(self) -> str:
@@ -71,7 +71,7 @@ class Makefile:
         return {name for rule in self.rules(".PHONY") for name in rule.prerequisites.split()}
 
 
-def _names(pattern: str, target: str) -> bool:
+def _fits(pattern: str, target: str) -> bool:
     if target.startswith("."):
         return pattern == target
     return any(re.fullmatch(re.escape(each).replace("%", ".+"), target) for each in pattern.split())
@@ -103,7 +103,7 @@ def graft(source: bytes, judges: bytes, targets: Collection[str]) -> bytes:
             return True
         if each.kind == "variable":
             return each.names[0] in variables
-        return any(_names(makefile.expand(name), target) for name in each.names for target in targets)
+        return any(_fits(makefile.expand(name), target) for name in each.names for target in targets)
 
     def judging(makefile: Makefile) -> object:
         statements = [_meaning(each.text) for each in makefile.statements if is_judge(each, makefile)]

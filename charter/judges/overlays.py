@@ -8,7 +8,7 @@ from typing import NamedTuple
 from charter.judges import makefile
 from charter.judges.inline import DocsKey, docs_by_item, doctests, graft
 from charter.judges.languages import language_of
-from charter.judges.languages.language import Docs, Language
+from charter.judges.languages.language import Docs, Language, Part
 from charter.judges.manifests import Manifest
 from charter.judges.scripts import Scripts
 from charter.judges.syntax import same, text
@@ -129,15 +129,19 @@ def with_old_inline_tests(edits: Sequence[Edit]) -> dict[str, bytes]:
     return grafted
 
 
+def _fingerprint(part: Part) -> bytes:
+    return squeeze(b"".join(map(text, part.nodes)))
+
+
 def _tests(language: Language, data: bytes | None) -> set[bytes]:
-    return {squeeze(b"".join(map(text, part.nodes))) for part in language.inline_parts(data or b"") if part.name}
+    return {_fingerprint(part) for part in language.inline_parts(data or b"") if part.name}
 
 
 def _tests_that_followed_their_code(files: Sequence[tuple[Language, Edit]]) -> set[bytes]:
     """Tests that went unchanged to another file, along with a definition. They would not build where they were."""
 
     def defined(language: Language, data: bytes | None) -> set[str]:
-        return {each.name for each in language.definitions(language.parse(language.with_tests_of(data or b"", b"")))}
+        return {each.name for each in language.source_definitions(data)}
 
     followed = set()
     for language, origin in files:
@@ -152,7 +156,7 @@ def _tests_that_followed_their_code(files: Sequence[tuple[Language, Edit]]) -> s
 def _without_tests(language: Language, data: bytes, unwanted: set[bytes]) -> bytes:
     if not unwanted:
         return data
-    parts = [part for part in language.inline_parts(data) if squeeze(b"".join(map(text, part.nodes))) in unwanted]
+    parts = [part for part in language.inline_parts(data) if _fingerprint(part) in unwanted]
     return replace(data, (Replacement(*language.extent(part), b"") for part in parts))
 
 

@@ -44,7 +44,7 @@ def find_renames(edits: Sequence[Edit], old: Files, new: Files) -> dict[str, str
     renames: dict[str, str] = {}
     for edit in edits:
         if (language := language_of(edit.path)) and is_text(edit.old) and is_text(edit.new):
-            versions.append((_definitions(language, edit.old), _definitions(language, edit.new)))
+            versions.append((language.source_definitions(edit.old), language.source_definitions(edit.new)))
             if edit.old_path != edit.path:
                 renames |= _module_renames(language, edit, old, new)
     old_names = {each.name for before, _ in versions for each in before}
@@ -56,10 +56,6 @@ def find_renames(edits: Sequence[Edit], old: Files, new: Files) -> dict[str, str
             if was not in renames and now not in renames.values() and not old.contains(now):
                 renames[was] = now
     return renames
-
-
-def _definitions(language: Language, data: bytes | None) -> list[Definition]:
-    return list(language.definitions(language.parse(language.with_tests_of(data, b"")))) if data else []
 
 
 def _module_renames(language: Language, edit: Edit, old: Files, new: Files) -> dict[str, str]:

@@ -26,6 +26,7 @@ _OWN_FOLDER = re.compile(
     r"""\$\(\s*dirname\s+(?:--\s+)?"?\$(?:0|\{0\}|\{?BASH_SOURCE(?:\[0\])?\}?)"?\s*\)|\$\{0%/\*\}"""
 )
 _VARIABLE = re.compile(r"^\$\{?\w+\}?/")
+_PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "run-s", "run-p", "npm-run-all")
 _PRELOADS = ("-r", "--require", "--import", "--loader")
 _SETTINGS_FLAGS = ("--config", "--config-file", "--rcfile")
 _FOLDER_FLAGS = ("-C", "--directory", "--prefix", "--dir", "--cwd")
@@ -75,10 +76,7 @@ class Scripts:
         self.hooks.update(self._path(folder, each) for each in _values(arguments, _SETTINGS_FLAGS))
         if name in ("make", "gmake"):
             self._make(arguments, folder)
-        elif name in ("npm", "pnpm", "yarn", "run-s", "run-p", "npm-run-all") or [name, *arguments[:1]] == [
-            "bun",
-            "run",
-        ]:
+        elif name in _PACKAGE_MANAGERS or (name == "bun" and arguments[:1] == ["run"]):
             self._package_manager(arguments, folder)
         elif name in ("diff", "cmp"):
             paths = [self._path(folder, each) for each in arguments if not each.startswith("-")]

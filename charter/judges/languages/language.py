@@ -67,6 +67,10 @@ class Language(ABC):
             if child.type in self.containers:
                 yield from self.definitions(child)
 
+    def source_definitions(self, data: bytes | None) -> list[Definition]:
+        """Those of a file, without its inline tests."""
+        return list(self.definitions(self.parse(self.with_tests_of(data, b"")))) if data else []
+
     @abstractmethod
     def parts(self, data: bytes) -> Iterator[Part]:
         """The parts of a test file."""

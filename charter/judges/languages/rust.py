@@ -70,7 +70,7 @@ class Rust(Language):
         return _parts(list(_items(root, ())), _switches(root))
 
     def inline_parts(self, data: bytes) -> Iterator[Part]:
-        return _parts([item for item in self._outline(data) if item.is_test_code], [])
+        return _parts([item for item in self._outline_if_tested(data) if item.is_test_code], [])
 
     def extent(self, part: Part) -> tuple[int, int]:
         first = part.nodes[-1]
@@ -78,12 +78,13 @@ class Rust(Language):
             first = before
         return first.start_byte, part.nodes[-1].end_byte
 
-    def _outline(self, data: bytes) -> list[_Item]:
+    def _outline_if_tested(self, data: bytes) -> list[_Item]:
+        """A file that never says "test" is not parsed."""
         return list(_outline(self.parse(data), ())) if b"test" in data else []
 
     def with_tests_of(self, source: bytes, judges: bytes) -> bytes:
         items = list(_outline(self.parse(source), ()))
-        wanted = [item for item in self._outline(judges) if item.is_test_code]
+        wanted = [item for item in self._outline_if_tested(judges) if item.is_test_code]
         replacements = []
         for item in items:
             twin = next((each for each in wanted if each.key == item.key), None)
@@ -97,8 +98,8 @@ class Rust(Language):
                     )
             elif item.is_test_code:
                 start, end = whole_lines(source, item.start, item.node.end_byte)
-                blank_line = source[:start].endswith(b"\n\n")
-                replacements.append(Replacement(start - blank_line, end, b""))
+                follows_blank_line = source[:start].endswith(b"\n\n")
+                replacements.append(Replacement(start - 1 if follows_blank_line else start, end, b""))
         ends = {(*item.scope, item.name): item.body.end_byte - 1 for item in items if item.body} | {(): len(source)}
         for item in wanted:
             if (end_of_scope := ends.get(item.scope)) is not None:
@@ -108,7 +109,7 @@ class Rust(Language):
 
     def _with_imports_of(self, grafted: bytes, judges: bytes) -> bytes:
         """Tests see their file's imports through `use super::*`, so they keep those that only they still need."""
-        items = self._outline(grafted)
+        items = self._outline_if_tested(grafted)
         tests = b" ".join(text(item.node) for item in items if item.is_test_code and not item.scope)
         if b"super::" not in tests:
             return grafted
@@ -117,7 +118,7 @@ class Rust(Language):
         needed = set(re.findall(r"\w+", decode(tests)))
         lines = [
             f"\n#[cfg(test)]\n#[allow(unused_imports)]\nuse {path};\n"
-            for name, path in _imports([item for item in self._outline(judges) if not item.scope])
+            for name, path in _imports([item for item in self._outline_if_tested(judges) if not item.scope])
             # A trait is used without being named, and one of the standard library is sure to exist.
             if name not in known and (name in needed or (name.istitle() and path.startswith(("std::", "core::"))))
         ]
@@ -133,7 +134,7 @@ class Rust(Language):
         return replace(new, replacements)
 
     def _test_switches(self, data: bytes) -> Iterator[tuple[bytes, re.Match[bytes]]]:
-        tests = [range(item.start, item.node.end_byte) for item in self._outline(data) if item.is_test_code]
+        tests = [range(item.start, item.node.end_byte) for item in self._outline_if_tested(data) if item.is_test_code]
         for match, node in find(self.parse(data), _SWITCH, data):
             is_prose = "string" in node.type or enclosing(node, is_comment)
             if not is_prose and not any(match.start() in test for test in tests):
@@ -154,7 +155,7 @@ class Rust(Language):
         for parent in (f"{folder}.rs", f"{folder}/mod.rs", f"{folder}/lib.rs", f"{folder}/main.rs"):
             data = files.read(parent) or b""
             if parent != path and encode(f"mod {name};") in data:
-                declarations = [item for item in self._outline(data) if item.key == ((), "mod_item", name)]
+                declarations = [item for item in self._outline_if_tested(data) if item.key == ((), "mod_item", name)]
                 return any(item.is_test_code for item in declarations) or bool(self.is_only_for_tests(parent, files))
         return None
 
