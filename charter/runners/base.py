@@ -9,6 +9,8 @@ from msgspec import Struct
 from charter.events.requests import Usage
 from charter.ledger.config import RunnerSettings
 
+FaultKind = Literal["limit", "overload", "network", "auth", "missing"]
+
 
 class Launch(Struct, kw_only=True, frozen=True):
     """What one attempt needs from its runner. The prompt goes on stdin, and is also in `prompt_file`."""
@@ -30,7 +32,7 @@ class Invocation(Struct, kw_only=True, frozen=True):
 class Fault(Struct, kw_only=True, frozen=True):
     """A failure that is not the packet's. `auth` and `missing` stop the run; the others pause the runner."""
 
-    kind: Literal["limit", "overload", "network", "auth", "missing"]
+    kind: FaultKind
     message: str
     resets_at: datetime | None = None
 

@@ -7,8 +7,7 @@ from datetime import UTC, datetime
 import orjson
 
 from charter.events.requests import Usage
-from charter.runners.base import Invocation, Launch
-from charter.runners.faults import Kind
+from charter.runners.base import FaultKind, Invocation, Launch
 from charter.runners.preset import Grant, Preset, installed
 from charter.runners.resets import MAX_WAIT
 from charter.runners.streams import ClientStream, Json, show_call, show_trouble, tool_subject
@@ -17,7 +16,7 @@ from charter.runners.streams import ClientStream, Json, show_call, show_trouble,
 _EVERY_TOOL = ["Bash", "Read", "Edit", "Write", "NotebookEdit", "WebFetch", "WebSearch"]
 _SANDBOX = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
 _STATUS_OF = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429}
-_KIND_OF: dict[str, Kind] = {
+_KIND_OF: dict[str, FaultKind] = {
     "account_on_hold": "limit",
     "cloud_credential_error": "auth",
     "model_not_found": "missing",

@@ -6,15 +6,12 @@ be about rate limits, so there only a client's exact notice counts, at the start
 
 import re
 from itertools import takewhile
-from typing import Literal
 
-from charter.runners.base import Fault
+from charter.runners.base import Fault, FaultKind
 from charter.runners.resets import reset_time
 
 MAX_MESSAGE_CHARS = 500
 CLOSING_LINES = 4  # clients print a token count or a hint after their error
-
-Kind = Literal["limit", "overload", "network", "auth", "missing"]
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -22,7 +19,7 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 
 _STATUS = re.compile(r"(?:^|status:? |error:? |code\W{1,3}|rejected \()([45]\d\d)\b", re.IGNORECASE)
-_BY_STATUS: dict[int, Kind] = {401: "auth", 402: "auth", 403: "auth", 404: "missing", 408: "network", 429: "limit"}
+_BY_STATUS: dict[int, FaultKind] = {401: "auth", 402: "auth", 403: "auth", 404: "missing", 408: "network", 429: "limit"}
 # The account's owner can lift these while a run waits, whatever HTTP status they came with.
 _ACCOUNT_HELD = _any_of(
     r"out of (usage )?credits|spend (cap|limit)|credit limit|to use codex with your chatgpt plan|usage.not.included",
@@ -33,7 +30,7 @@ _NO_CREDIT = _any_of(
     r"credit balance|insufficient.(quota|credits|funds|balance)|plan and billing|billing_error",
     r"does not have credits|not-enough-credits|no payment method",
 )
-_BY_WORDS: dict[Kind, re.Pattern[str]] = {
+_BY_WORDS: dict[FaultKind, re.Pattern[str]] = {
     "limit": _any_of(
         r"(hit|reached) your [\w -]{0,30}limit|out of (extra )?usage|(hour|daily|weekly|session) limit",
         r"temporarily limiting requests",
@@ -96,7 +93,7 @@ def closing_lines(text: str) -> list[str]:
     return [line for line in lines if line][:CLOSING_LINES]
 
 
-def classify(error: str, status: int | None = None, otherwise: Kind | None = None) -> Fault | None:
+def classify(error: str, status: int | None = None, otherwise: FaultKind | None = None) -> Fault | None:
     """The fault that a client's own error report shows, if any.
 
     `status` is the HTTP status, where it is known. `otherwise` is what the client's own code for the error means.
@@ -105,7 +102,7 @@ def classify(error: str, status: int | None = None, otherwise: Kind | None = Non
     if not status and (stated := _STATUS.search(error)):
         status = int(stated[1])
     resets_at = reset_time(error)
-    kind: Kind | None
+    kind: FaultKind | None
     if _ACCOUNT_HELD.search(error):
         kind = "limit"
     elif _NO_CREDIT.search(error) and resets_at is None:

@@ -15,7 +15,7 @@ local printf pwd read readonly return set shift source test times trap true type
 
 
 def simple_commands(command: str) -> list[str]:
-    """The commands of a list or pipeline, as written. None for one that nests commands or has a comment."""
+    """The commands of a list or pipeline, as written. Empty if it nests commands or has a comment."""
     tokens = _TOKEN.findall(command)
     outside_single_quotes = "".join(token for token in tokens if token[0] != "'")
     if _NESTING.search(outside_single_quotes) or {"(", ")", "#", "'", '"'}.intersection(tokens):

@@ -10,8 +10,8 @@ import orjson
 from msgspec.structs import replace
 
 from charter.events.requests import Usage
-from charter.runners.base import Fault, Outcome
-from charter.runners.faults import Kind, classify, closing_lines, fault_in_text, one_line
+from charter.runners.base import Fault, FaultKind, Outcome
+from charter.runners.faults import classify, closing_lines, fault_in_text, one_line
 
 MAX_FINAL_BYTES = 1 << 20
 MAX_SHOWN_CHARS = 200
@@ -127,7 +127,7 @@ class ClientStream(ABC):
         self.message = Tail()  # the agent's latest message
         self.error = ""  # why the run failed, or why the client is retrying; cleared when it gets through
         self.status: int | None = None  # the HTTP status behind `error`
-        self.kind: Kind | None = None  # what the client's code for `error` means, if its words are unknown
+        self.kind: FaultKind | None = None  # what the client's code for `error` means, if its words are unknown
         self.usage_is_partial = False
         self.resets_at: datetime | None = None
         self._denied: dict[str, None] = {}

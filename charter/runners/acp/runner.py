@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from charter.events.requests import Usage
 from charter.ledger.config import RunnerSettings
 from charter.runners.acp.access import Access
-from charter.runners.base import Invocation, Launch, Outcome
+from charter.runners.base import FaultKind, Invocation, Launch, Outcome
 from charter.runners.command import Command
-from charter.runners.faults import Kind, fault_in_text
+from charter.runners.faults import fault_in_text
 from charter.runners.preset import grants_for
 from charter.runners.streams import ClientStream, Json, Tail, show_call, show_trouble
 
-_FAULTS: dict[str, Kind] = {"login": "auth", "start": "missing"}
+_FAULTS: dict[str, FaultKind] = {"login": "auth", "start": "missing"}
 
 
 class Task(Struct, kw_only=True, frozen=True):
