@@ -57,16 +57,17 @@ class Coverage:
         within, section = {states[child] for child in self._children[index]}, self.document.sections[index]
         if index == 0 and self.lost:
             return "stale"
+        without_own_build: PartState = "built" if within == {"built"} and self._only_a_heading(section) else "unbuilt"
         if newest := self.newest(index):
             likeness = self._likeness(newest, index)
             if likeness == "absent" and "in_progress" not in within:
-                return "built" if within == {"built"} and self._only_a_heading(section) else "unbuilt"
+                return without_own_build
             if likeness in ("changed", "rearranged") or within & {"stale", "unbuilt"}:
                 return "stale"
             return "in_progress" if "in_progress" in within else "built"
         if within & {"stale", "in_progress"}:
             return "stale" if "stale" in within else "in_progress"
-        return "built" if within == {"built"} and self._only_a_heading(section) else "unbuilt"
+        return without_own_build
 
     def _only_a_heading(self, section: Section) -> bool:
         return not self.document.text[section.below_heading : section.own_end].strip()

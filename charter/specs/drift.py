@@ -1,7 +1,7 @@
 """The spec as it is in the files, beside the spec as it was last synced."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 
 from msgspec import Struct
@@ -76,6 +76,9 @@ class Spec:
                 changes.append(Drift(old, new))
         kept = {spec.id for spec in self.records.values()}
         return changes + [Drift(spec, None) for spec in self._live if spec.id not in kept]
+
+    def drift_of(self, ids: Collection[str]) -> list[Drift]:
+        return [each for each in self.drift if each.subject.id in ids]
 
     def section_changes(self, drift: Drift) -> list[SectionChange]:
         """What changed within a document that is on both sides."""

@@ -83,7 +83,7 @@ def _judge(
                     spec=text.spec, section=text.section, version=text.version, text_blob=text.text_blob, reason=reason
                 )
         names = {document.id for document, _ in targets}
-        drift = [each for each in spec.drift if not refs or each.subject.id in names]
+        drift = spec.drift_of(names) if refs else spec.drift
         outcome = Judgement(parts=list(judged), changes=status_of(spec, drift).changes, problems=spec.problems)
         events = [*sync_events(spec, drift), *judged.values()]
         return lambda state: (outcome, events)

@@ -34,16 +34,8 @@ def scan(ledger: Ledger, recorded: Mapping[str, SpecState]) -> Scan:
             text = text_from(content)
             version = version_of(text)
             outline = cache.outline(text, version)
-            found.append(
-                Document(
-                    _id(str(outline.front_matter.get("id", "")).strip(), folder, path),
-                    path,
-                    content,
-                    text,
-                    version,
-                    outline,
-                )
-            )
+            declared_id = str(outline.front_matter.get("id", "")).strip()
+            found.append(Document(_id(declared_id, folder, path), path, content, text, version, outline))
         except Unreadable as error:
             problems.append(Problem(path, *error.args))
     cache.save()

@@ -54,7 +54,7 @@ def selected_drift(spec: Spec, refs: Sequence[str] | str) -> list[Drift]:
     }
     resolver = Refs(spec)
     names = {removed.get(ref) or resolver.typed(ref)[0].id for ref in ([refs] if isinstance(refs, str) else refs)}
-    return [each for each in spec.drift if each.subject.id in names]
+    return spec.drift_of(names)
 
 
 def status_of(spec: Spec, drift: Sequence[Drift], *, diff: bool = False) -> SpecStatus:

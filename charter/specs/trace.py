@@ -53,7 +53,7 @@ def spec_trace(ledger: Ledger, refs: Sequence[str] | str = (), *, at: Moment | N
     if not refs and at is None:
         spec.stored.outlines.save()
     names = {document.id for document, _ in targets}
-    status = status_of(spec, [each for each in spec.drift if not refs or each.subject.id in names])
+    status = status_of(spec, spec.drift_of(names) if refs else spec.drift)
     stale = any(each.state == "stale" for part in parts if not part.draft for each in (part, *part.sections))
     unreadable = any(problem.code != "outside" for problem in spec.problems)
     return Trace(
