@@ -13,6 +13,8 @@ from charter.ledger.inputs import bare
 
 Record = dict[str, Any]
 
+MADE_UP_PREFIX = "item-"
+
 _STANDING_WORDS: dict[Standing, str] = {
     "open": "open opened new todo pending queued ready backlog planned notstarted unstarted reopened incomplete "
     "selectedfordevelopment next triage accepted claimed hooked active started doing wip inprogress ongoing running "
@@ -82,7 +84,7 @@ def digest(words: str) -> str:
 
 def made_up_id(instruction: str) -> str:
     """For a task with no id. It comes from the title, so that it survives a reordering of the file."""
-    return "item-" + digest(instruction.partition("\n")[0])
+    return MADE_UP_PREFIX + digest(instruction.partition("\n")[0])
 
 
 def instruction(title: object, description: object, *sections: tuple[str, object]) -> str:

@@ -19,27 +19,30 @@ def read_github(records: Iterable[tuple[str, object]]) -> Reading:
     for place, value in records:
         issue = f.record_of(value)
         repository, number = _name(issue)
-        url = f.text(issue.get("htmlurl") or issue.get("url"))
-        if "pullrequest" in issue or "/pull/" in url:
+        if "pullrequest" in issue or "/pull/" in _url(issue):
             reading.skip(place, number, "pull request")
         elif number and (repository, number) in seen:
             reading.skip(place, number, "listed twice")
         else:
             seen.add((repository, number))
             stateless |= not {"state", "closed", "closedat"} & issue.keys()
-            reading.add(_task(issue, place, url, reading))
+            reading.add(_task(issue, place, reading))
     if stateless:
         reading.warn("state", "the field is missing, so the issues are taken as open")
     return reading
 
 
+def _url(issue: Record) -> str:
+    return f.text(issue.get("htmlurl") or issue.get("url"))
+
+
 def _name(issue: Record) -> tuple[str, str]:
     """The repository, if the issue has a URL, and its number."""
-    url = _URL.search(f.text(issue.get("htmlurl") or issue.get("url"))[-300:])
+    url = _URL.search(_url(issue)[-300:])
     return url[1] if url else "", f.ident(issue.get("number")) or (url[3] if url else "")
 
 
-def _task(issue: Record, place: str, url: str, reading: Reading) -> Task:
+def _task(issue: Record, place: str, reading: Reading) -> Task:
     repository, number = _name(issue)
     body = f.text(issue.get("body"))
     instruction = f.instruction(issue.get("title"), body)
@@ -63,7 +66,7 @@ def _task(issue: Record, place: str, url: str, reading: Reading) -> Task:
             instruction=instruction,
             priority=min(filter(None, map(_priority, labels)), default="P1"),
             success_criteria=split_criteria(body)[1],
-            context=Context(references=f.texts(url), notes=f.labelled(notes)),
+            context=Context(references=f.texts(_url(issue)), notes=f.labelled(notes)),
         ),
         standing=standing,
         status=status,

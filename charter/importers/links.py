@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
+from charter.importers.fields import MADE_UP_PREFIX
 from charter.importers.repeats import Repeats
 from charter.importers.tasks import Reading, Task
 
@@ -58,7 +59,7 @@ def _resolve(tasks: list[Task], reading: Reading, repeats: Repeats) -> None:
     for task in reading.tasks:
         named[task.scope, task.id.casefold()].append(task)
     for holders in named.values():
-        if isinstance(first := holders[0], Task) and holders[1:] and not first.id.startswith("item-"):
+        if isinstance(first := holders[0], Task) and holders[1:] and not first.id.startswith(MADE_UP_PREFIX):
             places = ", ".join(each.place for each in holders[1:4] if isinstance(each, Task))
             reading.warn(first.place, f"the id {first.id!r} is also at {places}; each is a packet of its own")
     for scope, earlier in repeats.lists.items():

@@ -56,6 +56,6 @@ def read_ralph(document: Record, name: str) -> Reading:
 
 def _rank(story: object) -> float:
     try:
-        return min(inf, float(f.text(f.record_of(story).get("priority"))))
+        return min(inf, float(f.text(f.record_of(story).get("priority"))))  # `min` turns NaN into inf
     except ValueError:
         return inf

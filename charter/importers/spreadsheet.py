@@ -75,7 +75,8 @@ def read_spreadsheet(content: str, name: str, date_order: DateOrder | None) -> R
             reading.skip(place, "", "totals row")
             continue
         notes = f.labelled((label, cells[n]) for label, n in noted)
-        if task := reading.add(_task(row, notes, place, name, date_order, reading)):
+        task = _task(row, notes, place, name, date_order, reading)
+        if reading.add(task):
             blocked[task] = row.get("blocks", "")
             for alias in {row["title"], *(f.ident(cells[n]) for n in other_ids)}:
                 aliases[alias.casefold()].append(task)

@@ -57,15 +57,16 @@ class Reading(Struct):
     warnings: list[str] = []
     dropped_links: Counter[str] = field(default_factory=Counter)
 
-    def add(self, task: Task) -> Task | None:
+    def add(self, task: Task) -> bool:
+        """False if it is skipped, for having no title."""
         if not task.work.instruction.strip():
-            return self.skip(task.place, task.id, "no title")
+            self.skip(task.place, task.id, "no title")
+            return False
         self.tasks.append(task)
-        return task
+        return True
 
-    def skip(self, place: str, source_id: str, reason: str) -> Task | None:
+    def skip(self, place: str, source_id: str, reason: str) -> None:
         self.skips.append(Skip(place, source_id or None, reason))
-        return None
 
     def warn(self, place: str, problem: str) -> None:
         self.warnings.append(f"{place}: {problem}.")
