@@ -153,7 +153,7 @@ class Execution:
         finally:
             self.duration_ms = int((time.monotonic() - start) * 1000)
             self._finish()
-        if not process.started:
+        if not process.started or self.job.run.launcher.sandbox_failed(self.exit_code, self._stderr_tail):
             self.outcome = Outcome(
                 fault=Fault(kind="missing", message=self._stderr_tail.decode(errors="replace").strip())
             )

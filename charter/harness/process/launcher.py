@@ -39,6 +39,10 @@ class Launcher:
 
         return mode_in_force(self._ledger.config.sandbox.mode)
 
+    def sandbox_failed(self, exit_code: int | None, stderr: bytes) -> bool:
+        """Whether bubblewrap ended before it could start the command."""
+        return exit_code == 1 and stderr.startswith(b"bwrap: ") and self.sandbox != "off"
+
     def _hidden_tests(self) -> list[Path]:
         """The stored copies of those that have not landed, which a sandbox hides."""
         blobs = self._ledger.read(lambda state: state.ledger().hidden_tests)

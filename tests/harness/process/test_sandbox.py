@@ -130,3 +130,14 @@ def test_doctor_says_why_there_is_none(repo, without_bubblewrap, mode, status):
     repo.commit(settings(sandbox=mode))
     said = repo.run("doctor", env=without_bubblewrap, status=status).stdout
     assert "setting up uid map: Permission denied" in " ".join(said.split())
+
+
+def test_a_client_that_the_sandbox_cannot_start_stops_the_run(repo, home):
+    (client := home / "claude").write_text("#!/no/such/interpreter\n")
+    client.chmod(0o755)
+    repo.commit({"charter.toml": f'[sandbox]\nmode = "auto"\n[runners.claude]\nprogram = "{client}"\n'})
+    packet = repo.add()
+    error = repo.json("agent", "--exec", "--runner", "claude", status=1)["error"]
+    assert error["code"] == "runner_missing"
+    assert "bwrap: execvp" in error["message"]
+    assert (repo.packet(packet).phase, repo.packet(packet).fix_iteration) == ("PENDING", 0)
