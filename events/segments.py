@@ -112,6 +112,14 @@ class Segments:
             # A writer may have cut a tail and appended under us. Real damage is still there on a second reading.
             yield from self._read(after)
 
+    def between(self, after: Position, end: Position) -> Iterator[Command]:
+        """The same, as far as `end`."""
+        if after.seq < end.seq:
+            for command in self.read(after):
+                yield command
+                if command.end.seq >= end.seq:
+                    return
+
     def _read(self, end: Position) -> Iterator[Command]:
         head = self.head()
         head_seq = head.seq if head else -1
@@ -213,7 +221,7 @@ class Segments:
         try:
             with open(self.path(segment), "rb") as file:
                 file.seek(max(offset - SUFFIX_BYTES, 0))
-                previous = hash_of(file.read(SUFFIX_BYTES)) if offset else self._hash_before(segment)
+                previous = hash_of(file.read(SUFFIX_BYTES)) if offset else self.hash_before(place)
                 link(previous, line := file.readline())
             if (event := decode(line, kind)).seq != seq:
                 raise BadLine(f"it has seq {event.seq}")
@@ -223,13 +231,17 @@ class Segments:
         except FileNotFoundError:
             raise LedgerDamaged.at(segment, seq, "its file is missing") from None
 
-    def _hash_before(self, segment: int) -> bytes:
-        for earlier in reversed(self.all()):
-            if earlier < segment and os.path.getsize(self.path(earlier)) >= SUFFIX_BYTES:
-                with open(self.path(earlier), "rb") as file:
-                    file.seek(-SUFFIX_BYTES, os.SEEK_END)
-                    return hash_of(file.read())
-        return GENESIS
+    def hash_before(self, place: int) -> bytes:
+        """The hash that the line before states. For a segment's first line, that is in an earlier segment."""
+        segment, offset = divmod(place, 1 << OFFSET_BITS)
+        if not offset:
+            sizes = ((n, os.path.getsize(self.path(n))) for n in reversed(self.all()) if n < segment)
+            if (earlier := next((each for each in sizes if each[1] >= SUFFIX_BYTES), None)) is None:
+                return GENESIS
+            segment, offset = earlier
+        with open(self.path(segment), "rb") as file:
+            file.seek(offset - SUFFIX_BYTES)
+            return hash_of(file.read(SUFFIX_BYTES))
 
     def _stored(self, line: bytes) -> Event:
         try:

@@ -77,6 +77,9 @@ class Cache:
     def _commit_midway(self) -> None:
         """Leave the checkpoint, which copies and syncs all that was saved, to a thread."""
         self._wait_for_checkpoint()
+        if not self._uri:  # a private cache has no WAL
+            self.db.commit()
+            return
         self.db.execute("PRAGMA wal_autocheckpoint = 0")
         self.db.commit()
         thread = Thread(target=_checkpoint, args=[self._uri])

@@ -24,6 +24,10 @@ class LedgerState(Struct, kw_only=True):
     flaky_tests: list[str] = []  # the latest that gave both results on one tree
     hidden_tests: list[str] = []  # the blobs of those that have not landed, also if an edit replaced them
 
+    def redacted_blobs(self) -> dict[str, int]:
+        """Each with the seq of its last redaction."""
+        return {name: redaction.seq for redaction in self.redactions for name in redaction.blobs}
+
 
 class PacketFold:
     """Packets, specs and the ledger, in plain dictionaries. The cache substitutes ones that load on demand."""

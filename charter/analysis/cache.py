@@ -20,7 +20,7 @@ from msgspec import Struct
 from charter.analysis import engine
 from charter.analysis.definitions import fields_macro
 from charter.events import disk
-from charter.events.segments import START, Command, Position, Segments
+from charter.events.segments import START, Position, Segments
 from charter.ledger.core import Ledger
 from charter.projections.projector import Progress, private_folder
 
@@ -63,15 +63,6 @@ def events_not_cached(ledger: Ledger, end: Position) -> int:
 
 def covered(parts: list[Part]) -> Position:
     return parts[-1].end if parts else START
-
-
-def commands_between(segments: Segments, after: Position, end: Position) -> Iterator[Command]:
-    """Only whole commands with a good chain get to DuckDB, which would choke on a torn line."""
-    if after.seq < end.seq:
-        for command in segments.read(after):
-            yield command
-            if command.end.seq >= end.seq:
-                return
 
 
 def scan(parts: Iterable[Part]) -> str:

@@ -109,7 +109,7 @@ def _load_log(db: "DuckDBPyConnection", ledger: Ledger, parts: list[cache.Part],
     parsed = "SELECT unnest(raw.fields(data)), data FROM unnest(string_split(?, chr(10))) t(data) WHERE data <> ''"
     statement = f"CREATE TABLE raw.tail AS {parsed}"
     batch = bytearray()
-    for command in cache.commands_between(ledger.log.segments, cache.covered(parts), end):
+    for command in ledger.log.segments.between(cache.covered(parts), end):  # DuckDB would choke on a torn line
         if len(batch) > BATCH_BYTES:
             db.execute(statement, [batch.decode()])
             statement, batch = f"INSERT INTO raw.tail {parsed}", bytearray()

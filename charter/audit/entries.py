@@ -17,7 +17,7 @@ from charter.ledger.inputs import suggestion
 from charter.ledger.moments import Moment, is_seq, position_at
 from charter.packets.views import Page
 from charter.projections.state import State
-from charter.rules.ids import resolve
+from charter.rules.ids import packet_of, resolve
 
 POLL_SECONDS = 0.2
 
@@ -69,11 +69,8 @@ def follow_events(ledger: Ledger, wanted: EventFilter = EVERY_EVENT, *, backlog:
 
 def between(segments: Segments, start: Position, end: Position) -> Iterator[Entry]:
     """Every event after `start` and up to `end`, with the chain checked."""
-    if start.seq < end.seq:
-        for command in segments.read(start):
-            yield from map(Entry, command.events, command.lines)
-            if command.end.seq >= end.seq:
-                return
+    for command in segments.between(start, end):
+        yield from map(Entry, command.events, command.lines)
 
 
 def entries_at(segments: Segments, places: Sequence[int]) -> list[Entry]:
@@ -111,7 +108,7 @@ class _Scan:
         self._after = int(wanted.since) if isinstance(wanted.since, int | str) and is_seq(str(wanted.since)) else 0
         if wanted.packet is not None:
             self._id = resolve(state, wanted.packet)
-            places = state.places(self._id if self._id.startswith("wp-") else state.request(self._id).packet)
+            places = state.places(packet_of(state, self._id))
             places += state.other_places("spec.planned")  # it names a packet, but is its document's event
             self._places = [place for place in sorted(places) if self.start.place <= place < self.end.place]
 

@@ -198,7 +198,7 @@ class ReceiptReader:
             raise self._refusal(f"it leaves out seq {min(left_out)}")
         if invented := self._hashes.items() - logged.items():
             raise self._refusal(f"its seq {min(invented)[0]} is not the ledger's")
-        redacted = {name for redaction in state.ledger().redactions for name in redaction.blobs}
+        redacted = set(state.ledger().redacted_blobs())
         if withheld := set(self.checked.redacted) - redacted:
             raise self._refusal(f"it leaves out the blob {min(withheld)}, which was never redacted")
         return replace(self.checked, later_events=len(entries) - len(logged))

@@ -3,7 +3,6 @@
 A receipt is JSON Lines: a header, each of the packet's events as it is stored, and each blob that they name.
 """
 
-import os
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from itertools import chain
@@ -15,7 +14,7 @@ from msgspec import Raw, Struct
 
 from charter.audit.entries import Entry, entries_at
 from charter.events.catalog import blobs_named
-from charter.events.chain import SUFFIX_BYTES, BadLine, hash_of, link
+from charter.events.chain import BadLine, link
 from charter.events.envelope import timestamp
 from charter.events.errors import CharterError, LedgerDamaged
 from charter.events.formats import format_needed
@@ -26,7 +25,7 @@ from charter.projections.fold import LedgerState
 from charter.projections.state import State
 from charter.rules.ids import packet_named
 from charter.signing.checkpoints import configured_key
-from charter.signing.files import write_signed
+from charter.signing.files import place_for, write_signed
 
 NAMESPACE = "charter-receipt"
 MAX_RECEIPT_BYTES = 16 << 30
@@ -92,33 +91,21 @@ def receipt(
                 raise CharterError(f"A receipt may hold {MAX_RECEIPT_BYTES >> 30} GB.", "Hand over a backup instead.")
             yield line
 
-    target = Path(output) if isinstance(output, str) else output
-    write_signed(lines(), key or configured_key(ledger), NAMESPACE, target)
+    write_signed(lines(), key or configured_key(ledger), NAMESPACE, place_for(ledger, output))
     return header
 
 
 def _event_line(segments: Segments, place: int, entry: Entry) -> EventLine:
-    segment, offset = divmod(place, 1 << OFFSET_BITS)
-    previous = _hash_before(segments, segment, offset)
+    previous = segments.hash_before(place)
     try:
         link(previous, entry.line)
     except BadLine as error:
-        raise LedgerDamaged.at(segment, entry.event.seq, str(error)) from None
+        raise LedgerDamaged.at(place >> OFFSET_BITS, entry.event.seq, str(error)) from None
     return EventLine(previous.decode(), Raw(entry.line[:-1]))
 
 
-def _hash_before(segments: Segments, segment: int, offset: int) -> bytes:
-    """A line ends in its hash. The line before a segment's first is the last of the segment before."""
-    if offset == 0:
-        segment = max(earlier for earlier in segments.all() if earlier < segment)
-        offset = os.path.getsize(segments.path(segment))
-    with open(segments.path(segment), "rb") as file:
-        file.seek(offset - SUFFIX_BYTES)
-        return hash_of(file.read(SUFFIX_BYTES))
-
-
 def _blob_lines(ledger: Ledger, entries: Sequence[Entry], facts: LedgerState) -> Iterator[BlobLine]:
-    redacted = {name: redaction.seq for redaction in facts.redactions for name in redaction.blobs}
+    redacted = facts.redacted_blobs()
     for name in dict.fromkeys(name for entry in entries for name in blobs_named(entry.event)):
         if name in redacted:
             yield BlobLine(name, redacted_seq=redacted[name])

@@ -153,7 +153,7 @@ def _record(ledger: Ledger, names: set[str], reason: str) -> int | None:
     present = {name for name in names if ledger.log.blobs.find(name)}
 
     def decide(state: State) -> list[Event]:
-        done = {name for redaction in state.ledger().redactions for name in redaction.blobs}
+        done = set(state.ledger().redacted_blobs())
         due = present | (names - done)
         return [BlobsRedacted(blobs=tuple(sorted(due)), reason=reason)] if due else []
 

@@ -19,7 +19,7 @@ from charter.ledger.moments import Moment
 from charter.packets.views import Packet, Request, packet_view, request_view, title_of
 from charter.projections.projector import Progress
 from charter.projections.state import State
-from charter.rules.ids import resolve
+from charter.rules.ids import packet_of, resolve
 
 
 class Replayed(Struct, kw_only=True):
@@ -131,8 +131,7 @@ def story(ledger: Ledger, any_id: str, *, since: Moment | None = None, at: Momen
     start, end = _span(ledger, since, at)
 
     def tell(state: State) -> Story:
-        found = resolve(state, any_id)
-        packet = state.packet(found if found.startswith("wp-") else state.request(found).packet)
+        packet = state.packet(packet_of(state, resolve(state, any_id)))
         entries = entries_at(ledger.log.segments, state.places(packet.id))
         told = [entry for entry in entries if entry.event.seq > start.seq]
         return Story(

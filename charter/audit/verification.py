@@ -213,7 +213,7 @@ def _check_blobs(ledger: Ledger, refold: Refold) -> tuple[int, list[str]]:
 
 
 def _redacted(refold: Refold) -> set[str]:
-    return {name for redaction in refold.state.ledger().redactions for name in redaction.blobs}
+    return set(refold.state.ledger().redacted_blobs())
 
 
 def _named_at(segments: Segments, seq: int, problem: str) -> LedgerDamaged:

@@ -14,7 +14,7 @@ from charter.cli import output
 from charter.cli.details import print_checks
 from charter.cli.options import Id
 from charter.cli.session import session
-from charter.presentation.files import checkpoint_file_name, require_outside_ledger
+from charter.presentation.files import checkpoint_file_name
 from charter.presentation.inputs import choose, read_text
 from charter.presentation.labels import dollars, local_time, some_of, state_of
 from charter.presentation.proofs import with_proof
@@ -53,8 +53,6 @@ def receipt(
     `charter verify --receipt FILE` checks it, also with no ledger.
     """
     file, text = _file(to), BytesIO()
-    if file:
-        require_outside_ledger(file)
     if choose(format_, ("charter", "in-toto"), "--format") == "in-toto":
         stated = charter.attest(session.ledger(), which, file or text, key=sign_with)
         _hand_over(stated, f"the in-toto statement of {stated.packet}", file, text, sign_with)

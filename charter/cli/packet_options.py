@@ -95,6 +95,7 @@ def _given(fields: dict[str, Any]) -> dict[str, Any]:
 def _check(text: str, *, required: bool) -> dict[str, Any]:
     kind, colon, command = text.partition(":")
     if not colon:
-        raise BadInput(f"--check {text!r} has no type.", "Write TYPE:COMMAND, as in lint:'ruff check .'.")
+        option = "--check" if required else "--optional-check"
+        raise BadInput(f"{option} {text!r} has no type.", "Write TYPE:COMMAND, as in lint:'ruff check .'.")
     kind = choose(kind, get_args(CheckType), "A check's type")
     return {"type": kind, "command": command.strip(), "required": required}

@@ -113,8 +113,7 @@ class _Copier:
         while True:
             for batch in self._batches(synced_position(self._ledger)):
                 self._write(batch)
-            redactions = self._ledger.read(lambda state: state.ledger().redactions, self.end.seq)
-            redacted = {name for redaction in redactions for name in redaction.blobs}
+            redacted = self._ledger.read(lambda state: set(state.ledger().redacted_blobs()), self.end.seq)
             self._backup.blobs.remove(name for name in redacted if not self._ledger.log.blobs.find(name))
             # A blob that went while we copied has its redaction further on, and the backup needs that event too.
             if self._missing <= redacted or not self._redacted_later():

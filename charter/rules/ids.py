@@ -67,6 +67,11 @@ def packet_named(state: State, typed: str) -> PacketState:
     return state.packet(resolve(state, typed, ("wp-",)))
 
 
+def packet_of(state: State, any_id: str) -> str:
+    """The id of the packet that a whole packet id or request id belongs to."""
+    return any_id if any_id.startswith("wp-") else state.request(any_id).packet
+
+
 def request_named(state: State, typed: str) -> RequestState:
     """A request, or a packet's latest."""
     if not typed.strip().lower().startswith("wp-"):

@@ -11,7 +11,7 @@ from charter.events.envelope import timestamp
 from charter.events.errors import BadInput, CharterError
 from charter.ledger.core import Ledger
 from charter.ledger.synced import synced_position
-from charter.signing.files import read_signed, write_signed
+from charter.signing.files import place_for, read_signed, write_signed
 from charter.signing.signatures import Signer
 
 NAMESPACE = "charter-checkpoint"
@@ -32,10 +32,9 @@ def checkpoint(ledger: Ledger, output: Path | str | IO[bytes], *, key: Path | st
     """Write a checkpoint to a file, a stream or a folder. It is signed by `key`, or else by the configured one."""
     head, ledger_id = synced_position(ledger), ledger.read(lambda state: state.ledger().id)
     made = Checkpoint(ledger=ledger_id, seq=head.seq, hash=head.hash.decode(), ts=timestamp())
-    target = Path(output) if isinstance(output, str) else output
-    if isinstance(target, Path):
-        _require_outside(ledger, target)
-        target = target / file_name(made) if target.is_dir() else target
+    target = place_for(ledger, output)
+    if isinstance(target, Path) and target.is_dir():
+        target /= file_name(made)
     write_signed([msgspec.json.encode(made) + b"\n"], key or configured_key(ledger), NAMESPACE, target)
     return made
 
@@ -45,7 +44,7 @@ def leave_checkpoint(ledger: Ledger) -> Path | None:
     if not configured_key(ledger) or not (folder := configured_folder(ledger)):
         return None
     try:
-        _require_outside(ledger, folder)
+        place_for(ledger, folder)  # refuses a folder inside the ledger, before it is made
         disk.make_directory(folder)
         return folder / file_name(checkpoint(ledger, folder))
     except (BadInput, OSError) as error:
@@ -79,8 +78,3 @@ def configured_folder(ledger: Ledger) -> Path | None:
 
 def _from_root(ledger: Ledger, setting: str | None) -> Path | None:
     return ledger.root / Path(setting).expanduser() if setting else None
-
-
-def _require_outside(ledger: Ledger, path: Path) -> None:
-    if path.resolve().is_relative_to(ledger.location.directory.resolve()):
-        raise BadInput(f"{path} is inside the ledger, where a checkpoint proves nothing.", "Choose a place outside it.")

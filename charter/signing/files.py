@@ -10,12 +10,23 @@ from typing import IO
 
 from charter.events import disk
 from charter.events.errors import BadInput
+from charter.ledger.core import Ledger
 from charter.signing.signatures import BadEvidence, Signer, check_signature, sign
 
 SIGNATURE_START = b"-----BEGIN SSH SIGNATURE-----\n"
 SIGNATURE_END = b"-----END SSH SIGNATURE-----"
 MAX_SIGNATURE_BYTES = 64 << 10
 MAX_HEADER_BYTES = 4 << 10
+
+
+def place_for(ledger: Ledger, output: Path | str | IO[bytes]) -> Path | IO[bytes]:
+    """Where a caller asks for evidence to go. Inside the ledger it would prove nothing, and could replace the log."""
+    if not isinstance(output, str | Path):
+        return output
+    path = Path(output).expanduser()
+    if path.resolve().is_relative_to(ledger.location.directory.resolve()):
+        raise BadInput(f"{path} is inside the ledger.", "Choose a place outside it.")
+    return path
 
 
 def write_signed(lines: Iterable[bytes], key: Path | str | None, namespace: str, output: Path | IO[bytes]) -> None:

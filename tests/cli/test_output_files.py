@@ -15,3 +15,14 @@ def test_no_output_overwrites_the_log(repo, command):
 
     assert "inside the ledger" in refused.stderr
     assert segment.read_bytes() == before
+
+
+@pytest.mark.parametrize("write", [charter.receipt, charter.attest])
+def test_evidence_from_python_goes_outside_the_ledger(repo, write, tmp_path, monkeypatch):
+    packet = repo.add(test_command="true")
+    charter.run(repo.ledger, [packet], agent_command="touch made", worktree=True)
+    with pytest.raises(charter.BadInput, match="inside the ledger"):
+        write(repo.ledger, packet, str(repo.directory / "head"))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write(repo.ledger, packet, "~/evidence")
+    assert packet in (tmp_path / "evidence").read_text()

@@ -196,3 +196,7 @@ def test_spec_trace_puts_a_failed_recheck_beside_verified(repo, tmp_path):
     luck.unlink()
     repo.run("recheck", packet, status=1)
     assert " verified, recheck failed" in repo.run("spec", "trace").stdout
+
+
+def test_a_check_with_no_type_names_its_own_option(repo):
+    assert "--optional-check 'ruff' has no type" in repo.run("add", "x", "--optional-check", "ruff", status=2).stderr

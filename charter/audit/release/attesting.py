@@ -14,7 +14,7 @@ from charter.git.repository import open_git
 from charter.ledger.core import Ledger
 from charter.rules.ids import packet_named
 from charter.signing.checkpoints import configured_key
-from charter.signing.files import write_whole
+from charter.signing.files import place_for, write_whole
 
 
 class Attestation(Struct, kw_only=True, frozen=True):
@@ -50,5 +50,5 @@ def attest(
     work = Accountant(ledger, git, history).work(recorded, changed_paths(git, [recorded.change])[recorded.change])
     account = Account(status="exact", packets=(packet.id,), work=(work,))
     about = Attestation(packet=packet.id, commit=packet.commit if made else None, tree=recorded.change.after)
-    write_whole([notary.line(about.commit, about.tree, account)], Path(output) if isinstance(output, str) else output)
+    write_whole([notary.line(about.commit, about.tree, account)], place_for(ledger, output))
     return about

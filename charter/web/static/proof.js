@@ -5,11 +5,11 @@ import { capital } from "./format.js";
 import { mark, nameList, panel } from "./parts.js";
 
 const PROOFS = {
-  hidden_test: { tone: "done", name: "Proved by a hidden test" },
-  given_test: { tone: "done", name: "Proved by an existing test" },
+  hidden_test: { tone: "done", name: "Proven by a hidden test" },
+  given_test: { tone: "done", name: "Proven by an existing test" },
   own_test: {
     tone: "done",
-    name: "Proved by its own test",
+    name: "Proven by its own test",
     advice: "Read that test, since the agent chose what it expects.",
   },
   none: {
