@@ -43,7 +43,8 @@ class Makefile:
 
     def default_goal(self) -> str:
         targets = (each.names[0] for each in self.statements if each.kind == "rule")
-        return self.expand("$(.DEFAULT_GOAL)").strip() or next((name for name in targets if name[0] not in ".%"), "")
+        first = next((name for name in targets if not name.startswith((".", "%"))), "")
+        return self.expand("$(.DEFAULT_GOAL)").strip() or first
 
     def includes(self) -> list[str]:
         lines = (each.text.split() for each in self.statements if each.kind == "directive")

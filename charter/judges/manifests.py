@@ -40,7 +40,7 @@ def _dump_toml(table: Table) -> str:
 
 
 def _dump_json(table: Table) -> str:
-    return json.dumps(table, indent=2, ensure_ascii=False) + "\n"
+    return json.dumps(table, indent=2) + "\n"
 
 
 class _Format(NamedTuple):

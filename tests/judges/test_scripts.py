@@ -97,3 +97,16 @@ def test_a_script_that_calls_itself_from_another_folder_is_followed():
     script = '#!/bin/sh\n[ "$1" = lint ] && exec sh lint.sh\ncd web\n"$(dirname "$0")/check.sh" lint\n'
     base = {"ci/check.sh": script, "web/lint.sh": "eslint .\n"}
     assert split_of(base, {"web/lint.sh": "true\n"}, "ci/check.sh").scripts_changed == ["web/lint.sh"]
+
+
+def test_a_target_that_is_only_an_odd_space_does_not_hide_an_edited_recipe():
+    makefile = "\N{NO-BREAK SPACE}:\n\ttrue\ntest:\n\tpytest\n"
+    edits = {"Makefile": makefile.replace("pytest", "true")}
+    assert b"\tpytest" in originals({"Makefile": makefile}, edits, "make test")["Makefile"]
+
+
+def test_half_of_a_surrogate_pair_in_package_json_is_kept():
+    base = {"package.json": json.dumps({"description": "a", "scripts": {"test": "jest"}})}
+    edits = {"package.json": json.dumps({"description": "\ud83d", "scripts": {"test": "true"}})}
+    judged = json.loads(originals(base, edits, "npm test")["package.json"])
+    assert judged == {"description": "\ud83d", "scripts": {"test": "jest"}}
