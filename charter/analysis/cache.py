@@ -66,7 +66,9 @@ def covered(parts: list[Part]) -> Position:
 
 
 def scan(parts: Iterable[Part]) -> str:
-    return f"read_parquet({engine.literals(part.path for part in parts)}, hive_partitioning = false)"
+    return (
+        f"read_parquet({engine.literals(engine.pattern_for(part.path) for part in parts)}, hive_partitioning = false)"
+    )
 
 
 def _folders(ledger: Ledger) -> list[Path]:
@@ -132,7 +134,7 @@ def _write(folder: Path, segments: Segments, first_seq: int, offset: int, end: P
     stem = folder / os.urandom(8).hex()
     copy, partial = stem.with_suffix(".lines"), stem.with_suffix(".partial")
     try:
-        source = _file_of_lines(segments, offset, end, copy)
+        source = engine.pattern_for(_file_of_lines(segments, offset, end, copy))
         with engine.start(threads="1") as db:  # each thread would hold a row group in memory
             db.execute(f"""
                 COPY (
@@ -155,9 +157,7 @@ def _write(folder: Path, segments: Segments, first_seq: int, offset: int, end: P
 def _file_of_lines(segments: Segments, offset: int, end: Position, copy: Path) -> Path:
     """Just the lines from `offset` to `end`. A whole segment serves as it is, if it can grow no more."""
     path = Path(segments.path(end.segment))
-    is_whole = not offset and os.path.exists(segments.path(end.seq + 1)) and path.stat().st_size == end.offset
-    is_pattern = any(mark in str(path) for mark in "*?[")  # to DuckDB, and it may fit another ledger's segment
-    if is_whole and not is_pattern:
+    if not offset and os.path.exists(segments.path(end.seq + 1)) and path.stat().st_size == end.offset:
         return path
     with path.open("rb") as source, copy.open("wb") as file:
         source.seek(offset)

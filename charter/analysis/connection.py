@@ -48,8 +48,9 @@ def connect_for(
         if re.search("blob_text|diff_files", "".join([query or "", *map(definition, views)]), re.IGNORECASE):
             _add_blob_functions(db, each_of(ledger))  # DuckDB imports numpy for them
         parts = _add_views(db, ledger, views, at) if isinstance(ledger, Ledger) else _unite(db, ledger, views, at)
+        cached = {name for part in parts for name in (str(part.path), engine.pattern_for(part.path))}
         db.execute(f"""
-            SET allowed_paths = {engine.literals([*(part.path for part in parts), *allowed])};
+            SET allowed_paths = {engine.literals([*cached, *allowed])};
             SET enable_external_access = false;
             SET allowed_configs = ['TimeZone', 'memory_limit', 'threads'];
             SET lock_configuration = true;

@@ -3,6 +3,7 @@
 This package imports duckdb inside functions, since that takes longer than a whole `charter add`.
 """
 
+import glob
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -55,3 +56,8 @@ def literal(text: str | Path) -> str:
 
 def literals(texts: Iterable[str | Path]) -> str:
     return f"[{', '.join(map(literal, texts))}]"
+
+
+def pattern_for(path: Path) -> str:
+    """DuckDB's readers take a path for a pattern, which may fit another ledger's file. This fits only the one."""
+    return glob.escape(str(path))
