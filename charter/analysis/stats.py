@@ -67,6 +67,8 @@ def stats(
     def run() -> dict[str, Report]:
         with connect_for(ledger, re.sub("--.*", "", "\n".join(queries.values())), at=at) as db:
             db.execute("SET VARIABLE since = ?::TIMESTAMPTZ", [start])
+            if sum("FROM outcomes" in query for query in queries.values()) > 1:  # the costliest view: fold it once
+                db.execute("CREATE TEMP TABLE outcomes AS FROM memory.main.outcomes")
             return {name: _report(db, name, query) for name, query in queries.items()}
 
     return with_cache_repair(ledger, run)

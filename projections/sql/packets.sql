@@ -1,7 +1,8 @@
 -- One row for each packet, as it stands.
 CREATE VIEW packets AS
--- One pass and two joins, since DuckDB then skips all that a query does not use. `arg_max` gives the latest value that
--- is set. `arg_max_null` gives that of the latest event, so a retry, which has no verdict or commit, clears them.
+-- One pass and one last join, since DuckDB then skips all that a query does not use. With two, it keeps the first.
+-- `arg_max` gives the latest value that is set. `arg_max_null` gives that of the latest event, so a retry, which has no
+-- verdict or commit, clears them.
 WITH folded AS NOT MATERIALIZED (
     SELECT
         packet AS id,
@@ -64,13 +65,16 @@ WITH folded AS NOT MATERIALIZED (
     FROM raw.log
     WHERE packet IS NOT NULL
     GROUP BY packet
-), waiting AS (
-    SELECT waiter AS id, count(*) AS unsettled
+), waits AS (
+    SELECT waiter AS id, true AS unsettled
     FROM (SELECT id AS waiter, unnest(after) AS id FROM folded) JOIN folded USING (id)
     WHERE phase <> 'DONE' OR published_branch IS NOT NULL
-    GROUP BY waiter
 ), cancelled_children AS (
-    SELECT parent_id AS id, max(phase_seq) AS child_cancelled_seq FROM folded WHERE phase = 'CANCELLED' GROUP BY parent_id
+    SELECT parent_id AS id, phase_seq AS child_cancelled_seq FROM folded WHERE phase = 'CANCELLED'
+), from_others AS (
+    SELECT id, bool_or(unsettled) AS unsettled, max(child_cancelled_seq) AS child_cancelled_seq
+    FROM (FROM waits UNION ALL BY NAME FROM cancelled_children)
+    GROUP BY id
 )
 SELECT
     id,                     -- `wp-` and 8 hex digits.
@@ -169,4 +173,4 @@ SELECT
     owner,                  -- Who holds its claim.
     key,                    -- The key that makes adding it repeatable.
     source                  -- The tool, id and scope that it was imported from.
-FROM (FROM folded ORDER BY seq) LEFT JOIN waiting USING (id) LEFT JOIN cancelled_children USING (id);
+FROM (FROM folded ORDER BY seq) LEFT JOIN from_others USING (id);
