@@ -20,6 +20,11 @@ from charter.packets.inbox import MESSAGES
 ROUNDS = 21
 SIZES = (100, 100_000)
 FLOOR = [sys.executable, "-c", "import msgspec, sqlite3, hashlib, tomllib"]
+WITH_TYPER = [
+    sys.executable,
+    "-c",
+    "import gc, os; gc.disable(); import msgspec, sqlite3, hashlib, tomllib, typer; typer.run(lambda: os._exit(0))",
+]
 COMMANDS = ("add", "queue", "queue next", "show", "claim", "report")
 CHECKOUT = Path(__file__).parents[1]
 FIRST_RELEASE = "a74425c"
@@ -84,15 +89,19 @@ def measure(scratch: Path) -> list[Row]:
     small, large = (Project(scratch / f"commands-{size}", size) for size in SIZES)
     released = Project(scratch / "released", SIZES[-1], kept(f"source-{FIRST_RELEASE}", _unpack_first_release))
     costs: dict[str, list[list[Cost]]] = defaultdict(list)
-    floors = []
+    floors, with_typer = [], []
     with screen(terminal=False) as pipe, screen(terminal=True) as terminal:
         ways = [(small, pipe), (large, pipe), (released, pipe), (small, terminal), (large, terminal)]
         for _ in range(ROUNDS):  # interleaved, so that a change in load falls on all alike
             for name in COMMANDS:
                 floors.append(run_once(FLOOR, scratch))
+                with_typer.append(run_once(WITH_TYPER, scratch))
                 costs[name].append([project.run(name, stdout) for project, stdout in ways])
     floor = typical(floors).seconds
-    rows = [Row("import floor", f"{floor * 1000:.0f} ms")]
+    rows = [
+        Row("import floor", f"{floor * 1000:.0f} ms"),
+        Row("a typer command that does nothing", f"{typical(with_typer).seconds / floor:.2f}x the floor"),
+    ]
     for name in COMMANDS:
         rows += _rows(name, costs[name], floor)
     return [*rows, _past(large)]
