@@ -128,6 +128,7 @@ class Segments:
             raise LedgerDamaged.at(segment, seq, "its hash is not the one that `head` records")
         events: list[Event] = []
         lines: list[bytes] = []
+        txn_end: int | None = None  # of the command that is being read
         problem = "the log ends early"
         while True:
             try:
@@ -138,8 +139,10 @@ class Segments:
                         event = decode(line)
                         if event.seq != seq + 1:
                             raise BadLine(f"it has seq {event.seq}")
-                        if event.txn_end < event.seq or (events and event.txn_end != events[0].txn_end):
-                            raise BadLine("its txn_end does not fit its command")
+                        if event.txn_end != txn_end:
+                            if events or event.txn_end < event.seq:
+                                raise BadLine("its txn_end does not fit its command")
+                            txn_end = event.txn_end
                         if event.seq == head_seq and head and head.hash != digest:
                             raise BadLine("its hash is not the one that `head` records")
                         seq += 1
@@ -149,7 +152,7 @@ class Segments:
                         if seq == event.txn_end:
                             end = Position(seq, digest, event.ts, segment, offset)
                             yield Command(events, lines, end)
-                            events, lines = [], []
+                            events, lines, txn_end = [], [], None
             except BadLine as error:
                 problem = str(error)
                 break

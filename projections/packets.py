@@ -247,15 +247,15 @@ def _note_revision(packet: PacketState, event: p.PacketRevised) -> None:
 
 def _change_phase(packet: PacketState, event: p.PhaseChanged) -> None:
     if event.phase != "ACCEPTED":
-        packet.only_checks_left = (packet.phase, event.phase, event.keep) == ("VERIFYING", "PENDING", True)
+        packet.only_checks_left = event.keep is True and packet.phase == "VERIFYING" and event.phase == "PENDING"
     if event.phase == "FIXING":
         packet.sent_back_for_conflict = packet.conflicted
         if packet.conflicted and event.fix_iteration == packet.fix_iteration:
             packet.free_conflicts += 1
     if event.phase == "CANCELLED":
         packet.cancelled_seq = event.seq
-    if (packet.phase, event.phase) == ("DONE", "CANCELLED"):
-        packet.rejection = event.reason
+        if packet.phase == "DONE":
+            packet.rejection = event.reason
     elif event.phase == "DONE":
         packet.rejection = None
     packet.withdrawn = event.withdrawn or event.reason == _WITHDRAWN_IN_OLDER_LINES
