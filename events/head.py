@@ -1,6 +1,7 @@
 """The `head` file: a command known to be synced, and so a lower bound on the log."""
 
 import os
+from functools import lru_cache
 from zlib import crc32
 
 from msgspec import Struct
@@ -37,6 +38,7 @@ def write_head(path: str, head: Head) -> None:
         os.close(fd)
 
 
+@lru_cache(maxsize=1)  # a writer looks for the record that it last wrote
 def _record(seq: int, digest: bytes) -> bytes:
     body = b"%012d %b" % (seq, digest)
     return b"%b %08x\n" % (body, crc32(body))

@@ -45,7 +45,7 @@ def checked(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     @wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
         check_names(len(args), tuple(keywords))
-        values = [gate.admit(value) for gate, value in zip(in_order, args, strict=False)]
+        values = tuple(map(_Gate.admit, in_order, args))
         for key, value in keywords.items():
             if key in gates:
                 keywords[key] = gates[key].admit(value)
@@ -72,10 +72,16 @@ class _Gate:
     def _fits(self) -> _Test:
         return _test_of(self._hint)
 
+    @cached_property
+    def _is_record(self) -> bool:
+        return isinstance(self._hint, msgspec.StructMeta)
+
     def admit(self, value: Any) -> Any:
         """The value, or the default in place of a None that the annotation does not allow."""
-        if value is self._default or self._fits(value):
-            if isinstance(value, msgspec.Struct) and type(value) is self._hint:
+        if value is self._default:
+            return value
+        if self._fits(value):
+            if self._is_record and type(value) is self._hint:
                 _check_fields(value, self._what)
             return value
         if value is None and self._default is not self._parameter.empty:
@@ -156,12 +162,18 @@ def _either(first: _Test, second: _Test) -> _Test:
 
 def _holds_only(test: _Test, value: Any) -> bool:
     """An iterator can be read only once, so its items are left to the function."""
-    if not isinstance(value, Collection):
-        return isinstance(value, Iterable)
-    if isinstance(value, str | bytes):
-        return False
-    one_of_each_type = {type(each): each for each in value}
-    return all(map(test, one_of_each_type.values()))
+    if type(value) is not list:  # which is the usual one, and these tests are slow
+        if not isinstance(value, Collection):
+            return isinstance(value, Iterable)
+        if isinstance(value, str | bytes):
+            return False
+    passed = set()
+    for each in value:
+        if type(each) not in passed:
+            if not test(each):
+                return False
+            passed.add(type(each))
+    return True
 
 
 def _spelled(hint: Any) -> str:
