@@ -1,7 +1,6 @@
 """The settings in charter.toml. docs/reference/config.md is generated from the docstrings here."""
 
 import re
-import tomllib
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -195,6 +194,8 @@ def validate_approval_rule(rule: ApprovalRule, where: str) -> None:
 def load_config(root: Path | None) -> Config:
     if root is None or not (root / CONFIG_NAME).exists():
         return Config()
+    import tomllib  # slow to load, and `show` and `report` do without it
+
     try:
         data = tomllib.loads(read_text(root / CONFIG_NAME, MAX_CONFIG_BYTES))
     except tomllib.TOMLDecodeError as error:
