@@ -34,7 +34,7 @@ def recipe(sources: Sources, covered_tools: Collection[str] = ()) -> Recipe | No
             if why := why_unfit(script):
                 found.notes.append(f"`make {target}` is not a check, since it {why}.")
                 continue
-            found.checks.append(Candidate(check_type, f"make {target}", build="make"))
+            found.checks.append(Candidate(check_type, f"make {target}", builds=("make",)))
             break
     if not found.checks and not covered_tools and (script := _script_of("all", text, set())) is not None:
         found.checks = [] if why_unfit(script) else [Candidate("build", "make all")]

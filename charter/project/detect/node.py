@@ -81,8 +81,8 @@ def recipe(sources: Sources) -> Recipe | None:
     members = {posixpath.dirname(path): sources.json(path) for path in _member_manifests(sources, root)}
     scripts = Scripts(manager, root, list(members.values()))
     # A script that builds the project during an install would leave setup with a build of some earlier source.
-    builds = [name for name in _INSTALL_SCRIPTS if scripts.builds_at(name)]
-    flag = f" {manager.no_scripts}" if builds else ""
+    skipped = [name for name in _INSTALL_SCRIPTS if scripts.builds_at(name)]
+    flag = f" {manager.no_scripts}" if skipped else ""
     install = manager.resolving + flag
     if any(sources.has(name) for name in manager.inputs if name in _LOCKS):
         install = frozen_if_possible(manager.frozen + flag, install.replace("--no-package-lock", "--no-save"))
@@ -96,12 +96,18 @@ def recipe(sources: Sources) -> Recipe | None:
         tools=["npm", "npx", "pnpm", "yarn", "node_modules"],
         is_workspace=bool(members),
     )
-    build = " && ".join(command for name in builds for command in scripts.commands(name))
-    build = build or next(iter(scripts.commands("build")), "")
+    builds = _builds_to_try(scripts, skipped)
     for check_type, names in _SCRIPTS.items():
         if command := scripts.first_fit(names, found.notes) or _implied(check_type, sources, root, manager):
-            found.checks.append(Candidate(check_type, command, build or None))
+            found.checks.append(Candidate(check_type, command, builds))
     return found
+
+
+def _builds_to_try(scripts: "Scripts", skipped: list[str]) -> tuple[str, ...]:
+    """A script that the install skipped may be the build, or have nothing to do with it, or prepare for it."""
+    at_install = [command for name in skipped for command in scripts.commands(name)]
+    build = scripts.commands("build")[:1]
+    return tuple(dict.fromkeys(" && ".join(steps) for steps in (at_install, build, at_install + build) if steps))
 
 
 class Scripts:

@@ -22,11 +22,11 @@ _UNFIT = {
 
 
 class Candidate(Struct, frozen=True):
-    """A check that is yet to be tried. If it fails in a clean tree, it is tried again after `build`."""
+    """A check that is yet to be tried. If it fails in a clean tree, it is tried after each of `builds` in turn."""
 
     type: CheckType
     command: str
-    build: str | None = None
+    builds: tuple[str, ...] = ()
     cwd: str | None = None
 
 

@@ -65,8 +65,10 @@ class Trials:
         """The trial of the form in which it is to be written."""
         check = Check(type=candidate.type, command=candidate.command, cwd=candidate.cwd)
         tested = self._run(check)
-        if not tested.run.passed and candidate.build:
-            built = replace(check, command=f"{candidate.build} && {check.command}")
+        for build in candidate.builds:
+            if tested.run.passed:
+                break
+            built = replace(check, command=f"{build} && {candidate.command}")
             after = self._run(built)
             if after.run.passed or len(tests_that("passed", after)) > len(tests_that("passed", tested)):
                 check, tested = built, after

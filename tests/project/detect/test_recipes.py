@@ -181,7 +181,13 @@ def test_a_part_is_checked_in_its_own_folder():
 
 
 def test_the_build_that_an_install_skips_moves_to_the_checks():
-    assert recipe_for(node({"test": "jest", "prepare": "tsc"})).checks[0].build == "npm run prepare"
+    assert recipe_for(node({"test": "jest", "prepare": "tsc"})).checks[0].builds == ("npm run prepare",)
+
+
+def test_a_script_that_an_install_skips_does_not_displace_the_build():
+    scripts = {"test": "jest", "postinstall": "node fetch-data.js", "build": "tsc"}
+    builds = ("npm run postinstall", "npm run build", "npm run postinstall && npm run build")
+    assert recipe_for(node(scripts)).checks[0].builds == builds
 
 
 def test_an_unfit_script_is_explained():
