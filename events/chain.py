@@ -13,8 +13,6 @@ from charter.events.ledger import LedgerCreated, LedgerUpgraded
 
 GENESIS = b"0" * 64
 SUFFIX_BYTES = len(b',"hash":""}\n') + 64
-UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError)
-STATE_A_FORMAT = {LedgerCreated, LedgerUpgraded}
 
 _BY_START = {b'{"type":"%b"' % name.encode(): kind for name, kind in EVENT_TYPES.items()}
 _encode = msgspec.json.Encoder().encode
@@ -43,32 +41,24 @@ def without_hashes(lines: Sequence[bytes]) -> bytes:
 
 
 @cache
-def decoder_of(kind: type[Event] | None) -> Callable[[bytes], Event]:
-    """With None, for any event. That one takes 3 ms to build, which a command that knows its kind can spare."""
+def _decoder(kind: type[Event] | None) -> Callable[[bytes], Event]:
+    """By default for any event. That one takes 3 ms to build, which a command that knows its kind can spare."""
     return msgspec.json.Decoder(kind or AnyEvent).decode
 
 
 def decode(line: bytes, kind: type[Event] | None = None) -> Event:
     try:
-        event = decoder_of(kind)(line)
-    except UNDECODABLE as error:
-        raise why_undecodable(line, error) from None
-    require_known_format(event)
-    return event
-
-
-def why_undecodable(line: bytes, error: Exception) -> BadLine | UpgradeNeeded:
-    if not isinstance(error, msgspec.ValidationError):
-        return BadLine(f"it is not JSON ({error})")
-    stated = _stated_type(line)
-    if stated is not None and stated not in EVENT_TYPES:
-        return UpgradeNeeded(f"it has an event of the unknown type {stated!r}")
-    return BadLine(f"it is not a valid event ({error})")
-
-
-def require_known_format(event: Event) -> None:
+        event = _decoder(kind)(line)
+    except msgspec.ValidationError as error:
+        stated = _stated_type(line)
+        if stated is not None and stated not in EVENT_TYPES:
+            raise UpgradeNeeded(f"it has an event of the unknown type {stated!r}") from None
+        raise BadLine(f"it is not a valid event ({error})") from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise BadLine(f"it is not JSON ({error})") from None
     if (type(event) is LedgerCreated or type(event) is LedgerUpgraded) and event.format > NEWEST_FORMAT:
         raise UpgradeNeeded(f"its format is {event.format}, and this version reads up to {NEWEST_FORMAT}")
+    return event
 
 
 def kind_of(line: bytes) -> type[Event] | None:
@@ -79,7 +69,7 @@ def kind_of(line: bytes) -> type[Event] | None:
 def _stated_type(line: bytes) -> str | None:
     try:
         return msgspec.json.decode(line, type=_Typed).type
-    except UNDECODABLE:
+    except (msgspec.DecodeError, UnicodeDecodeError):
         return None
 
 
@@ -103,7 +93,7 @@ def seal(
         event.seq, event.ts, event.txn_end, event.clock_at = seq, ts, end, clock_at
         try:
             body = _encode(event)
-            stored.append(decoder_of(type(event))(body))
+            stored.append(_decoder(type(event))(body))
         except (msgspec.MsgspecError, UnicodeError, TypeError, OverflowError) as error:
             raise BadInput(f"This cannot be recorded as {type_of(event)}: {error}.") from None
         body = body[:-1]

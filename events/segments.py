@@ -22,7 +22,6 @@ from typing import TypeVar, cast
 
 from msgspec import Struct
 
-from charter.events import chain
 from charter.events.chain import GENESIS, SUFFIX_BYTES, BadLine, decode, hash_of, kind_of, link
 from charter.events.envelope import Event
 from charter.events.errors import LedgerDamaged
@@ -138,19 +137,14 @@ class Segments:
         events: list[Event] = []
         lines: list[bytes] = []
         txn_end: int | None = None  # of the command that is being read
-        problem, decode_any = "the log ends early", chain.decoder_of(None)
+        problem = "the log ends early"
         while True:
             try:
                 with suppress(FileNotFoundError), open(self.path(segment), "rb", buffering=1 << 16) as file:
                     file.seek(offset)
                     for line in file:
                         digest = link(digest, line)
-                        try:  # `decode`, spelled out: a call for each line would slow a replay by 3%
-                            event = decode_any(line)
-                        except chain.UNDECODABLE as error:
-                            raise chain.why_undecodable(line, error) from None
-                        if type(event) in chain.STATE_A_FORMAT:
-                            chain.require_known_format(event)
+                        event = decode(line)
                         if event.seq != seq + 1:
                             raise BadLine(f"it has seq {event.seq}")
                         if event.txn_end != txn_end:

@@ -46,7 +46,7 @@ def ledger(repo, monkeypatch):
     known = Planned | Grouped
     for kind in EVENT_TYPES.values():
         known |= kind
-    monkeypatch.setattr(chain, "decoder_of", lambda kind="": msgspec.json.Decoder(known).decode)
+    monkeypatch.setattr(chain, "_decoder", lambda kind="": msgspec.json.Decoder(known).decode)
     return repo.ledger
 
 
