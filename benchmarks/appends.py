@@ -60,7 +60,7 @@ def _log_alone(folder: Path, commands: int, size: int) -> float:
         def store(batch: list[dict[str, str]]) -> None:
             nonlocal end
             with log.writing():
-                assert log.is_unchanged_since(end)
+                assert log.segments.ends_at(end)
                 command = log.prepare(end, [PacketCreated(work=Work(**fields), **fixed) for fields in batch])
                 assert not masker.may_change_lines(command.lines)
                 log.append(command)

@@ -60,7 +60,7 @@ class FileLog:
 
     def is_unchanged_since(self, end: Position) -> bool:
         """For the writer of the command at `end`. Only a full segment can have been followed by another."""
-        return self.segments.has_not_grown(end) if end.offset < SEGMENT_BYTES else self.segments.ends_at(end)
+        return self.segments.segment_ends_at(end) if end.offset < SEGMENT_BYTES else self.segments.ends_at(end)
 
     def persist(self, action: Callable[[], T]) -> T:
         """Do a write, again if need be while a server comes back. Local files need no second try."""

@@ -96,19 +96,11 @@ class Segments:
 
     def ends_at(self, position: Position) -> bool:
         """The quick test that nothing follows `position` and that `head` agrees."""
-        return (
-            is_head(self.head_path, position.seq, position.hash)
-            and self.bytes_after(position) == 0
-            and not os.access(self.path(position.seq + 1), os.F_OK)
-        )
+        return self.segment_ends_at(position) and not os.access(self.path(position.seq + 1), os.F_OK)
 
-    def has_not_grown(self, written: Position) -> bool:
-        """For the writer of a command: `head` still names it, and its segment is as long as it was then."""
-        try:
-            size = os.stat(self.path(written.segment)).st_size
-        except FileNotFoundError:
-            return False
-        return size == written.offset and is_head(self.head_path, written.seq, written.hash)
+    def segment_ends_at(self, position: Position) -> bool:
+        """The same, without looking for a later segment."""
+        return is_head(self.head_path, position.seq, position.hash) and self.bytes_after(position) == 0
 
     def read(self, after: Position = START) -> Iterator[Command]:
         """Every whole command after a position, with the chain checked."""
