@@ -6,7 +6,7 @@ from typing import get_args
 
 from msgspec import Struct, StructMeta
 
-from charter.events import envelope, ledger, packets, picks, pull_requests, requests, specs, work
+from charter.events import envelope, ledger, packets, requests, specs, work
 from charter.events.envelope import Event
 
 AnyEvent = (
@@ -19,6 +19,8 @@ AnyEvent = (
     | ledger.BaseChecked
     | ledger.RunnerPaused
     | ledger.RunEnded
+    | ledger.CommitApproved
+    | ledger.ChangeChecked
     | packets.PacketCreated
     | packets.PacketEdited
     | packets.PacketClaimed
@@ -31,6 +33,7 @@ AnyEvent = (
     | packets.PacketApproved
     | packets.ResultRecorded
     | packets.PacketRechecked
+    | packets.SetupRan
     | requests.RequestPlanned
     | requests.WorkspacePrepared
     | requests.RequestStarted
@@ -38,6 +41,7 @@ AnyEvent = (
     | requests.RequestExited
     | requests.TreeRecorded
     | requests.CheckRan
+    | requests.SecondAttempted
     | requests.ReviewRecorded
     | requests.ApprovalsCounted
     | requests.LandingStarted
@@ -45,8 +49,8 @@ AnyEvent = (
     | requests.LandingAbandoned
     | requests.BranchPublished
     | requests.RequestClosed
-    | picks.CommitPicked
-    | pull_requests.PullRequestSeen
+    | requests.CommitPicked
+    | requests.PullRequestSeen
     | specs.AnySpecEvent
 )
 
@@ -57,7 +61,7 @@ def field_names() -> dict[str, tuple[str, ...]]:
     """The fields of every event type, and of every record that one can hold."""
     return {
         name: value.__struct_fields__
-        for module in (envelope, ledger, packets, picks, pull_requests, requests, specs, work)
+        for module in (envelope, ledger, packets, requests, specs, work)
         for name, value in vars(module).items()
         if isinstance(value, StructMeta) and issubclass(value, Struct)
     }

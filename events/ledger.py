@@ -1,6 +1,9 @@
 """Events about the ledger itself, and about runs, which span packets."""
 
+from typing import Literal
+
 from charter.events.envelope import Event, Record, Text
+from charter.events.packets import Proof
 from charter.events.requests import CheckRun
 
 
@@ -44,8 +47,6 @@ class DroppedRef(Record, kw_only=True, frozen=True):
 class GarbageCollected(Event, tag="garbage.collected", kw_only=True):
     """`gc` was about to delete these refs, and to give up these trees, which only the named packets recorded."""
 
-    since_format = 2
-
     dropped_refs: tuple[DroppedRef, ...] = ()
     dropped_trees: tuple[str, ...] = ()
     named_packets: tuple[str, ...] = ()
@@ -83,3 +84,40 @@ class RunEnded(Event, tag="run.ended", kw_only=True):
 
     run: str
     reason: Text
+
+
+class CommitApproved(Event, tag="commit.approved", kw_only=True):
+    """A person signed the change from `base_tree` to `tree`, of a commit that no packet made, after the fact."""
+
+    commit: str
+    base_tree: str
+    tree: str
+    reason: Text
+    statement: str
+    signature: str
+    key_owner: str | None = None
+
+
+class Remark(Record, kw_only=True, frozen=True):
+    """One finding about a change."""
+
+    kind: str
+    message: Text
+    file: str | None = None
+    line: int | None = None
+
+
+class ChangeChecked(Event, tag="change.checked", kw_only=True):
+    """`charter check` judged a change that no packet made. `client` and `session` are those of a hook that asked."""
+
+    base_tree: str
+    tree: str
+    commit: str | None = None
+    outcome: Literal["pass", "fix", "hold"]
+    verified: bool
+    proof: Proof
+    proving_tests: tuple[Text, ...] = ()
+    findings: tuple[Remark, ...] = ()
+    checks: tuple[CheckRun, ...] = ()
+    client: str | None = None
+    session: Text | None = None

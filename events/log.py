@@ -12,8 +12,7 @@ from charter.events.blobs import Blobs
 from charter.events.chain import hash_of, seal
 from charter.events.envelope import Event, seconds_between, timestamp
 from charter.events.errors import BadInput, CharterError
-from charter.events.head import Head, write_head
-from charter.events.segments import Command, Position, Segments
+from charter.events.segments import Command, Head, Position, Segments, write_head
 
 T = TypeVar("T")
 

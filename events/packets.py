@@ -1,14 +1,29 @@
 """Events in the life of a packet."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from charter.events.envelope import PacketEvent, Record, Since, Text
+from charter.events.envelope import PacketEvent, Record, Text
 from charter.events.work import Policy, Work
 
 Phase = Literal["PENDING", "ACCEPTED", "EXECUTING", "VERIFYING", "FIXING", "DONE", "FAILED", "BLOCKED", "CANCELLED"]
-Cause = Literal["question", "permission", "deferred", "commands", "protected", "children", "landing"]
+Cause = Literal[
+    "question",
+    "permission",
+    "deferred",
+    "commands",
+    "children",
+    "landing",
+    "environment",
+    "unrecordable",
+    "protected",
+    "proof",
+    "approvals",
+    "secret",
+    "disagreement",
+]
+RELEASED_BY_APPROVAL: tuple[Cause, ...] = ("protected", "proof", "approvals", "secret", "disagreement")
 CheckedIn = Literal["clean_tree", "checkout", "beside_ignored_files"]
-Proof = Literal["hidden_test", "given_test", "own_test", "none"]  # from strongest to weakest
+Proof = Literal["hidden_test", "independent_test", "given_test", "own_test", "none"]  # from strongest to weakest
 SandboxMode = Literal["off", "auto", "strict"]
 
 
@@ -45,6 +60,16 @@ class Comment(Record, kw_only=True, frozen=True):
     text_blob: str | None = None
 
 
+class SecondOpinion(Record, kw_only=True, frozen=True):
+    """What a second agent's tests said of the work. With `mended`, the first agent changed it after it saw them."""
+
+    outcome: Literal["agreed", "disagreed", "mended", "none"]
+    reason: Text = ""  # why there is none
+    tests: tuple[Text, ...] = ()  # those that it agreed or disagreed on
+    tree: str | None = None  # the second agent's solution
+    text_blob: str | None = None  # of a disagreement: the test, and what each solution did
+
+
 class Verdict(Record, kw_only=True, frozen=True):
     """What Charter concluded. A criterion that nothing confirmed is null in `criteria_met`."""
 
@@ -69,7 +94,13 @@ class Verdict(Record, kw_only=True, frozen=True):
     held_tests: tuple[Text, ...] = ()
     hidden_by_sandbox: bool | None = None  # whether its agent could not read the stored hidden tests
     denied: tuple[Text, ...] = ()  # the permissions that its agent was refused
-    checked_tree: Annotated[str | None, Since(2)] = None  # in a batch: its last tree, on which the checks ran
+    checked_tree: str | None = None  # in a batch: its last tree, on which the checks ran
+    exit_code_only: tuple[Text, ...] = ()  # the required test checks that reported no tests
+    uncovered_files: tuple[str, ...] = ()  # changed source that no check covers
+    title: Text | None = None  # the agent's, for a packet that has none
+    same_behaviour: bool = False  # by its agent's word
+    changed_tests: Text | None = None  # its agent's reason
+    second_opinion: SecondOpinion | None = None
 
 
 class PacketCreated(PacketEvent, tag="packet.created", kw_only=True):
@@ -86,7 +117,7 @@ class PacketCreated(PacketEvent, tag="packet.created", kw_only=True):
     created_at: str | None = None
     depth: int = 0
     split: bool = False
-    revises: Annotated[str | None, Since(2)] = None  # the packet whose finished work it is to change
+    revises: str | None = None  # the packet whose finished work it is to change
     comments: tuple[Comment, ...] = ()
 
 
@@ -139,16 +170,12 @@ class PacketRetried(PacketEvent, tag="packet.retried", kw_only=True):
 class PacketRevised(PacketEvent, tag="packet.revised", kw_only=True):
     """`revision` is to change this packet's finished work. With `dropped`, it was cancelled and no longer is."""
 
-    since_format = 2
-
     revision: str
     dropped: bool = False
 
 
 class PacketKept(PacketEvent, tag="packet.kept", kw_only=True):
     """A person knowingly left this rejected packet's commit on the target."""
-
-    since_format = 2
 
     reason: Text = ""
 
@@ -173,6 +200,7 @@ class PacketApproved(PacketEvent, tag="packet.approved", kw_only=True):
     signature: str | None = None
     base_tree: str | None = None
     key_owner: str | None = None
+    second: bool = False  # `tree` is the second agent's, and takes the place of the first's
 
 
 class ResultRecorded(PacketEvent, tag="result.recorded", kw_only=True):
@@ -189,3 +217,10 @@ class PacketRechecked(PacketEvent, tag="packet.rechecked", kw_only=True):
     tree: str
     holds: bool
     reason: Text = ""
+
+
+class SetupRan(PacketEvent, tag="setup.ran", kw_only=True):
+    """The setup command has just ended in one of this packet's trees."""
+
+    duration_ms: int
+    passed: bool

@@ -1,16 +1,64 @@
 """Events in one attempt at a packet: the prompt, the agent, its report, the checks and the landing."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from charter.events.envelope import Record, RequestEvent, Since, Text
+from charter.events.envelope import PacketEvent, Record, RequestEvent, Text
 from charter.events.packets import SandboxMode, Verdict
 from charter.events.work import CheckType
 
+# Events of `charter land`, which takes landed work to another branch.
+
+
+class CommitPicked(RequestEvent, tag="commit.picked", kw_only=True):
+    """`commit` is the landed commit `original`, or its copy, as it was checked for `branch`. The branch moves next."""
+
+    branch: str
+    original: str
+    commit: str
+    tree: str
+
+
+# Events in the life of a pull request.
+
+ForgeState = Literal["open", "merged", "closed"]
+
+
+class PullRequestSeen(PacketEvent, tag="pull_request.seen", kw_only=True):
+    """The packet's work is in this pull request, which is new or has changed.
+
+    `commit` is what its merge left on the base. With the state `closed`, it was merged before this work reached it.
+    `unanswered` counts the comments and failed CI jobs that the limit on rounds holds back.
+    """
+
+    branch: str
+    url: str
+    number: int
+    state: ForgeState
+    commit: str | None = None
+    unanswered: int = 0
+    approved_by: tuple[str, ...] = ()  # this and the next are the forge's word
+    merged_by: str | None = None
+    ejected: bool = False  # by a merge queue
+
+
 RequestStatus = Literal["planned", "running", "done", "failed", "blocked", "interrupted", "cancelled"]
 ReportStatus = Literal["done", "failed", "blocked"]
-CheckPurpose = Literal["verdict", "originals", "recheck", "revert", "land"]
-CheckQuestion = Literal[
-    "ignored_files", "base", "proof", "confirmation", "suppressions", "other_tests", "hidden", "batch"
+CheckPurpose = Literal[
+    "verdict",  # the work itself
+    "batch",  # several packets' work together. Each then gets a copy, as its verdict.
+    "base",  # the files without the work
+    "originals",  # the new source with the old tests
+    "other_tests",  # changed tests that no check runs
+    "suppressions",  # the work without its new `noqa` and the like
+    "ignored_files",  # the work with or without files that git ignores
+    "hidden",  # the work with the hidden tests
+    "proof",  # the old source with the new tests
+    "confirmation",  # either side of a proof, once more
+    "wrong_code",  # the work with its new functions' bodies replaced
+    "second_opinion",  # a second agent's tests
+    "recheck",
+    "revert",
+    "land",
 ]
 
 
@@ -44,6 +92,10 @@ class AgentReport(Record, kw_only=True, frozen=True):
     text_blob: str | None = None
     output_files: tuple[str, ...] = ()
     criteria_met: dict[Text, bool | None] = {}
+    criteria_tests: dict[Text, tuple[Text, ...]] = {}  # the tests that it names for each criterion
+    title: Text | None = None
+    same_behaviour: bool = False
+    changed_tests: Text | None = None  # why it changed or removed tests
 
 
 class CheckRun(Record, kw_only=True, frozen=True):
@@ -145,20 +197,33 @@ class TreeRecorded(RequestEvent, tag="tree.recorded", kw_only=True):
     idle: bool = False
     unrecordable: tuple[str, ...] = ()  # submodules with edits that the tree lacks
     committed: tuple[str, ...] = ()  # in place: the changed files that its agent committed itself
+    ignored: tuple[str, ...] = ()  # the first of the ignored files that its agent made
+    ignored_folder: str | None = None  # where all of those are kept
 
 
 class CheckRan(RequestEvent, tag="check.ran", kw_only=True):
-    """A check ran on `tree`: for the verdict, with protected files restored, for `recheck`, on a revert, or for `land`.
-
-    Any other run that a verdict needs has the purpose `originals` too, and says in `question` what it is for.
-    In a batch, each packet gets a copy of the shared run, with its own recorded tree as `for_tree`.
-    """
+    """A check ran on `tree`. In a batch, each packet gets a copy of the shared run, with its own tree as `for_tree`."""
 
     tree: str
-    purpose: Annotated[CheckPurpose, Since(2, values=("land",))]
+    purpose: CheckPurpose
     check: CheckRun
-    question: CheckQuestion | None = None
-    for_tree: Annotated[str | None, Since(2)] = None
+    for_tree: str | None = None
+
+
+class SecondAttempted(RequestEvent, tag="second.attempted", kw_only=True):
+    """The role `second` solved the packet by itself, from `base_tree`. `tree` is null if it left nothing to use."""
+
+    agent: str
+    runner: str
+    base_tree: str
+    tree: str | None = None
+    diff_blob: str | None = None
+    prompt_blob: str
+    output_blob: str
+    summary: Text = ""
+    duration_ms: int
+    model: str | None = None
+    usage: Usage
 
 
 class ReviewRecorded(RequestEvent, tag="review.recorded", kw_only=True):
@@ -177,8 +242,6 @@ class ReviewRecorded(RequestEvent, tag="review.recorded", kw_only=True):
 
 class ApprovalsCounted(RequestEvent, tag="approvals.counted", kw_only=True):
     """The base's approval rules apply to this change. It waits unless each has its count."""
-
-    since_format = 2
 
     tree: str
     requester: str | None = None

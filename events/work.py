@@ -1,10 +1,10 @@
 """What a packet asks for."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from msgspec import Struct
 
-from charter.events.envelope import Record, Since, Text
+from charter.events.envelope import Record, Text
 
 Priority = Literal["P0", "P1", "P2"]
 Complexity = Literal["simple", "medium", "complex"]
@@ -28,6 +28,7 @@ class Check(Struct, kw_only=True, frozen=True, gc=False):
     timeout_minutes: int | float | None = None
     exclusive: bool = False  # never beside another exclusive check on one machine
     report: str | None = None  # where it writes JUnit XML
+    fix: Text | None = None  # a command that mends what it finds, as a formatter does
 
 
 class Context(Struct, kw_only=True, frozen=True, gc=False):
@@ -63,9 +64,12 @@ class Work(Struct, kw_only=True, frozen=True, gc=False):
     after: tuple[str, ...] = ()
     parent: str | None = None
     protected: tuple[str, ...] = ()
-    prove: Annotated[Prove | None, Since(2, values=("require",))] = None  # by default, the project's setting
+    prove: Prove | None = None  # by default, the project's setting
     may_change: tuple[str, ...] = ()  # patterns of the tests that it is meant to change or remove
-    hidden_blob: Annotated[str | None, Since(2)] = None  # its hidden tests
+    hidden_blob: str | None = None  # its hidden tests
+    title: Text | None = None  # the subject of its commit
+    labels: tuple[Text, ...] = ()
+    second_opinion: bool | None = None  # by default, the project's setting
 
     def checks(self) -> tuple[Check, ...]:
         """The packet's own checks, with `test_command` first."""
@@ -81,4 +85,5 @@ class Policy(Record, kw_only=True, frozen=True):
     protected: tuple[str, ...] = ()
     trust_agent_commands: bool = False
     reviewer: str | None = None
-    prove: Annotated[Prove, Since(2, values=("require",))] = "record"
+    prove: Prove = "record"
+    second_opinion: bool = False

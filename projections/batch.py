@@ -10,9 +10,8 @@ from charter.events.errors import LedgerDamaged
 from charter.events.packets import PacketCreated
 from charter.events.requests import RequestPlanned
 from charter.events.segments import Command
-from charter.projections.fold import LedgerState, PacketFold
+from charter.projections.fold import LedgerState, PacketFold, SpecState
 from charter.projections.packets import PacketState, new_packet
-from charter.projections.specs import SpecState
 from charter.projections.state import State
 from charter.projections.tables import (
     PACKET_COLUMNS,

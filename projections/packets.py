@@ -1,5 +1,7 @@
 """The fold from a packet's events to its state."""
 
+from binascii import a2b_base64, b2a_base64
+from hashlib import sha256
 from typing import Literal
 
 from msgspec import Struct
@@ -7,9 +9,35 @@ from msgspec import Struct
 from charter.events import packets as p
 from charter.events import requests as r
 from charter.events.envelope import PacketEvent
-from charter.events.packets import Cause, Comment, Owner, Phase, Source, Verdict
-from charter.events.pull_requests import PullRequestSeen
+from charter.events.packets import Cause, Comment, Owner, PacketApproved, Phase, Source, Verdict
+from charter.events.requests import PullRequestSeen
 from charter.events.work import Policy, Work
+
+# Who an approval is from. A signed one belongs to its key, whatever name was at the keyboard.
+
+_KEY_LENGTH = slice(10, 14)  # in an SSH signature, after "SSHSIG" and the version. The key follows.
+
+
+def approver(approved: PacketApproved) -> str:
+    if not approved.signature:
+        return (approved.person and approved.person.email) or approved.actor
+    key = f"the key {key_of(approved.signature)}"
+    return f"{approved.key_owner}, with {key}" if approved.key_owner else key
+
+
+def key_of(signature: str) -> str:
+    """The fingerprint of the key that a signature names. `verify` checks that this key made it."""
+    try:
+        data = a2b_base64(signature.split("-----")[2])
+    except (IndexError, ValueError):
+        return "unknown"
+    return fingerprint(data[_KEY_LENGTH.stop :][: int.from_bytes(data[_KEY_LENGTH])])
+
+
+def fingerprint(public_key: bytes) -> str:
+    """As `ssh-keygen -l` prints it."""
+    return "SHA256:" + b2a_base64(sha256(public_key).digest(), newline=False).decode().rstrip("=")
+
 
 Status = Literal["queued", "claimed", "running", "done", "failed", "blocked", "cancelled"]
 LegacyStatus = Literal["pending", "accepted", "in_progress", "done", "failed", "blocked"]
@@ -231,8 +259,6 @@ def _follow_rarer_event(packet: PacketState, event: PacketEvent) -> None:
         case p.PacketApproved(subject="tree"):
             packet.approved_tree = event.tree
         case p.PacketApproved(subject="work"):
-            from charter.projections.approvers import approver
-
             packet.signed_off_by = approver(event)
         case p.PacketRechecked():
             packet.recheck_holds = event.holds

@@ -7,9 +7,8 @@ from functools import cached_property, lru_cache
 
 from charter.events.packets import Phase
 from charter.events.segments import Position, Segments
-from charter.projections.fold import Fold, LedgerState, fold
+from charter.projections.fold import Fold, LedgerState, SpecState, fold
 from charter.projections.packets import STATUSES, PacketState
-from charter.projections.specs import SpecState
 from charter.projections.state import ORDERS, Order, Selection, State
 from charter.projections.tables import PACKET_COLUMNS, PACKET_VALUES, decode_places, packet_row
 

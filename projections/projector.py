@@ -16,10 +16,9 @@ from typing import TypeVar
 
 from charter.events import disk
 from charter.events.errors import CharterError
-from charter.events.head import Head
 from charter.events.log import FileLog
 from charter.events.packets import PacketCreated
-from charter.events.segments import Command, Position
+from charter.events.segments import Command, Head, Position
 from charter.projections.batch import Batch, BatchState
 from charter.projections.cache import CACHE_NAME, Cache
 from charter.projections.state import State

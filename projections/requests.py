@@ -50,7 +50,7 @@ def evolve_request(request: RequestState, event: Event) -> None:
             request.checks += (event.check,)
             if event.for_tree:
                 request.checked_tree = event.tree
-        elif event.purpose == "originals" and event.question is None:
+        elif event.purpose == "originals":
             request.originals += (event.check,)
     elif type(event) is r.WorkspacePrepared:
         request.workspace = event

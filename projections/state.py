@@ -9,10 +9,9 @@ from msgspec import Struct, msgpack
 
 from charter.events.packets import Cause, PacketCreated, Phase
 from charter.events.segments import Position, Segments
-from charter.projections.fold import LedgerState
+from charter.projections.fold import LedgerState, SpecState
 from charter.projections.packets import ACTIVE, PacketState, new_packet
 from charter.projections.requests import RequestState, fold_request
-from charter.projections.specs import SpecState
 from charter.projections.tables import decode_packet, decode_places, json_list, packet_places
 
 MIN_ID_CHARS = 4  # a shorter word, such as "2", is in many ids by chance

@@ -13,9 +13,8 @@ from charter.events.catalog import field_names
 from charter.events.envelope import NEWEST_FORMAT
 from charter.events.packets import PacketCreated
 from charter.events.segments import START, Position
-from charter.projections.fold import LedgerState
+from charter.projections.fold import LedgerState, SpecState
 from charter.projections.packets import PacketState
-from charter.projections.specs import SpecState
 
 FOLD_VERSION = 1  # raise this when a fold gives another state for the same events
 SEARCH_CHARS = 1000

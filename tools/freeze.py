@@ -21,8 +21,7 @@ from charter.events.catalog import EVENT_TYPES
 from charter.events.envelope import NEWEST_FORMAT, Event, timestamp
 from charter.events.ledger import LedgerUpgraded, RunnerPaused
 from charter.events.packets import PacketReleased
-from charter.events.pull_requests import PullRequestSeen
-from charter.events.requests import BranchPublished, LandingAbandoned
+from charter.events.requests import BranchPublished, LandingAbandoned, PullRequestSeen
 from charter.git.repository import open_git
 from charter.ledger.core import Ledger
 

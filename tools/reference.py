@@ -45,6 +45,7 @@ e-mail, user and host, all self-declared. |
 | 130 | Interrupted |"""
 
 _CHECK_KEYS = {
+    "fix": "A command that mends what the check finds, such as a formatter. Its edits join the work.",
     "exclusive": "Never run it beside another exclusive check on one machine.",
     "report": "A path or glob of the JUnit XML that it writes.",
     "type": "What kind of check it is.",

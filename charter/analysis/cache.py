@@ -18,7 +18,7 @@ from zlib import crc32
 from msgspec import Struct
 
 from charter.analysis import engine
-from charter.analysis.definitions import fields_macro
+from charter.analysis.engine import fields_macro
 from charter.events import disk
 from charter.events.segments import START, Position, Segments
 from charter.ledger.core import Ledger

@@ -5,7 +5,7 @@ the newest lines as a value, and a Python function for blobs.
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from msgspec.structs import asdict
 
 from charter.analysis import cache, engine
-from charter.analysis.definitions import definition, fields_macro, views_for
+from charter.analysis.engine import definition, fields_macro, views_for
 from charter.events.errors import BadInput, LedgerDamaged
 from charter.events.segments import Position
 from charter.ledger.core import Ledger
@@ -21,6 +21,18 @@ from charter.ledger.moments import Moment, is_seq
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+# Filling the SQL cache ahead of a query, where someone can watch.
+
+SLOW_EVENTS = 50_000
+
+
+def prepare_sql(ledger: Ledger, *, at: Moment | None = None, progress: Callable[[int], None] | None = None) -> None:
+    """Fill the cache now if the next query would be slow to, calling `progress` with each seq reached."""
+    end = ledger.position(at)
+    if cache.events_not_cached(ledger, end) > SLOW_EVENTS:
+        cache.parts_for(ledger, end, progress)
+
 
 Ledgers = Ledger | Mapping[str, Ledger]  # one, or several by name
 

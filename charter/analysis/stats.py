@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from charter.analysis.connection import Ledgers, connect_for
-from charter.analysis.definitions import summary
+from charter.analysis.engine import summary
 from charter.analysis.queries import Column, columns_of, with_cache_repair
 from charter.ledger.inputs import choose
 from charter.ledger.moments import Moment, parse_time

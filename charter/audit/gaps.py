@@ -7,8 +7,7 @@ from charter.events.catalog import trees_named
 from charter.events.ledger import GarbageCollected
 from charter.events.packets import PacketApproved
 from charter.events.segments import Command
-from charter.git.objects import resolved
-from charter.git.repository import TREES_REPOSITORY, GitError, open_git
+from charter.git.repository import TREES_REPOSITORY, GitError, open_git, resolved
 from charter.ledger.location import Location
 from charter.projections.fold import LedgerState
 from charter.rules.names import some_names

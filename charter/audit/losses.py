@@ -7,12 +7,10 @@ from charter.audit.verification import BlobsDamaged, verify
 from charter.events import disk
 from charter.events.envelope import Event
 from charter.events.errors import CharterError, LedgerDamaged
-from charter.events.head import Head
 from charter.events.ledger import BlobsRedacted, LedgerCreated, LossAccepted
 from charter.events.log import require_no_runs
-from charter.events.segments import START, Position
-from charter.ledger.core import Ledger
-from charter.ledger.long_text import short_text
+from charter.events.segments import START, Head, Position
+from charter.ledger.core import Ledger, short_text
 
 REFETCH = "`charter remote set '{}'` fetches it again."
 

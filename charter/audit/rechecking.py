@@ -11,15 +11,14 @@ from charter.events.packets import PacketRechecked
 from charter.events.requests import CheckRan, CheckRun
 from charter.exports.backup import take_in_bundle
 from charter.git.repository import open_git
-from charter.ledger.core import Ledger
-from charter.ledger.long_text import short_text
+from charter.ledger.core import Ledger, short_text
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState, last_runs
 from charter.projections.state import State
 from charter.rules.ids import packet_named
 
 if TYPE_CHECKING:
-    from charter.harness.context.observer import Observer
+    from charter.harness.context import Observer
 
 
 class Recheck(Struct, kw_only=True):

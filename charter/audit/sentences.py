@@ -7,14 +7,13 @@ from charter.events import packets as p
 from charter.events import requests as r
 from charter.events import specs as s
 from charter.events.envelope import Event, Person
-from charter.events.picks import CommitPicked
-from charter.events.pull_requests import PullRequestSeen
+from charter.events.requests import CommitPicked, PullRequestSeen
 from charter.packets.views import title_of
-from charter.projections.approvers import approver
+from charter.projections.packets import approver
 
 _NOT_NEWS = {*Event.__struct_fields__, "type", "packet", "request"}
 
-_WHY_A_CHECK_RAN: dict[r.CheckPurpose | r.CheckQuestion, str] = {
+_WHY_A_CHECK_RAN: dict[r.CheckPurpose, str] = {
     "verdict": "",
     "originals": "with the original protected files, ",
     "recheck": "on a recheck, ",
@@ -28,6 +27,8 @@ _WHY_A_CHECK_RAN: dict[r.CheckPurpose | r.CheckQuestion, str] = {
     "other_tests": "on original tests that no check runs, ",
     "hidden": "with the hidden tests, ",
     "batch": "for its batch, ",
+    "wrong_code": "with its new functions replaced, ",
+    "second_opinion": "with a second agent's tests, ",
 }
 
 
@@ -127,7 +128,7 @@ def _of_request(event: Event) -> str | None:
             conflicts = f", conflicts in {', '.join(event.conflicts)}" if event.conflicts else ""
             return f"{counted(event.files_changed, 'file')} changed, tree {event.tree[:12]}{conflicts}"
         case r.CheckRan():
-            return _WHY_A_CHECK_RAN[event.question or event.purpose] + _outcome(event.check)
+            return _WHY_A_CHECK_RAN[event.purpose] + _outcome(event.check)
         case CommitPicked():
             return f"taken to {event.branch} as {event.commit[:12]}"
         case r.ReviewRecorded():

@@ -12,14 +12,13 @@ from charter.audit.stories import Spending, spending_of
 from charter.events.blobs import is_blob_name
 from charter.events.errors import CharterError
 from charter.events.packets import Phase
-from charter.events.picks import CommitPicked
-from charter.events.requests import CheckRun
+from charter.events.requests import CheckRun, CommitPicked
 from charter.ledger.config import CONFIG_NAME
 from charter.ledger.core import Ledger
 from charter.ledger.location import live_folder
 from charter.ledger.moments import Moment, position_at
 from charter.packets.diff_parts import DiffPart, diff_parts
-from charter.packets.statuses import phases_named
+from charter.packets.queries import phases_named
 from charter.packets.views import Packet, Request, packet_view, request_view
 from charter.projections.requests import last_runs
 from charter.projections.state import Order, Selection, State
@@ -253,13 +252,13 @@ def blob_path(ledger: Ledger, name: str) -> Path | None:
 
 def _attention(part: DiffPart, held: set[str], patterns: Sequence[str]) -> Attention | None:
     """This goes by names alone. A new test is not protected, since it judged nothing before."""
-    from charter.judges import names
+    from charter.judge.files import roles
 
     old_path = part.renamed_from or part.path
     if part.path in held or old_path in held:
         return "held"
-    is_settings = old_path == CONFIG_NAME or names.is_test_settings(old_path)
-    is_judge = names.is_test_file(old_path) or names.last_match(old_path, patterns)
+    is_settings = old_path == CONFIG_NAME or roles.is_test_settings(old_path)
+    is_judge = roles.is_test_file(old_path) or roles.last_match(old_path, patterns)
     return "protected" if is_settings or (is_judge and not part.is_new) else None
 
 

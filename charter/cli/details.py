@@ -9,19 +9,20 @@ from charter import BadInput, CharterError, Packet, Request, RequestInFull, Resu
 from charter.cli import output
 from charter.cli.options import At, Id, Limit, complete_ids, moment, rows, time_of
 from charter.cli.session import session
-from charter.presentation.diff_lines import numbered
+from charter.diffs import numbered
 from charter.presentation.labels import (
     STYLES,
     age,
     dollars,
     local_time,
     place_of,
+    proof_explained,
     reason_of,
     some_of,
     state_of,
     where_checked,
+    with_proof,
 )
-from charter.presentation.proofs import proof_explained, with_proof
 from charter.presentation.vocabulary import MAX_ATTEMPTS
 
 if TYPE_CHECKING:

@@ -1,15 +1,105 @@
+"""`charter init`, and what its detection asks and says."""
+
 import os
 import shlex
 import sys
+import textwrap
 from typing import Annotated
 
+import typer
 from typer import Exit, Option
 
 import charter
 from charter.cli import output
-from charter.cli.detection import offer_detection, run_detection, show_detection
 from charter.cli.session import session
 from charter.presentation.vocabulary import AGENTS_NAME, CONFIG_NAME
+
+# What `init --detect` asks and says.
+
+MAX_NAMED_TESTS = 20
+_STYLES = {"passed": "green", "failed": "red", "missing": "yellow"}
+
+
+def offer_detection(ledger: charter.Ledger) -> "charter.Detection | None":
+    """A project that has its checks is not asked, and one with nothing to find is no error."""
+    if ledger.config.checks:
+        return None
+    if not typer.confirm("Find this project's setup and checks, and try them now?", default=True, err=True):
+        return None
+    try:
+        return run_detection(ledger, may_ask=True)
+    except charter.CharterError as error:
+        if error.code not in ("no_commit", "unknown_project"):
+            raise
+        output.say(output.clean(f"{error.message} {error.hint}"))
+        return None
+
+
+def run_detection(ledger: charter.Ledger, *, may_ask: bool) -> "charter.Detection":
+    from charter.cli.running import Lines
+
+    observer = None if session.json else Lines(ledger)
+    return charter.detect(ledger, observer=observer, leave_out=_ask_to_leave_out if may_ask else None)
+
+
+def _ask_to_leave_out(tests: list[str]) -> bool:
+    output.note(f"These tests fail before any packet has run, and the others pass:\n{_listed(tests)}")
+    return typer.confirm("Leave them out of the check?", default=True, err=True)
+
+
+def show_detection(detection: "charter.Detection", *, has_runner: bool) -> None:
+    found = f"Found {', '.join(detection.found)}. " if detection.found else ""
+    output.say(f"\n{output.clean(found)}In a clean copy of commit {detection.base[:7]}:\n")
+    output.table(["STEP", "RESULT", "TIME", "TESTS", "IN", "COMMAND"], map(_row, detection.trials), flexible=[5])
+    for trial in detection.trials:
+        if advice := _advice(trial):
+            output.say(f"\n{output.clean(output.plain(advice))}")
+    for note in detection.notes:
+        output.say(f"\n{output.clean(note)}")
+    output.say(f"\nAdded to {CONFIG_NAME}: {', '.join(detection.added) or 'nothing'}.")
+    if detection.left_alone:
+        output.say(f"Left as you had them: {', '.join(detection.left_alone)}.")
+    if detection.ok:
+        output.say("Next:\n")
+        if detection.added:
+            output.say(f'  git add {CONFIG_NAME} && git commit -m "Set up Charter"')
+        output.say('  charter add "What to build"')
+        output.say("  charter agent next --exec --worktree" + ("" if has_runner else " --runner claude"))
+    elif detection.trials[0].type == "setup" and detection.trials[0].status != "passed":
+        output.say(f"Mend `setup` in {CONFIG_NAME}. Then `charter init --detect` tries it again, and adds the checks.")
+    else:
+        output.say(f"No packet can pass yet. Mend the project and commit, or mend the check in {CONFIG_NAME}.")
+        output.say("Then `charter init --detect` tries it again.")
+
+
+def _row(trial: "charter.Trial") -> list[output.Cell]:
+    result = (trial.status, _STYLES[trial.status])
+    tests = f"{trial.test_count:,}" if trial.test_count else ""
+    return [trial.type, result, f"{trial.duration_ms / 1000:.1f}s", tests, trial.cwd or "", trial.command]
+
+
+def _advice(trial: "charter.Trial") -> str | None:
+    name = "Setup" if trial.type == "setup" else f"`{trial.command}`"
+    if trial.status == "passed":
+        return f"The check leaves out these red tests:\n{_listed(trial.red_tests)}" if trial.red_tests else None
+    if not trial.required and trial.status == "missing":
+        return f"{name} needs a program that is not installed, so no packet is held to it."
+    if not trial.required:
+        return f"{name} fails already, so it is not required. No packet will fail by it."
+    if trial.command_without_red_tests:
+        offer = f"This command leaves them out, and passes:\n  {trial.command_without_red_tests}"
+        return f"{name} has red tests:\n{_listed(trial.red_tests)}\n{offer}"
+    if trial.red_tests:
+        return f"{name} has red tests:\n{_listed(trial.red_tests)}"
+    cure = "\nWith `required = false`, no packet would fail by it." if trial.type in ("lint", "typecheck") else ""
+    return f"{name} failed:\n{textwrap.indent(trial.output, '  ')}{cure}"
+
+
+def _listed(tests: list[str]) -> str:
+    lines = [output.one_line(test) for test in tests[:MAX_NAMED_TESTS]]
+    if tests[MAX_NAMED_TESTS:]:
+        lines.append(f"and {len(tests) - MAX_NAMED_TESTS:,} more")
+    return "\n".join(f"  {line}" for line in lines)
 
 
 def init(

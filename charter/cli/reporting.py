@@ -1,14 +1,37 @@
+"""Commands for whoever does the work: `claim` and `report`."""
+
 from typing import Annotated, Any
 
 import msgspec
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
 import charter
 from charter import BadInput
 from charter.cli import output
-from charter.cli.options import complete_ids
+from charter.cli.options import ForAgent, complete_ids
 from charter.cli.session import session
 from charter.presentation.inputs import MAX_RESULT_BYTES, read_text
+
+
+def claim(
+    packet: Annotated[
+        str | None, Argument(metavar="[next | ID]", help="The first ready one by default.", autocompletion=complete_ids)
+    ] = None,
+    agent: ForAgent = None,
+    release: Annotated[bool, Option("--release", help="Give a claim back.")] = False,
+) -> None:
+    """Claim a packet to work on yourself, and print its request with the prompt.
+
+    Finish with `charter report`. The claim expires after the packet's time limit.
+    """
+    if release:
+        released = charter.release(session.ledger(), packet)
+        return output.emit(released) if session.json else output.say(f"Released {released.id}. It is queued again.")
+    request = charter.claim(session.ledger(), packet, agent=agent)
+    if session.json:
+        return output.emit(request)
+    output.say(f"Claimed {request.packet} as request {request.id}.\n")
+    return output.verbatim(request.prompt)
 
 
 def report(
@@ -36,7 +59,7 @@ def report(
     if charter.in_a_run():
         reported = charter.report(None, **given)
     else:
-        from charter.cli.watching import Lines
+        from charter.cli.running import Lines
 
         reported = charter.report(session.ledger(), observer=Lines(session.ledger()), **given)
     if session.json:

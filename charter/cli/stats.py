@@ -11,8 +11,7 @@ from charter import BadInput
 from charter.cli import output
 from charter.cli.options import TABLE_ROWS, At, moment
 from charter.cli.session import session
-from charter.cli.sql import LedgerOptions, Output, chosen_format, chosen_ledgers, deliver, show_caching
-from charter.cli.sql_table import table_lines
+from charter.cli.sql import LedgerOptions, Output, chosen_format, chosen_ledgers, deliver, show_caching, table_lines
 from charter.presentation import formats
 from charter.presentation.formats import REPORTS, Column
 

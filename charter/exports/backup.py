@@ -16,9 +16,8 @@ from charter.events.log import FileLog
 from charter.events.segments import START, Command, Position
 from charter.git.kept import refs_under, trees_under
 from charter.git.repository import TREES_REF, TREES_REPOSITORY, Git, open_git
-from charter.ledger.core import Ledger
+from charter.ledger.core import Ledger, synced_position
 from charter.ledger.location import Location
-from charter.ledger.synced import synced_position
 
 TREES_LIST = "trees.json"
 TREES_BUNDLE = "trees.bundle"

@@ -6,9 +6,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from charter.analysis.connection import connect_for, outside_ledger
-from charter.analysis.definitions import VIEWS
-from charter.analysis.queries import with_cache_repair
-from charter.analysis.saving import copy_to_parquet, replacing
+from charter.analysis.engine import VIEWS
+from charter.analysis.queries import copy_to_parquet, replacing, with_cache_repair
 from charter.ledger.core import Ledger
 from charter.ledger.moments import Moment
 

@@ -6,7 +6,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from charter.events.errors import CharterError
-from charter.events.pull_requests import ForgeState
+from charter.events.requests import ForgeState
 
 
 class ForgeRefused(CharterError):

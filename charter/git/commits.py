@@ -1,16 +1,69 @@
 """Reading history as it is stored, whatever the user's settings and replacement refs say."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from charter.events.errors import BadInput
-from charter.git.objects import contents, resolved
-from charter.git.repository import Git
+from charter.git.patches import unquoted
+from charter.git.repository import Git, contents, resolved
+
+# Which commit last changed each line of a working file.
+
+
+class Blamed(NamedTuple):
+    """Where that commit has the line. `offset` counts lines from 0."""
+
+    commit: str
+    path: bytes
+    offset: int
+
+
+def blame_lines(git: Git, path: str, first: int, last: int) -> dict[int, Blamed]:
+    """By line number, for the lines that are committed. `blame.ignoreRevsFile` hides no commit from it."""
+    options = ("--line-porcelain", "--no-ignore-revs-file", "--no-textconv", f"-L{first},{last}")
+    done = git.run("blame", *options, "--", path, ok=None)
+    found: dict[int, Blamed] = {}
+    heading: list[str] = []
+    for line in done.stdout.split(b"\n") if done.returncode == 0 else ():  # it fails on an untracked file
+        if not heading:
+            heading = line.decode().split()
+        elif line.startswith(b"filename ") and heading[0].strip("0"):
+            commit, original, final = heading[:3]
+            found[int(final)] = Blamed(commit, unquoted(line.removeprefix(b"filename ")), int(original) - 1)
+        elif line.startswith(b"\t"):  # the line's own text ends its entry
+            heading = []
+    return found
+
+
+# Reading and writing many of git's notes at once.
+
+
+def read_notes(git: Git, ref: str, commits: Iterable[str]) -> dict[str, bytes]:
+    """The note of each of these commits that has one."""
+    listed = (line.split() for line in git.text("notes", f"--ref={ref}", "list").splitlines())
+    blob_of = {commit: blob for blob, commit in listed}
+    wanted = {commit: blob_of[commit] for commit in commits if commit in blob_of}
+    texts = contents(git, wanted.values())
+    return {commit: texts[blob] for commit, blob in wanted.items()}
+
+
+def write_notes(git: Git, ref: str, parent: str | None, notes: Mapping[str, bytes], message: str) -> None:
+    """One commit on `parent`. git refuses it if the ref has moved on from there."""
+
+    def data(content: bytes) -> bytes:
+        return b"data %d\n%b\n" % (len(content), content)
+
+    stream = [f"commit {ref}\ncommitter Charter <charter@localhost> now\n".encode(), data(message.encode())]
+    if parent:
+        stream.append(f"from {parent}\n".encode())
+    stream += [f"N inline {commit}\n".encode() + data(note) for commit, note in notes.items()]
+    git.run("fast-import", "--quiet", "--done", "--date-format=now", stdin=b"".join([*stream, b"done\n"]))
 
 
 class Commit(Struct, kw_only=True, frozen=True, gc=False):

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from charter.git.objects import contents
-from charter.git.repository import Git
+from charter.git.repository import Git, contents
 
 MAX_READ_BYTES = 4 << 20
 

@@ -7,10 +7,9 @@ from contextlib import AbstractContextManager
 
 from charter.events import disk
 from charter.events.errors import BadInput, CharterError
-from charter.git.fast_forward import MOVED_BY, fast_forward, finish_fast_forward
 from charter.git.repository import Git, complaint
 from charter.git.rewrites import Commit, former_tips, unreached
-from charter.git.worktrees import checkout_of, is_being_rebased
+from charter.git.worktrees import MOVED_BY, checkout_of, fast_forward, finish_fast_forward, is_being_rebased
 
 
 class Unmovable(CharterError):

@@ -1,10 +1,96 @@
-"""The user's own worktrees, and the branches that are checked out in them."""
+"""The user's own worktrees, and moving a branch that is checked out in one."""
 
 import os
+import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from charter.git.repository import Git
+from charter.events import disk
+from charter.git.repository import Change, Git, nul_separated
+
+# Moving a branch that is checked out. Its files change before it does, so a note says when that was cut short.
+
+MOVED_BY = "charter"  # how each of Charter's entries in a branch's reflog begins
+
+
+def fast_forward(checkout: Git, old: str, new: str) -> subprocess.CompletedProcess[bytes]:
+    note = checkout.git_dir / "charter-fast-forward"
+    with disk.Lock(note.with_suffix(".lock")):
+        disk.write_file(note, [f"{old} {new}".encode()])
+        options = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "-q")
+        done = checkout.run("merge", *options, new, ok=None, env={"GIT_REFLOG_ACTION": MOVED_BY})
+        if done.returncode >= 0:  # and not killed
+            note.unlink()
+    return done
+
+
+def finish_fast_forward(checkout: Git, ref: str) -> None:
+    """Finish one whose process died, unless the user has changed one of its files since."""
+    note, index_lock = checkout.git_dir / "charter-fast-forward", checkout.git_dir / "index.lock"
+    with disk.Lock(note.with_suffix(".lock")):
+        if not note.exists():
+            return
+        old, new = note.read_text().split()
+        if checkout.resolve(ref) == old and checkout.resolve(new):
+            if index_lock.exists() and _is_git_at_work(checkout):
+                return
+            index_lock.unlink(missing_ok=True)
+            changes = checkout.changes(old, new)
+            if not _has_users_edits(checkout, old, changes):
+                _write_files(checkout, changes)
+                checkout.run("update-ref", "-m", MOVED_BY, ref, new, old)
+        note.unlink()
+
+
+def _is_git_at_work(checkout: Git) -> bool:
+    import psutil  # `claim` loads this module, and never gets here
+
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.name() == "git" and Path(process.cwd()) == checkout.work_tree:
+                return True
+    return False
+
+
+def _has_users_edits(checkout: Git, old: str, changes: list[Change]) -> bool:
+    """git leaves each file old, new, missing or half written. It stages none of them until all are new."""
+    assert checkout.work_tree
+    wanted = {change.path: change.new for change in changes}
+    files = [path for path in wanted if _is_file(checkout.work_tree / path)]
+    with checkout.private_index() as env:
+        checkout.run("read-tree", old, env=env)
+        checkout.run("update-index", "--add", "--replace", "-z", "--stdin", stdin=nul_separated(files), env=env)
+        on_disk = checkout.text("write-tree", env=env)
+    staged = checkout.changes(old, checkout.text("write-tree"))
+    return any(
+        found.path in wanted and found.new != wanted[found.path] and not _is_start_of(checkout, found, wanted)
+        for found in (*checkout.changes(old, on_disk), *staged)
+    )
+
+
+def _is_start_of(git: Git, found: Change, wanted: dict[str, str]) -> bool:
+    if found.status == "D":
+        return True
+    part, whole = (git.run("cat-file", "blob", side.split()[1], ok=None) for side in (found.new, wanted[found.path]))
+    return not part.returncode and not whole.returncode and whole.stdout.startswith(part.stdout)
+
+
+def _write_files(checkout: Git, changes: list[Change]) -> None:
+    assert checkout.work_tree
+    for change in changes:
+        if change.status == "D" and _is_file(path := checkout.work_tree / change.path):
+            path.unlink()
+    entries = nul_separated([f"{change.new}\t{change.path}" for change in changes])
+    checkout.run("update-index", "--add", "--replace", "-z", "--index-info", stdin=entries)
+    written = nul_separated([change.path for change in changes if change.status != "D"])
+    checkout.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=written)
+
+
+def _is_file(path: Path) -> bool:
+    return path.is_symlink() or path.is_file()
+
+
+# The user's own worktrees, and the branches that are checked out in them.
 
 
 def branch_of(git: Git) -> str | None:

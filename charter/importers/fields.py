@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from hashlib import sha256
-from typing import Any
+from typing import Any, Literal
 from unicodedata import normalize
 
+from charter.events.envelope import timestamp
+from charter.events.errors import BadInput
 from charter.events.work import Priority
 from charter.importers.tasks import Reading, Standing
 from charter.ledger.inputs import bare
@@ -155,3 +158,119 @@ def priority_of(value: object, reading: Reading, place: str, default: Priority =
     if (priority := priority_named(words)) is None:
         reading.warn(place, f"the priority {words[:60]!r} is unknown, so it is {default}")
     return priority or default
+
+
+# The acceptance criteria in a Markdown text.
+
+_HEADING = re.compile(r"(#{1,6}) +(.*)|\*\*(.*)\*\*:?\s*$")
+_CRITERIA = re.compile(r"\W*(acceptance|success) criteria( \(optional\))?\W*", re.I)
+_ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+\S")
+
+
+def split_criteria(markdown: str) -> tuple[str, tuple[str, ...]]:
+    """The text without the list items under its criteria headings, and those items. Prose there stays in the text."""
+    kept: list[str] = []
+    listed: list[str] = []
+    level, heading, fence, in_item = 0, "", "", False
+    for line in markdown.split("\n"):
+        if (mark := line.lstrip()[:3]) in ("```", "~~~") and fence in ("", mark):
+            fence, in_item = "" if fence else mark, False
+        elif not fence and (found := _HEADING.match(line)):
+            depth, in_item = len(found[1] or "#######"), False
+            if _CRITERIA.fullmatch((found[2] or found[3] or "")[:100]):
+                level, heading = depth, line
+                continue
+            if depth <= level:
+                level, heading = 0, ""
+        elif not fence and level:
+            in_item = bool(_ITEM.match(line)) or (in_item and line[:1] in ("", " ", "\t"))
+            if in_item:
+                listed.append(line)
+                continue
+        if heading and line.strip():
+            kept += [heading, ""]
+            heading = ""
+        if not heading:
+            kept.append(line)
+    return "\n".join(kept).strip(), criteria("\n".join(listed))
+
+
+# Creation times. One with no zone is taken as UTC, so that a file means the same on every machine.
+
+DateOrder = Literal["dmy", "mdy"]
+
+MAX_DATE_CHARS = 100
+_NUMERIC = re.compile(r"([0-9]{1,2})([-/.])([0-9]{1,2})\2[0-9]{2,4}\b")
+_SERIAL = re.compile(r"[0-9]{5}([.,][0-9]+)?")
+_SERIAL_ZERO = datetime(1899, 12, 30)
+_UNIX = re.compile(r"[0-9]{10}|[0-9]{13}")
+
+
+def time_of(value: object, reading: Reading, place: str, order: DateOrder | None = None) -> str | None:
+    """A timestamp as the log writes them. Without `order`, 03/04/2026 is not read."""
+    if not (written := text(value)):
+        return None
+    try:
+        moment = _parse(written[:MAX_DATE_CHARS], order)
+        if moment.year < 1970:  # Go writes year 1 for a time that was never set
+            return None
+        return timestamp(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+    except (ValueError, ArithmeticError):
+        reading.warn(place, f"the date {written[:60]!r} cannot be read, and is left out")
+        return None
+
+
+def _parse(written: str, order: DateOrder | None) -> datetime:
+    if _SERIAL.fullmatch(written):
+        return _SERIAL_ZERO + timedelta(seconds=round(float(written.replace(",", ".")) * 86400))
+    if _UNIX.fullmatch(written):
+        return datetime.fromtimestamp(int(written) / (1000 if len(written) == 13 else 1), UTC)
+    try:
+        return datetime.fromisoformat(written)
+    except ValueError:
+        return _parse_spelled(written, order)
+
+
+def _parse_spelled(written: str, order: DateOrder | None) -> datetime:
+    from dateutil.parser import parse
+
+    numeric = _NUMERIC.match(written)
+    if numeric and not (order := order or _proved(numeric)) and int(numeric[1]) != int(numeric[3]):
+        raise ValueError("day and month could be either way round")
+    # dateutil reads JavaScript's GMT+0100 as POSIX does, with the sign reversed.
+    written = re.sub(r"(?:GMT|UTC)(?=[-+])|\(.*\)", "", written)
+    first, second = (
+        parse(written, default=default, dayfirst=bool(numeric) and order == "dmy", tzinfos=_offset)
+        for default in (datetime(2000, 1, 1), datetime(2004, 3, 2))
+    )
+    if first != second:
+        raise ValueError("the day, month or year is missing")
+    return first
+
+
+def _offset(name: str | None, seconds: int | None) -> int:
+    if name and seconds is None:
+        raise ValueError("a zone's abbreviation is ambiguous")
+    return seconds or 0
+
+
+def _proved(date: re.Match[str]) -> DateOrder | None:
+    if int(date[1]) > 12:
+        return "dmy"
+    if int(date[3]) > 12:
+        return "mdy"
+    return "dmy" if date[2] == "." else None
+
+
+def order_of(column: Iterable[tuple[str, str]]) -> DateOrder | None:
+    """Whether a column of (place, date) has the day or the month first. One date such as 14/03/2026 settles it."""
+    dates = [(place, date) for place, written in column if (date := _NUMERIC.match(written))]
+    if len(orders := {_proved(date) for _, date in dates} - {None}) == 1:
+        return orders.pop()
+    for place, date in dates:
+        if not _proved(date) and int(date[1]) != int(date[3]):
+            raise BadInput(
+                f"{place}: the date {date[0]!r} could have the day or the month first.",
+                "Say which, with --date-order dmy or --date-order mdy.",
+            )
+    return None

@@ -5,9 +5,7 @@ from collections.abc import Iterable
 
 from charter.events.work import Context, Priority, Work
 from charter.importers import fields as f
-from charter.importers.criteria import split_criteria
-from charter.importers.dates import time_of
-from charter.importers.fields import Record
+from charter.importers.fields import Record, split_criteria, time_of
 from charter.importers.tasks import Reading, Standing, Task
 
 _URL = re.compile(r"([^/#]+/[^/#]+)/(issues|pull)/(\d+)$")

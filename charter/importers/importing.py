@@ -10,14 +10,12 @@ from msgspec.structs import replace
 from charter.events.envelope import Event
 from charter.events.errors import BadInput
 from charter.events.packets import CommandsHeld, PacketCreated, Phase, PhaseChanged, Source, Verdict
-from charter.importers.dates import DateOrder
-from charter.importers.links import Link, link
+from charter.importers.fields import DateOrder
+from charter.importers.links import Link, Repeats, find_repeats, link
 from charter.importers.recognise import Format, read_tasks
-from charter.importers.repeats import Repeats, find_repeats
 from charter.importers.tasks import Reading, Skip, Standing, Task
-from charter.ledger.core import Ledger
+from charter.ledger.core import SHORT_CHARS, Ledger, short_text
 from charter.ledger.inputs import choose
-from charter.ledger.long_text import SHORT_CHARS, short_text
 from charter.packets.authoring import stored
 from charter.packets.views import title_of
 from charter.projections.state import State

@@ -4,8 +4,7 @@ from math import inf
 
 from charter.events.work import Context, Priority, Work
 from charter.importers import fields as f
-from charter.importers.dates import time_of
-from charter.importers.fields import Record
+from charter.importers.fields import Record, time_of
 from charter.importers.links import run_in_stages
 from charter.importers.tasks import Reading, Task
 

@@ -11,12 +11,12 @@ from charter.importers import fields as f
 from charter.importers.beads import read_beads
 from charter.importers.board import read_board
 from charter.importers.checklist import read_checklist
-from charter.importers.dates import DateOrder
+from charter.importers.fields import DateOrder
 from charter.importers.github import read_github
 from charter.importers.spreadsheet import read_spreadsheet
 from charter.importers.tasks import Reading
 from charter.ledger.inputs import read_text
-from charter.packets.files import MAX_FILE_BYTES, json_values
+from charter.packets.authoring import MAX_FILE_BYTES, json_values
 
 Format = Literal["beads", "backlog", "taskmaster", "ralph", "board", "github", "checklist", "csv"]
 Records = list[tuple[str, object]]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from charter.events.work import Complexity, Context, Work
 from charter.importers import fields as f
-from charter.importers.dates import time_of
+from charter.importers.fields import time_of
 from charter.importers.tasks import Reading, Task
 
 _USED = (

@@ -74,6 +74,8 @@ class WorktreeSettings(Struct, kw_only=True, frozen=True):
 
     setup: str | None = None
     """A shell command that prepares a tree for an agent or for checks."""
+    lock: str | None = None
+    """A shell command that brings the lock files up to date. It runs on work that changes `setup_inputs`."""
     setup_inputs: tuple[str, ...] | None = None
     """Patterns of all the files that `setup` depends on. With this key, even empty, its result is reused."""
     build_caches: tuple[str, ...] = ("target",)
@@ -128,6 +130,15 @@ class Trust(Struct, kw_only=True, frozen=True):
     """Run commands in imported packets without approval."""
 
 
+class BackupSettings(Struct, kw_only=True, frozen=True):
+    """The safety copy of the ledger, which outlives the clone."""
+
+    enabled: bool = True
+    """Whether to keep one."""
+    folder: str | None = None
+    """Where such copies go. By default, Charter's folder of user data."""
+
+
 class Checkpoints(Struct, kw_only=True, frozen=True):
     """With both set, every run and approval leaves a signed checkpoint."""
 
@@ -157,6 +168,8 @@ class Config(Struct, kw_only=True, frozen=True):
     """The role that judges criteria which no check proves."""
     prove: Prove = "record"
     """Without a proof: `record` says so, `ask` asks once for a test, `require` waits for a person. Or `off`."""
+    second_opinion: bool = False
+    """Whether the role `second` solves each packet that changes code too, so that its tests judge the work."""
     spec_folders: tuple[str, ...] = ("spec",)
     """Where the spec documents are."""
     protected: tuple[str, ...] = ()
@@ -180,6 +193,7 @@ class Config(Struct, kw_only=True, frozen=True):
     notify: NotifySettings = NotifySettings()
     trust: Trust = Trust()
     checkpoints: Checkpoints = Checkpoints()
+    backup: BackupSettings = BackupSettings()
 
 
 def validate_approval_rule(rule: ApprovalRule, where: str) -> None:

@@ -1,11 +1,18 @@
 """An open ledger, and the one write path: lock, catch up, decide, append, sync, unlock."""
 
 import os
+import pwd
+import subprocess
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from charter.events.envelope import FIRST_FORMAT, NEWEST_FORMAT, Event, Person
 from charter.events.errors import CharterError
@@ -13,11 +20,12 @@ from charter.events.formats import format_needed
 from charter.events.ledger import LedgerUpgraded
 from charter.events.log import FileLog, remote_of
 from charter.events.segments import Command, Position
+from charter.events.work import Work
 from charter.ledger.blob_text import blob_excerpt, blob_text
 from charter.ledger.config import Config, load_config
-from charter.ledger.descent import started_by
-from charter.ledger.location import Location, locate, locate_named, no_ledger
+from charter.ledger.location import Location, locate, locate_named, no_ledger, started_by
 from charter.ledger.moments import Moment, position_at
+from charter.projections.packets import PacketState
 from charter.projections.projector import Projector
 from charter.projections.state import State
 from charter.rules.lifecycle import check_moves
@@ -25,6 +33,7 @@ from charter.rules.validation import validate_name
 
 if TYPE_CHECKING:
     from charter.ledger.masking import Masker
+
 
 T = TypeVar("T")
 Decide = Callable[[State], Sequence[Event]]
@@ -78,15 +87,13 @@ class Ledger:
 
     @cached_property
     def masker(self) -> "Masker":
-        from charter.ledger.env_files import env_files_in
-        from charter.ledger.masking import Masker
+        from charter.ledger.masking import Masker, env_files_in
 
         from_config = {name: value for runner in self.config.runners.values() for name, value in runner.env.items()}
         return Masker([*env_files_in(self.root), os.environ, from_config], self.config.mask)
 
     @cached_property
     def person(self) -> Person:
-        from charter.ledger.identity import who_is_typing
 
         return who_is_typing(self.root)
 
@@ -237,3 +244,101 @@ def open_ledger(path: Path | str | None = None, *, actor: str | None = None, is_
     if not location.has_ledger and not os.environ.get("CHARTER_REMOTE"):
         raise no_ledger(location)
     return Ledger(location, actor, is_agent=is_agent)
+
+
+# Who is at the keyboard. All of it is self-declared.
+
+
+def who_is_typing(root: Path) -> Person:
+    email = user = None
+    with suppress(OSError):
+        found = subprocess.run(["git", "-C", root, "config", "user.email"], capture_output=True, check=False)
+        email = found.stdout.decode(errors="replace").strip() or None
+    with suppress(KeyError):
+        user = pwd.getpwuid(os.getuid()).pw_name
+    return Person(email=email, user=user, host=os.uname().nodename)
+
+
+# What can be said of a ledger without reading its history, and so of a damaged one too.
+
+
+class LedgerFacts(Struct, kw_only=True):
+    directory: Path
+    head_seq: int | None  # null if the head file cannot be read
+    writable: bool
+    old_mirror: str | None = None  # if a team's server was away at the last read: why, and the age of what was read
+
+
+def has_ledger(path: Path | str | None = None) -> bool:
+    """Whether the checkout that holds `path`, by default the working directory, has a ledger."""
+    return locate(path).has_ledger
+
+
+def ledger_facts(ledger: Ledger) -> LedgerFacts:
+    """The ledger's folder, its last acknowledged seq, and whether this process may write it. This reads no history."""
+    head = ledger.log.segments.head()
+    return LedgerFacts(
+        directory=ledger.location.directory,
+        head_seq=head.seq if head else None,
+        writable=ledger.projector.writable and not ledger.inside_run,
+        old_mirror=ledger.log.stale,
+    )
+
+
+# The part of the log that a checkpoint, a receipt or a backup may cover.
+
+
+def synced_position(ledger: Ledger) -> Position:
+    """The last command known to be on disk. Evidence of a later one would call a power cut tampering."""
+    end, head = ledger.position(), ledger.log.segments.head()
+    if head and head.seq >= end.seq:
+        return end
+    if ledger.projector.writable and not ledger.inside_run:
+        ledger.transact(lambda state: [])  # waits for a live writer, and syncs what a dead one left
+        return end
+    return ledger.position(head.seq) if head else end
+
+
+# A long text is kept in a blob, since nothing can be removed from an event.
+
+MAX_INLINE_CHARS = 8000
+SHORT_CHARS = 2000
+
+
+class Texts(msgspec.Struct):
+    instruction: str
+    notes: str
+    description: str
+
+
+def short_text(ledger: Ledger, text: str) -> tuple[str, str | None]:
+    """Text short enough for an event, and a blob with all of it if that is not all."""
+    text = ledger.masker.mask_text(text)
+    if len(text) <= SHORT_CHARS:
+        return text, None
+    return text[: SHORT_CHARS - 1] + "…", ledger.put(text)
+
+
+def shortened(ledger: Ledger, work: Work) -> tuple[Work, str | None]:
+    """The work as its event holds it, and the blob with the rest."""
+    texts = (work.instruction, work.context.notes, work.expected_output.description)
+    if sum(map(len, texts)) <= MAX_INLINE_CHARS:
+        return work, None
+    masked = [ledger.masker.mask_text(text) for text in texts]
+    blob = ledger.log.blobs.put(msgspec.json.encode(Texts(*masked)))
+    return _with(work, Texts(*(text[:SHORT_CHARS] for text in masked))), blob
+
+
+def whole_work(ledger: Ledger, packet: PacketState) -> Work:
+    """The packet's work in full, or as far as its event has it if the blob was redacted."""
+    path = ledger.log.blobs.find(packet.work_blob) if packet.work_blob else None
+    return _with(packet.work, msgspec.json.decode(path.read_bytes(), type=Texts)) if path else packet.work
+
+
+def _with(work: Work, texts: Texts) -> Work:
+    return replace(
+        work,
+        instruction=texts.instruction,
+        context=replace(work.context, notes=texts.notes),
+        expected_output=replace(work.expected_output, description=texts.description),
+    )

@@ -14,7 +14,7 @@ from charter.events.log import FileLog, remote_of
 from charter.ledger.location import Location, copy_id, state_folder
 
 if TYPE_CHECKING:
-    from charter.events.postgres.address import Address
+    from charter.events.postgres.connection import Address
     from charter.events.postgres.log import PostgresLog
 
 
@@ -51,7 +51,7 @@ def server_address(url: str) -> "Address":
             "In Charter's source folder, run: pip install '.[postgres]'",
             code="missing_extra",
         )
-    from charter.events.postgres.address import parse_address
+    from charter.events.postgres.connection import parse_address
 
     return parse_address(url)
 

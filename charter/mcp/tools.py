@@ -3,13 +3,141 @@
 from collections.abc import Callable
 from typing import Annotated
 
+import msgspec
 from pydantic import Field
 
 import charter
-from charter import CharterError, Ledger
-from charter.mcp import replies
-from charter.mcp.replies import Reply
+from charter import (
+    BoundedResult,
+    CharterError,
+    Ledger,
+    Packet,
+    Page,
+    Reported,
+    RequestInFull,
+    Result,
+    SpecText,
+    StoredText,
+)
+from charter.presentation.labels import is_as_added
 from charter.presentation.vocabulary import Complexity, Priority, ReportStatus
+
+# What the tools answer: the fields of `--json` that an agent can act on, without the empty ones.
+
+Reply = dict[str, object]
+
+MAX_TEXT_CHARS = 40_000  # about 10,000 tokens
+MAX_ASIDE_CHARS = 2000
+MAX_LISTED = 50
+
+
+def piece(name: str, text: str, offset: int) -> Reply:
+    """A long text comes in pieces."""
+    end = offset + MAX_TEXT_CHARS
+    return {name: text[offset:end], **({"next_offset": end} if end < len(text) else {})}
+
+
+def _filled(**fields: object) -> Reply:
+    return {name: value for name, value in fields.items() if value or value is False}
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= MAX_ASIDE_CHARS else text[:MAX_ASIDE_CHARS] + " [cut: `charter show` has all]"
+
+
+def queue(page: Page[Packet]) -> Reply:
+    return {"total": page.total, "packets": [_queued(each) for each in page]}
+
+
+def rows(result: BoundedResult) -> Reply:
+    return {"columns": [each.name for each in result.columns], "rows": result.rows, "truncated": result.truncated}
+
+
+def shown(found: Packet | RequestInFull | StoredText, offset: int) -> Reply:
+    if isinstance(found, Packet):
+        return packet(found, offset)
+    return request(found, offset) if isinstance(found, RequestInFull) else piece("text", found.text, offset)
+
+
+def _queued(found: Packet) -> Reply:
+    return _filled(
+        id=found.id,
+        title=found.title,
+        priority=found.priority,
+        agent=found.agent,
+        ready=found.ready,
+        waiting_for=found.waiting_for[:MAX_LISTED],
+    )
+
+
+def state(found: Packet) -> Reply:
+    return _filled(
+        id=found.id,
+        phase=found.phase,
+        reason=None if is_as_added(found) else found.reason,
+        verified=found.verified if found.phase == "DONE" else None,
+        proof=found.proof,
+        proof_reason=found.proof_reason,
+        recheck_holds=found.recheck_holds,
+        unverified_reason=found.result and found.result.unverified_reason,
+        waiting_for=found.waiting_for[:MAX_LISTED],
+        held_commands=found.held_commands,
+        pull_request=found.pull_request,
+    )
+
+
+def packet(found: Packet, offset: int) -> Reply:
+    context = msgspec.structs.replace(found.context, notes=_clipped(found.context.notes))
+    details = _filled(
+        agent=found.agent,
+        priority=found.priority,
+        context=_filled(**msgspec.structs.asdict(context)),
+        success_criteria=found.success_criteria,
+        checks=[check.command for check in found.checks()],
+        may_change=found.may_change,
+        specs=found.specs,
+        after=found.after[:MAX_LISTED],
+        parent=found.parent,
+        revises=found.revises,
+        requests=found.requests[-MAX_LISTED:],
+        result=found.result and _result(found.result),
+    )
+    return {**state(found), **piece("instruction", found.instruction, offset), **details}
+
+
+def _result(result: Result) -> Reply:
+    return _filled(
+        summary=result.summary,
+        output_files=result.output_files[:MAX_LISTED],
+        criteria_met=result.criteria_met,
+        proving_tests=result.proving_tests[:MAX_LISTED],
+        allowed_changes=result.allowed_changes[:MAX_LISTED],
+        held_tests=result.held_tests[:MAX_LISTED],
+        checks=[{"command": run.command, "passed": run.passed} for run in result.verification_result.checks],
+        follow_up_packets=result.follow_up_packets[:MAX_LISTED],
+    )
+
+
+def request(found: RequestInFull, offset: int = 0) -> Reply:
+    facts = _filled(id=found.id, packet=found.packet, status=found.status, attempt=found.attempt, reason=found.reason)
+    return {**facts, **piece("prompt", found.prompt, offset)}
+
+
+def reported(outcome: Reported) -> Reply:
+    if outcome.packet is None:
+        return {"request": outcome.request, "note": "Charter has your report and checks it once you stop. Stop now."}
+    return _filled(
+        request=outcome.request,
+        packet=state(outcome.packet),
+        next_request=outcome.next_request and request(outcome.next_request),
+    )
+
+
+def spec(found: SpecText, offset: int) -> Reply:
+    text = piece("text", found.text, offset)
+    sections = found.sections[:MAX_LISTED] if "next_offset" in text and not offset else None
+    return {**_filled(ref=found.ref, path=found.path, sections=sections), **text}
+
 
 MAX_QUEUE_ROWS = 100
 
@@ -38,23 +166,23 @@ class Tools:
 
     def queue(self, agent: str = "", limit: Annotated[int, Field(ge=1, le=MAX_QUEUE_ROWS)] = 20) -> Reply:
         """List queued packets, most urgent first. `agent` keeps one role's."""
-        return self._read(lambda ledger: replies.queue(charter.queue(ledger, agent=agent or None, limit=limit)))
+        return self._read(lambda ledger: queue(charter.queue(ledger, agent=agent or None, limit=limit)))
 
     def show(self, id: str, offset: Offset = 0) -> Reply:
         """Show a packet (wp-...) with its result, a request (rq-...) with its prompt, or a cut output by its blob."""
-        return self._read(lambda ledger: replies.shown(charter.show(ledger, id), offset))
+        return self._read(lambda ledger: shown(charter.show(ledger, id), offset))
 
     def read_spec(self, ref: str = "", offset: Offset = 0) -> Reply:
         """Read a spec document, or one section as `id#section`. With no `ref`, list the documents."""
         if not ref:
-            return self._read(lambda ledger: replies.piece("documents", "\n".join(charter.spec_names(ledger)), offset))
-        return self._read(lambda ledger: replies.spec(charter.read_spec(ledger, ref), offset))
+            return self._read(lambda ledger: piece("documents", "\n".join(charter.spec_names(ledger)), offset))
+        return self._read(lambda ledger: spec(charter.read_spec(ledger, ref), offset))
 
     def sql(self, query: str) -> Reply:
         """Run one read-only DuckDB query over the history, with bounded rows and time. The main views are packets,
         requests, checks, tests, phases, events and specs; `DESCRIBE packets` lists a view's columns."""
-        limit = replies.MAX_TEXT_CHARS
-        return self._read(lambda ledger: replies.rows(charter.bounded_sql(ledger, query, max_bytes=limit)))
+        limit = MAX_TEXT_CHARS
+        return self._read(lambda ledger: rows(charter.bounded_sql(ledger, query, max_bytes=limit)))
 
     def add(
         self,
@@ -85,15 +213,15 @@ class Tools:
                 complexity=complexity,
                 key=key or None,
             )
-            return replies.state(charter.get_packet(ledger, packet_id))
+            return state(charter.get_packet(ledger, packet_id))
 
     def claim(self, id: str = "", agent: str = "", release: bool = False) -> Reply:
         """Take a packet, by default the first ready one, and get its request and prompt. `agent` keeps to one role's
         packets. `release` gives a claim back."""
         with self._open() as ledger:
             if release:
-                return replies.state(charter.release(ledger, id or None))
-            return replies.request(charter.claim(ledger, id or None, agent=agent or None))
+                return state(charter.release(ledger, id or None))
+            return request(charter.claim(ledger, id or None, agent=agent or None))
 
     def report(
         self,
@@ -105,7 +233,7 @@ class Tools:
         """Hand in the outcome of a request. Charter runs the checks. If the reply has a `next_request`, they failed:
         mend the work as its prompt says, and report that request."""
         with self._open() as ledger:
-            reported = charter.report(
+            outcome = charter.report(
                 ledger, request=request or None, status=status, message=message, criteria_met=criteria_met
             )
-        return replies.reported(reported)
+        return reported(outcome)

@@ -1,24 +1,29 @@
-"""Adding packets."""
+"""Adding packets, one at a time or from a file, and changing what they ask for."""
 
+import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from charter.events.envelope import Event
-from charter.events.errors import BadInput
+from charter.events.errors import BadInput, CharterError
 from charter.events.work import Work
-from charter.ledger.core import Ledger
-from charter.ledger.inputs import bare, typed
-from charter.ledger.long_text import MAX_INLINE_CHARS, shortened
+from charter.ledger.core import MAX_INLINE_CHARS, Ledger, shortened, whole_work
+from charter.ledger.inputs import bare, read_text, typed
+from charter.packets.queries import get_packet
+from charter.packets.views import Packet
 from charter.projections.state import State
 from charter.rules import creation
 from charter.rules.creation import Draft, Origin, commands_of
-from charter.rules.ids import is_packet_id
+from charter.rules.ids import is_packet_id, packet_named
 from charter.rules.validation import validate_name, validate_work
+
+# Adding packets.
 
 Fields = Mapping[str, Any]
 
@@ -189,3 +194,85 @@ def add_drafts(
 
     ledger.transact(decide, actor=actor)
     return ids
+
+
+# Changing what a packet asks for.
+
+
+def edit(ledger: Ledger, packet_id: str, **changes: Any) -> Packet:
+    """Replace fields of a packet that is not running or done. In `context` and `expected_output`, only those given."""
+    ledger.require_writable()
+    before = ledger.read(lambda state: packet_named(state, packet_id))
+    fields = msgspec.to_builtins(whole_work(ledger, before))
+    if (hidden := changes.pop("hidden", None)) is not None:
+        fields["hidden_blob"] = None
+    for name, value in changes.items():
+        nested = isinstance(value, Mapping) and isinstance(fields.get(name), dict)
+        fields[name] = {**fields[name], **value} if nested else value
+    draft = Draft(typed(fields, Work, "The packet"), hidden=str(hidden) if hidden else None)
+    validate_work(draft.work)
+    stored(ledger, with_specs_checked(ledger, [draft]) if "specs" in changes else [draft])
+    trusted = frozenset(commands_of(ledger.config.checks))
+
+    def decide(state: State) -> list[Event]:
+        packet = state.packet(before.id)
+        if (packet.work, packet.work_blob) != (before.work, before.work_blob):
+            raise CharterError(f"{packet.id} was edited by someone else meanwhile.", "Look at it, and edit again.")
+        return creation.edit(state, packet, draft.work, draft.work_blob, trusted)
+
+    ledger.transact(decide)
+    return get_packet(ledger, before.id)
+
+
+# Packets in a file: one JSON object, an array of them, or JSON Lines.
+
+MAX_FILE_BYTES = 256 << 20
+
+_SLIPS = {
+    ("```",): "a Markdown code fence",
+    ("//", "/*", "#"): "a comment",
+    ("<<<<<<<", "=======", ">>>>>>>"): "the marker of a merge conflict",
+    ("'", "“"): 'a quote other than "',
+}
+
+
+def add_from(ledger: Ledger, path: Path | str) -> list[str]:
+    """Queue all the packets in a file, or none. `-` is stdin."""
+    name = "stdin" if path == "-" else str(path)
+    drafts = []
+    for line, value in json_values(read_text(path, MAX_FILE_BYTES), name):
+        if isinstance(value, dict) and list(value) == ["packets"]:
+            value = value["packets"]
+        if isinstance(value, list):
+            drafts += [draft_of(each, f"{name}, packet {n}") for n, each in enumerate(value, 1)]
+        else:
+            drafts.append(draft_of(value, f"{name}, line {line}"))
+    if not drafts:
+        raise BadInput(f"{name} has no packets.", "Give one JSON object, an array of them, or one on each line.")
+    return add_checked(ledger, drafts)
+
+
+def json_values(text: str, name: str, *, floats_as_text: bool = False) -> Iterator[tuple[int, Any]]:
+    """Each JSON value in a text, with the line that it starts on. As text, an id of 92.10 stays apart from 92.1."""
+    decode, content = json.JSONDecoder(parse_float=str if floats_as_text else None).raw_decode, re.compile(r"\S")
+    line, counted, end = 1, 0, 0
+    while found := content.search(text, end):
+        line, counted = line + text.count("\n", counted, found.start()), found.start()
+        try:
+            value, end = decode(text, counted)
+        except json.JSONDecodeError as error:
+            place = f"{name}, line {error.lineno}, column {error.colno}"
+            raise BadInput(f"{place}: not valid JSON ({_cause(text, error)}).", "Mend that line.") from None
+        except (RecursionError, ValueError):
+            raise BadInput(f"{name}, line {line}: the JSON is nested too deeply, or has too long a number.") from None
+        yield line, value
+
+
+def _cause(text: str, error: json.JSONDecodeError) -> str:
+    """In plain words, where it is one of the usual slips."""
+    rest = text[error.pos : error.pos + 7]
+    # Python points at the comma from 3.13 on, and before that at the bracket that follows it.
+    before = text[: error.pos + 1 if rest.startswith(",") else error.pos]
+    if before.rstrip().endswith(",") and text[len(before) :].lstrip().startswith(("]", "}")):
+        return "a comma after the last item"
+    return next((slip for start, slip in _SLIPS.items() if rest.startswith(start)), error.msg)

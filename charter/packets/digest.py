@@ -10,8 +10,7 @@ from charter.events.packets import Proof
 from charter.events.requests import CheckRun, RequestExited, ReviewRecorded
 from charter.ledger.core import Ledger
 from charter.ledger.moments import Moment, parse_time
-from charter.packets.concerns import Concern, concerns_in
-from charter.packets.runs import PastRun, latest_runs
+from charter.packets.concerns import Concern, PastRun, concerns_in, latest_runs
 from charter.packets.views import Page, title_of
 from charter.projections.packets import ACTIVE, PacketState
 from charter.projections.requests import RequestState, last_runs

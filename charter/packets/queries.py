@@ -3,15 +3,53 @@
 import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import islice
+
+from msgspec import Struct
 
 from charter.events.errors import CharterError, NothingReady
+from charter.events.packets import Phase
 from charter.ledger.core import Ledger
+from charter.ledger.inputs import choose
 from charter.ledger.moments import Moment, parse_time
-from charter.packets.statuses import phases_named
-from charter.packets.stored_text import StoredText, stored_text
 from charter.packets.views import Packet, Page, Request, RequestInFull, packet_view, request_in_full, request_view
+from charter.projections.packets import STATUSES
 from charter.projections.state import Order, Selection, State
 from charter.rules.ids import packet_named, request_named, resolve
+
+# The words for phases that a user may type.
+
+
+def phases_named(statuses: Sequence[str]) -> list[Phase]:
+    """The phases for each word: a phase, a status or a legacy status, in any case. Commas also separate."""
+    names: dict[str, list[Phase]] = {phase.lower(): [phase] for phase in STATUSES}
+    for phase, both in STATUSES.items():
+        for name in both:
+            if name.upper() not in STATUSES:  # so `failed` is the phase, though CANCELLED is `failed` to old readers
+                names.setdefault(name, []).append(phase)
+    words = [word.replace("-", "_") for status in statuses for word in status.split(",")]
+    return [phase for word in words for phase in names[choose(word, names, "--status")]]
+
+
+# A blob as text, for the agent or person who was shown only its start and its end.
+
+_PREFIX = "[0-9a-f]{12,64}"
+
+
+class StoredText(Struct):
+    blob: str
+    text: str
+
+
+def stored_text(ledger: Ledger, prefix: str) -> StoredText | None:
+    """None unless exactly one blob's name starts so."""
+    prefix = prefix.strip().lower()
+    names = list(islice(ledger.log.blobs.names(prefix), 2)) if re.fullmatch(_PREFIX, prefix) else []
+    if len(names) != 1:
+        return None
+    if names[0] in ledger.read(lambda state: state.ledger().hidden_tests):
+        raise CharterError("These are hidden tests.", "They are shown once they land with the work.", code="hidden")
+    return StoredText(names[0], ledger.text(names[0]))
 
 
 def _page(

@@ -14,14 +14,13 @@ from charter.events.packets import Comment
 from charter.events.requests import TreeRecorded
 from charter.git.contents import TreeFiles
 from charter.git.repository import open_git
-from charter.ledger.core import Ledger
+from charter.ledger.core import Ledger, short_text, whole_work
 from charter.ledger.inputs import suggestion, typed
-from charter.ledger.long_text import short_text, whole_work
 from charter.packets.authoring import stored
 from charter.packets.views import title_of
 from charter.projections.packets import PacketState
 from charter.projections.state import State
-from charter.rules import revisions as rules
+from charter.rules import threads as rules
 from charter.rules.creation import Draft
 from charter.rules.ids import packet_named
 from charter.rules.pull_requests import is_pull_request_branch

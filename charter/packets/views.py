@@ -1,6 +1,6 @@
 """Packets, results and requests as users see them: in the Python API, and as JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
@@ -8,16 +8,114 @@ from msgspec.structs import asdict, replace
 
 from charter.events.errors import Unreachable
 from charter.events.packets import Cause, CheckedIn, Comment, Owner, Phase, Proof, SandboxMode, Source, Verdict
-from charter.events.pull_requests import ForgeState
-from charter.events.requests import AgentReport, CheckRun, RequestStatus, SpecPin, Usage
+from charter.events.requests import AgentReport, CheckRun, ForgeState, PullRequestSeen, RequestStatus, SpecPin, Usage
 from charter.events.work import Work
-from charter.ledger.core import Ledger
-from charter.ledger.long_text import whole_work
-from charter.packets.advice import next_command, reason_for
+from charter.ledger.core import Ledger, whole_work
 from charter.projections.packets import ACTIVE, STATUSES, LegacyStatus, PacketState, Status
 from charter.projections.requests import RequestState, last_runs
-from charter.projections.state import State
+from charter.projections.state import Selection, State
+from charter.rules.pull_requests import is_pull_request_branch
 from charter.rules.threads import thread_of
+
+# Why a packet stands where it does, and what to type next.
+
+_STOPPED: tuple[Phase, ...] = ("FAILED", "BLOCKED")
+
+
+def reason_for(state: State, packet: PacketState) -> str:
+    if packet.cancelled_children:
+        names = ", ".join(f"{child} is CANCELLED" for child in packet.cancelled_children[:5])
+        if packet.stranded_children:
+            return f"{packet.reason}: {names}, and {packet.stranded_children[0]} cannot start without that work"
+        return f"{packet.reason}: {names}. Retry the child, or retry this packet to go on without it"
+    if packet.cause == "children":
+        stopped = state.packets(Selection(parent=packet.id, phases=_STOPPED), limit=5)
+        if names := ", ".join(f"{child.id} is {child.phase}" for child in stopped):
+            return f"{packet.reason}: {names}"
+    if packet.phase == "DONE" and packet.recheck_holds is False:
+        return "a recheck of its tree failed"
+    if packet.phase == "DONE" and packet.published:
+        return _why_not_merged(packet)
+    return packet.reason
+
+
+def next_command(state: State, packet: PacketState, waiting: Sequence[PacketState]) -> str | None:
+    """The command that moves this packet on, or that shows why it is not moving. It waits for `waiting`."""
+    return _next_for_child(state, packet) or _next_for_itself(packet, waiting)
+
+
+def _why_not_merged(packet: PacketState) -> str:
+    if (seen := packet.pull_request) is None:
+        sequel = "not yet in a pull request" if is_pull_request_branch(packet.published) else "not yet merged"
+        return f"published as {packet.published}, and {sequel}"
+    if seen.state == "merged":
+        return "its pull request is merged, but the target does not have that merge yet"
+    if seen.state == "closed" and seen.commit:
+        return "its pull request was merged before this work reached it. Cancel it, and `retry --keep` opens another"
+    if seen.state == "closed":
+        return "its pull request was closed without a merge. Reopen it, or cancel the packet"
+    if seen.unanswered:
+        return f"its pull request has comments or failed CI past the limit on rounds ({seen.unanswered} unanswered)"
+    return "its pull request waits for review"
+
+
+def _next_for_pull_request(packet: PacketState) -> str:
+    match packet.pull_request:
+        case PullRequestSeen(state="closed"):
+            return f"charter cancel {packet.id}"
+        case PullRequestSeen(state="open", unanswered=0):
+            return f"charter show {packet.id} --diff"
+        case PullRequestSeen(state="open"):
+            return f"charter revise {packet.id} --note '...'"
+    return "charter agent --exec"
+
+
+def _next_for_child(state: State, packet: PacketState) -> str | None:
+    if packet.cause != "children":
+        return None
+    if packet.cancelled_children:
+        return f"charter retry {packet.cancelled_children[0] if packet.stranded_children else packet.id}"
+    stopped = state.packets(Selection(parent=packet.id, phases=_STOPPED), limit=1)
+    return next((_next_for_itself(child, []) for child in stopped), None)
+
+
+def _run_alone(packet: PacketState) -> str:
+    """A lone packet runs in the checkout, which would surprise someone whose last attempt at it was in a worktree."""
+    return f"charter agent {packet.id} --exec" + (" --worktree" if packet.was_isolated else "")
+
+
+def _next_for_itself(packet: PacketState, waiting: Sequence[PacketState]) -> str | None:
+    match packet.phase, packet.cause:
+        case "PENDING", _:
+            return f"charter show {waiting[0].id}" if waiting else _run_alone(packet)
+        case "BLOCKED", "protected" if packet.lacks_signatures:
+            return f"charter approve {packet.id} --sign-with KEY"
+        case "BLOCKED", "commands" | "protected":
+            return f"charter approve {packet.id}"
+        case "BLOCKED", "landing":
+            return f"charter retry {packet.id} --checks-only"
+        case "CANCELLED", _ if packet.landing:
+            return "charter doctor"
+        case "CANCELLED", _ if packet.rejected_on_target:
+            return f"charter cancel {packet.id} --revert"
+        case "BLOCKED", "children":
+            return "charter agent --exec"
+        case "BLOCKED", "question" | "permission":
+            return f"charter retry {packet.id} --note '...'" + (" --keep" if packet.worked else "")
+        case "BLOCKED" | "FAILED", _:
+            return f"charter retry {packet.id}"
+        case "DONE", _ if is_pull_request_branch(packet.published):
+            return _next_for_pull_request(packet)
+        case "DONE", _ if packet.needs_person:
+            return f"charter show {packet.id} --diff"
+        case "DONE" | "CANCELLED", _:
+            return None
+    if packet.owner is None:
+        return f"charter agent {packet.id} --exec"
+    if packet.owner.run is None:
+        return f"charter report --request {packet.request} --status done"
+    return f"charter requests {packet.request} --follow"
+
 
 T = TypeVar("T")
 MAX_REPORT_BYTES = 8 << 20  # an agent's whole output can stand in for its report
@@ -130,10 +228,7 @@ class Packet(Work, kw_only=True, frozen=True):
     retry_notes: tuple[str, ...] = ()
     rejected_on_target: bool = False  # and not reverted, revised or knowingly kept
     needs_signature: bool = False  # it is held until an approval rule has its signed approvals
-
-    @property
-    def title(self) -> str:
-        return title_of(self)
+    title: str = ""  # its author's, or else its agent's, or else the first line of its instruction
 
 
 class Request(Struct, kw_only=True):
@@ -168,8 +263,8 @@ class RequestInFull(Request, kw_only=True):
     output_text: str | None
 
 
-def title_of(work: Work) -> str:
-    return work.instruction.strip().partition("\n")[0].strip()[:200]
+def title_of(work: Work, verdict: Verdict | None = None) -> str:
+    return (work.title or (verdict and verdict.title) or work.instruction).strip().partition("\n")[0].strip()[:200]
 
 
 def _work_to_show(ledger: Ledger, packet: PacketState) -> Work:
@@ -185,8 +280,9 @@ def packet_view(ledger: Ledger, state: State, packet: PacketState) -> Packet:
     status, legacy_status = STATUSES[packet.phase]
     run = packet.owner.run if packet.owner and type(state) is State and not ledger.log.remote else None
     died = run is not None and not ledger.log.is_alive(run)  # the log cannot know this, and the past does not
+    work = _work_to_show(ledger, packet)
     return Packet(
-        **asdict(_work_to_show(ledger, packet)),
+        **asdict(replace(work, title=title_of(work, packet.verdict))),
         id=packet.id,
         invoked_by=packet.invoked_by,
         phase=packet.phase,

@@ -5,7 +5,7 @@ from pathlib import Path
 from charter.audit.release.formats import headline
 from charter.audit.release.report import AuditedCommit
 from charter.presentation.files import require_outside_ledger
-from charter.signing.files import write_whole
+from charter.signing.checkpoints import write_whole
 
 __all__ = ["AuditedCommit", "headline", "write_report"]
 

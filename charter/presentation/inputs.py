@@ -2,7 +2,7 @@
 
 from charter.ledger.inputs import choose, read_text, suggestion, typed
 from charter.ledger.moments import assumed_zone, is_seq, parse_time
-from charter.packets.statuses import phases_named
+from charter.packets.queries import phases_named
 from charter.rules.validation import MAX_PACKET_BYTES, MAX_RESULT_BYTES
 
 __all__ = [

@@ -15,8 +15,7 @@ from charter.audit.sentences import counted
 from charter.audit.verification import verify
 from charter.events.errors import BadInput, CharterError, LedgerDamaged
 from charter.harness.agent.roles import role_names, role_of, skills_of
-from charter.harness.context.policy import current_policy
-from charter.harness.context.run import start_run
+from charter.harness.context import current_policy, start_run
 from charter.harness.process.sandbox import mode_in_force, why_unavailable
 from charter.harness.run.recovery import recover
 from charter.harness.run.salvage import job_folders

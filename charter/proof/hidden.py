@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from charter.frameworks import Results
-from charter.judges import TestChange
+from charter.judge.files import TestChange
+from charter.judge.frameworks import Results
 from charter.proof.matching import RAN, is_result_of
 
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from posixpath import dirname
 
-from charter.frameworks import Results, TestResult
-from charter.judges import TestChange
+from charter.judge.files import TestChange
+from charter.judge.frameworks import Results, TestResult
 
 RAN = ("passed", "failed")
 

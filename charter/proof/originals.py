@@ -1,7 +1,7 @@
 """What the base's own tests say of the new source."""
 
-from charter.frameworks import Results, TestResult
-from charter.judges import Split, TestChange
+from charter.judge.files import Split, TestChange
+from charter.judge.frameworks import Results, TestResult
 from charter.proof.matching import RAN, by_id, is_named, is_result_of
 from charter.proof.vanishing import ended_early
 

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TypeVar
 
-from charter.frameworks import Results, TestResult
-from charter.judges import Split
+from charter.judge.files import Split
+from charter.judge.frameworks import Results, TestResult
 from charter.proof.matching import RAN, by_id, is_named, is_result_of
 
 K = TypeVar("K")

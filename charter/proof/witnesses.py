@@ -6,8 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from charter.events.packets import Proof
-from charter.frameworks import Results, TestResult
-from charter.judges import TestChange
+from charter.judge.files import TestChange
+from charter.judge.frameworks import Results, TestResult
 from charter.proof.matching import by_id, did_not_load, is_result_of
 
 

@@ -27,6 +27,7 @@ _WHY: dict[Why, str] = {
 }
 _WHOSE: dict[Proof, str] = {
     "hidden_test": "a test that the agent never saw",
+    "independent_test": "a test that a second agent wrote by itself",
     "given_test": "a test that was there before the agent started",
     "own_test": "a test that the agent wrote or changed",
 }

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from charter.events.pull_requests import PullRequestSeen
+from charter.events.requests import PullRequestSeen
 from charter.projections.packets import PacketState
 from charter.projections.state import Selection, State
 from charter.rules.threads import thread_of

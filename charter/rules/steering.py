@@ -3,8 +3,7 @@
 from charter.events.envelope import Event
 from charter.events.errors import CharterError
 from charter.events.packets import PacketApproved, PacketKept, PacketRetried, PacketRevised, PhaseChanged
-from charter.projections.approvers import approver
-from charter.projections.packets import CLAIMED, PacketState
+from charter.projections.packets import CLAIMED, PacketState, approver
 from charter.projections.state import Selection, State
 from charter.rules.attempts import held_back
 from charter.rules.creation import drop_plan

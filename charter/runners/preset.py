@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from charter.ledger.config import RunnerSettings
 from charter.runners.base import Launch
-from charter.runners.shell import simple_commands, without_redirections
+from charter.shell import simple_commands, without_redirections
 
 MAX_RULE_BYTES = 16_000  # the rules travel in one argument, which holds 128 KiB, and escaping multiplies them
 

@@ -16,12 +16,10 @@ from charter.git.repository import Git, open_git
 from charter.ledger.config import CONFIG_NAME, ApprovalRule, validate_approval_rule
 from charter.ledger.core import Ledger
 from charter.ledger.inputs import bare, typed
-from charter.projections.approvers import key_of
+from charter.projections.packets import key_of
 from charter.projections.state import State
-from charter.rules.names import printable, some_names
-from charter.rules.patterns import matcher
-from charter.signing.allowed_signers import AllowedSigners, matches
-from charter.signing.signatures import APPROVAL
+from charter.rules.names import matcher, printable, some_names
+from charter.signing.signatures import APPROVAL, AllowedSigners, matches
 
 MAX_LINKS = 8
 MAX_LISTED_PATHS = 20

@@ -16,9 +16,8 @@ from securesystemslib.exceptions import UnverifiedSignatureError
 from securesystemslib.signer import CryptoSigner, Key, Signature, SSlibKey
 
 from charter.events.errors import BadInput
-from charter.projections.approvers import fingerprint
-from charter.signing.ed25519 import sized
-from charter.signing.signatures import key_file
+from charter.projections.packets import fingerprint
+from charter.signing.signatures import key_file, sized
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 MAX_KEY_BYTES = 64 << 10

@@ -1,10 +1,16 @@
 """A spec document and its sections."""
 
+import os
 import re
 import unicodedata
 from bisect import bisect_left
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable
+from difflib import unified_diff
 from hashlib import sha256
 from operator import attrgetter
+from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
@@ -115,3 +121,103 @@ def slug_of(title: str) -> str:
     lower = unicodedata.normalize("NFC", title.strip().lower())
     kept = re.sub(r"[^\w -]", lambda match: match[0] if unicodedata.category(match[0])[0] == "M" else "", lower)
     return kept.replace(" ", "-")
+
+
+# The difference between two texts of a document.
+
+MAX_DIFFLIB_LINES = 1000  # difflib needs no process, but its time grows with the square of the lines, or faster
+
+
+def text_diff(before: str, after: str, old_path: str | None, new_path: str | None) -> str:
+    """A unified diff. Like a version, it leaves out the blank lines at the end."""
+    old, new = (text.rstrip().split("\n") if text.strip() else [] for text in (before, after))
+    short = max(len(old), len(new)) <= MAX_DIFFLIB_LINES or not old or not new
+    hunks = list(unified_diff(old, new, lineterm=""))[2:] if short else _git_hunks(old, new)
+    names = f"--- a/{old_path}" if old_path else "--- /dev/null", f"+++ b/{new_path}" if new_path else "+++ /dev/null"
+    return "".join(f"{line}\n" for line in (*names, *hunks)) if hunks else ""
+
+
+def _git_hunks(old: list[str], new: list[str]) -> list[str]:
+    from tempfile import TemporaryDirectory
+
+    from charter.git.repository import Git
+
+    plain = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_DIFF_OPTS": "-u3"}
+    with TemporaryDirectory() as folder:
+        for name, lines in (("old", old), ("new", new)):
+            Path(folder, name).write_bytes("".join(f"{line}\n" for line in lines).encode())
+        flags = "--no-index", "--no-ext-diff", "--no-color", "--text"
+        patch = Git(Path(folder)).run("diff", *flags, "old", "new", ok=(0, 1), env=plain).stdout
+    hunks = re.sub(rb"(?m)^(@@ .*? @@).*", rb"\1", patch)  # git quotes an earlier line there, and may cut a letter
+    return hunks.decode().split("\n")[4:-1]
+
+
+# Telling which section of an old text became which section of a new one.
+
+ChangeKind = Literal["added", "changed", "renamed", "removed"]
+
+
+class SectionChange(Struct, kw_only=True):
+    change: ChangeKind
+    section: str
+    title: str
+    old_section: str | None = None
+
+
+def own_text(document: Document, section: Section) -> str:
+    """The heading and what follows it, up to the first subsection."""
+    return document.text[section.start : section.own_end].rstrip()
+
+
+def _trail(document: Document, section: Section) -> tuple[str, ...]:
+    return (*_trail(document, document.sections[section.parent]), section.title) if section.slug else ()
+
+
+def _below(document: Document, section: Section, end: int) -> str:
+    return document.text[section.below_heading : end].strip()
+
+
+# From the surest sign of being the same section to the weakest. An empty key is no sign.
+_SIGNS: tuple[Callable[[Document, Section], Hashable], ...] = (
+    lambda document, section: (_trail(document, section), own_text(document, section)),
+    _trail,
+    lambda document, section: document.text_of(section).rstrip(),
+    lambda document, section: _below(document, section, section.end),
+    lambda document, section: _below(document, section, section.own_end),
+    lambda document, section: section.title,
+    lambda document, section: section.slug,
+)
+
+
+def pair_sections(old: Document, new: Document, among: range | None = None) -> dict[int, int]:
+    """For each of the new sections (all, or those `among`) that the old text had, its index there."""
+    pairs: dict[int, int] = {}
+    unpaired = [index for index in among or range(len(new.sections)) if index]
+    for sign in _SIGNS:
+        taken, free = set(pairs.values()), defaultdict[Hashable, deque[int]](deque)
+        for index, section in enumerate(old.sections):
+            if index and index not in taken and (key := sign(old, section)):
+                free[key].append(index)
+        for index in unpaired:
+            if candidates := free.get(sign(new, new.sections[index])):
+                pairs[index] = candidates.popleft()
+        unpaired = [index for index in unpaired if index not in pairs]
+    return pairs
+
+
+def section_changes(old: Document, new: Document) -> list[SectionChange]:
+    """A change is put down to the innermost section that has it."""
+    pairs, changes = pair_sections(old, new), []
+    for index, section in enumerate(new.sections[1:], 1):
+        before = old.sections[pairs[index]] if index in pairs else None
+        if before is None:
+            changes.append(SectionChange(change="added", section=section.slug, title=section.title))
+        elif before.title != section.title and before.slug != section.slug:
+            changes.append(
+                SectionChange(change="renamed", section=section.slug, title=section.title, old_section=before.slug)
+            )
+        elif own_text(old, before) != own_text(new, section):
+            changes.append(SectionChange(change="changed", section=section.slug, title=section.title))
+    kept = {0, *pairs.values()}
+    gone = (section for index, section in enumerate(old.sections) if index not in kept)
+    return changes + [SectionChange(change="removed", section=each.slug, title=each.title) for each in gone]

@@ -2,17 +2,162 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 from unicodedata import normalize
+from zlib import crc32
 
-from msgspec import Struct
+from msgspec import DecodeError, Struct, msgpack
 
+from charter.events.errors import BadInput
+from charter.ledger.config import CONFIG_NAME, Config
 from charter.ledger.core import Ledger
-from charter.projections.specs import SpecState
+from charter.projections.fold import SpecState
 from charter.rules.validation import MAX_NAME_CHARS
-from charter.specs.documents import MAX_DOCUMENT_BYTES, Document, Problem, Unreadable, text_from, version_of
-from charter.specs.folders import markdown_files, spec_folders
-from charter.specs.outline_cache import OutlineCache
+from charter.specs.documents import MAX_DOCUMENT_BYTES, Document, Outline, Problem, Unreadable, text_from, version_of
+
+# Finding the Markdown files in the spec folders, without ever leaving the checkout.
+
+SUFFIXES = (".md", ".markdown", ".mdx")
+
+
+def spec_folders(root: Path, configured: Sequence[str]) -> list[str]:
+    """The folders as paths from the top of the checkout, however they were typed."""
+    folders = []
+    for typed in configured:
+        folder = os.path.relpath(os.path.join(root, typed.strip().replace("\\", "/")), root)
+        if not typed.strip() or "\0" in typed or folder.split("/")[0] == "..":
+            raise BadInput(
+                f"{CONFIG_NAME}: spec_folders has {typed!r}, which is not a folder in the checkout.",
+                'Give a path from its top, such as "docs/spec".',
+            )
+        try:
+            os.fsencode(folder)
+        except UnicodeEncodeError:
+            raise BadInput(f"This locale cannot spell the spec folder {typed!r}.", "Set LANG to C.UTF-8.") from None
+        folders.append(folder)
+    return list(dict.fromkeys(folders))
+
+
+def inside(root: Path, path: str) -> bool:
+    """Whether a path is in the checkout, and not in git's own folder, once its links are followed."""
+    real = Path(os.path.realpath(root / path))
+    return real.is_relative_to(root) and ".git" not in real.relative_to(root).parts
+
+
+def markdown_files(root: Path, folders: Sequence[str], problems: list[Problem]) -> Iterator[tuple[str, str]]:
+    """Each file's spec folder and path. A file or folder that can be reached in two ways is read once."""
+    walk = _Walk(root, problems)
+    for folder in folders:
+        if not os.path.lexists(root / folder) and (folder,) != Config().spec_folders:
+            problems.append(Problem(folder, "no_folder", f"{CONFIG_NAME} names it in spec_folders, but it is missing"))
+        else:
+            yield from walk.follow(folder, folder)
+    while walk.links:  # last, so that a file goes by its own name when it has one in the spec
+        yield from walk.follow(*walk.links.pop(0))
+
+
+class _Walk:
+    def __init__(self, root: Path, problems: list[Problem]) -> None:
+        self.root, self.problems = root, problems
+        self.links: list[tuple[str, str]] = []
+        self._seen: set[str] = set()
+
+    def follow(self, folder: str, path: str) -> Iterator[tuple[str, str]]:
+        real = os.path.realpath(self.root / path)
+        is_folder = os.path.isdir(real)
+        if not (is_folder or path.lower().endswith(SUFFIXES)):
+            return
+        if not inside(self.root, path):
+            self.problems.append(Problem(path, "outside", "it links out of the repository, and was not followed"))
+        elif is_folder:
+            if path == folder or not (self.root / folder).resolve().is_relative_to(real):  # no link back upwards
+                yield from self._folder(folder, path, real)
+        elif not os.path.isfile(real):
+            self.problems.append(Problem(path, "unreadable", "it does not lead to a file"))
+        elif self._first(real):
+            yield folder, path
+
+    def _folder(self, folder: str, top: str, real_top: str) -> Iterator[tuple[str, str]]:
+        pending = [("" if top == "." else f"{top}/", real_top)]
+        while pending:
+            prefix, real = pending.pop()
+            if not self._first(real):
+                continue
+            try:
+                entries = sorted(os.scandir(real), key=lambda entry: entry.name)
+            except OSError as error:
+                self.problems.append(Problem(prefix.rstrip("/"), "unreadable", f"it cannot be read: {error.strerror}"))
+                continue
+            for entry in entries:
+                if entry.name.startswith(".") or entry.name == "node_modules":
+                    continue
+                if entry.is_symlink():
+                    self.links.append((folder, prefix + entry.name))
+                elif entry.is_dir():
+                    pending.append((f"{prefix}{entry.name}/", entry.path))
+                elif entry.name.lower().endswith(SUFFIXES) and entry.is_file() and self._first(entry.path):
+                    yield folder, prefix + entry.name
+
+    def _first(self, real: str) -> bool:
+        first = real not in self._seen
+        self._seen.add(real)
+        return first
+
+
+# Outlines by the hash of their text, so that an unchanged document is never parsed twice. It is disposable.
+
+PARSER_VERSION = 1  # raise this when a text would parse differently
+
+_Entry = Outline | str  # a text with broken front matter keeps its message
+_decode = msgpack.Decoder(dict[str, _Entry]).decode
+
+
+class OutlineCache:
+    def __init__(self, ledger: Ledger, name: str) -> None:
+        self._ledger, folder = ledger, ledger.projector.folder
+        self._path = folder and folder / f"outlines-{name}-{PARSER_VERSION}.msgpack"
+        self._saved: dict[str, _Entry] = {}
+        self._used: dict[str, _Entry] = {}
+        with suppress(OSError, DecodeError):
+            content = self._path.read_bytes() if self._path else b""
+            if content[:4] == crc32(content[4:]).to_bytes(4):
+                self._saved = _decode(content[4:])
+
+    def outline(self, text: str, version: str) -> Outline:
+        key = f"{version}+{len(text)}"  # a version leaves out the blank lines at the end
+        if entry := self._saved.get(key) or self._used.get(key):
+            self._used[key] = entry
+        else:
+            entry = _parsed(text)
+            if self._ledger.masker.mask_text(text) == text:  # a secret stays out of the ledger's folder
+                self._used[key] = entry
+        if isinstance(entry, str):
+            raise Unreadable("front_matter", entry)
+        return entry
+
+    def save(self) -> None:
+        """Keep just what was used. A reader that cannot write only parses again next time."""
+        if self._path and self._used.keys() != self._saved.keys():
+            content = msgpack.encode(self._used)
+            partial = self._path.with_name(f".{os.urandom(8).hex()}.partial")
+            with suppress(OSError):
+                try:
+                    partial.write_bytes(crc32(content).to_bytes(4) + content)
+                    partial.replace(self._path)
+                finally:
+                    partial.unlink(missing_ok=True)
+
+
+def _parsed(text: str) -> _Entry:
+    from charter.specs.outline import parse
+
+    try:
+        return parse(text)
+    except Unreadable as error:
+        return str(error.args[1])
+
 
 _UNFIT_FOR_A_NAME = "[\x00-\x1f\x7f-\x9f\ud800-\udfff]"
 

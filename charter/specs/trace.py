@@ -7,12 +7,11 @@ from msgspec import Struct
 
 from charter.ledger.core import Ledger
 from charter.ledger.moments import Moment
-from charter.specs.builds import Basis, histories
-from charter.specs.coverage import Coverage, PartState
+from charter.specs.coverage import Basis, Coverage, PartState, histories
 from charter.specs.documents import Problem
 from charter.specs.drift import read_spec_folders, recorded_spec
 from charter.specs.refs import Refs, Target
-from charter.specs.status import SpecChange, status_of
+from charter.specs.sync import SpecChange, status_of
 
 
 class Part(Struct, kw_only=True):

@@ -1,24 +1,80 @@
 """The routes. Each takes one typed value from the address or the body, calls one function, and answers in JSON."""
 
+import re
 from collections.abc import Callable
+from hmac import compare_digest
 from pathlib import Path
 from typing import Any, get_type_hints
 
 import msgspec
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import FileResponse, HTMLResponse, Response
+from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 import charter
 from charter import BadInput, CharterError, Ledger, LedgerDamaged
 from charter.presentation.inputs import typed
-from charter.web import actions, graph, landing, lists, packet_page, specs, sql
-from charter.web.charts import Charts
-from charter.web.guard import Guard
+from charter.web import actions, lists, packet_page, reports, specs
+from charter.web.reports import Charts
+
+# What every request must show, and the headers that every answer carries.
+
+# Any port passes, so that the board works through `ssh -L`. A name that only resolves to loopback does not.
+_LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
+
+HEADERS = {
+    # With no trusted type allowed, the browser itself refuses to parse any string as HTML or script.
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'; trusted-types 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class Guard:
+    """There is no cookie, since a browser would send it to every other server on this machine's loopback."""
+
+    def __init__(self, app: ASGIApp, token: str) -> None:
+        self._app, self._token = app, token
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(HEADERS)
+            await send(message)
+
+        await (self._refusal(Request(scope)) or self._app)(scope, receive, with_headers)
+
+    def _refusal(self, request: Request) -> PlainTextResponse | None:
+        host = request.headers.get("host", "")
+        if not _LOOPBACK.fullmatch(host):
+            return PlainTextResponse("The board answers only to 127.0.0.1 and localhost.\n", 403)
+        if request.headers.get("origin", f"http://{host}") != f"http://{host}":
+            return PlainTextResponse("The board does not answer other sites.\n", 403)
+        if not compare_digest(_token_of(request).encode(errors="replace"), self._token.encode()):
+            message = "Open the whole link that `charter board` printed. Its token changes at each start.\n"
+            return PlainTextResponse(message, 401, {"WWW-Authenticate": "Bearer"})
+        return None
+
+
+def _token_of(request: Request) -> str:
+    """A module's imports can carry the token only in their path."""
+    path: str = request.scope["path"]
+    if path.startswith("/static/"):
+        return path.split("/")[2]
+    return request.query_params.get("token") or request.headers.get("authorization", "").removeprefix("Bearer ")
+
 
 STATIC = Path(__file__).with_name("static")
 MAX_BODY_BYTES = 1 << 20
@@ -26,20 +82,20 @@ MAX_BODY_BYTES = 1 << 20
 READS: dict[str, Callable[[Ledger, Any], object]] = {
     "review": lists.review,
     "board": lists.board,
-    "finished": landing.finished,
+    "finished": actions.finished,
     "moments": lists.moments,
-    "graph": graph.graph,
+    "graph": lists.graph,
     "packet": packet_page.packet_page,
     "specs": specs.specs,
-    "schema": sql.schema,
+    "schema": reports.schema,
 }
 WRITES: dict[str, Callable[[Ledger, Any], object]] = {
     "approve": actions.approve,
     "retry": actions.retry,
     "cancel": actions.cancel,
     "revise": actions.revise,
-    "plan_landing": landing.plan,
-    "land": landing.land,
+    "plan_landing": actions.plan,
+    "land": actions.land,
 }
 # An open ledger keeps the charter.toml that it first read, and a board can be up for days.
 NEED_SETTINGS = {"specs", *WRITES}
@@ -83,7 +139,7 @@ def create_app(ledger: Ledger, token: str, *, read_only: bool) -> ASGIApp:
         Route("/api/status", status),
         Route("/api/blobs/{name}", blob),
         route("charts", Charts().answer, "GET"),
-        route("sql", sql.sql, "POST"),
+        route("sql", reports.sql, "POST"),
         *(route(name, function, "GET") for name, function in READS.items()),
         *(route(name, function, "POST") for name, function in WRITES.items()),
     ]

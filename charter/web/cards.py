@@ -53,3 +53,48 @@ def card(packet: Packet) -> Answer:
 def page_within(page: int, total: int, size: int) -> int:
     """A list can shrink under its reader, who then gets its last page."""
     return max(1, min(page, ceil(total / size)))
+
+
+# A card with what a person needs to decide on a packet, and what they may do to it.
+
+FAILURE_LINES = 8
+MAX_QUESTION_CHARS = 50_000  # the packet's page has all of a longer one
+
+
+def decision(ledger: Ledger, now: Snapshot, packet: Packet) -> Answer:
+    result, worked = packet.result, now.last_worked(packet.id)
+    is_held = result is not None and packet.phase == "BLOCKED"
+    return {
+        **card(packet),
+        "question": _question(packet),
+        "held_commands": packet.held_commands,
+        "held_tests": result.held_tests if result and is_held else (),
+        "failure": _failure(ledger, packet),
+        "edits_in_checkout": packet.edits_in_checkout,
+        "signed_off_by_you": packet.signed_off_by == (ledger.person.email or ledger.actor),
+        "worked": worked,
+        "files_changed": worked and now.traces(worked).files_changed,
+        "signing_command": packet.next_command if packet.needs_signature else None,
+        "offers": now.offers(packet.id),
+    }
+
+
+def _question(packet: Packet) -> str | None:
+    """In the agent's own words and lines. The packet's reason has only the start of it."""
+    if packet.cause != "question" or not packet.result:
+        return None
+    text = packet.result.result_text.strip()
+    return text if len(text) <= MAX_QUESTION_CHARS else text[:MAX_QUESTION_CHARS] + "…"
+
+
+def _failure(ledger: Ledger, packet: Packet) -> Answer | None:
+    """The end of the check that failed. For held work, that is one which ran with the original protected files."""
+    originals = packet.cause == "protected"
+    if not packet.result or not (originals or packet.phase == "FAILED"):
+        return None
+    verification = packet.result.verification_result
+    checks = verification.with_originals if originals else verification.checks
+    if (failed := next((check for check in checks if check.required and not check.passed), None)) is None:
+        return None
+    lines = ledger.excerpt(failed.output_blob, 4000).rstrip().splitlines()[-FAILURE_LINES:]
+    return {"command": failed.command, "output": "\n".join(lines), "with_originals": originals}

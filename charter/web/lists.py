@@ -1,17 +1,61 @@
 """The lists of packets: what needs a person, and the board by phase."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 from msgspec import Meta
 from msgspec.structs import replace
 
 import charter
-from charter import Ledger, PacketFilter, Snapshot
+from charter import Ledger, Packet, PacketFilter, Snapshot
 from charter.presentation.inputs import phases_named
 from charter.presentation.vocabulary import ACTIVE, CLAIMED, Phase, Priority
-from charter.web.cards import Answer, PageNumber, View, answer, card, page_within
-from charter.web.decisions import decision
+from charter.web.cards import Answer, PageNumber, View, answer, card, decision, page_within
+
+# A bounded part of the dependency graph: around one packet, or around the work that is not finished.
+
+MAX_NODES = 120
+
+
+class Focus(View, kw_only=True):
+    focus: str | None = None
+
+
+def graph(ledger: Ledger, asked: Focus) -> Answer:
+    def query(now: Snapshot) -> Answer:
+        if asked.focus:
+            seeds = [now.packet(asked.focus)]
+        else:
+            seeds = now.packets(PacketFilter(open=True, linked=True), "queue", MAX_NODES + 1)
+            seeds = seeds or now.packets(PacketFilter(linked=True), "updated", MAX_NODES + 1)
+        found = _connected(now, seeds, MAX_NODES + 1)
+        nodes = found[:MAX_NODES]
+        shown = {packet.id for packet in nodes}
+        return {
+            "focus": seeds[0].id if asked.focus else None,
+            "nodes": [
+                {**card(packet), "after": [each for each in packet.after if each in shown]}
+                for packet in now.oldest_first(nodes)
+            ],
+            "truncated": len(found) > MAX_NODES,
+        }
+
+    return answer(ledger, asked, query)
+
+
+def _connected(now: Snapshot, seeds: Iterable[Packet], limit: int) -> list[Packet]:
+    """Each seed and all that is joined to it, nearest first."""
+    found: dict[str, Packet] = {}
+    for seed in seeds:
+        frontier = deque([seed.id])
+        while frontier and len(found) < limit:
+            if (packet_id := frontier.popleft()) not in found:
+                found[packet_id] = now.packet(packet_id)
+                frontier += found[packet_id].after[:limit]
+                frontier += now.dependants(packet_id, limit)
+    return list(found.values())
+
 
 REVIEW_ROWS = 20
 ASIDE_ROWS = 6

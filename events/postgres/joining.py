@@ -7,10 +7,9 @@ from pathlib import Path
 from charter.events import disk
 from charter.events.errors import CharterError
 from charter.events.log import REMOTE_FILE, FileLog, remote_of, require_no_runs
-from charter.events.postgres import history
-from charter.events.postgres.address import Address
+from charter.events.postgres import mirror as history
 from charter.events.postgres.blobs import parts_of
-from charter.events.postgres.connection import Connection, Link
+from charter.events.postgres.connection import Address, Connection, Link
 from charter.events.postgres.mirror import Mirror
 from charter.events.segments import Position
 

@@ -13,8 +13,7 @@ from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from charter.events.errors import CharterError, Unreachable
-from charter.events.postgres.address import Address
-from charter.events.postgres.connection import Dropped, Link
+from charter.events.postgres.connection import Address, Dropped, Link
 
 T = TypeVar("T")
 

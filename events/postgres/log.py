@@ -14,10 +14,9 @@ import psycopg
 from charter.events import disk
 from charter.events.errors import CharterError, LedgerDamaged
 from charter.events.log import FileLog
-from charter.events.postgres import history
-from charter.events.postgres.address import Address
+from charter.events.postgres import mirror
 from charter.events.postgres.blobs import SharedBlobs
-from charter.events.postgres.connection import STALL_SECONDS, Connection, Dropped, Link
+from charter.events.postgres.connection import STALL_SECONDS, Address, Connection, Dropped, Link
 from charter.events.postgres.leases import RETRY_SECONDS, Leases
 from charter.events.postgres.mirror import Mirror, redacted_by
 from charter.events.segments import Command, Position
@@ -76,13 +75,13 @@ class PostgresLog(FileLog):
     def pull(self) -> None:
         """Bring into the mirror all that was committed before this call, or raise."""
         with self._one_thread, self._link.open() as db:
-            before, wanted = self.segments.head(), history.head(db)
+            before, wanted = self.segments.head(), mirror.head(db)
             last, moved_at = before, time.monotonic()
             while before != wanted:
                 with disk.Lock(self.lock_path, wait=False) as taken:
                     if taken:
                         self.require_same_remote()
-                        self._mirror.extend(history.lines_after(db, self._mirror.settle()))
+                        self._mirror.extend(mirror.lines_after(db, self._mirror.settle()))
                         self._mirror.sync()
                         break
                 # Another process here has the files. If it writes, it brings them level first.
@@ -107,8 +106,8 @@ class PostgresLog(FileLog):
         if not self.stale:
             lines = (line for command in self.segments.read() for line in command.lines)
             with self._side_link.open() as db:
-                if seq := history.first_difference(db, lines):
-                    raise history.Diverged(f"its event {seq} is not the one that this host has")
+                if seq := mirror.first_difference(db, lines):
+                    raise mirror.Diverged(f"its event {seq} is not the one that this host has")
 
     def look_ahead(self) -> bool:
         if time.monotonic() - self._level_at < LEVEL_SECONDS:
@@ -120,10 +119,10 @@ class PostgresLog(FileLog):
     def writing(self) -> Iterator[None]:
         with self._one_thread, super().writing(), self._link.open() as self._db:
             end = self._mirror.settle()
-            page = history.lock(self._db, end.seq, self._stall_seconds, BUSY_SECONDS)
+            page = mirror.lock(self._db, end.seq, self._stall_seconds, BUSY_SECONDS)
             locked_at = time.monotonic()
             try:
-                self._mirror.extend(history.lines_after(self._db, end, page))
+                self._mirror.extend(mirror.lines_after(self._db, end, page))
                 self._note_level()
                 yield
             finally:
@@ -140,7 +139,7 @@ class PostgresLog(FileLog):
         """When this returns the server has committed, as durably as it is set up to."""
         events = command.events
         try:
-            history.commit(self._db, self.address.schema, events[0].seq, command.lines, redacted_by(events))
+            mirror.commit(self._db, self.address.schema, events[0].seq, command.lines, redacted_by(events))
         except psycopg.Error as error:
             failure = self._link.explain(error)
             self._link.close()
@@ -201,7 +200,7 @@ def _look_for(db: Connection, end: Position) -> bool:
     The lock waits until its transaction has ended one way or the other. The commit waits for a synchronous
     standby, which the command's own commit may not have done.
     """
-    history.lock(db, end.seq, STALL_SECONDS, DOUBT_SECONDS)
-    found = history.has(db, end)
+    mirror.lock(db, end.seq, STALL_SECONDS, DOUBT_SECONDS)
+    found = mirror.has(db, end)
     db.commit()
     return found

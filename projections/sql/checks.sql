@@ -2,7 +2,7 @@
 CREATE VIEW checks AS
 WITH ran AS (
     SELECT seq, coalesce(clock_at, ts) AS ts, packet, request, run, tree, for_tree, purpose = 'verdict' AS for_verdict,
-        coalesce(question, purpose, 'base') AS purpose, unnest("check")
+        coalesce(purpose, 'base') AS purpose, unnest("check")
     FROM raw.log
     WHERE type IN ('check.ran', 'run.base_checked')
 ), last_tree AS (

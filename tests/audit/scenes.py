@@ -7,7 +7,7 @@ from hashlib import sha256
 import charter
 from charter.events import packets as p
 from charter.events import requests as r
-from charter.events.head import Head, write_head
+from charter.events.segments import Head, write_head
 from charter.events.work import Policy
 from charter.rules import steering
 from tests.support import need

@@ -8,11 +8,9 @@ import pytest
 
 import charter
 from charter.ledger.config import ApprovalRule
-from charter.projections.approvers import key_of
-from charter.signing.allowed_signers import AllowedSigners
+from charter.projections.packets import key_of
 from charter.signing.approval_rules import Rulebook, Signature
-from charter.signing.ed25519 import good_ed25519_key
-from charter.signing.signatures import APPROVAL, BadEvidence, check_signature, sign
+from charter.signing.signatures import APPROVAL, AllowedSigners, BadEvidence, check_signature, good_ed25519_key, sign
 
 RULE = '[[approvals]]\npaths = ["payments/**"]\ncount = 2\n'
 LINES = "".join(f"line {number}\n" for number in range(1, 10))

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 import charter
-from charter.audit.diff_search import likeness
+from charter.audit.blame import likeness
 
 GREET = "def greet(name):\n    greeting = f'Hello, {name}!'\n    return greeting\n"
 PART = "def part(name):\n    farewell = f'Goodbye, {name}!'\n    return farewell\n"

@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 import charter
-from charter.events.head import Head, write_head
 from charter.events.ledger import LossAccepted
+from charter.events.segments import Head, write_head
 from charter.signing.checkpoints import leave_checkpoint
 from charter.signing.signatures import signed_approval
 from tests.audit.scenes import append, approval, finished, first_segment, rewrite, the

@@ -14,7 +14,7 @@ import charter
 from benchmarks.history import RUN, History
 from charter.audit.sentences import describe
 from charter.events import log
-from charter.events.requests import CheckQuestion, CheckRan, CheckRun
+from charter.events.requests import CheckPurpose, CheckRan, CheckRun
 from charter.events.specs import SpecEvent
 from tests.audit.scenes import append, approval, finished, first_segment, rewrite
 
@@ -83,12 +83,12 @@ def test_an_event_with_no_sentence_of_its_own_shows_its_fields():
     assert describe(SpecTouched(seq=3, spec="auth", by="ann")) == "spec auth, by ann"
 
 
-@pytest.mark.parametrize("question", get_args(CheckQuestion))
-def test_only_a_run_with_the_originals_is_told_as_one(question):
+@pytest.mark.parametrize("purpose", get_args(CheckPurpose))
+def test_only_a_run_with_the_originals_is_told_as_one(purpose):
     facts = {"required": True, "passed": True, "exit_code": 0, "duration_ms": 1, "output_blob": ""}
     check = CheckRun(type="test", command="true", origin="test_command", **facts)
-    ran = CheckRan(packet="wp-1", request="rq-1", tree="", purpose="originals", question=question, check=check)
-    assert "protected files" not in describe(ran)
+    ran = CheckRan(packet="wp-1", request="rq-1", tree="", purpose=purpose, check=check)
+    assert ("protected files" in describe(ran)) == (purpose == "originals")
 
 
 def test_replay_rebuilds_from_the_log_alone(repo, cli):

@@ -3,7 +3,7 @@
 import json
 
 import charter
-from charter.web import diffs
+from charter.web import packet_page
 from tests.doors.stage import Attempt, part
 
 
@@ -61,5 +61,5 @@ def test_very_many_files_give_a_bounded_reply_that_starts_with_the_held_one(repo
     Attempt(repo.ledger, packet).exit(diff=diff).end("BLOCKED", "held", cause="protected", held_files=("z.py",))
     body = site.get("packet", id=packet, tab="diff")["attempt"]["body"]
     assert body["text"].startswith(part("z.py"))
-    assert body["unlisted"] == 3001 - diffs.MAX_FILES
-    assert len(json.dumps(body)) < 2 * diffs.GROUP_BYTES
+    assert body["unlisted"] == 3001 - packet_page.MAX_FILES
+    assert len(json.dumps(body)) < 2 * packet_page.GROUP_BYTES

@@ -7,7 +7,7 @@ import socket
 import pytest
 
 import charter
-from charter.web import app, graph, lists, packet_page
+from charter.web import app, lists, packet_page
 from tests.doors.conftest import Site
 from tests.doors.stage import Attempt, held
 
@@ -76,7 +76,7 @@ def test_a_taken_port_is_named(serve, repo):
 
 
 def test_a_missing_extra_is_named():
-    from charter.cli.extras import require_extra
+    from charter.cli.session import require_extra
 
     with pytest.raises(charter.CharterError, match="`web` extra: no_such_module"):
         require_extra("web", "json", "no_such_module")
@@ -161,7 +161,7 @@ def test_the_graph_is_bounded_and_nearest_first(repo, site):
     packets = charter.add_many(repo.ledger, [*chain, {"instruction": "Alone"}])
     answer = site.get("graph", focus=packets[150])
     assert answer["truncated"]
-    assert ids(answer["nodes"]) == packets[150 - graph.MAX_NODES // 2 :][: graph.MAX_NODES]
+    assert ids(answer["nodes"]) == packets[150 - lists.MAX_NODES // 2 :][: lists.MAX_NODES]
     assert packets[-1] not in ids(site.get("graph")["nodes"])
 
 

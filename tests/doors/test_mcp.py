@@ -10,7 +10,7 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
 import charter
-from charter.mcp import replies
+from charter.mcp import tools
 from charter.mcp.server import create_server
 from tests.support import CHARTER
 
@@ -107,7 +107,7 @@ def test_long_texts_come_in_pieces_that_add_up(repo, agent):
         pieces = [agent.call(tool, **arguments)]
         while "next_offset" in pieces[-1]:
             pieces.append(agent.call(tool, **arguments, offset=pieces[-1]["next_offset"]))
-        assert all(len(piece[field]) <= replies.MAX_TEXT_CHARS for piece in pieces)
+        assert all(len(piece[field]) <= tools.MAX_TEXT_CHARS for piece in pieces)
         return "".join(piece[field] for piece in pieces)
 
     assert agent.call("read_spec") == {"documents": "auth"}

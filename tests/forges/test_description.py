@@ -3,7 +3,7 @@
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
-from charter.harness.pull_requests.description import description_of
+from charter.harness.pull_requests import description_of
 from tests.harness.scripts import run
 
 LIVE = "Fixes #1 ``` @everyone `\n```\n![image](https://example.com/x) <b>"

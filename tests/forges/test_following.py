@@ -6,8 +6,8 @@ import pytest
 
 import charter
 from charter.forges.github import GitHub
-from charter.git.pull_request_branch import PullRequestBranch
-from charter.mcp import replies
+from charter.git.remote_target import PullRequestBranch
+from charter.mcp import tools
 from tests.forges.project import AGENT, Project, crash_after
 from tests.harness.scripts import execute, launch
 from tests.support import wait_until
@@ -24,7 +24,7 @@ def test_the_address_shows_everywhere(repo, github, project):
     assert url in repo.run("show", packet).stdout
     assert url in repo.run("work").stdout
     assert url in charter.concerns(repo.ledger)[0].message  # for the morning's report, and for notifications
-    assert replies.state(repo.packet(packet))["pull_request"].url == url  # for MCP
+    assert tools.state(repo.packet(packet))["pull_request"].url == url  # for MCP
     assert repo.json("work")[0]["pull_request"] == {"url": url, "state": "open"}
     with charter.connect(repo.ledger) as db:
         assert db.execute("SELECT pull_request FROM packets").fetchall() == [({"url": url, "state": "open"},)]

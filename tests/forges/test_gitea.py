@@ -3,7 +3,7 @@
 import pytest
 
 from charter.forges.base import FailedJob, Remark
-from charter.harness.pull_requests.feedback import new_feedback
+from charter.harness.pull_requests import new_feedback
 
 
 @pytest.fixture

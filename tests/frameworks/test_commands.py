@@ -2,7 +2,7 @@
 
 import pytest
 
-from charter.frameworks import Results, TestResult, command_for_files, command_without
+from charter.judge.frameworks import Results, TestResult, command_for_files, command_without
 
 
 def red(framework, selector):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from charter.frameworks import command_without
+from charter.judge.frameworks import command_without
 from tests.frameworks.projects import Project, statuses
 
 

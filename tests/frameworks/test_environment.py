@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from charter.events.errors import BadInput
-from charter.frameworks import Collector, command_for_files
+from charter.judge.frameworks import Collector, command_for_files
 from tests.frameworks.projects import PATH, Project, statuses
 
 ADD = {"test_add.py": "def test_add(): pass\n"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from charter.frameworks import Collector, TestResult, Unloaded
+from charter.judge.frameworks import Collector, TestResult, Unloaded
 from tests.frameworks.projects import statuses
 
 

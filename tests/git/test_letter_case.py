@@ -1,6 +1,6 @@
 import pytest
 
-from charter.git.letter_case import respelled
+from charter.git.snapshots import respelled
 from tests.harness.scripts import landed, run
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 import charter
-from charter.presentation.diff_lines import numbered
+from charter.diffs import numbered
 from tests.harness.scripts import DONE, requests_of, run
 
 

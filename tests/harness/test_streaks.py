@@ -3,7 +3,7 @@
 import pytest
 
 from charter.harness.agent.streaks import Streaks
-from charter.harness.context.run import Run
+from charter.harness.context import Run
 
 UNKNOWN_ERROR = 'echo "Your seat has lapsed (trace $CHARTER_REQUEST_ID-$$)" >&2; exit 1'
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import charter
 from charter.events.work import CheckType
-from charter.packets.results import result_in
+from charter.packets.inbox import result_in
 from tests.harness.scripts import DONE, block, execute, phases_of, requests_of, run
 from tests.support import Repo
 

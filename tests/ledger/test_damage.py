@@ -9,8 +9,8 @@ import pytest
 
 import charter
 from charter.events import log
-from charter.events.head import RECORD_BYTES
 from charter.events.packets import PhaseChanged
+from charter.events.segments import RECORD_BYTES
 
 
 def segment(repo):

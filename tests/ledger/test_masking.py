@@ -17,8 +17,7 @@ from charter.events.formats import hints_within
 from charter.events.packets import Comment, PacketCreated, ResultRecorded, Verdict
 from charter.events.work import Work
 from charter.harness.process.capture import Capture
-from charter.ledger.env_files import env_files_in, variables_in
-from charter.ledger.masking import LINES_AT_ONCE, Masker
+from charter.ledger.masking import LINES_AT_ONCE, Masker, env_files_in, variables_in
 
 MASKER = Masker([])
 GITHUB = "ghp_" + "a1B2" * 9

@@ -7,7 +7,7 @@ import psycopg
 import pytest
 
 import charter
-from charter.events.postgres.address import parse_address
+from charter.events.postgres.connection import parse_address
 from tests.postgres.hosts import Team
 from tests.postgres.servers import schema_of
 

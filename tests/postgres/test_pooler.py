@@ -9,8 +9,7 @@ import psycopg
 import pytest
 
 from charter.events.errors import CharterError
-from charter.events.postgres.address import parse_address
-from charter.events.postgres.connection import Link
+from charter.events.postgres.connection import Link, parse_address
 from tests.postgres.hosts import Team
 from tests.postgres.servers import ADMIN, HOST, free_port
 from tests.support import need, wait_until

@@ -2,8 +2,8 @@
 
 import pytest
 
-from charter.frameworks import Results, TestResult, Unloaded
-from charter.judges import Split, TestChange
+from charter.judge.files import Split, TestChange
+from charter.judge.frameworks import Results, TestResult, Unloaded
 from charter.proof.hidden import failing_names, names_not_run
 from charter.proof.matching import flaky, is_result_of
 from charter.proof.originals import objecting_tests, rewritten_tests

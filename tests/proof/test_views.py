@@ -9,7 +9,7 @@ import pytest
 
 import charter
 from charter.harness.process.sandbox import why_unavailable
-from charter.mcp import replies
+from charter.mcp import tools
 from tests.proof.projects import ADD, FEATURE, GREEN, RED, UNITTEST, WRONG_HALF, agent, attempt, folder_of, python_test
 from tests.support import CHARTER, missing
 
@@ -22,7 +22,7 @@ def test_every_view_has_the_proof(repo, tmp_path):
     packet = attempt(repo, FEATURE, success_criteria=["It is quick"])
     assert "DONE, verified, proven by the agent's own test" in repo.run("show", packet.id).stdout
     assert "own test; 1 criterion is not confirmed" in repo.run("work", "--all").stdout
-    assert replies.packet(packet, 0)["proof"] == "own_test"
+    assert tools.packet(packet, 0)["proof"] == "own_test"
     charter.receipt(repo.ledger, packet.id, tmp_path / "receipt")
     assert charter.verify_receipt(tmp_path / "receipt").receipt.proving_tests == ("test_half.py::Calc.test_half",)
     with charter.connect(repo.ledger) as db:

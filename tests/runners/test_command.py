@@ -162,7 +162,7 @@ def test_json_inside_a_block_is_left_as_it_is():
     ("stdout", "stderr"), [(f"{LIMIT}\n", ""), ("", LIMIT), (f"Working\n\x1b[31m{LIMIT}\x1b[0m\r\n\n", "")]
 )
 def test_a_usage_limit_is_a_fault_with_either_exit_code(stdout, stderr, exit_code, monkeypatch):
-    monkeypatch.setattr("charter.runners.resets.JUST_PASSED", timedelta(0))
+    monkeypatch.setattr("charter.runners.faults.JUST_PASSED", timedelta(0))
     fault = outcome("plain", stdout, exit_code, stderr).fault
     assert (fault.kind, fault.message) == ("limit", LIMIT)
     assert fault.resets_at.astimezone(ZoneInfo("Europe/Vilnius")).hour == 17

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from charter.runners.shell import simple_commands
+from charter.shell import simple_commands
 from tests.runners.reading import PRESETS, launch, runner
 
 BREAKOUTS = ("x), Bash(rm", "x),run_shell_command(rm", "x\\), Bash", 'x", "Bash', "ls *", "npm run test:*", "a?")

@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from charter.events.requests import Usage
 from charter.ledger.config import Price
-from charter.runners.pricing import priced
+from charter.runners.base import priced
 
 USAGE = Usage(input_tokens=1_000_000, cache_read_tokens=2_000_000, cache_write_tokens=100_000, output_tokens=10_000)
 PRICES = {

@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from charter.runners.faults import classify
-from charter.runners.resets import MAX_WAIT, reset_time
+from charter.runners.faults import MAX_WAIT, classify, reset_time
 
 NOW = datetime(2026, 12, 25, 10, 0, 20, tzinfo=UTC)  # a Friday
 ZONES = ["UTC", "Europe/Vilnius", "America/Los_Angeles", "Asia/Kolkata", "America/Argentina/Salta", "Etc/GMT+5"]

@@ -8,12 +8,18 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from charter.specs.builds import Build, History
-from charter.specs.coverage import Coverage
-from charter.specs.documents import Document, Unreadable, text_from, version_of
+from charter.specs.coverage import Build, Coverage, History
+from charter.specs.documents import (
+    Document,
+    Unreadable,
+    own_text,
+    pair_sections,
+    section_changes,
+    text_from,
+    version_of,
+)
+from charter.specs.drift import Stored
 from charter.specs.outline import parse
-from charter.specs.sections import own_text, pair_sections, section_changes
-from charter.specs.stored import Stored
 
 YAML_PIECES = st.sampled_from(
     [

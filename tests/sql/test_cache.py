@@ -138,7 +138,7 @@ def test_lines_missing_from_a_closed_segment_are_damage(repo, harm):
 
 
 def test_filling_the_cache_reports_progress_from_start_to_end(repo, monkeypatch):
-    monkeypatch.setattr("charter.analysis.preparing.SLOW_EVENTS", 0)
+    monkeypatch.setattr("charter.analysis.connection.SLOW_EVENTS", 0)
     grow(repo, 20)
     reached = []
     charter.prepare_sql(repo.ledger, progress=reached.append)

@@ -12,7 +12,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import charter
-from charter.analysis.definitions import VIEWS
+from charter.analysis.engine import VIEWS
 from tests.sql.story import LOGIN
 from tests.support import wait_until
 

@@ -10,7 +10,7 @@ import duckdb
 import pytest
 
 import charter
-from charter.analysis.definitions import VIEWS
+from charter.analysis.engine import VIEWS
 from charter.analysis.stats import REPORTS
 from tests.sql.story import EXPORT, LEGACY, LOGIN, PAGING, WEBHOOK
 from tests.support import need

@@ -1,8 +1,7 @@
 """The views and reports on what the harness really writes."""
 
 import charter
-from charter.harness.context.observer import Observer
-from charter.harness.context.run import Interrupted
+from charter.harness.context import Interrupted, Observer
 from tests.sql.agreement import assert_views_equal_folds
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import charter
 from charter.analysis import cache
-from charter.analysis.definitions import VIEWS
+from charter.analysis.engine import VIEWS
 from tests.sql.story import LOGIN
 
 

@@ -4,8 +4,8 @@ import pytest
 
 import charter
 from benchmarks import history
-from charter.analysis import definitions
-from charter.analysis.definitions import VIEWS
+from charter.analysis import engine
+from charter.analysis.engine import VIEWS
 from charter.events.catalog import EVENT_TYPES
 from charter.events.segments import Segments
 from tests.sql.agreement import assert_views_equal_folds
@@ -39,7 +39,7 @@ def test_views_equal_folds_on_the_benchmarks_history(tmp_path, small_segments):
 
 def test_the_comparison_fails_on_a_wrong_view(story, monkeypatch):
     assert_views_equal_folds(story.ledger)
-    real = definitions.definition
+    real = engine.definition
     wrong = "charter.analysis.connection.definition"
     monkeypatch.setattr(wrong, lambda name: real(name).replace("AND unsettled IS NULL", ""))
     with pytest.raises(AssertionError, match="ready is True, not False"):

@@ -14,9 +14,8 @@ from charter.events.requests import ApprovalTally
 from charter.git.repository import Git
 from charter.ledger.config import CONFIG_NAME
 from charter.rules.names import printable
-from charter.signing.allowed_signers import AllowedSigners
 from charter.signing.approval_rules import Rulebook, Signature, changes_rules, is_met, read_rulebook
-from charter.signing.signatures import APPROVAL, BadEvidence, check_approval
+from charter.signing.signatures import APPROVAL, AllowedSigners, BadEvidence, check_approval
 
 
 class Approved(Struct, frozen=True):

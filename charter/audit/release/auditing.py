@@ -1,7 +1,7 @@
 """`audit_release`: account for every commit in a range, from the ledger and from signed notes."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
@@ -10,27 +10,97 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from charter.audit.release.accounts import Accountant
-from charter.audit.release.approvals import RulesInForce
-from charter.audit.release.breaches import breaches, is_tree_checked, remark
+from charter.audit.release.approvals import Approved, RulesInForce
 from charter.audit.release.history import History
 from charter.audit.release.matching import Matcher, OwnChange, claimed_by, own_changes
-from charter.audit.release.report import Account, AuditedCommit, ReleaseAudit, Source, Status
+from charter.audit.release.report import Account, AuditedCommit, AuditedWork, Breach, ReleaseAudit, Source, Status
 from charter.audit.sentences import counted
 from charter.events.errors import BadInput, CharterError
 from charter.events.packets import Proof
-from charter.git import notes
-from charter.git.commits import Range, read_range, scratch_view
+from charter.git import commits
+from charter.git.commits import Commit, Range, read_range, scratch_view
 from charter.git.repository import Git
-from charter.ledger.core import Ledger, open_ledger
-from charter.ledger.facts import has_ledger
+from charter.ledger.core import Ledger, has_ledger, open_ledger
 from charter.ledger.location import locate_named
-from charter.signing.allowed_signers import AllowedSigners
-from charter.signing.approval_rules import read_signers
+from charter.rules.names import some_names
+from charter.signing.approval_rules import is_met, read_signers, shortfall
 from charter.signing.checkpoints import configured_key
-from charter.signing.signatures import signers_file
+from charter.signing.signatures import AllowedSigners, signers_file
 
 if TYPE_CHECKING:
     from charter.audit.release.statements import Notary
+
+# What is wrong with a commit, and what else a reader should know of it. No I/O.
+
+
+def breaches(
+    account: Account, approved: Approved, mended: Container[str], *, allow_outside: bool
+) -> Iterator[tuple[Breach, str]]:
+    """`mended` has the packets that the same range goes on to revert or revise."""
+    if account.status == "altered":
+        yield "altered", _how_altered(account)
+    if account.status == "outside" and not allow_outside:
+        extra = f"This merge has changes of its own, to {some_names(account.differing_paths)}."
+        yield "outside", extra if account.differing_paths else "No packet accounts for this commit."
+    for work in approved.work:
+        if work.kind == "work":
+            yield from _unsound(work, is_mended=work.packet in mended)
+        for approval in work.approvals:
+            if approval.signature and not approval.key:
+                yield "bad_evidence", f"The approval of {work.packet} at seq {approval.seq} has a bad signature."
+    for tally in approved.tallies:
+        if not is_met(tally):
+            sentence = shortfall(tally)
+            yield "approvals", f"{sentence[0].upper()}{sentence[1:]}."
+    if approved.unreadable_rules:
+        yield "rules", f"Its approval rules cannot be read, so the earlier ones stay: {approved.unreadable_rules}"
+
+
+def remark(commit: Commit, account: Account) -> str | None:
+    if account.status in ("altered", "outside"):
+        return None
+    if not account.work:
+        return "A merge with no change of its own. This tree was not itself checked."
+    sentences = [f"It reverts {each.packet}." for each in account.work if each.kind == "revert"]
+    sentences += [f"It revises {each.revises}." for each in account.work if each.revises and each.kind == "work"]
+    sentences += [f"{each.packet} was rejected, and a person kept it." for each in account.work if each.kept]
+    if account.status == "equivalent":
+        is_checked = is_tree_checked(commit, account)
+        how = "this very tree was checked" if is_checked else "this tree was not itself checked"
+        sentences.append(f"It has the same change as the recorded work, and {how}.")
+    elif len(commit.parents) > 1:
+        sentences.append(f"It ends the merge whose files {account.packets[0]} brought together.")
+    elif account.work[0].tree != commit.tree:
+        sentences.append("It is Charter's copy for another branch. These checks ran on the original, not on this tree.")
+    elif account.work[0].checked_tree is None:
+        sentences.append("No check ran on this tree.")
+    for each in account.work:
+        if each.is_batched:
+            last = (each.checked_tree or "")[:12]
+            sentences.append(f"{each.packet} landed in a batch, of which only the last tree, {last}, was checked.")
+    return " ".join(sentences) or None
+
+
+def is_tree_checked(commit: Commit, account: Account) -> bool:
+    return any(each.checked_tree == commit.tree for each in account.work)
+
+
+def _how_altered(account: Account) -> str:
+    if account.unknown_packets:
+        return f"It claims {some_names(account.unknown_packets)}, for which there is no recorded change."
+    if not account.differing_paths:
+        return f"It claims {some_names(account.packets)}, but does not bring that change."
+    return f"It claims {some_names(account.packets)}, but differs in {some_names(account.differing_paths)}."
+
+
+def _unsound(work: AuditedWork, *, is_mended: bool) -> Iterator[tuple[Breach, str]]:
+    if not work.verified:
+        yield "unverified", f"{work.packet} is unverified: {work.unverified_reason}."
+    if work.rejected and not (is_mended or work.kept):
+        yield "rejected", f"{work.packet} was rejected or cancelled, and this range does not revert or revise it."
+    if work.recheck_holds is False and not is_mended:
+        yield "recheck_failed", f"The checks of {work.packet} failed when they were run again."
+
 
 NOTES_REF = "refs/notes/charter"
 MAX_DIFFERENCE_CHARS = 20_000
@@ -129,7 +199,7 @@ def _without_ledger(git: Git, changes: Sequence[OwnChange], signers: Sequence[Al
 def _consult_notes(git: Git, findings: Sequence[_Finding], signers: Sequence[AllowedSigners]) -> None:
     """Beside a ledger, a note speaks only for work that the ledger does not know, such as a colleague's."""
     open_cases = {each.own.commit.id: each for each in findings if not each.account.work}
-    if not (signers and (found := notes.read_notes(git, NOTES_REF, open_cases))):
+    if not (signers and (found := commits.read_notes(git, NOTES_REF, open_cases))):
         return
     from charter.audit.release.statements import Vouched, read_note
 
@@ -222,13 +292,13 @@ def _notary(ledger: Ledger | None, key: Path | str | None) -> "Notary":
 
 def _write_notes(git: Git, notary: "Notary", findings: Sequence[_Finding]) -> int:
     own = {each.own.commit.id: each for each in findings if each.source == "ledger"}
-    parent, earlier = git.resolve(NOTES_REF), notes.read_notes(git, NOTES_REF, own)
+    parent, earlier = git.resolve(NOTES_REF), commits.read_notes(git, NOTES_REF, own)
     written = {
         commit: notary.others_lines(earlier.get(commit, b"")) + notary.line(commit, each.own.commit.tree, each.account)
         for commit, each in own.items()
     }
     if written:
-        notes.write_notes(git, NOTES_REF, parent, written, f"Account for {counted(len(written), 'commit')}")
+        commits.write_notes(git, NOTES_REF, parent, written, f"Account for {counted(len(written), 'commit')}")
     return len(written)
 
 

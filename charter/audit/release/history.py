@@ -10,7 +10,7 @@ from charter.audit.release.report import Kind
 from charter.events import packets as p
 from charter.events import requests as r
 from charter.events.envelope import Event
-from charter.events.picks import CommitPicked
+from charter.events.requests import CommitPicked
 from charter.git.commits import trees_of
 from charter.git.patches import TreePair
 from charter.git.repository import Git

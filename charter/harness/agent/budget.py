@@ -4,7 +4,7 @@ import threading
 
 from charter.events.errors import CharterError
 from charter.events.requests import Usage
-from charter.harness.context.run import Run
+from charter.harness.context import Run
 
 
 class Budget:

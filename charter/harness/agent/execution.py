@@ -16,16 +16,15 @@ from charter.events import disk
 from charter.events.requests import Usage
 from charter.harness.agent.assignment import Assignment
 from charter.harness.agent.prompt import charter_program
-from charter.harness.context.job import Job
+from charter.harness.context import Job
 from charter.harness.process.capture import Capture, store
 from charter.harness.process.site import Site
 from charter.harness.process.supervised import STDERR, STDOUT, Process
 from charter.ledger.core import Ledger
 from charter.ledger.location import jobs_folder, live_folder
 from charter.packets.inbox import MESSAGES, Inbox
-from charter.runners.base import Fault, Launch, Outcome
+from charter.runners.base import Fault, Launch, Outcome, priced
 from charter.runners.faults import closing_lines, one_line
-from charter.runners.pricing import priced
 
 STREAMS = ("stdout", "stderr", "output")
 STDERR_TAIL_BYTES = 16_000

@@ -10,12 +10,10 @@ from msgspec.structs import replace
 from charter.events.envelope import Event
 from charter.events.errors import BadInput, CharterError
 from charter.events.requests import AgentReport, RequestReported
-from charter.harness.context.job import Job
-from charter.ledger.core import Ledger
-from charter.ledger.long_text import short_text
+from charter.harness.context import Job
+from charter.ledger.core import Ledger, short_text
 from charter.packets.authoring import draft_of, stored, with_specs_checked, without_grants
-from charter.packets.inbox import Inbox, Reply
-from charter.packets.results import MAX_FOLLOW_UPS, WorkResult
+from charter.packets.inbox import MAX_FOLLOW_UPS, Inbox, Reply, WorkResult
 from charter.projections.packets import PacketState
 from charter.projections.state import State
 from charter.rules import attempts, creation

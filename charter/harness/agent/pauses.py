@@ -8,8 +8,7 @@ from datetime import UTC, datetime, timedelta
 from charter.events.envelope import timestamp
 from charter.events.errors import CharterError
 from charter.events.ledger import RunnerPaused
-from charter.harness.context.actor import ACTOR
-from charter.harness.context.run import Run
+from charter.harness.context import ACTOR, Run
 from charter.runners.base import Fault
 
 FIRST_BACKOFF_SECONDS = 5

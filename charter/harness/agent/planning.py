@@ -10,10 +10,8 @@ from charter.events.requests import RequestPlanned
 from charter.harness.agent.prompt import Brief, render
 from charter.harness.agent.roles import agent_for
 from charter.harness.agent.thread import earlier_rounds
-from charter.ledger.core import Ledger
-from charter.ledger.long_text import whole_work
-from charter.packets.queries import first_ready
-from charter.packets.statuses import phases_named
+from charter.ledger.core import Ledger, whole_work
+from charter.packets.queries import first_ready, phases_named
 from charter.packets.views import Request, request_view, title_of, whole_comment
 from charter.projections.packets import PacketState
 from charter.projections.state import Selection, State

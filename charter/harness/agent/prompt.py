@@ -13,7 +13,7 @@ from charter.events.work import NEEDS_NO_FILES, Check, Prove, Work
 from charter.harness.agent.roles import role_of, skills_of
 from charter.harness.agent.thread import Round
 from charter.ledger.core import Ledger
-from charter.rules.markdown import fenced
+from charter.rules.names import fenced
 from charter.specs.attach import SpecContext
 
 MAX_SPEC_BYTES = 900_000  # in one prompt; Codex takes 1,048,576 characters in all

@@ -6,7 +6,7 @@ from charter.harness.agent.assignment import Assigner, RunnerChoice
 from charter.harness.agent.budget import Budget
 from charter.harness.agent.pauses import Pauses
 from charter.harness.agent.streaks import Streaks
-from charter.harness.context.run import Run
+from charter.harness.context import Run
 
 
 class RunnerPool:

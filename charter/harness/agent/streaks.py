@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from charter.events.envelope import Event
 from charter.events.errors import CharterError
-from charter.harness.context.actor import ACTOR
-from charter.harness.context.run import Run
+from charter.harness.context import ACTOR, Run
 from charter.projections.state import State
 from charter.rules import phases
 

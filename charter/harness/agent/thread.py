@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from charter.events.packets import Comment
-from charter.ledger.core import Ledger
-from charter.ledger.long_text import whole_work
+from charter.ledger.core import Ledger, whole_work
 from charter.packets.views import whole_comment
 from charter.projections.packets import PacketState
 from charter.projections.state import State

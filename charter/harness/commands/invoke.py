@@ -10,7 +10,7 @@ from charter.events.errors import BadInput
 from charter.events.work import NEEDS_NO_FILES, Complexity, Work
 from charter.harness.agent.assignment import Assigner
 from charter.harness.agent.roles import ARCHITECT, role_names
-from charter.harness.context.observer import Observer
+from charter.harness.context import Observer
 from charter.harness.run import session
 from charter.harness.run.options import RunOptions, options_of
 from charter.harness.run.summary import RunSummary

@@ -11,10 +11,7 @@ from charter.harness.agent.execution import Live
 from charter.harness.agent.planning import planning_events
 from charter.harness.agent.runner_pool import RunnerPool
 from charter.harness.commands.reported import Reported
-from charter.harness.context.job import Job
-from charter.harness.context.observer import Observer
-from charter.harness.context.policy import current_policy
-from charter.harness.context.run import Run, start_run
+from charter.harness.context import Job, Observer, Run, current_policy, start_run
 from charter.harness.gates.order import decide
 from charter.harness.gates.submission import Submission
 from charter.harness.job.act import act, conclude
@@ -23,9 +20,8 @@ from charter.harness.run.claims import hand_out, release_expired
 from charter.harness.workspace.checkout import Workspace, last_work, open_checkout_late
 from charter.harness.workspace.station import open_station
 from charter.ledger.core import Ledger
-from charter.packets.inbox import Message, not_current
+from charter.packets.inbox import Message, WorkResult, not_current
 from charter.packets.queries import get_packet, get_request
-from charter.packets.results import WorkResult
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
 from charter.projections.state import State

@@ -7,8 +7,7 @@ from msgspec.structs import replace
 from charter.events.errors import CharterError
 from charter.events.requests import CheckRun
 from charter.events.work import Check
-from charter.harness.context.observer import Observer
-from charter.harness.context.run import start_run
+from charter.harness.context import Observer, start_run
 from charter.harness.workspace.checks import PlannedCheck, clean_place
 from charter.harness.workspace.ignored_files import LentFiles, ignored_in
 from charter.harness.workspace.station import open_station

@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING, Any
 from charter.events.errors import BadInput, CharterError
 from charter.harness.commands.reported import Reported
 from charter.ledger.core import Ledger
-from charter.ledger.descent import started_by
-from charter.ledger.location import locate
-from charter.packets.inbox import Message, own_inbox
-from charter.packets.results import WorkResult, result_of
+from charter.ledger.location import locate, started_by
+from charter.packets.inbox import Message, WorkResult, own_inbox, result_of
 from charter.rules.names import some_names
 
 if TYPE_CHECKING:
-    from charter.harness.context.observer import Observer
+    from charter.harness.context import Observer
 
 
 def in_a_run() -> bool:

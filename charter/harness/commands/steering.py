@@ -13,9 +13,8 @@ from charter.events.packets import PacketApproved
 from charter.git.repository import open_git
 from charter.harness.landing.traffic import Traffic
 from charter.harness.workspace.unaccepted_edits import require_accepted_settings
-from charter.ledger.core import Ledger
+from charter.ledger.core import Ledger, short_text
 from charter.ledger.location import live_folder
-from charter.ledger.long_text import short_text
 from charter.packets.inbox import Inbox
 from charter.packets.queries import get_packet
 from charter.packets.views import Packet
@@ -26,7 +25,7 @@ from charter.rules import steering as rules
 from charter.rules.ids import packet_named
 
 if TYPE_CHECKING:
-    from charter.harness.context.observer import Observer
+    from charter.harness.context import Observer
 
 AGENT_STOP_SECONDS = 15
 
@@ -72,7 +71,7 @@ def cancel(
     packet, commit = ledger.read(lambda state: state.packet(before.id)), None
     _see_agent_end(ledger, packet, before)
     if revert:
-        from charter.harness.context.run import start_run
+        from charter.harness.context import start_run
         from charter.harness.landing.revert import land_revert
 
         with start_run(ledger) as run:
@@ -107,7 +106,7 @@ def _see_agent_end(ledger: Ledger, packet: PacketState, before: PacketState) -> 
 
 
 def _recover(ledger: Ledger) -> None:
-    from charter.harness.context.run import start_run
+    from charter.harness.context import start_run
     from charter.harness.run.recovery import recover
 
     with start_run(ledger) as run:
@@ -185,10 +184,7 @@ def approve(
 def _verify(ledger: Ledger, packet_id: str, observer: "Observer | None") -> None:
     """Check a VERIFYING packet, unless a run takes it first or is using its checkout."""
     from charter.harness.agent.runner_pool import RunnerPool
-    from charter.harness.context.actor import ACTOR
-    from charter.harness.context.job import Job
-    from charter.harness.context.policy import current_policy
-    from charter.harness.context.run import start_run
+    from charter.harness.context import ACTOR, Job, current_policy, start_run
     from charter.harness.job.loop import work_on
     from charter.harness.run.placement import Placement
 

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from charter.events.work import Policy, Work
 from charter.git.contents import TreeFiles, laid_over
 from charter.git.repository import Git
-from charter.judges import Split, split
-from charter.judges.thread import ThreadTests, pattern_for
+from charter.judge.files import Split, split
+from charter.judge.files.splitting import ThreadTests, pattern_for
 
 
 class Change:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from charter.events.requests import CheckQuestion
-from charter.frameworks import Results, TestResult
+from charter.events.requests import CheckPurpose
 from charter.git.contents import TreeFiles
 from charter.harness.gates.submission import Submission
 from charter.harness.workspace.check_results import Tested
 from charter.harness.workspace.checks import PlannedCheck
-from charter.judges import TestChange, split
+from charter.judge.files import TestChange, split
+from charter.judge.frameworks import Results, TestResult
 from charter.packets.hidden import HiddenFile
 from charter.proof.hidden import failing_names, names_not_run
 from charter.proof.matching import is_result_of
@@ -92,7 +92,7 @@ def run_with_hidden(
     submission: Submission,
     planned: PlannedCheck,
     tree: str,
-    question: CheckQuestion = "hidden",
+    question: CheckPurpose = "hidden",
     *,
     only: Sequence[TestResult] = (),
     setup_from: str | None = None,

@@ -13,7 +13,7 @@ from charter.harness.workspace.check_results import Tested
 from charter.harness.workspace.checks import PlannedCheck
 from charter.harness.workspace.ignored_files import LentFiles, written_since
 from charter.harness.workspace.right_tree import ReadsCheckout
-from charter.judges import is_test_settings
+from charter.judge.files import is_test_settings
 from charter.rules.findings import Doubt, Finding, Objection
 from charter.rules.names import some_names
 

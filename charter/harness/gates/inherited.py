@@ -14,8 +14,7 @@ from charter.harness.workspace.unaccepted_edits import unaccepted_edits
 from charter.projections.state import Selection, State
 from charter.proof.vanishing import vanished
 from charter.rules.findings import Hold
-from charter.rules.names import some_names
-from charter.rules.patterns import matcher
+from charter.rules.names import matcher, some_names
 
 
 class VanishedEarlier(Hold, frozen=True):

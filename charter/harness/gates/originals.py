@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from charter.frameworks import Results, command_for_files
 from charter.harness.gates.change import Change
 from charter.harness.gates.inherited import vanished_earlier, with_inherited_edits
 from charter.harness.gates.submission import Submission
 from charter.harness.workspace.check_results import KnownRun, Tested
 from charter.harness.workspace.checks import PlannedCheck
-from charter.judges import Split, TestChange
+from charter.judge.files import Split, TestChange
+from charter.judge.frameworks import Results, command_for_files
 from charter.proof.matching import is_result_of
 from charter.proof.originals import objecting_tests, rewritten_tests
 from charter.rules.findings import Hold

@@ -6,8 +6,7 @@ from charter.harness.gates.inherited import with_inherited_edits
 from charter.harness.gates.submission import Submission
 from charter.ledger.config import CONFIG_NAME
 from charter.rules.findings import Hold
-from charter.rules.names import some_names
-from charter.rules.patterns import matcher
+from charter.rules.names import matcher, some_names
 
 
 class SettingsChanged(Hold, frozen=True):

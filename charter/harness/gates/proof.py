@@ -8,16 +8,16 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from charter.events.packets import Proof
-from charter.events.requests import CheckQuestion
-from charter.frameworks import Results, TestResult
+from charter.events.requests import CheckPurpose
 from charter.harness.gates.hidden import hidden_changes, run_with_hidden
 from charter.harness.gates.submission import Submission
 from charter.harness.workspace.check_results import Tested
 from charter.harness.workspace.checks import PlannedCheck
 from charter.harness.workspace.prepared_tree import SetupFailed
 from charter.harness.workspace.right_tree import ReadsCheckout
-from charter.judges import TestChange
-from charter.judges.languages import language_of
+from charter.judge.files import TestChange
+from charter.judge.frameworks import Results, TestResult
+from charter.judge.languages import language_of
 from charter.proof.matching import by_id, is_result_of
 from charter.proof.witnesses import Witness, failing_without, without_others_tests, witnesses
 from charter.rules.findings import Finding
@@ -140,7 +140,7 @@ def _on_new(
 def _on_old(
     submission: Submission,
     planned: PlannedCheck,
-    question: CheckQuestion,
+    question: CheckPurpose,
     only: Sequence[TestResult] = (),
     earlier: Results | None = None,
 ) -> Tested:
@@ -155,7 +155,7 @@ def _run(
     submission: Submission,
     planned: PlannedCheck,
     tree: str,
-    question: CheckQuestion,
+    question: CheckPurpose,
     only: Sequence[TestResult],
     earlier: Results | None,
     setup_from: str | None = None,

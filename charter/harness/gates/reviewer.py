@@ -6,17 +6,15 @@ from charter.events.requests import ReviewRecorded
 from charter.harness.agent.execution import Execution, Live
 from charter.harness.agent.intake import report_of
 from charter.harness.agent.roles import role_of, skills_of
-from charter.harness.context.job import Job
-from charter.harness.context.run import Interrupted
+from charter.harness.context import Interrupted, Job
 from charter.harness.gates import criteria as gate
 from charter.harness.gates.submission import Submission
-from charter.ledger.long_text import whole_work
-from charter.packets.inbox import Reply
-from charter.packets.results import WorkResult, result_in
+from charter.ledger.core import whole_work
+from charter.packets.inbox import Reply, WorkResult, result_in
 from charter.rules.criteria import checks_of
 from charter.rules.evidence import Evidence
 from charter.rules.findings import Objection
-from charter.rules.markdown import fenced
+from charter.rules.names import fenced
 
 MAX_DIFF_BYTES = 200_000
 

@@ -3,13 +3,12 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import Any, NamedTuple, get_args
+from typing import NamedTuple
 
-from charter.events.requests import CheckPurpose, CheckQuestion, CheckRan, ReviewRecorded
+from charter.events.requests import CheckPurpose, CheckRan, ReviewRecorded
 from charter.events.work import Check, Policy
-from charter.frameworks import Results, TestResult
 from charter.harness.agent.runner_pool import RunnerPool
-from charter.harness.context.job import Job
+from charter.harness.context import Job
 from charter.harness.gates.change import Change
 from charter.harness.gates.thread import tests_of_thread
 from charter.harness.workspace.check_results import KnownRun, Tested
@@ -17,6 +16,7 @@ from charter.harness.workspace.checkout import Workspace
 from charter.harness.workspace.checks import CheckPlace, PlannedCheck, checks_for, clean_place
 from charter.harness.workspace.ignored_files import LentFiles, written_since
 from charter.harness.workspace.station import Station
+from charter.judge.frameworks import Results, TestResult
 from charter.ledger.config import CONFIG_NAME
 from charter.packets.hidden import HiddenFile, read_hidden
 from charter.rules.evidence import Evidence
@@ -161,7 +161,7 @@ class Submission:
         place: CheckPlace,
         planned: PlannedCheck,
         tree: str,
-        purpose: CheckPurpose | CheckQuestion,
+        purpose: CheckPurpose,
         *,
         only: Sequence[TestResult] = (),
         earlier: Results | None = None,
@@ -169,7 +169,7 @@ class Submission:
         """Each try goes into the log as it ends, and the last is returned. `earlier` is a run on the same tree."""
         minutes = self.packet.work.timeout_minutes
         for tested in place.tries(planned, minutes, self.job.step, only=only, earlier=earlier):
-            self.job.record(CheckRan(**self.job.ids, tree=tree, check=tested.run, **_fields_for(purpose)))
+            self.job.record(CheckRan(**self.job.ids, tree=tree, check=tested.run, purpose=purpose))
         return tested
 
     def on_base(self, planned: PlannedCheck, *, afresh: bool = False) -> Tested:
@@ -182,7 +182,3 @@ class Submission:
                 tested = self.run(self.clean_place(tree), planned, tree, "base", earlier=tested and tested.results)
                 known.put(tested)
         return tested
-
-
-def _fields_for(purpose: CheckPurpose | CheckQuestion) -> dict[str, Any]:
-    return {"purpose": purpose} if purpose in get_args(CheckPurpose) else {"purpose": "originals", "question": purpose}

@@ -6,9 +6,9 @@ from charter.events.requests import TreeRecorded
 from charter.events.work import Policy
 from charter.harness.gates.change import Change
 from charter.harness.workspace.checkout import Workspace
-from charter.judges.languages import language_of
-from charter.judges.names import is_test_file, last_match
-from charter.judges.thread import ThreadTests
+from charter.judge.files.roles import is_test_file, last_match
+from charter.judge.files.splitting import ThreadTests
+from charter.judge.languages import language_of
 from charter.ledger.core import Ledger
 from charter.packets.hidden import read_hidden
 from charter.projections.packets import PacketState

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from charter.events.packets import Cause
-from charter.git.submodules import edited_submodules
+from charter.git.snapshots import edited_submodules
 from charter.harness.gates.submission import Submission
 from charter.rules.findings import Doubt, Finding, Hold
 from charter.rules.names import some_names

@@ -9,7 +9,7 @@ from charter.harness.gates.submission import Submission
 from charter.harness.workspace.prepared_tree import SetupFailed
 from charter.harness.workspace.right_tree import ReadsCheckout
 from charter.rules.findings import Hold, Objection
-from charter.rules.markdown import fenced
+from charter.rules.names import fenced
 
 
 class BreaksSetup(Objection, frozen=True):

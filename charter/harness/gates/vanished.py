@@ -4,18 +4,17 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from charter.frameworks import TestResult
 from charter.harness.gates.submission import Submission
 from charter.harness.workspace.check_results import KnownRun, Tested
 from charter.harness.workspace.checks import PlannedCheck
 from charter.harness.workspace.prepared_tree import SetupFailed
 from charter.harness.workspace.right_tree import ReadsCheckout, is_plain
-from charter.judges import is_test_file
-from charter.judges.languages import language_of
+from charter.judge.files import is_test_file
+from charter.judge.frameworks import TestResult
+from charter.judge.languages import language_of
 from charter.proof.vanishing import ended_early, failing_unseen, vanished
 from charter.rules.findings import Objection
-from charter.rules.names import some_names
-from charter.rules.patterns import matcher
+from charter.rules.names import matcher, some_names
 
 MAX_LISTED_TESTS = 50
 

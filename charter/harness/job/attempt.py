@@ -15,13 +15,12 @@ from charter.harness.agent.execution import Execution, Live
 from charter.harness.agent.planning import planning_events, prepare_request
 from charter.harness.agent.runner_pool import RunnerPool
 from charter.harness.agent.streaks import QUICK_SECONDS
-from charter.harness.context.job import Job
-from charter.harness.context.run import Interrupted
+from charter.harness.context import Interrupted, Job
 from charter.harness.job.report import first_evidence, take_report
 from charter.harness.process.site import Site
 from charter.harness.workspace.checkout import Workspace, last_work
 from charter.harness.workspace.station import Station
-from charter.packets.results import result_in
+from charter.packets.inbox import result_in
 from charter.projections.packets import PacketState
 from charter.rules import attempts, phases
 from charter.rules.evidence import Evidence

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from charter.events.requests import CheckRun
-from charter.frameworks import TestResult
 from charter.harness.gates.submission import Submission
 from charter.harness.workspace.prepared_tree import SetupFailed
 from charter.harness.workspace.right_tree import ReadsCheckout
+from charter.judge.frameworks import TestResult
 from charter.ledger.core import Ledger
 from charter.proof.matching import by_id
 from charter.rules.findings import Objection
-from charter.rules.markdown import fenced
+from charter.rules.names import fenced
 
 MAX_FEEDBACK_BYTES = 24_000  # of all failing output in one prompt
 MAX_LISTED_TESTS = 30

@@ -11,8 +11,7 @@ from charter.events.errors import CharterError
 from charter.git.repository import GitError
 from charter.git.target import Target
 from charter.harness.agent.runner_pool import RunnerPool
-from charter.harness.context.job import Job
-from charter.harness.context.run import Interrupted
+from charter.harness.context import Interrupted, Job
 from charter.harness.gates.submission import Submission
 from charter.harness.job.attempt import Crashed, OnStart, attempt
 from charter.harness.job.judge import judge

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from charter.events.packets import Cause
 from charter.events.requests import AgentReport
-from charter.harness.context.job import Job
+from charter.harness.context import Job
 from charter.projections.packets import PacketState
 from charter.projections.state import Selection, State
 from charter.rules import attempts, phases

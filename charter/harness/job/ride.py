@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import partial
 
 from charter.git.target import Unmovable
-from charter.harness.context.run import Interrupted
+from charter.harness.context import Interrupted
 from charter.harness.gates.submission import Submission
 from charter.harness.job import reveal
 from charter.harness.job.trial import try_out

@@ -4,14 +4,13 @@ from charter.events.envelope import Event
 from charter.events.requests import AgentReport, RequestPlanned, RequestReported
 from charter.git.target import Target
 from charter.harness.agent.planning import planning_events
-from charter.harness.context.job import Job
-from charter.harness.context.run import Interrupted
+from charter.harness.context import Interrupted, Job
 from charter.harness.job.report import first_evidence
 from charter.harness.workspace.checkout import Workspace, checkout_at, last_work, open_checkout_for_run
 from charter.harness.workspace.repair import begin_repair
 from charter.harness.workspace.station import Station
 from charter.harness.workspace.worktree import open_worktree
-from charter.ledger.long_text import short_text
+from charter.ledger.core import short_text
 from charter.projections.packets import PacketState
 from charter.projections.state import State
 from charter.rules import phases

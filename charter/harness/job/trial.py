@@ -71,7 +71,7 @@ def _tries(submission: Submission, place: CheckPlace, planned: PlannedCheck, tre
     known = KnownRun(job.ledger, tree, planned.check)
     with known.held(job.guard):
         for tested in place.tries(planned, minutes, job.step):
-            job.record(CheckRan(**job.ids, tree=tree, purpose="originals", question="batch", check=tested.run))
+            job.record(CheckRan(**job.ids, tree=tree, purpose="batch", check=tested.run))
             tries.append(tested)
         known.put(tries[-1])
     return tries

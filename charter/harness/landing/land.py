@@ -7,9 +7,7 @@ from charter.events.envelope import Event
 from charter.events.packets import Cause, Verdict
 from charter.events.requests import LandingAbandoned, LandingFinished, LandingStarted
 from charter.git.target import Unmovable
-from charter.harness.context.actor import ACTOR
-from charter.harness.context.job import Job
-from charter.harness.context.run import Run
+from charter.harness.context import ACTOR, Job, Run
 from charter.harness.workspace.commit_message import packet_commit
 from charter.harness.workspace.worktree import Worktree
 from charter.projections.state import State

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from typing import Self
 
 from charter.git.target import Target
-from charter.harness.context.run import Run
+from charter.harness.context import Run
 from charter.packets.trains import trains
 from charter.projections.packets import CLAIMED
 from charter.projections.state import Selection

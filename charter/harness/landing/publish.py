@@ -3,12 +3,10 @@
 from charter.events.envelope import Event
 from charter.events.packets import Verdict
 from charter.events.requests import BranchPublished, LandingFinished
-from charter.git.own_repository import share_repository
+from charter.git.folders import share_repository
 from charter.git.repository import Git
 from charter.git.target import Target, Unmovable
-from charter.harness.context.actor import ACTOR
-from charter.harness.context.job import Job
-from charter.harness.context.run import Run
+from charter.harness.context import ACTOR, Job, Run
 from charter.harness.workspace.commit_message import packet_commit
 from charter.harness.workspace.station import Station
 from charter.harness.workspace.worktree import Worktree

@@ -3,9 +3,7 @@
 from charter.events.envelope import Event
 from charter.events.errors import CharterError
 from charter.events.requests import CheckRan, LandingAbandoned, LandingStarted
-from charter.harness.context.actor import ACTOR
-from charter.harness.context.job import Job
-from charter.harness.context.run import Run
+from charter.harness.context import ACTOR, Job, Run
 from charter.harness.landing.land import carry_out
 from charter.harness.landing.lock import LandingLock
 from charter.harness.workspace.checkout import last_work

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 
-from charter.harness.context.job import Job
+from charter.harness.context import Job
 from charter.rules.pace import Pace
 
 WAKE_SECONDS = 0.1

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 
 from charter.git.target import Target
-from charter.harness.context.run import Run
+from charter.harness.context import Run
 from charter.harness.landing.seats import Seats
 from charter.harness.landing.train import Train
 

@@ -11,8 +11,7 @@ from msgspec import Struct
 from charter.events.packets import Verdict
 from charter.events.work import Check
 from charter.git.target import Target
-from charter.harness.context.job import Job
-from charter.harness.context.run import Run
+from charter.harness.context import Job, Run
 from charter.harness.landing.lock import LandingLock
 from charter.harness.workspace.check_results import Tested
 from charter.harness.workspace.checks import PlannedCheck

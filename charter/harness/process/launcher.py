@@ -13,7 +13,7 @@ from charter.harness.process.capture import scratch_capture, store
 from charter.harness.process.environment import TAG, inherited_environment
 from charter.harness.process.site import Site
 from charter.ledger.core import Ledger
-from charter.ledger.descent import Ancestor
+from charter.ledger.location import Ancestor
 
 if TYPE_CHECKING:
     from charter.harness.process.supervised import Process

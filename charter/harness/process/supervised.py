@@ -13,7 +13,7 @@ from typing import Self
 import psutil
 
 from charter.harness.process.environment import TAG
-from charter.ledger.descent import Ancestor, is_supervisor
+from charter.ledger.location import Ancestor, is_supervisor
 
 POLL_SECONDS = 0.05
 TERM_SECONDS = 3  # between SIGTERM and SIGKILL

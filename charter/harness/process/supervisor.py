@@ -3,7 +3,7 @@
 Usage: supervisor.py MARK LEDGER INBOX REQUEST STATUS_FD PROGRAM ARGS...
 
 It writes the exit code to STATUS_FD, and exits with the last descendant. The first four words are only there for its
-descendants to read, in `ledger/descent.py`.
+descendants to read, in `ledger/location.py`.
 """
 
 import _signal as signal  # type: ignore[import-not-found]  # `signal` loads enum, a third of this script's time

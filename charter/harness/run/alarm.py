@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 
-from charter.harness.context.run import Run
+from charter.harness.context import Run
 
 
 class Alarm:

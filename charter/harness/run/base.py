@@ -4,7 +4,7 @@ import shlex
 
 from charter.git.combination import Combination, combine
 from charter.git.target import Target
-from charter.harness.context.run import Run
+from charter.harness.context import Run
 from charter.harness.run.base_checks import why_red
 from charter.harness.workspace.repair import REPAIR_KEY, landed_repairs
 from charter.projections.packets import CLAIMED

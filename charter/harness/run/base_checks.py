@@ -1,8 +1,7 @@
 """The project's own checks on a tree that is no packet's: a base, or what a target would become."""
 
 from charter.events.ledger import BaseChecked
-from charter.harness.context.actor import ACTOR
-from charter.harness.context.run import Run
+from charter.harness.context import ACTOR, Run
 from charter.harness.workspace.checks import PlannedCheck, checks_for, clean_place
 from charter.harness.workspace.prepared_tree import SetupFailed
 from charter.harness.workspace.station import open_station

@@ -8,8 +8,7 @@ from charter.events.errors import CharterError
 from charter.events.packets import Owner
 from charter.git.repository import open_git
 from charter.harness.agent.planning import planning_events, prepare_request
-from charter.harness.context.actor import ACTOR
-from charter.harness.context.policy import current_policy
+from charter.harness.context import ACTOR, current_policy
 from charter.harness.workspace.checkout import Workspace, checkout_at, open_checkout
 from charter.harness.workspace.unaccepted_edits import require_accepted_settings
 from charter.harness.workspace.unrecorded_edits import require_recorded_checkout

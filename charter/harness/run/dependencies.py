@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from charter.git.rewrites import commits, has_work, replay
 from charter.git.target import Target
-from charter.harness.context.run import Run
+from charter.harness.context import Run
 from charter.harness.run.base_checks import why_red
 from charter.harness.workspace.checkout import last_work
 from charter.projections.packets import PacketState

@@ -17,10 +17,7 @@ from charter.harness.agent.budget import Budget
 from charter.harness.agent.pauses import Pauses, paused
 from charter.harness.agent.roles import agent_for, role_names, role_of, skills_of
 from charter.harness.agent.runner_pool import RunnerPool
-from charter.harness.context.actor import ACTOR
-from charter.harness.context.job import Job
-from charter.harness.context.policy import current_policy, policy_of
-from charter.harness.context.run import OUTAGES, Run
+from charter.harness.context import ACTOR, OUTAGES, Job, Run, current_policy, policy_of
 from charter.harness.job.loop import work_on
 from charter.harness.job.start import needs_agent
 from charter.harness.landing.traffic import Traffic
@@ -35,7 +32,7 @@ from charter.harness.run.scope import Scope
 from charter.harness.workspace.unaccepted_edits import require_accepted_settings
 from charter.ledger.config import load_config
 from charter.ledger.inputs import suggestion
-from charter.packets.runs import NOTHING_MORE_IS_READY
+from charter.packets.concerns import NOTHING_MORE_IS_READY
 from charter.projections.packets import PacketState
 from charter.projections.state import State
 from charter.rules import attempts

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 
 from charter.events.errors import CharterError
-from charter.harness.context.run import Run
+from charter.harness.context import Run
 
 
 class JobThreads:

@@ -13,10 +13,9 @@ import msgspec
 from msgspec import Struct
 
 from charter.events.errors import CharterError
-from charter.harness.context.run import Run
+from charter.harness.context import Run
 from charter.harness.run.summary import Problem, RunSummary
-from charter.packets.concerns import Concern, concerns_in
-from charter.packets.runs import has_died
+from charter.packets.concerns import Concern, concerns_in, has_died
 from charter.projections.state import State
 
 LOOK_SECONDS = 1

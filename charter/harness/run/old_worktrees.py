@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from charter.git.own_repository import remove
+from charter.git.folders import remove
 from charter.git.repository import Git
 from charter.ledger.location import Location, copy_id, state_folder
 

@@ -7,9 +7,9 @@ from charter.events import disk
 from charter.events.errors import BadInput, CharterError
 from charter.git.target import Target, upstream_of
 from charter.git.worktrees import branch_of
-from charter.harness.context.run import Run
+from charter.harness.context import Run
 from charter.harness.landing import publish
-from charter.harness.pull_requests.follower import Follower
+from charter.harness.pull_requests import Follower
 from charter.harness.run import claims, preflight
 from charter.harness.run.base import finish_repairs, take_in_base
 from charter.harness.run.dependencies import is_in, landing_of, restore_dependencies
@@ -21,7 +21,7 @@ from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
 from charter.rules.names import printable, some_names
 from charter.rules.threads import work_so_far
-from charter.specs.builds import builders_of
+from charter.specs.coverage import builders_of
 
 
 class Placement:

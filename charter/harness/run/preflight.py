@@ -11,8 +11,7 @@ from charter.events.ledger import BaseChecked
 from charter.git.repository import Git
 from charter.git.snapshots import snapshot
 from charter.git.target import Target
-from charter.harness.context.actor import ACTOR
-from charter.harness.context.run import Run
+from charter.harness.context import ACTOR, Run
 from charter.harness.run.base_checks import is_known_green, required_checks
 from charter.harness.workspace.check_results import MAX_NAMED_TESTS, KnownRun, Tested
 from charter.harness.workspace.checks import CheckPlace, PlannedCheck, clean_place, place_in_checkout

@@ -7,9 +7,7 @@ from charter.events.packets import PacketReleased
 from charter.events.work import Policy
 from charter.harness.agent import intake
 from charter.harness.agent.execution import Live
-from charter.harness.context.actor import ACTOR
-from charter.harness.context.job import Job
-from charter.harness.context.run import Run
+from charter.harness.context import ACTOR, Job, Run
 from charter.harness.job.act import conclude
 from charter.harness.job.report import take_report
 from charter.harness.landing.land import record_landing

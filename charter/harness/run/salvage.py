@@ -6,8 +6,7 @@ from pathlib import Path
 from charter.events.errors import CharterError
 from charter.events.requests import RequestExited, Usage, WorkspacePrepared
 from charter.harness.agent.execution import Live
-from charter.harness.context.job import Job
-from charter.harness.context.run import OUTAGES, Run
+from charter.harness.context import OUTAGES, Job, Run
 from charter.harness.run.old_worktrees import OldWorktree, old_worktrees
 from charter.harness.workspace.checkout import Workspace, checkout_at
 from charter.harness.workspace.prepared_tree import PreparedTree

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from charter.harness.agent.planning import select
-from charter.packets.statuses import phases_named
+from charter.packets.queries import phases_named
 from charter.projections.packets import PacketState
 from charter.projections.state import Selection, State
 from charter.rules import attempts

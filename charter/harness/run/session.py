@@ -6,8 +6,7 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from charter.events.errors import CharterError
-from charter.harness.context.observer import Observer
-from charter.harness.context.run import OUTAGES, Interrupted, start_run
+from charter.harness.context import OUTAGES, Interrupted, Observer, start_run
 from charter.harness.process.open_files import make_room_for
 from charter.harness.run import tmux
 from charter.harness.run.alarm import Alarm

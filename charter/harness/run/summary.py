@@ -7,7 +7,7 @@ from msgspec import Struct
 from charter.events.errors import CharterError
 from charter.git.target import Target
 from charter.harness.agent.budget import Budget
-from charter.harness.context.run import OUTAGES, Run
+from charter.harness.context import OUTAGES, Run
 from charter.packets.views import Packet, packet_view
 from charter.projections.state import Selection, State
 from charter.signing.checkpoints import leave_checkpoint

@@ -6,7 +6,7 @@ import threading
 
 from charter.events.errors import CharterError
 from charter.harness.agent.prompt import charter_program
-from charter.harness.context.job import Job
+from charter.harness.context import Job
 
 SESSION = "charter"
 

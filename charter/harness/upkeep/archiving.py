@@ -4,7 +4,7 @@ from charter.events.errors import CharterError
 from charter.git import kept
 from charter.git.remote_target import RemoteTarget
 from charter.git.target import Target
-from charter.harness.context.run import Interrupted, Run
+from charter.harness.context import Interrupted, Run
 
 PACKETS_BETWEEN_LOOKS = 40
 MAX_REMOTE_REFS = 100  # each push has the remote list them all

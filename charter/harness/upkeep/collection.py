@@ -16,7 +16,7 @@ from charter.events.log import require_no_runs
 from charter.git import kept
 from charter.git.remote_target import RemoteTarget
 from charter.git.repository import TREES_REF
-from charter.harness.context.run import Run, start_run
+from charter.harness.context import Run, start_run
 from charter.harness.upkeep.history import History, read_history
 from charter.harness.upkeep.plan import Sorting, sort_local_refs, sort_remote_refs, trees_to_drop
 from charter.harness.workspace.station import StationFolder, station_folders

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from charter.events import disk
 from charter.events.requests import CheckRun
 from charter.events.work import Check
-from charter.frameworks import Results
+from charter.judge.frameworks import Results
 from charter.ledger.core import Ledger
 from charter.proof.matching import flaky
 

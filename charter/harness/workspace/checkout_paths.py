@@ -52,7 +52,7 @@ class CheckoutPaths:
         """`command` with the tree's path for the checkout's, but for what only the checkout has, such as `.venv`."""
         if self.tree == self.root or str(self.root) not in command:
             return command
-        from charter.runners.shell import substitute
+        from charter.shell import substitute
 
         def aim(found: re.Match[str]) -> str:
             below = found[1] or ""

@@ -10,8 +10,7 @@ from msgspec.structs import replace
 
 from charter.events.requests import CheckRun
 from charter.events.work import Check, Work
-from charter.frameworks import Collector, Results, TestResult
-from charter.git.own_repository import remove
+from charter.git.folders import remove
 from charter.git.repository import Git
 from charter.harness.process.capture import store
 from charter.harness.process.launcher import Finished
@@ -22,8 +21,9 @@ from charter.harness.workspace.checkout_paths import CheckoutPaths
 from charter.harness.workspace.ignored_files import LentFiles
 from charter.harness.workspace.right_tree import is_plain, variables_for
 from charter.harness.workspace.station import Station
+from charter.judge.frameworks import Collector, Results, TestResult
 from charter.packets.hidden import HiddenFile
-from charter.rules.patterns import matcher
+from charter.rules.names import matcher
 
 Origin = Literal["test_command", "verification_spec", "charter.toml"]
 Announce = Callable[[str], None]

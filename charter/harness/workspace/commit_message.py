@@ -5,8 +5,7 @@ import textwrap
 
 from charter.events.packets import Verdict
 from charter.git.repository import Git
-from charter.ledger.core import Ledger
-from charter.ledger.synced import synced_position
+from charter.ledger.core import Ledger, synced_position
 from charter.packets.views import title_of
 from charter.projections.packets import PacketState
 from charter.rules.names import without_controls

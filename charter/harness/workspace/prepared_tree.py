@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from charter.events.errors import CharterError
-from charter.git import own_repository
+from charter.git import folders
 from charter.git.folders import (
     Listing,
     list_tree,
@@ -22,11 +22,11 @@ from charter.git.folders import (
     users_exclusions,
 )
 from charter.git.repository import Git, GitError
-from charter.harness.context.run import Run
+from charter.harness.context import Run
 from charter.harness.process.site import Role, Site
 from charter.harness.workspace.build_folders import own_build_folders
 from charter.harness.workspace.sweep import Stamp, Sweep
-from charter.rules.patterns import matcher
+from charter.rules.names import matcher
 
 SETUP_MINUTES = 60
 # A hard link into a package cache would let one tree's edit reach the others.
@@ -98,32 +98,30 @@ class PreparedTree:
     def show(self, tree: str, head: str) -> Git:
         """Switch the recorded files alone, and start its repository afresh. What is ignored stays."""
         switch(self.git, tree)
-        own_repository.clear_repository(self.folder)
+        folders.clear_repository(self.folder)
         return self.write_repository(head)
 
     def write_repository(self, head: str) -> Git:
-        return own_repository.write_repository(
-            self.git, head, self._run.users_refs, self._run.ledger.location.directory
-        )
+        return folders.write_repository(self.git, head, self._run.users_refs, self._run.ledger.location.directory)
 
     def _reset(self, tree: str, preparation: Preparation) -> bool:
         """Says whether what setup made is intact. Only files that differ get a new time, so that builds stay warm."""
         if not self.folder.is_dir() or self.folder.is_symlink():
             return False
         try:
-            own_repository.clear_repository(self.folder)
+            folders.clear_repository(self.folder)
             sweep = self._sweep(self._listing)
             is_intact = sweep.remove_all_but(preparation.made)  # first, or a left-over .gitattributes would apply
             switch(self.git, tree)
             self._note_users_exclusions()
             for path in not_ignored(self.git, sweep.caches):  # it has a cache's name, but it is somebody's work
-                own_repository.remove(self.folder / path)
+                folders.remove(self.folder / path)
         except (OSError, GitError):  # such as a folder that was made unreadable
             return False
         return is_intact
 
     def _build(self, command: str | None, tree: str, listing: Listing, head: str, key: str) -> Preparation:
-        own_repository.remove(self._home)
+        folders.remove(self._home)
         self.folder.mkdir(parents=True)
         self.scratch.mkdir()
         switch(self.git, tree)
@@ -131,7 +129,7 @@ class PreparedTree:
         if command:
             self._set_up(command, head)
         if command or listing.submodules:
-            own_repository.clear_repository(self.folder)
+            folders.clear_repository(self.folder)
             made = self._sweep(listing).stamps()
         self._note_users_exclusions()
         (self._home / "made-by-setup").write_bytes(rules_for_untracked(self.git) if command else b"")

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from charter.events.work import Check
-from charter.frameworks import Status, TestResult, command_without
 from charter.harness.workspace.check_results import Tested
+from charter.judge.frameworks import Status, TestResult, command_without
 
 MAX_LEFT_OUT = 20
 MAX_ROUNDS = 3  # a runner may stop at the first package that fails, and so name only some of the red tests

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from charter.events.errors import CharterError
-from charter.git.own_repository import remove
+from charter.git.folders import remove
 from charter.harness.workspace.checkout_paths import CheckoutPaths
 from charter.harness.workspace.editable_installs import (
     EditableInstall,
@@ -18,7 +18,7 @@ from charter.harness.workspace.editable_installs import (
     environments_on,
     hide_modules,
 )
-from charter.runners.shell import simple_commands
+from charter.shell import simple_commands
 
 MAX_SCRIPT_BYTES = 1 << 20
 

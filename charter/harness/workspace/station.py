@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from charter.events.errors import CharterError
-from charter.git.own_repository import remove
-from charter.harness.context.run import Run
+from charter.git.folders import remove
+from charter.harness.context import Run
 from charter.harness.process.site import Role, Site
 from charter.harness.process.slots import Slot, take_slot
 from charter.harness.workspace.prepared_tree import PreparedTree

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
-from charter.git.own_repository import remove
+from charter.git.folders import remove
 
 Stamp = tuple[int, int, int, int]  # mode, size, and when it was written and changed. Nobody can set the last back.
 

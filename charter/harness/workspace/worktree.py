@@ -7,10 +7,9 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from charter.git import own_repository
+from charter.git import folders
 from charter.git.repository import Git
-from charter.git.snapshots import snapshot
-from charter.git.submodules import edited_submodules, submodules_of
+from charter.git.snapshots import edited_submodules, snapshot, submodules_of
 from charter.git.target import Target
 from charter.harness.process.site import Site
 from charter.harness.workspace.checkout import Workspace, last_work
@@ -122,7 +121,7 @@ class Worktree(Workspace):
         return ignored_in(self.files, self.ledger.config.worktree.build_caches) if self.has_files else []
 
     def surprises(self, request: str) -> Iterator[str]:
-        if own_repository.keep_side_work(self.files, f"{SIDE_WORK_REF}/{request}"):
+        if folders.keep_side_work(self.files, f"{SIDE_WORK_REF}/{request}"):
             yield f"its agent's own branches and stash do not land. They are kept under {SIDE_WORK_REF}/{request}/"
         if new := sorted(set(self.ignored_files()) - self._ignored):
             self._ignored |= set(new)

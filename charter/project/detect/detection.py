@@ -13,8 +13,7 @@ from charter.events.packets import SandboxMode
 from charter.events.work import Check
 from charter.git.folders import list_tree
 from charter.git.repository import Git
-from charter.harness.context.observer import Observer
-from charter.harness.context.run import Run, start_run
+from charter.harness.context import Observer, Run, start_run
 from charter.harness.process.sandbox import why_unavailable
 from charter.harness.workspace.station import open_station
 from charter.harness.workspace.unaccepted_edits import require_accepted_settings

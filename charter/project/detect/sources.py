@@ -9,7 +9,7 @@ from configparser import Error as IniError
 from typing import Any
 
 from charter.events.errors import BadInput
-from charter.rules.patterns import matcher
+from charter.rules.names import matcher
 
 Table = dict[str, Any]
 

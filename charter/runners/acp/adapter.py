@@ -18,8 +18,7 @@ import msgspec
 from acp import schema
 from pydantic import ValidationError
 
-from charter.runners.acp.client import Client, emit
-from charter.runners.acp.pipes import MAX_LINE_BYTES, Pipes
+from charter.runners.acp.client import MAX_LINE_BYTES, Client, Pipes, emit
 from charter.runners.acp.runner import Task
 from charter.version import __version__
 

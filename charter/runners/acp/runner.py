@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from charter.events.requests import Usage
 from charter.ledger.config import RunnerSettings
-from charter.runners.acp.access import Access
+from charter.runners.acp.client import Access
 from charter.runners.base import FaultKind, Invocation, Launch, Outcome
 from charter.runners.command import Command
 from charter.runners.faults import fault_in_text

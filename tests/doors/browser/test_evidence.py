@@ -6,7 +6,7 @@ from threading import Thread
 
 from playwright.sync_api import expect
 
-from charter.events.pull_requests import PullRequestSeen
+from charter.events.requests import PullRequestSeen
 from charter.ledger.location import live_folder
 from tests.doors.stage import Attempt, part
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 import charter
-from charter.web import charts
+from charter.web import reports
 from tests.doors.browser.gestures import press
 from tests.doors.stage import Attempt
 
@@ -29,7 +29,7 @@ def test_the_charts_end_today_and_their_costs_add_up_to_that_of_stats(repo, page
             return datetime.now(zone) + timedelta(days=20)
 
     Attempt(repo.ledger, repo.add()).exit(cost=1).review(0.5).end("DONE", "green")
-    monkeypatch.setattr(charts, "datetime", TwentyDaysOn)
+    monkeypatch.setattr(reports, "datetime", TwentyDaysOn)
     page.visit("charts")
     expect(page.get_by_text("No work ended in these days")).to_be_visible()
     page.visit("charts?days=30")

@@ -6,8 +6,7 @@ import psutil
 import pytest
 
 from charter.harness.process import supervised
-from charter.ledger.descent import Ancestor
-from charter.ledger.location import jobs_folder
+from charter.ledger.location import Ancestor, jobs_folder
 from tests.harness.scripts import is_running, pids_in, run
 from tests.support import CHARTER
 

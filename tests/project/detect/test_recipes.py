@@ -7,7 +7,7 @@ import pytest
 from charter import BadInput
 from charter.project.detect.sources import Sources
 from charter.project.detect.survey import joined, one_command, survey
-from charter.rules.patterns import matcher
+from charter.rules.names import matcher
 
 PACKAGE = '[build-system]\nrequires = ["hatchling"]\n[project]\nname = "calc"\n'
 PYTHON = {"pyproject.toml": PACKAGE, "calc/__init__.py": "", "tests/test_calc.py": "def test_it(): pass"}

@@ -1,6 +1,6 @@
 import pytest
 
-from charter.runners.acp.access import Access, command_of
+from charter.runners.acp.client import Access, command_of
 from charter.runners.preset import Grant
 from charter.runners.streams import Json
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from charter.events.errors import CharterError
 from charter.events.requests import LandingAbandoned, LandingFinished
 from charter.git.rewrites import Commit, commits
-from charter.harness.context.run import Run
+from charter.harness.context import Run
 from charter.projections.packets import PacketState
 from charter.projections.state import State
 from charter.rules.names import some_names

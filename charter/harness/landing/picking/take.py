@@ -7,12 +7,10 @@ from msgspec import Struct
 
 from charter.events.envelope import Event
 from charter.events.errors import BadInput, CharterError
-from charter.events.picks import CommitPicked
-from charter.events.requests import CheckRan, CheckRun
+from charter.events.requests import CheckRan, CheckRun, CommitPicked
 from charter.git.rewrites import copy_of
 from charter.git.target import Target, Unmovable, upstream_of
-from charter.harness.context.observer import Observer
-from charter.harness.context.run import Run, start_run
+from charter.harness.context import Observer, Run, start_run
 from charter.harness.landing.picking.plan import Planner, Step
 from charter.harness.workspace.checks import DEFAULT_MINUTES, checks_for, clean_place
 from charter.harness.workspace.station import open_station

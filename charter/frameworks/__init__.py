@@ -1,7 +1,0 @@
-"""The result of each test that a check runs, from the test frameworks that Charter knows or from JUnit XML."""
-
-from charter.frameworks.collector import Collector
-from charter.frameworks.commands import command_for_files, command_without
-from charter.frameworks.results import Results, Status, TestResult, Unloaded
-
-__all__ = ["Collector", "Results", "Status", "TestResult", "Unloaded", "command_for_files", "command_without"]

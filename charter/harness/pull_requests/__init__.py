@@ -1,1 +1,0 @@
-"""Opening pull requests for published work, and following them to their end."""

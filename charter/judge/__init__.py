@@ -1,0 +1,1 @@
+"""Says what the checks show about a change from one tree to another. Start at `judging.judge`."""

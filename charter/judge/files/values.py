@@ -1,0 +1,56 @@
+"""What `split` takes and gives."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Overlay = dict[str, bytes | None]  # files to lay over a tree; None deletes one
+
+
+class Edit(Struct, frozen=True):
+    """One file before and after. A file that was moved has two different paths."""
+
+    old_path: str
+    path: str
+    old: bytes | None
+    new: bytes | None
+
+
+class TestChange(Struct, kw_only=True, frozen=True):
+    """A test that differs in its syntax or its place."""
+
+    __test__ = False  # pytest would collect it by its name
+
+    path: str
+    name: str | None  # None for a data file, a file of unknown kind, or the code that a file's tests share
+    kind: Literal["added", "altered", "removed", "moved"]
+    scope: tuple[str, ...] = ()  # the classes, modules or `describe` titles around it
+    rewritten: bool = False  # altered by more than new lines or cases, or so that it may be skipped
+    old_path: str | None = None  # of a moved test
+    old_name: str | None = None
+    doctest: bool = False  # `name` is then the item that it documents, or "" for the file
+    allowed: bool = False  # by `may_change` or a `!pattern`
+    of_thread: bool = False  # or because the thread that it revises added it
+    in_proof: bool = True  # False if it lives in a file or on an item that the old source lacks
+
+
+class Split(Struct, kw_only=True, frozen=True):
+    """A change, taken apart."""
+
+    originals: Overlay  # over the new tree: the new source with the old judges
+    originals_needed: bool  # False if running that tree would tell nothing new
+    proof: Overlay  # over the old tree: the old source with the new judges
+    renames: dict[str, str]  # identifiers and module names, from old to new
+    moves: dict[str, str]  # source files, from old path to new
+    source_changed: bool  # something other than judges and documents changed
+    code_changed: bool  # and in more than comments or layout
+    documents_only: bool
+    rename_only: bool
+    tests: list[TestChange]
+    judges_changed: list[str]  # without those that `may_change` or a `!pattern` lets through
+    protected_by_pattern: list[str]
+    scripts_changed: list[str]
+    settings_changed: list[str]
+    allowed_changes: list[str]  # the judges that were let through
+    suppressions: list[tuple[str, int]]  # new ones over old code, by path and line in the new tree
+    unsuppressed: dict[str, bytes]  # over the new tree: the same files without them

@@ -1,0 +1,104 @@
+"""JavaScript and TypeScript: `test`, `it` and `describe`, and Vitest's in-source tests."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from tree_sitter import Node
+
+from charter.judge.languages.language import Definition, Language, Part, Scope
+from charter.judge.languages.syntax import Replacement, code, decode, encode, field, find, replace, text, whole_lines
+
+_GROUP = re.compile(r"([xf]?describe|suite|context|test\.describe)\b")
+_TEST = re.compile(r"([xf]?it|x?test|specify|Deno\.test)\b(?!\.(before|after|extend|use))")
+_IMPORT = re.compile(rb"import\b|(const|let|var)\s[^=]*=\s*(require\(|await import\(|import\.meta\.vitest)")
+_EXPORTED = re.compile(r"(?:module\.)?exports\.(\w+)\s*=")
+_SPECIFIER = re.compile(rb"""(?:from|import|require|[mM]ock|requireActual|importActual)\s*\(?\s*['"](\.[^'"\n]*)['"]""")
+_SUFFIX = re.compile(r"\.[cm]?[jt]sx?$")
+
+
+class JavaScript(Language):
+    defines = {
+        **dict.fromkeys(("function_declaration", "generator_function_declaration", "variable_declarator"), "name"),
+        **dict.fromkeys(("class_declaration", "method_definition", "public_field_definition"), "name"),
+        **dict.fromkeys(("interface_declaration", "type_alias_declaration", "enum_declaration"), "name"),
+        "property_signature": "name",
+        "field_definition": "property",
+        "pair": "key",
+    }
+    containers = frozenset(
+        {"export_statement", "lexical_declaration", "variable_declaration", "class_declaration", "class_body"}
+        | {"interface_declaration", "interface_body", "expression_statement", "assignment_expression", "object"}
+    )
+
+    def definitions(self, node: Node) -> Iterator[Definition]:
+        if node.type == "assignment_expression" and (exported := _EXPORTED.match(decode(text(node)))):
+            yield Definition(exported[1], node)
+        yield from super().definitions(node)
+
+    def parts(self, data: bytes) -> Iterator[Part]:
+        return _parts(self.parse(data), (), [])
+
+    def inline_parts(self, data: bytes) -> Iterator[Part]:
+        for block in self._in_source_tests(data):
+            yield from _parts(code(block)[1], (), code(block)[:1])
+
+    def with_tests_of(self, source: bytes, judges: bytes) -> bytes:
+        present, wanted = self._in_source_tests(source), [text(block) for block in self._in_source_tests(judges)]
+        if [text(block) for block in present] == wanted:
+            return source
+        bare = replace(source, (Replacement(*whole_lines(source, *block.byte_range), b"") for block in present))
+        return b"\n\n".join([bare.rstrip(), *wanted]) + b"\n"
+
+    def _in_source_tests(self, data: bytes) -> list[Node]:
+        if b"import.meta.vitest" not in data:
+            return []
+        branches = [node for node in code(self.parse(data)) if node.type == "if_statement"]
+        return [node for node in branches if "import.meta.vitest" in field(node, "condition")]
+
+    def module_renames(self, old_path: str, new_path: str) -> dict[str, str]:
+        return {}
+
+    def with_moved_imports(self, data: bytes, old_path: str, new_path: str, moves: Mapping[str, str]) -> bytes:
+        targets = {_SUFFIX.sub("", old): _SUFFIX.sub("", new) for old, new in moves.items()}
+        replacements = []
+        for match, _ in find(self.parse(data), _SPECIFIER, data):
+            written = decode(match[1])
+            stem = _SUFFIX.sub("", written)
+            module = posixpath.normpath(posixpath.join(posixpath.dirname(old_path), stem))
+            target = targets.get(module) or targets.get(f"{module}/index") or module
+            if target != module or old_path != new_path:
+                if target.endswith("/index") and not module.endswith("/index") and stem == written:
+                    target = target.removesuffix("/index")
+                relative = posixpath.relpath(f"/{target}", posixpath.dirname(f"/{new_path}"))
+                prefix = "" if relative.startswith(".") else "./"
+                replacements.append(Replacement(*match.span(1), encode(prefix + relative + written[len(stem) :])))
+        return replace(data, replacements)
+
+
+def _parts(body: Node, scope: Scope, around: Sequence[Node]) -> Iterator[Part]:
+    for node in code(body):
+        call = _call(node)
+        callee = field(call, "function") if call else ""
+        arguments = code(call.children[-1]) if call else []
+        inner = arguments[-1].child_by_field_name("body") if arguments else None
+        if call and inner and _GROUP.match(callee):
+            yield from _parts(inner, (*scope, _title(arguments[0])), [*around, call.children[0], *arguments[1:-1]])
+        elif call and arguments and _TEST.match(callee):
+            yield Part(scope, _title(arguments[0]), [*around, call.children[0], *arguments[1:]])
+        elif node.type in ("for_in_statement", "for_statement") and (loop := node.child_by_field_name("body")):
+            yield Part(scope, None, code(node)[:-1])
+            yield from _parts(loop, scope, around)
+        elif not _IMPORT.match(text(node)):
+            yield Part(scope, None, [node])
+
+
+def _call(node: Node) -> Node | None:
+    while node.type in ("expression_statement", "await_expression") and code(node):
+        node = code(node)[0]
+    return node if node.type == "call_expression" else None
+
+
+def _title(node: Node) -> str:
+    title = decode(text(node))
+    return title[1:-1] if node.type in ("string", "template_string") else title

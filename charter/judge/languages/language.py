@@ -1,0 +1,117 @@
+"""The interface of a language. The defaults are those of one that keeps no tests in its source files."""
+
+import posixpath
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from importlib import import_module
+from typing import NamedTuple
+
+import tree_sitter
+from tree_sitter import Node
+
+from charter.judge.languages.syntax import Files, code, decode, enclosing, text
+
+Scope = tuple[str, ...]
+
+
+class Part(NamedTuple):
+    """A test, or with no name a statement that tests share. Imports are neither."""
+
+    scope: Scope
+    name: str | None
+    nodes: Sequence[Node]  # all that decides what it does, such as the decorators of its class
+
+
+class Docs(NamedTuple):
+    """An item's documentation, or the place for it."""
+
+    item: Scope
+    start: int
+    end: int
+    examples: tuple[bytes, ...] = ()  # the lines of its doctests, without layout
+    prose: bytes = b""  # what stands in for it when its doctests are left out
+    separator: bytes = b""  # what must follow documentation that is put in an empty place
+
+
+class Definition(NamedTuple):
+    name: str
+    node: Node
+
+
+@lru_cache(maxsize=32)
+def _parse(package: str, function: str, data: bytes) -> tree_sitter.Tree:
+    grammar = tree_sitter.Language(getattr(import_module(package), function)())
+    return tree_sitter.Parser(grammar).parse(data)
+
+
+class Language(ABC):
+    defines: Mapping[str, str]  # the kinds of node that define a name, each with the field that holds it
+    containers: frozenset[str]  # the kinds of node to search for those
+
+    def __init__(self, package: str, function: str = "language") -> None:
+        self._grammar = (package, function)
+
+    def parse(self, data: bytes) -> Node:
+        return _parse(*self._grammar, data).root_node
+
+    def definitions(self, node: Node) -> Iterator[Definition]:
+        """The names that other files can use."""
+        for child in code(node):
+            if child.type in self.defines:
+                name = child.child_by_field_name(self.defines[child.type])
+                if name and name.type.endswith("identifier"):
+                    yield Definition(decode(text(name)), child)
+            if child.type in self.containers:
+                yield from self.definitions(child)
+
+    def source_definitions(self, data: bytes | None) -> list[Definition]:
+        """Those of a file, without its inline tests."""
+        return list(self.definitions(self.parse(self.with_tests_of(data, b"")))) if data else []
+
+    @abstractmethod
+    def parts(self, data: bytes) -> Iterator[Part]:
+        """The parts of a test file."""
+
+    def inline_parts(self, data: bytes) -> Iterator[Part]:
+        """The parts of the test code in a source file."""
+        return iter(())
+
+    def extent(self, part: Part) -> tuple[int, int]:
+        """The bytes to remove with an inline test."""
+        statement = enclosing(part.nodes[-1], lambda node: node.type == "expression_statement")
+        return (statement or part.nodes[-1]).byte_range
+
+    def with_tests_of(self, source: bytes, judges: bytes) -> bytes:
+        """A source file with the inline test code of another version of it."""
+        return source
+
+    def without_test_switches(self, new: bytes, old: bytes) -> bytes:
+        """A source file that acts under test as it does in use, apart from the switches that it had before."""
+        return new
+
+    def docs(self, data: bytes) -> Iterator[Docs]:
+        return iter(())
+
+    def has_doctests(self, data: bytes) -> bool:
+        """A quick look, which may say yes wrongly."""
+        return False
+
+    def is_example_code(self, line: bytes) -> bool:
+        """Whether this line of a doctest is code, as against expected output."""
+        return True
+
+    def is_only_for_tests(self, path: str, files: Files) -> bool | None:
+        """What the code says of a file. None leaves it to the file's name."""
+        return None
+
+    def module_renames(self, old_path: str, new_path: str) -> dict[str, str]:
+        """The names that change in code when a file moves."""
+        before, after = (posixpath.splitext(path)[0].split("/") for path in (old_path, new_path))
+        if len(before) != len(after):
+            return {}
+        return {old: new for old, new in zip(before, after, strict=True) if old != new}
+
+    def with_moved_imports(self, data: bytes, old_path: str, new_path: str, moves: Mapping[str, str]) -> bytes:
+        """For a language that imports by a file's path: this file's imports, once it and others have moved."""
+        return data

@@ -1,0 +1,88 @@
+"""A person's word on the spec: that a text is built already, or that a change to it is harmless."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec import Struct
+
+from charter.events.envelope import Event
+from charter.events.errors import BadInput, CharterError
+from charter.events.specs import SpecAccepted, SpecAcknowledged
+from charter.ledger.core import SHORT_CHARS, Ledger
+from charter.projections.state import State
+from charter.specs.attach import pin
+from charter.specs.coverage import Coverage, histories
+from charter.specs.documents import Problem, spelled
+from charter.specs.drift import Spec
+from charter.specs.refs import Refs
+from charter.specs.sync import SpecChange, status_of, sync_events, write
+
+
+class Judgement(Struct, kw_only=True):
+    """The `parts` that now count as built, and the `changes` that were synced with them."""
+
+    parts: list[str]
+    changes: list[SpecChange]
+    problems: list[Problem]
+
+
+def spec_accept(ledger: Ledger, refs: Sequence[str] | str = (), *, reason: str = "") -> Judgement:
+    """Sync, and record documents or sections as built already. With no `refs`, that is all but the drafts."""
+
+    def parts(coverage: Coverage, span: range) -> Iterator[int]:
+        if coverage.at_rest[span[0]] != "built" and (refs or not coverage.document.draft):
+            yield span[0]
+
+    return _judge(ledger, refs, SpecAccepted, parts, reason)
+
+
+def spec_acknowledge(ledger: Ledger, refs: Sequence[str] | str, *, reason: str = "") -> Judgement:
+    """Sync these documents, and record that what was built for their stale parts still stands."""
+    if not refs:
+        raise BadInput("Name the document or section whose change is harmless.", "`charter spec trace` lists them.")
+
+    def parts(coverage: Coverage, span: range) -> Iterator[int]:
+        index = span[0]
+        while index in span:
+            changed = coverage.newest(index) and coverage.at_rest[index] != "built"
+            if changed or (index == 0 and coverage.lost):
+                yield index
+                index = coverage.document.span(coverage.document.sections[index]).stop
+            else:
+                index += 1
+
+    return _judge(ledger, refs, SpecAcknowledged, parts, reason)
+
+
+def _judge(
+    ledger: Ledger,
+    refs: Sequence[str] | str,
+    kind: type[SpecAccepted | SpecAcknowledged],
+    parts: Callable[[Coverage, range], Iterator[int]],
+    reason: str,
+) -> Judgement:
+    if len(reason) > SHORT_CHARS:
+        raise BadInput(f"The reason is over the limit of {SHORT_CHARS:,} characters.", "Shorten it.")
+    reason = ledger.masker.mask_text(reason)
+
+    def prepare(spec: Spec) -> Callable[[State], tuple[Judgement, list[Event]]]:
+        by_document, targets = histories(spec), Refs(spec).selected(refs)
+        judged = {}
+        for document, section in targets:
+            indexes = list(parts(Coverage(document, by_document[document.id], spec.stored), document.span(section)))
+            if not indexes and kind is SpecAcknowledged:
+                raise CharterError(
+                    f"{document.ref(section)} is not stale, so there is no change to acknowledge.",
+                    "For a part that was built without a packet, use `charter spec sync --accept`.",
+                    code="not_stale",
+                )
+            for text in (pin(ledger, document, document.sections[index]) for index in indexes):
+                judged[spelled(text.spec, text.section)] = kind(
+                    spec=text.spec, section=text.section, version=text.version, text_blob=text.text_blob, reason=reason
+                )
+        names = {document.id for document, _ in targets}
+        drift = spec.drift_of(names) if refs else spec.drift
+        outcome = Judgement(parts=list(judged), changes=status_of(spec, drift).changes, problems=spec.problems)
+        events = [*sync_events(spec, drift), *judged.values()]
+        return lambda state: (outcome, events)
+
+    return write(ledger, prepare)
