@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from charter.audit.entries import entries_at
 from charter.audit.stories import Spending, spending_of
+from charter.diffs import FileDiff, stored_files
 from charter.events.blobs import is_blob_name
 from charter.events.errors import CharterError
 from charter.events.packets import Phase
@@ -17,7 +18,6 @@ from charter.ledger.config import CONFIG_NAME
 from charter.ledger.core import Ledger
 from charter.ledger.location import live_folder
 from charter.ledger.moments import Moment, position_at
-from charter.packets.diff_parts import DiffPart, diff_parts
 from charter.packets.queries import phases_named
 from charter.packets.views import Packet, Request, packet_view, request_view
 from charter.projections.requests import last_runs
@@ -83,7 +83,7 @@ class Traces(Struct, kw_only=True):
 class ChangedFile(Struct):
     """`held` is what a person should read before approving, and `protected` is what judges the work."""
 
-    part: DiffPart
+    part: FileDiff
     attention: Attention | None
 
 
@@ -226,7 +226,7 @@ class Snapshot:
         packet = self._state.packet(request.packet)
         held = set(packet.verdict.held_files if packet.verdict and packet.verdict_request == request.id else ())
         patterns = packet.policy.protected if packet.policy else ()
-        files = [ChangedFile(part, _attention(part, held, patterns)) for part in diff_parts(blob)]
+        files = [ChangedFile(part, _attention(part, held, patterns)) for part in stored_files(blob)]
         return sorted(files, key=lambda file: (file.attention != "held", file.attention != "protected"))
 
     def output_so_far(self, request_id: str, limit_bytes: int) -> str:
@@ -250,16 +250,16 @@ def blob_path(ledger: Ledger, name: str) -> Path | None:
     return ledger.log.blobs.find(name) if is_blob_name(name) else None
 
 
-def _attention(part: DiffPart, held: set[str], patterns: Sequence[str]) -> Attention | None:
+def _attention(part: FileDiff, held: set[str], patterns: Sequence[str]) -> Attention | None:
     """This goes by names alone. A new test is not protected, since it judged nothing before."""
     from charter.judge.files import roles
 
-    old_path = part.renamed_from or part.path
+    old_path = part.old_path or part.path
     if part.path in held or old_path in held:
         return "held"
     is_settings = old_path == CONFIG_NAME or roles.is_test_settings(old_path)
     is_judge = roles.is_test_file(old_path) or roles.last_match(old_path, patterns)
-    return "protected" if is_settings or (is_judge and not part.is_new) else None
+    return "protected" if is_settings or (is_judge and part.change != "added") else None
 
 
 def _selection(wanted: PacketFilter) -> Selection:

@@ -2,13 +2,14 @@
 
 import os
 import re
-from codecs import escape_decode
 from collections.abc import Collection, Iterable, Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from charter.diffs import sections
+from charter.diffs import unquoted as unquoted
 from charter.git.repository import Git
 
 PAIRS_AT_ONCE = 250
@@ -116,36 +117,24 @@ def _joined(changes: Sequence[TreePair]) -> list[TreePair]:
 def _parsed(diff: bytes) -> Patch:
     files: dict[str, FilePatch] = {}
     edits: list[int] = []
-    for section in (b"\n" + diff.removesuffix(b"\n")).split(b"\ndiff --git ")[1:]:
-        header, _, hunks = section.partition(b"\n@@ ")
-        path = _path_in(header)
+    for part in sections(diff):
+        header, hunks = diff[part.start : part.hunks_start], diff[part.hunks_start : part.end]
+        path = os.fsdecode(part.name)
         index = _BLOBS.search(header)
         before, after = (index[1], index[2]) if index else (b"", b"")
         digest = sha256(files[path].digest if path in files else b"")  # a file that becomes a link has two sections
         for side, mode in _MODES.findall(header):
             edits.append(hash((path, "mode", mode)) * (1 if side.startswith(b"new") else -1))
         if hunks:
-            digest.update(b"\ndiff " + _BLOBS.sub(b"", header) + _LINE_NUMBERS.sub(b"@@", b"@@ " + hunks))
+            digest.update(_BLOBS.sub(b"", header) + _LINE_NUMBERS.sub(b"@@", hunks))
             lines = hunks.split(b"\n")
-            edits += [hash((path, line[1:])) for line in lines[1:] if line.startswith(b"+")]
-            edits += [-hash((path, line[1:])) for line in lines[1:] if line.startswith(b"-")]
+            edits += [hash((path, line[1:])) for line in lines if line.startswith(b"+")]
+            edits += [-hash((path, line[1:])) for line in lines if line.startswith(b"-")]
         else:
-            digest.update(b"\ndiff " + header)
+            digest.update(header)
         files[path] = FilePatch(before, after, digest.digest())
-        if b"\nBinary files " in header:
+        if part.is_binary:
             edits += [
                 sign * hash((path, "blob", blob)) for sign, blob in ((-1, before), (1, after)) if blob.strip(b"0")
             ]
     return Patch(files=files, edits=frozenset(edits), weight=sum(edits))
-
-
-def _path_in(header: bytes) -> str:
-    """The first line is `a/PATH b/PATH`."""
-    names = header.partition(b"\n")[0]
-    return os.fsdecode(unquoted(names[: len(names) // 2]).removeprefix(b"a/"))
-
-
-def unquoted(name: bytes) -> bytes:
-    """git ends a name that has a space with a tab, and quotes one with other odd characters as C does."""
-    name = name.removesuffix(b"\t")
-    return escape_decode(name[1:-1])[0] if name.startswith(b'"') else name

@@ -32,7 +32,7 @@ def diff_body(blob: Path, files: "list[ChangedFile]", chosen: str | None) -> Ans
             entries.append(
                 {
                     "path": part.path,
-                    "renamed_from": part.renamed_from,
+                    "renamed_from": part.old_path,
                     "attention": file.attention,
                     "added": part.added,
                     "removed": part.removed,
