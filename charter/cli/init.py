@@ -14,32 +14,30 @@ from charter.cli import output
 from charter.cli.session import session
 from charter.presentation.vocabulary import AGENTS_NAME, CONFIG_NAME
 
-# What `init --detect` asks and says.
-
 MAX_NAMED_TESTS = 20
 _STYLES = {"passed": "green", "failed": "red", "missing": "yellow"}
 
 
-def offer_detection(ledger: charter.Ledger) -> "charter.Detection | None":
-    """A project that has its checks is not asked, and one with nothing to find is no error."""
-    if ledger.config.checks:
-        return None
-    if not typer.confirm("Find this project's setup and checks, and try them now?", default=True, err=True):
-        return None
-    try:
-        return run_detection(ledger, may_ask=True)
-    except charter.CharterError as error:
-        if error.code not in ("no_commit", "unknown_project"):
-            raise
-        output.say(output.clean(f"{error.message} {error.hint}"))
-        return None
-
-
-def run_detection(ledger: charter.Ledger, *, may_ask: bool) -> "charter.Detection":
+def run_detection(ledger: charter.Ledger, *, was_asked_for: bool) -> "charter.Detection | None":
+    """Having nothing to detect is an error only to one who typed `--detect`."""
     from charter.cli.running import Lines
 
+    may_ask = not session.json and sys.stdin.isatty() and sys.stdout.isatty() and sys.stderr.isatty()
     observer = None if session.json else Lines(ledger)
-    return charter.detect(ledger, observer=observer, leave_out=_ask_to_leave_out if may_ask else None)
+    try:
+        return charter.detect(ledger, observer=observer, leave_out=_ask_to_leave_out if may_ask else None)
+    except charter.CharterError as error:
+        if was_asked_for or error.code not in ("no_commit", "unknown_project"):
+            raise
+        if not session.json:
+            output.say(output.clean(f"{error.message} {error.hint}"))
+        return None
+
+
+def _has_settings(ledger: charter.Ledger) -> bool:
+    from charter.project.detect import settings_file
+
+    return settings_file.has_settings(ledger.root / CONFIG_NAME)
 
 
 def _ask_to_leave_out(tests: list[str]) -> bool:
@@ -64,7 +62,7 @@ def show_detection(detection: "charter.Detection", *, has_runner: bool) -> None:
         if detection.added:
             output.say(f'  git add {CONFIG_NAME} && git commit -m "Set up Charter"')
         output.say('  charter add "What to build"')
-        output.say("  charter agent next --exec --worktree" + ("" if has_runner else " --runner claude"))
+        output.say("  charter agent next --exec" + ("" if has_runner else " --runner claude"))
     elif detection.trials[0].type == "setup" and detection.trials[0].status != "passed":
         output.say(f"Mend `setup` in {CONFIG_NAME}. Then `charter init --detect` tries it again, and adds the checks.")
     else:
@@ -107,15 +105,19 @@ def init(
         bool, Option("--agents", help="Also add a block to AGENTS.md, and print how to register the MCP server.")
     ] = False,
     detect: Annotated[
-        bool, Option("--detect", help="Find the project's setup and checks, try them, and add them to charter.toml.")
-    ] = False,
+        bool | None,
+        Option(
+            "--detect/--no-detect",
+            help="Find the project's setup and checks, try them, and add them to charter.toml. "
+            "The default, unless that file has settings.",
+        ),
+    ] = None,
 ) -> None:
-    """Create the ledger and a commented charter.toml. Safe to repeat.
+    """Create the ledger, and write the project's setup and checks to charter.toml. Safe to repeat.
 
-    With --detect, exit 1 if setup or a required check fails on the last commit.
+    Exit 1 if setup or a required check fails on the last commit.
     """
     existed = charter.has_ledger()
-    may_ask = not session.json and sys.stdin.isatty() and sys.stdout.isatty() and sys.stderr.isatty()
     with charter.init(actor=session.actor) as ledger:
         ledger_id = charter.read(ledger, lambda now: now.ledger_id)
         directory = charter.ledger_facts(ledger).directory
@@ -124,10 +126,8 @@ def init(
             output.say(f"{'The ledger is' if existed else 'Created a ledger'} in {output.clean(str(directory))}")
             sys.stdout.flush()
         detection = None
-        if detect:
-            detection = run_detection(ledger, may_ask=may_ask)
-        elif may_ask and not existed:
-            detection = offer_detection(ledger)
+        if detect or (detect is None and not _has_settings(ledger)):
+            detection = run_detection(ledger, was_asked_for=bool(detect))
     if session.json:
         extra = {"agents_file": ledger.root / AGENTS_NAME, "register": _registrations()} if agents else {}
         detected = {"detection": detection} if detection else {}

@@ -40,6 +40,10 @@ def read(path: Path) -> str:
     return read_text(path, MAX_CONFIG_BYTES) if path.exists() else ""
 
 
+def has_settings(path: Path) -> bool:
+    return bool(tomllib.loads(read(path)))
+
+
 def has_setting(text: str, name: str) -> bool:
     """`name` is as in `sandbox.mode`."""
     found: Any = tomllib.loads(text)

@@ -24,10 +24,24 @@ def settings(repo):
 
 def test_a_red_test_is_named_and_left_out(repo):
     repo.commit(PROJECT | RED)
-    said = repo.run("init", "--detect").stdout
+    said = repo.run("init").stdout
     assert "leaves out these red tests:\n  test_old.py::test_rotten" in said
     assert "--deselect=test_old.py::test_rotten" in settings(repo)["checks"][0]["command"]
     assert settings(repo)["prove"] == "ask"
+
+
+@pytest.mark.parametrize(("files", "flags"), [({}, ["--no-detect"]), ({"charter.toml": 'prove = "record"'}, [])])
+def test_init_leaves_settings_alone(repo, files, flags):
+    repo.commit(PROJECT | files)
+    assert "detection" not in repo.json("init", *flags)
+    assert "checks" not in settings(repo)
+
+
+def test_nothing_to_detect_is_no_error(repo):
+    assert "found no Python" in repo.run("init").stdout
+    repo.git("checkout", "-q", "--orphan", "empty")
+    assert "no commit yet" in repo.run("init").stdout
+    assert repo.events()[-1]["type"] == "ledger.created"
 
 
 def test_a_red_test_stays_in_if_the_user_says_so(repo):
