@@ -246,6 +246,9 @@ def open_ledger(path: Path | str | None = None, *, actor: str | None = None, is_
     return Ledger(location, actor, is_agent=is_agent)
 
 
+open = open_ledger  # its public name
+
+
 # Who is at the keyboard. All of it is self-declared.
 
 
