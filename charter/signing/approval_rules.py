@@ -2,8 +2,9 @@
 
 import posixpath
 import tomllib
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,7 +12,8 @@ from msgspec.structs import replace
 from charter.events.envelope import Event, timestamp
 from charter.events.errors import BadInput
 from charter.events.packets import PacketApproved, PacketCreated, PacketEdited
-from charter.events.requests import ApprovalTally
+from charter.events.requests import ApprovalsCounted, ApprovalTally
+from charter.git.patches import TreePair, is_same_change
 from charter.git.repository import Git, open_git
 from charter.ledger.config import CONFIG_NAME, ApprovalRule, validate_approval_rule
 from charter.ledger.core import Ledger
@@ -19,10 +21,17 @@ from charter.ledger.inputs import bare, typed
 from charter.projections.packets import key_of
 from charter.projections.state import State
 from charter.rules.names import matcher, printable, some_names
-from charter.signing.signatures import APPROVAL, AllowedSigners, matches
+from charter.signing.involvement import Involved, Part, involved_in
+from charter.signing.signatures import APPROVAL, AllowedSigners, BadEvidence, check_approval, matches
 
 MAX_LINKS = 8
 MAX_LISTED_PATHS = 20
+_OWN_WORK: dict[Part, str] = {
+    "added": "is the requester",
+    "edited": "changed what it asks, and so is a requester",
+    "claimed": "claimed this work",
+    "wrote": "is an author of this commit",
+}
 
 
 class Signature(Struct, frozen=True):
@@ -66,19 +75,21 @@ class Rulebook:
         return found
 
     def tally(
-        self, rule: ApprovalRule, paths: Sequence[str], signatures: Sequence[Signature], requester: str | None
+        self, rule: ApprovalRule, paths: Sequence[str], signatures: Sequence[Signature], involved: Sequence[Involved]
     ) -> ApprovalTally:
-        """One person counts once, whatever their keys and names, and the requester never does."""
+        """One person counts once, whatever their keys and names, and nobody approves their own work."""
+        signers = self.signers[rule.signers]
         approvers: dict[str, str] = {}
         counted: set[str] = set()
         refused: dict[str, str] = {}
         for each in signatures:
-            owners = self.signers[rule.signers].owners(each.key, APPROVAL, each.ts)
+            owners = signers.owners(each.key, APPROVAL, each.ts)
             names = {owner.lower() for owner in owners}
+            parts = [one.part for one in involved if any(matches(one.name.lower(), name) for name in names)]
             if not owners:
-                refused[each.key] = f"{rule.signers} does not allow the key {each.key}"
-            elif requester and any(matches(requester.lower(), name) for name in names):
-                refused[each.key] = f"{owners[0]} is the requester"
+                refused[each.key] = signers.why_not(each.key, APPROVAL)
+            elif parts:
+                refused[each.key] = f"{owners[0]} {_OWN_WORK[parts[0]]}"
             elif counted.isdisjoint(names):
                 approvers[each.key] = owners[0]
                 counted |= names
@@ -91,8 +102,63 @@ class Rulebook:
         )
 
     def owner(self, key: str, signed_at: str) -> str | None:
-        owners = (name for signers in self.signers.values() for name in signers.owners(key, APPROVAL, signed_at))
-        return next(owners, None)
+        """Who signs an approval with this key. A key that is listed only for other uses is refused."""
+        files = self.signers.values()
+        if owners := [name for signers in files for name in signers.owners(key, APPROVAL, signed_at)]:
+            return owners[0]
+        if lacking := [signers for signers in files if signers.lacks_namespace(key, APPROVAL)]:
+            hint = f"Add {APPROVAL} to that line's namespaces, or sign with another key."
+            raise BadInput(f"Nothing was approved: {lacking[0].why_not(key, APPROVAL)}.", hint)
+        return None
+
+
+def count_approvals(
+    ledger: Ledger,
+    git: Git,
+    packet_id: str,
+    request_id: str,
+    base_tree: str,
+    tree: str,
+    *,
+    also_paths: Collection[str] = (),
+    also_rules_of: str | None = None,
+    obtain: Callable[..., object] = lambda *trees: None,
+) -> ApprovalsCounted | None:
+    """How a packet's change stands with the rules of its base, or None if no rule is due. It appends nothing.
+
+    `also_paths` land with the work, though `tree` lacks them. The rules of the tree `also_rules_of` count too.
+    `obtain` fetches the trees of an approval that was given in another clone.
+    """
+    books = [read_rulebook(git, base_tree)]
+    if also_rules_of and not (other := read_rulebook(git, also_rules_of)).says_the_same_as(books[0]):
+        books.append(other)
+    if not (books := [book for book in books if book.rules]):
+        return None
+    paths = list(dict.fromkeys([*git.changed_paths(base_tree, tree), *also_paths]))
+    due = [
+        (book, rule, covered)
+        for book in books
+        for rule, covered in book.due(
+            paths, changes_rules=not book.files.isdisjoint(also_paths) or changes_rules(git, book, tree)
+        ).items()
+    ]
+    if not due:
+        return None
+    ledger_id, requester = ledger.read(lambda state: (state.ledger().id, requester_of(state, packet_id)))
+    signatures = []
+    for event in standing_approvals(events_of(ledger, packet_id)):
+        if event.signature and event.base_tree and event.tree:
+            obtain(event.base_tree, event.tree)
+            if is_same_change(git, TreePair(event.base_tree, event.tree), TreePair(base_tree, tree)):
+                with suppress(BadEvidence):  # it counts for nothing, and `verify` names it
+                    signatures.append(Signature(check_approval(event, ledger_id, None)[1].key, event.ts))
+    involved = involved_in(packet_id, partial(events_of, ledger))
+    tallies = tuple(book.tally(rule, covered, signatures, involved) for book, rule, covered in due)
+    return ApprovalsCounted(packet=packet_id, request=request_id, tree=tree, requester=requester, tallies=tallies)
+
+
+def events_of(ledger: Ledger, packet_id: str) -> Iterator[Event]:
+    return ledger.log.segments.events_at(ledger.read(lambda state: state.places(packet_id)))
 
 
 def is_met(tally: ApprovalTally) -> bool:

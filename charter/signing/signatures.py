@@ -80,6 +80,7 @@ class AllowedKey(Struct, kw_only=True, frozen=True):
 
 class AllowedSigners:
     def __init__(self, text: str = "", where: str = "") -> None:
+        self._where = where
         self._keys: dict[str, list[AllowedKey]] = {}
         for number, line in enumerate(map(str.strip, text.splitlines()), 1):
             try:
@@ -99,6 +100,19 @@ class AllowedSigners:
         if not any(each.allows(namespace, signed_at) for each in entries):
             return []
         return list(dict.fromkeys(owner for each in entries for owner in each.owners))
+
+    def lacks_namespace(self, key: str, namespace: str) -> bool:
+        """Whether the key is listed, but only for other uses."""
+        return key in self._keys and not any(matches(namespace, each.namespaces) for each in self._keys[key])
+
+    def why_not(self, key: str, namespace: str) -> str:
+        """For a key that `owners` does not name."""
+        if key not in self._keys:
+            return f"{self._where} does not allow the key {key}"
+        listed = f"{self._where} lists the key of {','.join(self._keys[key][0].owners)}"
+        if self.lacks_namespace(key, namespace):
+            return f"{listed} without the namespace {namespace}"
+        return f"{listed} as not valid at that time"
 
     def public_key(self, key: str) -> bytes | None:
         return self._keys[key][0].blob if key in self._keys else None

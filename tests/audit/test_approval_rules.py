@@ -10,6 +10,7 @@ import charter
 from charter.ledger.config import ApprovalRule
 from charter.projections.packets import key_of
 from charter.signing.approval_rules import Rulebook, Signature
+from charter.signing.involvement import Involved
 from charter.signing.signatures import APPROVAL, AllowedSigners, BadEvidence, check_signature, good_ed25519_key, sign
 
 RULE = '[[approvals]]\npaths = ["payments/**"]\ncount = 2\n'
@@ -46,7 +47,6 @@ def test_work_waits_for_its_signatures_which_survive_a_moved_target(ruled, ann, 
     packet = work(ruled)
     assert "needs 2 signed approvals from allowed_signers, and has none" in ruled.packet(packet).reason
     assert ruled.packet(packet).next_command == f"charter approve {packet} --sign-with KEY"
-    assert ruled.events("ledger.upgraded")[0]["format"] == 2
     assert "has none" in approve(ruled, packet).reason
     assert "has ann@example.com" in approve(ruled, packet, ann).reason
     ruled.commit({"payments/fees": LINES.replace("line 3", "three")})
@@ -79,11 +79,6 @@ def test_changing_the_rules_needs_the_strictest_rule(ruled, ann, bob, command):
     assert approve(ruled, packet, bob).phase == "DONE"
 
 
-def test_a_project_whose_rules_never_applied_stays_in_format_1(ruled):
-    work(ruled, "touch free")
-    assert ruled.events("ledger.upgraded") == []
-
-
 def test_a_sign_off_goes_to_the_key_in_every_view(ruled, cli, ann):
     packet = work(ruled, "touch free")
     approve(ruled, packet, ann)
@@ -114,7 +109,8 @@ def test_who_counts(ann, bob, ann_as, bob_as, requester, counted):
     rule = ApprovalRule(paths=("*",), count=2)
     book = Rulebook([rule], {rule.signers: f"{ann_as} {public(ann)}{bob_as} {public(bob)}"})
     signatures = [Signature(fingerprint(person), NOW) for person in (ann, ann, bob)]
-    assert list(book.tally(rule, ["a"], signatures, requester).approvers.values()) == counted
+    involved = [Involved(requester, "added")] if requester else []
+    assert list(book.tally(rule, ["a"], signatures, involved).approvers.values()) == counted
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from charter.git.repository import Git
 from charter.ledger.config import CONFIG_NAME
 from charter.rules.names import printable
 from charter.signing.approval_rules import Rulebook, Signature, changes_rules, is_met, read_rulebook
+from charter.signing.involvement import Involved
 from charter.signing.signatures import APPROVAL, AllowedSigners, BadEvidence, check_approval
 
 
@@ -43,7 +44,9 @@ class RulesInForce:
         )
         is_new_book = not book.files.isdisjoint(own.paths) and self._changes_rules(own)
         tallies = [
-            book.tally(rule, covered, _signatures(each), each.requester if each else None)
+            book.tally(
+                rule, covered, _signatures(each), [Involved(each.requester, "added")] if each and each.requester else []
+            )
             for each, paths in _shares(own.paths, signed)
             for rule, covered in book.due(paths, changes_rules=is_new_book).items()
         ]
