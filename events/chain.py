@@ -9,6 +9,7 @@ import msgspec
 from charter.events.catalog import EVENT_TYPES, AnyEvent
 from charter.events.envelope import NEWEST_FORMAT, Event, type_of
 from charter.events.errors import BadInput, UpgradeNeeded
+from charter.events.formats import RELABELLED_TYPES, as_today
 from charter.events.ledger import LedgerCreated, LedgerUpgraded
 
 GENESIS = b"0" * 64
@@ -48,7 +49,7 @@ def _decoder(kind: type[Event] | None) -> Callable[[bytes], Event]:
 
 def decode(line: bytes, kind: type[Event] | None = None) -> Event:
     try:
-        event = _decoder(kind)(line)
+        event = _as_read(line, kind)
     except msgspec.ValidationError as error:
         stated = _stated_type(line)
         if stated is not None and stated not in EVENT_TYPES:
@@ -58,6 +59,13 @@ def decode(line: bytes, kind: type[Event] | None = None) -> Event:
         raise BadLine(f"it is not JSON ({error})") from None
     if (type(event) is LedgerCreated or type(event) is LedgerUpgraded) and event.format > NEWEST_FORMAT:
         raise UpgradeNeeded(f"its format is {event.format}, and this version reads up to {NEWEST_FORMAT}")
+    return event
+
+
+def _as_read(line: bytes, kind: type[Event] | None) -> Event:
+    event = _decoder(kind)(line)
+    if type(event) in RELABELLED_TYPES and (today := as_today(line)) is not line:
+        return _decoder(kind)(today)
     return event
 
 
@@ -93,7 +101,7 @@ def seal(
         event.seq, event.ts, event.txn_end, event.clock_at = seq, ts, end, clock_at
         try:
             body = _encode(event)
-            stored.append(_decoder(type(event))(body))
+            stored.append(_as_read(body, type(event)))
         except (msgspec.MsgspecError, UnicodeError, TypeError, OverflowError) as error:
             raise BadInput(f"This cannot be recorded as {type_of(event)}: {error}.") from None
         body = body[:-1]

@@ -1,22 +1,11 @@
 """What every event has, and the one spelling of time."""
 
 from datetime import UTC, datetime
-from typing import Annotated, ClassVar
+from typing import Annotated
 
-from msgspec import Struct, json
+from msgspec import Struct
 
-FIRST_FORMAT = 1  # a ledger starts in it, and stays until it holds something that needs a later one
-NEWEST_FORMAT = 2
-
-
-class Since(Struct, frozen=True):
-    """In `Annotated[..., Since(2)]`: any value of this field but its default needs that format.
-
-    With `values`, only those do. A whole event type sets `since_format`.
-    """
-
-    format: int
-    values: tuple[object, ...] = ()
+NEWEST_FORMAT = 3  # the only one that is written. `formats.py` reads the older ones.
 
 
 class FreeText:
@@ -41,8 +30,6 @@ class Person(Record, kw_only=True, frozen=True):
 
 class Event(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="type"):
     """The envelope, which the log fills in. An event's own field is left out of the line when at its default."""
-
-    since_format: ClassVar[int] = FIRST_FORMAT
 
     seq: int = 0
     ts: str = ""
@@ -72,11 +59,7 @@ class RequestEvent(PacketEvent, kw_only=True):
 def timestamp(moment: datetime | None = None) -> str:
     """UTC with six fractional digits, so that text order is time order."""
     moment = moment.astimezone(UTC) if moment else datetime.now(UTC)
-    try:
-        text = json.encode(moment)[1:-2].decode()  # four times as quick as `isoformat`
-    except TypeError:  # msgspec takes no subclass of datetime
-        return moment.isoformat(timespec="microseconds").replace("+00:00", "Z")
-    return f"{text}Z" if moment.microsecond else f"{text}.000000Z"
+    return moment.isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
 def type_of(event: Event) -> str:

@@ -1,65 +1,51 @@
-"""Which format an event needs. Each type or field that an older Charter must not ignore declares its own."""
+"""The one reader of older formats. Stored lines are never rewritten, so they are relabelled whenever they are read.
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache
-from operator import attrgetter
-from typing import Any, get_args
+A line does not state its format. Each rule here therefore matches only what today's Charter never writes.
+"""
 
-from msgspec import Struct, StructMeta
-from msgspec.structs import fields
+from collections.abc import Iterable
+from typing import Any
 
-from charter.events.envelope import FIRST_FORMAT, Event, Since
+import msgspec
 
-# How to read a field, its default, and what it declares. With no `Since`, it may hold records that declare something.
-_Watched = tuple[Callable[[Struct], Any], object, Since | None]
+from charter.events.envelope import NEWEST_FORMAT, Event
+from charter.events.packets import PhaseChanged
+from charter.events.requests import CheckRan
+
+RELABELLED_TYPES = (CheckRan, PhaseChanged)
+
+_WITHDRAWN = "cancelled: its spec needs no work any more"
+_MARKS = (b',"question":"', _WITHDRAWN.encode())
+
+
+def as_today(lines: bytes) -> bytes:
+    """Stored lines, one or a whole segment, as the JSON that today's Charter would write. SQL must read these too.
+
+    If no line changes, the result equals `lines`, and finding that out is about as quick as reading them.
+    A changed line keeps its `hash`, which no longer fits it: check the chain on the stored lines.
+    """
+    for mark in _MARKS:
+        if mark in lines:
+            return b"\n".join(map(_relabelled, lines.split(b"\n")))
+    return lines
+
+
+def _relabelled(line: bytes) -> bytes:
+    if not any(mark in line for mark in _MARKS):
+        return line
+    stored = msgspec.json.decode(line)
+    event = _relabel(dict(stored))
+    return line if event == stored else msgspec.json.encode(event)
+
+
+def _relabel(event: dict[str, Any]) -> dict[str, Any]:
+    match event:
+        case {"type": "check.ran", "purpose": "originals", "question": str()}:
+            event["purpose"] = event.pop("question")
+        case {"type": "packet.phase_changed", "phase": "CANCELLED", "reason": reason} if reason == _WITHDRAWN:
+            event["withdrawn"] = True
+    return event
 
 
 def format_needed(events: Iterable[Event]) -> int:
-    """The oldest format that can hold these events. Each is as a reader decodes it."""
-    needed = FIRST_FORMAT
-    for event in events:
-        if event.since_format > needed:
-            needed = event.since_format
-        needed = _raised_by_fields(needed, event)
-    return needed
-
-
-def _raised_by_fields(needed: int, record: Struct) -> int:
-    for value_of, default, since in _watched(type(record)):
-        if (value := value_of(record)) == default:
-            continue
-        if since is None:
-            for inner in _records_in(value):
-                needed = _raised_by_fields(needed, inner)
-        elif not since.values or value in since.values:
-            needed = max(needed, since.format)
-    return needed
-
-
-def _records_in(value: Any) -> Iterable[Struct]:
-    if isinstance(value, dict):
-        return value.values()
-    return value if isinstance(value, tuple) else [value]
-
-
-@cache
-def _watched(kind: type[Struct], path: str = "") -> list[_Watched]:
-    """Only the fields that lead to a declaration, so most events cost one look-up."""
-    watched: list[_Watched] = []
-    for field in fields(kind):
-        if isinstance(field.type, StructMeta):
-            watched += _watched(field.type, f"{path}{field.name}.")
-            continue
-        default = field.default_factory() if callable(field.default_factory) else field.default
-        for hint in hints_within(field.type):
-            if isinstance(hint, Since):
-                watched.append((attrgetter(path + field.name), default, hint))
-            elif isinstance(hint, StructMeta) and _watched(hint):
-                watched.append((attrgetter(path + field.name), None, None))
-    return watched
-
-
-def hints_within(hint: Any) -> Iterator[Any]:
-    yield hint
-    for argument in get_args(hint):
-        yield from hints_within(argument)
+    return NEWEST_FORMAT

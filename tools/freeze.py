@@ -19,9 +19,9 @@ from unittest.mock import patch
 import charter
 from charter.events.catalog import EVENT_TYPES
 from charter.events.envelope import NEWEST_FORMAT, Event, timestamp
-from charter.events.ledger import LedgerUpgraded, RunnerPaused
-from charter.events.packets import PacketReleased
-from charter.events.requests import BranchPublished, LandingAbandoned, PullRequestSeen
+from charter.events.ledger import ChangeChecked, CommitApproved, LedgerUpgraded, RunnerPaused
+from charter.events.packets import PacketReleased, SetupRan
+from charter.events.requests import BranchPublished, LandingAbandoned, PullRequestSeen, SecondAttempted, Usage
 from charter.git.repository import open_git
 from charter.ledger.core import Ledger
 
@@ -181,16 +181,32 @@ def append_rare_events(ledger: Ledger, packet: str) -> None:
     """Events that only a crash, a race, a rate limit or a forge brings about."""
     done = ledger.read(lambda state: state.packet(packet))
     assert done.request and done.commit
+    base, tree = (
+        open_git(ledger.location).text("rev-parse", f"{done.commit}~^{{tree}}", f"{done.commit}^{{tree}}").split()
+    )
     events: list[Event] = [
         RunnerPaused(run="run-00000000", runner="claude", until=timestamp(), reason="a rate limit"),
         PacketReleased(packet=packet, reason="its run died", crashes=1),
         LandingAbandoned(packet=packet, request=done.request, reason="the target moved"),
         BranchPublished(packet=packet, request=done.request, branch="charter/example", commit=done.commit),
         PullRequestSeen(packet=packet, branch="charter/example", url="https://example.com/1", number=1, state="open"),
+        SetupRan(packet=packet, duration_ms=1200, passed=True),
+        SecondAttempted(
+            packet=packet,
+            request=done.request,
+            agent="second",
+            runner="judge",
+            base_tree=base,
+            prompt_blob=ledger.put("Solve it by yourself."),
+            output_blob=ledger.put("I could not."),
+            duration_ms=3400,
+            usage=Usage(),
+        ),
+        ChangeChecked(base_tree=base, tree=tree, commit=done.commit, outcome="pass", verified=True, proof="none"),
+        CommitApproved(commit=done.commit, base_tree=base, tree=tree, reason="read", statement="", signature=""),
+        LedgerUpgraded(format=NEWEST_FORMAT),
     ]
     ledger.transact(lambda state: events, actor="charter")
-    if ledger.read(lambda state: state.ledger().format) < NEWEST_FORMAT:
-        ledger.transact(lambda state: [LedgerUpgraded(format=NEWEST_FORMAT)])
     charter.add(ledger, "This packet's line gets lost")
 
 

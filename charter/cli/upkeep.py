@@ -92,10 +92,6 @@ def _print(found: Collection) -> None:
     if not found.done and not found.is_empty:
         folders = f"frees {_size(found.freed_bytes)} of folders, and " if found.freed_bytes else ""
         output.say(f"This {folders}packs up to {_size(found.loose_bytes)} of git's loose objects.")
-        if found.raises_format_to:
-            output.say(
-                f"Recording it raises the ledger to format {found.raises_format_to}, which older Charters refuse."
-            )
 
 
 def _print_list(title: str, leftovers: list[Leftover]) -> None:

@@ -14,9 +14,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from charter.events.envelope import FIRST_FORMAT, NEWEST_FORMAT, Event, Person
+from charter.events.envelope import NEWEST_FORMAT, Event, Person
 from charter.events.errors import CharterError
-from charter.events.formats import format_needed
 from charter.events.ledger import LedgerUpgraded
 from charter.events.log import FileLog, remote_of
 from charter.events.segments import Command, Position
@@ -58,9 +57,9 @@ class Ledger:
         validate_name(self.actor, "The actor")
         self.log = open_log(location) if connect and not self.inside_run else FileLog(location.directory)
         self.projector = Projector(self.log)
-        self.on_upgrade: Callable[[int], None] = _log_upgrade  # hears the new format, once `transact` has raised it
         self._thread_lock = threading.RLock()
         self._has_warned_of_clock = False
+        self._has_newest_format = False
 
     def __enter__(self) -> Self:
         return self
@@ -128,7 +127,7 @@ class Ledger:
         `decide` is pure and quick: it runs under the lock, and may be called twice. `actor` is for events that no
         person typed, such as an agent's or a run's.
 
-        If they need a later format than the ledger has, `ledger.upgraded` goes before them and `on_upgrade` is called.
+        In a ledger of an older format, `ledger.upgraded` goes before them.
         """
         self.require_writable()
         person, name, masker = None if actor or self.is_agent else self.person, actor or self.actor, self.masker
@@ -138,17 +137,16 @@ class Ledger:
             if not events:
                 return None
             check_moves(state, events)
+            if state.position.seq and not self._has_newest_format:
+                self._has_newest_format = state.ledger().format == NEWEST_FORMAT
+                if not self._has_newest_format:
+                    events = [LedgerUpgraded(format=NEWEST_FORMAT), *events]
             for event in events:
                 if not event.actor:
                     event.actor, event.person = name, person
             command = self.log.prepare(state.position, events)
             if masker.may_change_lines(command.lines):
                 command = self.log.prepare(state.position, [masker.mask_event(event) for event in command.events])
-            needed = format_needed(command.events)
-            if needed > FIRST_FORMAT and needed > state.ledger().format:
-                assert needed <= NEWEST_FORMAT, "a declaration names a format beyond NEWEST_FORMAT"
-                upgraded = LedgerUpgraded(format=needed, actor=name, person=person)
-                command = self.log.prepare(state.position, [upgraded, *command.events])
             return command
 
         def write() -> Command | None:
@@ -163,10 +161,7 @@ class Ledger:
         if stored and stored[0].clock_at and not self._has_warned_of_clock:
             self._has_warned_of_clock = True
             self.warn(_clock_notice(stored[0]))
-        if stored and isinstance(stored[0], LedgerUpgraded):
-            self.on_upgrade(stored[0].format)
-            return stored[1:]
-        return stored
+        return stored[1:] if stored and isinstance(stored[0], LedgerUpgraded) else stored
 
     def warn(self, text: str) -> None:
         """Tell the observer of a run, or else `logging`."""
@@ -202,19 +197,11 @@ class Ledger:
         return blob_excerpt(self.log.blobs, name, limit_bytes)
 
 
-def upgrade_notice(new_format: int) -> str:
-    return f"The ledger is now format {new_format}. Everyone who uses it needs a Charter that reads this format."
-
-
 def _clock_notice(event: Event) -> str:
     return (
         f"This clock says {event.happened_at[:19]}Z, but the log has already reached {event.ts[:19]}Z. "
         "Set the clock if it is wrong. Ages and durations go by it meanwhile."
     )
-
-
-def _log_upgrade(new_format: int) -> None:
-    _log_warning(upgrade_notice(new_format))
 
 
 def _log_warning(text: str) -> None:

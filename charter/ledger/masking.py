@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 from msgspec import Struct
@@ -16,7 +16,6 @@ from msgspec.structs import fields, replace
 from charter.events.chain import without_hashes
 from charter.events.envelope import Event, FreeText
 from charter.events.errors import BadInput
-from charter.events.formats import hints_within
 from charter.events.work import Check
 
 # The variables in a checkout's `.env` files, which agents and checks read and may print.
@@ -245,4 +244,8 @@ class Masker:
 
 @cache
 def _which_are_text(record: type[Struct]) -> dict[str, bool]:
-    return {field.name: FreeText in hints_within(field.type) for field in fields(record)}
+    return {field.name: _holds_text(field.type) for field in fields(record)}
+
+
+def _holds_text(hint: Any) -> bool:
+    return hint is FreeText or any(map(_holds_text, get_args(hint)))

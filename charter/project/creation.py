@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from charter.events import disk
-from charter.events.envelope import FIRST_FORMAT
+from charter.events.envelope import NEWEST_FORMAT
 from charter.events.ledger import LedgerCreated
 from charter.harness.commands.reporting import in_a_run
 from charter.harness.process.environment import REQUEST_VARIABLES
@@ -63,7 +63,7 @@ def init(path: Path | str | None = None, *, actor: str | None = None) -> Ledger:
     location = locate(path)
     disk.make_directory(location.directory / "events")
     ledger = Ledger(location, actor)
-    created = LedgerCreated(ledger="lg-" + os.urandom(8).hex(), format=FIRST_FORMAT)
+    created = LedgerCreated(ledger="lg-" + os.urandom(8).hex(), format=NEWEST_FORMAT)
     ledger.transact(lambda state: [] if state.position.seq else [created])
     if not os.path.lexists(location.root / CONFIG_NAME):
         (location.root / CONFIG_NAME).write_text(CONFIG_TEMPLATE, encoding="utf-8")

@@ -1,143 +1,72 @@
-"""Raising the format. The types here stand for those that a later version declares."""
+"""Lines of an older format are read as today's, and the first write raises the ledger's format."""
 
-from typing import Annotated, Literal
+import json
 
-import msgspec
 import pytest
 
 import charter
-from charter.events import chain
-from charter.events.catalog import EVENT_TYPES
-from charter.events.envelope import NEWEST_FORMAT, Event, Record, Since
-from charter.events.formats import format_needed
-from charter.events.ledger import LedgerUpgraded, RunEnded
-from charter.projections.columns import columns_of
+from charter.events.chain import decode
+from charter.events.envelope import NEWEST_FORMAT
+from charter.events.formats import as_today
+from charter.events.ledger import LedgerCreated, RunEnded
+from charter.events.log import FileLog
+from charter.events.segments import START
+
+CHECK = {"type": "test", "command": "true", "origin": "test_command", "required": True, "passed": True}
+CHECK |= {"exit_code": 0, "duration_ms": 1, "output_blob": "0" * 64}
 
 
-class Step(Record, kw_only=True, frozen=True):
-    note: str = ""
-    secrets: Annotated[tuple[str, ...], Since(2)] = ()
-    labels: Annotated[dict[str, str], Since(2)] = {}
-    mode: Annotated[Literal["off", "warn", "strict"], Since(2, values=("strict",))] = "off"
-    limit: Annotated[int, Since(3)] | None = None
+def line(**fields):
+    return json.dumps(fields | {"packet": "wp-1", "hash": "0" * 64}, separators=(",", ":")).encode() + b"\n"
 
 
-class Plan(Record, kw_only=True, frozen=True):
-    steps: tuple[Step, ...] = ()
-    named: dict[str, Step] = {}
+def ran(**fields):
+    return line(type="check.ran", request="wr-1", tree="t", check=CHECK, **fields)
 
 
-class Planned(Event, tag="test.planned", kw_only=True):
-    urgent: Annotated[bool, Since(2)] = False
-    plan: Plan | None = None
+def moved(phase, reason, **fields):
+    return line(type="packet.phase_changed", phase=phase, reason=reason, **fields)
 
 
-class Grouped(Event, tag="test.grouped", kw_only=True):
-    since_format = 2
+OLD_LINES = [
+    (ran(purpose="originals", question="proof"), "purpose", "proof"),
+    (ran(purpose="originals", question="batch"), "purpose", "batch"),
+    (ran(purpose="originals"), "purpose", "originals"),
+    (moved("CANCELLED", "cancelled: its spec needs no work any more"), "withdrawn", True),
+]
 
 
-def with_step(**fields):
-    return Planned(plan=Plan(steps=(Step(), Step(**fields))))
+@pytest.mark.parametrize(("stored", "field", "value"), OLD_LINES)
+def test_python_and_sql_read_an_old_line_alike(stored, field, value):
+    today = json.loads(as_today(stored))
+    assert getattr(decode(stored), field) == today[field] == value
+    assert "question" not in today and today["hash"] == "0" * 64
 
 
-@pytest.fixture
-def ledger(repo, monkeypatch):
-    """A ledger whose reader knows the types above."""
-    known = Planned | Grouped
-    for kind in EVENT_TYPES.values():
-        known |= kind
-    monkeypatch.setattr(chain, "_decoder", lambda kind="": msgspec.json.Decoder(known).decode)
-    return repo.ledger
+def test_a_segment_is_relabelled_line_by_line():
+    lines = [stored for stored, _, _ in OLD_LINES]
+    assert as_today(b"".join(lines)) == b"".join(map(as_today, lines))
 
 
-def format_of(ledger, at=None):
-    return ledger.read(lambda state: state.ledger().format, at)
+def test_text_that_only_looks_like_an_old_label_is_left_alone():
+    stored = moved("FAILED", 'cancelled: its spec needs no work any more,"question":"proof"')
+    assert as_today(stored) == stored
 
 
-@pytest.mark.parametrize(
-    ("event", "needed"),
-    [
-        (RunEnded(run="rn-1", reason="finished"), 1),
-        (Grouped(), 2),
-        (Planned(), 1),
-        (Planned(urgent=True), 2),
-        (with_step(note="an older version may ignore this"), 1),
-        (with_step(secrets=("a",)), 2),
-        (with_step(labels={"a": "b"}), 2),
-        (with_step(mode="warn"), 1),
-        (with_step(mode="strict"), 2),
-        (with_step(mode="strict", limit=0), 3),
-        (Planned(plan=Plan(named={"last": Step(mode="strict")})), 2),
-    ],
-)
-def test_the_format_that_an_event_needs(event, needed):
-    assert format_needed([event]) == needed
-
-
-def test_a_ledger_that_uses_nothing_new_stays_in_format_1(repo, ledger):
+def test_a_new_ledger_has_the_newest_format(repo):
     repo.add()
-    ledger.transact(lambda state: [with_step(mode="warn", secrets=[])])
-    assert format_of(ledger) == 1
-    assert repo.events("ledger.upgraded") == []
+    assert [event.get("format") for event in repo.events()] == [NEWEST_FORMAT, None]
 
 
-def test_the_upgrade_starts_the_first_command_that_needs_it(repo, ledger):
-    stored = ledger.transact(lambda state: [Planned(), Grouped()])
-    _, upgraded, first, second = repo.events()
-    assert upgraded["type"] == "ledger.upgraded"
-    assert upgraded["txn_end"] == second["seq"]
-    assert [event.seq for event in stored] == [first["seq"], second["seq"]]
-    assert format_of(ledger) == 2
-    assert format_of(ledger, at=1) == 1
-
-
-def test_the_format_is_raised_and_announced_once(repo, ledger):
-    heard = []
-    ledger.on_upgrade = heard.append
-    ledger.transact(lambda state: [Grouped()])
-    ledger.rebuild()
-    ledger.transact(lambda state: [Planned(urgent=True)])
-    assert heard == [2]
-    assert len(repo.events("ledger.upgraded")) == 1
-
-
-def test_an_upgrade_is_logged_if_nobody_listens(ledger, caplog):
-    ledger.transact(lambda state: [Grouped()])
-    assert "now format 2" in caplog.text
-
-
-def test_a_refused_command_raises_nothing(ledger):
-    with pytest.raises(charter.BadInput):
-        ledger.transact(lambda state: [Grouped(), RunEnded(run=None, reason="")])
-    assert format_of(ledger) == 1
-
-
-def test_a_format_that_this_version_could_not_read_is_never_written(ledger):
-    with pytest.raises(AssertionError, match="NEWEST_FORMAT"):
-        ledger.transact(lambda state: [with_step(limit=1)])
-    assert format_of(ledger) == 1
-
-
-def test_a_plain_packets_receipt_stays_in_format_1(repo, tmp_path):
-    packet = repo.add()
-    repo.ledger.transact(lambda state: [LedgerUpgraded(format=NEWEST_FORMAT)])
-    assert charter.receipt(repo.ledger, packet, tmp_path / "receipt").format == 1
-
-
-def test_sql_columns_follow_the_types():
-    step = {
-        "note": "VARCHAR",
-        "secrets": ["VARCHAR"],
-        "labels": "MAP(VARCHAR, VARCHAR)",
-        "mode": "VARCHAR",
-        "limit": "BIGINT",
-    }
-    assert columns_of([Planned])["plan"]["steps"] == [step]
-
-
-def test_a_field_name_has_one_type_across_all_events():
-    class Clashing(Event, tag="test.clashing", kw_only=True):
-        reason: int
-
-    with pytest.raises(TypeError, match="reason"):
-        columns_of([*EVENT_TYPES.values(), Clashing])
+def test_only_the_first_write_that_succeeds_raises_an_older_format(tmp_path):
+    (tmp_path / ".charter/events").mkdir(parents=True)
+    log = FileLog(tmp_path / ".charter")
+    log.append(log.prepare(START, [LedgerCreated(ledger="lg-1", format=1)]))
+    with charter.open(tmp_path) as ledger:
+        with pytest.raises(charter.BadInput):
+            ledger.transact(lambda state: [RunEnded(run=None, reason="")])
+        ledger.transact(lambda state: [])
+        assert ledger.position().seq == 1
+        stored = [ledger.transact(lambda state: [RunEnded(run="run-1", reason="")]) for _ in range(3)]
+        assert [[event.seq for event in command] for command in stored] == [[3], [4], [5]]
+        assert [ledger.read(lambda state: state.ledger().format, at) for at in (1, 3)] == [1, NEWEST_FORMAT]

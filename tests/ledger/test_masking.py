@@ -13,7 +13,6 @@ from msgspec.structs import fields
 import charter
 from charter.events.catalog import EVENT_TYPES
 from charter.events.envelope import FreeText
-from charter.events.formats import hints_within
 from charter.events.packets import Comment, PacketCreated, ResultRecorded, Verdict
 from charter.events.work import Work
 from charter.harness.process.capture import Capture
@@ -145,6 +144,12 @@ def test_text_is_masked_at_any_depth_and_an_id_is_not():
     assert masked == Verdict(status="done", proof_reason=label, confirmed_by={label: label})
 
 
+def hints_within(hint):
+    yield hint
+    for argument in get_args(hint):
+        yield from hints_within(argument)
+
+
 def plain_strings(record):
     for field in fields(record):
         hints = list(hints_within(field.type))
@@ -166,7 +171,7 @@ NAMES = """
 actor after agent allowed_changes approvers author blobs branch commands committed conflicts cwd directory email file
 host id invoked_by key key_owner kind ledger may_change message model name named_packets original packet parent
 protected remote report request requester reviewer revises revision run runner scope session signature signers source
-statement status target tool ts unrecordable until url user version
+client ignored ignored_folder approved_by merged_by statement status target tool ts unrecordable until url user version
 """
 
 

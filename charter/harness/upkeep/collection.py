@@ -46,7 +46,6 @@ class Collection(Struct, kw_only=True):
     archived_refs: int
     loose_bytes: int  # of git's objects, which it packs
     freed_bytes: int  # by the folders, and once it is done by the packing too
-    raises_format_to: int | None
 
     @property
     def is_empty(self) -> bool:
@@ -125,15 +124,12 @@ class _Plan:
             staying += [_ref(name, remote, reason) for name, reason in sorting.stay.items()]
         removed += [Leftover(kind="tree", name=tree) for tree in self._trees]
         tree_refs = len(kept.refs_under(self._git, TREES_REF))
-        needed = GarbageCollected.since_format
-        is_raised = self._event() and self._run.ledger.read(lambda state: state.ledger().format) < needed
         return Collection(
             removed=removed,
             kept=staying,
             archived_refs=len(self._local.archive) + len(self._shared.archive) + (tree_refs if tree_refs > 1 else 0),
             loose_bytes=kept.loose_bytes(self._git),
             freed_bytes=sum(each.bytes for each in removed),
-            raises_format_to=needed if is_raised else None,
         )
 
     def _folder(self, folder: StationFolder, reason: str = "") -> Leftover:

@@ -36,11 +36,10 @@ def test_it_shows_first_and_evidence_outlives_it(repo):
     before, events = refs(repo), repo.events()
     shown = repo.run("gc").stdout
     assert f"branch charter/{packet}/1" in shown
-    assert "raises the ledger to format 2" in shown
     assert refs(repo) == before
     assert repo.events() == events
 
-    assert "now format 2" in repo.run("gc", "--yes").stderr
+    repo.run("gc", "--yes")
     assert [each["name"] for each in repo.events()[-1]["dropped_refs"]] == [f"refs/heads/charter/{packet}/1"]
     assert len(refs(repo)) == 3  # main, the target and one archive
     assert charter.gc(repo.ledger, yes=True).is_empty
