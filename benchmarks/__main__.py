@@ -28,7 +28,8 @@ NAMES = (
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"There is no benchmark {min(unknown)!r}. Choose from: {' '.join(NAMES)}")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-os.environ["XDG_STATE_HOME"] = ENVIRONMENT["XDG_STATE_HOME"] = str(SCRATCH / "work" / "state")
+for name in ("XDG_STATE_HOME", "XDG_DATA_HOME"):
+    os.environ[name] = ENVIRONMENT[name] = str(SCRATCH / "work" / "state")
 chosen = {name: import_module(f"benchmarks.{name}").PARTS for name in sys.argv[1:] or NAMES}
 if failed := suite.run(chosen, SCRATCH, PAGE):
     sys.exit(f"These parts failed, and the same command tries only them again: {' '.join(failed)}")

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 import charter
 from benchmarks.figures import Row, Stopwatch
+from charter.events.chain import without_hashes
 from charter.events.packets import PacketCreated
 from charter.events.work import Work
 
@@ -62,7 +63,7 @@ def _log_alone(folder: Path, commands: int, size: int) -> float:
             with log.writing():
                 assert log.segments.ends_at(end)
                 command = log.prepare(end, [PacketCreated(work=Work(**fields), **fixed) for fields in batch])
-                assert not masker.may_change_lines(command.lines)
+                assert not masker.may_change(without_hashes(command.lines))
                 log.append(command)
                 end = command.end
 

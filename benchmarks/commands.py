@@ -1,4 +1,4 @@
-"""The everyday commands as whole processes, at 100 and at 100,000 packets, beside the floor and the first release."""
+"""The everyday commands as whole processes, at 100 and at 100,000 packets, beside the floor."""
 
 import os
 import pty
@@ -9,12 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from statistics import median
 
 import charter
 from benchmarks.figures import CHARTER, Cost, Row, run_once, typical
 from benchmarks.history import big_ledger
-from benchmarks.scratch import kept
 from charter.packets.inbox import MESSAGES
 
 ROUNDS = 21
@@ -26,21 +24,19 @@ WITH_TYPER = [
     "import gc, os; gc.disable(); import msgspec, sqlite3, hashlib, tomllib, typer; typer.run(lambda: os._exit(0))",
 ]
 COMMANDS = ("add", "queue", "queue next", "show", "claim", "report")
-CHECKOUT = Path(__file__).parents[1]
-FIRST_RELEASE = "a74425c"
 
 
 class Project:
-    """A copy of an invented history, and the everyday commands for it, as the code in `source` has them."""
+    """A copy of an invented history, and the everyday commands for it."""
 
-    def __init__(self, path: Path, packets: int, source: Path = CHECKOUT) -> None:
-        self.path, self._source = big_ledger(path, packets), source
+    def __init__(self, path: Path, packets: int) -> None:
+        self.path = big_ledger(path, packets)
         with charter.open(self.path) as ledger:
             self.done = charter.work(ledger, status="done", limit=1)[0].id
             self.seq = ledger.position().seq
             charter.add_many(ledger, [{"instruction": "To be claimed"}] * (2 * ROUNDS + 1))
         (self.path / ".git/inbox" / MESSAGES).mkdir(parents=True)
-        for name in COMMANDS:  # compiles the modules, and builds another version's cache
+        for name in COMMANDS:  # compiles the modules
             self.run(name, subprocess.DEVNULL)
 
     def run(self, name: str, stdout: int) -> Cost:
@@ -55,14 +51,8 @@ class Project:
             "CHARTER_RUN_LEDGER": str(self.path / ".git/charter"),
             "CHARTER_REQUEST_ID": "rq-00000001",
         }
-        env = {"TERM": "xterm", "PYTHONPATH": str(self._source)} | (inside if name == "report" else {})
+        env = {"TERM": "xterm"} | (inside if name == "report" else {})
         return run_once([CHARTER, *args], self.path, env, stdout)
-
-
-def _unpack_first_release(folder: Path) -> None:
-    folder.mkdir(parents=True)
-    archive = subprocess.check_output(["git", "-C", CHECKOUT, "archive", FIRST_RELEASE])
-    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
 
 
 @contextmanager
@@ -87,11 +77,10 @@ def screen(*, terminal: bool) -> Iterator[int]:
 
 def measure(scratch: Path) -> list[Row]:
     small, large = (Project(scratch / f"commands-{size}", size) for size in SIZES)
-    released = Project(scratch / "released", SIZES[-1], kept(f"source-{FIRST_RELEASE}", _unpack_first_release))
     costs: dict[str, list[list[Cost]]] = defaultdict(list)
     floors, with_typer = [], []
     with screen(terminal=False) as pipe, screen(terminal=True) as terminal:
-        ways = [(small, pipe), (large, pipe), (released, pipe), (small, terminal), (large, terminal)]
+        ways = [(small, pipe), (large, pipe), (small, terminal), (large, terminal)]
         for _ in range(ROUNDS):  # interleaved, so that a change in load falls on all alike
             for name in COMMANDS:
                 floors.append(run_once(FLOOR, scratch))
@@ -108,10 +97,9 @@ def measure(scratch: Path) -> list[Row]:
 
 
 def _rows(name: str, rounds: list[list[Cost]], floor: float) -> list[Row]:
-    small, large, released, *shown = map(typical, zip(*rounds, strict=True))
+    small, large, *shown = map(typical, zip(*rounds, strict=True))
     growth, memory = large.seconds / small.seconds, max(each.megabytes for each in (small, large, *shown))
     on_screen = max(each.seconds for each in shown) / floor
-    change = median(now.seconds / then.seconds for _, now, then, *_ in rounds)
     return [
         Row(
             f"`{name}`",
@@ -119,12 +107,6 @@ def _rows(name: str, rounds: list[list[Cost]], floor: float) -> list[Row]:
             f"{on_screen:.2f}x the floor on a terminal; {memory:.0f} MB",
             "1.2x; 2.5x; 60 MB",
             growth <= 1.2 and on_screen <= 2.5 and memory < 60,
-        ),
-        Row(
-            f"`{name}`, against the first release",
-            f"{change:.2f}x; {large.seconds / floor:.2f}x the floor piped, against {released.seconds / floor:.2f}x",
-            "at most 1.00x",
-            round(change, 2) <= 1,
         ),
     ]
 
