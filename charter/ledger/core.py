@@ -14,6 +14,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from charter.events.chain import without_hashes
 from charter.events.envelope import NEWEST_FORMAT, Event, Person
 from charter.events.errors import CharterError
 from charter.events.ledger import LedgerUpgraded
@@ -145,7 +146,7 @@ class Ledger:
                 if not event.actor:
                     event.actor, event.person = name, person
             command = self.log.prepare(state.position, events)
-            if masker.may_change_lines(command.lines):
+            if masker.may_change(without_hashes(command.lines)):
                 command = self.log.prepare(state.position, [masker.mask_event(event) for event in command.events])
             return command
 

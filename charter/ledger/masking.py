@@ -1,5 +1,6 @@
 """Masking secrets before they are stored: nothing can be taken out of an event."""
 
+import io
 import os
 import re
 import string
@@ -13,18 +14,156 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import fields, replace
 
-from charter.events.chain import without_hashes
 from charter.events.envelope import Event, FreeText
 from charter.events.errors import BadInput
 from charter.events.work import Check
+
+
+class Masker:
+    """It knows the values of secret variables, secrets of a well-known shape, and the project's own patterns."""
+
+    def __init__(self, environments: Iterable[Mapping[str, str]], patterns: Sequence[str] = ()) -> None:
+        names = {}  # of each value, as it is and as JSON spells it
+        for environment in environments:
+            for name, value in environment.items():
+                for raw in map(os.fsencode, _secrets_of(name, value)):
+                    names[raw] = names[msgspec.json.encode(raw.decode(errors="replace"))[1:-1]] = os.fsencode(name)
+        self._values = dict(sorted(names.items(), key=lambda item: -len(item[0])))
+        self._patterns = [re.compile(pattern.encode()) for pattern in patterns]
+
+    def mask(self, data: bytes) -> bytes:
+        data = mask_private_keys(data)  # first, since a variable's value may have the same header as another key
+        for value, name in self._values.items():
+            data = data.replace(value, b"[masked:%b]" % name)
+        for shape in _possible_in(data):
+            data = re.sub(shape.pattern, b"[masked:%b]" % shape.name, data)
+        for pattern in self._patterns:
+            data = pattern.sub(lambda match: b"[masked]" if match[0] else b"", data)
+        return data
+
+    def mask_text(self, text: str) -> str:
+        return self.mask(text.encode(errors="replace")).decode(errors="replace")
+
+    def secrets_in(self, data: bytes) -> list[tuple[int, bytes]]:
+        """What `mask` would hide, in order, each with its line's number from 1. Of a private key, the first line.
+
+        Since a person is asked about these, what is masked only to be safe is left out: a variable's value that is
+        part of a longer word or that reads as a setting, and the keys that AWS prints in its documentation.
+        """
+        patterns: list[bytes | re.Pattern[bytes]] = [shape.pattern for shape in _possible_in(data)]
+        patterns += self._patterns
+        patterns += [_as_word(value) for value, name in self._values.items() if value in data and _is_sure(name, value)]
+        spans = [match.span() for pattern in patterns for match in re.finditer(pattern, data) if match[0]]
+        for key in re.finditer(_KEY, data) if _KEY_MARKER in data else ():
+            lines = re.compile(rb"%b|(%b)" % (_ESCAPE, _LONG_LINE)).finditer(data, *key.span())
+            spans += [line.span() for line in lines if line[1]][:1]
+        found, number, reached, counted = [], 1, 0, 0
+        for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+            if end > reached and not re.fullmatch(rb"A[KS]IA\w+EXAMPLE", data[start:end]):
+                number += data.count(b"\n", counted, start)
+                found.append((number, data[start:end]))
+                counted, reached = start, end
+        return found
+
+    def may_change(self, data: bytes) -> bool:
+        """A quick test on encoded records. A pattern may not match its text once that is escaped as JSON."""
+        return bool(self._patterns) or any(value in data for value in self._values) or _has_shape(data)
+
+    def refuse_secrets(self, checks: Iterable[Check]) -> None:
+        """Masking would change what a command does, and storing it whole would keep the secret for ever."""
+        for check in checks:
+            if (masked := self.mask_text(check.command)) != check.command:
+                hint = "Name its variable instead, as in '$TOKEN'."
+                raise BadInput(f"A check's command holds a secret: {masked}", hint)
+
+    def mask_event(self, event: Event) -> Event:
+        """A copy in which every field of the type `Text` is masked, at any depth."""
+        masked: Event = self._masked(event, is_text=False)
+        return masked
+
+    def _masked(self, value: Any, *, is_text: bool) -> Any:
+        if isinstance(value, str):
+            return self.mask_text(value) if is_text else value
+        if isinstance(value, Struct):
+            kinds = _which_are_text(type(value)).items()
+            return replace(value, **{name: self._masked(getattr(value, name), is_text=kind) for name, kind in kinds})
+        if isinstance(value, dict):
+            return dict(self._masked(pair, is_text=is_text) for pair in value.items())
+        if isinstance(value, tuple):
+            return tuple(self._masked(item, is_text=is_text) for item in value)
+        return value
+
+
+@cache
+def _which_are_text(record: type[Struct]) -> dict[str, bool]:
+    return {field.name: _holds_text(field.type) for field in fields(record)}
+
+
+def _holds_text(hint: Any) -> bool:
+    return hint is FreeText or any(map(_holds_text, get_args(hint)))
+
+
+# Secrets in variables.
+
+MIN_SECRET_CHARS = 8  # a shorter value would mask ordinary words and numbers
+_SECRET_NAME = re.compile(
+    r"SECRET|TOKEN|PASS(WORD|WD|PHRASE|CODE)|CREDENTIAL|AUTHORIZATION|MNEMONIC|(API|ACCESS|PRIVATE|MASTER|SIGNING)KEY"
+    r"|(^|_)(KEYS?|(DB|PG|SSH)?PASS|PAT|PW|AUTH|COOKIE|DSN|CREDS|JWT|BEARER|SALT|PEPPER)(_|$)|_PWD(_|$)|(DB|SQL)PWD"
+)
+_PLACE_ENDINGS = ("_FILE", "_PATH", "_DIR", "_SOCK", "_SOCKET", "_HOME", "_URL", "_NAME", "_TYPE")
+# Whatever the variable is called: a URL's password or token, and a parameter of a URL or of a connection string.
+_INSIDE_A_VALUE = re.compile(
+    r"://[^/\s:@]*:([^/\s@]+)@|://([\w-]{20,})@"
+    r"|(?i:(?:^|[?&;\s])(?:[\w.-]*(?:password|secret|token|signature|api_?key|accesskey)|pwd|sig)|[?&]key)=([^&;\s]+)"
+)
+_WEBHOOK = re.compile(r"https?://(?!localhost|127\.0\.0\.1)[^/]+/.")  # whoever has the address may post to it
+# Placeholders are no secret, and masking them would garble ordinary text for ever.
+_STOCK = {"postgres", "postgresql", "password", "development", "production", "localhost", "changeme", "disabled"}
+_STOCK |= {"rabbitmq", "keycloak", "required", "optional", "database", "external", "internal"}
+_REFERENCE = re.compile(r"\$\{\w+\}")
+
+
+def holds_secret(name: str, value: str) -> bool:
+    """Whether a variable is to be withheld. A secret that is too short to mask counts too."""
+    return _has_secret_name(name) or bool(_secrets_of(name, value))
+
+
+def _has_secret_name(name: str) -> bool:
+    upper = name.upper()
+    is_other = upper.endswith(_PLACE_ENDINGS) or upper.startswith("GIT_CONFIG_KEY_")
+    return not is_other and bool(_SECRET_NAME.search(upper))
+
+
+def _secrets_of(name: str, value: str) -> list[str]:
+    found = ["".join(groups) for groups in _INSIDE_A_VALUE.findall(value)] if "@" in value or "=" in value else []
+    # A password that is the user's or the database's name too is masked only where it stands as a password.
+    found = [f":{each}@" if f":{each}@" in value and value.count(each) > 1 else each for each in found]
+    if _has_secret_name(name) or ("HOOK" in name.upper() and _WEBHOOK.match(value)):
+        found += [value.strip(), *map(str.strip, value.splitlines())]  # streams are masked line by line
+    long_enough = (each for each in found if len(each) >= MIN_SECRET_CHARS)
+    return [each for each in long_enough if each.lower() not in _STOCK and not _REFERENCE.fullmatch(each)]
+
+
+def _is_sure(name: bytes, value: bytes) -> bool:
+    """Not so for AUTH_PROVIDER=credentials or TOKEN_TTL=86400000, nor for the header line of a key."""
+    is_plain = re.fullmatch(
+        rb"[A-Za-z][a-z]{0,15}(?:[_. /-][A-Za-z][a-z]{0,15}){0,3}|\d{1,12}|https?://[^/@]+/?", value
+    )
+    is_named_outright = re.search(rb"PASS|PWD|SECRET|(TOKEN|API_?KEY)$", name.upper())
+    return not value.startswith(b"-----") and bool(is_named_outright or not is_plain)
+
+
+def _as_word(value: bytes) -> bytes:
+    """After an escape such as `\\n` a word starts too."""
+    start = rb"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))" if value[:1].isalnum() else b""
+    return start + re.escape(value) + (rb"(?![A-Za-z0-9])" if value[-1:].isalnum() else b"")
+
 
 # The variables in a checkout's `.env` files, which agents and checks read and may print.
 
 MAX_DEPTH = 2  # as in packages/api/.env. Every command that writes pays for this search.
 MAX_FILE_BYTES = 1 << 20
 _TEMPLATES = {"example", "sample", "template", "dist"}  # their values are placeholders
-_ASSIGNMENT = r"""(?mx) ^ [ \t]* (?:export[ \t]+)? (?P<name>[\w.]+) [ \t]* = [ \t]*
-    (?: " (?P<double>(?:\\.|[^"\\])*+) " | ' (?P<single>[^']*+) ' | (?P<bare>.*) )"""
 
 
 def env_files_in(root: Path) -> Iterator[dict[str, str]]:
@@ -35,15 +174,9 @@ def env_files_in(root: Path) -> Iterator[dict[str, str]]:
 
 
 def variables_in(text: str) -> dict[str, str]:
-    return {found["name"]: _value(found) for found in re.finditer(_ASSIGNMENT, text)}
+    from dotenv.parser import parse_stream  # `dotenv_values` would log a warning for each line that it cannot read
 
-
-def _value(assignment: re.Match[str]) -> str:
-    if assignment["double"] is not None:
-        return re.sub(r'\\([n"\\])', lambda escape: "\n" if escape[1] == "n" else escape[1], assignment["double"])
-    if assignment["single"] is not None:
-        return assignment["single"]
-    return re.split(r"(?:^|\s)#", assignment["bare"])[0].strip()
+    return {line.key: line.value for line in parse_stream(io.StringIO(text)) if line.key and line.value}
 
 
 def _paths(folder: str, depth: int) -> Iterator[str]:
@@ -83,6 +216,8 @@ TOKENS = (
     Shape(b"openai_key", b"T3BlbkFJ", rb"sk-[\w-]{20,200}T3BlbkFJ[\w-]{20,}"),
     Shape(b"openai_key", b"sk-proj-", rb"sk-proj-(?<![aeiu].{8})[\w-]{40,}"),
     Shape(b"slack_token", b"xox", rb"xox[abpr]-\d{8,}-[A-Za-z0-9-]{16,}"),
+    Shape(b"slack_webhook", b"hooks.slack.com/", rb"(?<=hooks\.slack\.com/services/)T\w+/B\w+/\w{20,}"),
+    Shape(b"discord_webhook", b"/api/webhooks/", rb"(?<=/api/webhooks/)\d{17,20}/[\w-]{60,}"),
     Shape(b"stripe_key", b"k_live_", rb"[sr]k_live_(?<![aeiou].{8})[A-Za-z0-9]{24,}"),
     Shape(b"npm_token", b"npm_", rb"npm_[A-Za-z0-9]{36}\b"),
     Shape(b"pypi_token", b"pypi-AgE", rb"pypi-AgE[\w-]{50,}"),
@@ -106,24 +241,15 @@ _BREAK = rb"(?:[\r\n]|\\++[nr])++[ \t+-]*+"
 _KEY = rb"(%b)(?:(%b)[A-Za-z0-9/][A-Za-z0-9+/]*+=*+(?=[\r\n\\]|\Z))?" % (_KEY_SO_FAR, _BREAK)
 
 
-def has_shape(data: bytes) -> bool:
+def _has_shape(data: bytes) -> bool:
     """Also true if it may have one. In JSON, an escape that ends in `a` or `e` hides the start of a word."""
-    for shape in _possible_in(data):
-        if shape.marker in data and (rb"\u00" in data or re.search(shape.pattern, data)):
-            return True
-    return _KEY_MARKER in data
+    return _KEY_MARKER in data or any(rb"\u00" in data or re.search(each.pattern, data) for each in _possible_in(data))
 
 
-def _possible_in(data: bytes) -> tuple[Shape, ...]:
+def _possible_in(data: bytes) -> list[Shape]:
     """Most text has no long word, and one pass then rules out most shapes."""
-    return TOKENS if _LONG_WORD in data.translate(_WORDS_TO_X) else _WITHOUT_LONG_WORD
-
-
-def mask_tokens(data: bytes) -> bytes:
-    for shape in _possible_in(data):
-        if shape.marker in data:
-            data = re.sub(shape.pattern, b"[masked:%b]" % shape.name, data)
-    return data
+    shapes = TOKENS if _LONG_WORD in data.translate(_WORDS_TO_X) else _WITHOUT_LONG_WORD
+    return [shape for shape in shapes if shape.marker in data]
 
 
 def mask_private_keys(data: bytes) -> bytes:
@@ -144,108 +270,3 @@ def _masked_key(key: re.Match[bytes]) -> bytes:
     if masked == long_lines:  # the header alone, as in code that reads keys
         return key[0]
     return masked + before_last_line + _MASKED_LINE if before_last_line else masked
-
-
-LINES_AT_ONCE = 100
-MIN_SECRET_CHARS = 8  # a shorter value would mask ordinary words and numbers
-_SECRET_WORDS = ("SECRET", "TOKEN", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY")
-_SECRET_PARTS = {"KEY", "PASS", "PAT", "AUTH", "COOKIE", "DSN"}
-# Placeholders are no secret, and masking them would garble ordinary text for ever.
-_STOCK = {"postgres", "postgresql", "password", "development", "production", "localhost", "changeme", "disabled"}
-_STOCK |= {"rabbitmq", "keycloak", "required", "optional", "database", "external", "internal"}
-_PLACE_ENDINGS = ("_FILE", "_PATH", "_DIR", "_SOCK", "_SOCKET", "_HOME", "_URL", "_NAME", "_TYPE")
-
-
-def holds_secret(name: str, value: str) -> bool:
-    """Whether a variable is to be withheld. A secret that is too short to mask counts too."""
-    return _has_secret_name(name) or bool(secrets_in({name: value}))
-
-
-def _has_secret_name(name: str) -> bool:
-    upper = name.upper()
-    named = any(word in upper for word in _SECRET_WORDS) or not _SECRET_PARTS.isdisjoint(upper.split("_"))
-    return named and not upper.endswith(_PLACE_ENDINGS) and not upper.startswith("GIT_CONFIG_KEY_")
-
-
-def secrets_in(environment: Mapping[str, str]) -> dict[str, str]:
-    """Secret-looking values, each with its variable's name."""
-    found: dict[str, str] = {}
-    for name, value in environment.items():
-        values = re.findall(r"://[^/\s:@]*:([^/\s@]+)@", value) if "@" in value else []
-        values = [f":{each}@" if value.count(each) > 1 else each for each in values]  # it is the user's name too
-        if _has_secret_name(name):
-            values += [value.strip(), *map(str.strip, value.splitlines())]  # streams are masked line by line
-        found |= {each: name for each in values if len(each) >= MIN_SECRET_CHARS and each.lower() not in _STOCK}
-    return found
-
-
-class Masker:
-    def __init__(self, environments: Iterable[Mapping[str, str]], patterns: Sequence[str] = ()) -> None:
-        forms = {}
-        for environment in environments:
-            for value, name in secrets_in(environment).items():
-                raw = os.fsencode(value)
-                forms[raw] = forms[msgspec.json.encode(raw.decode(errors="replace"))[1:-1]] = os.fsencode(name)
-        self._values = dict(sorted(forms.items(), key=lambda item: -len(item[0])))
-        self._patterns = [re.compile(pattern.encode()) for pattern in patterns]
-
-    def mask(self, data: bytes) -> bytes:
-        data = mask_private_keys(data)  # first, since a variable's value may have the same header as another key
-        for value, name in self._values.items():
-            data = data.replace(value, b"[masked:%b]" % name)
-        data = mask_tokens(data)
-        for pattern in self._patterns:
-            data = pattern.sub(lambda match: b"[masked]" if match[0] else b"", data)
-        return data
-
-    def mask_text(self, text: str) -> str:
-        return self.mask(text.encode(errors="replace")).decode(errors="replace")
-
-    def may_change(self, data: bytes) -> bool:
-        """A quick test on encoded records. A pattern may not match its text once that is escaped as JSON."""
-        if self._patterns:
-            return True
-        for value in self._values:
-            if value in data:
-                return True
-        return has_shape(data)
-
-    def may_change_lines(self, lines: Sequence[bytes]) -> bool:
-        """The same for lines of the log. A few at a time stay in the processor's cache."""
-        for start in range(0, len(lines), LINES_AT_ONCE):
-            if self.may_change(without_hashes(lines[start : start + LINES_AT_ONCE])):
-                return True
-        return False
-
-    def refuse_secrets(self, checks: Iterable[Check]) -> None:
-        """Masking would change what a command does, and storing it whole would keep the secret for ever."""
-        for check in checks:
-            if (masked := self.mask_text(check.command)) != check.command:
-                hint = "Name its variable instead, as in '$TOKEN'."
-                raise BadInput(f"A check's command holds a secret: {masked}", hint)
-
-    def mask_event(self, event: Event) -> Event:
-        """A copy in which every field of the type `Text` is masked, at any depth."""
-        masked: Event = self._masked(event, is_text=False)
-        return masked
-
-    def _masked(self, value: Any, *, is_text: bool) -> Any:
-        if isinstance(value, str):
-            return self.mask_text(value) if is_text else value
-        if isinstance(value, Struct):
-            kinds = _which_are_text(type(value)).items()
-            return replace(value, **{name: self._masked(getattr(value, name), is_text=kind) for name, kind in kinds})
-        if isinstance(value, dict):
-            return dict(self._masked(pair, is_text=is_text) for pair in value.items())
-        if isinstance(value, tuple):
-            return tuple(self._masked(item, is_text=is_text) for item in value)
-        return value
-
-
-@cache
-def _which_are_text(record: type[Struct]) -> dict[str, bool]:
-    return {field.name: _holds_text(field.type) for field in fields(record)}
-
-
-def _holds_text(hint: Any) -> bool:
-    return hint is FreeText or any(map(_holds_text, get_args(hint)))

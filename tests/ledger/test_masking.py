@@ -16,7 +16,7 @@ from charter.events.envelope import FreeText
 from charter.events.packets import Comment, PacketCreated, ResultRecorded, Verdict
 from charter.events.work import Work
 from charter.harness.process.capture import Capture
-from charter.ledger.masking import LINES_AT_ONCE, Masker, env_files_in, variables_in
+from charter.ledger.masking import Masker, env_files_in, holds_secret, variables_in
 
 MASKER = Masker([])
 GITHUB = "ghp_" + "a1B2" * 9
@@ -112,15 +112,73 @@ def test_a_private_key_is_masked_when_it_comes_in_pieces(tmp_path, size):
         ("A=one two\r\n", "one two"),
         ("  export A = one # why", "one"),
         ("A=one#two", "one#two"),
-        ("A= # none", ""),
         ("A='one # \\n'", "one # \\n"),
         ('A="one\\n\\"two\\"" # why', 'one\n"two"'),
         ('A="one\nB=two"', "one\nB=two"),
-        ('# B=1\nA="open', '"open'),
+        ("# B=1\nnot a line\nC\nD=\nA=1", "1"),
     ],
 )
 def test_a_line_of_an_env_file(text, value):
     assert variables_in(text) == {"A": value}
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "masked"),
+    [
+        *((name, "s3cr3t-value", "@") for name in ["MYSQL_PWD", "SSHPASS", "DB_PW", "AWS_ACCESSKEY", "APP_KEYS"]),
+        *((name, "s3cr3t-value", "@") for name in ["HTTP_AUTHORIZATION", "HASH_SALT", "GCP_CREDS", "ADMIN_JWT"]),
+        ("SLACK_WEBHOOK_URL", "https://chat.example.com/services/T1/B2/x9", "@"),
+        ("DEPLOY_HOOK", "https://api.example.com/deploy/x9", "@"),
+        ("DATABASE_URL", "postgres://app:s3cr3t-value@db/app", "postgres://app:@@db/app"),
+        ("DATABASE_URL", "postgres://shopfront:shopfront@db/app", "postgres://shopfront@db/app"),
+        ("REMOTE", "https://0123456789abcdefghij@example.com/a.git", "https://@@example.com/a.git"),
+        ("FEED_URL", "https://example.com/a?x=1&access_token=s3cr3t-value", "https://example.com/a?x=1&access_token=@"),
+        ("CONNECTION", "Server=db;Uid=app;Pwd=s3cr3t-value;", "Server=db;Uid=app;Pwd=@;"),
+        ("JAVA_OPTS", "-Xmx1g -Ddb.password=s3cr3t-value", "-Xmx1g -Ddb.password=@"),
+    ],
+)
+def test_a_secret_in_a_variable_is_masked_and_withheld(name, value, masked):
+    assert Masker([{name: value}]).mask_text(value).replace(f"[masked:{name}]", "@") == masked
+    assert holds_secret(name, value)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("PWD", "/home/dev/project"),
+        ("OLDPWD", "/home/dev/project"),
+        ("WEBHOOK_URL", "http://localhost:8000/hook"),
+        ("WEBHOOK_EVENTS", "payment.succeeded"),
+        ("TOKEN_URL", "https://example.com/oauth/token"),
+        ("DB_PASSWORD", "${POSTGRES_PASSWORD}"),
+        ("COMPASS_MODE", "magnetic-north"),
+    ],
+)
+def test_an_ordinary_variable_is_not_masked(name, value):
+    assert Masker([{name: value}]).mask_text(value) == value
+
+
+def test_a_webhook_is_masked_by_its_shape():
+    start = "https://hooks.slack" + ".com/services/"
+    assert MASKER.mask_text(start + "T0123/B0123/" + "a1B2" * 6) == start + "[masked:slack_webhook]"
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        (f"a\nb = '{GITHUB}'\n\nswordfish ticket-7", [(2, GITHUB), (4, "swordfish"), (4, "ticket-7")]),
+        (f"\n{KEY}", [(3, KEY_LINES[0])]),
+        (json.dumps(KEY), [(1, KEY_LINES[0])]),
+        ('"one\\nswordfish"', [(1, "swordfish")]),
+        ("swordfishes use credentials for 86400000 ms", []),
+        ("AKIA" + "IOSFODNN7EXAMPLE", []),
+        (BEGIN, []),
+    ],
+)
+def test_the_secrets_that_a_file_holds(text, found):
+    variables = {"DB_PASSWORD": "swordfish", "AUTH_PROVIDER": "credentials", "TOKEN_TTL": "86400000"}
+    masker = Masker([variables, {"GH_TOKEN": GITHUB, "PRIVATE_KEY": f"{BEGIN}\nanother"}], [r"ticket-\d"])
+    assert masker.secrets_in(text.encode()) == [(line, secret.encode()) for line, secret in found]
 
 
 def test_which_env_files_are_read(tmp_path):
@@ -194,12 +252,10 @@ def test_every_way_to_write_an_instruction_warns(repo, caplog):
     assert ["was masked" in message for message in caplog.messages] == [True, True]
 
 
-@pytest.mark.parametrize("place", [0, LINES_AT_ONCE - 1, LINES_AT_ONCE, 2 * LINES_AT_ONCE])
-def test_a_secret_is_found_anywhere_in_a_large_command(repo, place):
-    packets = [{"instruction": "Plain"}] * (2 * LINES_AT_ONCE + 1)
-    packets[place] = {"instruction": "Plain", "success_criteria": [GITHUB]}
+def test_a_secret_is_found_anywhere_in_a_large_command(repo):
+    packets = [{"instruction": "Plain"}] * 200 + [{"instruction": "Plain", "success_criteria": [GITHUB]}]
     added = charter.add_many(repo.ledger, packets)
-    assert repo.packet(added[place]).success_criteria == ("[masked:github_token]",)
+    assert repo.packet(added[-1]).success_criteria == ("[masked:github_token]",)
 
 
 @pytest.mark.parametrize("key", ["sk-proj-" + "x" * 40, "sk_live_" + "x" * 24])
