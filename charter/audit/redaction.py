@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from charter.analysis.cache import drop_cache
 from charter.audit.entries import read_events
-from charter.events.blobs import drop_text_caches, is_blob_name
+from charter.events.blobs import Blobs, drop_text_caches, is_blob_name
 from charter.events.catalog import blobs_named
 from charter.events.envelope import Event
 from charter.events.errors import BadInput
@@ -23,48 +23,9 @@ from charter.events.ledger import BlobsRedacted
 from charter.events.requests import WorkspacePrepared
 from charter.git.kept import Refs, refs_under
 from charter.git.repository import TREES_REF, TREES_REPOSITORY, Git, open_git
+from charter.ledger.copies import copies_of, redact_copies
 from charter.ledger.core import SHORT_CHARS, Ledger
 from charter.projections.state import State
-
-# Which of Charter's git refs hold a secret. git compresses its objects, so no search of its files would find it.
-
-OWN_REFS = ("refs/charter", "refs/notes/charter", "refs/heads/charter")
-
-
-def refs_holding(git: Git, forms: Collection[bytes], branches: Collection[str], start: str | None) -> list[str]:
-    """Of Charter's own refs and these branches, those that reach a file, name or commit message with the secret.
-
-    The history up to the commit `start` is not Charter's, and may be huge. Only recorded trees are searched whole.
-    """
-    refs = refs_under(git, *OWN_REFS, *(f"refs/heads/{branch}" for branch in branches))
-    trees = {name: refs.pop(name) for name in list(refs) if name.startswith(TREES_REF)}
-    earlier = [f"^{start}"] if start and git.resolve(start) else []
-    return sorted([*_among(git, trees, [], forms), *_among(git, refs, earlier, forms)])
-
-
-def _among(git: Git, refs: Refs, left_out: list[str], forms: Collection[bytes]) -> list[str]:
-    def reached(*tips: str) -> list[str]:
-        names = "".join(f"{each}\n" for each in (*tips, *left_out)).encode()
-        options = ("--objects", "--no-object-names", "--missing=allow-any", "--stdin")
-        return git.text("rev-list", *options, stdin=names).split()
-
-    holders = set(_holding(git, reached(*refs.values()), forms))
-    return [name for name, tip in refs.items() if holders and not holders.isdisjoint(reached(tip))]
-
-
-def _holding(git: Git, objects: list[str], forms: Collection[bytes]) -> Iterator[str]:
-    if not objects:
-        return
-    with TemporaryFile() as file:
-        git.run("cat-file", "--batch", "--buffer", stdin="\n".join(objects).encode(), stdout=file)
-        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            while header := content.readline():
-                name, _, size = header.split()
-                start = content.tell()
-                if any(content.find(form, start, start + int(size)) >= 0 for form in forms):
-                    yield name.decode()
-                content.seek(int(size) + 1, 1)
-
 
 MIN_SECRET_CHARS = 4  # anything shorter is in nearly every blob
 MIN_PREFIX_CHARS = 6
@@ -104,12 +65,15 @@ def redact(
     names = {_blob_named(ledger, each) for each in typed}
     if forms:
         names |= {name for name in store.names() if (path := store.find(name)) and _holds(path, forms)}
+        for copy in map(Blobs, copies_of(ledger)):  # one may have a blob that the ledger has lost
+            names |= {name for name in copy.names() if not store.path(name).exists() and _holds(copy.path(name), forms)}
     packets, in_events = _trace(ledger, names, forms)
     seq = None
     if not dry_run:
         seq = _record(ledger, names, reason)
         store.remove(names)  # only after the event, or a crash would leave a blob that is missing for no reason
-        _clear_copies(ledger, forms)
+        redact_copies(ledger, names)
+        _clear_leftovers(ledger, forms)
     return Redaction(
         blobs=sorted(names),
         packets=packets,
@@ -200,13 +164,14 @@ def _record(ledger: Ledger, names: set[str], reason: str) -> int | None:
     return appended[0].seq if appended else None
 
 
-def _clear_copies(ledger: Ledger, forms: set[bytes]) -> None:
+def _clear_leftovers(ledger: Ledger, forms: set[bytes]) -> None:
     """The SQLite cache stays: it holds only what events do."""
     drop_cache(ledger)
     drop_text_caches(ledger.location.directory / "cache")  # an unsynced spec has an outline, but no blob
-    for path in ledger.log.blobs.folder.glob("*/.*.partial"):  # left by a crash while a blob was being stored
-        if _holds(path, forms):
-            path.unlink(missing_ok=True)
+    for folder in (ledger.location.directory, *copies_of(ledger)):
+        for path in folder.glob("blobs/*/.*.partial"):  # left by a crash while a blob was being stored
+            if _holds(path, forms):
+                path.unlink(missing_ok=True)
 
 
 def _refs(ledger: Ledger, forms: set[bytes]) -> list[str]:
@@ -229,3 +194,43 @@ def _other_files(ledger: Ledger, forms: set[bytes]) -> list[Path]:
             if _file_holds(objects, forms):
                 found.append(store)
     return sorted(found)
+
+
+# Which of Charter's git refs hold a secret. git compresses its objects, so no search of its files would find it.
+
+OWN_REFS = ("refs/charter", "refs/notes/charter", "refs/heads/charter")
+
+
+def refs_holding(git: Git, forms: Collection[bytes], branches: Collection[str], start: str | None) -> list[str]:
+    """Of Charter's own refs and these branches, those that reach a file, name or commit message with the secret.
+
+    The history up to the commit `start` is not Charter's, and may be huge. Only recorded trees are searched whole.
+    """
+    refs = refs_under(git, *OWN_REFS, *(f"refs/heads/{branch}" for branch in branches))
+    trees = {name: refs.pop(name) for name in list(refs) if name.startswith(TREES_REF)}
+    earlier = [f"^{start}"] if start and git.resolve(start) else []
+    return sorted([*_among(git, trees, [], forms), *_among(git, refs, earlier, forms)])
+
+
+def _among(git: Git, refs: Refs, left_out: list[str], forms: Collection[bytes]) -> list[str]:
+    def reached(*tips: str) -> list[str]:
+        names = "".join(f"{each}\n" for each in (*tips, *left_out)).encode()
+        options = ("--objects", "--no-object-names", "--missing=allow-any", "--stdin")
+        return git.text("rev-list", *options, stdin=names).split()
+
+    holders = set(_holding(git, reached(*refs.values()), forms))
+    return [name for name, tip in refs.items() if holders and not holders.isdisjoint(reached(tip))]
+
+
+def _holding(git: Git, objects: list[str], forms: Collection[bytes]) -> Iterator[str]:
+    if not objects:
+        return
+    with TemporaryFile() as file:
+        git.run("cat-file", "--batch", "--buffer", stdin="\n".join(objects).encode(), stdout=file)
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            while header := content.readline():
+                name, _, size = header.split()
+                start = content.tell()
+                if any(content.find(form, start, start + int(size)) >= 0 for form in forms):
+                    yield name.decode()
+                content.seek(int(size) + 1, 1)

@@ -1,7 +1,6 @@
 """A backup: a copy of the ledger that is consistent while writers run, and that opens through CHARTER_DIR."""
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import file_digest
 from itertools import takewhile
@@ -10,19 +9,16 @@ from pathlib import Path
 from msgspec import DecodeError, Struct, json
 
 from charter.events import disk
-from charter.events.catalog import blobs_named
 from charter.events.errors import BadInput, CharterError, LedgerDamaged
 from charter.events.log import FileLog
-from charter.events.segments import START, Command, Position
 from charter.git.kept import refs_under, trees_under
 from charter.git.repository import TREES_REF, TREES_REPOSITORY, Git, open_git
-from charter.ledger.core import Ledger, synced_position
+from charter.ledger.copies import MISSING_FILE, Copier
+from charter.ledger.core import Ledger
 from charter.ledger.location import Location
 
 TREES_LIST = "trees.json"
 TREES_BUNDLE = "trees.bundle"
-MISSING_FILE = "missing-blobs"  # those that the ledger could not give, which each later backup tries again
-BATCH_BYTES = 8 << 20
 _OWN_NAMES = {"lock", "events", "blobs", MISSING_FILE, "lost+found"}  # all that a first backup makes before its `head`
 
 
@@ -45,7 +41,7 @@ def export_ledger(ledger: Ledger, folder: Path | str) -> Backup:
     disk.make_directory(folder / "events")
     backup = FileLog(folder)
     with backup.writing():
-        copier = _Copier(ledger, backup)
+        copier = Copier(ledger, backup, ledger.log.blobs)
         start = copier.end
         lost = copier.catch_up()
         trees = _bundle_trees(ledger.location, folder / TREES_BUNDLE)
@@ -75,89 +71,6 @@ def _require_fit(ledger: Ledger, folder: Path) -> None:
     names = {path.name for path in folder.iterdir() if not path.name.startswith(".")}
     if names - _OWN_NAMES and not (folder / "events" / f"{1:012d}.jsonl").exists():
         raise BadInput(f"{folder} has other files, and no backup.", "Name a new or empty folder.")
-
-
-class _Copier:
-    """The backup is written as any log is: blobs first, then whole commands, then `head`."""
-
-    def __init__(self, ledger: Ledger, backup: FileLog) -> None:
-        self._ledger, self._backup = ledger, backup
-        self._missing_path = backup.directory / MISSING_FILE
-        self._missing = set(self._missing_path.read_text().split()) if self._missing_path.exists() else set()
-        self.new_blobs = 0
-        self.end = self._resume()
-
-    def _resume(self) -> Position:
-        """Where the backup ends, which must be a position of the ledger too."""
-        source, copy, now = self._ledger.log.segments, self._backup.segments, self._ledger.position()
-        head = copy.head()
-        end = source.last_where(lambda event: event.txn_end <= head.seq, now) if head else START
-        if not head or head.hash == end.hash:
-            if copy.bytes_after(end) is None:
-                raise LedgerDamaged("it ends before its `head`", file=f"the backup {self._backup.directory}")
-            for command in copy.read(end):  # what an interrupted backup had written
-                end = command.end
-            if source.bytes_after(end) is not None:
-                self._backup.settle(end)
-                return end
-        raise CharterError(
-            f"The backup in {self._backup.directory} has history that this ledger does not have.",
-            "It is another ledger's, or this one was cut or rewritten. Keep it, and back up to a new folder.",
-            code="backup_differs",
-        )
-
-    def catch_up(self) -> set[str]:
-        """Returns the blobs that could not be copied, and were never redacted."""
-        self._missing = {name for name in self._missing if not self._copy_blob(name)}
-        while True:
-            for batch in self._batches(synced_position(self._ledger)):
-                self._write(batch)
-            redacted = self._ledger.read(lambda state: set(state.ledger().redacted_blobs()), self.end.seq)
-            self._backup.blobs.remove(name for name in redacted if not self._ledger.log.blobs.find(name))
-            # A blob that went while we copied has its redaction further on, and the backup needs that event too.
-            if self._missing <= redacted or not self._redacted_later():
-                self._missing -= redacted
-                self._note_missing()
-                return self._missing
-
-    def _note_missing(self) -> None:
-        if self._missing:
-            disk.write_file(self._missing_path, (f"{name}\n".encode() for name in sorted(self._missing)))
-        else:
-            self._missing_path.unlink(missing_ok=True)
-
-    def _redacted_later(self) -> bool:
-        redactions = self._ledger.read(lambda state: state.ledger().redactions, synced_position(self._ledger).seq)
-        return any(each.seq > self.end.seq for each in redactions)
-
-    def _batches(self, until: Position) -> Iterator[list[Command]]:
-        """Runs of commands that lie in one segment."""
-        batch: list[Command] = []
-        for command in self._ledger.log.segments.read(self.end):
-            if command.end.seq > until.seq:
-                break
-            if batch and command.end.place - batch[0].end.place > BATCH_BYTES:  # as it is across two segments
-                yield batch
-                batch = []
-            batch.append(command)
-        if batch:
-            yield batch
-
-    def _write(self, batch: list[Command]) -> None:
-        for name in {name for command in batch for event in command.events for name in blobs_named(event)}:
-            if not self._backup.blobs.find(name) and not self._copy_blob(name):
-                self._missing.add(name)
-        self._note_missing()
-        self._backup.write(b"".join(line for command in batch for line in command.lines), batch[-1].end)
-        self.end = batch[-1].end
-
-    def _copy_blob(self, name: str) -> bool:
-        with suppress(FileNotFoundError):
-            if (path := self._ledger.log.blobs.find(name)) and self._ledger.log.blobs.is_whole(name):
-                self._backup.blobs.put_file(path)
-                self.new_blobs += 1
-                return True
-        return False
 
 
 def _bundle_trees(location: Location, bundle: Path) -> int:

@@ -10,24 +10,9 @@ from charter.events.ledger import LedgerCreated
 from charter.harness.commands.reporting import in_a_run
 from charter.harness.process.environment import REQUEST_VARIABLES
 from charter.ledger.config import CONFIG_NAME
+from charter.ledger.copies import restore_safety_copy
 from charter.ledger.core import Ledger
 from charter.ledger.location import LINK_NAME, Location, locate
-
-# Becoming part of the run that started another process.
-
-
-def join_run(environment: Mapping[str, str]) -> None:
-    """Act for the same request as the agent that has this environment, unless this process has another ledger."""
-    run_ledger = environment.get("CHARTER_RUN_LEDGER")
-    if not run_ledger or in_a_run():
-        return
-    location = locate()
-    if run_ledger == str(location.directory) or not location.has_ledger:
-        os.environ.update({name: environment[name] for name in REQUEST_VARIABLES if name in environment})
-        os.environ["CHARTER_DIR"] = run_ledger
-
-
-# Starting a ledger.
 
 CONFIG_TEMPLATE = """\
 # Charter's settings for this project. Commit this file.
@@ -59,8 +44,12 @@ CONFIG_TEMPLATE = """\
 
 
 def init(path: Path | str | None = None, *, actor: str | None = None) -> Ledger:
-    """Create the ledger and a commented charter.toml where they are missing, and open the ledger."""
+    """Create the ledger and a commented charter.toml where they are missing, and open the ledger.
+
+    In a new clone at the path of an old one, the old ledger is restored from its safety copy.
+    """
     location = locate(path)
+    notice = None if location.has_ledger or os.environ.get("CHARTER_REMOTE") else restore_safety_copy(location)
     disk.make_directory(location.directory / "events")
     ledger = Ledger(location, actor)
     created = LedgerCreated(ledger="lg-" + os.urandom(8).hex(), format=NEWEST_FORMAT)
@@ -68,6 +57,8 @@ def init(path: Path | str | None = None, *, actor: str | None = None) -> Ledger:
     if not os.path.lexists(location.root / CONFIG_NAME):
         (location.root / CONFIG_NAME).write_text(CONFIG_TEMPLATE, encoding="utf-8")
     link_ledger(location)
+    if notice:
+        ledger.warn(notice)
     return ledger
 
 
@@ -87,3 +78,14 @@ def link_ledger(location: Location) -> bool:
     link.unlink(missing_ok=True)
     link.symlink_to(os.path.relpath(location.directory, location.root))
     return True
+
+
+def join_run(environment: Mapping[str, str]) -> None:
+    """Act for the same request as the agent that has this environment, unless this process has another ledger."""
+    run_ledger = environment.get("CHARTER_RUN_LEDGER")
+    if not run_ledger or in_a_run():
+        return
+    location = locate()
+    if run_ledger == str(location.directory) or not location.has_ledger:
+        os.environ.update({name: environment[name] for name in REQUEST_VARIABLES if name in environment})
+        os.environ["CHARTER_DIR"] = run_ledger

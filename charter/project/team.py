@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from charter.events import disk
 from charter.events.errors import CharterError
 from charter.events.log import REMOTE_FILE, remote_of, require_no_runs
+from charter.ledger.copies import update_safety_copy
 from charter.ledger.core import Ledger, open_ledger
 from charter.ledger.location import Location, locate
 from charter.ledger.shared import keep_password, open_shared, password_path, server_address, with_kept_password
@@ -51,6 +52,7 @@ def set_remote(url: str, path: Path | str | None = None, *, progress: Progress |
     with open_ledger(location.root) as ledger:
         say("Bringing the mirror up to date")
         ledger.log.look_ahead()
+        update_safety_copy(ledger)
         return replace(_outcome(ledger, address.url, "uploaded" if uploaded else "joined"), password_file=password_file)
 
 
@@ -84,6 +86,7 @@ def unset_remote(path: Path | str | None = None, *, force: bool = False, progres
         disk.sync_directory(location.directory)
     password_path(location).unlink(missing_ok=True)
     with open_ledger(location.root) as ledger:
+        update_safety_copy(ledger)
         return _outcome(ledger, url, "left")
 
 
