@@ -1,7 +1,16 @@
-"""The runner: it starts the adapter as a preset starts its client, and reads the adapter's events."""
+"""The runner: it starts the adapter as a preset starts its client, and reads the adapter's events.
 
+Only the adapter imports the protocol's SDK, which is an optional extra.
+"""
+
+import os
+import shlex
 import sys
+from collections.abc import Sequence
 from importlib.util import find_spec
+from itertools import pairwise
+from pathlib import Path
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -9,14 +18,71 @@ from msgspec.structs import replace
 
 from charter.events.requests import Usage
 from charter.ledger.config import RunnerSettings
-from charter.runners.acp.client import Access
 from charter.runners.base import FaultKind, Invocation, Launch, Outcome
 from charter.runners.command import Command
 from charter.runners.faults import fault_in_text
-from charter.runners.preset import grants_for
+from charter.runners.preset import Grant, grants_for
 from charter.runners.streams import ClientStream, Json, Tail, show_call, show_trouble
+from charter.shell import simple_commands, without_redirections
 
 _FAULTS: dict[str, FaultKind] = {"login": "auth", "start": "missing"}
+_WRITES_TO = (">", ">>", "&>", "&>>", ">&", "<>")
+
+
+class Access(Struct, kw_only=True, frozen=True):
+    """The answer to an agent's request for permission.
+
+    | Kind of tool                | `edit`                      | `shell`                     | `full` |
+    | --------------------------- | --------------------------- | --------------------------- | ------ |
+    | think                       | yes                         | yes                         | yes    |
+    | read, search                | unless a path is outside    | unless a path is outside    | yes    |
+    | edit, delete, move          | if it names paths, all in   | unless a path is outside    | yes    |
+    | execute                     | the listed commands         | yes                         | yes    |
+    | fetch, switch_mode, other   | no                          | no                          | yes    |
+    """
+
+    level: Literal["edit", "shell", "full"]
+    workdir: str
+    inbox: str
+    grants: list[Grant]
+
+    def allows(self, kind: str, paths: Sequence[str], command: str) -> bool:
+        if self.level == "full" or kind == "think":
+            return True
+        if kind == "execute":
+            return self.level == "shell" or self._may_run(command.strip())
+        if kind in ("edit", "delete", "move") and self.level == "edit" and not paths:
+            return False
+        return kind in ("read", "search", "edit", "delete", "move") and all(map(self._is_inside, paths))
+
+    def _is_inside(self, path: str) -> bool:
+        if "\0" in path:
+            return False
+        real = Path(os.path.realpath(os.path.join(self.workdir, os.path.expanduser(path))))
+        return any(real.is_relative_to(os.path.realpath(folder)) for folder in (self.workdir, self.inbox))
+
+    def _may_run(self, command: str) -> bool:
+        if any(command == grant.command for grant in self.grants):
+            return True
+        parts = simple_commands(command)
+        return bool(parts) and all(map(self._may_run_part, parts))
+
+    def _may_run_part(self, part: str) -> bool:
+        lexer = shlex.shlex(part, posix=True, punctuation_chars=True)
+        lexer.whitespace_split = True
+        try:
+            words = list(lexer)
+        except ValueError:
+            return False
+        paths = [word for before, word in pairwise(words) if before in _WRITES_TO and word != os.devnull]
+        is_cd = len(words) == 2 and words[0] == "cd"  # models often put `cd FOLDER &&` before a command
+        if is_cd:
+            paths.append(words[1])
+        stays_inside = all("$" not in path and self._is_inside(path) for path in paths)
+        return stays_inside and (is_cd or self._is_listed(without_redirections(part)))
+
+    def _is_listed(self, part: str) -> bool:
+        return any(part == command or (more and part.startswith(f"{command} ")) for command, more in self.grants)
 
 
 class Task(Struct, kw_only=True, frozen=True):
@@ -70,7 +136,9 @@ class AcpStream(ClientStream):
     def read(self, event: Json) -> str:
         match event["type"].text:
             case "session":
-                self.session, self.model = event["id"].text, event["model"].text
+                self.session = event["id"].text
+            case "model":
+                self.model = event["name"].text
             case "message":
                 return self._speak(event["text"].text)
             case "tool_call":
@@ -84,7 +152,7 @@ class AcpStream(ClientStream):
             case "noise":
                 return show_trouble(f"Not ACP: {event['text'].text}")
             case "tokens":
-                self._count(event)
+                self._count(event["usage"], is_partial=bool(event["partial"]))
             case "cost" if (cost := event["usd"].number) is not None:
                 self.usage = replace(self.usage, cost_usd=cost, cost_basis="reported")
             case "error":
@@ -104,15 +172,13 @@ class AcpStream(ClientStream):
         self.message.add(text.encode())
         return text.removesuffix("\n") + "\n"
 
-    def _count(self, tokens: Json) -> None:
+    def _count(self, tokens: Json, *, is_partial: bool) -> None:
         """Agents differ in whether input includes cached tokens, and output thought. Their total shows which."""
-        sent, output, thought = (
-            tokens["input_tokens"].count,
-            tokens["output_tokens"].count,
-            tokens["thought_tokens"].count,
-        )
-        read, written = tokens["cached_read_tokens"].count, tokens["cached_write_tokens"].count
-        beyond = tokens["total_tokens"].count - sent - output
+        if tokens["inputTokens"].number is None or tokens["outputTokens"].number is None:
+            return
+        sent, output, thought = tokens["inputTokens"].count, tokens["outputTokens"].count, tokens["thoughtTokens"].count
+        read, written = tokens["cachedReadTokens"].count, tokens["cachedWriteTokens"].count
+        beyond = tokens["totalTokens"].count - sent - output
         includes_cached = beyond in (0, thought)
         includes_thought = beyond in (0, read + written)
         self.usage = Usage(
@@ -123,4 +189,4 @@ class AcpStream(ClientStream):
             cost_usd=self.usage.cost_usd,
             cost_basis=self.usage.cost_basis,
         )
-        self.usage_is_partial = bool(tokens["partial"])
+        self.usage_is_partial = is_partial

@@ -11,6 +11,8 @@ from pathlib import Path
 BEHAVIOUR = sys.argv[1]
 OPTIONS = [{"optionId": kind, "name": kind, "kind": kind} for kind in ("allow_always", "allow_once", "reject_once")]
 MODELS = {"id": "m", "name": "Model", "category": "model", "type": "select", "currentValue": "usual", "options": []}
+if BEHAVIOUR == "falls back":
+    MODELS |= {"category": None, "id": "model"}
 USAGE = {"inputTokens": 1000, "cachedReadTokens": 200, "outputTokens": 50, "totalTokens": 1250}
 
 
@@ -67,6 +69,10 @@ def take_turn():
             time.sleep(600)
         say(f"Got {receive()['method']}.")
         return {"result": {"stopReason": "cancelled", "usage": USAGE}}
+    if BEHAVIOUR == "falls back":
+        update("config_option_update", configOptions=[MODELS | {"currentValue": "small"}])
+        update("usage_update", used=1, size=2, cumulativeUsage={"inputTokens": 7, "outputTokens": 3, "totalTokens": 10})
+        return {"result": {"stopReason": "end_turn"}}
     if BEHAVIOUR == "limited":
         return {"error": {"code": -32603, "message": "Internal error", "data": {"details": "Rate limit reached"}}}
     if BEHAVIOUR == "answers wrongly":

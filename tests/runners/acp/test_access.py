@@ -1,6 +1,7 @@
 import pytest
 
-from charter.runners.acp.client import Access, command_of
+from charter.runners.acp.adapter import command_of
+from charter.runners.acp.runner import Access
 from charter.runners.preset import Grant
 from charter.runners.streams import Json
 

@@ -1,22 +1,32 @@
 """The ACP runner and a scripted agent. tests/clients/test_acp.py has the real agents."""
 
 import json
+import os
 import shlex
+import signal
+import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
 from charter.events.errors import BadInput
-from tests.runners.reading import json_lines, outcome, runner
+from charter.runners.acp.adapter import model_option
+from charter.runners.streams import Json
+from tests.runners.reading import json_lines, launch, outcome, runner
 from tests.support import need_sandbox, wait_until
 
 AGENT = Path(__file__).with_name("scripted_agent.py")
 
 
-def use(repo, *arguments, more=""):
-    command = "exec " + shlex.join([sys.executable, "-I", "-S", str(AGENT), *arguments])
+def command_for(*arguments):
+    return "exec " + shlex.join([sys.executable, "-I", "-S", str(AGENT), *arguments])
+
+
+def use(repo, *arguments, more='[sandbox]\nmode = "off"'):
+    command = command_for(*arguments)
     repo.commit({"charter.toml": f'runner = "mine"\n[runners.mine]\nacp = {json.dumps(command)}\n{more}'})
 
 
@@ -29,7 +39,7 @@ def test_a_turn_is_recorded_whatever_rubbish_comes_with_it(repo):
     use(repo, "rubbish", "touch made", "touch other", more='allow = ["touch made"]')
     repo.commit({"acp.py": "raise SystemExit('the project has a module of this name')"})
     packet = repo.add(test_command="test -f made")
-    work(repo, env={"SOME_TOKEN": "a-secret-in-two-pieces"})
+    work(repo, "--in-place", env={"SOME_TOKEN": "a-secret-in-two-pieces"})
 
     assert repo.packet(packet).verified
     assert not (repo.path / "other").exists()
@@ -47,35 +57,70 @@ def test_a_turn_is_recorded_whatever_rubbish_comes_with_it(repo):
     assert "two-pieces" not in repo.ledger.text(exited["stdout_blob"])
 
 
+def turn(folder, behaviour, model=None):
+    """The outcome of the adapter and the agent alone, without a run."""
+    acp = runner("acp", acp=command_for(behaviour), model=model)
+    argv = acp.invocation(launch(workdir=folder, inbox=folder)).argv
+    with (
+        open(folder / "out", "wb") as out,
+        subprocess.Popen(argv, cwd=folder, stdin=subprocess.DEVNULL, stdout=out, process_group=0) as adapter,
+    ):
+        adapter.wait(120)
+    with suppress(ProcessLookupError):
+        os.killpg(adapter.pid, signal.SIGKILL)  # what the agent left behind
+    return outcome("acp", (folder / "out").read_bytes(), adapter.returncode)
+
+
 @pytest.mark.parametrize(
-    ("behaviour", "reason"),
+    ("behaviour", "reason", "fault"),
     [
-        ("dies", "exited with 3 before the end of its turn"),
-        ("dies and leaves a child", "exited with 3 before the end of its turn"),
-        ("floods", "a line of more than 32 MiB"),
-        ("answers wrongly", "does not follow the protocol"),
-        ("runs out", "max_tokens"),
+        ("dies", "exited with 3 before the end of its turn", None),
+        ("dies and leaves a child", "exited with 3 before the end of its turn", None),
+        ("floods", "a line of more than 32 MiB", None),
+        ("answers wrongly", "does not follow the protocol", None),
+        ("runs out", "max_tokens", None),
+        ("logged out", "Who are you?", "auth"),
+        ("too new", "version 99", "missing"),
+        ("one model", "$CHARTER_MODEL", "missing"),
+        ("limited", "Rate limit reached", "limit"),
     ],
 )
-def test_a_broken_turn_fails_its_packet_and_says_why(repo, behaviour, reason):
-    use(repo, behaviour)
-    packet = repo.add()
-    work(repo, status=1)
+def test_a_broken_turn_says_why_and_whether_the_packet_is_to_blame(tmp_path, behaviour, reason, fault):
+    ended = turn(tmp_path, behaviour, "large")
+    assert reason in ended.error
+    assert (ended.fault and ended.fault.kind) == fault
 
-    assert repo.packet(packet).phase == "FAILED"
-    assert reason in repo.packet(packet).reason
+
+def test_the_model_that_an_agent_falls_back_to_is_recorded_though_its_option_has_no_category(tmp_path):
+    ended = turn(tmp_path, "falls back", "large")
+    assert (ended.error, ended.model) == (None, "small")
+    assert (ended.usage.input_tokens, ended.usage.output_tokens) == (7, 3)
+
+
+def select(id, *values, **more):
+    return {"id": id, "name": "A choice", "type": "select", "options": [{"value": each} for each in values], **more}
 
 
 @pytest.mark.parametrize(
-    ("behaviour", "said"),
-    [("logged out", "Log in"), ("too new", "version 99"), ("one model", "$CHARTER_MODEL"), ("limited", "is paused")],
+    ("options", "known", "found"),
+    [
+        ([select("model"), select("a", category="model"), select("b", category="model")], None, "a"),
+        ([select("mode", "ask"), select("a", name="Model", category="_ours")], None, "a"),
+        ([select("mode", "ask"), select("engine", "large")], None, "engine"),
+        ([select("engine", options=[{"group": "g", "options": [{"value": "large"}]}])], None, "engine"),
+        ([select("model", type="slider"), select("mode", "ask")], None, None),
+        ([select("model"), select("engine", "small")], "engine", "engine"),
+    ],
 )
-def test_an_agent_that_cannot_work_costs_the_packet_nothing(repo, behaviour, said):
-    use(repo, behaviour)
-    packet = repo.add()
+def test_the_option_that_selects_the_model(options, known, found):
+    option = model_option(Json(options), "large", known)
+    assert (option and option["id"].text) == found
 
-    assert said in work(repo, "--model", "large", status=1)
-    assert repo.packet(packet).phase == "PENDING"
+
+def test_the_runners_load_without_the_sdk():
+    subprocess.run(
+        [sys.executable, "-c", "import sys; sys.modules['acp'] = None; import charter.runners.registry"], check=True
+    )
 
 
 def test_a_program_that_never_answers_is_not_the_packets_fault(repo):
@@ -126,8 +171,8 @@ def test_the_agent_is_in_the_sandbox(repo):
     ("sent", "output", "total"), [(1000, 80, 1280), (1200, 80, 1280), (1000, 50, 1280), (1200, 50, 1280)]
 )
 def test_tokens_count_alike_however_an_agent_adds_them_up(sent, output, total):
-    tokens = {"input_tokens": sent, "output_tokens": output, "total_tokens": total}
-    event = {"type": "tokens", "cached_read_tokens": 200, "thought_tokens": 30, **tokens}
+    tokens = {"inputTokens": sent, "outputTokens": output, "totalTokens": total}
+    event = {"type": "tokens", "usage": {"cachedReadTokens": 200, "thoughtTokens": 30, **tokens}}
     usage = outcome("acp", json_lines(event)).usage
     assert usage.input_tokens == 1000
     assert usage.output_tokens == 80
