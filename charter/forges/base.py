@@ -1,5 +1,6 @@
 """What Charter needs of a forge. tests/forges/test_contract.py holds every adapter to it."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Protocol
 
@@ -31,6 +32,9 @@ class Pull(Struct, kw_only=True, frozen=True):
     state: ForgeState
     base: str
     merge_commit: str | None = None  # what a merge, a squash or a rebase left at the tip of `base`
+    merged_by: str | None = None
+    approved_by: tuple[str, ...] = ()  # once it is merged: those with write access whose approval stood at the merge
+    ejected: bool = False  # it is open, and was taken out of the merge queue
 
 
 class Remark(Struct, kw_only=True, frozen=True):
@@ -65,7 +69,7 @@ class Forge(Protocol):
 
     def may_write(self, user: str) -> bool: ...
 
-    def failed_jobs(self, commit: str) -> list[FailedJob]:
-        """The CI jobs whose latest run on `commit` failed."""
+    def failed_jobs(self, commit: str, warn: Callable[[str], None]) -> list[FailedJob]:
+        """The CI jobs whose newest run on `commit` failed, and was not cancelled. `warn` hears what is unreadable."""
 
     def close(self) -> None: ...

@@ -11,7 +11,7 @@ Nothing here sleeps or tries again. The caller asks again later, and until then 
 """
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import TypeVar
@@ -76,6 +76,12 @@ class Client:
 
     def post(self, path: str, body: Mapping[str, str]) -> httpx2.Response:
         return self._send(self._http.build_request("POST", path, json=body))
+
+    def lines(self, path: str) -> Iterator[str]:
+        """A text that may be huge, and on another host. Trouble only ends it, and is no outage of the forge."""
+        with suppress(httpx2.RequestError), self._http.stream("GET", path) as reply:
+            if reply.is_success:
+                yield from reply.iter_lines()
 
     def _send(self, request: httpx2.Request) -> httpx2.Response:
         if self._clock() < self._quiet_until:

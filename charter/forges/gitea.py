@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from httpx2 import Response
 from msgspec import Struct
+from msgspec.structs import replace
 
 from charter.forges.base import FailedJob, ForgeRefused, Pull, Remark
 from charter.forges.client import MAX_PAGES, Client, Query, parse, too_many_pages
@@ -15,6 +16,7 @@ from charter.forges.client import MAX_PAGES, Client, Query, parse, too_many_page
 T = TypeVar("T")
 
 PAGE_SIZE = 50  # a server may give fewer
+CANCELLED = "Has been cancelled"  # Actions give such a job the status `failure`, and this text in every language
 
 
 class _User(Struct):
@@ -35,6 +37,8 @@ class _Pull(Struct):
     base: _Branch
     merged: bool
     merge_commit_sha: str | None
+    merged_at: datetime | None
+    merged_by: _User | None
     created_at: datetime
 
     def plain(self) -> Pull:
@@ -44,6 +48,7 @@ class _Pull(Struct):
             state="merged" if self.merged else "open" if self.state == "open" else "closed",
             base=self.base.label,
             merge_commit=self.merge_commit_sha if self.merged else None,
+            merged_by=_name_of(self.merged_by) or None,
         )
 
 
@@ -56,6 +61,8 @@ class _Comment(Struct):
 class _Review(_Comment):
     state: str
     dismissed: bool
+    official: bool  # it counts toward a merge
+    submitted_at: datetime
     comments_count: int
 
 
@@ -92,7 +99,7 @@ class Gitea:
         pulls = self._items("pulls", lambda reply: parse(reply, list[_Pull]), {"state": "all"})
         for pull in takewhile(lambda each: each.created_at >= since, pulls):
             if pull.head.label == branch and pull.head.repo_id == pull.base.repo_id:
-                return pull.plain()
+                return self.get(pull.number)  # the list does not say who merged it
         return None
 
     def open(self, branch: str, base: str, title: str, description: str) -> Pull:
@@ -100,13 +107,26 @@ class Gitea:
         return parse(reply, _Pull).plain()
 
     def get(self, number: int) -> Pull:
-        return parse(self._client.get(f"pulls/{number}"), _Pull).plain()
+        pull = parse(self._client.get(f"pulls/{number}"), _Pull)
+        if not (pull.merged and pull.merged_at):
+            return pull.plain()
+        verdicts = {
+            _name_of(each.user): each.state == "APPROVED" and each.official and not each.dismissed
+            for each in self._reviews(number)
+            if each.state in ("APPROVED", "REQUEST_CHANGES") and each.submitted_at <= pull.merged_at
+        }
+        return replace(
+            pull.plain(), approved_by=tuple(user for user, approves in verdicts.items() if user and approves)
+        )
+
+    def _reviews(self, number: int) -> Iterator[_Review]:
+        return self._items(f"pulls/{number}/reviews", lambda reply: parse(reply, list[_Review]))
 
     def remarks(self, number: int) -> list[Remark]:
         """Only the list of reviews has pages."""
         comments = parse(self._client.get(f"issues/{number}/comments"), list[_Comment])
         found = [_remark("comment", each) for each in comments]
-        for review in self._items(f"pulls/{number}/reviews", lambda reply: parse(reply, list[_Review])):
+        for review in self._reviews(number):
             if review.dismissed or review.state == "PENDING":
                 continue
             if review.state in ("COMMENT", "REQUEST_CHANGES"):
@@ -128,13 +148,13 @@ class Gitea:
             raise
         return parse(reply, _Permission).permission in ("owner", "admin", "write")
 
-    def failed_jobs(self, commit: str) -> list[FailedJob]:
+    def failed_jobs(self, commit: str, warn: Callable[[str], None]) -> list[FailedJob]:
         """Actions report their jobs as statuses too."""
         statuses = self._items(f"commits/{commit}/status", lambda reply: parse(reply, _Statuses).statuses or [])
         return [
             FailedJob(name=each.context, text=each.description, url=each.target_url)
             for each in statuses
-            if each.status in ("failure", "error")
+            if each.status in ("failure", "error") and each.description != CANCELLED
         ]
 
     def _items(self, path: str, read: Callable[[Response], list[T]], query: Query | None = None) -> Iterator[T]:
@@ -151,5 +171,8 @@ class Gitea:
 
 
 def _remark(kind: str, said: _Comment, path: str | None = None, line: int | None = None) -> Remark:
-    author = said.user.login if said.user and said.user.id > 0 else ""
-    return Remark(key=f"{kind}:{said.id}", author=author, text=said.body, path=path, line=line)
+    return Remark(key=f"{kind}:{said.id}", author=_name_of(said.user), text=said.body, path=path, line=line)
+
+
+def _name_of(user: _User | None) -> str:
+    return user.login if user and user.id > 0 else ""

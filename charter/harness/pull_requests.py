@@ -17,6 +17,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from datetime import datetime, timedelta
 from functools import cache
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -37,10 +38,10 @@ from charter.projections.state import State
 from charter.rules.names import backticks_for, clipped, fenced
 from charter.rules.pull_requests import Proposal, proposal_to_revise, proposals
 
-# A pull request's description, in Markdown.
-#
-# All that a person or an agent wrote is set as code. It then cannot mention a user, close an issue or load an image.
+CLOCK_SKEW = timedelta(days=1)  # between this machine and the forge
+MAX_TEXT_CHARS = 20_000  # of one comment
 
+# In a description:
 MAX_INSTRUCTION_CHARS = 20_000
 MAX_ITEM_CHARS = 300
 MAX_ITEMS = 40  # in each list. With the limits above, the whole stays below GitHub's 65,536 characters.
@@ -48,90 +49,12 @@ WIDTH = 100  # a forge does not wrap code
 
 _MET = {True: "Met", False: "Not met", None: "Not confirmed"}
 _PROOFS = {
-    "hidden_test": "A test that the agent never saw fails without this change, and passes with it.",
-    "given_test": "A test that the agent was given fails without this change, and passes with it.",
-    "own_test": "A test that the agent wrote fails without this change, and passes with it.",
-    "none": "No test is known to notice this change.",
+    "hidden_test": "**Proven.** A test that the agent never saw fails without this change, and passes with it.",
+    "independent_test": "**Proven.** A second agent's test fails without this change, and passes with it.",
+    "given_test": "**Proven.** A test that the agent was given fails without this change, and passes with it.",
+    "own_test": "**Tested.** A test that the agent wrote itself fails without this change, and passes with it.",
+    "none": "**Untested.** No test is known to notice this change.",
 }
-
-
-def description_of(packet: Packet) -> str:
-    assert packet.result
-    sections = [
-        ("Instruction", [_block(packet.instruction)]),
-        ("Criteria", _bullets([f"{_MET[met]}: {_code(text)}" for text, met in packet.result.criteria_met.items()])),
-        ("Checks", list(_checks(packet.result))),
-        ("Proof", list(_proof(packet.result))),
-    ]
-    parts = [part for heading, content in sections if content for part in (f"## {heading}", *content)]
-    return "\n\n".join([*parts, f"Opened by Charter for the packet `{packet.id}`."])
-
-
-def _checks(result: Result) -> Iterator[str]:
-    lines = []
-    for check in result.verification_result.checks:
-        word = "Passed on a retry" if check.flaky else "Passed" if check.passed else "Failed"
-        lines.append(f"{word}{'' if check.required else ' (optional)'}: {_code(check.command)}")
-    yield from _bullets(lines)
-    if not result.verified:
-        yield f"This work is **not verified**: {_code(result.unverified_reason or 'no reason is recorded')}"
-
-
-def _proof(result: Result) -> Iterator[str]:
-    yield _PROOFS[result.proof or "none"]
-    if result.proof == "none" and result.proof_reason:
-        yield _code(result.proof_reason)
-    yield from _bullets([_code(test) for test in result.proving_tests])
-
-
-def _bullets(items: list[str]) -> list[str]:
-    more = [f"and {len(items) - MAX_ITEMS} more"] if len(items) > MAX_ITEMS else []
-    return ["\n".join(f"- {item}" for item in [*items[:MAX_ITEMS], *more])] if items else []
-
-
-def _block(text: str) -> str:
-    lines = text.strip()[: MAX_INSTRUCTION_CHARS + 1].splitlines()
-    wrapped = [textwrap.fill(line, WIDTH, break_long_words=False, break_on_hyphens=False) for line in lines]
-    return fenced(clipped("\n".join(wrapped), MAX_INSTRUCTION_CHARS), "text")
-
-
-def _code(text: str) -> str:
-    line = clipped(" ".join(text.split()), MAX_ITEM_CHARS)
-    ticks = backticks_for(line)
-    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
-
-
-# What a pull request asks for: its reviewers' comments, and its failed CI.
-
-MAX_TEXT_CHARS = 20_000
-
-
-def new_feedback(
-    forge: Forge, number: int, commit: str, answered: Collection[str], warn: Callable[[str], None]
-) -> list[Comment]:
-    """`commit` is the tip of its branch. What someone without write access says is dropped here, unread."""
-
-    @cache
-    def may_write(user: str) -> bool:
-        try:
-            return forge.may_write(user)
-        except ForgeRefused as error:
-            warn(f"The comments of {user} do not count. {error.message} {error.hint}")
-            return False
-
-    remarks = [each for each in forge.remarks(number) if each.key not in answered and may_write(each.author)]
-    found = [
-        Comment(text=each.text[:MAX_TEXT_CHARS], file=each.path, line=each.line, author=each.author, source=each.key)
-        for each in remarks
-    ]
-    for job in forge.failed_jobs(commit):
-        if (key := f"ci:{commit}:{job.name}") not in answered:
-            text = "\n".join(filter(None, (f"{job.name} failed.", job.url, job.text)))
-            found.append(Comment(text=text[:MAX_TEXT_CHARS], author="CI", source=key))
-    return found
-
-
-CLOCK_SKEW = timedelta(days=1)  # between this machine and the forge
 
 
 class Follower:
@@ -249,7 +172,7 @@ class Follower:
         head = branch.fetch_merged_head(pull.number)
         late = [packet for packet in waiting if self._came_after(packet, head)]
         merged = [packet for packet in waiting if packet not in late]
-        self._record(late, replace(_seen(branch, pull), state="closed"))
+        self._record(late, replace(_seen(branch, pull), state="closed", approved_by=(), merged_by=None))
         self._record(merged, _seen(branch, pull))
         if not merged:
             return
@@ -276,7 +199,8 @@ class Follower:
         if not all(_knows(packet, seen) for packet in packets):
             for event in self._ledger.transact(decide, actor=ACTOR):
                 assert isinstance(event, PullRequestSeen)
-                self._run.observer.notice(f"{event.packet}: its pull request is {event.state}: {event.url}")
+                standing = "out of the merge queue" if event.ejected else event.state
+                self._run.observer.notice(f"{event.packet}: its pull request is {standing}: {event.url}")
 
 
 def _push(branch: PullRequestBranch, packets: Sequence[PacketState]) -> None:
@@ -293,13 +217,21 @@ def _push(branch: PullRequestBranch, packets: Sequence[PacketState]) -> None:
 def _seen(branch: Target, pull: Pull) -> PullRequestSeen:
     """For no packet yet."""
     return PullRequestSeen(
-        packet="", branch=branch.branch, url=pull.url, number=pull.number, state=pull.state, commit=pull.merge_commit
+        packet="",
+        branch=branch.branch,
+        url=pull.url,
+        number=pull.number,
+        state=pull.state,
+        commit=pull.merge_commit,
+        approved_by=pull.approved_by,
+        merged_by=pull.merged_by,
+        ejected=pull.ejected,
     )
 
 
 def _knows(packet: PacketState, seen: PullRequestSeen) -> bool:
-    known = packet.pull_request
-    return known is not None and (known.url, known.state, known.unanswered) == (seen.url, seen.state, seen.unanswered)
+    news = attrgetter("url", "state", "unanswered", "ejected")
+    return packet.pull_request is not None and news(packet.pull_request) == news(seen)
 
 
 def _missed_the_merge(packet: PacketState) -> bool:
@@ -313,3 +245,78 @@ def _landings(state: State, packets: Sequence[PacketState], target: str) -> list
         for packet in packets
         if packet.worked and packet.commit and state.packet(packet.id).published == packet.published
     ]
+
+
+def new_feedback(
+    forge: Forge, number: int, commit: str, answered: Collection[str], warn: Callable[[str], None]
+) -> list[Comment]:
+    """The comments on a pull request, and the CI that failed on `commit`, its tip, unless they are answered.
+
+    What someone without write access says is dropped here, unread.
+    """
+
+    @cache
+    def may_write(user: str) -> bool:
+        try:
+            return forge.may_write(user)
+        except ForgeRefused as error:
+            warn(f"The comments of {user} do not count. {error.message} {error.hint}")
+            return False
+
+    remarks = [each for each in forge.remarks(number) if each.key not in answered and may_write(each.author)]
+    found = [
+        Comment(text=each.text[:MAX_TEXT_CHARS], file=each.path, line=each.line, author=each.author, source=each.key)
+        for each in remarks
+    ]
+    for job in forge.failed_jobs(commit, warn):
+        if (key := f"ci:{commit}:{job.name}") not in answered:
+            text = "\n".join(filter(None, (f"{job.name} failed.", job.url, job.text)))
+            found.append(Comment(text=text[:MAX_TEXT_CHARS], author="CI", source=key))
+    return found
+
+
+def description_of(packet: Packet) -> str:
+    """Markdown. What a person or an agent wrote is set as code, so it cannot mention, close or load anything."""
+    assert packet.result
+    sections = [
+        ("Instruction", [_block(packet.instruction)]),
+        ("Criteria", _bullets([f"{_MET[met]}: {_code(text)}" for text, met in packet.result.criteria_met.items()])),
+        ("Checks", list(_checks(packet.result))),
+        ("Proof", list(_proof(packet.result))),
+    ]
+    parts = [part for heading, content in sections if content for part in (f"## {heading}", *content)]
+    return "\n\n".join([*parts, f"Opened by Charter for the packet `{packet.id}`."])
+
+
+def _checks(result: Result) -> Iterator[str]:
+    lines = []
+    for check in result.verification_result.checks:
+        word = "Passed on a retry" if check.flaky else "Passed" if check.passed else "Failed"
+        lines.append(f"{word}{'' if check.required else ' (optional)'}: {_code(check.command)}")
+    yield from _bullets(lines)
+    if not result.verified:
+        yield f"This work is **not verified**: {_code(result.unverified_reason or 'no reason is recorded')}"
+
+
+def _proof(result: Result) -> Iterator[str]:
+    yield _PROOFS[result.proof or "none"]
+    if result.proof == "none" and result.proof_reason:
+        yield _code(result.proof_reason)
+    yield from _bullets([_code(test) for test in result.proving_tests])
+
+
+def _bullets(items: list[str]) -> list[str]:
+    more = [f"and {len(items) - MAX_ITEMS} more"] if len(items) > MAX_ITEMS else []
+    return ["\n".join(f"- {item}" for item in [*items[:MAX_ITEMS], *more])] if items else []
+
+
+def _block(text: str) -> str:
+    lines = text.strip()[: MAX_INSTRUCTION_CHARS + 1].splitlines()
+    wrapped = [textwrap.fill(line, WIDTH, break_long_words=False, break_on_hyphens=False) for line in lines]
+    return fenced(clipped("\n".join(wrapped), MAX_INSTRUCTION_CHARS), "text")
+
+
+def _code(text: str) -> str:
+    line = clipped(" ".join(text.split()), MAX_ITEM_CHARS)
+    ticks = backticks_for(line)
+    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"

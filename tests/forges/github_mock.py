@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 PAGE_SIZE = 2
 PERMISSIONS = {"owner": "admin", "writer": "write", "reader": "read", "stranger": "read"}
+LISTS = ("statuses", "check_runs", "workflow_runs", "jobs")
 REVIEW_STATES = {"comment": "COMMENTED", "changes": "CHANGES_REQUESTED", "approval": "APPROVED", "draft": "PENDING"}
 
 
@@ -26,6 +27,7 @@ class GitHubSite:
         self.remote_url = str(self.folder)
         self.pulls, self.statuses, self.check_runs, self.ids = [], {}, {}, count(1)
         self.planned, self.loses_reply_to, self.served, self.violations = {}, None, [], []
+        self.workflow_runs, self.jobs, self.logs, self.annotations, self.forbidden = {}, {}, {}, {}, set()
         self._server = HTTPServer(("127.0.0.1", 0), _Handler)
         self._server.site = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -60,6 +62,7 @@ class GitHubSite:
 
     def review(self, number, user, kind, text, lines=()):
         review = self._said(user, text, state=REVIEW_STATES[kind])
+        review["submitted_at"] = "2026-01-03T00:00:00Z" if self.pull(number)["merged_at"] else "2026-01-01T00:00:00Z"
         self.pull(number)["reviews"].append(review)
         for path, line, body in lines:
             place = {"path": path, "line": line, "side": "RIGHT", "pull_request_review_id": review["id"]}
@@ -71,6 +74,18 @@ class GitHubSite:
 
     def report(self, commit, job, state, text=""):
         self.statuses.setdefault(commit, {})[job] = {"context": job, "state": state, "description": text}
+
+    def run_workflow(self, commit, conclusion, jobs, workflow=1):
+        """`jobs` has the conclusion of each, by name. Each is a check run too. Returns the ids of the jobs."""
+        run, ids = next(self.ids), [next(self.ids) for _ in jobs]
+        shown = {"id": run, "workflow_id": workflow, "event": "push", "conclusion": conclusion, "check_suite_id": run}
+        self.workflow_runs.setdefault(commit, []).insert(0, shown)
+        for job, (name, ending) in zip(ids, jobs.items(), strict=True):
+            both = {"id": job, "name": name, "conclusion": ending}
+            links = {"workflow_name": f"CI {workflow}", "check_run_url": f"{self.url}/check-runs/{job}"}
+            self.jobs.setdefault(run, []).append(both | links)
+            self.check_runs.setdefault(commit, []).insert(0, both | {"check_suite": {"id": run}})
+        return ids
 
     def set_state(self, number, state):
         self.pull(number)["state"] = state
@@ -84,24 +99,40 @@ class GitHubSite:
         self._git("update-ref", f"refs/heads/{pull['base']}", commit)
         self._git("update-ref", f"refs/pull/{number}/head", head)
         self._git("branch", "-D", pull["head"])
-        pull.update(state="closed", merged_at="2026-01-02T00:00:00Z", merge_commit_sha=commit)
+        pull.update(
+            state="closed", merged_at="2026-01-02T00:00:00Z", merge_commit_sha=commit, merged_by={"login": "owner"}
+        )
 
     # The API.
 
     def answer(self, method, target, headers, body):
         """The status, the headers and the body."""
         url = urlsplit(target)
+        if url.path.startswith("/storage/"):
+            assert "Authorization" not in headers
+            log = self.logs.get(int(url.path.removeprefix("/storage/")))
+            return log and (200, {}, log)
         assert url.path.startswith("/api/v3/repos/owner/project/")
         assert headers["Authorization"] == f"Bearer {self.token}"
         assert headers["X-GitHub-Api-Version"]
         operation, parameters = self.description.operation(method, url.path.removeprefix("/api/v3"))
         query, name = dict(parse_qsl(url.query)), operation["operationId"]
         self.description.check_request(operation, parameters | query, body)
+        if name in self.forbidden:  # the description has no 403 for most operations
+            return 403, {}, {"message": "Resource not accessible by personal access token"}
+        if name == "actions/download-job-logs-for-workflow-run":  # the same server, as another origin
+            return (
+                302,
+                {"Location": f"{self.url.replace('127.0.0.1', 'localhost')}/storage/{parameters['job_id']}"},
+                None,
+            )
         if self.planned.get(name):
             status, sent, reply = self.planned[name].pop(0)
         else:
             status, reply = self._carry_out(name, parameters | query, body)
             reply, sent = self._page(reply, url.path, query) if status == 200 else (reply, {})
+        if name == "issues/list-events":  # the description lacks those of the merge queue
+            return status, sent, reply
         reply = self.description.reply(operation, status, reply)
         if status == 200 and "304" in operation["responses"]:
             sent["ETag"] = f'W/"{sha256(json.dumps(reply).encode()).hexdigest()}"'
@@ -112,7 +143,7 @@ class GitHubSite:
         return None if name == self.loses_reply_to else (status, sent, reply)
 
     def _page(self, reply, path, query):
-        key = None if isinstance(reply, list) else next((key for key in ("statuses", "check_runs") if key in reply), "")
+        key = None if isinstance(reply, list) else next((key for key in LISTS if key in reply), "")
         if key == "":
             return reply, {}
         items, page = reply[key] if key else reply, int(query.get("page", 1))
@@ -131,7 +162,7 @@ class GitHubSite:
             case "pulls/get" if number > len(self.pulls):
                 return 404, {"message": "Not Found"}
             case "pulls/get":
-                return 200, self._shown(self.pull(number))
+                return 200, self._shown(self.pull(number)) | {"merged_by": self.pull(number).get("merged_by")}
             case "issues/list-comments":
                 return 200, self.pull(number)["comments"]
             case "pulls/list-reviews":
@@ -146,6 +177,14 @@ class GitHubSite:
                 return 200, {"statuses": list(self.statuses.get(given["ref"], {}).values())}
             case "checks/list-for-ref":
                 return 200, {"check_runs": self.check_runs.get(given["ref"], [])}
+            case "checks/list-annotations":
+                return 200, self.annotations.get(int(given["check_run_id"]), [])
+            case "actions/list-workflow-runs-for-repo":
+                return 200, {"workflow_runs": self.workflow_runs.get(given["head_sha"], [])}
+            case "actions/list-jobs-for-workflow-run":
+                return 200, {"jobs": self.jobs[int(given["run_id"])]}
+            case "issues/list-events":
+                return 200, [{"event": each} for each in self.pull(number)["events"]]
         raise AssertionError(f"The mock has no {name}")
 
     def _create(self, body):
@@ -163,7 +202,7 @@ class GitHubSite:
             "merged_at": None,
             "merge_commit_sha": "f" * 40,
         }
-        self.pulls.append(pull | {"comments": [], "reviews": [], "line_comments": []})
+        self.pulls.append(pull | {"comments": [], "reviews": [], "line_comments": [], "events": []})
         return 201, self._shown(pull)
 
     def _shown(self, pull):
@@ -182,7 +221,7 @@ class _Handler(BaseHTTPRequestHandler):
         if answer is None:
             return None  # the connection closes with no reply
         status, headers, body = answer
-        data = b"" if body is None else json.dumps(body).encode()
+        data = b"" if body is None else body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
         for name, value in {"Content-Type": "application/json", "Content-Length": len(data), **headers}.items():
             self.send_header(name, str(value))

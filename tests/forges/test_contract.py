@@ -46,9 +46,11 @@ def test_a_pull_request_is_opened_once_and_found_in_every_state(site, forge, rep
     assert forge.find(BRANCH, LONG_AGO).state == "closed"
 
     site.set_state(pull.number, "open")
+    for user, kind in [("writer", "changes"), ("writer", "approval"), ("stranger", "approval"), ("writer", "comment")]:
+        site.review(pull.number, user, kind, "A review")
     site.merge(pull.number, "squash")
     merged = forge.get(pull.number)
-    assert merged.state == "merged"
+    assert (merged.state, merged.approved_by, merged.merged_by) == ("merged", ("writer",), "owner")
     assert merged.merge_commit == repo.git("ls-remote", site.remote_url, "main").split()[0]
     assert forge.find(BRANCH, LONG_AGO) == merged
     assert repo.git("ls-remote", site.remote_url, f"refs/pull/{pull.number}/head").split()[0] == head
@@ -83,7 +85,7 @@ def test_only_those_who_can_push_may_write(forge):
 
 
 def test_a_job_has_failed_if_its_latest_run_did(site, forge, head):
-    assert forge.failed_jobs(head) == []
+    assert forge.failed_jobs(head, pytest.fail) == []
     site.report(head, "build", "error", "no compiler")
     site.report(head, "flaky", "failure")
     site.report(head, "flaky", "success")
@@ -91,7 +93,7 @@ def test_a_job_has_failed_if_its_latest_run_did(site, forge, head):
     site.report(head, "style", "success")
     site.report(head, "tests", "failure", "2 failed")
     failed = {FailedJob(name="build", text="no compiler"), FailedJob(name="tests", text="2 failed")}
-    assert set(forge.failed_jobs(head)) == failed
+    assert set(forge.failed_jobs(head, pytest.fail)) == failed
 
 
 def test_a_refusal_names_the_request_and_not_the_token(site, forge):

@@ -28,8 +28,14 @@ def test_the_address_shows_everywhere(repo, github, project):
     assert repo.json("work")[0]["pull_request"] == {"url": url, "state": "open"}
     with charter.connect(repo.ledger) as db:
         assert db.execute("SELECT pull_request FROM packets").fetchall() == [({"url": url, "state": "open"},)]
+    github.pull(1)["events"] = ["added_to_merge_queue", "removed_from_merge_queue"]
+    project.run()
+    assert repo.events("pull_request.seen")[-1]["ejected"]
+    github.review(1, "writer", "approval", "")
     github.merge(1, "squash")
     project.run()
+    merged = repo.events("pull_request.seen")[-1]
+    assert (merged["approved_by"], merged["merged_by"]) == (["writer"], "owner")
     assert url in charter.render_digest(charter.digest(repo.ledger), "html")
 
 

@@ -7,7 +7,8 @@ from jsonschema import ValidationError
 
 from charter.forges.base import FailedJob, ForgeAway, ForgeRefused
 from charter.forges.client import Client
-from charter.forges.github import API_VERSION
+from charter.forges.github import API_VERSION, MAX_LOG_CHARS, end_of_log
+from charter.harness.pull_requests import new_feedback
 
 NOW = 1_800_000_000
 PULL = {"head": "work", "base": "main", "title": "Title"}
@@ -101,7 +102,81 @@ def test_failed_check_runs_count_as_statuses_do(github, forge):
     conclusions = ("success", "cancelled", "skipped", None, "neutral", "failure", "timed_out")
     github.check_runs["c0ffee"] = [{"name": str(each), "conclusion": each, "output": output} for each in conclusions]
     failed = [FailedJob(name=name, text="2 failed\ntest_a, test_b") for name in ("failure", "timed_out")]
-    assert forge.failed_jobs("c0ffee") == failed
+    assert forge.failed_jobs("c0ffee", pytest.fail) == failed
+
+
+CHECKS = {"checks/list-for-ref", "checks/list-annotations"}
+ACTIONS = {"actions/list-workflow-runs-for-repo"}
+
+
+def failed_names(forge):
+    return [each.name for each in forge.failed_jobs("c0ffee", pytest.fail)]
+
+
+@pytest.mark.parametrize("forbidden", [set(), CHECKS, ACTIONS], ids=["classic", "fine-grained", "checks only"])
+def test_only_the_newest_run_counts_and_a_cancelled_one_does_not(github, forge, forbidden):
+    github.forbidden = forbidden
+    for conclusion in ("success", "cancelled", None):
+        github.run_workflow("c0ffee", "failure", {"tests": "failure"})
+        assert [name.removeprefix("CI 1 / ") for name in failed_names(forge)] == ["tests"]
+        github.run_workflow("c0ffee", conclusion, {"tests": conclusion})
+        assert failed_names(forge) == []
+
+
+def test_a_job_is_not_hidden_by_its_namesake_in_another_workflow(github, forge):
+    github.run_workflow("c0ffee", "failure", {"tests": "failure", "lint": "success", "rest": "cancelled"})
+    github.run_workflow("c0ffee", "success", {"tests": "success"}, workflow=2)
+    assert failed_names(forge) == ["CI 1 / tests"]
+
+
+def test_a_failed_job_comes_with_its_annotations_and_the_end_of_its_log(github, forge):
+    with_log, _ = github.run_workflow("c0ffee", "failure", {"tests": "failure", "its log is unreachable": "failure"})
+    lines = ["\x1b[31mFAILED\x1b[0m test_é", "##[error]Exit code 1.", "Post job cleanup."]
+    github.logs[with_log] = ("\ufeff" + "".join(f"2027-01-01T10:00:00.1234567Z {each}\r\n" for each in lines)).encode()
+    github.annotations[with_log] = [
+        {"path": "a.py", "start_line": 3, "annotation_level": level, "message": f"A {level}"}
+        for level in ("warning", "notice", "failure")
+    ]
+    texts = ["a.py:3: A failure\nThe end of its log:\nFAILED test_é\n##[error]Exit code 1.", ""]
+    assert [each.text for each in forge.failed_jobs("c0ffee", pytest.fail)] == texts
+    github.logs.clear()  # it is not fetched again
+    assert [each.text for each in forge.failed_jobs("c0ffee", pytest.fail)] == texts
+
+
+def test_a_long_log_keeps_its_end():
+    end = end_of_log(f"{'x' * 500} {number}" for number in range(1000))
+    assert len(end) == MAX_LOG_CHARS
+    assert end.endswith(" 999")
+
+
+def test_comments_are_answered_though_the_token_reads_no_ci(github, client, forge):
+    client.post("pulls", PULL)
+    github.comment(1, "writer", "A wish")
+    github.forbidden, warnings = {*CHECKS, *ACTIONS, "repos/get-combined-status-for-ref"}, []
+    assert [each.text for each in new_feedback(forge, 1, "c0ffee", (), warnings.append)] == ["A wish"]
+    assert len(warnings) == 2
+
+
+def test_it_is_ejected_from_leaving_the_merge_queue_until_it_is_queued_again(github, client, forge):
+    client.post("pulls", PULL)
+    added, removed = "added_to_merge_queue", "removed_from_merge_queue"
+    for events, ejected in [
+        ([added], False),
+        ([added, removed, "labeled"], True),
+        ([added, removed, added], False),
+        ([added, "merged", removed], False),
+    ]:
+        github.pull(1)["events"] = events
+        assert forge.get(1).ejected == ejected
+
+
+def test_an_approval_that_was_withdrawn_or_came_after_the_merge_is_none(github, client, forge):
+    client.post("pulls", PULL)
+    github.review(1, "writer", "approval", "")
+    github.review(1, "writer", "changes", "No, wait")
+    github.merge(1, "squash")
+    github.review(1, "owner", "approval", "")
+    assert forge.get(1).approved_by == ()
 
 
 def test_a_deleted_account_says_nothing(github, client, forge):
