@@ -127,6 +127,8 @@ def _task(front: dict[str, Any], body: str, place: str, config: Record, reading:
         scope=f.ident(config.get("projectname")).replace("#", "") or "backlog",
         work=Work(
             instruction=f.instruction(record.get("title"), re.sub(r"^## Description *(\n|$)", "", body)),
+            title=f.title(record.get("title")),
+            labels=f.labels(record.get("labels")),
             priority=f.priority_of(record.get("priority"), reading, place),
             success_criteria=criteria,
             context=Context(

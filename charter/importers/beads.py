@@ -103,6 +103,8 @@ def _task(source_id: str, place: str, record: Record, reading: Reading, gates: l
         scope="beads",
         work=Work(
             instruction=f.instruction(record.get("title"), record.get("description"), ("Design", record.get("design"))),
+            title=f.title(record.get("title")),
+            labels=f.labels(record.get("labels")),
             priority=f.priority_of(record.get("priority"), reading, place),
             success_criteria=f.criteria(record.get("acceptancecriteria")),
             context=Context(

@@ -13,10 +13,12 @@ from charter.events.errors import BadInput
 from charter.events.work import Priority
 from charter.importers.tasks import Reading, Standing
 from charter.ledger.inputs import bare
+from charter.rules.validation import MAX_NAME_CHARS
 
 Record = dict[str, Any]
 
 MADE_UP_PREFIX = "item-"
+MAX_TITLE_CHARS = 120
 
 _STANDING_WORDS: dict[Standing, str] = {
     "open": "open opened new todo pending queued ready backlog planned notstarted unstarted reopened incomplete "
@@ -97,6 +99,18 @@ def instruction(title: object, description: object, *sections: tuple[str, object
     return "\n\n".join(filter(None, [first, body if body != first else "", *headed]))
 
 
+def title(value: object) -> str | None:
+    """It becomes the subject of a commit, so one that is too long for that is left for the agent to give."""
+    line = " ".join(text(value).split())
+    return line if 0 < len(line) <= MAX_TITLE_CHARS and line.isprintable() else None
+
+
+def labels(value: object) -> tuple[str, ...]:
+    """From a list, or from a text with commas, semicolons or line breaks between them."""
+    names = idents(re.split(r"[,;\n]", value) if isinstance(value, str) else value)
+    return tuple(dict.fromkeys(name for name in names if len(name) <= MAX_NAME_CHARS and name.isprintable()))
+
+
 def labelled(pairs: Iterable[tuple[object, object]]) -> str:
     """`Label: value` lines, for what a packet has no field for."""
     lines = []
@@ -159,8 +173,6 @@ def priority_of(value: object, reading: Reading, place: str, default: Priority =
         reading.warn(place, f"the priority {words[:60]!r} is unknown, so it is {default}")
     return priority or default
 
-
-# The acceptance criteria in a Markdown text.
 
 _HEADING = re.compile(r"(#{1,6}) +(.*)|\*\*(.*)\*\*:?\s*$")
 _CRITERIA = re.compile(r"\W*(acceptance|success) criteria( \(optional\))?\W*", re.I)

@@ -62,6 +62,8 @@ def _task(issue: Record, place: str, reading: Reading) -> Task:
         scope=repository or "github",
         work=Work(
             instruction=instruction,
+            title=f.title(issue.get("title")),
+            labels=f.labels(labels),
             priority=min(filter(None, map(_priority, labels)), default="P1"),
             success_criteria=split_criteria(body)[1],
             context=Context(references=f.texts(_url(issue)), notes=f.labelled(notes)),

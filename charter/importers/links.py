@@ -1,4 +1,8 @@
-"""From a file's ids to the ledger's: dependencies, parents, and the tasks that an earlier import brought in."""
+"""From a file's ids to the ledger's: dependencies, parents, and the tasks that an earlier import brought in.
+
+Most ids mean something only in their own list: every Ralph file has a US-001. But files also move, and are replaced
+by others of the same name. So a list is known by its name and by its titles, which the packets' keys record.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -14,12 +18,11 @@ from charter.packets.views import title_of
 from charter.projections.state import Selection, State
 from charter.rules.ids import is_packet_id
 
-# Which tasks an earlier import brought in.
-#
-# Most ids mean something only in their own list: every Ralph file has a US-001. But files also move, and are replaced
-# by others of the same name. So a list is known by its name and by its titles, which the packets' keys record.
-
 MOVED_SHARE = 0.8  # lists under two names are one if this much of the shorter is in the longer
+MAX_ANCESTORS = 10  # how far up a task looks for what holds it back
+MAX_HOLDERS = 20  # a task waits for all that share the id it names, up to this many
+
+Link = Task | str  # once resolved, a string is the id of a packet in the ledger
 
 
 class Earlier(Struct, eq=False, gc=False):
@@ -140,14 +143,6 @@ def _match(
         pair(tasks, lambda _, title, __: title)
     if not moved:  # only the title changed; with another creation time too, the id was reused
         pair((task for task in tasks if not task.created_at), lambda source_id, *_: source_id)
-
-
-# Dependencies and parents: from a file's ids to links that the ledger accepts.
-
-MAX_ANCESTORS = 10  # how far up a task looks for what holds it back
-MAX_HOLDERS = 20  # a task waits for all that share the id it names, up to this many
-
-Link = Task | str  # once resolved, a string is the id of a packet in the ledger
 
 
 def run_in_stages(stages: Iterable[Sequence[Task]]) -> None:

@@ -27,7 +27,8 @@ def read_ralph(document: Record, name: str) -> Reading:
     for number, value in sorted(enumerate(stories_of(document) or [], 1), key=lambda each: _rank(each[1])):
         written, place = value if isinstance(value, dict) else {"title": value}, f"story {number}"
         story = f.record_of(written)
-        instruction = f.instruction(story.get("title") or story.get("name"), story.get("description"))
+        title = story.get("title") or story.get("name")
+        instruction = f.instruction(title, story.get("description"))
         passes = f.is_true(story.get("passes"))
         status = "passing" if passes else f.text(story.get("status"))
         priority: Priority = f.priority_of(story.get("priority"), reading, place) if _rank(value) == inf else "P1"
@@ -38,6 +39,8 @@ def read_ralph(document: Record, name: str) -> Reading:
                 scope=scope,
                 work=Work(
                     instruction=instruction,
+                    title=f.title(title),
+                    labels=f.labels(story.get("labels") or story.get("tags")),
                     priority=priority,
                     success_criteria=f.criteria(story.get("acceptancecriteria")),
                     context=Context(notes=f"{feature}\n{f.others(written, _USED)}".strip()),

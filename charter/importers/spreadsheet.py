@@ -39,8 +39,15 @@ _COLUMNS = {
     "agent": "agent",
     "complexity": "complexity",
     "files": "files",
+    "labels": "labels label tags tag",
 }
-_ALSO_NOTED = ("priority", "complexity", "resolution", "cancelled", "archived")
+_ALSO_NOTED = ("priority", "complexity", "resolution", "cancelled", "archived", "labels")
+_REPEATED = ("after", "blocks", "criteria", "description", "files", "labels")
+# A column with such a name may hold anything, so it gives dependencies only if it names other rows.
+_PERHAPS_AFTER = re.compile(
+    r"(deps?|dependency|dependent(on|upon)|dependsupon|preds?|predecessor|pre|prereqs?|prerequisites?|needs|requires|"
+    r"blockers?|follows|wait(s|ing)?(for|on)?|(comes|do|start|starts)after|upstream)(ids?|tasks?)?"
+)
 _UNRESOLVED = ("", "-", "unresolved", "none", "na", "open", "pending", "tbd")
 _NOT_TO_BE_DONE = ("cannotreproduce", "incomplete", "notabug", "worksasdesigned", "knownerror")  # Jira's resolutions
 _NAMES = {role: names.split() for role, names in _COLUMNS.items()}
@@ -62,10 +69,12 @@ def read_spreadsheet(content: str, name: str, date_order: DateOrder | None) -> R
             )
         if line > header_line and any(cells) and cells != header:
             rows.append((f"line {line}", cells + [""] * (len(header) - len(cells))))
+    _find_dependencies(header, columns, [cells for _, cells in rows], reading)
     if "created" in columns:
         date_order = date_order or order_of((place, cells[columns["created"][0]]) for place, cells in rows)
     used = {index for role, indexes in columns.items() if role not in _ALSO_NOTED for index in indexes}
     noted = sorted((label.capitalize() or "Note", n) for n, label in enumerate(header) if n not in used)
+    is_titled = f.word(header[columns["title"][0]]) not in ("instruction", *_NAMES["description"])
     aliases: dict[str, list[Task | str]] = defaultdict(list)
     blocked: dict[Task, str] = {}
     other_ids = [index for index, each in enumerate(header) if f.word(each) in _NAMES["id"]]
@@ -75,7 +84,7 @@ def read_spreadsheet(content: str, name: str, date_order: DateOrder | None) -> R
             reading.skip(place, "", "totals row")
             continue
         notes = f.labelled((label, cells[n]) for label, n in noted)
-        task = _task(row, notes, place, name, date_order, reading)
+        task = _task(row, notes, place, name, date_order, reading, is_titled=is_titled)
         if reading.add(task):
             blocked[task] = row.get("blocks", "")
             for alias in {row["title"], *(f.ident(cells[n]) for n in other_ids)}:
@@ -128,17 +137,53 @@ def _columns(header: list[str]) -> Columns:
     for role, names in _NAMES.items():
         if best := next((name for name in names if name in labels), None):
             indexes = [index for index, label in enumerate(labels) if label == best]
-            columns[role] = indexes if role in ("after", "blocks", "criteria", "description", "files") else indexes[:1]
+            columns[role] = indexes if role in _REPEATED else indexes[:1]
     if "title" not in columns and "description" in columns:
         columns["title"] = columns.pop("description")
     return columns
+
+
+def _find_dependencies(header: list[str], columns: Columns, rows: list[list[str]], reading: Reading) -> None:
+    """Add to `columns` those that name other rows. Only a column's name can say which of the two rows waits."""
+    naming = [*columns.get("id", ()), *columns["title"]]
+    names = [{f.ident(cells[index]).casefold() for index in naming} for cells in rows]
+    known = set().union(*names) - {""}
+
+    def names_other_rows(cell: str, own: set[str]) -> bool:
+        readings = ([cell], re.split(r"[,;|\n]", cell), re.split(r"[,;|\s]", cell))
+        named = ({f.ident(part).removeprefix("#").casefold() for part in parts} - {""} for parts in readings)
+        return any(each and each <= known and each.isdisjoint(own) for each in named)
+
+    taken = {index for indexes in columns.values() for index in indexes}
+    for index in (each for each in range(len(header)) if each not in taken):
+        filled = [(cells[index], own) for cells, own in zip(rows, names, strict=True) if not _is_empty(cells[index])]
+        if not filled or 2 * sum(names_other_rows(cell, own) for cell, own in filled) < len(filled):
+            continue
+        if _PERHAPS_AFTER.fullmatch(f.word(header[index])):
+            columns.setdefault("after", []).append(index)
+        elif len(filled) < len(rows):  # some task waits for nothing, while every task may have, say, its points
+            problem = "it seems to name other rows, but goes to the notes. If they come first, call it `Depends on`"
+            reading.warn(f"column {header[index][:60] or index + 1!r}", problem)
+
+
+def _is_empty(cell: str) -> bool:
+    return cell.strip().casefold() in ("", "-", "–", "—", "none", "n/a")
 
 
 def _is_total(cells: list[str], row: dict[str, str]) -> bool:
     return f.word(next(filter(None, cells))) in ("total", "totals", "grandtotal", "sum") and not row.get("status")
 
 
-def _task(row: dict[str, str], notes: str, place: str, name: str, order: DateOrder | None, reading: Reading) -> Task:
+def _task(
+    row: dict[str, str],
+    notes: str,
+    place: str,
+    name: str,
+    order: DateOrder | None,
+    reading: Reading,
+    *,
+    is_titled: bool,
+) -> Task:
     instruction = "\n\n".join(dict.fromkeys(filter(None, (row["title"], row.get("description")))))
     standing, status = _standing(row, reading, place) if instruction else ("open", "")
     complexity: Complexity = next((c for c in get_args(Complexity) if c == row.get("complexity", "").lower()), "medium")
@@ -148,6 +193,8 @@ def _task(row: dict[str, str], notes: str, place: str, name: str, order: DateOrd
         scope=name,
         work=Work(
             instruction=instruction,
+            title=f.title(row["title"]) if is_titled and "\n" not in row["title"] else None,
+            labels=f.labels(row.get("labels")),
             agent=row.get("agent") or "dev",
             priority=f.priority_of(row.get("priority"), reading, place),
             complexity=complexity,
@@ -210,7 +257,7 @@ def _spell_out_links(reading: Reading, aliases: dict[str, list[Task | str]], blo
                 return [name]
             if name and name.casefold() in aliases:
                 return aliases[name.casefold()]
-        if f.ident(words).casefold() in ("", "-", "–", "—", "none", "n/a"):
+        if _is_empty(words):
             return []
         if not separators or (len(separators) == 1 and ids.keys().isdisjoint(words.casefold().split())):
             return [f.ident(words)]

@@ -52,6 +52,8 @@ def _add(value: object, place: str, scope: str, parent: Task | None, reading: Re
         scope=scope,
         work=Work(
             instruction=instruction,
+            title=f.title(record.get("title")),
+            labels=f.labels(record.get("labels") or record.get("tags")),
             priority=f.priority_of(record.get("priority"), reading, place, parent.work.priority if parent else "P1"),
             complexity=_COMPLEXITIES.get(f.ident(record.get("complexity")).lower(), "medium"),
             success_criteria=f.criteria(record.get("acceptancecriteria")),

@@ -24,6 +24,7 @@ def test_an_issue_keeps_its_text_priority_criteria_and_time(bring):
     assert packet.instruction == "Cool the kiln\n\nSlowly.\n\n## Design\n\nTwo vents."
     assert packet.success_criteria == ("No cracks", "Under 40 degrees by morning")
     assert (packet.priority, packet.created_at) == ("P0", "2026-02-02T07:30:00.123456Z")
+    assert packet.labels == ("heat", "night")
     assert packet.context.notes == "Priority: 0\nLabels: heat, night\nComment by ada: Mind the door."
     assert packet.context.references == ("gh-9",)
 

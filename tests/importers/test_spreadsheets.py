@@ -144,3 +144,24 @@ def test_a_workbook_or_database_is_named_as_one(bring, name, way_out):
 def test_a_column_beside_the_status_can_end_a_task(bring, column, status, cell, phase):
     bring("export.csv", f"ID,Title,Status,{column}\nA-1,Soup,{status},{cell}\n")
     assert bring["A-1"].phase == phase
+
+
+@pytest.mark.parametrize("name", ["Deps", "Dep.", "Pred", "Needs", "Pre-reqs", "Waits for", "Blocker IDs"])
+def test_a_column_with_a_short_name_gives_dependencies_if_it_names_other_rows(bring, name):
+    assert bring("t.csv", f'ID,Title,{name}\n1,Soup,-\n2,Bread,#1\n3,Eel,"1, Bread"\n').warnings == []
+    assert [bring.after(each) for each in "123"] == [[], ["1"], ["1", "2"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "is_named"),
+    [
+        ("Vorgänger", ("", "1", "1 2"), True),
+        ("Needed by", ("2", "3", ""), True),
+        ("Needs", ("A pot", "", "An oven"), False),
+        ("Points", ("2", "3", "1"), False),
+    ],
+)
+def test_any_other_column_stays_a_note_and_is_named_if_it_holds_ids(bring, name, cells, is_named):
+    rows = [["ID", "Title", name], *zip("123", ("Soup", "Bread", "Eel"), cells, strict=True)]
+    assert [name in warning for warning in bring("t.csv", saved(rows)).warnings] == [True] * is_named
+    assert [packet.after for packet in bring.all()] == [()] * 3
