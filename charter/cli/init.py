@@ -35,9 +35,10 @@ def run_detection(ledger: charter.Ledger, *, was_asked_for: bool) -> "charter.De
 
 
 def _has_settings(ledger: charter.Ledger) -> bool:
-    from charter.project.detect import settings_file
+    import tomllib
 
-    return settings_file.has_settings(ledger.root / CONFIG_NAME)
+    path = ledger.root / CONFIG_NAME
+    return path.exists() and bool(tomllib.loads(path.read_text(encoding="utf-8-sig")))
 
 
 def _ask_to_leave_out(tests: list[str]) -> bool:
@@ -57,6 +58,10 @@ def show_detection(detection: "charter.Detection", *, has_runner: bool) -> None:
     output.say(f"\nAdded to {CONFIG_NAME}: {', '.join(detection.added) or 'nothing'}.")
     if detection.left_alone:
         output.say(f"Left as you had them: {', '.join(detection.left_alone)}.")
+    if detection.gates_left_out:
+        output.say(
+            f"\nThe project's CI and hooks also run these, and no check does:\n{_listed(detection.gates_left_out)}\n"
+        )
     if detection.ok:
         output.say("Next:\n")
         if detection.added:

@@ -1,1 +1,1 @@
-"""`init --detect`: working out a project's settings from its files, trying them, and writing them down."""
+"""What `init` detects: a project's settings, worked out from its files, tried, and written down."""

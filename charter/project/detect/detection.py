@@ -1,31 +1,28 @@
 """From a project's last commit to a charter.toml that is known to work."""
 
-import os
 import shutil
 import tomllib
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from charter.events.errors import CharterError
 from charter.events.packets import SandboxMode
 from charter.events.work import Check
-from charter.git.folders import list_tree
-from charter.git.repository import Git
 from charter.harness.context import Observer, Run, start_run
-from charter.harness.process.sandbox import why_unavailable
 from charter.harness.workspace.station import open_station
 from charter.harness.workspace.unaccepted_edits import require_accepted_settings
 from charter.ledger.config import CONFIG_NAME, Config
 from charter.ledger.core import Ledger
 from charter.ledger.inputs import typed
 from charter.project.detect import settings_file
-from charter.project.detect.recipe import Recipe
+from charter.project.detect.proposal import Survey, committed_files, described, survey, untested_source
+from charter.project.detect.recipe import Candidate
 from charter.project.detect.settings_file import Value
 from charter.project.detect.sources import Sources
-from charter.project.detect.survey import joined, one_command, survey
 from charter.project.detect.trial import Trial, Trials
+from charter.rules.names import some_names
 
 
 class Detection(Struct, kw_only=True):
@@ -39,6 +36,7 @@ class Detection(Struct, kw_only=True):
     trials: list[Trial]
     sandbox: SandboxMode  # the one that was really used
     notes: list[str]
+    gates_left_out: list[str]  # what the project's CI and hooks run, and no check does
 
 
 def detect(
@@ -60,17 +58,17 @@ def _detect(run: Run, leave_out: Callable[[list[str]], bool]) -> Detection:
     ledger, path, base = run.ledger, run.ledger.root / CONFIG_NAME, _last_commit(run)
     require_accepted_settings(ledger, run.git)
     users, text = ledger.config, settings_file.read(path)
-    sources = _committed_files(run.git, base)
-    recipes = survey(sources)
-    recipe = joined(recipes, sources)
-    if not recipe.checks and not users.checks:
-        raise _nothing_to_check(recipes)
-    settings = _settings_for(recipe, has_own_setup=bool(users.worktree.setup))
+    sources = committed_files(run.git, base)
+    found = survey(sources)
+    if not found.checks and not users.checks:
+        raise _nothing_to_check(found)
+    settings = _settings_for(found, has_own_setup=bool(users.worktree.setup))
     new = {name: value for name, value in settings.items() if not settings_file.has_setting(text, name)}
     users_types = {check.type for check in users.checks}
-    candidates = [each for each in recipe.checks if each.type not in users_types]
+    wanted = [each for each in found.checks if each.check.type not in users_types]
+    candidates, turned_off = [each for each in wanted if not each.needs], [each for each in wanted if each.needs]
     if candidates or "worktree.setup" in new:
-        _require_programs(recipes)
+        _require_programs(found)
 
     ledger.use_settings(typed(tomllib.loads(settings_file.with_additions(text, new, [])), Config, CONFIG_NAME))
     own_trials: list[Trial] = []
@@ -83,22 +81,46 @@ def _detect(run: Run, leave_out: Callable[[list[str]], bool]) -> Detection:
             own_trials += map(trials.of_users_check, users.checks)
             new_trials += (trials.of_candidate(each, leave_out) for each in candidates)
 
-    checks = [_as_written(each) for each in new_trials if each.required or each.status != "missing"]
-    if new or checks:  # it is read again, since a trial can take long enough for a person to edit it
-        settings_file.save(path, settings_file.with_additions(settings_file.read(path), new, checks))
-    if ledger.config.sandbox.mode != run.launcher.sandbox:
-        recipe.notes.append(f"Runs have no sandbox on this machine, since {why_unavailable()}.")
-    kept = [name for name in _settings_for(recipe, has_own_setup=False) if settings_file.has_setting(text, name)]
+    tried = zip(candidates, new_trials, strict=False)
+    checks = [_as_written(each, trial) for each, trial in tried if trial.required or trial.status != "missing"]
+    off = [(each.check, _why_off(each)) for each in turned_off]
+    if new or checks or off:  # it is read again, since a trial can take long enough for a person to edit it
+        settings_file.save(path, settings_file.with_additions(settings_file.read(path), new, checks, off))
+    kept = [name for name in _settings_for(found, has_own_setup=False) if settings_file.has_setting(text, name)]
+    trials_made = own_trials + new_trials
     return Detection(
-        ok=all(each.status == "passed" for each in own_trials + new_trials if each.required),
+        ok=all(each.status == "passed" for each in trials_made if each.required),
         base=base,
-        found=[each.kind for each in recipes if each.checks],
+        found=found.kinds,
         added=[*new, *dict.fromkeys(f"checks.{check.type}" for check, _ in checks)],
         left_alone=[*kept, *(f"checks.{name}" for name in sorted(users_types))],
-        trials=own_trials + new_trials,
+        trials=trials_made,
         sandbox=run.launcher.sandbox,
-        notes=recipe.notes,
+        notes=[
+            *found.notes,
+            *_gaps(sources, trials_made, [*users.checks, *(check for check, _ in checks)], turned_off),
+        ],
+        gates_left_out=found.gates_left_out,
     )
+
+
+def _gaps(sources: Sources, trials: list[Trial], checks: list[Check], turned_off: list[Candidate]) -> Iterator[str]:
+    """What a pass of these checks would not show."""
+    for each in turned_off:
+        yield f"`{described(each.check)}` needs {each.needs}. It is commented out in {CONFIG_NAME}, and was not tried."
+    for trial in trials:
+        if trial.type == "test" and trial.required and trial.status == "passed" and not trial.test_count:
+            yield f"`{trial.command}` reports no tests, so Charter sees only its exit code. See docs/test-results.md."
+    if checks and (bare := untested_source(sources, checks)):
+        yield f"No test check covers {some_names(bare)}."
+
+
+def _why_off(candidate: Candidate) -> str:
+    comment = f"This needs {candidate.needs}, so Charter has not tried it."
+    if candidate.needs in ("a database", "a service"):
+        comment += " Tests may wipe the database that they find, so give them one of their own."
+        comment += " Charter's docs/detect.md has a recipe for PostgreSQL."
+    return f"{comment} To turn it on, uncomment the lines below."
 
 
 def _last_commit(run: Run) -> str:
@@ -113,56 +135,41 @@ def _last_commit(run: Run) -> str:
     return commit
 
 
-def _committed_files(git: Git, commit: str) -> Sources:
-    """A link to another of them reads as that file."""
-
-    @cache
-    def read(path: str) -> bytes:
-        answer = git.run("cat-file", "--batch", "--follow-symlinks", stdin=os.fsencode(f"{commit}:{path}\n")).stdout
-        header, _, content = answer.partition(b"\n")
-        return content[:-1] if b" blob " in header else b""
-
-    return Sources(list_tree(git, commit).files.keys(), read)
-
-
-def _nothing_to_check(recipes: list[Recipe]) -> CharterError:
+def _nothing_to_check(found: Survey) -> CharterError:
     hint = f"It reads the last commit only. Commit the project's files, or write [[checks]] in {CONFIG_NAME} yourself."
     message = "Charter found no Python, Node, Rust, Go or Make project here."
-    if recipes:
-        kinds = " and ".join(each.kind for each in recipes)
-        notes = [note for each in recipes for note in each.notes]
-        message = " ".join([f"Charter found {kinds}, but no test, lint or type check that it can run.", *notes])
+    if found.kinds:
+        kinds = " and ".join(found.kinds)
+        message = " ".join([f"Charter found {kinds}, but no test, lint or type check that it can run.", *found.notes])
     return CharterError(message, hint, code="unknown_project")
 
 
-def _require_programs(recipes: list[Recipe]) -> None:
-    for recipe in recipes:
-        for program in recipe.programs if recipe.checks else ():
-            if not shutil.which(program):
-                raise CharterError(
-                    f"This is a {recipe.kind} project, but `{program}` is not on your PATH.",
-                    "Install it, then run `charter init --detect` again.",
-                    code="missing_tool",
-                )
+def _require_programs(found: Survey) -> None:
+    for program, kind in found.programs.items():
+        if not shutil.which(program):
+            raise CharterError(
+                f"This is a {kind} project, but `{program}` is not on your PATH.",
+                "Install it, then run `charter init --detect` again.",
+                code="missing_tool",
+            )
 
 
-def _settings_for(recipe: Recipe, *, has_own_setup: bool) -> dict[str, Value]:
-    """Only its author knows what another setup depends on, so that one gets no `setup_inputs`."""
+def _settings_for(found: Survey, *, has_own_setup: bool) -> dict[str, Value]:
+    """Only its author knows what another setup depends on, so that one gets no `setup_inputs` and no `lock`."""
     settings: dict[str, Value] = {"prove": "ask"}
-    if not has_own_setup:
-        if recipe.setup:
-            settings["worktree.setup"] = one_command(recipe.setup)
-        settings["worktree.setup_inputs"] = recipe.inputs if recipe.setup else []
-        settings["worktree.build_caches"] = recipe.caches
-    return settings | {"sandbox.mode": "auto"}
+    if found.worktree.setup and not has_own_setup:
+        for key in ("setup", "lock", "setup_inputs", "build_caches"):
+            if (value := getattr(found.worktree, key)) is not None:
+                settings[f"worktree.{key}"] = value
+    return settings
 
 
-def _as_written(trial: Trial) -> tuple[Check, str]:
-    """The check, and a comment for it."""
-    assert trial.type != "setup"
-    comment = ""
+def _as_written(candidate: Candidate, trial: Trial) -> tuple[Check, str]:
+    """The check, and a comment for it. A `fix` would rewrite whole files of a project that does not pass it."""
+    check = replace(candidate.check, command=trial.command)
     if not trial.required:
         comment = "This failed before any packet ran. Remove `required = false` once it passes."
-    elif trial.red_tests and trial.status == "passed":
-        comment = "This leaves out tests that failed before any packet ran. Take them back in once they pass."
-    return Check(type=trial.type, command=trial.command, cwd=trial.cwd, required=trial.required), comment
+        return replace(check, required=False, fix=None), comment
+    if trial.red_tests and trial.status == "passed":
+        return check, "This leaves out tests that failed before any packet ran. Take them back in once they pass."
+    return check, ""

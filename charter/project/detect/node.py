@@ -1,33 +1,36 @@
-"""Node: npm, pnpm and both kinds of Yarn, with or without workspaces."""
+"""Node: npm, pnpm, both kinds of Yarn, and Bun, with or without workspaces."""
 
 import posixpath
-import re
+import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import yaml
+from msgspec.structs import replace
 
-from charter.events.errors import BadInput
 from charter.events.work import CheckType
-from charter.project.detect.recipe import Candidate, Recipe, exactly, frozen_if_possible, why_unfit
-from charter.project.detect.sources import Sources, Table, strings, table
+from charter.project.detect.gates import Gate, calls_in, node_members, package_scripts, tools_in_use
+from charter.project.detect.recipe import Candidate, Recipe, candidate, candidate_for_tool
+from charter.project.detect.sources import Sources, Table, exactly, joined, strings, table
+from charter.project.detect.tools import Call
 
 
 class Manager(NamedTuple):
     program: str
-    frozen: str
-    resolving: str
-    no_scripts: str  # the flag that keeps an install from running scripts
+    install: str  # strictly from the lock file
+    install_unlocked: str  # for a project that has none
+    lock: str
     execute: str  # what runs an installed program
     in_members: str  # what runs the script {} in each member that has it
-    inputs: tuple[str, ...]  # the lock files, and then the settings
+    locks: tuple[str, ...]
+    settings: tuple[str, ...] = ()
+    environment: str = ""  # for all that it runs after the install
 
 
 NPM = Manager(
     "npm",
     "npm ci",
     "npm install --no-package-lock",
-    "--ignore-scripts",
+    "npm install --package-lock-only --ignore-scripts",
     "npm exec --no --",
     "npm run {} --workspaces --if-present",
     ("package-lock.json", "npm-shrinkwrap.json"),
@@ -35,172 +38,195 @@ NPM = Manager(
 PNPM = Manager(
     "pnpm",
     "pnpm install --frozen-lockfile",
-    "pnpm install --no-frozen-lockfile",
-    "--ignore-scripts",
+    "pnpm install --no-lockfile",
+    "pnpm install --lockfile-only --no-frozen-lockfile --ignore-scripts",
     "pnpm exec",
     "pnpm -r run {}",
-    ("pnpm-lock.yaml", "pnpm-workspace.yaml", ".pnpmfile.*"),
+    ("pnpm-lock.yaml",),
+    ("pnpm-workspace.yaml", ".pnpmfile.*"),
+    "pnpm_config_verify_deps_before_run=false ",  # or pnpm 11 installs again, and spoils what setup made
 )
 YARN_CLASSIC = Manager(
     "yarn",
     "yarn install --frozen-lockfile",
     "yarn install --pure-lockfile",
-    "--ignore-scripts",
+    "yarn install --ignore-scripts",
     "yarn run",
     NPM.in_members,  # `yarn workspaces run` fails at a member that lacks the script
-    ("yarn.lock", ".yarnrc", ".yarn/"),
+    ("yarn.lock",),
+    (".yarnrc", ".yarn/"),
 )
 YARN_BERRY = Manager(
     "yarn",
     "yarn install --immutable",
     "yarn install --no-immutable",
-    "--mode=skip-build",
+    "yarn install --no-immutable --mode=update-lockfile",
     "yarn run",
     "yarn workspaces foreach --all --topological-dev run {}",
-    ("yarn.lock", ".yarnrc.yml", ".yarn/"),
+    ("yarn.lock",),
+    (".yarnrc.yml", ".yarn/"),
+)
+BUN = Manager(
+    "bun",
+    "bun install --frozen-lockfile",
+    "bun install --no-save",
+    "bun install --lockfile-only --ignore-scripts",
+    "bun run",
+    "bun run --filter '*' {}",
+    ("bun.lock", "bun.lockb"),
+    ("bunfig.toml",),
 )
 
-_LOCKS = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock")
 _SCRIPTS: dict[CheckType, tuple[str, ...]] = {
-    "test": ("test", "test:run", "test:ci", "test:unit"),
     "lint": ("lint", "lint:check", "lint:ci"),
     "typecheck": ("typecheck", "type-check", "check-types", "check:types", "types", "test:types", "lint:types", "tsc"),
+    "test": ("test", "test:run", "test:ci", "test:unit"),
 }
 _INSTALL_SCRIPTS = ("preinstall", "install", "postinstall", "prepublish", "prepare")
-_READS_NO_SOURCE = re.compile(r"(npx )?(husky|lefthook|simple-git-hooks|only-allow|patch-package)\b[^&;]*")
-_WATCHES_OUTSIDE_CI = re.compile(r"\b(react-scripts|craco) test\b|\bvitest\b(?! run| --run)")
-_ONE_TOOL = re.compile(r"(eslint|biome|oxlint|standard|xo|jest|vitest|mocha|tsc)\b[^&;|]*")
-_UNFIT_FLAGS = re.compile(r" --(fix|write|unsafe|apply|apply-unsafe|watch|watchAll)(?= |$)")
+_NO_BUILDS = ("husky", "lefthook", "simple-git-hooks", "only-allow", "patch-package", "prisma", "is-ci", "true")
+_WATCH_OUTSIDE_CI = ("react-scripts", "craco", "vitest")
 
 
-def recipe(sources: Sources) -> Recipe | None:
+def recipe(sources: Sources, gates: list[Gate]) -> Recipe | None:
     if not sources.has("package.json"):
         return None
-    root = sources.json("package.json")
-    manager = _manager(sources, root)
-    members = {posixpath.dirname(path): sources.json(path) for path in _member_manifests(sources, root)}
-    scripts = Scripts(manager, root, list(members.values()))
-    # A script that builds the project during an install would leave setup with a build of some earlier source.
-    skipped = [name for name in _INSTALL_SCRIPTS if scripts.builds_at(name)]
-    flag = f" {manager.no_scripts}" if skipped else ""
-    install = manager.resolving + flag
-    if any(sources.has(name) for name in manager.inputs if name in _LOCKS):
-        install = frozen_if_possible(manager.frozen + flag, install.replace("--no-package-lock", "--no-save"))
-    by_path = [path for folder, each in {"": root, **members}.items() for path in _file_links(folder, each)]
+    manager = _manager(sources)
+    places = [sources, *map(sources.at, node_members(sources))]
+    project = Project(manager, places)
+    is_locked = sources.has(*manager.locks)
+    by_path = [path for place in places for path in _file_links(sources, place)]
     copied = [exactly(path) for path in by_path if manager != NPM or sources.has(path)]  # npm links to a folder
-    found = Recipe(
-        kind=f"Node ({manager.program}{' workspace' if members else ''})",
-        programs=["node", manager.program],
-        setup=[install],
-        inputs=["package.json", *manager.inputs, ".npmrc", "*.patch", *copied],
-        tools=["npm", "npx", "pnpm", "yarn", "node_modules"],
-        is_workspace=bool(members),
+    checks = [each for check_type, names in _SCRIPTS.items() for each in project.checks(check_type, names)]
+    for call in tools_in_use("Node", places, gates):
+        if project.has_installed(call) and not any(call.name in each.runs for each in checks if _covers(each, call)):
+            checks.append(project.for_tool(call))
+    return Recipe(
+        language="Node",
+        manager=manager.program,
+        folders=[place.folder for place in places],
+        programs=[manager.program],
+        setup=[*project.without_own_builds(), manager.install if is_locked else manager.install_unlocked],
+        lock=manager.lock if is_locked else None,
+        inputs=["package.json", *manager.locks, *manager.settings, ".npmrc", "*.patch", "*.prisma", *copied],
+        packages={name for place in places for name in _dependencies(place)},
+        checks=checks,
+        notes=project.notes,
     )
-    builds = _builds_to_try(scripts, skipped)
-    for check_type, names in _SCRIPTS.items():
-        if command := scripts.first_fit(names, found.notes) or _implied(check_type, sources, root, manager):
-            found.checks.append(Candidate(check_type, command, builds))
-    return found
 
 
-def _builds_to_try(scripts: "Scripts", skipped: list[str]) -> tuple[str, ...]:
-    """A script that the install skipped may be the build, or have nothing to do with it, or prepare for it."""
-    at_install = [command for name in skipped for command in scripts.commands(name)]
-    build = scripts.commands("build")[:1]
-    return tuple(dict.fromkeys(" && ".join(steps) for steps in (at_install, build, at_install + build) if steps))
+def _covers(check: Candidate, call: Call) -> bool:
+    return check.check.cwd in (None, call.folder) or call.folder.startswith(f"{check.check.cwd}/")
 
 
-class Scripts:
-    """The scripts of a package and of its workspace's members."""
+class Project:
+    """A package, which is the first of `places`, and its workspace's members."""
 
-    def __init__(self, manager: Manager, root: Table, members: list[Table]) -> None:
+    def __init__(self, manager: Manager, places: list[Sources]) -> None:
         self._manager = manager
-        self._root = _scripts_of(root)
-        self._members = [_scripts_of(each) for each in members]
+        self._places = places
+        self._root = places[0]
+        self.notes: list[str] = []
+        self._builds_at_install = [name for name in _INSTALL_SCRIPTS if any(_builds(each, name) for each in places)]
 
-    def commands(self, name: str) -> list[str]:
+    def without_own_builds(self) -> Iterator[str]:
+        """An install that built the project would leave setup with a build of some earlier source.
+
+        So those scripts move to the checks. Setup's edit is undone when it ends, and dependencies are still built.
+        """
+        edit = "bun pm pkg delete" if self._manager == BUN else "npm pkg delete"
+        for place in self._places:
+            if keys := " ".join(f"scripts.{name}" for name in _INSTALL_SCRIPTS if _builds(place, name)):
+                folder = shlex.quote(posixpath.relpath(place.folder or ".", self._root.folder or "."))
+                yield f"{edit} {keys}" if place is self._root else f"(cd {folder} && {edit} {keys})"
+
+    def checks(self, check_type: CheckType, names: tuple[str, ...]) -> list[Candidate]:
+        """The first of these scripts that can be a check. Failing that, the known tools that the first one calls."""
+        scripts = {name: commands[0] for name in names if (commands := self._commands(name))}
+        calls = {name: calls_in(command, self._root) for name, command in scripts.items()}
+        fit = [name for name in scripts if not any(call.why_unfit for call in calls[name])]
+        for name in fit:
+            if not any(call.needs for call in calls[name]):
+                return [self._for_script(check_type, scripts[name], calls[name])]
+        for name in fit[:1]:
+            needs = next(call.needs for call in calls[name] if call.needs)
+            return [replace(self._for_script(check_type, scripts[name], calls[name]), needs=needs)]
+        for name in list(scripts)[:1]:
+            why = next(call.why_unfit for call in calls[name] if call.why_unfit)
+            tools = [call for call in calls[name] if call.tool and self.has_installed(call)]
+            if tools and why != "publishes or migrates" and not any(call.needs for call in calls[name]):
+                return list(map(self.for_tool, tools))
+            self.notes.append(f"The script `{name}` is not a check, since it {why}.")
+        return []
+
+    def has_installed(self, call: Call) -> bool:
+        is_tool = call.tool and call.tool.language == "Node"
+        return bool(is_tool) and any(call.package in _dependencies(each) for each in self._places)
+
+    def for_tool(self, call: Call) -> Candidate:
+        return candidate_for_tool(call, f"{self._manager.environment}{self._manager.execute} ")
+
+    def _for_script(self, check_type: CheckType, command: str, calls: list[Call]) -> Candidate:
+        environment = self._manager.environment
+        if any(call.name in _WATCH_OUTSIDE_CI for call in calls):
+            environment = f"CI=true {environment}"
+        at_install = [
+            self._manager.environment + each for name in self._builds_at_install for each in self._commands(name)
+        ]
+        found = candidate(
+            check_type,
+            " && ".join([*at_install, environment + command]),
+            self._root.folder,
+            *(call.name for call in calls),
+        )
+        fixes = [
+            self.for_tool(call).check for call in calls if self.has_installed(call) and call.folder == self._root.folder
+        ]
+        fix = " ; ".join(each.fix for each in fixes if each.fix and check_type == "lint")
+        builds = [
+            each
+            for each in self._commands("build")[:1]
+            if not any(call.why_unfit or call.needs for call in calls_in(each, self._root))
+        ]
+        return replace(
+            found,
+            check=replace(found.check, fix=fix or None),
+            builds=tuple(self._manager.environment + each for each in builds),
+        )
+
+    def _commands(self, name: str) -> list[str]:
         """What runs the script of this name at the top, and what runs it in the members."""
-        found = [f"{self._manager.program} run {name}"] if name in self._root else []
-        if any(name in member for member in self._members):
+        found = [f"{self._manager.program} run {name}"] if name in package_scripts(self._root) else []
+        if any(name in package_scripts(member) for member in self._places[1:]):
             found.append(self._manager.in_members.format(name))
         return found
 
-    def builds_at(self, name: str) -> bool:
-        return any(name in each and not _READS_NO_SOURCE.fullmatch(each[name]) for each in (self._root, *self._members))
 
-    def first_fit(self, names: tuple[str, ...], notes: list[str]) -> str | None:
-        """The command for the first of these scripts that can be a check, or for its tool without the unfit flags."""
-        unfit = {}
-        for name in filter(self.commands, names):
-            text = "\n".join(self._reached_from(name, set()))
-            if not (why := why_unfit(text)):
-                return ("CI=true " if _WATCHES_OUTSIDE_CI.search(text) else "") + self.commands(name)[0]
-            unfit[name] = why
-        for name, why in unfit.items():
-            plain = _UNFIT_FLAGS.sub("", self._root.get(name, ""))
-            if _ONE_TOOL.fullmatch(plain) and not why_unfit(plain):
-                return ("CI=true " if _WATCHES_OUTSIDE_CI.search(plain) else "") + f"{self._manager.execute} {plain}"
-            notes.append(f"The script `{name}` is not a check, since it {why}.")
-        return None
-
-    def _reached_from(self, name: str, seen: set[str]) -> Iterator[str]:
-        """The text of a script, of its hooks, and of the scripts that those seem to call."""
-        seen.add(name)
-        own = self._root.get(name)
-        stays_at_top = own and not re.search(r" -r\b|--recursive|--filter|workspace|\b(turbo|lerna|nx)\b", own)
-        for scripts in [self._root] if stays_at_top else [self._root, *self._members]:
-            for text in filter(None, map(scripts.get, (f"pre{name}", name, f"post{name}"))):
-                yield text
-                for call in re.findall(r"\b(?:npm|pnpm|yarn|run-[sp]|turbo|concurrently)\b[^&;|]*", text):
-                    for word in re.findall(r"[\w:*-]+", call.replace("npm:", "")):
-                        pattern = re.escape(word).replace(r"\*", "[^:]*") if ":" in word else re.escape(word)
-                        for other in scripts:
-                            if other not in seen and re.fullmatch(pattern, other):
-                                yield from self._reached_from(other, seen)
+def _builds(place: Sources, script: str) -> bool:
+    """Whether this script of an install may read the project's source."""
+    calls = calls_in(package_scripts(place).get(script, ""), place)
+    return not any(call.needs for call in calls) and any(call.name not in _NO_BUILDS for call in calls)
 
 
-def _scripts_of(manifest: Table) -> dict[str, str]:
-    """Without the test script that `npm init` writes."""
-    scripts = table(manifest, "scripts").items()
-    return {name: text for name, text in scripts if isinstance(text, str) and text and "no test specified" not in text}
-
-
-def _manager(sources: Sources, root: Table) -> Manager:
-    name, _, version = str(root.get("packageManager", "")).partition("@")
+def _manager(sources: Sources) -> Manager:
+    name, _, version = str(sources.json("package.json").get("packageManager", "")).partition("@")
     if name == "pnpm" or (not name and sources.has("pnpm-lock.yaml", "pnpm-workspace.yaml")):
         return PNPM
+    if name == "bun" or (not name and sources.has(*BUN.locks)):
+        return BUN
     if name == "yarn" or (not name and sources.has("yarn.lock")):
         is_berry = sources.has(".yarnrc.yml") or "\n__metadata:" in sources.text("yarn.lock")
         return YARN_BERRY if is_berry or (version and not version.startswith("1.")) else YARN_CLASSIC
     return NPM
 
 
-def _member_manifests(sources: Sources, root: Table) -> list[str]:
-    try:
-        pnpm = yaml.safe_load(sources.text("pnpm-workspace.yaml"))
-    except yaml.YAMLError as error:
-        raise BadInput(f"pnpm-workspace.yaml cannot be read: {error}", "Mend it, and commit.") from None
-    listed = pnpm if isinstance(pnpm, dict) else table(root, "workspaces") or {"packages": root.get("workspaces")}
-    patterns = []
-    for glob in strings(listed.get("packages")):
-        sign = "!" if glob.startswith("!") else ""
-        patterns.append(f"{sign}/{posixpath.normpath(glob.removeprefix('!') + '/package.json')}")
-    return [path for path in sources.matching(*patterns) if path != "package.json"]
+def _dependencies(place: Sources) -> Table:
+    manifest = place.json("package.json")
+    return (
+        table(manifest, "dependencies") | table(manifest, "devDependencies") | table(manifest, "optionalDependencies")
+    )
 
 
-def _file_links(folder: str, manifest: Table) -> list[str]:
+def _file_links(root: Sources, place: Sources) -> list[str]:
     """An install may copy a `file:` dependency, and so depends on all that is in it."""
-    wanted = strings([manifest.get(key) for key in ("dependencies", "devDependencies", "optionalDependencies")])
-    paths = [each.removeprefix("file:") for each in wanted if each.startswith("file:")]
-    return [posixpath.normpath(posixpath.join(folder, path)) for path in paths]
-
-
-def _implied(check_type: CheckType, sources: Sources, root: Table, manager: Manager) -> str | None:
-    """A tool that is installed and has settings, though no script runs it."""
-    installed = table(root, "devDependencies") | table(root, "dependencies")
-    if check_type == "typecheck" and "typescript" in installed and sources.has("tsconfig.json"):
-        has_parts = '"references"' in sources.text("tsconfig.json")  # which tsc alone would not look into
-        return None if has_parts else f"{manager.execute} tsc --noEmit"
-    if check_type == "lint" and "eslint" in installed and sources.matching("/eslint.config.*", "/.eslintrc*"):
-        return f"{manager.execute} eslint ."
-    return None
+    folder = posixpath.relpath(place.folder or ".", root.folder or ".")
+    return [joined(folder, each[5:]) for each in strings(_dependencies(place)) if each.startswith("file:")]

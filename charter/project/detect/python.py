@@ -4,11 +4,14 @@ import posixpath
 import re
 import shlex
 
-from charter.project.detect import make
+from msgspec.structs import replace
+
 from charter.project.detect import python_requirements as requirements
+from charter.project.detect.gates import MAKEFILES, Gate, tools_in_use
 from charter.project.detect.python_requirements import Supply
-from charter.project.detect.recipe import Candidate, Recipe, exactly, frozen_if_possible
-from charter.project.detect.sources import Sources, Table, strings, table
+from charter.project.detect.recipe import Candidate, Recipe, candidate, candidate_for_tool
+from charter.project.detect.sources import Sources, Table, exactly, strings, table
+from charter.project.detect.tools import Call
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 _TEST_FILES = ("test_*.py", "*_test.py", "tests.py")
@@ -27,27 +30,38 @@ _NATIVE_SOURCES = (
 )
 
 
-def recipe(sources: Sources) -> Recipe | None:
+_LOCKS = {"uv": ("uv.lock", "uv lock"), "Poetry": ("poetry.lock", "poetry check --lock || poetry lock -n")}
+
+
+def recipe(sources: Sources, gates: list[Gate]) -> Recipe | None:
     if not _is_python(sources):
         return None
-    pyproject, supplies = sources.toml("pyproject.toml"), requirements.declared(sources)
-    checks = _checks(sources, pyproject, supplies)
+    pyproject = sources.toml("pyproject.toml")
     manager = _manager(sources, pyproject)
+    members = sources.members(table(pyproject, "tool", "uv", "workspace").get("members"), "pyproject.toml")
+    places = [sources, *map(sources.at, members)]
+    supplies = [each for place in places for each in requirements.declared(place)]
+    calls = tools_in_use("Python", places, gates)
+    tests = [each for place in _places_with_tests(places) if (each := _tests(sources, place, supplies))]
     if manager != "pip":  # the lock file has the versions, and requirements files are mostly exports of it
         supplies = [each for each in supplies if each.kind != "file"]
     wanted = [each for each in supplies if each.name in _MAIN_REQUIREMENTS] + requirements.for_tests(sources, supplies)
-    for tool in checks:
-        if tool != "python" and not any(tool in each.packages for each in wanted):
+    for tool in ["pytest" for each in tests if "-m pytest" in each.check.command] + [call.package for call in calls]:
+        if not any(tool in each.packages for each in wanted):
             wanted.append(requirements.for_tool(tool, sources, supplies))
     install = {"pip": _pip, "uv": _uv, "Poetry": _poetry}[manager]
+    lock_file, lock = _LOCKS.get(manager, ("", None))
     return Recipe(
-        kind=f"Python ({manager})",
+        language="Python",
+        manager=manager,
+        folders=[place.folder for place in places],
         programs={"pip": ["python3"], "uv": ["uv"], "Poetry": ["python3", "poetry"]}[manager],
-        setup=install(sources, pyproject, list(dict.fromkeys(wanted))),
+        setup=install(sources, pyproject, wanted),
+        lock=lock if sources.has(lock_file) else None,
         inputs=_inputs(sources, pyproject, manager, wanted),
-        caches=[".mypy_cache"] if "mypy" in checks else [],
-        checks=list(checks.values()),
-        tools=["pytest", "unittest", "tox", "nox", "uv", "poetry", "ruff", "flake8", "pylint", "mypy", *checks],
+        caches=[".mypy_cache"] if any(call.name == "mypy" for call in calls) else [],
+        packages=set().union(*map(requirements.always_needed, places), *(each.packages for each in wanted)),
+        checks=[*(_for_tool(sources, call) for call in calls), *tests],
     )
 
 
@@ -56,7 +70,7 @@ def _is_python(sources: Sources) -> bool:
         return bool(sources.matching("*.py"))
     # Loose files are a project only at the top, and only if no Makefile knows better how to test them.
     return (
-        not sources.folder and not sources.has(*make.FILES) and bool(sources.matching("/test_*.py", "/tests/test_*.py"))
+        not sources.folder and not sources.has(*MAKEFILES) and bool(sources.matching("/test_*.py", "/tests/test_*.py"))
     )
 
 
@@ -69,38 +83,51 @@ def _manager(sources: Sources, pyproject: Table) -> str:
     return "uv" if table(tools, "uv").keys() & {"sources", "workspace", "dev-dependencies"} else "pip"
 
 
-def _checks(sources: Sources, pyproject: Table, supplies: list[Supply]) -> dict[str, Candidate]:
-    """By the package that provides each."""
-    tools = table(pyproject, "tool")
-    sections = sources.ini("tox.ini") | sources.ini("setup.cfg") | sources.ini("mypy.ini") | sources.ini(".mypy.ini")
-    automation = sources.automation() + sources.text("tox.ini")
-    checks = {}
-    if arguments := _test_arguments(sources, pyproject, sections, supplies):
-        # Tests that start the project's own commands must find this tree's.
-        commands = table(pyproject, "project", "scripts") or table(tools, "poetry", "scripts")
-        has_commands = commands or "console_scripts" in sources.text("setup.py") + sources.text("setup.cfg")
-        path = 'PATH="$PWD/.venv/bin:$PATH" ' if has_commands else ""
-        runner = "pytest" if "pytest" in arguments else "python"
-        checks[runner] = Candidate("test", f"{path}.venv/bin/python {arguments}")
-    if "ruff" in tools or sources.has("ruff.toml", ".ruff.toml") or "ruff check" in automation:
-        checks["ruff"] = Candidate("lint", ".venv/bin/ruff check --no-fix")
-    if "flake8" in sections or sources.has(".flake8"):
-        checks["flake8"] = Candidate("lint", f".venv/bin/flake8 {_code(sources)}")
-    if "pylint" in tools or sources.has(".pylintrc", "pylintrc"):
-        checks["pylint"] = Candidate("lint", f".venv/bin/pylint --recursive=y {_code(sources)}")
-    if (
-        "mypy" in tools
-        or "mypy" in sections
-        or re.search(r"^\W*(run: )?([\w -]+ )?mypy [\w.-]", automation, re.MULTILINE)
-    ):
-        knows_files = (table(tools, "mypy") | table(sections, "mypy")).keys() & {"files", "packages", "modules"}
-        checks["mypy"] = Candidate("typecheck", ".venv/bin/mypy" + ("" if knows_files else f" {_code(sources)}"))
-    return checks
+def _places_with_tests(places: list[Sources]) -> list[Sources]:
+    """The members of a workspace are tested in their own folders, unless its top has tests or settings for them."""
+    top = places[0]
+    is_tested_whole = _has_pytest_settings(top) or top.matching("/test*/**/*.py", "/test_*.py")
+    return [top] if is_tested_whole or not places[1:] else places[1:]
 
 
-def _test_arguments(sources: Sources, pyproject: Table, sections: Table, supplies: list[Supply]) -> str | None:
+def _programs(home: Sources, folder: str, *, on_path: bool) -> str:
+    """What to put before the name of an installed program, to run it in `folder`."""
+    programs = posixpath.relpath(home.from_top(".venv/bin"), folder or ".")
+    return (f'PATH="$PWD/{programs}:$PATH" ' if on_path else "") + f"{programs}/"
+
+
+def _for_tool(home: Sources, call: Call) -> Candidate:
+    place = home.at(call.folder)
+    target = _code(place, with_tests=call.name == "flake8")
+    if call.name == "mypy" and "." not in call.argv:
+        files = [table(place.toml("pyproject.toml"), "tool"), *map(place.ini, ("mypy.ini", ".mypy.ini", "setup.cfg"))]
+        if any(table(each, "mypy").keys() & {"files", "packages", "modules"} for each in files):
+            target = ""
+    return candidate_for_tool(call, _programs(home, call.folder, on_path=call.name == "pyright"), target)
+
+
+def _tests(home: Sources, place: Sources, supplies: list[Supply]) -> Candidate | None:
+    if not (arguments := _test_arguments(place, supplies)):
+        return None
+    # Tests that start the project's own commands must find this tree's.
+    pyproject = place.toml("pyproject.toml")
+    commands = table(pyproject, "project", "scripts") or table(pyproject, "tool", "poetry", "scripts")
+    has_commands = bool(commands) or "console_scripts" in place.text("setup.py") + place.text("setup.cfg")
+    command = f"{_programs(home, place.folder, on_path=has_commands)}python {arguments}"
+    found = candidate("test", command, place.folder, "pytest", "unittest", "manage.py", "tox", "nox")
+    some = list(map(place.text, place.matching(*_TEST_FILES)[:20]))
+    in_browser = [text for text in some if "playwright" in text or "selenium" in text]
+    return replace(found, needs="a browser") if len(in_browser) > len(some) / 2 else found
+
+
+def _has_pytest_settings(sources: Sources) -> bool:
+    sections = table(sources.toml("pyproject.toml"), "tool") | sources.ini("tox.ini") | sources.ini("setup.cfg")
+    return bool(sections.keys() & {"pytest", "tool:pytest"}) or sources.has("pytest.ini", "pytest.toml")
+
+
+def _test_arguments(sources: Sources, supplies: list[Supply]) -> str | None:
     files = sources.matching(*_TEST_FILES)
-    if "pytest" in table(pyproject, "tool") or sections.keys() & {"pytest", "tool:pytest"} or sources.has("pytest.ini"):
+    if _has_pytest_settings(sources):
         return "-m pytest"
     if not files:
         return None
@@ -118,18 +145,19 @@ def _test_arguments(sources: Sources, pyproject: Table, sections: Table, supplie
     return "-m pytest"
 
 
-def _code(sources: Sources) -> str:
+def _code(sources: Sources, *, with_tests: bool) -> str:
     """What to give a linter that would otherwise look into .venv."""
-    if sources.matching("/src/**/*.py"):
-        return "src"
-    packages = [posixpath.dirname(path) for path in sources.matching("/*/__init__.py", "!/test*/__init__.py")]
-    tops = packages or sorted({path.partition("/")[0] for path in sources.matching("*.py")})
+    tops = sorted({path.partition("/")[0] for path in sources.matching("*.py")})
+    if not with_tests:
+        packages = [posixpath.dirname(path) for path in sources.matching("/*/__init__.py", "!/test*/__init__.py")]
+        tops = ["src"] if "src" in tops else packages or tops
     return shlex.join(f"./{top}" if top.startswith("-") else top for top in tops)
 
 
 def _options(wanted: list[Supply], **flags: str) -> str:
     """Each supply of a kind that `flags` names, after that flag."""
-    words = [word for each in wanted if each.kind in flags for word in (flags[each.kind], each.name) if word]
+    pairs = dict.fromkeys((flags[each.kind], each.name) for each in wanted if each.kind in flags)
+    words = [word for pair in pairs for word in pair if word]
     return "".join(f" {shlex.quote(word)}" for word in words)
 
 
@@ -137,7 +165,7 @@ def _pip(sources: Sources, pyproject: Table, wanted: list[Supply]) -> list[str]:
     steps = ["python3 -m venv .venv"]
     if any(each.kind == "group" for each in wanted):
         steps.append(".venv/bin/pip install -q 'pip>=25.1'")  # the first with --group
-    extras = ",".join(each.name for each in wanted if each.kind == "extra")
+    extras = ",".join(dict.fromkeys(each.name for each in wanted if each.kind == "extra"))
     project = shlex.quote(f".[{extras}]" if extras else ".")
     arguments = _options(wanted, group="--group", file="-r", requirement="")
     if "build-system" in pyproject or sources.has("setup.py") or ("project" in pyproject and _is_one_package(sources)):
@@ -159,8 +187,7 @@ def _uv(sources: Sources, pyproject: Table, wanted: list[Supply]) -> list[str]:
     """Checks write no bytecode, so without it from here each would compile its dependencies anew."""
     members = " --all-packages" if table(pyproject, "tool", "uv", "workspace") else ""
     options = " --compile-bytecode" + members + _options(wanted, extra="--extra", group="--group")
-    sync = f"uv sync{options}"
-    steps = [frozen_if_possible(f"uv sync --locked{options}", sync) if sources.has("uv.lock") else sync]
+    steps = [f"uv sync{' --locked' if sources.has('uv.lock') else ''}{options}"]
     others = _options(wanted, file="-r", requirement="")
     return [*steps, f"uv pip install --compile-bytecode -p .venv{others}"] if others else steps
 
@@ -168,8 +195,6 @@ def _uv(sources: Sources, pyproject: Table, wanted: list[Supply]) -> list[str]:
 def _poetry(sources: Sources, pyproject: Table, wanted: list[Supply]) -> list[str]:
     """Poetry installs into the active environment, whatever its own settings say."""
     install = "poetry install -n --compile" + _options(wanted, extra="--extras", group="--with")
-    if sources.has("poetry.lock"):
-        install = frozen_if_possible(install, f"(poetry lock -n && {install})")
     steps = ["python3 -m venv .venv", ". .venv/bin/activate", install]
     others = _options(wanted, file="-r", requirement="")
     return [*steps, f".venv/bin/pip install -q{others}"] if others else steps

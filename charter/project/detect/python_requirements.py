@@ -44,6 +44,13 @@ def declared(sources: Sources) -> list[Supply]:
     ]
 
 
+def always_needed(sources: Sources) -> frozenset[str]:
+    pyproject = sources.toml("pyproject.toml")
+    listed = [table(pyproject, "project").get("dependencies"), list(table(pyproject, "tool", "poetry", "dependencies"))]
+    listed += [table(sources.ini("setup.cfg"), "options").get("install_requires")]
+    return _names(strings([listed, re.findall(r"""['"]([\w.-]+)""", sources.text("setup.py"))]))
+
+
 def for_tests(sources: Sources, supplies: list[Supply]) -> list[Supply]:
     """What tox installs for its tests, and what is named for tests. Failing both, what is named for development."""
     named = [
@@ -56,8 +63,9 @@ def for_tool(tool: str, sources: Sources, supplies: list[Supply]) -> Supply:
     """The smallest supply of it, or else the tool alone, at the version that pre-commit has."""
     if offering := [each for each in supplies if tool in each.packages]:
         return min(offering, key=lambda each: len(each.packages))
-    hook = rf"repo: \S+/(?:mirrors-)?{tool}(?:-pre-commit)?\s+rev: (?:\w+ +# frozen: )?['\"]?v?(\d+\.[\d.]+)"
-    pin = re.search(hook, sources.text(".pre-commit-config.yaml"))
+    repository = rf"\S+/(?:mirrors-)?{tool}(?:-pre-commit)?(?:-mirror)?"
+    hook = rf"repo: {repository}\s+rev: (?:\w+ +# (?:frozen: )?)?['\"]?v?(\d+\.[\d.]+)"
+    pin = re.search(hook, sources.top.text(".pre-commit-config.yaml"))
     return Supply("requirement", f"{tool}=={pin[1]}" if pin else tool, frozenset([tool]))
 
 

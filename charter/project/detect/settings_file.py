@@ -1,12 +1,13 @@
 """Adding settings to charter.toml, around whatever a person has written there."""
 
+import textwrap
 import tomllib
 from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import tomlkit
-from tomlkit.items import Array, InlineTable, Item
+from tomlkit.items import Array, Item, Table
 
 from charter.events import disk
 from charter.events.work import Check
@@ -29,19 +30,16 @@ _END = """
 # command = "my-agent --headless"
 """
 _COMMENTS = {
-    "prove": "ask once for a test that fails without the change",
-    "worktree.setup_inputs": "setup runs again only when one of these changes",
-    "worktree.build_caches": "kept from one packet to the next",
-    "sandbox.mode": "guard the ledger and your repository, where bubblewrap is available",
+    "prove": "Ask once for a test that fails without the change.",
+    "worktree.lock": "Brings the lock files up to date, for work that changes one of `setup_inputs`.",
+    "worktree.setup_inputs": "Setup runs again only when one of these changes.",
+    "worktree.build_caches": "Kept from one packet to the next.",
 }
+_WIDTH = 80
 
 
 def read(path: Path) -> str:
     return read_text(path, MAX_CONFIG_BYTES) if path.exists() else ""
-
-
-def has_settings(path: Path) -> bool:
-    return bool(tomllib.loads(read(path)))
 
 
 def has_setting(text: str, name: str) -> bool:
@@ -54,19 +52,31 @@ def has_setting(text: str, name: str) -> bool:
     return True
 
 
-def with_additions(text: str, settings: Mapping[str, Value], checks: Iterable[tuple[Check, str]]) -> str:
-    """`checks` come with a comment each. A setting that is there stays, and so does every line of a person's."""
+def with_additions(
+    text: str, settings: Mapping[str, Value], checks: Iterable[tuple[Check, str]], off: Iterable[tuple[Check, str]] = ()
+) -> str:
+    """A setting that is there stays, and so does every line of a person's.
+
+    Each check comes with a comment. Those of `off` are written commented out.
+    """
     if text in ("", CONFIG_TEMPLATE):
-        return with_additions(_START, settings, checks) + _END
+        return with_additions(_START, settings, checks, off) + _END
     if "\r\n" in text:
-        return with_additions(text.replace("\r\n", "\n"), settings, checks).replace("\n", "\r\n")
+        return with_additions(text.replace("\r\n", "\n"), settings, checks, off).replace("\n", "\r\n")
     document = tomlkit.parse(text if text.endswith("\n") else text + "\n")
     for name, value in settings.items():
         if not has_setting(text, name):
             _add_setting(document, name, value)
     for check, comment in checks:
         _add_check(document, check, comment)
-    return document.as_string()
+    text = document.as_string()
+    for check, comment in off:
+        alone = tomlkit.document()
+        _add_check(alone, check, "")
+        block = textwrap.indent(alone.as_string(), "# ")
+        if block not in text:
+            text = f"{text.rstrip()}\n\n{textwrap.indent(textwrap.fill(comment, 110), '# ')}\n{block}"
+    return text
 
 
 def save(path: Path, text: str) -> None:
@@ -87,9 +97,11 @@ def _add_setting(document: tomlkit.TOMLDocument, name: str, value: Value) -> Non
     parent: MutableMapping[str, Any] = document
     if section:
         parent = document.setdefault(_spelling(document, section), tomlkit.table())
-    item = _string(value) if isinstance(value, str) else tomlkit.item(list(value))
-    if name in _COMMENTS and not isinstance(parent, InlineTable):
+    item = _item(value)
+    if not section and name in _COMMENTS:  # a line of its own would come after the tables
         item.comment(_COMMENTS[name])
+    elif name in _COMMENTS and isinstance(parent, Table) and not parent.is_super_table():
+        parent.add(tomlkit.comment(_COMMENTS[name]))
     parent[key] = item
 
 
@@ -100,9 +112,9 @@ def _add_check(document: tomlkit.TOMLDocument, check: Check, comment: str) -> No
     if comment and not is_inline:
         entry.add(tomlkit.comment(comment))
     entry["type"] = check.type
-    entry["command"] = _string(check.command)
-    if check.cwd:
-        entry["cwd"] = check.cwd
+    for key in ("command", "fix", "cwd", "paths"):
+        if value := getattr(check, key):
+            entry[key] = _item(value)
     if not check.required:
         entry["required"] = False
     if checks and not is_inline and not checks[-1].as_string().endswith("\n\n"):
@@ -110,6 +122,10 @@ def _add_check(document: tomlkit.TOMLDocument, check: Check, comment: str) -> No
     checks.append(entry)
 
 
-def _string(text: str) -> Item:
-    """In the quotes that need no backslashes."""
-    return tomlkit.string(text, literal='"' in text and "'" not in text and text.isprintable())
+def _item(value: Value) -> Item:
+    """A string is in the quotes that need no backslashes."""
+    if isinstance(value, str):
+        return tomlkit.string(value, literal='"' in value and "'" not in value and value.isprintable())
+    array = tomlkit.array()
+    array.extend(value)
+    return array.multiline(len(array.as_string()) > _WIDTH)

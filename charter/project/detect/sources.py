@@ -2,18 +2,20 @@
 
 import json
 import posixpath
+import re
 import tomllib
 from collections.abc import Callable, Collection
 from configparser import ConfigParser
 from configparser import Error as IniError
+from functools import cached_property
 from typing import Any
+
+import yaml
 
 from charter.events.errors import BadInput
 from charter.rules.names import matcher
 
 Table = dict[str, Any]
-
-_CI_FILES = ("/.github/workflows/", "/.gitlab-ci.yml", "/.circleci/", "/.pre-commit-config.yaml", "/Makefile")
 
 
 class Sources:
@@ -26,8 +28,16 @@ class Sources:
         prefix = posixpath.join(folder, "")
         self.paths = {path.removeprefix(prefix) for path in paths if path.startswith(prefix)}
 
-    def below(self, folder: str) -> "Sources":
-        return Sources(self._all_paths, self._read, posixpath.join(self.folder, folder))
+    def at(self, folder: str) -> "Sources":
+        """`folder` is from the top of the repository."""
+        return self if folder == self.folder else Sources(self._all_paths, self._read, folder)
+
+    @cached_property
+    def top(self) -> "Sources":
+        return self.at("")
+
+    def from_top(self, path: str) -> str:
+        return joined(self.folder, path)
 
     def has(self, *paths: str) -> bool:
         """Whether any of these files is there."""
@@ -51,10 +61,17 @@ class Sources:
     def ini(self, path: str) -> Table:
         return self._parsed(path, _read_ini)
 
-    def automation(self) -> str:
-        """The text of what the whole project runs in CI and before a commit. It shows which linters are in use."""
-        top = Sources(self._all_paths, self._read)
-        return "\n".join(map(top.text, top.matching(*_CI_FILES)))
+    def yaml(self, path: str) -> Table:
+        """Every scalar is a string, so a workflow's `on` is no boolean, and a tag of GitLab's is no error."""
+        return self._parsed(path, lambda text: yaml.load(text, yaml.BaseLoader) or {})
+
+    def members(self, globs: object, manifest: str) -> list[str]:
+        """The folders of a workspace's members, from the top."""
+        patterns = []
+        for glob in strings(globs):
+            sign = "!" if glob.startswith("!") else ""
+            patterns.append(f"{sign}/{joined(glob.removeprefix('!'), manifest)}")
+        return [self.from_top(posixpath.dirname(path)) for path in self.matching(*patterns) if path != manifest]
 
     def _parsed(self, path: str, parse: Callable[[str], object]) -> Table:
         if path not in self.paths:
@@ -62,11 +79,27 @@ class Sources:
         name, hint = posixpath.join(self.folder, path), "Mend it, and commit."
         try:
             parsed = parse(self.text(path))
-        except (ValueError, IniError) as error:
+        except (ValueError, IniError, yaml.YAMLError) as error:
             raise BadInput(f"{name} cannot be read: {error}.", hint) from None
         if not isinstance(parsed, dict):
             raise BadInput(f"{name} does not hold an object.", hint)
         return parsed
+
+
+def joined(folder: str, path: str) -> str:
+    """The top is the empty path."""
+    whole = posixpath.normpath(posixpath.join(folder, path))
+    return "" if whole == "." else whole
+
+
+def is_within(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(posixpath.join(folder, ""))
+
+
+def exactly(path: str) -> str:
+    """The pattern for one file, or for all that is in one folder."""
+    path = posixpath.normpath(path)
+    return "*" if path == "." else "/" + re.sub(r"[\\*?\[]", r"\\\g<0>", path)
 
 
 def table(parent: Table, *keys: str) -> Table:
@@ -75,6 +108,11 @@ def table(parent: Table, *keys: str) -> Table:
         child = parent.get(key)
         parent = child if isinstance(child, dict) else {}
     return parent
+
+
+def tables(value: object) -> list[Table]:
+    """The tables in a parsed list."""
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
 def strings(value: object) -> list[str]:

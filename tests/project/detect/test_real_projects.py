@@ -7,6 +7,8 @@ import tomllib
 import pytest
 
 import charter
+from charter.git.repository import Git
+from charter.project.detect.proposal import propose
 
 PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q -p no:cacheprovider"
 PROJECT = {
@@ -42,6 +44,13 @@ def test_nothing_to_detect_is_no_error(repo):
     repo.git("checkout", "-q", "--orphan", "empty")
     assert "no commit yet" in repo.run("init").stdout
     assert repo.events()[-1]["type"] == "ledger.created"
+
+
+def test_a_proposal_for_a_tree_leaves_out_what_needs_a_service(repo):
+    repo.commit({"Makefile": "lint:\n\ttrue\ntest:\n\tdocker compose run tests\n"})
+    config, lines = propose(Git(repo.path / ".git"), repo.git("rev-parse", "HEAD^{tree}"))
+    assert [check.command for check in config.checks] == ["make lint"]
+    assert lines == ["Found Make.", "lint: make lint", "Left out, since it needs a service: make test"]
 
 
 def test_a_red_test_stays_in_if_the_user_says_so(repo):

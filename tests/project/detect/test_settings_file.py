@@ -14,7 +14,7 @@ SETTINGS = {
     "worktree.setup_inputs": ["a"],
     "sandbox.mode": "auto",
 }
-CHECK = Check(type="lint", command="lint it", cwd="web", required=False)
+CHECK = Check(type="lint", command="lint it", cwd="web", required=False, fix="mend it", paths=("/web/",))
 FILES = {
     "comments": '# Mine\nrunner = "codex"  # the one I pay for\n\n# The end',
     "tables": '[worktree]\ntarget = "dev" # ours\n\n[[checks]]\ncommand = "true"\n\n[agents.dev]\nprompt = "Hi"\n',
@@ -48,6 +48,13 @@ def test_what_is_missing_is_added(text):
 def test_every_line_of_a_persons_stays_in_order(text):
     new_lines = iter(added_to(text).split("\n"))
     assert [line for line in text.removesuffix("\n").split("\n") if line not in new_lines] == []
+
+
+def test_a_check_that_is_off_is_written_once_and_can_be_uncommented():
+    text = with_additions("runner = 'codex'", {}, [], [(CHECK, "Why")])
+    assert loaded(text).checks == ()
+    assert with_additions(text, {}, [], [(CHECK, "Why")]) == text
+    assert loaded(text.replace("# Why", "").replace("# ", "")).checks == (CHECK,)
 
 
 def test_a_setting_is_never_overwritten():
