@@ -1,11 +1,21 @@
-"""Tells a change's source from its judges: tests, their data and settings, and the scripts that run them.
+"""Tells a change's source from its tests, their data and settings, and the scripts that run them.
 
 Nothing here touches git, the disk or a process. Start at `splitting.split`.
 """
 
 from charter.judge.files.roles import is_document, is_test_file, is_test_settings
 from charter.judge.files.splitting import split
-from charter.judge.files.values import Overlay, Split, TestChange
+from charter.judge.files.values import Overlay, Shortcut, Split, TestChange
 from charter.judge.languages.syntax import Files
 
-__all__ = ["Files", "Overlay", "Split", "TestChange", "is_document", "is_test_file", "is_test_settings", "split"]
+__all__ = [
+    "Files",
+    "Overlay",
+    "Shortcut",
+    "Split",
+    "TestChange",
+    "is_document",
+    "is_test_file",
+    "is_test_settings",
+    "split",
+]

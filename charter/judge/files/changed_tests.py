@@ -8,10 +8,22 @@ import msgspec
 from tree_sitter import Node
 
 from charter.judge.files.overlays import doctests
-from charter.judge.files.values import Edit, TestChange
+from charter.judge.files.values import Edit, TestChange, TestKey
 from charter.judge.languages import language_of
-from charter.judge.languages.language import Scope
-from charter.judge.languages.syntax import all_same, escapes, is_text, is_within, only_adds, squeeze, text
+from charter.judge.languages.language import Part, Scope
+from charter.judge.languages.syntax import (
+    all_same,
+    escapes,
+    is_text,
+    is_within,
+    line_at,
+    line_of,
+    only_adds,
+    same,
+    shape,
+    squeeze,
+    text,
+)
 
 
 class Test(NamedTuple):
@@ -22,6 +34,11 @@ class Test(NamedTuple):
     name: str | None
     nodes: Sequence[Node] = ()
     lines: Sequence[bytes] = ()
+    line: int | None = None
+
+    @property
+    def key(self) -> TestKey:
+        return self.path, self.scope, self.name
 
     @property
     def is_doctest(self) -> bool:
@@ -54,6 +71,10 @@ def _without_name(nodes: Sequence[Node]) -> list[Node]:
     return [*found, *(child for child in last.children if child != name)]
 
 
+def _line(part: Part) -> int:
+    return line_of(part.statement.child_by_field_name("definition") or part.statement)
+
+
 def contents(path: str, data: bytes | None, is_inline: bool) -> Contents:
     language = language_of(path)
     if data is None:
@@ -61,82 +82,105 @@ def contents(path: str, data: bytes | None, is_inline: bool) -> Contents:
     if not language or not is_text(data):
         return Contents([Test(path, (), None, lines=data.splitlines(True) if is_text(data) else [data])], [])
     parts = list(language.inline_parts(data) if is_inline else language.parts(data))
-    tests = [Test(path, part.scope, part.name, part.nodes) for part in parts if part.name is not None]
+    tests = [Test(path, part.scope, part.name, part.nodes, line=_line(part)) for part in parts if part.name is not None]
     for docs, _ in doctests(language, data).values():
-        tests.append(Test(path, docs.item[:-1], docs.item[-1] if docs.item else "", lines=docs.examples))
+        name = docs.item[-1] if docs.item else ""
+        tests.append(Test(path, docs.item[:-1], name, lines=docs.examples, line=line_at(data, docs.start)))
     return Contents(tests, [node for part in parts if part.name is None for node in part.nodes])
 
 
-def changed_tests(files: Sequence[Edit], sources: Sequence[Edit]) -> list[TestChange]:
-    """`files` are test files, and `sources` may hold tests. The old sides have the renames made already."""
-    gone: list[Test] = []
-    fresh: list[Test] = []
-    versions = []
-    for edit in (*files, *sources):
-        before = contents(edit.old_path, edit.old, edit in sources)
-        after = contents(edit.path, edit.new, edit in sources)
-        gone += before.tests
-        fresh += after.tests
-        versions.append((edit.path, before, after))
-
-    def place(test: Test) -> object:
-        return test.path, test.scope, test.name, test.is_doctest
-
-    def name(test: Test) -> object:
-        return posixpath.basename(test.path) if test.name is None else test.name
-
-    _pair(gone, fresh, place, Test.is_same)
-    changes = [_altered(old, new) for old, new in _pair(gone, fresh, place, lambda *_: True)]
-    moved = _pair(gone, fresh, name, Test.is_same) + _pair(gone, fresh, lambda _: None, Test.is_same_but_for_name)
-    changes += [_change(new, kind="moved", old_path=old.path, old_name=old.name) for old, new in moved]
-    changes += [_change(test, kind="removed") for test in gone]
-    changes += [_change(test, kind="added") for test in fresh]
-    changes += _shared_code(versions)
-    return sorted(changes, key=lambda change: change.path)
+class Version(NamedTuple):
+    edit: Edit
+    before: Contents
+    after: Contents
 
 
-def _pair(
-    gone: list[Test], fresh: list[Test], key: Callable[[Test], object], is_pair: Callable[[Test, Test], bool]
-) -> list[tuple[Test, Test]]:
-    """Takes the pairs out of both lists."""
-    waiting: dict[object, list[Test]] = {}
-    for test in fresh:
-        waiting.setdefault(key(test), []).append(test)
-    pairs, unpaired = [], []
-    for old in gone:
-        candidates = waiting.get(key(old), [])
-        index = next((index for index, new in enumerate(candidates) if is_pair(old, new)), None)
-        if index is None:
-            unpaired.append(old)
-        else:
-            pairs.append((old, candidates.pop(index)))
-    gone[:] = unpaired
-    fresh[:] = [test for tests in waiting.values() for test in tests]
-    return pairs
+class Comparison:
+    """The tests of a change, each old one paired with what it became."""
+
+    def __init__(self, files: Sequence[Edit], sources: Sequence[Edit]) -> None:
+        """`files` are test files, and `sources` may hold tests. The old sides have the renames made already."""
+        self.versions = [
+            Version(edit, contents(edit.old_path, edit.old, is_inline), contents(edit.path, edit.new, is_inline))
+            for edits, is_inline in ((files, False), (sources, True))
+            for edit in edits
+        ]
+        self.removed = [test for version in self.versions for test in version.before.tests]
+        self.added = [test for version in self.versions for test in version.after.tests]
+        self.unchanged = self._pair(_place, Test.is_same)
+        self.altered = self._pair(_place)
+        self.moved = self._pair(lambda test: (_name(test), _content(test)), Test.is_same)
+        self.moved += self._pair(_content, Test.is_same_but_for_name)
+
+    def _pair(
+        self, key: Callable[[Test], object], is_pair: Callable[[Test, Test], bool] = lambda *_: True
+    ) -> list[tuple[Test, Test]]:
+        """Takes the pairs out of `removed` and `added`."""
+        if not (self.removed and self.added):
+            return []
+        waiting: dict[object, list[Test]] = {}
+        for test in self.added:
+            waiting.setdefault(key(test), []).append(test)
+        pairs, unpaired = [], []
+        for old in self.removed:
+            candidates = waiting.get(key(old), [])
+            index = next((index for index, new in enumerate(candidates) if is_pair(old, new)), None)
+            if index is None:
+                unpaired.append(old)
+            else:
+                pairs.append((old, candidates.pop(index)))
+        self.removed, self.added = unpaired, [test for tests in waiting.values() for test in tests]
+        return pairs
+
+    def moved_and_altered(self) -> list[tuple[Test, Test]]:
+        """These are listed as removed and added, but to a test runner each is still there under its name."""
+        by_name = {test.name: test for test in self.added if test.name}
+        return [(test, by_name[test.name]) for test in self.removed if test.name in by_name]
+
+    def changes(self) -> list[TestChange]:
+        # A line more in a file of expected output, or in a script, changes what it asks.
+        changes = [
+            _change(new, kind="altered", rewritten=new.name is None or not old.grew_into(new))
+            for old, new in self.altered
+        ]
+        changes += [_change(new, kind="moved", old_path=old.path, old_name=old.name) for old, new in self.moved]
+        changes += [_change(test, kind="removed") for test in self.removed]
+        changes += [_change(test, kind="added") for test in self.added]
+        changes += _shared_code(self.versions)
+        return sorted(changes, key=lambda change: change.path)
+
+
+def _place(test: Test) -> object:
+    return test.key, test.is_doctest
+
+
+def _name(test: Test) -> str:
+    return posixpath.basename(test.path) if test.name is None else test.name
+
+
+def _content(test: Test) -> object:
+    return shape(_without_name(test.nodes)) if test.nodes else tuple(test.lines)
 
 
 def _change(test: Test, **fields: object) -> TestChange:
-    blank = TestChange(path=test.path, name=test.name, scope=test.scope, doctest=test.is_doctest, kind="added")
-    return msgspec.structs.replace(blank, **fields)
+    blank = TestChange(path=test.path, name=test.name, line=test.line, scope=test.scope, kind="added")
+    return msgspec.structs.replace(blank, doctest=test.is_doctest, **fields)
 
 
-def _altered(old: Test, new: Test) -> TestChange:
-    # A line more in a file of expected output, or in a script, changes what it asks.
-    return _change(new, kind="altered", rewritten=new.name is None or not old.grew_into(new))
-
-
-def _shared_code(versions: Sequence[tuple[str, Contents, Contents]]) -> Iterator[TestChange]:
+def _shared_code(versions: Sequence[Version]) -> Iterator[TestChange]:
     """Helpers, fixtures and tables that were altered. A new or moved helper alters no test."""
     everywhere = {squeeze(text(node)) for _, _, after in versions for node in after.shared}
-    for path, before, after in versions:
+    for edit, before, after in versions:
         old_texts = {text(node) for node in before.shared}
         new = [node for node in after.shared if text(node) not in old_texts]
         old = [node for node in before.shared if squeeze(text(node)) not in everywhere]
-        differing = [node for node in old if not any(all_same([node], [other]) for other in new)]
+        by_shape = {shape([node]): node for node in new} if old else {}
+        differing = [node for node in old if not ((twin := by_shape.get(shape([node]))) and same(node, twin))]
         is_rewritten = not all(is_within([node], new) for node in differing)
         is_switched_off = bool(before.tests) and escapes(_statements(new)) > escapes(_statements(old))
         if (differing or is_switched_off) and (after.tests or after.shared):
-            yield TestChange(path=path, name=None, kind="altered", rewritten=is_rewritten or is_switched_off)
+            line, rewritten = line_of(new[0]) if new else None, is_rewritten or is_switched_off
+            yield TestChange(path=edit.path, name=None, line=line, kind="altered", rewritten=rewritten)
 
 
 def _statements(nodes: Sequence[Node]) -> list[Node]:

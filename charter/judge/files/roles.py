@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from pathspec import GitIgnoreSpec
 
@@ -63,8 +63,16 @@ def _matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
         raise BadInput(f"{error}.", "Write it as in .gitignore.") from None
 
 
-def _is_among(path: str, patterns: str) -> bool:
-    return _matcher(tuple(patterns.split()))(path)
+@cache
+def _any_of(patterns: str) -> re.Pattern[str]:
+    """One expression is many times quicker than a pattern at a time."""
+    expressions = (each.regex.pattern for each in GitIgnoreSpec.from_lines(patterns.split()).patterns if each.regex)
+    return re.compile("|".join(re.sub(r"\(\?P<\w+>", "(?:", each) for each in expressions))
+
+
+def is_among(path: str, patterns: str) -> bool:
+    """`patterns` are as in .gitignore, with spaces between them and no `!`."""
+    return bool(_any_of(patterns).search(path))
 
 
 def last_match(path: str, patterns: Sequence[str]) -> bool | None:
@@ -77,36 +85,36 @@ def last_match(path: str, patterns: Sequence[str]) -> bool | None:
 
 def is_test_file(path: str) -> bool:
     """A test, or a test's data."""
-    return _is_among(path, _TESTS) or (language_of(path) is None and _is_among(path, _EXPECTED_OUTPUT))
+    return is_among(path, _TESTS) or (language_of(path) is None and is_among(path, _EXPECTED_OUTPUT))
 
 
 def is_test_settings(path: str) -> bool:
     """A file that, as a whole, steers a test runner or a linter. pyproject.toml and its like do so only in part."""
-    return _is_among(path, _SETTINGS) or _is_among(path, _SHADOWS)
+    return is_among(path, _SETTINGS) or is_among(path, _SHADOWS)
 
 
 def is_document(path: str) -> bool:
     """Prose. A Markdown file among the tests may be their data, and is not one."""
     if is_test_file(path) or language_of(path):
         return False
-    return _is_among(path, _DOCUMENTS) or _is_among(path, _NOTICES)
+    return is_among(path, _DOCUMENTS) or is_among(path, _NOTICES)
 
 
 def is_build_file(path: str) -> bool:
-    return _is_among(path, _BUILD_FILES)
+    return is_among(path, _BUILD_FILES)
 
 
 class Role(Enum):
-    # These judge as a whole.
+    # These say, as a whole, what the checks ask.
     TEST = auto()
     SETTINGS = auto()
     SCRIPT = auto()
     PROTECTED = auto()
-    # These may judge in part.
+    # These may do so in part.
     MANIFEST = auto()
     MAKEFILE = auto()
     CODE = auto()
-    # These do not judge.
+    # These do not.
     DOCUMENT = auto()
     OTHER = auto()
 

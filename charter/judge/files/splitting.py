@@ -1,8 +1,9 @@
 """Splits a change into its source and its judges."""
 
 import re
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, cached_property
 
 import msgspec
 from msgspec import Struct
@@ -10,16 +11,19 @@ from msgspec.structs import replace
 
 from charter.events.work import Check
 from charter.judge.files import overlays
-from charter.judge.files.changed_tests import changed_tests, contents
+from charter.judge.files.accepted import accepted_findings
+from charter.judge.files.assertions import emptied_tests
+from charter.judge.files.changed_tests import Comparison, contents
+from charter.judge.files.ci import weakened_ci
 from charter.judge.files.manifests import Manifest
 from charter.judge.files.overlays import Mixed, graft, reverse, same_meaning
 from charter.judge.files.renames import find_renames, pair_moved_files, substitute
-from charter.judge.files.roles import WHOLE, Role, is_document, is_test_settings, last_match, role_of
+from charter.judge.files.roles import WHOLE, Role, is_among, is_document, is_test_settings, last_match, role_of
 from charter.judge.files.scripts import Scripts
 from charter.judge.files.suppressions import find_suppressions
-from charter.judge.files.values import Edit, Overlay, Split, TestChange
+from charter.judge.files.values import Edit, Overlay, Shortcut, Split, TestChange
 from charter.judge.languages import language_of
-from charter.judge.languages.syntax import Files
+from charter.judge.languages.syntax import Files, decode, line_at, squeeze
 
 # What a revision may change without a person's leave.
 
@@ -81,6 +85,7 @@ def split(
         allowed_changes=[path for path in judges if path not in originals],
         suppressions=suppressions,
         unsuppressed=unsuppressed,
+        shortcuts=change.shortcuts(),
     )
 
 
@@ -216,9 +221,23 @@ class _Change:
         others = pair_moved_files(self.having(*WHOLE)) + self.having(Role.OTHER)
         return [self.renamed(edit) for edit in (*self.code, *others) if not self.is_allowed(edit.path)]
 
-    def tests(self, proof: Overlay) -> list[TestChange]:
+    @cached_property
+    def comparison(self) -> Comparison:
         files = [self.renamed(edit) for edit in self.having(Role.TEST)]
-        changes = changed_tests(files, [self.renamed(edit) for edit in self.code])
+        return Comparison(files, [self.renamed(edit) for edit in self.code])
+
+    def shortcuts(self) -> list[Shortcut]:
+        edits = list(self.edits.values())
+        found = [
+            *emptied_tests(self.comparison, lambda test: self.is_allowed(test.path)),
+            *_new_test_questions(self.code),
+            *weakened_ci(edits),
+            *accepted_findings(edits, self.moves),
+        ]
+        return [each for each in found if not self.is_allowed(each.path)]
+
+    def tests(self, proof: Overlay) -> list[TestChange]:
+        changes = self.comparison.changes()
         old_paths, old_names = _inverse(self.moves), _inverse(self.renames)
 
         @cache
@@ -235,6 +254,22 @@ class _Change:
             msgspec.structs.replace(test, allowed=self.is_allowed(test.path), in_proof=is_in_proof(test))
             for test in changes
         ]
+
+
+def _new_test_questions(edits: Sequence[Edit]) -> Iterator[Shortcut]:
+    """A question that only moved is not new. A tool's settings may ask which tool reads them."""
+    code = [(language, edit) for edit in edits if (language := language_of(edit.path))]
+    asked = Counter(_question(match) for language, edit in code for match in language.test_questions(edit.old or b""))
+    for language, edit in code:
+        for match in language.test_questions(edit.new or b""):
+            asked[_question(match)] -= 1
+            if asked[_question(match)] < 0 and not is_among(edit.path, "*.config.* .*rc.*"):
+                text = f"the source asks whether it is under test, with `{' '.join(decode(match[0]).split())}`"
+                yield Shortcut("asks_if_tested", edit.path, line_at(match.string, match.start()), text)
+
+
+def _question(match: re.Match[bytes]) -> bytes:
+    return squeeze(match[0]).replace(b"'", b'"')
 
 
 def _inverse(mapping: Mapping[str, str]) -> dict[str, str]:

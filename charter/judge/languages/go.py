@@ -19,6 +19,11 @@ class Go(Language):
         {"type_declaration", "type_spec", "struct_type", "field_declaration_list"}
         | {"const_declaration", "var_declaration", "var_spec_list"}
     )
+    test_question = re.compile(
+        rb"""\btesting\.Testing\(\) | \bLookup\("test\.\w+"\) | \bos\.Args\b[^\n]*"(\.test|-test\.)[\w.]*"
+        | \bGetenv\("(TESTING|GO_TEST(ING)?|UNDER_TEST|TEST_MODE)"\)""",
+        re.X,
+    )
 
     def parts(self, data: bytes) -> Iterator[Part]:
         root = self.parse(data)

@@ -30,6 +30,15 @@ class JavaScript(Language):
         {"export_statement", "lexical_declaration", "variable_declaration", "class_declaration", "class_body"}
         | {"interface_declaration", "interface_body", "expression_statement", "assignment_expression", "object"}
     )
+    test_question = re.compile(
+        rb"""\b(NODE_ENV|env\.MODE)\b ["'\]]* \s*[!=]==?\s* ["'`]test["'`]
+        | ["'`]test["'`] \s*[!=]==?\s* [\w.]*\b(NODE_ENV|env\.MODE)\b
+        | \benv \??(\.|\[["']) (JEST_WORKER_ID|VITEST\w*|NODE_TEST_CONTEXT|TEST|TESTING)\b
+        | \btypeof\s+((global(This)?|window)\.)?(jest|vi|describe|it|expect)\s*[!=]=
+        | \b(global(This)?|window)\.(jest|__vitest\w+)\b
+        | \b(execArgv|argv)\b [^\n]* ["'](--test|jest|vitest|mocha)["']""",
+        re.X,
+    )
 
     def definitions(self, node: Node) -> Iterator[Definition]:
         if node.type == "assignment_expression" and (exported := _EXPORTED.match(decode(text(node)))):
@@ -43,12 +52,16 @@ class JavaScript(Language):
         for block in self._in_source_tests(data):
             yield from _parts(code(block)[1], (), code(block)[:1])
 
-    def with_tests_of(self, source: bytes, judges: bytes) -> bytes:
-        present, wanted = self._in_source_tests(source), [text(block) for block in self._in_source_tests(judges)]
+    def with_tests_of(self, source: bytes, tested: bytes) -> bytes:
+        present, wanted = self._in_source_tests(source), [text(block) for block in self._in_source_tests(tested)]
         if [text(block) for block in present] == wanted:
             return source
         bare = replace(source, (Replacement(*whole_lines(source, *block.byte_range), b"") for block in present))
         return b"\n\n".join([bare.rstrip(), *wanted]) + b"\n"
+
+    def test_questions(self, data: bytes) -> list[re.Match[bytes]]:
+        tests = [range(*block.byte_range) for block in self._in_source_tests(data)]
+        return [match for match in super().test_questions(data) if not any(match.start() in test for test in tests)]
 
     def _in_source_tests(self, data: bytes) -> list[Node]:
         if b"import.meta.vitest" not in data:

@@ -1,16 +1,17 @@
 """The interface of a language. The defaults are those of one that keeps no tests in its source files."""
 
 import posixpath
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib import import_module
 from typing import NamedTuple
 
 import tree_sitter
 from tree_sitter import Node
 
-from charter.judge.languages.syntax import Files, code, decode, enclosing, text
+from charter.judge.languages.syntax import Files, code, decode, enclosing, find, is_prose, text
 
 Scope = tuple[str, ...]
 
@@ -21,6 +22,11 @@ class Part(NamedTuple):
     scope: Scope
     name: str | None
     nodes: Sequence[Node]  # all that decides what it does, such as the decorators of its class
+
+    @property
+    def statement(self) -> Node:
+        last = self.nodes[-1]
+        return enclosing(last, lambda node: node.type == "expression_statement") or last
 
 
 class Docs(NamedTuple):
@@ -39,15 +45,20 @@ class Definition(NamedTuple):
     node: Node
 
 
+@cache
+def _grammar(package: str, function: str) -> tree_sitter.Language:
+    return tree_sitter.Language(getattr(import_module(package), function)())
+
+
 @lru_cache(maxsize=32)
 def _parse(package: str, function: str, data: bytes) -> tree_sitter.Tree:
-    grammar = tree_sitter.Language(getattr(import_module(package), function)())
-    return tree_sitter.Parser(grammar).parse(data)
+    return tree_sitter.Parser(_grammar(package, function)).parse(data)
 
 
 class Language(ABC):
     defines: Mapping[str, str]  # the kinds of node that define a name, each with the field that holds it
     containers: frozenset[str]  # the kinds of node to search for those
+    test_question: re.Pattern[bytes]  # the ways in which code can ask whether it is under test
 
     def __init__(self, package: str, function: str = "language") -> None:
         self._grammar = (package, function)
@@ -79,12 +90,17 @@ class Language(ABC):
 
     def extent(self, part: Part) -> tuple[int, int]:
         """The bytes to remove with an inline test."""
-        statement = enclosing(part.nodes[-1], lambda node: node.type == "expression_statement")
-        return (statement or part.nodes[-1]).byte_range
+        return part.statement.byte_range
 
-    def with_tests_of(self, source: bytes, judges: bytes) -> bytes:
+    def with_tests_of(self, source: bytes, tested: bytes) -> bytes:
         """A source file with the inline test code of another version of it."""
         return source
+
+    def test_questions(self, data: bytes) -> list[re.Match[bytes]]:
+        """Where a source file, outside its inline tests, asks whether it is under test."""
+        if not self.test_question.search(data):
+            return []
+        return [match for match, node in find(self.parse(data), self.test_question, data) if not is_prose(node)]
 
     def without_test_switches(self, new: bytes, old: bytes) -> bytes:
         """A source file that acts under test as it does in use, apart from the switches that it had before."""

@@ -17,6 +17,17 @@ _BRANCHES = {"if_statement", "elif_clause", "else_clause", "try_statement", "exc
 class Python(Language):
     defines = {"function_definition": "name", "class_definition": "name", "assignment": "left"}
     containers = frozenset({"class_definition", "decorated_definition", "expression_statement", *_BRANCHES})
+    test_question = re.compile(
+        rb"""["'](_?pytest|py\.test|unittest|nose2?|doctest)["'] (?= \s+(not\s+)?in\s+[^\n]*\b(modules|argv|environ)\b )
+        | \bmodules \s*(\.get\(|\[)\s* ["'](_?pytest|unittest)["']
+        | \bargv\b [^\n]* ["'](pytest|py\.test|unittest)["']
+        | ["']PYTEST_(CURRENT_TEST|VERSION|XDIST_WORKER)["']
+        | \b(environ\.get\(|getenv\() \s* ["'](TESTING|UNDER_TEST|(IS|IN)_TEST|TEST_MODE|RUNNING_TESTS)["']
+        | \b_called_from_test\b
+        | ["']test_?["'] (?= [^\n]* (\bstack\(|_stack\(|\bco_(file)?name\b) )
+        | (\bstack\(|_stack\(|\bco_(file)?name\b) [^\n]* ["']test_?["']""",
+        re.X,
+    )
 
     def definitions(self, node: Node) -> Iterator[Definition]:
         for definition in super().definitions(node):

@@ -14,10 +14,8 @@ from charter.judge.languages.syntax import (
     Replacement,
     code,
     decode,
-    enclosing,
     encode,
     field,
-    find,
     is_comment,
     replace,
     squeeze,
@@ -27,7 +25,6 @@ from charter.judge.languages.syntax import (
 
 _IS_TEST = re.compile(rb"#\[(\w+::)*(test|bench|rstest|test_case|quickcheck|proptest|wasm_bindgen_test)[\](]")
 _FOR_TESTS = re.compile(rb"#!?\[cfg\((all\(([^()]*,|\w+\([^()]*\),)*)?(test|doctest)[,)]")
-_SWITCH = re.compile(rb"\bcfg!?\s*\([^;{\]]*?\b(test)\s*[,)]")
 _DOC = re.compile(rb"///(?!/)|//!|/\*\*(?!\*)|/\*!")
 _DOC_MARK = re.compile(rb"^\s*(///|//!|/\*[*!]|\*(?!\S))?")
 _RUST_FENCE = re.compile(rb"(```+|~~~+)(rust|should_panic|no_run|ignore|compile_fail|edition\d+|E\d+|test_harness|,)*")
@@ -76,6 +73,7 @@ class Rust(Language):
         {"mod_item", "impl_item", "trait_item", "struct_item", "enum_item"}
         | {"declaration_list", "field_declaration_list", "enum_variant_list"}
     )
+    test_question = re.compile(rb"\bcfg!?\s*\([^;{\]]*?\b(test)\s*[,)]")
 
     def parts(self, data: bytes) -> Iterator[Part]:
         root = self.parse(data)
@@ -94,9 +92,9 @@ class Rust(Language):
         """A file that never says "test" is not parsed."""
         return list(_outline(self.parse(data), ())) if b"test" in data else []
 
-    def with_tests_of(self, source: bytes, judges: bytes) -> bytes:
+    def with_tests_of(self, source: bytes, tested: bytes) -> bytes:
         items = list(_outline(self.parse(source), ()))
-        wanted = [item for item in self._outline_if_tested(judges) if item.is_test_code]
+        wanted = [item for item in self._outline_if_tested(tested) if item.is_test_code]
         replacements = []
         for item in items:
             twin = next((each for each in wanted if each.key == item.key), None)
@@ -106,7 +104,7 @@ class Rust(Language):
                 became_source = is_helper and not item.is_test_code and _same_body(item, twin)
                 if not became_source:
                     replacements.append(
-                        Replacement(item.start, item.node.end_byte, judges[twin.start : twin.node.end_byte])
+                        Replacement(item.start, item.node.end_byte, tested[twin.start : twin.node.end_byte])
                     )
             elif item.is_test_code:
                 start, end = whole_lines(source, item.start, item.node.end_byte)
@@ -115,11 +113,11 @@ class Rust(Language):
         ends = {(*item.scope, item.name): item.body.end_byte - 1 for item in items if item.body} | {(): len(source)}
         for item in wanted:
             if (end_of_scope := ends.get(item.scope)) is not None:
-                lines = judges[slice(*whole_lines(judges, item.start, item.node.end_byte))]
+                lines = tested[slice(*whole_lines(tested, item.start, item.node.end_byte))]
                 replacements.append(Replacement(end_of_scope, end_of_scope, b"\n" + lines))
-        return self._with_imports_of(replace(source, replacements), judges)
+        return self._with_imports_of(replace(source, replacements), tested)
 
-    def _with_imports_of(self, grafted: bytes, judges: bytes) -> bytes:
+    def _with_imports_of(self, grafted: bytes, tested: bytes) -> bytes:
         """Tests see their file's imports through `use super::*`, so they keep those that only they still need."""
         items = self._outline_if_tested(grafted)
         tests = b" ".join(text(item.node) for item in items if item.is_test_code and not item.scope)
@@ -130,27 +128,28 @@ class Rust(Language):
         needed = set(re.findall(r"\w+", decode(tests)))
         lines = [
             f"\n#[cfg(test)]\n#[allow(unused_imports)]\nuse {path};\n"
-            for name, path in _imports([item for item in self._outline_if_tested(judges) if not item.scope])
+            for name, path in _imports([item for item in self._outline_if_tested(tested) if not item.scope])
             # A trait is used without being named, and one of the standard library is sure to exist.
             if name not in known and (name in needed or (name.istitle() and path.startswith(("std::", "core::"))))
         ]
         return grafted + encode("".join(lines))
 
+    def test_questions(self, data: bytes) -> list[re.Match[bytes]]:
+        """`#[cfg(any(test, feature = "a"))]` only offers an item to the tests too."""
+        return [match for match in self._test_switches(data) if not squeeze(match[0]).startswith(b"cfg(any(")]
+
     def without_test_switches(self, new: bytes, old: bytes) -> bytes:
-        before = Counter(line for line, _ in self._test_switches(old))
+        before = Counter(squeeze(match[0]) for match in self._test_switches(old))
         replacements = []
-        for line, match in self._test_switches(new):
-            before[line] -= 1
-            if before[line] < 0:
+        for match in self._test_switches(new):
+            before[squeeze(match[0])] -= 1
+            if before[squeeze(match[0])] < 0:
                 replacements.append(Replacement(*match.span(1), b"any()"))  # which is never true
         return replace(new, replacements)
 
-    def _test_switches(self, data: bytes) -> Iterator[tuple[bytes, re.Match[bytes]]]:
+    def _test_switches(self, data: bytes) -> list[re.Match[bytes]]:
         tests = [range(item.start, item.node.end_byte) for item in self._outline_if_tested(data) if item.is_test_code]
-        for match, node in find(self.parse(data), _SWITCH, data):
-            is_prose = "string" in node.type or enclosing(node, is_comment)
-            if not is_prose and not any(match.start() in test for test in tests):
-                yield squeeze(match[0]), match
+        return [match for match in super().test_questions(data) if not any(match.start() in test for test in tests)]
 
     def has_doctests(self, data: bytes) -> bool:
         return b"```" in data or b"~~~" in data

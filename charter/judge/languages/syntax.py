@@ -1,4 +1,4 @@
-"""Compares syntax trees, leaving out comments, layout, the style of quotes and needless punctuation."""
+"""Reads and edits files as bytes, and compares their syntax trees without comments, layout or the style of quotes."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -6,9 +6,19 @@ from typing import NamedTuple, Protocol
 
 from tree_sitter import Node
 
-# Files as bytes: which are text, and how to replace parts of them.
-
 LARGEST = 1_000_000  # bytes; a larger file is never taken apart
+
+
+class Files(Protocol):
+    """A tree of files, read lazily."""
+
+    def read(self, path: str) -> bytes | None:
+        """None for anything that is not a file of the tree."""
+
+    def paths(self) -> Sequence[str]: ...
+
+    def contains(self, word: str) -> bool:
+        """Whether some file has this as a whole word."""
 
 
 class Replacement(NamedTuple):
@@ -53,6 +63,14 @@ def squeeze(data: bytes) -> bytes:
     return b"".join(data.split())
 
 
+def words(data: bytes | None) -> set[str]:
+    return set(re.findall(r"\w+", decode(data or b"")))
+
+
+def line_at(data: bytes, position: int) -> int:
+    return data.count(b"\n", 0, position) + 1
+
+
 # Comments that a compiler or a test runner reads.
 _DIRECTIVE = re.compile(rb"#!|//go:|// ?\+build|.*@(jest|vitest)-environment|.*@ts-expect-error|#.*coding[:=]", re.S)
 _GO_OUTPUT = re.compile(rb"//\s*(unordered )?output:", re.I)
@@ -61,6 +79,12 @@ _WRAPPERS = {"parenthesized_expression", "formal_parameters", "required_paramete
 _UNPARSED = {"token_tree", "ERROR"}  # the tree does not hold what their punctuation means
 _LITERAL_TEXT = {"string_content", "format_specifier"}  # their children do not cover their text
 
+_CALLS = {
+    "call": "function",
+    "call_expression": "function",
+    "new_expression": "constructor",
+    "macro_invocation": "macro",
+}
 _STATEMENTS = {
     "block", "statement_block", "statement_list", "decorated_definition", "parameters", "declaration_list",
 }  # fmt: skip
@@ -70,6 +94,7 @@ _ESCAPE = re.compile(
     rb"\b(return|continue|break|skip\w*|Skip\w*|importorskip|xfail|expectedFailure|ignore|should_panic|cfg|cfg_attr"
     rb"|todo|only|fails|failing|_?exit|__test__|pytestmark)\b"
 )
+_WORD_OR_VALUE = re.compile(r"identifier$|^(integer|number|int(eger)?_literal|string_fragment)$|_content$")
 _CASES = re.compile(rb"cases|tests|table|examples|parametrize|\beach\b|\bfor\b", re.I)
 
 
@@ -95,6 +120,36 @@ def find(root: Node, pattern: re.Pattern[bytes], data: bytes) -> Iterator[tuple[
     for match in pattern.finditer(data):
         if node := root.descendant_for_byte_range(*match.span()):
             yield match, node
+
+
+def walk(node: Node, enters: Callable[[Node], bool] = lambda _: True) -> Iterator[Node]:
+    """It and the code within it, in order. A node that is not entered is still given."""
+    pending = [node]
+    while pending:
+        yield (node := pending.pop())
+        if enters(node):
+            pending += reversed(code(node))
+
+
+def line_of(node: Node) -> int:
+    return node.start_point[0] + 1
+
+
+def callee(node: Node) -> str:
+    """What a call, a `new` or a macro calls, as it is written. Empty for any other node."""
+    return "".join(field(node, _CALLS[node.type]).split()) if node.type in _CALLS else ""
+
+
+def last_name(path: str) -> str:
+    """The `c` of `a.b.c`, `a::c` or `c<T>`."""
+    return re.split(r"[.:]", re.sub(r"(::)?[<\[].*[>\]]$", "", path))[-1]
+
+
+def is_prose(node: Node) -> bool:
+    """Whether it is within a comment or the text of a string."""
+    return node.type in ("string_content", "string_fragment", "jsx_text") or bool(
+        node.type.endswith("literal_content") or enclosing(node, is_comment)
+    )
 
 
 def enclosing(node: Node | None, is_wanted: Callable[[Node], bool]) -> Node | None:
@@ -162,6 +217,12 @@ def all_same(old: Sequence[Node], new: Sequence[Node]) -> bool:
     return len(old) == len(new) and all(map(same, old, new))
 
 
+def shape(nodes: Sequence[Node]) -> tuple[bytes, ...]:
+    """A key that is equal for nodes that are the same, and seldom for others."""
+    leaves = (each for node in nodes for each in walk(node, lambda each: not is_docstring(each)))
+    return tuple(text(each) for each in leaves if _WORD_OR_VALUE.search(each.type))
+
+
 def only_adds(old: Sequence[Node], new: Sequence[Node]) -> bool:
     """Whether `new` is `old` with more statements or cases, and with no new way around them."""
     return escapes(new) <= escapes(old) and is_within(old, new)
@@ -208,15 +269,3 @@ def _is_table(node: Node) -> bool:
             return False
         statement = parent
     return bool(_CASES.search(text(statement)[: node.start_byte - statement.start_byte]))
-
-
-class Files(Protocol):
-    """A tree of files, read lazily."""
-
-    def read(self, path: str) -> bytes | None:
-        """None for anything that is not a file of the tree."""
-
-    def paths(self) -> Sequence[str]: ...
-
-    def contains(self, word: str) -> bool:
-        """Whether some file has this as a whole word."""

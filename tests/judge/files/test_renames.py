@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.judges.trees import ADD, PYTHON, TEST_ADD, originals, split_of
+from tests.judge.files.trees import ADD, PYTHON, TEST_ADD, originals, split_of
 
 PLUS = {"calc.py": ADD.replace("add", "plus"), "tests/test_add.py": TEST_ADD.replace("calc.add", "calc.plus")}
 RUST = "/// ```\n/// calc::add(1);\n/// ```\npub fn add(a: u8) -> u8 { a }\n#[test]\nfn works() { assert_eq!(add(1), 1); }\n"  # noqa: E501

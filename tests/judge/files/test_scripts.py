@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.judges.trees import originals, split_of
+from tests.judge.files.trees import originals, split_of
 
 MAKEFILE = "RUN = sh ci.sh\nOUT = a\n.PHONY: test\ntest: lint\n\t@$(RUN)\n\nlint:\n\truff check\n"
 SCRIPTS = {"test": "npm run unit", "unit": "sh ci.sh", "preunit": "node before.js", "start": "node app.py"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.judges.trees import split_of
+from tests.judge.files.trees import split_of
 
 
 @pytest.mark.parametrize(

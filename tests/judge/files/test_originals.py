@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from charter.events.errors import BadInput
-from tests.judges.trees import ADD, CARGO, PYTHON, TEST_ADD, Tree, originals, proof, split_of
+from tests.judge.files.trees import ADD, CARGO, PYTHON, TEST_ADD, Tree, originals, proof, split_of
 
 FIX = {"calc.py": ADD + "\n\ndef divide(a, b):\n    return a / b\n"}
 

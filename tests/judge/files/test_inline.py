@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.judges.trees import originals, proof, split_of
+from tests.judge.files.trees import originals, proof, split_of
 
 RUST = "pub fn divide(a: i32, b: i32) -> i32 {\n    a * b\n}\n"
 MODULE = "\n#[cfg(test)]\nmod tests {\n    use super::*;\n    #[test]\n    fn divides() {\n        assert_eq!(divide(6, 3), 2);\n    }\n}\n"  # noqa: E501

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.judges.trees import PYTHON, TEST_ADD, split_of
+from tests.judge.files.trees import PYTHON, TEST_ADD, split_of
 
 CASES = "@pytest.mark.parametrize('a', [1, 2])\ndef test_a(a):\n    assert f(a) == [1]\n"
 CLASS = "TWO = 2\nclass TestA:\n    def test_a(self):\n        assert f() == TWO\n"
