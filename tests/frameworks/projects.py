@@ -16,8 +16,10 @@ GO_CACHE = CLIENTS.parent / "go-cache"  # kept, as a cold one builds the standar
 
 
 class Project:
-    def __init__(self, home, files, needs="python"):
-        if not shutil.which(needs, path=PATH):
+    def __init__(self, home, files, needs="python", variables=None):
+        self.variables = {"PATH": PATH, "GOCACHE": str(GO_CACHE), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        self.variables |= variables or {}
+        if not shutil.which(needs, path=self.variables["PATH"]):
             missing(f"{needs} is not installed: run .ci/frameworks")
         self.home = home
         self.tree = Path(tempfile.mkdtemp(prefix="a tree ", dir=home))
@@ -28,11 +30,11 @@ class Project:
             (self.tree / name).parent.mkdir(parents=True, exist_ok=True)
             (self.tree / name).write_text(text)
 
-    def run(self, command, env=None, **options):
+    def run(self, command, variables=None, **options):
         """The check's results. Its exit code and output are left in `status` and `output`."""
         folder = Path(tempfile.mkdtemp(prefix='it\'s "$odd" ', dir=self.home))
         collector = Collector(command, self.tree, self.tree, folder, **options)
-        env = os.environ | {"PATH": PATH, "GOCACHE": str(GO_CACHE)} | (env or {})
+        env = os.environ | self.variables | (variables or {})
         output = self.home / "output"
         with output.open("wb") as file:
             self.status = subprocess.call(

@@ -9,6 +9,7 @@ from tests.frameworks.projects import statuses
 def collect(tmp_path, *, output="", before=None, written=None, report=None):
     def write(files):
         for name, content in (files or {}).items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
 
     for name in ("tree", "scratch"):
@@ -40,6 +41,62 @@ def test_a_junit_report_is_read(encoding, tmp_path):
     assert results.complete
     assert results.tests[0].file == "calc_test.rb"
     assert results.tests[0].bare_name == "adds"
+
+
+@pytest.mark.parametrize(
+    ("tries", "expected"),
+    [
+        (["<failure/>", "<error/>", ""], [("passed", True)]),
+        (["<failure/>", "<failure/>"], [("failed", False)]),
+        (["<flakyFailure/>"], [("passed", True)]),
+        (["<flakyError/>"], [("passed", True)]),
+        (["<failure/><rerunFailure/>"], [("failed", False)]),
+        (["<failure/>", "", ""], [("passed", True), ("passed", False)]),
+    ],
+)
+def test_a_retried_case_is_one_test_with_its_last_status(tries, expected, tmp_path):
+    cases = "".join(f'<testcase classname="Net" name="connects">{each}</testcase>' for each in tries)
+    results = collect(tmp_path, written={"tree/a.xml": f"<testsuite>{cases}</testsuite>"}, report="a.xml")
+    assert [(test.status, test.flaky) for test in results.tests] == expected
+
+
+SOURCES = {
+    "api/src/test/java/shop/CartTest.java": "",
+    "api/src/test/java/admin/CartTest.java": "",
+    "web/src/test/java/shop/CartTest.java": "",
+    "api/src/test/kotlin/Tests.kt": "internal class TaxTest {}",
+    "Shop.Tests/Orders/OrderTests.cs": "",
+    "Admin.Tests/Orders/OrderTests.cs": "",
+    "tests/Unit/UserTest.php": "",
+    "tests/Feature/UserTest.php": "",
+    "tests/test_cart.py": "class TestCart:\n    class TestEmpty: ...",
+    ".venv/tests/test_cart.py": "class TestCart: ...",
+    "src/cart.test.ts": "",
+    "shop.py": "",
+}
+
+
+@pytest.mark.parametrize(
+    ("class_name", "file"),
+    [
+        ("shop.CartTest", "api/src/test/java/shop/CartTest.java"),
+        ("admin.CartTest$Empty", "api/src/test/java/admin/CartTest.java"),
+        ("shop.TaxTest", "api/src/test/kotlin/Tests.kt"),
+        ("Shop.Tests.Orders.OrderTests+Paid", "Shop.Tests/Orders/OrderTests.cs"),
+        ("Tests\\Unit\\UserTest", "tests/Unit/UserTest.php"),
+        ("Tests.Feature.UserTest", "tests/Feature/UserTest.php"),
+        ("tests.test_cart", "tests/test_cart.py"),
+        ("tests.test_cart.TestCart.TestEmpty", "tests/test_cart.py"),
+        ("src/cart.test.ts", "src/cart.test.ts"),
+        ("UserTest", None),
+        ("shop.AbsentTest", None),
+        ("a long title " * 40, None),
+    ],
+)
+def test_the_file_of_a_class_is_found(class_name, file, tmp_path):
+    report = f'<testsuite><testcase classname="{class_name}" name="a"/></testsuite>'
+    files = {f"tree/{name}": text for name, text in (SOURCES | {"api/target/a.xml": report}).items()}
+    assert collect(tmp_path, written=files, report="**/a.xml").tests[0].file == file
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,27 @@
 
 from charter.judge.frameworks.collector import Collector
 from charter.judge.frameworks.commands import command_for_files, command_without
-from charter.judge.frameworks.results import Results, Status, TestResult, Unloaded
+from charter.judge.frameworks.messages import missing_names
+from charter.judge.frameworks.results import (
+    NewTest,
+    Results,
+    Status,
+    TestResult,
+    Unloaded,
+    decode_results,
+    encode_results,
+)
 
-__all__ = ["Collector", "Results", "Status", "TestResult", "Unloaded", "command_for_files", "command_without"]
+__all__ = [
+    "Collector",
+    "NewTest",
+    "Results",
+    "Status",
+    "TestResult",
+    "Unloaded",
+    "command_for_files",
+    "command_without",
+    "decode_results",
+    "encode_results",
+    "missing_names",
+]

@@ -16,10 +16,11 @@ from pathlib import Path
 import msgspec
 
 from charter.events.errors import BadInput
-from charter.judge.frameworks import results
 from charter.judge.frameworks.hooks import cargo
 from charter.judge.frameworks.hooks.record import FOLDER_VARIABLE
-from charter.judge.frameworks.results import NotLoaded, Results, Run, Start, Test, TestResult, join, read_run
+from charter.judge.frameworks.junit import ClassFiles, read_report
+from charter.judge.frameworks.records import NotLoaded, Run, Start, Test, join, read_run
+from charter.judge.frameworks.results import NewTest, Results, TestResult
 
 HOOKS = Path(__file__).with_name("hooks")
 
@@ -38,6 +39,7 @@ class Collector:
 
     `folder` is an empty folder outside the tree that the check may write. `report` is a path or glob of JUnit XML,
     from `cwd`. With `only`, other tests are left out where that is possible, and the exit code means nothing.
+    The tests in `last` run after the others where that is possible, and `new_tests_apart` tells how that went.
     """
 
     def __init__(
@@ -49,11 +51,13 @@ class Collector:
         report: str | None = None,
         *,
         only: Iterable[TestResult] = (),
+        last: Iterable[tuple[str, str | None]] = (),
     ) -> None:
         self._tree = tree
         self._cwd = cwd.resolve()
         self._folder = folder.resolve()
         self._report = report
+        self._last = [NewTest(*each) for each in last]
         if os.pathsep in str(self._folder):
             hint = "Use a folder with no colon in its path."
             raise BadInput(f"Test results cannot be collected in {folder}, as it cannot be put on PATH.", hint)
@@ -74,6 +78,8 @@ class Collector:
             file = str(self._tree.resolve() / test.file) if test.file else ""
             wanted.setdefault(test.framework, []).append({"file": file, "selector": test.selector})
         (self._folder / "only.json").write_bytes(msgspec.json.encode(wanted))
+        last = [(str(self._tree.resolve() / file), name) for file, name in self._last]
+        (self._folder / "last.json").write_bytes(msgspec.json.encode(last))
 
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
         """The variables to add to `env`, which is all that the check would get otherwise."""
@@ -105,10 +111,11 @@ class Collector:
             # The report names the tests. The hooks still know best how each run ended.
             runs = [[record for record in run if not isinstance(record, Test)] for run in runs]
             written = [path for path, stamp in self._reports().items() if self._old_reports.get(path) != stamp]
-            runs += [results.read_report(path, self._cwd) for path in written] or [[Start("junit")]]
+            classes = ClassFiles(self._tree.resolve())
+            runs += [read_report(path, self._cwd, classes) for path in written] or [[Start("junit")]]
         elif not runs:
             runs = [self._unwrapped_cargo(output_file)]
-        return join(runs, self._tree)
+        return join(runs, self._tree, self._last)
 
     def _reports(self) -> dict[Path, int]:
         """Each file that `report` matches, and when it last changed."""

@@ -6,19 +6,31 @@ import shlex
 from collections.abc import Callable, Sequence
 
 from charter.judge.frameworks.results import Results, TestResult
+from charter.shell import plain_commands
 
-# One word of a shell command, as written. A command with anything else in it, such as a pipe, is not taken apart.
-WORD = re.compile(r"""(?:[^\s'"\\;&|<>()`#]|\\.|'[^']*'|"(?:[^"\\`]|\\.)*")+""")
-TAKES_A_FILE = ("--ignore", "--deselect", "-c", "--config", "-r", "--require", "--import", "--loader", "--exclude")
+TAKES_A_FILE = (
+    "--ignore",
+    "--deselect",
+    "-c",
+    "--config",
+    "-r",
+    "--require",
+    "--import",
+    "--loader",
+    "--exclude",
+    "--file",
+)
 SCRIPT_SUFFIXES = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
 
 Words = list[str]
 
 
 def _words(command: str) -> Words:
-    if "\n" in command.strip() or WORD.sub("", command).strip():
+    """The words of a single command, as written. One with anything else in it, such as a pipe, has none."""
+    found = plain_commands(command)
+    if len(found) != 1 or found[0].redirections or found[0].text != command.strip():
         return []
-    return WORD.findall(command)
+    return [word.text for word in (*found[0].assignments, *found[0].words)]
 
 
 def _after(words: Words, word: str) -> int | None:
@@ -77,6 +89,13 @@ def _vitest_without(command: str, selectors: Sequence[str]) -> str | None:
     return _jest_without(command, selectors, "vitest")
 
 
+def _mocha_without(command: str, selectors: Sequence[str]) -> str | None:
+    words = _words(command)
+    if _has(words, "-g", "--grep", "-f", "--fgrep", "-i", "--invert"):
+        return None
+    return _add_to_script(words, "mocha", [f"--grep=^(?!(?:{_any_of(selectors)})$)"])
+
+
 def _node_without(command: str, selectors: Sequence[str]) -> str | None:
     words = _words(command)
     return _insert(words, _after(words, "--test"), [f"--test-skip-pattern=^(?:{_any_of(selectors)})$"])
@@ -84,7 +103,7 @@ def _node_without(command: str, selectors: Sequence[str]) -> str | None:
 
 def _cargo_without(command: str, selectors: Sequence[str]) -> str | None:
     words = _words(command)
-    if not _after(words, "cargo") or "test" not in words:
+    if not _after(words, "cargo") or not _has(words, "test", "nextest"):
         return None
     skips = [word for selector in selectors for word in ("--skip", selector)]
     return _insert(words, len(words), skips if "--" in words else ["--", *skips])
@@ -101,6 +120,7 @@ WITHOUT: dict[str, Callable[[str, Sequence[str]], str | None]] = {
     "pytest": _pytest_without,
     "jest": _jest_without,
     "vitest": _vitest_without,
+    "mocha": _mocha_without,
     "node": _node_without,
     "cargo": _cargo_without,
     "go": _go_without,
@@ -155,14 +175,17 @@ def command_for_files(results: Results, command: str, files: Sequence[str]) -> s
             return _insert(words[:start], start, paths)
         return _add_to_pytest(command, paths) if "pytest" in results.frameworks else None
     if all(path.endswith(SCRIPT_SUFFIXES) for path in paths):
-        for framework, program in (("node", "--test"), ("jest", "jest"), ("vitest", "vitest")):
+        for framework, program in (("node", "--test"), ("jest", "jest"), ("vitest", "vitest"), ("mocha", "mocha")):
             if start := _after(words, program):
                 return _add_to_script(_without_files(words, start, SCRIPT_SUFFIXES), program, paths)
             if framework in results.frameworks:
                 return _add_to_script(_without_files(words, 1, SCRIPT_SUFFIXES), program, paths)
-    if "test" not in words:
+    if "nextest" in words:
+        start = words.index("nextest") + 2  # after `run`
+    elif "test" in words:
+        start = words.index("test") + 1
+    else:
         return None
-    start = words.index("test") + 1
     if _after(words[:start], "go") and all(path.endswith(".go") for path in paths):
         packages = sorted({f"./{posixpath.dirname(path)}" for path in paths})
         return _insert(words[:start], start, [*(word for word in words if word.startswith("-tags=")), *packages])

@@ -1,18 +1,11 @@
-"""What a check says of its tests, in the same terms for every framework, and reading that from its records."""
+"""What a check says of its tests, in the same terms for every framework, and how that is stored."""
 
-import os
-import re
-from collections import Counter
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Literal, get_args
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
-
-# What a check says of its tests, in the same terms for every framework.
+from msgspec.structs import replace
 
 Status = Literal["passed", "skipped", "xfailed", "failed"]  # from best to worst
 
@@ -24,10 +17,11 @@ class TestResult(Struct, frozen=True, omit_defaults=True):
     status: Status
     file: str | None  # from the top of the tree
     name: str  # without the file or module, so a moved test keeps it
-    bare_name: str  # without parameters too
+    bare_name: str = ""  # without parameters too
     message: str = ""
     framework: str = ""
     selector: str = ""  # what the framework's own command line calls this test, if it can name it
+    flaky: bool = False  # it failed, and passed when its framework tried it again
 
 
 class Unloaded(Struct, frozen=True, omit_defaults=True):
@@ -47,164 +41,86 @@ class Results(Struct, frozen=True, omit_defaults=True):
     stopped_early: bool = False  # it is not complete, but only because a framework stopped at a failure
     unloaded: tuple[Unloaded, ...] = ()
     frameworks: tuple[str, ...] = ()
+    new_tests_apart: bool = False  # it is sure that no other test ran in a process after one of the collector's `last`
 
 
-# Reading the records that hooks/record.py and hooks/record.cjs write, and joining several runs into one result.
-
-MESSAGE_LIMIT = 1000
-COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-SEVERITY = get_args(Status)
+class NewTest(NamedTuple):
+    file: str  # from the top of the tree
+    name: str | None = None  # without its class, module or suite. None if the whole file is new.
 
 
-class Start(Struct, tag="start"):
-    framework: str
+# A suite's runs differ in a few tests, so a blob may hold only its differences from an earlier, whole one.
+# projections/sql/tests.sql reads these blobs too.
+
+ReadBlob = Callable[[str], bytes | None]
+MIN_TESTS_TO_SHARE = 200
+MAX_DIFFERENT = 0.03  # of the tests. Beyond that, a new whole blob soon costs less than the growing differences.
 
 
-class Test(Struct, tag="test"):
-    name: str
-    status: Status
-    file: str | None = None
-    key: str = ""  # what the id is made of, when that is not the name
-    scope: str = ""  # the path or word that the id starts with, when that is not the file
-    bare_name: str = ""
-    selector: str = ""
-    message: str = ""
-    repeats: bool = False  # a second record with this id is about the same test, not about a namesake
+class _Blob(Results, frozen=True, omit_defaults=True):
+    base: str = ""  # the blob that has the other tests
+    gone: tuple[str, ...] = ()  # the ids of those in `base` that this run lacks
+    short: bool = False  # its tests are as `_shortened` leaves them
 
 
-class NotLoaded(Struct, tag="unloaded"):
-    path: str
-    message: str = ""
+def encode_results(results: Results, earlier: str | None = None, read_blob: ReadBlob | None = None) -> bytes:
+    """`earlier` names a blob of the same check's results, which an event of the ledger names too."""
+    tests = tuple(map(_shortened, results.tests))
+    whole = replace(_Blob(**msgspec.structs.asdict(results)), tests=tests, short=True)
+    if earlier and read_blob and len(tests) >= MIN_TESTS_TO_SHARE:
+        base = _read(earlier, read_blob)
+        if base and base.base:
+            earlier, base = base.base, _read(base.base, read_blob)
+        if base and base.short:
+            known = set(base.tests)
+            different = tuple(test for test in tests if test not in known)
+            gone = tuple(sorted({test.id for test in known} - {test.id for test in tests}))
+            has_twins = len({test.id for test in tests}) < len(tests)  # masking can make two ids the same
+            if len(different) + len(gone) <= MAX_DIFFERENT * len(tests) and not has_twins:
+                return msgspec.json.encode(replace(whole, tests=different, base=earlier, gone=gone))
+    return msgspec.json.encode(whole)
 
 
-class End(Struct, tag="end"):
-    stopped_early: bool = False
-
-
-Record = Start | Test | NotLoaded | End
-Run = list[Record]
-_decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
-
-
-def read_run(path: Path) -> Run:
-    """A run that was killed may end in half a line. It is read up to there, and so has no End."""
-    run: Run = []
-    for line in path.read_bytes().splitlines():
-        try:
-            run.append(_decoder.decode(line))
-        except ValueError:
-            return [record for record in run if not isinstance(record, End)]
-    return run
-
-
-class Tree:
-    """Takes the tree's own folder out of paths and text."""
-
-    def __init__(self, top: Path) -> None:
-        self.top = top.resolve()
-        spellings = sorted({str(top.absolute()), str(self.top)}, key=len, reverse=True)
-        self._mentions = re.compile(f"(?:file://)?(?:{'|'.join(map(re.escape, spellings))})(/|(?![\\w-]))")
-        self._paths: dict[str, str | None] = {}
-
-    def path(self, path: str) -> str | None:
-        if path not in self._paths:
-            written = self.top / os.path.normpath(path)
-            inside = [each for each in (written, written.resolve()) if each.is_relative_to(self.top)]
-            self._paths[path] = inside[0].relative_to(self.top).as_posix() if inside else None
-        return self._paths[path]
-
-    def text(self, text: str) -> str:
-        return self._mentions.sub(lambda mention: "" if mention[1] else ".", text)
-
-    def message(self, text: str) -> str:
-        return self.text(COLOUR.sub("", text)).strip()[:MESSAGE_LIMIT]
-
-
-def _tests(run: Run, tree: Tree) -> Iterator[TestResult]:
-    framework = ""
-    namesakes: Counter[str] = Counter()
-    for record in run:
-        if isinstance(record, Start):
-            framework = record.framework
-        if not isinstance(record, Test):
-            continue
-        scope = record.scope or record.file or ""
-        if os.path.isabs(scope):
-            scope = tree.path(scope) or os.path.basename(scope)
-        identity = tree.text(record.key or record.name)
-        if scope:
-            identity = f"{scope}::{identity}"
-        namesakes[identity] += 1
-        if namesakes[identity] > 1 and not record.repeats:
-            identity += f" #{namesakes[identity]}"
-        yield TestResult(
-            id=identity,
-            status=record.status,
-            file=tree.path(record.file) if record.file else None,
-            name=tree.text(record.name),
-            bare_name=tree.text(record.bare_name or record.name),
-            message=tree.message(record.message),
-            framework=framework,
-            selector=record.selector if tree.text(record.selector) == record.selector else "",
-        )
-
-
-def join(runs: list[Run], top: Path) -> Results | None:
-    """A test that several runs report has the worst of its statuses."""
-    tree = Tree(top)
-    tests: dict[str, TestResult] = {}
-    for run in runs:
-        for test in _tests(run, tree):
-            if test.id not in tests or SEVERITY.index(test.status) > SEVERITY.index(tests[test.id].status):
-                tests[test.id] = test
-    records = [record for run in runs for record in run]
-    unloaded = {tree.path(each.path) or ".": each.message for each in records if isinstance(each, NotLoaded)}
-    last_records = [run[-1] for run in runs if run]
-    cut_short = any(not isinstance(last, End) for last in last_records)
-    stopped = any(isinstance(last, End) and last.stopped_early for last in last_records)
-    if not (tests or unloaded or cut_short):
+def decode_results(name: str, read_blob: ReadBlob) -> Results | None:
+    """None if the blob, or the one that it rests on, is gone."""
+    if (blob := _read(name, read_blob)) is None:
         return None
-    return Results(
-        tests=tuple(tests[identity] for identity in sorted(tests)),
-        complete=not (cut_short or stopped),
-        stopped_early=stopped and not cut_short,
-        unloaded=tuple(Unloaded(path, tree.message(unloaded[path])) for path in sorted(unloaded)),
-        frameworks=tuple(sorted({each.framework for each in records if isinstance(each, Start)})),
+    tests = blob.tests
+    if blob.base:
+        if (base := _read(blob.base, read_blob)) is None:
+            return None
+        by_id = {test.id: test for test in (*base.tests, *tests)}
+        tests = tuple(by_id[each] for each in sorted(by_id.keys() - blob.gone))
+    results = Results(**{field: getattr(blob, field) for field in Results.__struct_fields__})
+    return replace(results, tests=tuple(map(_restored, tests)) if blob.short else tests)
+
+
+def _read(name: str, read_blob: ReadBlob) -> _Blob | None:
+    data = read_blob(name)
+    return None if data is None else msgspec.json.decode(data, type=_Blob)
+
+
+def _shortened(test: TestResult) -> TestResult:
+    """An empty field stands for its usual value, and a NUL for one that is truly empty."""
+    bare_name, selector = _usual(test)
+    return replace(
+        test,
+        bare_name="" if test.bare_name == bare_name else test.bare_name or "\0",
+        selector="" if test.selector == selector else test.selector or "\0",
     )
 
 
-# JUnit XML, which nearly every framework can write.
+def _restored(test: TestResult) -> TestResult:
+    bare_name, selector = _usual(test)
+    return replace(
+        test,
+        bare_name="" if test.bare_name == "\0" else test.bare_name or bare_name,
+        selector="" if test.selector == "\0" else test.selector or selector,
+    )
 
 
-def read_report(path: Path, cwd: Path) -> Run:
-    """A report that cannot be read is a run that did not end."""
-    try:
-        root = ElementTree.parse(path).getroot()
-    except (OSError, ValueError, LookupError, ElementTree.ParseError):
-        return [Start("junit")]
-    if root.tag not in ("testsuites", "testsuite"):
-        return [Start("junit")]
-    return [Start("junit"), *_cases(root, cwd), End()]
-
-
-def _cases(root: Element, cwd: Path) -> Iterator[Record]:
-    for suite in root.iter():
-        for case in suite.iterfind("testcase"):
-            name = case.get("name", "")
-            file = case.get("file") or suite.get("file")
-            file = str(cwd / file) if file else None
-            status, message = _outcome(case)
-            if case.find("error[@message='collection failure']") is not None:  # pytest's word for it
-                yield NotLoaded(file or str(cwd / f"{name.replace('.', '/')}.py"), message)
-                continue
-            scope = case.get("classname") or suite.get("name", "")
-            bare_name = re.split(r"\s*[\[(]", name)[0]
-            yield Test(name, status, file, scope=scope, bare_name=bare_name, message=message)
-
-
-def _outcome(case: Element) -> tuple[Status, str]:
-    for problem in (*case.iterfind("failure"), *case.iterfind("error")):
-        return "failed", problem.get("message") or problem.text or ""
-    for skip in case.iterfind("skipped"):
-        return ("xfailed" if skip.get("type") == "pytest.xfail" else "skipped"), ""
-    return ("skipped" if case.get("status") in ("notrun", "disabled", "skipped") else "passed"), ""
+def _usual(test: TestResult) -> tuple[str, str]:
+    """Its bare name and selector, as most tests of its framework have them. Stored blobs depend on this."""
+    bare_name = test.name.partition("/" if test.framework == "go" else "[")[0]
+    selectors = {"pytest": test.id, "cargo": test.id.partition("::")[2], "go": bare_name, "junit": ""}
+    return bare_name, selectors.get(test.framework, test.name)

@@ -19,7 +19,8 @@ TOTALS = re.compile(r"test result: \w+\. (\d+) passed; (\d+) failed; (\d+) ignor
 TEST = re.compile(r"test (\S+|\S[^\n]*? \(line \d+\))(?: - (?:should panic|compile fail|compile))? \.\.\. ")
 VERDICT = re.compile(r"\A(ok|FAILED|ignored)|(ok|FAILED|ignored)(?:(?<=ignored), .*)?$", re.MULTILINE)
 DOCTEST_NAME = re.compile(r"(.+?) - (.*?) ?\(line (\d+)\)")
-BUILD_ERROR = re.compile(r"^error(?:\[E\d+\])?: .*?(?=\n\n|\Z)", re.MULTILINE | re.DOTALL)
+BUILD_ERROR = re.compile(r"^error(?:\[E\d+\])?: .*(?:\n +--> .*)?", re.MULTILINE)
+BACKTRACE = re.compile(r"^(?:note: run with `RUST_BACKTRACE|stack backtrace:).*", re.MULTILINE | re.DOTALL)
 TAKES_A_VALUE = ("--color", "--config", "-Z", "-C")
 
 
@@ -28,6 +29,10 @@ def main(arguments: list[str]) -> None:
     own, for_tests = arguments[:split], arguments[split + 1 :]
     words = [word for before, word in zip(["", *own], own, strict=False) if before not in TAKES_A_VALUE]
     command = next((word for word in words if not word.startswith(("-", "+"))), "")
+    if command == "nextest":
+        from . import nextest  # noqa: TID252
+
+        nextest.main(arguments)
     runs_tests = command in ("test", "t") and not {"--no-run", "--list", "--help", "-h"} & set(arguments)
     has_own_format = any(word.startswith("--format") for word in for_tests)
     recorder = Recorder.start("cargo") if runs_tests and not has_own_format else None
@@ -82,7 +87,7 @@ def read_output(lines: Iterable[str], cwd: Path) -> list[Record]:
     if not targets:
         if not any(line.startswith("error: could not compile") for line in build):
             return []
-        message = "\n\n".join(BUILD_ERROR.findall("\n".join(build)))
+        message = "\n".join(BUILD_ERROR.findall("\n".join(build)))
         return [start, {"type": "unloaded", "path": str(cwd), "message": message}, {"type": "end"}]
 
     folders = [cwd, *cwd.parents, *(folder for source in sources.values() for folder in source.parents)]
@@ -94,7 +99,7 @@ def read_output(lines: Iterable[str], cwd: Path) -> list[Record]:
             statuses, is_whole = _statuses(text, int(count))
             complete = complete and is_whole
             for name in sorted(statuses, key=_order):
-                test = _doctest(name, folders) or _test(name, source)
+                test = _doctest(name, folders) or naming(name, source)
                 message = _failure(name, text) if statuses[name] == "failed" else ""
                 records.append({"type": "test", "status": statuses[name], "message": message, **test})
     last_output = "\n".join(targets[-1][1])
@@ -150,7 +155,7 @@ def _order(name: str) -> tuple[int, str]:
 
 def _failure(name: str, text: str) -> str:
     section = re.search(rf"^---- {re.escape(name)} stdout ----\n(.*?)\n(?:---- |failures:)", text, re.M | re.S)
-    return re.sub(r"note: run with `RUST_BACKTRACE.*", "", section[1])[:2000] if section else ""
+    return BACKTRACE.sub("", section[1])[:2000] if section else ""
 
 
 def _doctest(printed: str, folders: list[Path]) -> Record | None:
@@ -165,7 +170,7 @@ def _doctest(printed: str, folders: list[Path]) -> Record | None:
     }
 
 
-def _test(path: str, source: Path | None) -> Record:
+def naming(path: str, source: Path | None) -> Record:
     """Follow the test's modules from the binary's source to the file that holds it."""
     *modules, function = path.split("::")
     file = source
@@ -185,4 +190,5 @@ def _test(path: str, source: Path | None) -> Record:
         "scope": str(source or ""),
         "bare_name": re.sub(r"::case_\d.*", "", name),
         "selector": path,
+        "process": str(source or ""),
     }

@@ -65,6 +65,7 @@ class Package:
         self.output: list[str] = []
         self.running: dict[str, list[str]] = {}  # the output so far of each test that has not ended
         self.has_failure = False
+        self.parallel = False
 
 
 class Events:
@@ -74,6 +75,7 @@ class Events:
         self.flags = flags
         self.packages: defaultdict[str, Package] = defaultdict(Package)  # those that have not ended
         self.build_output: defaultdict[str, str] = defaultdict(str)
+        self.building = ""  # the package that the compiler's text is about
         self.cut_short = False
         self.stopped_early = False
 
@@ -84,7 +86,11 @@ class Events:
             event = None
         if not isinstance(event, dict) or "Action" not in event:
             if failed := re.fullmatch(r"FAIL\s+(\S+) \[(build|setup) failed\]\n", line):  # before Go 1.24
-                self.recorder.write("unloaded", path=str(self.folder(failed[1])))
+                self.recorder.write("unloaded", path=str(self.folder(failed[1])), message=self.build_output[failed[1]])
+            elif line.startswith("# "):
+                self.building = line[2:].strip().partition(" ")[0].removesuffix("_test")
+            else:
+                self.build_output[self.building] += line
             return line
         brief = self.take(event)
         if "json" in self.flags:
@@ -99,6 +105,7 @@ class Events:
             return output
         name = event["Package"]
         package = self.packages[name]
+        package.parallel |= action == "pause"
         if test is None and action in STATUSES:
             return self.end_package(name, event)
         if test is None or (output and test not in package.running):
@@ -127,6 +134,8 @@ class Events:
             selector=function,
             message=message[:2000],
             repeats=True,  # Go numbers namesakes itself
+            process=name,
+            in_order=not package.parallel,
         )
         if status != "failed":
             return ""
@@ -142,7 +151,7 @@ class Events:
         has_verdict = any(line in ("PASS\n", "FAIL\n") for line in package.output)
         has_no_tests = event["Action"] == "skip" or re.fullmatch(r"\s+\S+\s+coverage: 0.0% of statements\n", text)
         if "FailedBuild" in event or re.search(r"\[(build|setup) failed\]$", text):
-            message = self.build_output[event.get("FailedBuild", "")]
+            message = self.build_output[event.get("FailedBuild", name)]
             self.recorder.write("unloaded", path=str(self.folder(name)), message=message)
         elif unfinished or not (has_verdict or has_no_tests or package.has_failure):
             self.cut_short = True

@@ -8,6 +8,7 @@ const STATUSES = { passed: "passed", failed: "failed" };
 module.exports = class Reporter {
   constructor(config) {
     this.bail = config.bail;
+    this.randomize = config.randomize;
     this.files = 0;
     this.write = record.start("jest");
     record.enterTests();
@@ -16,6 +17,8 @@ module.exports = class Reporter {
   onTestResult({ path: file, context }, { testResults, testExecError }) {
     this.files += 1;
     if (testExecError) this.write("unloaded", { path: file, message: record.failure(testExecError) });
+    const hasRetries = testResults.some((test) => test.invocations > 1); // they may come after later tests
+    const inOrder = !this.randomize && !hasRetries && record.runsInOrder(file);
     for (const test of testResults) {
       const titles = [...test.ancestorTitles, test.title];
       this.write("test", {
@@ -23,6 +26,9 @@ module.exports = class Reporter {
         status: test.failing && test.status === "passed" ? "xfailed" : STATUSES[test.status] || "skipped",
         file,
         message: record.failure(test.failureMessages?.[0]),
+        flaky: test.invocations > 1,
+        process: file,
+        in_order: inOrder,
       });
     }
   }

@@ -18,6 +18,8 @@ class Run {
     this.file = file;
     this.write = record.start("node");
     this.titles = [];
+    const flags = [...process.execArgv, process.env.NODE_OPTIONS].join(" ");
+    this.inOrder = record.runsInOrder(file) && !flags.includes("--test-random");
     process.on("uncaughtExceptionMonitor", (error) => (this.uncaught = this.uncaught || { error }));
     process.on("beforeExit", () => (this.drained = true));
     process.on("exit", (code) => this.exit(code));
@@ -46,6 +48,7 @@ class Run {
       status: status(passed, data),
       file: this.file || data.file || process.argv[1],
       message: record.failure(error?.cause ?? error),
+      in_order: this.inOrder,
     });
   }
 

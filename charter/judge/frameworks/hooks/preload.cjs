@@ -11,5 +11,6 @@ if (isCurrentCopy && parseInt(process.versions.node, 10) >= 16 && require("worke
   }
   require("./node.cjs").install();
   require("./jest.cjs").install();
+  require("./mocha.cjs").install();
   require("./vitest.cjs").install();
 }

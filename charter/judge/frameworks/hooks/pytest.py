@@ -57,6 +57,9 @@ class Plugin:
         self.finished: set[str] = set()
         self.collected: set[str] = set()
         self.wanted_files = {test["selector"].partition("::")[0] for test in recorder.wanted}
+        self.retried: set[str] = set()
+        self.running: set[str] = set()
+        self.in_order = False
         self.interrupted = False
         self.continued = False
 
@@ -93,15 +96,29 @@ class Plugin:
 
     @hook(hookwrapper=True)
     def pytest_runtestloop(self, session: Any) -> Generator[None, Any, None]:
-        """Run the files that did load."""
+        """Run the files that did load, and new tests last. Under xdist, this process has no tests to order."""
         option = self.config.option
         if session.testsfailed and not option.continue_on_collection_errors:
             option.continue_on_collection_errors = self.continued = True
-        self.collected = {item.nodeid for item in getattr(session, "items", [])}
+        items = getattr(session, "items", [])
+        if self.recorder.last:
+            items.sort(key=lambda item: self.recorder.is_last(self.file(item.nodeid), item.name.partition("[")[0]))
+        self.collected = {item.nodeid for item in items}
+        self.in_order = bool(items)
         yield
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.running.add(nodeid)
+        self.in_order = self.in_order and len(self.running) == 1  # a plugin may run tests in threads
+
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        self.running.discard(nodeid)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         is_subtest = hasattr(report, "context")
+        if report.outcome == "rerun":  # pytest-rerunfailures' word for a failure that is not the last try
+            self.retried.add(report.nodeid)
+            return
         if report.when != "setup" or not report.passed:
             self.finished.add(report.nodeid)
         if report.failed:
@@ -122,6 +139,8 @@ class Plugin:
             selector=report.nodeid,
             message=_failure(report) if report.failed else "",
             repeats=True,
+            flaky=report.nodeid in self.retried,
+            in_order=self.in_order,
         )
 
     def pytest_keyboard_interrupt(self) -> None:

@@ -1,7 +1,8 @@
-// Writing one run's records, a line of JSON each. charter/judge/frameworks/results.py defines them.
+// Writing one run's records, a line of JSON each. charter/judge/frameworks/records.py defines them.
 "use strict";
 const { openSync, readFileSync, writeSync } = require("fs");
 const path = require("path");
+const { inspect } = require("util");
 
 const folder = process.env.CHARTER_TEST_FOLDER;
 const { stringify } = JSON;
@@ -14,6 +15,24 @@ exports.wantedFiles = (framework) => {
     return files.includes("") ? null : new Set(files);
   } catch {
     return null;
+  }
+};
+
+/** The new tests, each as its file and its title. A file that is new as a whole has no title. */
+exports.last = () => {
+  try {
+    return JSON.parse(readFileSync(path.join(folder, "last.json"), "utf8"));
+  } catch {
+    return [];
+  }
+};
+
+/** Whether a file's tests are sure to run one by one. Not every framework's results tell, so its text must. */
+exports.runsInOrder = (file) => {
+  try {
+    return !/concurren|shuffle/.test(readFileSync(file, "utf8"));
+  } catch {
+    return false;
   }
 };
 
@@ -40,10 +59,16 @@ exports.naming = (titles, project) => {
   return { name, key: project ? `${name} [${project}]` : name, bare_name: bare.join(" > "), selector: name };
 };
 
-/** An error's text, without its stack. */
+/** An error's text, without its stack. Chai and Vitest cut large values short in it, so those are added. */
 exports.failure = (error) => {
   try {
-    return String(error?.message ?? error ?? "").replace(/\n\s+at .*/g, "").slice(0, 2000);
+    let text = String(error?.message ?? error ?? "").replace(/\n\s+at .*/g, "");
+    if (error?.message && error.name && !text.startsWith(error.name)) text = `${error.name}: ${text}`;
+    if (error?.showDiff && error.expected !== undefined) {
+      const show = (value) => (typeof value === "string" ? value : inspect(value, { depth: 5 })).slice(0, 400);
+      text += `\nExpected: ${show(error.expected)}\nReceived: ${show(error.actual)}`;
+    }
+    return text.slice(0, 2000);
   } catch {
     return "";
   }

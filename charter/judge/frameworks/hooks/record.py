@@ -1,4 +1,4 @@
-"""Writing one run's records, a line of JSON each. charter/judge/frameworks/results.py defines them."""
+"""Writing one run's records, a line of JSON each. charter/judge/frameworks/records.py defines them."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ class Recorder:
         self._process = os.getpid()
         with open(os.path.join(folder, "only.json"), encoding="utf-8") as file:
             self.wanted: list[dict[str, str]] = load(file).get(framework, [])
+        with open(os.path.join(folder, "last.json"), encoding="utf-8") as file:
+            self.last: set[tuple[str, str | None]] = {(path, name) for path, name in load(file)}
         if not all(test["selector"] for test in self.wanted):
             self.wanted = []
         # It stays open and unbuffered, since tests may replace `open` or end the process.
@@ -33,6 +35,10 @@ class Recorder:
             return cls(framework, os.environ[FOLDER_VARIABLE])
         except (KeyError, OSError, ValueError):
             return None
+
+    def is_last(self, file: str, name: str) -> bool:
+        """`name` is that of the test's function."""
+        return (file, None) in self.last or (file, name) in self.last
 
     def write(self, type: str, **fields: Any) -> None:
         if os.getpid() == self._process:  # a test may fork

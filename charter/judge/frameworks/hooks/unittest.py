@@ -51,7 +51,10 @@ def install(unittest: Any) -> None:
             return run_suite(self, suite)
         if recorder.wanted:
             _keep_only(suite, {test["selector"] for test in recorder.wanted})
-        listener = Listener(recorder, suite)
+        is_plain = type(suite) is unittest.TestSuite  # a suite of another kind may run its tests side by side
+        if is_plain and recorder.last:
+            suite.addTests(_take_last(suite, recorder))
+        listener = Listener(recorder, suite, is_plain)
         make_result = self._makeResult
         self._makeResult = lambda: listener.listen_to(make_result())
         try:
@@ -92,6 +95,27 @@ def _keep_only(suite: Any, wanted: set[str]) -> None:
             _keep_only(test, wanted)
 
 
+def _take_last(suite: Any, recorder: Recorder) -> list[Any]:
+    """Take the tests that are to run last out of a suite, and out of the plain suites in it."""
+    kept: list[Any] = []
+    taken: list[Any] = []
+    for test in suite._tests:
+        if type(test) is type(suite):
+            taken += _take_last(test, recorder)
+        is_last = hasattr(test, "id") and recorder.is_last(_file(test) or "", test.id().rpartition(".")[2])
+        (taken if is_last else kept).append(test)
+    suite._tests = kept
+    return taken
+
+
+def _file(case: Any) -> str | None:
+    if hasattr(case, "_dt_test"):  # a doctest
+        file = case._dt_test.filename
+    else:
+        file = getattr(sys.modules.get(type(case).__module__), "__file__", None)
+    return os.path.abspath(file) if file else None
+
+
 def _failure(error: BaseException) -> str:
     try:
         return f"{type(error).__name__}: {error}"
@@ -105,8 +129,9 @@ def _module_path(name: str) -> str:
 
 
 class Listener:
-    def __init__(self, recorder: Recorder, suite: Any) -> None:
+    def __init__(self, recorder: Recorder, suite: Any, in_order: bool) -> None:
         self.recorder = recorder
+        self.in_order = in_order
         self.waiting = {case.id(): case for case in _cases(suite)}
 
     def listen_to(self, result: Any) -> Any:
@@ -142,18 +167,15 @@ class Listener:
     def _record_case(self, case: Any, status: str, message: str) -> None:
         self.waiting.pop(case.id(), None)
         module = type(case).__module__
-        if hasattr(case, "_dt_test"):  # a doctest
-            file = case._dt_test.filename
-        else:
-            file = getattr(sys.modules.get(module), "__file__", None)
         name = case.id()[len(module) + 1 :] if case.id().startswith(module + ".") else case.id()
         self.recorder.write(
             "test",
             name=name,
             status=status,
-            file=file and os.path.abspath(file),
+            file=_file(case),
             bare_name=name.partition("(")[0].partition("[")[0].strip(),
             selector=case.id(),
             message=message[:2000],
             repeats=True,
+            in_order=self.in_order,
         )

@@ -27,9 +27,20 @@ class Reporter {
       const error = file.result?.errors?.[0];
       if (error && !file.tasks.length) this.write("unloaded", { path: file.filepath, message: record.failure(error) });
       else if (!["pass", "fail", "skip"].includes(file.result?.state) && file.mode === "run") this.unfinished = true;
+      this.sharing = this.sharingOf(file);
       for (const task of file.tasks) this.task(task, file, [], error);
     }
     if (this.bailed || !this.unfinished) this.write("end", { stopped_early: this.bailed });
+  }
+
+  /** Which tests share modules with those of this file, and whether they ran one by one. */
+  sharingOf(file) {
+    const projects = this.vitest.projects?.filter((each) => (each.config.name || "") === (file.projectName || ""));
+    const { isolate, poolOptions, sequence, browser } = (projects?.[0] ?? this.vitest).config;
+    const shares = (pool) => pool?.isolate === false || pool?.singleThread || pool?.singleFork;
+    if (isolate !== true || browser?.enabled || Object.values(poolOptions ?? {}).some(shares)) return {};
+    const inOrder = !sequence?.shuffle && !sequence?.concurrent && record.runsInOrder(file.filepath);
+    return { process: file.filepath, in_order: inOrder };
   }
 
   task(task, file, suites, suiteError) {
@@ -44,7 +55,9 @@ class Reporter {
     else if (task.mode === "run" && state !== "skip") return void (this.unfinished = true);
     const project = task.meta?.typecheck ? "types" : file.projectName;
     const message = status === "failed" ? record.failure(error) : "";
-    this.write("test", { ...record.naming(titles, project), status, file: file.filepath, message });
+    const flaky = task.result?.retryCount > 0;
+    const naming = record.naming(titles, project);
+    this.write("test", { ...naming, ...this.sharing, status, file: file.filepath, message, flaky });
   }
 }
 

@@ -34,7 +34,7 @@ node)
     ;;
 cargo | go)
     case " $* " in
-    *" test "* | *" t "*)
+    *" test "* | *" t "* | *" nextest "*)
         [ -x "$charter_python" ] && exec "$charter_python" -I -S -c "import sys
 sys.path.append(sys.argv[1])
 from charter_hooks.$charter_kind import main

@@ -1,0 +1,195 @@
+"""Reading the records that hooks/record.py and hooks/record.cjs write, and joining several runs into one result."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, get_args
+
+import msgspec
+from msgspec import Struct
+
+from charter.judge.frameworks.results import NewTest, Results, Status, TestResult, Unloaded
+
+MESSAGE_LIMIT = 1000
+COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+SEVERITY = get_args(Status)
+BY_TITLE = ("node", "jest", "vitest", "mocha")
+
+
+class Start(Struct, tag="start"):
+    framework: str
+
+
+class Test(Struct, tag="test"):
+    name: str
+    status: Status
+    file: str | None = None
+    key: str = ""  # what the id is made of, when that is not the name
+    scope: str = ""  # the path or word that the id starts with, when that is not the file
+    bare_name: str = ""
+    selector: str = ""
+    message: str = ""
+    repeats: bool = False  # a second record with this id is about the same test, not about a namesake
+    flaky: bool = False
+    process: str = ""  # tests of one run with the same word here can change what each other sees
+    in_order: bool = False  # it ran alone in its process, after those whose records come before
+
+
+class NotLoaded(Struct, tag="unloaded"):
+    path: str
+    message: str = ""
+
+
+class End(Struct, tag="end"):
+    stopped_early: bool = False
+
+
+Record = Start | Test | NotLoaded | End
+Run = list[Record]
+_decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
+
+
+def read_run(path: Path) -> Run:
+    """A run that was killed may end in half a line. It is read up to there, and so has no End."""
+    run: Run = []
+    for line in path.read_bytes().splitlines():
+        try:
+            run.append(_decoder.decode(line))
+        except ValueError:
+            return [record for record in run if not isinstance(record, End)]
+    return run
+
+
+class Tree:
+    """Takes the tree's own folder out of paths and text."""
+
+    def __init__(self, top: Path) -> None:
+        self.top = top.resolve()
+        spellings = sorted({str(top.absolute()), str(self.top)}, key=len, reverse=True)
+        self._mentions = re.compile(f"(?:file://)?(?:{'|'.join(map(re.escape, spellings))})(/|(?![\\w-]))")
+        self._paths: dict[str, str | None] = {}
+
+    def path(self, path: str) -> str | None:
+        if path not in self._paths:
+            written = self.top / os.path.normpath(path)
+            inside = [each for each in (written, written.resolve()) if each.is_relative_to(self.top)]
+            self._paths[path] = inside[0].relative_to(self.top).as_posix() if inside else None
+        return self._paths[path]
+
+    def text(self, text: str) -> str:
+        return self._mentions.sub(lambda mention: "" if mention[1] else ".", text)
+
+    def message(self, text: str) -> str:
+        return self.text(COLOUR.sub("", text)).strip()[:MESSAGE_LIMIT]
+
+
+def _tests(run: Run, tree: Tree) -> Iterator[tuple[Test, TestResult]]:
+    framework = ""
+    namesakes: Counter[str] = Counter()
+    for record in run:
+        if isinstance(record, Start):
+            framework = record.framework
+        if not isinstance(record, Test):
+            continue
+        scope = record.scope or record.file or ""
+        if os.path.isabs(scope):
+            scope = tree.path(scope) or os.path.basename(scope)
+        identity = tree.text(record.key or record.name)
+        if scope:
+            identity = f"{scope}::{identity}"
+        namesakes[identity] += 1
+        if namesakes[identity] > 1 and not record.repeats:
+            identity += f" #{namesakes[identity]}"
+        test = TestResult(
+            id=identity,
+            status=record.status,
+            file=tree.path(record.file) if record.file else None,
+            name=tree.text(record.name),
+            bare_name=tree.text(record.bare_name or record.name),
+            message=tree.message(record.message),
+            framework=framework,
+            selector=record.selector if tree.text(record.selector) == record.selector else "",
+            flaky=record.flaky and record.status == "passed",
+        )
+        yield record, test
+
+
+def join(runs: list[Run], top: Path, new: Sequence[NewTest] = ()) -> Results | None:
+    """A test that several runs report has the worst of its statuses."""
+    tree = Tree(top)
+    tests: dict[str, TestResult] = {}
+    processes: defaultdict[tuple[int, str], list[Ran]] = defaultdict(list)
+    for number, run in enumerate(runs):
+        for record, test in _tests(run, tree):
+            processes[number, record.process].append(Ran(test, record.in_order))
+            if test.id not in tests or _severity(test) > _severity(tests[test.id]):
+                tests[test.id] = test
+    records = [record for run in runs for record in run]
+    unloaded = {tree.path(each.path) or ".": each.message for each in records if isinstance(each, NotLoaded)}
+    last_records = [run[-1] for run in runs if run]
+    cut_short = any(not isinstance(last, End) for last in last_records)
+    stopped = any(isinstance(last, End) and last.stopped_early for last in last_records)
+    if not (tests or unloaded or cut_short):
+        return None
+    return Results(
+        tests=tuple(tests[identity] for identity in sorted(tests)),
+        complete=not (cut_short or stopped),
+        stopped_early=stopped and not cut_short,
+        unloaded=tuple(Unloaded(path, tree.message(unloaded[path])) for path in sorted(unloaded)),
+        frameworks=tuple(sorted({each.framework for each in records if isinstance(each, Start)})),
+        new_tests_apart=not (cut_short or stopped or unloaded) and _ran_apart(new, tests.values(), processes.values()),
+    )
+
+
+def _severity(test: TestResult) -> tuple[int, bool]:
+    return SEVERITY.index(test.status), test.flaky
+
+
+class Ran(NamedTuple):
+    test: TestResult
+    in_order: bool
+
+
+def _ran_apart(new: Sequence[NewTest], tests: Collection[TestResult], processes: Iterable[list[Ran]]) -> bool:
+    """In each process, the tests are all old, all new, or known to have run old before new."""
+    if not new or (new_ids := _ids_of(new, tests)) is None:
+        return False
+    for process in processes:
+        is_new = [each.test.id in new_ids for each in process]
+        if len(set(is_new)) > 1 and not (is_new == sorted(is_new) and all(each.in_order for each in process)):
+            return False
+    return True
+
+
+def _ids_of(new: Sequence[NewTest], tests: Collection[TestResult]) -> set[str] | None:
+    """None if a new test cannot be told from the old ones. One in another language is another check's."""
+    if any(test.file is None or test.framework == "junit" for test in tests):
+        return None
+    new_files = {each.file for each in new if each.name is None}
+    ids = {test.id for test in tests if test.file in new_files}
+    by_name: defaultdict[str, list[TestResult]] = defaultdict(list)
+    for test in tests:
+        by_name[_own_name(test)].append(test)
+    languages = {_language(test.file or "") for test in tests}
+    for file, name in new:
+        if name is None or file in new_files or _language(file) not in languages:
+            continue
+        found = [test for test in by_name[name] if test.file == file]
+        if any(_language(file) == ".py" and test.bare_name != name for test in found):
+            found = [
+                test for test in by_name[name] if test.bare_name != name or test.file == file
+            ]  # it may be inherited
+        if len({test.id if test.framework in BY_TITLE else (test.file, test.bare_name) for test in found}) != 1:
+            return None
+        ids.update(test.id for test in found)
+    return ids
+
+
+def _own_name(test: TestResult) -> str:
+    return test.name.rpartition(" > ")[2] if test.framework in BY_TITLE else re.split(r"::|\.", test.bare_name)[-1]
+
+
+def _language(path: str) -> str:
+    return re.sub(r"\.[cm]?[jt]sx?", ".js", os.path.splitext(path)[1])
