@@ -1,8 +1,7 @@
 """`blame`: from a line of code to the packet that it came from."""
 
 import os
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cache, cached_property
 from pathlib import Path
@@ -12,70 +11,28 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from charter.audit.entries import EventFilter, read_events
+from charter.audit.release.accounts import writers
 from charter.audit.release.history import History, Recorded
 from charter.audit.release.matching import Match, Matcher, claimed_by, own_changes
+from charter.audit.release.report import Writer
 from charter.audit.stories import Step, story
+from charter.diffs import hunks_in, sections
 from charter.events.envelope import timestamp
 from charter.events.errors import BadInput, CharterError
 from charter.events.requests import TreeRecorded
 from charter.git import commits as git_blame
 from charter.git.commits import Commit, read_commits, scratch_view
-from charter.git.patches import unquoted
 from charter.git.repository import Git, open_git
 from charter.ledger.core import Ledger
 from charter.packets.views import Packet, Request
 from charter.projections.state import State
 from charter.rules.names import printable
-
-# Finding a line of code among the lines that a recorded diff added. No I/O.
+from charter.signing.approval_rules import events_of
 
 MIN_MATCH_CHARS = 20  # a shorter line, such as `return None`, is anyone's unless its neighbours match too
-
-
-def likeness(diff: bytes, path: bytes, lines: Sequence[bytes], index: int) -> int:
-    """How many characters, around and in `lines[index]`, match a hunk that added that line to `path`. 0 if too few."""
-    best, wanted = 0, lines[index].strip()
-    for hunk in _hunks(diff, path) if wanted in diff else ():
-        texts = [text for _, text in hunk]
-        for at in (at for at, (added, text) in enumerate(hunk) if added and text == wanted):
-            above = _common(texts[:at][::-1], lines[:index][::-1])
-            below = _common(texts[at:], lines[index:])
-            size = sum(len(text) + 1 for text in above + below)
-            if size >= MIN_MATCH_CHARS or len(above + below) == len(hunk):
-                best = max(best, size)
-    return best
-
-
-def _common(recorded: Sequence[bytes], present: Sequence[bytes]) -> list[bytes]:
-    same = []
-    for text, line in zip(recorded, present, strict=False):
-        if text != line.strip():
-            break
-        same.append(text)
-    return same
-
-
-def part_for(diff: bytes, path: bytes) -> bytes:
-    """The part of a diff that leaves this file, as a diff of its own. Empty if there is none."""
-    for section in (b"\n" + diff).split(b"\ndiff --git ")[1:]:
-        if unquoted(section.partition(b"\n@@ ")[0].rpartition(b"\n+++ ")[2]) == b"b/" + path:
-            return b"diff --git " + section
-    return b""
-
-
-def _hunks(diff: bytes, path: bytes) -> Iterator[list[tuple[bool, bytes]]]:
-    """Each hunk of one file as it left the file: whether a line was added, and its text without its indent."""
-    for hunk in part_for(diff, path).split(b"\n@@ ")[1:]:
-        kept = (line for line in hunk.split(b"\n")[1:] if line.startswith((b"+", b" ")))
-        yield [(line.startswith(b"+"), line[1:].strip()) for line in kept]
-
-
-# Which packet wrote a line. Its commit is matched as in a release audit; only a person's own commit goes by text.
-
 Via = Literal["commit", "revert", "trailer", "diff"]
 CLOCK_SLACK = timedelta(minutes=10)  # between the host that recorded a diff and the one that committed it
 _END_OF_TIME = "9999-12-31T23:59:59Z"
-_NEW_LINES = re.compile(r"^@@ \S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 _PUT_BACK = "This packet did not write the line: it had removed it, and the revert of its work put it back."
 _SAME_CHANGE = (
@@ -109,110 +66,6 @@ class LineSource(Struct, frozen=True):
     note: str | None = None
 
 
-class RecordedDiffs:
-    """Finds a line by its text. That is an inference."""
-
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._parts: dict[bytes, list[tuple[TreeRecorded, bytes]]] = {}
-
-    def source(self, line: Line) -> LineSource | None:
-        """The closest match. Among equals, an attempt whose work stands, and then the latest."""
-        parts, latest_ts = self._parts_for(line.path), line.latest_ts
-        sizes = [
-            (likeness(part, line.path, line.lines, line.index), e) for e, part in parts if e.happened_at <= latest_ts
-        ]
-        if not (best := max((size for size, _ in sizes), default=0)):
-            return None
-
-        def rank(state: State, event: TreeRecorded) -> tuple[bool, int]:
-            packet = state.packet(event.packet)
-            return packet.phase == "DONE" and packet.verdict_request == event.request, event.seq
-
-        closest = [event for size, event in sizes if size == best]
-        found = self._ledger.read(lambda state: max(closest, key=lambda event: rank(state, event)))
-        why = "Its commit is not the same as any recorded change" if line.commit else "It is not committed"
-        return LineSource(found.packet, found.request, "diff", _BY_TEXT.format(why=why))
-
-    def text(self, blob: str | None) -> bytes:
-        """Empty if it was redacted."""
-        path = self._ledger.log.blobs.find(blob) if blob else None
-        return path.read_bytes() if path else b""
-
-    def _parts_for(self, path: bytes) -> list[tuple[TreeRecorded, bytes]]:
-        if path not in self._parts:
-            parts = ((event, part_for(self.text(event.diff_blob), path)) for event in self._events)
-            self._parts[path] = [(event, part) for event, part in parts if part]
-        return self._parts[path]
-
-    @cached_property
-    def _events(self) -> list[TreeRecorded]:
-        entries = read_events(self._ledger, EventFilter(types="tree.recorded"))
-        return [entry.event for entry in entries if isinstance(entry.event, TreeRecorded)]
-
-
-class CommittedLines:
-    def __init__(self, ledger: Ledger, git: Git, commits: Sequence[Commit], diffs: RecordedDiffs) -> None:
-        self._git = git
-        self._diffs = diffs
-        history = History.read(ledger, git, (packet for commit in commits for packet in claimed_by(commit)))
-        if any(commit.id not in history.made for commit in commits):  # only then is the whole log read
-            history = History.read(ledger, git)
-        changes = own_changes(git, commits)
-        self._matcher = Matcher(git, history, changes)
-        self._matches = {own.commit.id: self._matcher.match(own) for own in changes}
-        self._altered_lines: dict[tuple[str, bytes], set[int]] = {}
-
-    def source(self, line: Line) -> LineSource | None:
-        assert line.commit
-        match = self._matches[line.commit.id]
-        if match.status == "outside":
-            return self._diffs.source(line)
-        if match.status == "altered" and line.index in self._altered(line, match):
-            return None
-        if (writer := self._writer(line, match)) is None:
-            return None
-        if writer.kind == "revert":
-            return LineSource(writer.packet, writer.request, "revert", _PUT_BACK)
-        if match.status == "exact":
-            return LineSource(writer.packet, writer.request, "commit")
-        has_only_trailer = writer.packet in claimed_by(line.commit) and not self._diffs.text(writer.diff_blob)
-        note = _ALTERED if match.status == "altered" else _SAME_CHANGE
-        return LineSource(writer.packet, writer.request, "trailer" if has_only_trailer else "diff", note)
-
-    def _writer(self, line: Line, match: Match) -> Recorded | None:
-        """Of the changes that add such a line, the one whose diff is closest around it, and then the latest."""
-        if match.status == "exact":
-            return match.changes[0]
-        assert line.commit
-        claimed, text = claimed_by(line.commit), line.lines[line.index]
-        earlier = [each for each in match.changes if each.packet in claimed or each.ts <= line.latest_ts]
-        adding = [each for each in earlier if self._matcher.patch_of(each).adds(text)]
-        if len(adding) == 1:
-            return adding[0]
-
-        def closeness(each: Recorded) -> tuple[bool, int, int]:
-            size = likeness(self._diffs.text(each.diff_blob), line.path, line.lines, line.index)
-            return os.fsdecode(line.path) in self._matcher.patch_of(each).files, size, each.seq
-
-        return max(adding or (earlier if match.status == "equivalent" else ()), key=closeness, default=None)
-
-    def _altered(self, line: Line, match: Match) -> set[int]:
-        """The lines of its file that the claimed work would not have given."""
-        assert line.commit and match.expected
-        key = line.commit.id, line.path
-        if key not in self._altered_lines:
-            trees = match.expected, line.commit.tree
-            diff = self._git.text("--literal-pathspecs", "diff-tree", "-aU0", *trees, "--", os.fsdecode(line.path))
-            self._altered_lines[key] = set(_new_lines(diff))
-        return self._altered_lines[key]
-
-
-def _new_lines(diff: str) -> Iterable[int]:
-    for start, count in _NEW_LINES.findall(diff):
-        yield from range(int(start) - 1, int(start) - 1 + int(count or 1))
-
-
 class Blame(Struct, kw_only=True):
     """`via` is `commit` when the ledger recorded that very commit. Otherwise `note` says what the link rests on."""
 
@@ -224,6 +77,7 @@ class Blame(Struct, kw_only=True):
     note: str | None
     packet: Packet
     request: Request
+    written_by: tuple[Writer, ...]
     asked: Step
     approvals: list[Step]
 
@@ -239,6 +93,7 @@ class BlamedLine(Struct, kw_only=True):
     note: str | None = None
     packet: Packet | None = None
     request: Request | None = None
+    written_by: tuple[Writer, ...] = ()
     asked: Step | None = None
     approvals: list[Step] = []
 
@@ -259,6 +114,7 @@ def blame_lines(
     numbers = _numbers(file, len(lines), first, last)
     origins = _last_changes(ledger, path, lines, numbers)
     story_of = cache(lambda packet: story(ledger, packet))
+    writers_of = cache(lambda source: _writers(ledger, source))
     found = []
     for number, origin, source in zip(numbers, origins, _sources(ledger, origins), strict=True):
         text = lines[number - 1].decode(errors="replace").rstrip("\r")
@@ -271,8 +127,14 @@ def blame_lines(
         request = next(request for request in told.requests if request.id == source.request)
         approvals = [step for step in told.steps if step.type == "packet.approved"]
         linked = replace(bare, via=source.via, note=source.note, packet=told.packet, request=request)
-        found.append(replace(linked, asked=told.asked, approvals=approvals))
+        found.append(replace(linked, written_by=writers_of(source), asked=told.asked, approvals=approvals))
     return found
+
+
+def _writers(ledger: Ledger, source: LineSource) -> tuple[Writer, ...]:
+    events = list(events_of(ledger, source.packet))
+    last = max(each.seq for each in events if getattr(each, "request", None) == source.request)
+    return writers(each for each in events if each.seq <= last)
 
 
 def _working_file(ledger: Ledger, file: Path) -> tuple[str, list[bytes]]:
@@ -324,3 +186,137 @@ def _why_no_packet(ledger: Ledger, line: Line) -> str:
     if strangers := sorted(set(named) - ledger.read(lambda state: state.taken(named))):
         return f"{change} That commit names {strangers[0]}, which this ledger does not have."
     return f"{change} That commit names {named[0]}, whose recorded work does not have this line."
+
+
+class CommittedLines:
+    """Finds a line by its commit, which is matched as in a release audit. Only a person's own commit goes by text."""
+
+    def __init__(self, ledger: Ledger, git: Git, commits: Sequence[Commit], diffs: "RecordedDiffs") -> None:
+        self._git = git
+        self._diffs = diffs
+        history = History.read(ledger, git, (packet for commit in commits for packet in claimed_by(commit)))
+        if any(commit.id not in history.made for commit in commits):  # only then is the whole log read
+            history = History.read(ledger, git)
+        changes = own_changes(git, commits)
+        self._matcher = Matcher(git, history, changes)
+        self._matches = {own.commit.id: self._matcher.match(own) for own in changes}
+        self._altered_lines: dict[tuple[str, bytes], set[int]] = {}
+
+    def source(self, line: Line) -> LineSource | None:
+        assert line.commit
+        match = self._matches[line.commit.id]
+        if match.status == "outside":
+            return self._diffs.source(line)
+        if match.status == "altered" and line.index in self._altered(line, match):
+            return None
+        if (writer := self._writer(line, match)) is None:
+            return None
+        if writer.kind == "revert":
+            return LineSource(writer.packet, writer.request, "revert", _PUT_BACK)
+        if match.status == "exact":
+            return LineSource(writer.packet, writer.request, "commit")
+        has_only_trailer = writer.packet in claimed_by(line.commit) and not self._diffs.text(writer.diff_blob)
+        note = _ALTERED if match.status == "altered" else _SAME_CHANGE
+        return LineSource(writer.packet, writer.request, "trailer" if has_only_trailer else "diff", note)
+
+    def _writer(self, line: Line, match: Match) -> Recorded | None:
+        """Of the changes that add such a line, the one whose diff is closest around it, and then the latest."""
+        if match.status == "exact":
+            return match.changes[0]
+        assert line.commit
+        claimed, text = claimed_by(line.commit), line.lines[line.index]
+        earlier = [each for each in match.changes if each.packet in claimed or each.ts <= line.latest_ts]
+        adding = [each for each in earlier if self._matcher.patch_of(each).adds(text)]
+        if len(adding) == 1:
+            return adding[0]
+
+        def closeness(each: Recorded) -> tuple[bool, int, int]:
+            size = likeness(self._diffs.text(each.diff_blob), line.path, line.lines, line.index)
+            return os.fsdecode(line.path) in self._matcher.patch_of(each).files, size, each.seq
+
+        return max(adding or (earlier if match.status == "equivalent" else ()), key=closeness, default=None)
+
+    def _altered(self, line: Line, match: Match) -> set[int]:
+        """The lines of its file that the claimed work would not have given."""
+        assert line.commit and match.expected
+        key = line.commit.id, line.path
+        if key not in self._altered_lines:
+            trees = match.expected, line.commit.tree
+            done = self._git.run("--literal-pathspecs", "diff-tree", "-aU0", *trees, "--", os.fsdecode(line.path))
+            self._altered_lines[key] = {
+                hunk.new_start - 1 + offset
+                for hunk in hunks_in(done.stdout)
+                for offset in range(sum(each.startswith(b"+") for each in hunk.lines))
+            }
+        return self._altered_lines[key]
+
+
+class RecordedDiffs:
+    """Finds a line by its text. That is an inference."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._parts: dict[bytes, list[tuple[TreeRecorded, bytes]]] = {}
+
+    def source(self, line: Line) -> LineSource | None:
+        """The closest match. Among equals, an attempt whose work stands, and then the latest."""
+        parts, latest_ts = self._parts_for(line.path), line.latest_ts
+        sizes = [
+            (likeness(part, line.path, line.lines, line.index), e) for e, part in parts if e.happened_at <= latest_ts
+        ]
+        if not (best := max((size for size, _ in sizes), default=0)):
+            return None
+
+        def rank(state: State, event: TreeRecorded) -> tuple[bool, int]:
+            packet = state.packet(event.packet)
+            return packet.phase == "DONE" and packet.verdict_request == event.request, event.seq
+
+        closest = [event for size, event in sizes if size == best]
+        found = self._ledger.read(lambda state: max(closest, key=lambda event: rank(state, event)))
+        why = "Its commit is not the same as any recorded change" if line.commit else "It is not committed"
+        return LineSource(found.packet, found.request, "diff", _BY_TEXT.format(why=why))
+
+    def text(self, blob: str | None) -> bytes:
+        """Empty if it was redacted."""
+        path = self._ledger.log.blobs.find(blob) if blob else None
+        return path.read_bytes() if path else b""
+
+    def _parts_for(self, path: bytes) -> list[tuple[TreeRecorded, bytes]]:
+        if path not in self._parts:
+            parts = ((event, _part_for(self.text(event.diff_blob), path)) for event in self._events)
+            self._parts[path] = [(event, part) for event, part in parts if part]
+        return self._parts[path]
+
+    @cached_property
+    def _events(self) -> list[TreeRecorded]:
+        entries = read_events(self._ledger, EventFilter(types="tree.recorded"))
+        return [entry.event for entry in entries if isinstance(entry.event, TreeRecorded)]
+
+
+def likeness(diff: bytes, path: bytes, lines: Sequence[bytes], index: int) -> int:
+    """How many characters, around and in `lines[index]`, match a hunk that added that line to `path`. 0 if too few."""
+    best, wanted = 0, lines[index].strip()
+    for found in hunks_in(_part_for(diff, path)) if wanted in diff else ():
+        hunk = [(line.startswith(b"+"), line[1:].strip()) for line in found.lines if not line.startswith(b"-")]
+        texts = [text for _, text in hunk]
+        for at in (at for at, (added, text) in enumerate(hunk) if added and text == wanted):
+            above = _common(texts[:at][::-1], lines[:index][::-1])
+            below = _common(texts[at:], lines[index:])
+            size = sum(len(text) + 1 for text in above + below)
+            if size >= MIN_MATCH_CHARS or len(above + below) == len(hunk):
+                best = max(best, size)
+    return best
+
+
+def _common(recorded: Sequence[bytes], present: Sequence[bytes]) -> list[bytes]:
+    same = []
+    for text, line in zip(recorded, present, strict=False):
+        if text != line.strip():
+            break
+        same.append(text)
+    return same
+
+
+def _part_for(diff: bytes, path: bytes) -> bytes:
+    """The part of a diff that leaves this file, as a diff of its own. Empty if there is none."""
+    return b"".join(diff[each.start : each.end] for each in sections(diff) if each.name == path and each.added)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from charter.audit.sentences import counted
 from charter.events.catalog import trees_named
-from charter.events.ledger import GarbageCollected
+from charter.events.ledger import ChangeChecked, GarbageCollected
 from charter.events.packets import PacketApproved
 from charter.events.segments import Command
 from charter.git.repository import TREES_REPOSITORY, GitError, open_git, resolved
@@ -21,7 +21,8 @@ class Gaps:
 
     def see(self, command: Command) -> None:
         for event in command.events:
-            self._trees.update(dict.fromkeys(trees_named(event)))
+            if type(event) is not ChangeChecked:  # `check` keeps no tree
+                self._trees.update(dict.fromkeys(trees_named(event)))
             if type(event) is GarbageCollected:
                 self._dropped.update(event.dropped_trees)
             elif type(event) is PacketApproved and not event.signature:

@@ -129,8 +129,6 @@ def _blob_lines(ledger: Ledger, entries: Sequence[Entry], facts: LedgerState) ->
         yield line
 
 
-# Checking a receipt: alone, and against the ledger that it came from.
-
 _decode_line = msgspec.json.Decoder(EventLine | BlobLine).decode
 
 
@@ -181,7 +179,7 @@ def verify_receipt(
 
 
 class ReceiptReader:
-    """Making one checks the file."""
+    """Making one checks the file alone. `compare` then checks it against the ledger that it came from."""
 
     def __init__(self, path: Path, allowed_signers: Path | None) -> None:
         self._path, self._signers = path, allowed_signers

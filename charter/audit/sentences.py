@@ -9,13 +9,22 @@ from charter.events import specs as s
 from charter.events.envelope import Event, Person
 from charter.events.requests import CommitPicked, PullRequestSeen
 from charter.packets.views import title_of
-from charter.projections.packets import approver
+from charter.projections.packets import key_of
+from charter.rules.names import some_names
 
+HANDED_IN = ("claim", "manual")  # what stands for the runner of work that none did
+PROOF_WORDS: dict[p.Proof, str] = {
+    "hidden_test": "proven",
+    "independent_test": "proven",
+    "given_test": "proven",
+    "own_test": "tested",
+    "none": "untested",
+}
 _NOT_NEWS = {*Event.__struct_fields__, "type", "packet", "request"}
 
 _WHY_A_CHECK_RAN: dict[r.CheckPurpose, str] = {
     "verdict": "",
-    "originals": "with the original protected files, ",
+    "originals": "with the original tests, ",
     "recheck": "on a recheck, ",
     "revert": "on the revert, ",
     "land": "for another branch, ",
@@ -29,6 +38,12 @@ _WHY_A_CHECK_RAN: dict[r.CheckPurpose, str] = {
     "batch": "for its batch, ",
     "wrong_code": "with its new functions replaced, ",
     "second_opinion": "with a second agent's tests, ",
+}
+_SECOND_OPINIONS = {
+    "agreed": "a second agent's tests agreed",
+    "disagreed": "a second agent's tests disagreed",
+    "mended": "it was changed after a second agent's test failed",
+    "none": "no second opinion",
 }
 
 
@@ -64,7 +79,7 @@ def _of_packet(event: Event) -> str | None:
         case p.PacketClaimed(owner=owner):
             return f"claimed by {owner.name}" + (f" on {owner.host}" if owner.host else "")
         case p.PhaseChanged():
-            return _because(event.phase, event.reason)
+            return _because(f"{event.phase} ({event.cause})" if event.cause else event.phase, event.reason)
         case p.PacketReleased():
             return _because("its claim was released", event.reason)
         case p.PacketRetried():
@@ -77,23 +92,44 @@ def _of_packet(event: Event) -> str | None:
             return _because("held for approval", "; ".join(event.commands))
         case p.PacketApproved():
             verb = "signed an approval of" if event.signature else "approved"
-            signer = f" as {approver(event)}" if event.signature else ""
+            signer = f" as {_signer(event.key_owner, event.signature)}" if event.signature else ""
             return _because(f"{verb} {_what_was_approved(event)}{signer}", event.reason)
-        case p.ResultRecorded(verdict=verdict):
-            trust = "verified" if verdict.verified else _because("unverified", verdict.unverified_reason or "")
-            if verdict.verified and verdict.proof:
-                trust += _because(", not proven" if verdict.proof == "none" else ", proven", verdict.proof_reason or "")
-            # With a request, the summary is the agent's own, which need not be why the work stopped.
-            stopped = _because(verdict.status, "" if event.request else verdict.summary)
-            text = f"done, {trust}" if verdict.status == "done" else stopped
-            return f"closed by hand as {text}" if verdict.manual else text
+        case p.ResultRecorded():
+            return _result(event)
+        case p.SetupRan():
+            return f"setup {'passed' if event.passed else 'FAILED'} after {event.duration_ms / 1000:.1f}s"
         case PullRequestSeen():
-            held = f", with {event.unanswered} unanswered past the limit on rounds" if event.unanswered else ""
-            return f"its pull request is {event.state}{held}: {event.url}"
+            news = [
+                f"its pull request is {event.state}",
+                "ejected from the merge queue" if event.ejected else "",
+                f"approved by {', '.join(event.approved_by)}" if event.approved_by else "",
+                f"merged by {event.merged_by}" if event.merged_by else "",
+                f"with {event.unanswered} unanswered past the limit on rounds" if event.unanswered else "",
+            ]
+            return f"{', '.join(filter(None, news))}: {event.url}"
         case p.PacketRechecked():
             verb = "holds" if event.holds else "DOES NOT HOLD"
             return _because(f"the verdict on tree {event.tree[:12]} {verb}", event.reason)
     return None
+
+
+def _result(event: p.ResultRecorded) -> str:
+    verdict = event.verdict
+    if verdict.status != "done":  # with a request, the summary is the agent's own, and need not be why the work stopped
+        text = _because(verdict.status, "" if event.request else verdict.summary)
+    elif not verdict.verified:
+        text = _because("done, unverified", verdict.unverified_reason or "")
+    elif verdict.proof:
+        text = _because(f"done, verified, {PROOF_WORDS[verdict.proof]}", verdict.proof_reason or "")
+    else:
+        text = "done, verified"
+    if second := verdict.second_opinion:
+        text += f"; {_because(_SECOND_OPINIONS[second.outcome], second.reason)}"
+    if verdict.exit_code_only:
+        text += f"; only an exit code from {', '.join(verdict.exit_code_only)}"
+    if verdict.uncovered_files:
+        text += f"; no check covers {some_names(verdict.uncovered_files)}"
+    return f"closed by hand as {text}" if verdict.manual else text
 
 
 def _what_was_approved(event: p.PacketApproved) -> str:
@@ -101,7 +137,7 @@ def _what_was_approved(event: p.PacketApproved) -> str:
         return "; ".join(event.commands).strip()
     tree = f"tree {event.tree[:12]}" if event.tree else ""
     if event.subject == "tree":
-        return tree
+        return f"the second agent's work, {tree}" if event.second else tree
     return f"the work at {tree}" if tree else "the work"
 
 
@@ -113,17 +149,20 @@ def _of_request(event: Event) -> str | None:
         case r.WorkspacePrepared():
             return f"works on branch {event.branch}" if event.branch else f"works in {event.directory}"
         case r.RequestStarted():
-            if event.runner in ("claim", "manual"):
+            if event.runner in HANDED_IN:
                 return "no runner: the work is handed in"
             return f"runner {event.runner} started" + (f" with {event.model}" if event.model else "")
         case r.RequestReported(claim=report):
             via = "hand" if report.via == "manual" else report.via.replace("_", " ")
-            return _because(f"reports {report.status} (by {via})", report.summary.strip())
+            text = _because(f"reports {report.status} (by {via})", report.summary.strip())
+            text += "; says that behaviour is the same" if report.same_behaviour else ""
+            return text + (f"; changed tests: {report.changed_tests}" if report.changed_tests else "")
         case r.RequestExited():
             ending = "ended" if event.exit_code is None else f"exited with {event.exit_code}"
-            cost = "" if event.usage.cost_usd is None else f", ${event.usage.cost_usd:.4f}"
             # Recovery records 0 for the agent of a dead run, whose time nobody took.
-            return ending + (f" after {event.duration_ms / 1000:.1f}s" if event.duration_ms else "") + cost
+            return (
+                ending + (f" after {event.duration_ms / 1000:.1f}s" if event.duration_ms else "") + _cost(event.usage)
+            )
         case r.TreeRecorded():
             conflicts = f", conflicts in {', '.join(event.conflicts)}" if event.conflicts else ""
             return f"{counted(event.files_changed, 'file')} changed, tree {event.tree[:12]}{conflicts}"
@@ -131,6 +170,11 @@ def _of_request(event: Event) -> str | None:
             return _WHY_A_CHECK_RAN[event.purpose] + _outcome(event.check)
         case CommitPicked():
             return f"taken to {event.branch} as {event.commit[:12]}"
+        case r.SecondAttempted():
+            agent = f"{event.agent} ({', '.join(filter(None, [event.runner, event.model]))})"
+            left = f"tree {event.tree[:12]}" if event.tree else "nothing to use"
+            text = f"{agent} worked alone for {event.duration_ms / 1000:.1f}s and left {left}{_cost(event.usage)}"
+            return _because(text, event.summary)
         case r.ReviewRecorded():
             met = sum(value is True for value in event.criteria_met.values())
             return _because(f"{event.agent} found {met} of {len(event.criteria_met)} criteria met", event.summary)
@@ -154,6 +198,18 @@ def _of_ledger(event: Event) -> str | None:
     match event:
         case lg.LedgerCreated():
             return f"{event.ledger}, format {event.format}"
+        case lg.LedgerUpgraded():
+            return f"raised to format {event.format}"
+        case lg.CommitApproved():
+            signer = _signer(event.key_owner, event.signature)
+            return _because(
+                f"signed an approval of commit {event.commit[:12]} after the fact, as {signer}", event.reason
+            )
+        case lg.ChangeChecked():
+            asker = f" for {event.client}" if event.client else ""
+            verdict = f"{event.outcome}, {'verified' if event.verified else 'unverified'}, {PROOF_WORDS[event.proof]}"
+            found = "; ".join(finding.message for finding in event.findings)
+            return _because(f"checked tree {event.tree[:12]}{asker} ({verdict})", found)
         case lg.LossAccepted():
             extent = f" that had reached seq {event.lost_seq}" if event.lost_seq else ""
             return _because(f"accepted the loss of history{extent}", event.reason)
@@ -193,6 +249,14 @@ def _of_spec(event: Event) -> str | None:
 
 def pinned(pin: r.SpecPin | s.SpecJudged) -> str:
     return f"{pin.spec}{f'#{pin.section}' if pin.section else ''}@{pin.version[:12]}"
+
+
+def _signer(owner: str | None, signature: str) -> str:
+    return f"{f'{owner}, with ' if owner else ''}the key {key_of(signature)}"
+
+
+def _cost(usage: r.Usage) -> str:
+    return "" if usage.cost_usd is None else f", ${usage.cost_usd:.4f}"
 
 
 def _outcome(check: r.CheckRun) -> str:

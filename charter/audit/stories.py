@@ -12,7 +12,7 @@ from charter.events.blobs import drop_text_caches
 from charter.events.envelope import PacketEvent, Person, type_of
 from charter.events.errors import BadInput
 from charter.events.packets import PacketCreated, Phase, Proof
-from charter.events.requests import RequestExited, ReviewRecorded
+from charter.events.requests import RequestExited, ReviewRecorded, SecondAttempted
 from charter.events.segments import START, Position
 from charter.ledger.core import Ledger
 from charter.ledger.moments import Moment
@@ -58,7 +58,7 @@ class Spending(Struct):
     unknown_cost: int = 0
 
     def add(self, entry: Entry) -> None:
-        if isinstance(entry.event, RequestExited | ReviewRecorded):
+        if isinstance(entry.event, RequestExited | ReviewRecorded | SecondAttempted):
             usage = entry.event.usage
             self.runs += 1
             self.input_tokens += usage.input_tokens or 0

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from itertools import zip_longest
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -20,66 +21,14 @@ from charter.audit.sentences import counted
 from charter.events.blobs import is_blob_name
 from charter.events.chain import BadLine, decode
 from charter.events.errors import LedgerDamaged, UpgradeNeeded
-from charter.events.ledger import BlobsRedacted, LossAccepted
+from charter.events.ledger import BlobsRedacted, CommitApproved, LossAccepted
+from charter.events.packets import PacketApproved
 from charter.events.segments import Command, Position, Segments
 from charter.ledger.core import Ledger
 from charter.projections.projector import WAIT_SECONDS, Progress
 from charter.projections.state import State
 from charter.projections.tables import TABLES, decode_packet
 from charter.signing.signatures import BadEvidence, SignedApproval, check_approval, signers_file, time_caveat
-
-# Whether the cache that commands answer from holds what the log says.
-
-_SCHEMA = "SELECT name, sql FROM main.sqlite_master WHERE name NOT LIKE 'sqlite_stat%' ORDER BY name"
-# An edit leaves old edges behind, which readers ignore, so only a missing edge matters.
-_MISSING_EDGE = """
-SELECT p.id FROM packets AS p, json_each(p.after) AS a
-WHERE NOT EXISTS (SELECT 1 FROM edges AS e WHERE e.dependency = a.value AND e.seq = p.seq)"""
-_DECODERS: dict[str, Callable[[bytes], Any]] = {"bodies": decode_packet, "meta": msgpack.decode}
-
-
-class CacheDiffers(LedgerDamaged):
-    code = "cache_differs"
-
-    def __init__(self, problem: str) -> None:
-        super().__init__(problem, file="cache")
-        self.message = f"The log is sound, but the cache disagrees with it: {problem}."
-        self.hint = "`charter replay` rebuilds the cache. In a read-only copy, leave out the folder cache/."
-        self.args = (self.message,)
-
-
-def compare_caches(served: sqlite3.Connection, rebuilt: sqlite3.Connection) -> None:
-    """Both are at the same position."""
-    if served.execute(_SCHEMA).fetchall() != rebuilt.execute(_SCHEMA).fetchall():
-        raise CacheDiffers("its tables are not the ones that Charter makes")
-    if (finding := served.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
-        raise CacheDiffers(f"SQLite says {finding!r}")
-    for table in TABLES:
-        if table != "edges":
-            sql = f"SELECT * FROM {table} ORDER BY 1"
-            for found, expected in zip_longest(served.execute(sql), rebuilt.execute(sql)):
-                if found != expected and not _same_values(table, found, expected):
-                    key = min(row[0] for row in (found, expected) if row)
-                    raise CacheDiffers(f"its table `{table}` differs at {key if table == 'meta' else f'seq {key}'}")
-    if row := served.execute(_MISSING_EDGE).fetchone():
-        raise CacheDiffers(f"it lacks a dependency of {row[0]}")
-
-
-def compare_sql_cache(ledger: Ledger) -> None:
-    if mismatches := check_cache(ledger):
-        raise CacheDiffers(f"{mismatches[0].file} differs at seq {mismatches[0].seq}")
-
-
-def _same_values(table: str, found: tuple[Any, ...] | None, expected: tuple[Any, ...] | None) -> bool:
-    """One state has several encodings, as a field at its default may be written or left out."""
-    if found is None or expected is None or table not in _DECODERS:
-        return False
-    try:
-        first, second = ((row[0], _DECODERS[table](row[1]), *row[2:]) for row in (found, expected))
-    except (DecodeError, TypeError, UnicodeDecodeError):
-        return False
-    return first == second
-
 
 PROGRESS_EVENTS = 2000
 
@@ -166,7 +115,9 @@ def verify(
     latest_anchor = holding[-1] if holding else None
     anchored_seq = latest_anchor.seq if latest_anchor else 0
     all_gaps = gaps.sentences(missing_trees, facts, anchored_seq, end.seq) + notes
-    limits = _not_proved(end, latest_anchor, unknown_keys=bool(signed) and not signers)
+    limits = anchor_limits(end.seq, latest_anchor)
+    if signed and not signers:
+        limits.append("Whose keys made the signatures: give --allowed-signers.")
     return Audit(
         ok=not (strict and all_gaps),
         ledger=facts.id,
@@ -225,12 +176,18 @@ def _check_caches(ledger: Ledger, refold: Refold) -> None:
 
 def _check_approvals(segments: Segments, refold: Refold, signers: Path | None) -> list[SignedApproval]:
     ledger_id, end, checked = refold.state.ledger().id, refold.state.position, []
-    for approved in refold.signed_approvals:
+    places = refold.state.other_places("commit.approved")
+    signed: list[PacketApproved | CommitApproved] = [*refold.signed_approvals]
+    signed += (event for event in segments.events_at(places) if isinstance(event, CommitApproved))
+    for approved in sorted(signed, key=attrgetter("seq")):
         stated, signer = check_approval(approved, ledger_id, signers)
         if _position_of(segments, stated.seq, end).hash.decode() != stated.hash:
             what, problem = f"The approval at seq {approved.seq}", f"it was signed over another seq {stated.seq}"
             raise BadEvidence(what, problem, "History changed after it was signed. Restore the ledger from a backup.")
-        checked.append(SignedApproval(approved.seq, approved.packet, signer))
+        if isinstance(approved, CommitApproved):
+            checked.append(SignedApproval(approved.seq, None, signer, approved.commit))
+        else:
+            checked.append(SignedApproval(approved.seq, approved.packet, signer))
     return checked
 
 
@@ -277,19 +234,69 @@ def _named_at(segments: Segments, seq: int, problem: str) -> LedgerDamaged:
     return LedgerDamaged.at(max(segment for segment in segments.all() if segment <= seq), seq, problem)
 
 
-def _not_proved(end: Position, anchor: Anchor | None, *, unknown_keys: bool) -> list[str]:
+def anchor_limits(last_seq: int, anchor: Anchor | None) -> list[str]:
+    """What the latest anchor that holds leaves unproved."""
     limits = []
     if anchor is None:
         limits.append(
             "Without a checkpoint: that the tail was not cut, that this is not an old copy, "
             "or that history was not rewritten with fresh hashes."
         )
-    elif anchor.seq < end.seq:
+    elif anchor.seq < last_seq:
         limits.append(f"That what follows seq {anchor.seq} was not cut or rewritten: no checkpoint covers it.")
     else:
         limits.append(f"That nothing followed seq {anchor.seq}: only a later checkpoint could show that.")
     if anchor and not anchor.signer:
         limits.append(f"That {anchor.label} is itself unaltered: Charter checked no signature on it.")
-    if unknown_keys:
-        limits.append("Whose keys made the signatures: give --allowed-signers.")
     return limits
+
+
+_SCHEMA = "SELECT name, sql FROM main.sqlite_master WHERE name NOT LIKE 'sqlite_stat%' ORDER BY name"
+# An edit leaves old edges behind, which readers ignore, so only a missing edge matters.
+_MISSING_EDGE = """
+SELECT p.id FROM packets AS p, json_each(p.after) AS a
+WHERE NOT EXISTS (SELECT 1 FROM edges AS e WHERE e.dependency = a.value AND e.seq = p.seq)"""
+_DECODERS: dict[str, Callable[[bytes], Any]] = {"bodies": decode_packet, "meta": msgpack.decode}
+
+
+class CacheDiffers(LedgerDamaged):
+    code = "cache_differs"
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(problem, file="cache")
+        self.message = f"The log is sound, but the cache disagrees with it: {problem}."
+        self.hint = "`charter replay` rebuilds the cache. In a read-only copy, leave out the folder cache/."
+        self.args = (self.message,)
+
+
+def compare_caches(served: sqlite3.Connection, rebuilt: sqlite3.Connection) -> None:
+    """Both are at the same position."""
+    if served.execute(_SCHEMA).fetchall() != rebuilt.execute(_SCHEMA).fetchall():
+        raise CacheDiffers("its tables are not the ones that Charter makes")
+    if (finding := served.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+        raise CacheDiffers(f"SQLite says {finding!r}")
+    for table in TABLES:
+        if table != "edges":
+            sql = f"SELECT * FROM {table} ORDER BY 1"
+            for found, expected in zip_longest(served.execute(sql), rebuilt.execute(sql)):
+                if found != expected and not _same_values(table, found, expected):
+                    key = min(row[0] for row in (found, expected) if row)
+                    raise CacheDiffers(f"its table `{table}` differs at {key if table == 'meta' else f'seq {key}'}")
+    if row := served.execute(_MISSING_EDGE).fetchone():
+        raise CacheDiffers(f"it lacks a dependency of {row[0]}")
+
+
+def compare_sql_cache(ledger: Ledger) -> None:
+    if mismatches := check_cache(ledger):
+        raise CacheDiffers(f"{mismatches[0].file} differs at seq {mismatches[0].seq}")
+
+
+def _same_values(table: str, found: tuple[Any, ...] | None, expected: tuple[Any, ...] | None) -> bool:
+    """One state has several encodings, as a field at its default may be written or left out."""
+    if found is None or expected is None or table not in _DECODERS:
+        return False
+    try:
+        first, second = ((row[0], _DECODERS[table](row[1]), *row[2:]) for row in (found, expected))
+    except (DecodeError, TypeError, UnicodeDecodeError):
+        return False
+    return first == second

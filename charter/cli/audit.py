@@ -1,3 +1,6 @@
+"""`charter audit`."""
+
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -7,8 +10,18 @@ from typer import Argument, Exit, Option
 import charter
 from charter import BadInput, ReleaseAudit
 from charter.cli import output
+from charter.cli.options import moment
 from charter.cli.session import session
-from charter.presentation.audits import AuditedCommit, headline, write_report
+from charter.presentation.audits import (
+    AuditedCommit,
+    Fact,
+    facts,
+    headline,
+    summary,
+    terms,
+    without_repeats,
+    write_report,
+)
 from charter.presentation.inputs import choose
 from charter.presentation.sentences import counted
 
@@ -18,7 +31,15 @@ _SUFFIXES = {".json": "json", ".csv": "csv", ".html": "html", ".htm": "html", ".
 
 
 def audit(
-    revisions: Annotated[str, Argument(metavar="A..B", help="The commits that B has and A lacks.")],
+    revisions: Annotated[
+        str, Argument(metavar="A..B", help="The commits that B has and A lacks. For a period, a branch.")
+    ],
+    since: Annotated[
+        str | None, Option(metavar="TIME", help="Audit what the branch gained from this moment on.")
+    ] = None,
+    until: Annotated[
+        str | None, Option(metavar="TIME", help="Audit what the branch gained before this moment.")
+    ] = None,
     format_: Annotated[
         str | None,
         Option("--format", metavar="|".join(FORMATS), help="By default, what --output's name says, or a table."),
@@ -39,14 +60,16 @@ def audit(
 ) -> None:
     """Say of each commit whether it is checked work that the right people approved. Exit 1 if one is not.
 
-    A commit is exact, equivalent (as after a rebase or a squash), altered or outside. A clone with no ledger is
-    audited from its notes.
+    A commit is exact, equivalent (as after a rebase or a squash), altered or outside. The ledger is verified
+    first. A clone with no ledger is audited from its notes.
     """
     file = None if to == Path("-") else to
     format_ = _format(format_, file)
     found = charter.audit_release(
         Path.cwd(),
         revisions,
+        since=moment(since),
+        until=moment(until),
         allowed_signers=allowed_signers,
         allow_outside=allow_outside,
         write_notes=write_notes,
@@ -93,39 +116,35 @@ def _verdict(found: ReleaseAudit) -> str:
 
 
 def _table(found: ReleaseAudit) -> list[str]:
-    headers = ["COMMIT", "STATUS", "PACKETS", "CHECKS", "PROOF", "APPROVED BY", "SUBJECT"]
-    lines = output.table_lines(headers, map(_row, found.commits), flexible=[2, 5, 6]) if found.commits else []
-    for commit in found.commits:
-        if commit.problems:
-            lines += ["", output.paint(f"{commit.commit[:12]}  {output.one_line(commit.subject)}", "bold")]
-            lines += [f"  {output.paint(output.one_line(problem), 'red')}" for problem in commit.problems]
-            lines += [f"    {line}" for line in _difference(commit)]
-    lines += ["", _verdict(found), "", output.paint("Not proved:", "dim")]
-    return lines + [f"  {each}" for each in found.not_proved]
+    """The commits with problems come last, next to the verdict."""
+    lines = []
+    if found.commits:
+        headers = [name.upper() for name in summary(found.commits[0])]
+        lines += output.table_lines(headers, map(_row, found.commits), flexible=[3, 4, 6, 7])
+    for commit in sorted(found.commits, key=lambda each: bool(each.problems)):
+        lines += ["", *commit_lines(commit)]
+    limits = [("Not proved", each) for each in found.not_proved]
+    return [*lines, "", _verdict(found), "", *_labelled([*terms(found), *limits])]
 
 
 def _row(commit: AuditedCommit) -> list[output.Cell]:
-    approvals = (approval for work in commit.work for approval in work.approvals)
+    short, status, *others = summary(commit).values()
+    return [short, (status, "red" if commit.problems else "green"), *others]
+
+
+def commit_lines(commit: AuditedCommit) -> list[str]:
+    lines = [*_labelled(facts(commit)), *(output.paint(output.one_line(each), "red") for each in commit.problems)]
+    lines += [f"  {line}" for line in _difference(commit)]
     return [
-        commit.commit[:12],
-        (commit.status, "red" if commit.problems else "green"),
-        " ".join(commit.packets),
-        _checks(commit),
-        (commit.proof or "").replace("_", " "),
-        ", ".join(dict.fromkeys(approval.owner or approval.by for approval in approvals)),
-        commit.subject,
+        output.paint(f"{commit.commit[:12]}  {output.one_line(commit.subject)}", "bold"),
+        *(f"  {e}" for e in lines),
     ]
 
 
-def _checks(commit: AuditedCommit) -> str:
-    if not commit.checks:
-        return "none" if commit.work else ""
-    passed = sum(check.passed for check in commit.checks)
-    text = f"{passed} passed" if passed == len(commit.checks) else f"{passed} of {len(commit.checks)} passed"
-    if commit.tree_checked:
-        return text
-    is_batched = commit.status == "exact" and commit.work[0].is_batched
-    return f"{text}, on its batch's last tree" if is_batched else f"{text}, on another tree"
+def _labelled(pairs: Iterable[Fact]) -> list[str]:
+    return [
+        f"{output.paint(label.ljust(12), 'dim')}  {output.one_line(text)}" for label, text in without_repeats(pairs)
+    ]
 
 
 def _difference(commit: AuditedCommit) -> list[str]:

@@ -19,6 +19,7 @@ from charter.cli.details import print_checks
 from charter.cli.options import Id
 from charter.cli.output import log_progress
 from charter.cli.session import session
+from charter.presentation.audits import writer_words
 from charter.presentation.files import checkpoint_file_name
 from charter.presentation.inputs import choose, read_text
 from charter.presentation.labels import (
@@ -140,7 +141,10 @@ def _completeness(receipt: "CheckedReceipt") -> str:
 
 
 def _approvals(approvals: "list[SignedApproval]") -> str:
-    shown = [f"seq {each.seq}, {each.packet}{_by(each.signer)}" for each in approvals[-APPROVALS_SHOWN:]]
+    shown = [
+        f"seq {each.seq}, {each.packet or f'commit {each.commit:.12}'}{_by(each.signer)}"
+        for each in approvals[-APPROVALS_SHOWN:]
+    ]
     if earlier := len(approvals) - len(shown):
         shown.insert(0, f"{earlier:,} earlier ones, which --json lists")
     return "\n".join(shown)
@@ -251,7 +255,7 @@ def _blame_line(file: str, line: int) -> None:
             ("State", with_proof(state_of(packet), packet.proof)),
             ("Asked by", f"{who(asked.actor, asked.person)}, {local_time(asked.ts)}"),
             ("Request", f"{request.id}, attempt {request.attempt}, {request.status}"),
-            ("Agent", ", ".join(filter(None, [request.agent, request.runner, request.model]))),
+            ("Written by", "\n".join(map(writer_words, found.written_by))),
             ("Cost", dollars(request.usage.cost_usd)),
             ("Prompt", f"sha256 {request.prompt_sha256}\ncharter requests {request.id} --prompt"),
             ("Specs", ", ".join(map(pinned, request.pins))),

@@ -1,13 +1,23 @@
-"""A release audit in one line, and its report in a file."""
+"""A release audit in words, and its report in a file."""
 
 from pathlib import Path
 
-from charter.audit.release.formats import headline
+from charter.audit.release.formats import Fact, facts, headline, summary, terms, without_repeats, writer_words
 from charter.audit.release.report import AuditedCommit
 from charter.presentation.files import require_outside_ledger
 from charter.signing.checkpoints import write_whole
 
-__all__ = ["AuditedCommit", "headline", "write_report"]
+__all__ = [
+    "AuditedCommit",
+    "Fact",
+    "facts",
+    "headline",
+    "summary",
+    "terms",
+    "without_repeats",
+    "write_report",
+    "writer_words",
+]
 
 
 def write_report(path: Path, text: str) -> None:

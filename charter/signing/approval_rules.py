@@ -21,12 +21,12 @@ from charter.ledger.inputs import bare, typed
 from charter.projections.packets import key_of
 from charter.projections.state import State
 from charter.rules.names import matcher, printable, some_names
-from charter.signing.involvement import Involved, Part, involved_in
-from charter.signing.signatures import APPROVAL, AllowedSigners, BadEvidence, check_approval, matches
+from charter.signing.involvement import Involved, Part, involved_in, own_part
+from charter.signing.signatures import APPROVAL, AllowedSigners, Approval, BadEvidence, check_approval
 
 MAX_LINKS = 8
 MAX_LISTED_PATHS = 20
-_OWN_WORK: dict[Part, str] = {
+OWN_WORK: dict[Part, str] = {
     "added": "is the requester",
     "edited": "changed what it asks, and so is a requester",
     "claimed": "claimed this work",
@@ -85,11 +85,10 @@ class Rulebook:
         for each in signatures:
             owners = signers.owners(each.key, APPROVAL, each.ts)
             names = {owner.lower() for owner in owners}
-            parts = [one.part for one in involved if any(matches(one.name.lower(), name) for name in names)]
             if not owners:
                 refused[each.key] = signers.why_not(each.key, APPROVAL)
-            elif parts:
-                refused[each.key] = f"{owners[0]} {_OWN_WORK[parts[0]]}"
+            elif part := own_part(owners, involved):
+                refused[each.key] = f"{owners[0]} {OWN_WORK[part]}"
             elif counted.isdisjoint(names):
                 approvers[each.key] = owners[0]
                 counted |= names
@@ -204,7 +203,7 @@ def changes_rules(git: Git, before: Rulebook, tree: str) -> bool:
         return True
 
 
-def with_key_owner(ledger: Ledger, signed: PacketApproved) -> PacketApproved:
+def with_key_owner(ledger: Ledger, signed: Approval) -> Approval:
     """Name the key's owner, if the signers of the work's base do."""
     book = read_rulebook(open_git(ledger.location), signed.base_tree or "HEAD")
     return replace(signed, key_owner=book.owner(key_of(signed.signature or ""), timestamp()))

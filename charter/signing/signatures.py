@@ -7,161 +7,23 @@ from datetime import UTC, datetime
 from hashlib import sha512
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import IO
+from typing import IO, TypeVar
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from charter.events.errors import BadInput, CharterError
+from charter.events.ledger import CommitApproved
 from charter.events.packets import PacketApproved
 from charter.ledger.core import Ledger, synced_position
 from charter.ledger.inputs import read_text
 from charter.projections.packets import fingerprint
 
-# Checking the commonest kind of SSH signature without starting ssh-keygen, since an audit may check thousands.
-#
-# The format is that of OpenSSH's PROTOCOL.sshsig.
-
-_ARMOUR = "-----BEGIN SSH SIGNATURE-----\n", "\n-----END SSH SIGNATURE-----\n"
-_MAGIC = b"SSHSIG"
-_VERSION = (1).to_bytes(4)
-_KEY = slice(33, 65)  # after the magic, the version, two lengths, the key's type and another length
-_SIGNATURE = slice(-64, None)
-
-
-def good_ed25519_key(payload: bytes, signature: str, namespace: str) -> str | None:
-    """The key's fingerprint, if this is a good signature just as ssh-keygen writes one. Ask ssh-keygen of any other."""
-    from cryptography.exceptions import InvalidSignature
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-
-    start, end = _ARMOUR
-    if not (signature.startswith(start) and signature.endswith(end)):
-        return None
-    try:
-        data = b64decode(signature[len(start) : -len(end)].replace("\n", ""), validate=True)
-        public_key, scope = sized(b"ssh-ed25519", data[_KEY]), sized(namespace.encode(), b"", b"sha512")
-        if data != _MAGIC + _VERSION + sized(public_key) + scope + sized(sized(b"ssh-ed25519", data[_SIGNATURE])):
-            return None
-        signed = _MAGIC + scope + sized(sha512(payload).digest())
-        Ed25519PublicKey.from_public_bytes(data[_KEY]).verify(data[_SIGNATURE], signed)
-    except (ValueError, InvalidSignature):
-        return None
-    return fingerprint(public_key)
-
-
-def sized(*strings: bytes) -> bytes:
-    """As SSH encodes strings: each after its length."""
-    return b"".join(len(each).to_bytes(4) + each for each in strings)
-
-
-# OpenSSH's allowed-signers format: whose key is this? Certificate authorities are not followed.
-
-MAX_SIGNERS_BYTES = 4 << 20
-_LINE = re.compile(
-    r'(?P<owners>"[^"]*"|\S+)\s+(?:(?P<options>(?:[^\s"]|"[^"]*")+)\s+)??(?:ssh|ecdsa|sk)-\S+\s+(?P<key>AAAA\S+)'
-)
-_OPTION = re.compile(r'([\w-]+)(?:="([^"]*)")?')
-_TIME_FORMATS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-
-
-class AllowedKey(Struct, kw_only=True, frozen=True):
-    owners: tuple[str, ...]
-    blob: bytes  # the public key, in SSH's own encoding
-    namespaces: str = "*"
-    valid_after: datetime | None = None
-    valid_before: datetime | None = None
-
-    def allows(self, namespace: str, signed_at: str) -> bool:
-        moment = datetime.fromisoformat(signed_at).astimezone(UTC).replace(microsecond=0)
-        is_valid = (self.valid_after or moment) <= moment <= (self.valid_before or moment)
-        return is_valid and matches(namespace, self.namespaces)
-
-
-class AllowedSigners:
-    def __init__(self, text: str = "", where: str = "") -> None:
-        self._where = where
-        self._keys: dict[str, list[AllowedKey]] = {}
-        for number, line in enumerate(map(str.strip, text.splitlines()), 1):
-            try:
-                key = _key_in(line) if line and not line.startswith("#") else None
-            except ValueError as error:
-                raise BadInput(f"{where}, line {number}: {error}.", "A line is `NAME KEY-TYPE KEY`.") from None
-            if key:
-                self._keys.setdefault(fingerprint(key.blob), []).append(key)
-
-    @classmethod
-    def read(cls, path: Path) -> "AllowedSigners":
-        return cls(read_text(path, MAX_SIGNERS_BYTES), str(path))
-
-    def owners(self, key: str, namespace: str, signed_at: str) -> list[str]:
-        """All the names of the key with this fingerprint, if it was allowed to sign that then."""
-        entries = self._keys.get(key, [])
-        if not any(each.allows(namespace, signed_at) for each in entries):
-            return []
-        return list(dict.fromkeys(owner for each in entries for owner in each.owners))
-
-    def lacks_namespace(self, key: str, namespace: str) -> bool:
-        """Whether the key is listed, but only for other uses."""
-        return key in self._keys and not any(matches(namespace, each.namespaces) for each in self._keys[key])
-
-    def why_not(self, key: str, namespace: str) -> str:
-        """For a key that `owners` does not name."""
-        if key not in self._keys:
-            return f"{self._where} does not allow the key {key}"
-        listed = f"{self._where} lists the key of {','.join(self._keys[key][0].owners)}"
-        if self.lacks_namespace(key, namespace):
-            return f"{listed} without the namespace {namespace}"
-        return f"{listed} as not valid at that time"
-
-    def public_key(self, key: str) -> bytes | None:
-        return self._keys[key][0].blob if key in self._keys else None
-
-
-def matches(name: str, patterns: str) -> bool:
-    """OpenSSH's lists of patterns: commas separate, `*` and `?` are wildcards, and `!` excludes."""
-
-    def fits(pattern: str) -> bool:
-        return re.fullmatch(re.escape(pattern).replace(r"\*", ".*").replace(r"\?", "."), name) is not None
-
-    listed = patterns.split(",")
-    return any(map(fits, listed)) and not any(fits(each[1:]) for each in listed if each.startswith("!"))
-
-
-def _key_in(line: str) -> AllowedKey | None:
-    if not (found := _LINE.match(line)):
-        raise ValueError("it does not give a name and then a public key")
-    options = {name.lower(): value for name, value in _OPTION.findall(found["options"] or "")}
-    if unknown := options.keys() - {"cert-authority", "namespaces", "valid-after", "valid-before"}:
-        raise ValueError(f"there is no option {min(unknown)}")
-    if "cert-authority" in options:
-        return None
-    after, before = _moment(options.get("valid-after")), _moment(options.get("valid-before"))
-    if after and before and before <= after:
-        raise ValueError("its valid-before is not later than its valid-after")
-    return AllowedKey(
-        owners=tuple(name for name in found["owners"].strip('"').split(",") if not name.startswith("!")),
-        blob=b64decode(found["key"], validate=True),
-        namespaces=options.get("namespaces", "*"),
-        valid_after=after,
-        valid_before=before,
-    )
-
-
-def _moment(text: str | None) -> datetime | None:
-    """It is in local time, unless it ends in Z or UTC."""
-    if text is None:
-        return None
-    digits = text.upper().removesuffix("Z").removesuffix("UTC")
-    if len(digits) not in _TIME_FORMATS:
-        raise ValueError(f"{text!r} is not a time such as 20260301 or 202603011430Z")
-    moment = datetime.strptime(digits, _TIME_FORMATS[len(digits)])
-    return moment.astimezone(UTC) if digits == text else moment.replace(tzinfo=UTC)
-
-
 APPROVAL = "charter-approval"  # each kind of statement has a namespace, so that none can pass for another
 
 Payload = bytes | IO[bytes]
+Approval = TypeVar("Approval", PacketApproved, CommitApproved)
 
 
 class BadEvidence(CharterError):
@@ -181,17 +43,23 @@ class Signer(Struct, frozen=True):
 
 
 class SignedApproval(Struct, frozen=True):
+    """It is of a packet, or else of a commit that no packet made."""
+
     seq: int
-    packet: str
+    packet: str | None
     signer: Signer
+    commit: str | None = None
 
 
-class ApprovalStatement(Struct, kw_only=True, frozen=True, tag="charter.approval"):
-    """What was approved, and the head of the log that the person saw."""
+class _Statement(Struct, kw_only=True, frozen=True):
+    """What an approver signs begins with the head of the log that they saw."""
 
     ledger: str
     seq: int
     hash: str
+
+
+class PacketStatement(_Statement, kw_only=True, frozen=True, tag="charter.approval"):
     packet: str
     subject: str
     commands: tuple[str, ...]
@@ -200,16 +68,49 @@ class ApprovalStatement(Struct, kw_only=True, frozen=True, tag="charter.approval
     base_tree: str | None = None
 
 
-def signed_approval(ledger: Ledger, approved: PacketApproved, key: Path | str) -> PacketApproved:
+class CommitStatement(_Statement, kw_only=True, frozen=True, tag="charter.commit_approval"):
+    commit: str
+    base_tree: str
+    tree: str
+    reason: str
+
+
+def signed_approval(ledger: Ledger, approved: Approval, key: Path | str) -> Approval:
     """The same approval with a statement and its signature. Call it outside the lock: it may ask for a passphrase."""
     approved = replace(approved, reason=ledger.masker.mask_text(approved.reason))  # as the log will have it
     head, ledger_id = synced_position(ledger), ledger.read(lambda state: state.ledger().id)
-    statement = msgspec.json.encode(statement_of(approved, ledger_id, head.seq, head.hash.decode()))
+    statement = msgspec.json.encode(_statement_of(approved, ledger_id, head.seq, head.hash.decode()))
     return replace(approved, statement=statement.decode(), signature=sign(statement, key, APPROVAL))
 
 
-def statement_of(approved: PacketApproved, ledger_id: str, seq: int, head_hash: str) -> ApprovalStatement:
-    return ApprovalStatement(
+def check_approval(
+    approved: PacketApproved | CommitApproved, ledger_id: str, allowed_signers: Path | None
+) -> tuple[PacketStatement | CommitStatement, Signer]:
+    """Check that a signed approval says what its signer signed."""
+    what, text = f"The approval at seq {approved.seq}", (approved.statement or "").encode()
+    try:
+        stated = msgspec.json.decode(text, type=PacketStatement | CommitStatement)
+    except msgspec.DecodeError:
+        raise BadEvidence(what, "it has a signature but no valid statement") from None
+    if stated != _statement_of(approved, ledger_id, stated.seq, stated.hash) or stated.seq >= approved.seq:
+        raise BadEvidence(what, "its signature is for something else", "Ask the signer what they approved.")
+    return stated, check_signature(text, approved.signature or "", APPROVAL, allowed_signers, what, approved.ts)
+
+
+def _statement_of(
+    approved: PacketApproved | CommitApproved, ledger_id: str, seq: int, head_hash: str
+) -> PacketStatement | CommitStatement:
+    if isinstance(approved, CommitApproved):
+        return CommitStatement(
+            ledger=ledger_id,
+            seq=seq,
+            hash=head_hash,
+            commit=approved.commit,
+            base_tree=approved.base_tree,
+            tree=approved.tree,
+            reason=approved.reason,
+        )
+    return PacketStatement(
         ledger=ledger_id,
         seq=seq,
         hash=head_hash,
@@ -220,20 +121,6 @@ def statement_of(approved: PacketApproved, ledger_id: str, seq: int, head_hash: 
         reason=approved.reason,
         base_tree=approved.base_tree,
     )
-
-
-def check_approval(
-    approved: PacketApproved, ledger_id: str, allowed_signers: Path | None
-) -> tuple[ApprovalStatement, Signer]:
-    """Check that a signed approval says what its signer signed."""
-    what, text = f"The approval at seq {approved.seq}", (approved.statement or "").encode()
-    try:
-        stated = msgspec.json.decode(text, type=ApprovalStatement)
-    except msgspec.DecodeError:
-        raise BadEvidence(what, "it has a signature but no valid statement") from None
-    if stated != statement_of(approved, ledger_id, stated.seq, stated.hash) or stated.seq >= approved.seq:
-        raise BadEvidence(what, "its signature is for something else", "Ask the signer what they approved.")
-    return stated, check_signature(text, approved.signature or "", APPROVAL, allowed_signers, what, approved.ts)
 
 
 def sign(payload: Payload, key: Path | str, namespace: str) -> str:
@@ -320,3 +207,146 @@ def _ssh_keygen(payload: Payload, *args: str | Path) -> subprocess.CompletedProc
 def _complaint(done: subprocess.CompletedProcess[bytes]) -> str:
     lines = done.stderr.decode(errors="replace").splitlines()
     return "; ".join(line.strip(" .") for line in lines[-3:] if line.strip() and not line.startswith("Signing data"))
+
+
+MAX_SIGNERS_BYTES = 4 << 20
+_LINE = re.compile(
+    r'(?P<owners>"[^"]*"|\S+)\s+(?:(?P<options>(?:[^\s"]|"[^"]*")+)\s+)??(?:ssh|ecdsa|sk)-\S+\s+(?P<key>AAAA\S+)'
+)
+_OPTION = re.compile(r'([\w-]+)(?:="([^"]*)")?')
+_TIME_FORMATS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+
+
+class AllowedKey(Struct, kw_only=True, frozen=True):
+    owners: tuple[str, ...]
+    blob: bytes  # the public key, in SSH's own encoding
+    namespaces: str = "*"
+    valid_after: datetime | None = None
+    valid_before: datetime | None = None
+
+    def allows(self, namespace: str, signed_at: str) -> bool:
+        moment = datetime.fromisoformat(signed_at).astimezone(UTC).replace(microsecond=0)
+        is_valid = (self.valid_after or moment) <= moment <= (self.valid_before or moment)
+        return is_valid and matches(namespace, self.namespaces)
+
+
+class AllowedSigners:
+    """A file in OpenSSH's allowed-signers format: whose key is this? Certificate authorities are not followed."""
+
+    def __init__(self, text: str = "", where: str = "") -> None:
+        self._where = where
+        self._keys: dict[str, list[AllowedKey]] = {}
+        for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+            try:
+                key = _key_in(line) if line and not line.startswith("#") else None
+            except ValueError as error:
+                raise BadInput(f"{where}, line {number}: {error}.", "A line is `NAME KEY-TYPE KEY`.") from None
+            if key:
+                self._keys.setdefault(fingerprint(key.blob), []).append(key)
+
+    @classmethod
+    def read(cls, path: Path) -> "AllowedSigners":
+        return cls(read_text(path, MAX_SIGNERS_BYTES), str(path))
+
+    def owners(self, key: str, namespace: str, signed_at: str) -> list[str]:
+        """All the names of the key with this fingerprint, if it was allowed to sign that then."""
+        entries = self._keys.get(key, [])
+        if not any(each.allows(namespace, signed_at) for each in entries):
+            return []
+        return list(dict.fromkeys(owner for each in entries for owner in each.owners))
+
+    def lacks_namespace(self, key: str, namespace: str) -> bool:
+        """Whether the key is listed, but only for other uses."""
+        return key in self._keys and not any(matches(namespace, each.namespaces) for each in self._keys[key])
+
+    def why_not(self, key: str, namespace: str) -> str:
+        """For a key that `owners` does not name."""
+        if key not in self._keys:
+            return f"{self._where} does not allow the key {key}"
+        listed = f"{self._where} lists the key of {','.join(self._keys[key][0].owners)}"
+        if self.lacks_namespace(key, namespace):
+            return f"{listed} without the namespace {namespace}"
+        return f"{listed} as not valid at that time"
+
+    def people(self, namespace: str) -> list[str]:
+        """The first name of each key that may sign in this namespace."""
+        keys = (each for entries in self._keys.values() for each in entries if matches(namespace, each.namespaces))
+        return list(dict.fromkeys(each.owners[0] for each in keys if each.owners))
+
+    def public_key(self, key: str) -> bytes | None:
+        return self._keys[key][0].blob if key in self._keys else None
+
+
+def matches(name: str, patterns: str) -> bool:
+    """OpenSSH's lists of patterns: commas separate, `*` and `?` are wildcards, and `!` excludes."""
+
+    def fits(pattern: str) -> bool:
+        return re.fullmatch(re.escape(pattern).replace(r"\*", ".*").replace(r"\?", "."), name) is not None
+
+    listed = patterns.split(",")
+    return any(map(fits, listed)) and not any(fits(each[1:]) for each in listed if each.startswith("!"))
+
+
+def _key_in(line: str) -> AllowedKey | None:
+    if not (found := _LINE.match(line)):
+        raise ValueError("it does not give a name and then a public key")
+    options = {name.lower(): value for name, value in _OPTION.findall(found["options"] or "")}
+    if unknown := options.keys() - {"cert-authority", "namespaces", "valid-after", "valid-before"}:
+        raise ValueError(f"there is no option {min(unknown)}")
+    if "cert-authority" in options:
+        return None
+    after, before = _moment(options.get("valid-after")), _moment(options.get("valid-before"))
+    if after and before and before <= after:
+        raise ValueError("its valid-before is not later than its valid-after")
+    return AllowedKey(
+        owners=tuple(name for name in found["owners"].strip('"').split(",") if not name.startswith("!")),
+        blob=b64decode(found["key"], validate=True),
+        namespaces=options.get("namespaces", "*"),
+        valid_after=after,
+        valid_before=before,
+    )
+
+
+def _moment(text: str | None) -> datetime | None:
+    """It is in local time, unless it ends in Z or UTC."""
+    if text is None:
+        return None
+    digits = text.upper().removesuffix("Z").removesuffix("UTC")
+    if len(digits) not in _TIME_FORMATS:
+        raise ValueError(f"{text!r} is not a time such as 20260301 or 202603011430Z")
+    moment = datetime.strptime(digits, _TIME_FORMATS[len(digits)])
+    return moment.astimezone(UTC) if digits == text else moment.replace(tzinfo=UTC)
+
+
+# The commonest kind of signature is checked without ssh-keygen, since an audit may have thousands. Its layout is in
+# OpenSSH's PROTOCOL.sshsig.
+_ARMOUR = "-----BEGIN SSH SIGNATURE-----\n", "\n-----END SSH SIGNATURE-----\n"
+_MAGIC = b"SSHSIG"
+_VERSION = (1).to_bytes(4)
+_KEY = slice(33, 65)  # after the magic, the version, two lengths, the key's type and another length
+_SIGNATURE = slice(-64, None)
+
+
+def good_ed25519_key(payload: bytes, signature: str, namespace: str) -> str | None:
+    """The key's fingerprint, if this is a good signature just as ssh-keygen writes one. Ask ssh-keygen of any other."""
+    from cryptography.exceptions import InvalidSignature
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+    start, end = _ARMOUR
+    if not (signature.startswith(start) and signature.endswith(end)):
+        return None
+    try:
+        data = b64decode(signature[len(start) : -len(end)].replace("\n", ""), validate=True)
+        public_key, scope = sized(b"ssh-ed25519", data[_KEY]), sized(namespace.encode(), b"", b"sha512")
+        if data != _MAGIC + _VERSION + sized(public_key) + scope + sized(sized(b"ssh-ed25519", data[_SIGNATURE])):
+            return None
+        signed = _MAGIC + scope + sized(sha512(payload).digest())
+        Ed25519PublicKey.from_public_bytes(data[_KEY]).verify(data[_SIGNATURE], signed)
+    except (ValueError, InvalidSignature):
+        return None
+    return fingerprint(public_key)
+
+
+def sized(*strings: bytes) -> bytes:
+    """As SSH encodes strings: each after its length."""
+    return b"".join(len(each).to_bytes(4) + each for each in strings)

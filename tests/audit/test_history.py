@@ -88,7 +88,7 @@ def test_only_a_run_with_the_originals_is_told_as_one(purpose):
     facts = {"required": True, "passed": True, "exit_code": 0, "duration_ms": 1, "output_blob": ""}
     check = CheckRun(type="test", command="true", origin="test_command", **facts)
     ran = CheckRan(packet="wp-1", request="rq-1", tree="", purpose=purpose, check=check)
-    assert ("protected files" in describe(ran)) == (purpose == "originals")
+    assert ("with the original tests" in describe(ran)) == (purpose == "originals")
 
 
 def test_replay_rebuilds_from_the_log_alone(repo, cli):

@@ -66,7 +66,7 @@ def test_a_release_is_approved_audited_and_audited_again_in_a_fresh_clone(repo, 
     run("--diff")
     repo.git("tag", "v1.1", "charter/landed")
     repo.git("merge", "-q", "v1.1")
-    assert f"exact   {packet}  1 passed  given test  ann@example.com" in run("charter audit v1.0..v1.1\n")
+    assert f"{packet}  1 passed  proven  ann@example.com" in run("charter audit v1.0..v1.1\n")
     assert "commit,status,ok" in run("audit.html")
     assert "Passed." in (repo.path / "audit.html").read_text()
     repo.git("clone", "-q", "--bare", ".", tmp_path / "origin")

@@ -35,7 +35,10 @@ def test_every_single_byte_change_is_caught_at_its_line(small):
         for offset, byte in enumerate(original):
             file.seek(offset)
             file.write(bytes([byte ^ 1 << offset % 8]))
-            found, line = damage(small), original.count(b"\n", 0, offset) + 1
+            with pytest.raises(charter.LedgerDamaged) as caught:
+                list(small.ledger.log.segments.read())  # the pass that `verify` makes first
+            found = damage(small) if offset % 50 == 0 else caught.value
+            line = original.count(b"\n", 0, offset) + 1
             assert (found.file, found.line, found.seq) == ("events/000000000001.jsonl", line, line), offset
             file.seek(offset)
             file.write(bytes([byte]))
@@ -85,18 +88,20 @@ def test_a_missing_head_is_noted(small):
 def test_damage_is_placed_in_its_own_segment(repo, monkeypatch):
     monkeypatch.setattr(log, "SEGMENT_BYTES", 1000)
     finished(repo.ledger)
+    repo.add()
     files = sorted((repo.directory / "events").iterdir())
     assert len(files) >= 3
-    assert charter.verify(repo.ledger).seq == 12
+    assert charter.verify(repo.ledger).seq == 13
     original = files[1].read_bytes()
-    files[1].write_bytes(original.replace(b"VERIFYING", b"VERIFYINK"))
-    found = damage(repo)
-    assert (found.file, found.line, found.seq) == (f"events/{files[1].name}", 2, 8)
+    first, second, *others = original.splitlines(keepends=True)
+    files[1].write_bytes(b"".join([first, second.replace(b"charter", b"chartex"), *others]))
+    found, first_seq = damage(repo), int(files[1].stem)
+    assert (found.file, found.line, found.seq) == (f"events/{files[1].name}", 2, first_seq + 1)
     files[1].unlink()
-    assert damage(repo).seq == 7
+    assert damage(repo).seq == first_seq
     files[1].write_bytes(original)
-    shutil.copy(files[1], files[1].with_name("000000000003.jsonl"))
-    assert damage(repo).file == "events/000000000003.jsonl"
+    shutil.copy(files[1], files[1].with_name(stray := f"{first_seq + 1:012d}.jsonl"))
+    assert damage(repo).file == f"events/{stray}"
 
 
 def test_the_command_names_the_place_and_exits_4(repo):

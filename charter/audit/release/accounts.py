@@ -1,18 +1,33 @@
-"""A commit's account, from the ledger: its packets with their checks, proof and approvals."""
+"""A commit's account, from the ledger: who asked, who wrote it, what was checked, and who approved."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from charter.audit.release.history import History, Recorded
+from msgspec.structs import replace
+
+from charter.audit.release.history import History, Recorded, declared_by
 from charter.audit.release.matching import Match, Matcher, OwnChange, claimed_by
-from charter.audit.release.report import Account, AuditedApproval, AuditedCheck, AuditedWork
-from charter.events.packets import PacketApproved
+from charter.audit.release.report import (
+    Account,
+    AuditedApproval,
+    AuditedCheck,
+    AuditedPullRequest,
+    AuditedWork,
+    CheckedChange,
+    Status,
+    Writer,
+)
+from charter.events import packets as p
+from charter.events import requests as r
+from charter.events.envelope import Event
+from charter.events.ledger import CommitApproved
 from charter.git.patches import TreePair, is_same_change_but_for
 from charter.git.repository import Git
 from charter.ledger.core import Ledger
 from charter.packets.hidden import read_hidden
 from charter.projections.requests import last_runs
 from charter.rules.names import printable
-from charter.signing.approval_rules import requester_of
+from charter.signing.approval_rules import events_of, standing_approvals
+from charter.signing.involvement import involved_in
 
 
 class Accountant:
@@ -23,39 +38,64 @@ class Accountant:
         self._ledger_id = ledger.read(lambda state: state.ledger().id)
 
     def account(self, own: OwnChange, match: Match, matcher: Matcher) -> Account:
-        packets = tuple(dict.fromkeys(each.packet for each in match.changes))
-        if match.status == "outside":
-            return Account(status="outside", differing_paths=_shown(own.paths) if own.commit.parents[1:] else ())
-        if match.expected:
-            claimed = claimed_by(own.commit)
-            return Account(
-                status="altered",
-                packets=tuple(claimed),
-                differing_paths=_shown([each.path for each in self._git.changes(match.expected, own.commit.tree)]),
-                unknown_packets=tuple(packet for packet in claimed if packet not in packets),
-            )
-        if len(match.changes) == 1:
-            return Account(status=match.status, packets=packets, work=(self.work(match.changes[0], own.paths),))
-        work = tuple(self.work(each, list(matcher.patch_of(each).files)) for each in match.changes)
-        return Account(status=match.status, packets=packets, work=work)
+        if match.status in ("altered", "outside"):
+            return self._account_of_no_work(own, match)
+        is_alone = len(match.changes) == 1
+        parts = {each: own.paths if is_alone else list(matcher.patch_of(each).files) for each in match.changes}
+        return self.account_of_work(match.status, own.commit.id, parts)
 
-    def work(self, recorded: Recorded, paths: Sequence[str]) -> AuditedWork:
+    def account_of_work(self, status: Status, commit: str | None, parts: dict[Recorded, list[str]]) -> Account:
+        """`parts` are the recorded changes that the commit consists of, each with its paths."""
+        return Account(
+            status=status,
+            packets=tuple(dict.fromkeys(each.packet for each in parts)),
+            work=tuple(self._work(each, paths, commit) for each, paths in parts.items()),
+            pull_requests=self._pull_requests(commit, parts),
+        )
+
+    def _account_of_no_work(self, own: OwnChange, match: Match) -> Account:
+        commit = own.commit
+        account = Account(
+            status=match.status,
+            differing_paths=_shown(own.paths) if commit.parents[1:] else (),
+            approvals=tuple(map(self._approval, self._history.approvals.get(commit.id, ()))),
+            pull_requests=self._pull_requests(commit.id, ()),
+            checked=self._checked_change(own),
+        )
+        if not match.expected:
+            return account
+        claimed, known = claimed_by(commit), dict.fromkeys(each.packet for each in match.changes)
+        return replace(
+            account,
+            packets=tuple(claimed),
+            differing_paths=_shown([each.path for each in self._git.changes(match.expected, commit.tree)]),
+            unknown_packets=tuple(packet for packet in claimed if packet not in known),
+            involved=tuple(each for packet in known for each in involved_in(packet, self._events)),
+        )
+
+    def _work(self, recorded: Recorded, paths: Sequence[str], commit: str | None) -> AuditedWork:
         verdict, tree = recorded.verdict, recorded.change.after
         checked_tree = (verdict.checked_tree if verdict else None) or tree
-        runs = last_runs(self._history.checks[recorded.packet, checked_tree])
-        mask = self._ledger.masker.mask_text
-        checks = [
-            AuditedCheck(command=mask(run.written or run.command), required=run.required, passed=run.passed)
-            for run in {(run.command, run.cwd, run.required): run for run in runs}.values()
-        ]
+        checks = self._checks(self._history.checks[recorded.packet, checked_tree])
         lack = _why_unverified(recorded, checks)
-        approvals = self._history.approvals(recorded.packet)
+        events = self._events(recorded.packet)
+
+        def until_judged(packet: str) -> list[Event]:
+            told = events if packet == recorded.packet else self._events(packet)
+            return [event for event in told if event.seq <= recorded.judged_seq]
+
+        created, past = events[0], until_judged(recorded.packet)
+        assert isinstance(created, p.PacketCreated)
+        asked = [event.work for event in past if isinstance(event, p.PacketCreated | p.PacketEdited)][-1]
+        source = [f"{created.source.tool} {created.source.id}"] if created.source else []
+        involved = involved_in(recorded.packet, until_judged)
+        approvals = [each for each in standing_approvals(events) if self._is_of(each, recorded, asked.hidden_blob)]
         return AuditedWork(
             ledger=self._ledger_id,
             packet=recorded.packet,
             request=recorded.request,
             kind=recorded.kind,
-            requester=self._requester(recorded.packet),
+            requester=next((each.name for each in involved if each.part == "added"), None),
             base_tree=recorded.change.before,
             tree=tree,
             checked_tree=checked_tree if checks else None,
@@ -63,24 +103,106 @@ class Accountant:
             verified=lack is None,
             unverified_reason=lack,
             proof=verdict.proof if verdict else None,
-            checks=tuple(checks),
-            approvals=tuple(_approval(each) for each in approvals if self._is_of(each, recorded)),
-            revises=self._history.revises.get(recorded.packet),
+            checks=checks,
+            approvals=tuple(map(self._approval, approvals)),
+            revises=created.revises,
             rejected=recorded.rejected,
-            kept=recorded.rejected and recorded.packet in self._history.kept,
+            kept=recorded.rejected and any(isinstance(event, p.PacketKept) for event in events),
             recheck_holds=recorded.recheck_holds,
+            asked_at=created.happened_at,
+            involved=tuple(involved),
+            references=(*source, *asked.context.references),
+            written_by=writers(past) if recorded.kind == "work" else (),
+            landing=self._history.landings.get(commit or "", recorded.landing),
         )
 
-    def _requester(self, packet: str) -> str | None:
-        return self._history.added_by.get(packet) or self._ledger.read(lambda state: requester_of(state, packet))
+    def _events(self, packet: str) -> list[Event]:
+        return list(events_of(self._ledger, packet))
 
-    def _is_of(self, approved: PacketApproved, recorded: Recorded) -> bool:
+    def _checks(self, runs: Sequence[r.CheckRun]) -> tuple[AuditedCheck, ...]:
+        mask = self._ledger.masker.mask_text
+        return tuple(
+            AuditedCheck(command=mask(run.written or run.command), required=run.required, passed=run.passed)
+            for run in {(run.command, run.cwd, run.required): run for run in last_runs(runs)}.values()
+        )
+
+    def _is_of(self, approved: p.PacketApproved, recorded: Recorded, hidden_blob: str | None) -> bool:
         """Hidden tests join the tree after it is approved. An approval from an older Charter names no base."""
         if not (approved.base_tree and approved.tree):
             return approved.tree == recorded.change.after
-        blob = self._history.hidden_blobs.get(recorded.packet)
-        hidden = read_hidden(self._ledger, blob) if blob and self._ledger.log.blobs.find(blob) else {}
+        is_stored = hidden_blob and self._ledger.log.blobs.find(hidden_blob)
+        hidden = read_hidden(self._ledger, hidden_blob) if hidden_blob and is_stored else {}
         return is_same_change_but_for(self._git, TreePair(approved.base_tree, approved.tree), recorded.change, hidden)
+
+    def _approval(self, event: p.PacketApproved | CommitApproved) -> AuditedApproval:
+        approval = AuditedApproval(
+            seq=event.seq,
+            ts=event.ts,
+            subject="work",
+            base_tree=event.base_tree,
+            tree=event.tree,
+            declared_by=declared_by(event),
+            reason=event.reason if event.signature else "",
+            statement=event.statement,
+            signature=event.signature,
+        )
+        if isinstance(event, CommitApproved):
+            return replace(approval, subject="commit", ledger=self._ledger_id)
+        return replace(approval, subject="tree") if event.subject == "tree" else approval
+
+    def _pull_requests(self, commit: str | None, changes: Iterable[Recorded]) -> tuple[AuditedPullRequest, ...]:
+        seen = filter(None, [self._history.merges.get(commit or ""), *(each.pull_request for each in changes)])
+        latest = {event.url: event for event in sorted(seen, key=lambda event: event.seq)}
+        return tuple(
+            AuditedPullRequest(
+                url=each.url,
+                state=each.state,
+                approved_by=each.approved_by,
+                merged_by=each.merged_by,
+                ts=each.happened_at,
+            )
+            for each in latest.values()
+        )
+
+    def _checked_change(self, own: OwnChange) -> CheckedChange | None:
+        """The latest verdict on this very change, or else the latest on its tree."""
+        verdicts = self._history.verdicts.get(own.commit.tree)
+        if not verdicts:
+            return None
+        event = max(verdicts, key=lambda each: (each.base_tree == own.trees.before, each.seq))
+        return CheckedChange(
+            seq=event.seq,
+            ts=event.happened_at,
+            by=event.client or declared_by(event),
+            base_tree=event.base_tree,
+            outcome=event.outcome,
+            verified=event.verified,
+            proof=event.proof,
+            findings=tuple(dict.fromkeys(finding.kind for finding in event.findings)),
+            checks=self._checks(event.checks),
+        )
+
+
+def writers(events: Iterable[Event]) -> tuple[Writer, ...]:
+    """Whose edits a packet has after these events: a later attempt builds on an earlier one, unless it starts anew."""
+    agent = ""
+    found: dict[str, Writer] = {}  # by request
+    seconds: dict[str | None, Writer] = {}  # by the tree of their solution
+    for event in events:
+        match event:
+            case r.RequestPlanned():
+                agent = event.agent
+            case r.RequestStarted():
+                found[event.request] = Writer(agent=agent, runner=event.runner, model=event.model)
+            case r.RequestExited(model=str(model)) if event.request in found:
+                found[event.request] = replace(found[event.request], model=model)
+            case r.SecondAttempted():
+                seconds[event.tree] = Writer(agent=event.agent, runner=event.runner, model=event.model)
+            case p.PacketApproved(second=True) if seconds:
+                found = {"second": seconds.get(event.tree) or [*seconds.values()][-1]}
+            case p.PhaseChanged(phase="PENDING", keep=False):
+                found = {}
+    return tuple(dict.fromkeys(found.values()))
 
 
 def _why_unverified(recorded: Recorded, checks: Sequence[AuditedCheck]) -> str | None:
@@ -94,20 +216,6 @@ def _why_unverified(recorded: Recorded, checks: Sequence[AuditedCheck]) -> str |
         if not verdict.verified:
             return verdict.unverified_reason or "its result is not verified"
     return None if required else "no required check ran"
-
-
-def _approval(event: PacketApproved) -> AuditedApproval:
-    return AuditedApproval(
-        seq=event.seq,
-        ts=event.ts,
-        subject="tree" if event.subject == "tree" else "work",
-        base_tree=event.base_tree,
-        tree=event.tree,
-        declared_by=(event.person and event.person.email) or event.actor,
-        reason=event.reason if event.signature else "",
-        statement=event.statement,
-        signature=event.signature,
-    )
 
 
 def _shown(paths: Sequence[str]) -> tuple[str, ...]:

@@ -1,126 +1,47 @@
-"""`audit_release`: account for every commit in a range, from the ledger and from signed notes."""
+"""`audit_release` accounts for every commit in a range, from the ledger and from signed notes."""
 
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from datetime import datetime
+from itertools import dropwhile
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
-from msgspec import Struct
-from msgspec.structs import replace
-
 from charter.audit.release.accounts import Accountant
-from charter.audit.release.approvals import Approved, RulesInForce
+from charter.audit.release.breaches import Case, RulesInForce, judge_commits
 from charter.audit.release.history import History
 from charter.audit.release.matching import Matcher, OwnChange, claimed_by, own_changes
-from charter.audit.release.report import Account, AuditedCommit, AuditedWork, Breach, ReleaseAudit, Source, Status
+from charter.audit.release.report import Account, AuditedCommit, ReleaseAudit, Status, VerifiedLedger
 from charter.audit.sentences import counted
+from charter.audit.verification import Audit, anchor_limits, verify
+from charter.events.envelope import timestamp
 from charter.events.errors import BadInput, CharterError
-from charter.events.packets import Proof
+from charter.events.ledger import CommitApproved
 from charter.git import commits
-from charter.git.commits import Commit, Range, read_range, scratch_view
+from charter.git.commits import Range, read_commits, read_range, scratch_view
 from charter.git.repository import Git
-from charter.ledger.core import Ledger, has_ledger, open_ledger
-from charter.ledger.location import locate_named
+from charter.ledger.core import Ledger, has_ledger, open_ledger, short_text
+from charter.ledger.location import Location, locate_named
+from charter.ledger.moments import Moment, is_seq, parse_time
 from charter.rules.names import some_names
-from charter.signing.approval_rules import is_met, read_signers, shortfall
-from charter.signing.checkpoints import configured_key
-from charter.signing.signatures import AllowedSigners, signers_file
+from charter.signing.approval_rules import read_signers, with_key_owner
+from charter.signing.checkpoints import configured_key, leave_checkpoint
+from charter.signing.signatures import AllowedSigners, signed_approval, signers_file
+from charter.version import __version__
 
 if TYPE_CHECKING:
     from charter.audit.release.statements import Notary
 
-# What is wrong with a commit, and what else a reader should know of it. No I/O.
-
-
-def breaches(
-    account: Account, approved: Approved, mended: Container[str], *, allow_outside: bool
-) -> Iterator[tuple[Breach, str]]:
-    """`mended` has the packets that the same range goes on to revert or revise."""
-    if account.status == "altered":
-        yield "altered", _how_altered(account)
-    if account.status == "outside" and not allow_outside:
-        extra = f"This merge has changes of its own, to {some_names(account.differing_paths)}."
-        yield "outside", extra if account.differing_paths else "No packet accounts for this commit."
-    for work in approved.work:
-        if work.kind == "work":
-            yield from _unsound(work, is_mended=work.packet in mended)
-        for approval in work.approvals:
-            if approval.signature and not approval.key:
-                yield "bad_evidence", f"The approval of {work.packet} at seq {approval.seq} has a bad signature."
-    for tally in approved.tallies:
-        if not is_met(tally):
-            sentence = shortfall(tally)
-            yield "approvals", f"{sentence[0].upper()}{sentence[1:]}."
-    if approved.unreadable_rules:
-        yield "rules", f"Its approval rules cannot be read, so the earlier ones stay: {approved.unreadable_rules}"
-
-
-def remark(commit: Commit, account: Account) -> str | None:
-    if account.status in ("altered", "outside"):
-        return None
-    if not account.work:
-        return "A merge with no change of its own. This tree was not itself checked."
-    sentences = [f"It reverts {each.packet}." for each in account.work if each.kind == "revert"]
-    sentences += [f"It revises {each.revises}." for each in account.work if each.revises and each.kind == "work"]
-    sentences += [f"{each.packet} was rejected, and a person kept it." for each in account.work if each.kept]
-    if account.status == "equivalent":
-        is_checked = is_tree_checked(commit, account)
-        how = "this very tree was checked" if is_checked else "this tree was not itself checked"
-        sentences.append(f"It has the same change as the recorded work, and {how}.")
-    elif len(commit.parents) > 1:
-        sentences.append(f"It ends the merge whose files {account.packets[0]} brought together.")
-    elif account.work[0].tree != commit.tree:
-        sentences.append("It is Charter's copy for another branch. These checks ran on the original, not on this tree.")
-    elif account.work[0].checked_tree is None:
-        sentences.append("No check ran on this tree.")
-    for each in account.work:
-        if each.is_batched:
-            last = (each.checked_tree or "")[:12]
-            sentences.append(f"{each.packet} landed in a batch, of which only the last tree, {last}, was checked.")
-    return " ".join(sentences) or None
-
-
-def is_tree_checked(commit: Commit, account: Account) -> bool:
-    return any(each.checked_tree == commit.tree for each in account.work)
-
-
-def _how_altered(account: Account) -> str:
-    if account.unknown_packets:
-        return f"It claims {some_names(account.unknown_packets)}, for which there is no recorded change."
-    if not account.differing_paths:
-        return f"It claims {some_names(account.packets)}, but does not bring that change."
-    return f"It claims {some_names(account.packets)}, but differs in {some_names(account.differing_paths)}."
-
-
-def _unsound(work: AuditedWork, *, is_mended: bool) -> Iterator[tuple[Breach, str]]:
-    if not work.verified:
-        yield "unverified", f"{work.packet} is unverified: {work.unverified_reason}."
-    if work.rejected and not (is_mended or work.kept):
-        yield "rejected", f"{work.packet} was rejected or cancelled, and this range does not revert or revise it."
-    if work.recheck_holds is False and not is_mended:
-        yield "recheck_failed", f"The checks of {work.packet} failed when they were run again."
-
-
 NOTES_REF = "refs/notes/charter"
-MAX_DIFFERENCE_CHARS = 20_000
-
-
-class _Finding(Struct):
-    """What is known of one commit so far. `expected` is the tree that it should have had."""
-
-    own: OwnChange
-    account: Account
-    source: Source | None = None
-    expected: str | None = None
-    note_signer: str | None = None
-    bad_note: str | None = None
 
 
 def audit_release(
     where: Ledger | Path | str,
     revisions: str,
     *,
+    since: Moment | None = None,
+    until: Moment | None = None,
     allowed_signers: Path | str | None = None,
     allow_outside: bool = False,
     write_notes: bool = False,
@@ -128,54 +49,143 @@ def audit_release(
 ) -> ReleaseAudit:
     """Account for each commit of a range such as `v1.0..v1.1`. `where` is a ledger, or the path of a clone.
 
-    A clone with no ledger is audited from its notes, which `allowed_signers` must have signed. By default those are
-    the signers at the range's start. `write_notes` stores such notes, signed by `sign_with` or the configured key.
+    With `since` or `until`, `revisions` is a branch, and the range is what it gained in that period.
+
+    The ledger is verified first, and a damaged one raises as in `verify`. A clone with no ledger is audited from its
+    notes, which `allowed_signers` must have signed. By default those are the signers at the range's start.
+    `write_notes` stores such notes, signed by `sign_with` or the configured key.
     """
     location = where.location if isinstance(where, Ledger) else locate_named(where)
-    if location.git_dir is None:
-        raise BadInput(f"{location.root} is not in a git repository.", "Run the audit in a clone.")
+    git_dir = _git_dir(location)
     if sign_with and not write_notes:
         raise BadInput("--sign-with signs notes, and none are being written.", "Add --write-notes.")
     with ExitStack() as stack:
         ledger = where if isinstance(where, Ledger) else None
         if ledger is None and has_ledger(location.root):
             ledger = stack.enter_context(open_ledger(location.root))
-        git = stack.enter_context(scratch_view(location.git_dir))
-        span = read_range(git, revisions)
+        git = stack.enter_context(scratch_view(git_dir))
+        first, last = _time_of(since, ledger), _time_of(until, ledger)
+        span = read_range(git, _period(git, revisions, first, last) if first or last else revisions)
         notary = _notary(ledger, sign_with) if write_notes else None
-        signers = _signers(git, span, signers_file(allowed_signers))
-        changes = own_changes(git, span.commits)
-        findings = _from_ledger(ledger, git, changes) if ledger else _without_ledger(git, changes, signers)
-        _consult_notes(git, findings, signers)
-        commits = list(_judged(git, findings, RulesInForce(git, span.start, signers), allow_outside))
-        counts = Counter(each.status for each in commits)
+        signers = _signers(git, span.start, signers_file(allowed_signers))
+        verified = verify(ledger) if ledger else None
+        cases, rules = _cases(ledger, git, span, signers), RulesInForce(git, span.start, signers)
+        audited = list(judge_commits(git, cases, rules, allow_outside=allow_outside))
+        counts = Counter(each.status for each in audited)
         return ReleaseAudit(
-            ok=not any(each.problems for each in commits),
+            ok=not any(each.problems for each in audited),
             range=revisions,
             start=span.start,
             end=span.end,
-            ledger=ledger.read(lambda state: state.ledger().id) if ledger else None,
+            since=first,
+            until=last,
+            ts=timestamp(),
+            version=__version__,
+            allow_outside=allow_outside,
+            allowed_signers=str(allowed_signers) if allowed_signers else None,
+            rules=rules.applied,
+            ledger=verified.ledger if verified else None,
+            verified=_summary(verified) if verified else None,
             counts={status: counts[status] for status in get_args(Status)},
-            commits=commits,
-            notes_written=_write_notes(Git(location.git_dir), notary, findings) if notary else 0,
-            not_proved=list(_not_proved(git, span, commits, with_ledger=ledger is not None)),
+            commits=audited,
+            notes_written=_write_notes(Git(git_dir), notary, cases) if notary else 0,
+            not_proved=list(_not_proved(git, span, audited, verified, is_period=bool(first or last))),
         )
 
 
-def _signers(git: Git, span: Range, given: Path | None) -> list[AllowedSigners]:
+def approve_commit(ledger: Ledger, rev: str, *, reason: str, sign_with: Path | str | None) -> AuditedCommit:
+    """Sign an approval of a commit that no packet made, and return the commit as an audit now finds it.
+
+    Its `problems` say what it still lacks. Nobody's approval counts for a commit that they wrote.
+    """
+    ledger.require_writable()
+    if not sign_with or not reason.strip():
+        raise BadInput("A commit's approval must be signed, and say why.", "Give --reason TEXT and --sign-with KEY.")
+    with scratch_view(_git_dir(ledger.location)) as git:
+        if not (name := git.resolve(rev)):
+            raise BadInput(f"There is no commit {rev!r} in this repository.", "Name one commit, or fetch it first.")
+        [commit] = read_commits(git, [name])
+        parent = commit.parents[0] if commit.parents else None
+        signers = _signers(git, parent, None)
+
+        def audited() -> AuditedCommit:
+            cases = _cases(ledger, git, Range(parent, commit.id, [commit]), signers)
+            return next(judge_commits(git, cases, RulesInForce(git, parent, signers), allow_outside=False))
+
+        if (before := audited()).status in ("exact", "equivalent"):
+            if not before.packets:
+                raise BadInput(
+                    f"{name[:12]} is a merge with no change of its own.", "Approve the commits that it brings."
+                )
+            hint = f"Sign that off with `charter approve {' '.join(before.packets)} --sign-with KEY`."
+            raise BadInput(f"{name[:12]} is the work of {some_names(before.packets)}.", hint)
+        approval = CommitApproved(
+            commit=commit.id,
+            base_tree=git.tree_of(parent) if parent else git.text("mktree"),
+            tree=commit.tree,
+            reason=short_text(ledger, reason)[0],
+            statement="",
+            signature="",
+        )
+        approval = with_key_owner(ledger, signed_approval(ledger, approval, sign_with))
+        ledger.transact(lambda state: [approval])
+        leave_checkpoint(ledger)
+        return audited()
+
+
+def _git_dir(location: Location) -> Path:
+    if location.git_dir is None:
+        raise BadInput(f"{location.root} is not in a git repository.", "Run this in a clone.")
+    return location.git_dir
+
+
+def _time_of(moment: Moment | None, ledger: Ledger | None) -> str | None:
+    if moment is None:
+        return None
+    if ledger and (isinstance(moment, int) or is_seq(str(moment))):
+        return ledger.position(moment).ts or None
+    return parse_time(moment if isinstance(moment, datetime) else str(moment))
+
+
+def _period(git: Git, branch: str, since: str | None, until: str | None) -> str:
+    """The range from the branch's first commit in the period to its last. No date can hide a commit in between."""
+    if ".." in branch:
+        raise BadInput("--since and --until take a branch, and not a range.", "As in: charter audit main --since 30d")
+    if since and until and until < since:
+        raise BadInput("The period ends before it starts.", "Swap --since and --until.")
+    if not (tip := git.resolve(branch)):
+        raise BadInput(f"There is no branch {branch!r} in this repository.", "Check the name, or fetch it first.")
+    line = [each.split() for each in git.text("rev-list", "--first-parent", "--timestamp", tip, "--").splitlines()]
+    start, end = (datetime.fromisoformat(each).timestamp() if each else None for each in (since, until))
+    line = list(dropwhile(lambda each: end is not None and int(each[0]) >= end, line))  # the newest comes first
+    if not line:
+        raise BadInput(f"{branch} has no commit before the period ends.", "Check --until.")
+    within = [index for index, (seconds, _) in enumerate(line) if start is None or int(seconds) >= int(start)]
+    before = line[within[-1] + 1 :] if within else line
+    return f"{before[0][1]}..{line[0][1]}" if before else line[0][1]
+
+
+def _signers(git: Git, start: str | None, given: Path | None) -> list[AllowedSigners]:
     if given:
         return [AllowedSigners.read(given)]
-    return read_signers(git, span.start) if span.start else []
+    return read_signers(git, start) if start else []
 
 
-def _from_ledger(ledger: Ledger, git: Git, changes: Sequence[OwnChange]) -> list[_Finding]:
+def _cases(ledger: Ledger | None, git: Git, span: Range, signers: Sequence[AllowedSigners]) -> list[Case]:
+    changes = own_changes(git, span.commits)
+    cases = _from_ledger(ledger, git, changes) if ledger else _without_ledger(git, changes, signers)
+    _consult_notes(git, cases, signers)
+    return cases
+
+
+def _from_ledger(ledger: Ledger, git: Git, changes: Sequence[OwnChange]) -> list[Case]:
     history = History.read(ledger, git)
     matcher, accountant = Matcher(git, history, changes), Accountant(ledger, git, history)
     matches = ((own, matcher.match(own)) for own in changes)
-    return [_Finding(own, accountant.account(own, match, matcher), "ledger", match.expected) for own, match in matches]
+    return [Case(own, accountant.account(own, match, matcher), "ledger", match.expected) for own, match in matches]
 
 
-def _without_ledger(git: Git, changes: Sequence[OwnChange], signers: Sequence[AllowedSigners]) -> list[_Finding]:
+def _without_ledger(git: Git, changes: Sequence[OwnChange], signers: Sequence[AllowedSigners]) -> list[Case]:
     """What git alone shows."""
     if not git.resolve(NOTES_REF):
         raise CharterError(
@@ -193,90 +203,26 @@ def _without_ledger(git: Git, changes: Sequence[OwnChange], signers: Sequence[Al
             return Account(status="altered", packets=claimed, unknown_packets=claimed)
         return Account(status="outside")
 
-    return [_Finding(own, account(own)) for own in changes]
+    return [Case(own, account(own)) for own in changes]
 
 
-def _consult_notes(git: Git, findings: Sequence[_Finding], signers: Sequence[AllowedSigners]) -> None:
-    """Beside a ledger, a note speaks only for work that the ledger does not know, such as a colleague's."""
-    open_cases = {each.own.commit.id: each for each in findings if not each.account.work}
+def _consult_notes(git: Git, cases: Sequence[Case], signers: Sequence[AllowedSigners]) -> None:
+    """Beside a ledger, a note speaks only of what the ledger does not know, such as a colleague's work."""
+    open_cases = {each.own.commit.id: each for each in cases if not each.account.work}
     if not (signers and (found := commits.read_notes(git, NOTES_REF, open_cases))):
         return
     from charter.audit.release.statements import Vouched, read_note
 
     for commit, note in found.items():
-        finding, said = open_cases[commit], read_note(note, commit, signers)
+        case, said = open_cases[commit], read_note(note, commit, signers)
         if isinstance(said, Vouched):
-            if finding.source is None or said.account.work:
-                finding.account, finding.source, finding.note_signer = said.account, "note", said.signer
-                finding.expected = None
-        elif finding.source is None:
-            finding.bad_note = said.reason
-
-
-def _judged(
-    git: Git, findings: Sequence[_Finding], rules: RulesInForce, allow_outside: bool
-) -> Iterator[AuditedCommit]:
-    for finding, mended in zip(findings, _mended_later(findings), strict=True):
-        commit, account = finding.own.commit, finding.account
-        is_plain_merge = account.status in ("exact", "equivalent") and not account.work
-        approved = rules.apply(replace(finding.own, paths=[]) if is_plain_merge else finding.own, account.work)
-        found = list(breaches(account, approved, mended, allow_outside=allow_outside))
-        if finding.bad_note:
-            found.insert(0, ("bad_evidence", f"Its note cannot be trusted: {finding.bad_note}."))
-        proofs = [each.proof for each in account.work if each.kind == "work"]
-        yield AuditedCommit(
-            commit=commit.id,
-            status=account.status,
-            packets=account.packets,
-            problems=[sentence for _, sentence in found],
-            breaches=[breach for breach, _ in found],
-            subject=commit.subject,
-            author=commit.author,
-            remark=remark(commit, account),
-            tree_checked=is_tree_checked(commit, account),
-            proof=_weakest(proofs),
-            work=approved.work,
-            rules=approved.tallies,
-            differing_paths=account.differing_paths,
-            difference=_difference(git, finding),
-            source=finding.source,
-            note_signer=finding.note_signer,
-        )
-
-
-def _weakest(proofs: Sequence[Proof | None]) -> Proof | None:
-    strongest_first = [*get_args(Proof), None]
-    return max(proofs, key=strongest_first.index, default=None)
-
-
-def _mended_later(findings: Sequence[_Finding]) -> list[set[str]]:
-    """For each commit, those of its packets that it or a later commit reverts or revises."""
-    reverted: set[str] = set()
-    revised: set[str | None] = set()
-    found = []
-    for finding in reversed(findings):
-        own: set[str] = set()
-        for work in reversed(finding.account.work):
-            if work.kind == "revert":
-                reverted.add(work.packet)
-            elif work.packet in reverted:
-                reverted.remove(work.packet)  # one revert takes out one copy
-                own.add(work.packet)
+            if case.source is None or said.account.work:
+                case.account, case.source, case.note_signer = said.account, "note", said.signer
+                case.expected = None
             else:
-                if work.packet in revised:
-                    own.add(work.packet)
-                revised.add(work.revises)
-        found.append(own)
-    return found[::-1]
-
-
-def _difference(git: Git, finding: _Finding) -> str | None:
-    own, account = finding.own, finding.account
-    is_merge_with_more = account.status == "outside" and len(own.commit.parents) > 1
-    if not (expected := own.trees.before if is_merge_with_more else finding.expected):
-        return None
-    text = git.run("diff-tree", "-r", "-p", expected, own.commit.tree).stdout.decode(errors="replace")
-    return text if len(text) <= MAX_DIFFERENCE_CHARS else text[:MAX_DIFFERENCE_CHARS] + "\n[The rest is left out.]\n"
+                case.account = case.account.with_approvals_of(said.account)
+        elif case.source is None:
+            case.bad_note = said.reason
 
 
 def _notary(ledger: Ledger | None, key: Path | str | None) -> "Notary":
@@ -290,8 +236,8 @@ def _notary(ledger: Ledger | None, key: Path | str | None) -> "Notary":
     return Notary(ledger, SigningKey(key))
 
 
-def _write_notes(git: Git, notary: "Notary", findings: Sequence[_Finding]) -> int:
-    own = {each.own.commit.id: each for each in findings if each.source == "ledger"}
+def _write_notes(git: Git, notary: "Notary", cases: Sequence[Case]) -> int:
+    own = {each.own.commit.id: each for each in cases if each.source == "ledger"}
     parent, earlier = git.resolve(NOTES_REF), commits.read_notes(git, NOTES_REF, own)
     written = {
         commit: notary.others_lines(earlier.get(commit, b"")) + notary.line(commit, each.own.commit.tree, each.account)
@@ -302,17 +248,35 @@ def _write_notes(git: Git, notary: "Notary", findings: Sequence[_Finding]) -> in
     return len(written)
 
 
-def _not_proved(git: Git, span: Range, commits: Sequence[AuditedCommit], *, with_ledger: bool) -> Iterator[str]:
-    if any(each.work for each in commits):
-        yield "Who asked for the work. Each requester's name is self-declared."
-    if any(approval.key for each in commits for work in each.work for approval in work.approvals):
+def _summary(verified: Audit) -> VerifiedLedger:
+    return VerifiedLedger(
+        seq=verified.seq,
+        hash=verified.hash,
+        anchored_seq=verified.anchored_seq,
+        anchor=verified.anchor.label if verified.anchor else None,
+        gaps=verified.gaps,
+    )
+
+
+def _not_proved(
+    git: Git, span: Range, audited: Sequence[AuditedCommit], verified: Audit | None, *, is_period: bool
+) -> Iterator[str]:
+    if any(each.work or each.approvals for each in audited):
+        yield "Who asked for the work or wrote it. An author's or a requester's name is self-declared."
+    if any(approval.key for each in audited for approval in each.all_approvals):
         yield "When each approval was signed. A key counts as at that time, which is self-declared."
-    if with_ledger:
-        yield "That the ledger was not cut or rewritten. `charter verify` checks that."
-    if any(each.source == "note" for each in commits):
+    if any(each.pull_requests for each in audited):
+        yield "Who approved or merged a pull request. That is the forge's word, and counts toward no rule."
+    if is_period:
+        yield "That a commit's date is true. None is missed if each range starts where the last one ended."
+    if verified:
+        yield from anchor_limits(verified.seq, verified.anchor)
+    if any(each.source == "note" for each in audited):
         yield "What the ledger holds. A note is its signer's word on the checks, and on which change was approved."
         yield "What happened after a note was written, such as a rejection or a failed recheck."
-    if unseen := sum(each.source is None for each in commits):
+    if old := sum(any(work.asked_at is None for work in each.work) for each in audited):
+        yield f"Who edited or claimed the work of {counted(old, 'commit')}, whose notes name only the requester."
+    if unseen := sum(each.source is None for each in audited):
         yield f"Whether Charter made {counted(unseen, 'commit')} with no trusted note."
     if span.start and not git.is_ancestor(span.start, span.end):
         yield "That the end has all of the start. The two are on different branches."

@@ -1,22 +1,23 @@
-"""Every change that a ledger recorded, with what became of it. This reads the log itself, and no cache."""
+"""Every change that a ledger recorded, with what became of it."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
 from msgspec import Struct
 
-from charter.audit.entries import EventFilter, read_events
-from charter.audit.release.report import Kind
+from charter.audit.entries import read_events
+from charter.audit.release.report import Kind, Landing
+from charter.events import ledger as lg
 from charter.events import packets as p
 from charter.events import requests as r
 from charter.events.envelope import Event
-from charter.events.requests import CommitPicked
+from charter.events.requests import CommitPicked, PullRequestSeen
 from charter.git.commits import trees_of
 from charter.git.patches import TreePair
 from charter.git.repository import Git
 from charter.harness.workspace.repair import REPAIR_KEY
 from charter.ledger.core import Ledger
-from charter.signing.approval_rules import standing_approvals
+from charter.projections.state import State
 
 
 class Recorded(Struct, kw_only=True, eq=False):
@@ -34,6 +35,9 @@ class Recorded(Struct, kw_only=True, eq=False):
     accepted: bool = False
     rejected: bool = False
     recheck_holds: bool | None = None
+    judged_seq: int = 0  # what happened to the packet after this had no part in the change
+    landing: Landing | None = None
+    pull_request: PullRequestSeen | None = None
 
     @property
     def is_sound(self) -> bool:
@@ -46,12 +50,13 @@ class History:
         self.made: dict[str, Recorded] = {}  # each commit that Charter made
         self.checks: defaultdict[tuple[str, str], list[r.CheckRun]] = defaultdict(list)  # by packet and tree
         self.targets: set[str] = set()
-        self.added_by: dict[str, str] = {}
-        self.revises: dict[str, str] = {}
-        self.kept: set[str] = set()  # rejected packets whose commit a person left where it is
+        self.landings: dict[str, Landing] = {}  # by commit, as are the next two
+        self.merges: dict[str, PullRequestSeen] = {}
+        self.approvals: defaultdict[str, list[lg.CommitApproved]] = defaultdict(list)
+        self.verdicts: defaultdict[str, list[lg.ChangeChecked]] = defaultdict(list)  # by tree
+        self._started_by: dict[str | None, str] = {}  # the person of each run
+        self._run_of: dict[str, str | None] = {}  # the run that lands each commit
         self._repairs: defaultdict[str, list[str]] = defaultdict(list)  # the packets that merge each commit
-        self.hidden_blobs: dict[str, str | None] = {}
-        self._about_approvals: defaultdict[str, list[Event]] = defaultdict(list)
         self._known_by_commits: list[Recorded] = []
         for event in events:
             self._see(event)
@@ -63,14 +68,15 @@ class History:
         if packets is None:
             return cls((entry.event for entry in read_events(ledger)), git)
         asked = list(packets)
-        known = sorted(ledger.read(lambda state: state.taken(asked)))
-        return cls((entry.event for each in known for entry in read_events(ledger, EventFilter(packet=each))), git)
+
+        def places(state: State) -> list[int]:
+            own = (place for each in state.taken(asked) for place in state.places(each))
+            return sorted([*state.other_places("run.started"), *own])
+
+        return cls(ledger.log.segments.events_at(ledger.read(places)), git)
 
     def all_changes(self) -> list[Recorded]:
         return sorted((each for changes in self.changes.values() for each in changes), key=lambda each: each.seq)
-
-    def approvals(self, packet: str) -> list[p.PacketApproved]:
-        return [each for each in standing_approvals(self._about_approvals[packet]) if each.tree]
 
     def repairs_of(self, source: str) -> list[tuple[str, Recorded]]:
         """The work that merged this commit into a target, with each commit that Charter made of it."""
@@ -79,13 +85,11 @@ class History:
         return [(commit, each) for commit, each in made if each.packet in packets and each.accepted]
 
     def _see(self, event: Event) -> None:
-        if isinstance(event, p.PacketCreated):
-            self._create(event)
         match event:
+            case p.PacketCreated(key=str(key), depth=0) if key.startswith(REPAIR_KEY):
+                self._repairs[key.split(":")[1]].append(event.packet)
             case r.WorkspacePrepared(target=str(target)):
                 self.targets.add(target)
-            case p.PacketKept():
-                self.kept.add(event.packet)
             case r.CheckRan() if event.purpose in ("verdict", "revert"):
                 self.checks[event.packet, event.tree].append(event.check)
             case r.TreeRecorded():
@@ -93,31 +97,33 @@ class History:
             case r.LandingStarted():
                 self._start_landing(event)
             case r.LandingFinished() if landed := self.made.get(event.commit):
+                by = self._started_by.get(self._run_of.get(event.commit))
                 landed.accepted, landed.target = True, event.target
+                landed.landing = Landing(ts=event.happened_at, by=by or declared_by(event), branch=event.target)
+                self.landings[event.commit] = landed.landing
             case CommitPicked() if original := self.made.get(event.original):
                 self.made[event.commit] = original
+                self.landings[event.commit] = Landing(ts=event.happened_at, by=declared_by(event), branch=event.branch)
             case r.BranchPublished() if self.changes[event.packet]:
                 self.made[event.commit] = self.changes[event.packet][-1]
+            case PullRequestSeen() if self.changes[event.packet]:
+                self.changes[event.packet][-1].pull_request = event
+                if event.state == "merged" and event.commit:
+                    self.merges[event.commit] = event
             case p.ResultRecorded() if judged := self._latest(event.packet, event.verdict.tree):
                 judged.verdict, judged.accepted = event.verdict, event.verdict.status == "done"
+                judged.judged_seq = event.seq
             case p.PacketRechecked() if judged := self._latest(event.packet, event.tree):
                 judged.recheck_holds = event.holds
             case p.PhaseChanged(phase="CANCELLED"):
                 for each in self.changes[event.packet]:
                     each.rejected = each.kind == "work"
-            case p.PacketApproved():
-                self._about_approvals[event.packet].append(event)
-            case p.PacketCreated() | p.PacketEdited() if event.work.hidden_blob or event.packet in self.hidden_blobs:
-                self._about_approvals[event.packet].append(event)
-                self.hidden_blobs[event.packet] = event.work.hidden_blob
-
-    def _create(self, event: p.PacketCreated) -> None:
-        if event.person and event.person.email:
-            self.added_by[event.packet] = event.person.email
-        if event.revises:
-            self.revises[event.packet] = event.revises
-        if event.key and event.key.startswith(REPAIR_KEY) and event.depth == 0:
-            self._repairs[event.key.split(":")[1]].append(event.packet)
+            case lg.RunStarted():
+                self._started_by[event.run] = declared_by(event)
+            case lg.CommitApproved():
+                self.approvals[event.commit].append(event)
+            case lg.ChangeChecked():
+                self.verdicts[event.tree].append(event)
 
     def _record(self, event: r.TreeRecorded) -> None:
         self.checks.pop((event.packet, event.tree), None)  # they run again
@@ -131,6 +137,7 @@ class History:
             )
             self.changes[event.packet].append(recorded)
         recorded.request, recorded.diff_blob, recorded.rejected = event.request, event.diff_blob, False
+        recorded.judged_seq = event.seq
         if event.commit:
             self.made[event.commit] = recorded
 
@@ -147,7 +154,8 @@ class History:
             )
             self.changes[event.packet].append(recorded)
             self._known_by_commits.append(recorded)
-        recorded.verdict, recorded.seq = event.verdict, event.seq
+        recorded.verdict, recorded.seq, recorded.judged_seq = event.verdict, event.seq, event.seq
+        self._run_of[event.commit] = event.run
         self.made[event.commit] = recorded
 
     def _latest(self, packet: str, tree: str | None) -> Recorded | None:
@@ -159,3 +167,7 @@ class History:
         trees = trees_of(git, commits) if commits else {}
         for each in self._known_by_commits:
             each.change = TreePair(*(trees.get(commit, commit) for commit in each.change))
+
+
+def declared_by(event: Event) -> str:
+    return (event.person and event.person.email) or event.actor

@@ -8,6 +8,7 @@ from typing import IO, Literal
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from charter.audit.release.accounts import Accountant
 from charter.audit.release.history import History
@@ -22,7 +23,7 @@ from charter.signing.checkpoints import configured_key, place_for, write_whole
 from charter.signing.envelopes import PAYLOAD_TYPE, SigningKey, is_signed_by
 from charter.signing.signatures import AllowedSigners
 
-# One packet's in-toto statement: what a note would say of the commit that Charter made for it.
+NAMESPACE = "charter-note"  # what `namespaces=` must allow, in an allowed-signers file that uses it
 
 
 class Attestation(Struct, kw_only=True, frozen=True):
@@ -40,8 +41,6 @@ def attest(
 
     With neither, it is the bare statement. Its subject is the packet's commit, or for work in place its tree.
     """
-    from charter.signing.envelopes import SigningKey
-
     key = key or configured_key(ledger)
     notary, git = Notary(ledger, SigningKey(key) if key else None), open_git(ledger.location)
     packet = ledger.read(lambda state: packet_named(state, packet_id))
@@ -54,14 +53,11 @@ def attest(
     recorded = made or accepted[-1]
     if not git.has_trees(*recorded.change):
         raise CharterError(f"This repository lacks the trees of {packet.id}.", "Run this where the packet ran.")
-    work = Accountant(ledger, git, history).work(recorded, changed_paths(git, [recorded.change])[recorded.change])
-    account = Account(status="exact", packets=(packet.id,), work=(work,))
     about = Attestation(packet=packet.id, commit=packet.commit if made else None, tree=recorded.change.after)
+    parts = {recorded: changed_paths(git, [recorded.change])[recorded.change]}
+    account = Accountant(ledger, git, history).account_of_work("exact", about.commit, parts)
     write_whole([notary.line(about.commit, about.tree, account)], place_for(ledger, output))
     return about
-
-
-NAMESPACE = "charter-note"  # what `namespaces=` must allow, in an allowed-signers file that uses it
 
 
 class Subject(Struct, frozen=True):
@@ -142,10 +138,11 @@ class Notary:
 
 
 def read_note(note: bytes, commit: str, signers: Sequence[AllowedSigners]) -> Vouched | Untrusted:
-    """The latest statement that knows the commit's work, or else the latest. Another ledger may not have known it."""
+    """The latest statement that knows the commit's work, or else the latest, with the commit's approvals from all."""
     found = [_read_line(line, commit, signers) for line in _lines(note)]
     if trusted := [each for each in found if isinstance(each, Vouched)]:
-        return max(trusted, key=lambda each: (bool(each.account.work), each.ts))
+        best = max(trusted, key=lambda each: (bool(each.account.work), each.ts))
+        return replace(best, account=best.account.with_approvals_of(*(each.account for each in trusted)))
     return found[-1] if found else Untrusted("it is empty")
 
 
@@ -157,7 +154,7 @@ def _read_line(line: bytes, commit: str, signers: Sequence[AllowedSigners]) -> V
     key, ts = statement.predicate.signer or "", statement.predicate.ts
     allowing = next((each for each in signers if each.owners(key, NAMESPACE, ts)), None)
     if allowing is None:
-        return Untrusted(f"the allowed signers do not allow its key, {key}")
+        return Untrusted("; ".join(each.why_not(key, NAMESPACE) for each in signers))
     if not any(is_signed_by(allowing.public_key(key) or b"", envelope.payload, e.sig) for e in envelope.signatures):
         return Untrusted("its signature does not match its content")
     if statement.subject[0].digest.get("gitCommit") != commit:

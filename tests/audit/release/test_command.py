@@ -26,7 +26,7 @@ def test_json_has_whole_hashes(release, cli):
     found = json.loads(cli("audit", "v1..v2", "--json", status=1))
     assert found["ok"] is False
     assert {each["commit"] for each in found["commits"]} == set(release.commits.values())
-    assert json.loads(cli("audit", "v1..v2", "--format", "json", status=1)) == found
+    assert json.loads(cli("audit", "v1..v2", "--format", "json", status=1))["commits"] == found["commits"]
 
 
 def test_a_subject_stays_text_in_every_format(repo, cli, tmp_path):

@@ -166,3 +166,19 @@ def test_a_clone_with_no_notes_or_too_little_history_is_told_what_to_fetch(relea
     release.repo.git("clone", "-q", "--depth=1", release.repo.path.as_uri(), tmp_path / "shallow")
     with pytest.raises(charter.BadInput, match="shallow"):
         charter.audit_release(tmp_path / "shallow", "HEAD")
+
+
+def test_a_note_that_names_only_the_requester_still_counts_and_the_audit_says_what_it_lacks(release, clone):
+    commit = release.commits["approved"]
+    said = payload(note(clone, commit))
+    account = said["predicate"]["account"]
+    for name in ("involved", "approvals", "pull_requests", "checked"):
+        del account[name]
+    for name in ("asked_at", "involved", "references", "written_by", "landing"):
+        del account["work"][0][name]
+    for requester, expected in [("test@example.com", []), ("ann@example.com", ["approvals"])]:
+        account["work"][0]["requester"] = requester
+        set_note(clone, commit, json.dumps(SigningKey(release.ann[0]).seal(json.dumps(said).encode())))
+        audit = charter.audit_release(clone.path, f"{commit}^..{commit}")
+        assert audit.commits[0].breaches == expected
+    assert any("name only the requester" in each for each in audit.not_proved)

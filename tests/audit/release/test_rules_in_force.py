@@ -108,4 +108,5 @@ def test_charter_lands_no_revert_on_a_guarded_path(release):
 
 def test_rules_that_cannot_be_read_are_a_breach(repo):
     commit(repo, "Rules", {"charter.toml": "[[approvals]\n"})
+    repo.write({"charter.toml": ""})
     assert charter.audit_release(repo.ledger, "HEAD^..", allow_outside=True).commits[0].breaches == ["rules"]
