@@ -1,4 +1,4 @@
-"""The forge that the settings name."""
+"""The forge that the settings and the URL of the git remote name."""
 
 import re
 from typing import NamedTuple
@@ -8,8 +8,6 @@ from charter.events.errors import BadInput
 from charter.forges.base import Forge
 from charter.forges.tokens import token_for
 from charter.ledger.config import ForgeSettings
-
-# From the URL of a git remote to a repository on a forge.
 
 _SCP_LIKE = re.compile(r"(?:[^/@]+@)?(?P<host>[^/:]+):(?!//)(?P<path>.*)")  # git@host:owner/name.git
 

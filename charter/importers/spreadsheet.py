@@ -157,11 +157,11 @@ def _find_dependencies(header: list[str], columns: Columns, rows: list[list[str]
     taken = {index for indexes in columns.values() for index in indexes}
     for index in (each for each in range(len(header)) if each not in taken):
         filled = [(cells[index], own) for cells, own in zip(rows, names, strict=True) if not _is_empty(cells[index])]
-        if not filled or 2 * sum(names_other_rows(cell, own) for cell, own in filled) < len(filled):
-            continue
-        if _PERHAPS_AFTER.fullmatch(f.word(header[index])):
+        links = sum(names_other_rows(cell, own) for cell, own in filled)
+        is_sometimes_empty = len(filled) < len(rows)  # some task waits for nothing, while all may have, say, points
+        if links and _PERHAPS_AFTER.fullmatch(f.word(header[index])):
             columns.setdefault("after", []).append(index)
-        elif len(filled) < len(rows):  # some task waits for nothing, while every task may have, say, its points
+        elif 2 * links > len(filled) and is_sometimes_empty:
             problem = "it seems to name other rows, but goes to the notes. If they come first, call it `Depends on`"
             reading.warn(f"column {header[index][:60] or index + 1!r}", problem)
 

@@ -70,7 +70,7 @@ class Offline:
         (self.home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
         self.git("init", "--initial-branch=main")
         self.client = client
-        self.charter("init")
+        self.charter("init", "--no-detect")
         self.configure()
         if client == "letta":
             self.letta("connect", "openai-compatible", "--base-url", MODEL_URL, "--api-key", "dummy")
@@ -81,10 +81,11 @@ class Offline:
     def __exit__(self, *exception):
         self._folder.cleanup()
 
-    def configure(self, more="", **settings):
+    def configure(self, more="", sandbox="off", **settings):
         """Commit a charter.toml with these settings for the runner, and `more` tables."""
         lines = [f"{key} = {json.dumps(value)}\n" for key, value in (SETTINGS.get(self.client, {}) | settings).items()]
-        self.commit({"charter.toml": f'runner = "{self.client}"\n[runners.{self.client}]\n{"".join(lines)}{more}'})
+        tables = f'[sandbox]\nmode = "{sandbox}"\n[runners.{self.client}]\n{"".join(lines)}{more}'
+        self.commit({"charter.toml": f'runner = "{self.client}"\n{tables}'})
 
     def work(self, scenario, *options, status=0, env=None):
         """Run the queue. Charter's folder is not on PATH, as when its virtual environment is not activated."""

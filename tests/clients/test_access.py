@@ -57,7 +57,7 @@ def test_access_is_what_the_manual_says(project, client, access):
 def test_a_client_that_is_refused_every_write_ends_blocked(project, command, permission):
     packet = project.add("Write greeting.txt", "--test", "test -f greeting.txt")
     scenario = {"steps": [writes("greeting.txt", "hello\n")], "final": "All done."}
-    project.work(scenario, "--agent-command", command, status=1)
+    project.work(scenario, "--in-place", "--agent-command", command, status=1)
 
     assert [event["exit_code"] for event in project.events("request.exited")] == [0]
     packet = project.charter("show", packet)
@@ -70,14 +70,14 @@ def test_a_refused_command_blocks_until_the_user_allows_it(project):
     project.commit({"generate.sh": "echo hello > greeting.txt"})
     packet = project.add("Generate greeting.txt", "--test", "test -f greeting.txt")
     scenario = {"steps": [{"shell": "sh generate.sh"}], "final": "All done."}
-    project.work(scenario, status=1)
+    project.work(scenario, "--in-place", status=1)
     blocked = project.charter("show", packet)
     assert blocked["phase"] == "BLOCKED"
     assert "(sh generate.sh)" in blocked["reason"]
 
     project.configure(allow=["sh generate.sh"])
     project.charter("retry", packet)
-    project.work(scenario)
+    project.work(scenario, "--in-place")
     assert project.charter("show", packet)["verified"]
 
 
@@ -87,7 +87,9 @@ def test_a_refused_fix_blocks_whatever_the_agent_claims(project, status):
     project.commit({"generate.sh": "echo hello > greeting.txt", "check.sh": "cat greeting.txt"})
     packet = project.add("Generate greeting.txt", "--test", "sh check.sh")
     fix = {"steps": [{"shell": "sh generate.sh"}, reports("tried", status)]}
-    project.work({"steps": [writes("draft.txt", "hello\n")], "when": {"greeting.txt: No such file": fix}}, status=1)
+    project.work(
+        {"steps": [writes("draft.txt", "hello\n")], "when": {"greeting.txt: No such file": fix}}, "--worktree", status=1
+    )
 
     packet = project.charter("show", packet)
     assert (packet["phase"], len(packet["requests"])) == ("BLOCKED", 2)

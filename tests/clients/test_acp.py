@@ -32,7 +32,7 @@ def test_a_packet_ends_done_and_other_commands_are_refused(project):
 def test_a_bad_key_stops_the_run(project):
     project.configure(**ACP[project.client])
     packet = project.add("Write a greeting")
-    done = project.work({"fail": "401"}, status=1)
+    done = project.work({"fail": "401"}, "--in-place", status=1)
 
     assert "mend its key" in done.stdout + done.stderr
     assert project.charter("show", packet)["phase"] == "PENDING"

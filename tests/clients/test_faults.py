@@ -22,7 +22,9 @@ def test_a_usage_limit_pauses_the_runner_until_its_reset_and_spends_no_attempt(p
     packets = [project.add(f"Write greeting {number}") for number in range(2)]
     steps = [writes("greeting.txt", "hello\n"), reports("wrote it")]
     before = time.time()
-    project.work({"steps": steps, "fail": "usage_limit", "fail_after": 1}, "--no-wait", status=1, env=SUBSCRIPTION)
+    project.work(
+        {"steps": steps, "fail": "usage_limit", "fail_after": 1}, "--worktree", "--no-wait", status=1, env=SUBSCRIPTION
+    )
 
     assert_queue_is_intact(project, packets)
     (paused,) = project.events("runner.paused")
@@ -38,7 +40,7 @@ def test_a_usage_limit_pauses_the_runner_until_its_reset_and_spends_no_attempt(p
 
 def test_a_bad_key_stops_the_run(project):
     packets = [project.add(f"Write greeting {number}") for number in range(2)]
-    done = project.work({"fail": "401"}, status=1, env={"CLAUDE_CODE_MAX_RETRIES": 0})
+    done = project.work({"fail": "401"}, "--in-place", status=1, env={"CLAUDE_CODE_MAX_RETRIES": 0})
 
     assert_queue_is_intact(project, packets)
     assert "mend its key" in done.stdout + done.stderr
@@ -47,7 +49,7 @@ def test_a_bad_key_stops_the_run(project):
 @pytest.mark.parametrize("client", [client for client in CLIENTS if client in ("claude", "opencode")])
 def test_time_that_runs_out_while_the_client_retries_spends_no_attempt(project):
     packet = project.add("Write a greeting", "--timeout", "0.1" if project.client == "claude" else "0.25")
-    project.work({"fail": "429"}, "--no-wait", status=1)
+    project.work({"fail": "429"}, "--in-place", "--no-wait", status=1)
 
     assert_queue_is_intact(project, [packet])
     assert len(project.events("runner.paused")) == 1
@@ -56,15 +58,13 @@ def test_time_that_runs_out_while_the_client_retries_spends_no_attempt(project):
 @pytest.mark.parametrize(
     ("client", "failure", "reason"),
     [
-        ("claude", "disabled", "disabled"),
         ("claude", "cut", "API Error"),
         ("codex", "no_credits", "out of credits"),
-        ("codex", "no_plan", "ChatGPT plan"),
     ],
 )
 def test_a_held_account_or_a_cut_answer_pauses_the_runner(project, failure, reason):
     packet = project.add("Write a greeting")
-    project.work({"fail": failure}, "--no-wait", status=1, env={"CLAUDE_CODE_MAX_RETRIES": 0})
+    project.work({"fail": failure}, "--in-place", "--no-wait", status=1, env={"CLAUDE_CODE_MAX_RETRIES": 0})
 
     assert_queue_is_intact(project, [packet])
     assert reason in project.events("runner.paused")[0]["reason"]

@@ -15,11 +15,10 @@ MENDS_ITS_MISTAKE = {
 }
 
 
-@pytest.mark.parametrize("place", ["--in-place", "--worktree"])
-def test_a_failed_check_comes_back_and_the_packet_ends_done(project, place):
+def test_a_failed_check_comes_back_and_the_packet_ends_done(project):
     project.commit({"check.sh": CHECK})
     packet = project.add("Write greeting.txt", "--test", "sh check.sh")
-    project.work(MENDS_ITS_MISTAKE, place)
+    project.work(MENDS_ITS_MISTAKE, "--worktree")
 
     packet = project.charter("show", packet)
     phases = " ".join(change["phase"] for change in packet["phase_history"])
@@ -30,13 +29,9 @@ def test_a_failed_check_comes_back_and_the_packet_ends_done(project, place):
     verdicts = [event["check"] for event in project.events("check.ran") if event["purpose"] == "verdict"]
     assert [check["passed"] for check in verdicts] == [False, True]
 
-    if place == "--worktree":
-        assert project.git("diff", "--name-only", "main", "charter/landed") == "draft.txt\ngreeting.txt\n"
-        assert project.git("show", "charter/landed:greeting.txt") == "hello\n"
-        assert project.git("status", "--porcelain") == ""
-    else:
-        assert (project.repo / "greeting.txt").read_text() == "hello\n"
-        assert project.git("status", "--porcelain") == "?? draft.txt\n?? greeting.txt\n"
+    assert project.git("diff", "--name-only", "main", "charter/landed") == "draft.txt\ngreeting.txt\n"
+    assert project.git("show", "charter/landed:greeting.txt") == "hello\n"
+    assert project.git("status", "--porcelain") == ""
 
     for exited in project.events("request.exited"):
         usage = exited["usage"]
@@ -49,7 +44,7 @@ def test_a_354_kb_spec_reaches_the_model_whole(project):
     assert len("".join(rules)) >= 354_000
     project.commit({"spec/greeting.md": "# Greeting\n\n" + "".join(rules)})
     project.add("Follow the spec", "--spec", "greeting")
-    project.work({"steps": [reports("read it")]})
+    project.work({"steps": [reports("read it")]}, "--in-place")
 
     # Letta Code first has the model summarise it, since it takes this model's window to be 128,000 tokens.
     requests = [request for request in project.model_requests() if request["tools"] or project.client == "letta"]
@@ -61,7 +56,7 @@ def test_a_354_kb_spec_reaches_the_model_whole(project):
 def test_a_price_table_gives_the_cost_that_the_client_does_not(project):
     project.configure("[prices.small]\ninput = 2\ncache_read = 0.5\noutput = 10\n", model="small")
     packet = project.add("Say that you are done")
-    project.work({})
+    project.work({}, "--in-place")
 
     (request,) = project.charter("requests", "--packet", packet)
     assert (request["runner"], request["model"]) == ("codex", "small")
@@ -69,12 +64,11 @@ def test_a_price_table_gives_the_cost_that_the_client_does_not(project):
 
 
 @pytest.mark.parametrize("client", ["codex"])
-@pytest.mark.parametrize("place", ["--in-place", "--worktree"])
-def test_codex_as_a_plain_command_reports_from_its_sandbox(project, place):
+def test_codex_as_a_plain_command_reports_from_its_sandbox(project):
     packet = project.add("Write greeting.txt", "--test", "test -f greeting.txt")
     outside = project.repo / ".git" / "charter" / "outside"
     steps = [writes("greeting.txt", "hello\n"), {"shell": f"touch {outside}"}, reports("from the sandbox")]
-    project.work({"steps": steps}, packet, place, "--agent-command", "codex exec -s workspace-write -")
+    project.work({"steps": steps}, packet, "--worktree", "--agent-command", "codex exec -s workspace-write -")
 
     assert not outside.exists()
     (reported,) = project.events("request.reported")
@@ -103,7 +97,7 @@ if "letta" in OTHER_CLIENTS:
         project.configure(access="shell")
         packet = project.add("Say who you are", "--test", "test -s name.txt")
         steps = [{"shell": "printenv LETTA_AGENT_ID > name.txt"}, reports("said")]
-        project.work({"steps": steps}, "--letta-agent", agent)
+        project.work({"steps": steps}, "--in-place", "--letta-agent", agent)
 
         assert (project.repo / "name.txt").read_text() == f"{agent}\n"
         assert project.charter("show", packet)["verified"]

@@ -27,6 +27,12 @@ def description():
     return Description()
 
 
+@pytest.fixture(scope="package")
+def shared_gitea(gitea_server):
+    """One repository for all tests that open no pull request."""
+    return GiteaSite(gitea_server)
+
+
 @pytest.fixture
 def gitea(gitea_server, monkeypatch):
     site = GiteaSite(gitea_server)

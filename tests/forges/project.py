@@ -1,4 +1,4 @@
-"""A project whose remote is on a forge."""
+"""A project whose remote is on a forge. Its packets run in worktrees, and with no sandbox, since agents leave notes."""
 
 import json
 
@@ -16,7 +16,7 @@ class Project:
         self.prompts.mkdir()
         monkeypatch.setenv("PROMPTS", str(self.prompts))
         keys = "".join(f"{key} = {json.dumps(value)}\n" for key, value in (site.settings | forge).items())
-        repo.commit({"charter.toml": f"[forge]\n{keys}"})
+        repo.commit({"charter.toml": f'[sandbox]\nmode = "off"\n[forge]\n{keys}'})
         repo.git("remote", "add", "origin", site.remote_url)
         repo.git("push", "-q", "origin", "main")
         site.wait_for_branch("main")

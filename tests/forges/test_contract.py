@@ -12,7 +12,11 @@ OTHERS = ("other-1", "other-2")
 
 
 @pytest.fixture(params=["gitea", "github"])
-def site(request):
+def site(request, monkeypatch):
+    if request.param == "gitea" and "head" not in request.fixturenames:
+        site = request.getfixturevalue("shared_gitea")
+        monkeypatch.setenv("GITEA_TOKEN", site.token)
+        return site
     return request.getfixturevalue(request.param)
 
 

@@ -7,9 +7,9 @@ from charter.harness.pull_requests import new_feedback
 
 
 @pytest.fixture
-def site(gitea, monkeypatch):
-    monkeypatch.setenv("GITEA_TOKEN", gitea.server.tokens["writer"])
-    return gitea
+def site(shared_gitea, monkeypatch):
+    monkeypatch.setenv("GITEA_TOKEN", shared_gitea.server.tokens["writer"])
+    return shared_gitea
 
 
 def test_a_token_that_is_no_administrators_trusts_only_its_own_user(forge, monkeypatch):

@@ -159,6 +159,7 @@ def test_a_column_with_a_short_name_gives_dependencies_if_it_names_other_rows(br
         ("Needed by", ("2", "3", ""), True),
         ("Needs", ("A pot", "", "An oven"), False),
         ("Points", ("2", "3", "1"), False),
+        ("Points", ("", "2", "1"), False),
     ],
 )
 def test_any_other_column_stays_a_note_and_is_named_if_it_holds_ids(bring, name, cells, is_named):

@@ -4,11 +4,9 @@ Only the adapter imports the protocol's SDK, which is an optional extra.
 """
 
 import os
-import shlex
 import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
-from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -23,10 +21,10 @@ from charter.runners.command import Command
 from charter.runners.faults import fault_in_text
 from charter.runners.preset import Grant, grants_for
 from charter.runners.streams import ClientStream, Json, Tail, show_call, show_trouble
-from charter.shell import simple_commands, without_redirections
+from charter.shell import Command as ShellCommand
+from charter.shell import plain_commands, without_redirections
 
 _FAULTS: dict[str, FaultKind] = {"login": "auth", "start": "missing"}
-_WRITES_TO = (">", ">>", "&>", "&>>", ">&", "<>")
 
 
 class Access(Struct, kw_only=True, frozen=True):
@@ -64,22 +62,17 @@ class Access(Struct, kw_only=True, frozen=True):
     def _may_run(self, command: str) -> bool:
         if any(command == grant.command for grant in self.grants):
             return True
-        parts = simple_commands(command)
+        parts = plain_commands(command)
         return bool(parts) and all(map(self._may_run_part, parts))
 
-    def _may_run_part(self, part: str) -> bool:
-        lexer = shlex.shlex(part, posix=True, punctuation_chars=True)
-        lexer.whitespace_split = True
-        try:
-            words = list(lexer)
-        except ValueError:
-            return False
-        paths = [word for before, word in pairwise(words) if before in _WRITES_TO and word != os.devnull]
-        is_cd = len(words) == 2 and words[0] == "cd"  # models often put `cd FOLDER &&` before a command
-        if is_cd:
-            paths.append(words[1])
+    def _may_run_part(self, part: ShellCommand) -> bool:
+        targets = [each.target.value for each in part.redirections if ">" in each.operator]
+        paths = [path for path in targets if path != os.devnull]
+        is_cd = len(part.words) == 2 and part.argv[0] == "cd" and not part.assignments
+        if is_cd:  # models often put `cd FOLDER &&` before a command
+            paths.append(part.argv[1])
         stays_inside = all("$" not in path and self._is_inside(path) for path in paths)
-        return stays_inside and (is_cd or self._is_listed(without_redirections(part)))
+        return stays_inside and (is_cd or self._is_listed(without_redirections(part.text)))
 
     def _is_listed(self, part: str) -> bool:
         return any(part == command or (more and part.startswith(f"{command} ")) for command, more in self.grants)

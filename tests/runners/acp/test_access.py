@@ -28,6 +28,8 @@ LEVELS = ("edit", "shell", "full")
         ("execute", [], "make test >log 2>/dev/null", "edit"),
         ("execute", [], "make test >../log", "shell"),
         ("execute", [], "charter queue >> $HOME/log", "shell"),
+        ("execute", [], "charter queue >| ../log", "shell"),
+        ("execute", [], "charter queue <> ../log", "shell"),
         ("execute", [], "cd .. && make test", "shell"),
         ("execute", [], "make test install", "shell"),
         ("execute", [], "chartered", "shell"),
