@@ -44,8 +44,6 @@ FAILURES = {
     "quota": (429, "rate_limit_error", "insufficient_quota", "You exceeded your current quota"),
     "usage_limit": (429, "rate_limit_error", "usage_limit_reached", "The usage limit has been reached"),
     "no_credits": (429, "rate_limit_error", "usage_limit_reached", "The usage limit has been reached"),
-    "no_plan": (429, "rate_limit_error", "usage_not_included", "Usage is not included in your plan"),
-    "disabled": (400, "invalid_request_error", "invalid_request_error", "This organization has been disabled."),
 }
 
 

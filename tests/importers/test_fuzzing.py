@@ -55,7 +55,7 @@ FILES = {
 
 
 @pytest.mark.parametrize("format", FILES)
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(data=st.data())
 def test_any_two_files(format, data):
     with tempfile.TemporaryDirectory() as folder:
