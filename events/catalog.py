@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from functools import cache
-from typing import get_args
+from typing import Any, get_args
 
 from msgspec import Struct, StructMeta
+from msgspec.structs import fields
 
 from charter.events import envelope, ledger, packets, requests, specs, work
 from charter.events.envelope import Event
@@ -67,19 +68,26 @@ def field_names() -> dict[str, tuple[str, ...]]:
     }
 
 
-def blobs_named(value: Struct) -> Iterator[str]:
+def blobs_named(value: Struct) -> list[str]:
     """The blobs that an event names: every field, at any depth, whose name ends in `_blob`."""
-    for name in value.__struct_fields__:
-        field = getattr(value, name)
-        if not field:
-            continue
-        if name.endswith("_blob"):
-            yield field
-        elif isinstance(field, Struct):
-            yield from blobs_named(field)
-        elif isinstance(field, tuple) and isinstance(field[0], Struct):
-            for item in field:
-                yield from blobs_named(item)
+    own, nested = _blob_fields(type(value))
+    found = [blob for name in own if (blob := getattr(value, name))]
+    for name in nested:
+        if field := getattr(value, name):
+            for record in field if type(field) is tuple else [field]:
+                found += blobs_named(record)
+    return found
+
+
+@cache
+def _blob_fields(kind: type[Struct]) -> tuple[list[str], list[str]]:
+    """The fields that name a blob, and those whose records may."""
+    own = [name for name in kind.__struct_fields__ if name.endswith("_blob")]
+    return own, [field.name for field in fields(kind) if _may_name_blobs(field.type)]
+
+
+def _may_name_blobs(hint: Any) -> bool:
+    return any(_blob_fields(hint)) if isinstance(hint, StructMeta) else any(map(_may_name_blobs, get_args(hint)))
 
 
 def trees_named(event: Event) -> Iterator[str]:

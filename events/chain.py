@@ -1,7 +1,6 @@
 """The line format and its hash chain. No I/O."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from hashlib import sha256
 
 import msgspec
@@ -15,8 +14,8 @@ from charter.events.ledger import LedgerCreated, LedgerUpgraded
 GENESIS = b"0" * 64
 SUFFIX_BYTES = len(b',"hash":""}\n') + 64
 
-_BY_START = {b'{"type":"%b"' % name.encode(): kind for name, kind in EVENT_TYPES.items()}
 _encode = msgspec.json.Encoder().encode
+_decode: Callable[[bytes], Event] = msgspec.json.Decoder(AnyEvent).decode
 
 
 class BadLine(Exception):
@@ -41,15 +40,9 @@ def without_hashes(lines: Sequence[bytes]) -> bytes:
     return b"".join([line[:-SUFFIX_BYTES] for line in lines])
 
 
-@cache
-def _decoder(kind: type[Event] | None) -> Callable[[bytes], Event]:
-    """By default for any event. That one takes 3 ms to build, which a command that knows its kind can spare."""
-    return msgspec.json.Decoder(kind or AnyEvent).decode
-
-
-def decode(line: bytes, kind: type[Event] | None = None) -> Event:
+def decode(line: bytes) -> Event:
     try:
-        event = _as_read(line, kind)
+        event = _as_read(line)
     except msgspec.ValidationError as error:
         stated = _stated_type(line)
         if stated is not None and stated not in EVENT_TYPES:
@@ -62,16 +55,11 @@ def decode(line: bytes, kind: type[Event] | None = None) -> Event:
     return event
 
 
-def _as_read(line: bytes, kind: type[Event] | None) -> Event:
-    event = _decoder(kind)(line)
+def _as_read(line: bytes) -> Event:
+    event = _decode(line)
     if type(event) in RELABELLED_TYPES and (today := as_today(line)) is not line:
-        return _decoder(kind)(today)
+        return _decode(today)
     return event
-
-
-def kind_of(line: bytes) -> type[Event] | None:
-    """The type that a stored line starts with. To read a few lines, that spares building the decoder for all."""
-    return _BY_START.get(line[: line.find(b",")])
 
 
 def _stated_type(line: bytes) -> str | None:
@@ -101,7 +89,7 @@ def seal(
         event.seq, event.ts, event.txn_end, event.clock_at = seq, ts, end, clock_at
         try:
             body = _encode(event)
-            stored.append(_as_read(body, type(event)))
+            stored.append(_as_read(body))
         except (msgspec.MsgspecError, UnicodeError, TypeError, OverflowError) as error:
             raise BadInput(f"This cannot be recorded as {type_of(event)}: {error}.") from None
         body = body[:-1]

@@ -57,10 +57,6 @@ class FileLog:
             message = "The ledger's remote was set or unset after this process opened it."
             raise CharterError(message, "Nothing was recorded. Start it again.", code="remote_changed")
 
-    def is_unchanged_since(self, end: Position) -> bool:
-        """For the writer of the command at `end`. Only a full segment can have been followed by another."""
-        return self.segments.segment_ends_at(end) if end.offset < SEGMENT_BYTES else self.segments.ends_at(end)
-
     def persist(self, action: Callable[[], T]) -> T:
         """Do a write, again if need be while a server comes back. Local files need no second try."""
         return action()

@@ -1,86 +1,36 @@
 """Reading the log's files. Nothing here writes or takes a lock.
 
-What a reader makes of the first line that is missing, invalid or part of an unfinished command:
-
-| Where it is                                        | It is                                  |
-| -------------------------------------------------- | -------------------------------------- |
-| at or before `head`                                | damage                                 |
-| before a later segment that has content            | damage                                 |
-| after `head`                                       | an unfinished tail, which is ignored   |
-| no valid `head`, and lines of two commands follow  | damage                                 |
-| no valid `head`, otherwise                         | an unfinished tail                     |
+spec/log.md says when a bad line is damage, and when it is an unfinished tail.
 """
 
 import os
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
 from io import BufferedReader
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import TypeVar
 from zlib import crc32
 
 from msgspec import Struct
 
 from charter.events import disk
-from charter.events.chain import GENESIS, SUFFIX_BYTES, BadLine, decode, hash_of, kind_of, link
+from charter.events.chain import GENESIS, SUFFIX_BYTES, BadLine, decode, hash_of, link
 from charter.events.envelope import Event
 from charter.events.errors import LedgerDamaged
-
-# The `head` file: a command known to be synced, and so a lower bound on the log.
-
-RECORD_BYTES = 87  # 12 digits of seq, 64 of hash and 8 of checksum, each with a space or LF after it
-
-
-class Head(Struct, frozen=True, gc=False):
-    seq: int
-    hash: bytes
-
-
-def read_head(path: str) -> Head | None:
-    """None when the file is missing or torn, which a crash can cause: it is never synced."""
-    body, _, checksum = _stored(path).rpartition(b" ")
-    if not body or checksum != b"%08x\n" % crc32(body):
-        return None
-    seq, digest = body.split()
-    return Head(int(seq), digest)
-
-
-def is_head(path: str, seq: int, digest: bytes) -> bool:
-    return _stored(path) == _record(seq, digest)
-
-
-def write_head(path: str, head: Head) -> None:
-    """Overwrite in place, at a fixed width. A synced rename would cost two more syncs on every append."""
-    fd = disk.open_for_writing(path)
-    try:
-        disk.write_all(fd, _record(head.seq, head.hash), 0)
-    finally:
-        os.close(fd)
-
-
-@lru_cache(maxsize=1)  # a writer looks for the record that it last wrote
-def _record(seq: int, digest: bytes) -> bytes:
-    body = b"%012d %b" % (seq, digest)
-    return b"%b %08x\n" % (body, crc32(body))
-
-
-def _stored(path: str) -> bytes:
-    try:
-        fd = os.open(path, os.O_RDONLY)
-    except FileNotFoundError:
-        return b""
-    try:
-        return os.read(fd, RECORD_BYTES)
-    finally:
-        os.close(fd)
-
 
 E = TypeVar("E", bound=Event)
 
 OFFSET_BITS = 32
+RECORD_BYTES = 87  # of `head`: 12 digits of seq, 64 of hash and 8 of checksum, each with a space or LF after it
+
+
+class Head(Struct, frozen=True, gc=False):
+    """The `head` file: a command that is known to be synced, and so a lower bound on the log."""
+
+    seq: int
+    hash: bytes
 
 
 class Position(Struct, frozen=True, gc=False):
@@ -147,11 +97,8 @@ class Segments:
 
     def ends_at(self, position: Position) -> bool:
         """The quick test that nothing follows `position` and that `head` agrees."""
-        return self.segment_ends_at(position) and not os.access(self.path(position.seq + 1), os.F_OK)
-
-    def segment_ends_at(self, position: Position) -> bool:
-        """The same, without looking for a later segment."""
-        return is_head(self.head_path, position.seq, position.hash) and self.bytes_after(position) == 0
+        is_last = self.bytes_after(position) == 0 and not os.access(self.path(position.seq + 1), os.F_OK)
+        return is_last and self.head() == Head(position.seq, position.hash)
 
     def read(self, after: Position = START) -> Iterator[Command]:
         """Every whole command after a position, with the chain checked."""
@@ -277,9 +224,11 @@ class Segments:
                 file.seek(max(offset - SUFFIX_BYTES, 0))
                 previous = hash_of(file.read(SUFFIX_BYTES)) if offset else self.hash_before(place)
                 link(previous, line := file.readline())
-            if (event := decode(line, kind)).seq != seq:
+            if (event := decode(line)).seq != seq:
                 raise BadLine(f"it has seq {event.seq}")
-            return cast(E, event)
+            if not isinstance(event, kind):
+                raise BadLine("it is not the event that was there before")
+            return event
         except BadLine as error:
             raise LedgerDamaged.at(segment, seq, str(error)) from None
         except FileNotFoundError:
@@ -299,7 +248,7 @@ class Segments:
 
     def _stored(self, line: bytes) -> Event:
         try:
-            return decode(line, kind_of(line))
+            return decode(line)
         except BadLine as error:
             raise LedgerDamaged(f"a line changed after it was written: {error}", file="events") from None
 
@@ -328,3 +277,28 @@ class Segments:
             line = file.readline()
         event = self._stored(line)
         return Position(event.seq, hash_of(line), event.ts, segment, low + len(line))
+
+
+def read_head(path: str) -> Head | None:
+    """None when the file is missing or torn, which a crash can cause: it is never synced."""
+    try:
+        fd = os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        return None
+    try:
+        body, _, checksum = os.read(fd, RECORD_BYTES).rpartition(b" ")
+    finally:
+        os.close(fd)
+    if not body or checksum != b"%08x\n" % crc32(body):
+        return None
+    seq, digest = body.split()
+    return Head(int(seq), digest)
+
+
+def write_head(path: str, head: Head) -> None:
+    """Overwrite in place, at a fixed width. A synced rename would cost two more syncs on every append."""
+    body, fd = b"%012d %b" % (head.seq, head.hash), disk.open_for_writing(path)
+    try:
+        disk.write_all(fd, b"%b %08x\n" % (body, crc32(body)), 0)
+    finally:
+        os.close(fd)

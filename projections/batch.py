@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from charter.events.catalog import EVENT_TYPES
 from charter.events.envelope import Event, PacketEvent, RequestEvent, type_of
@@ -15,7 +15,6 @@ from charter.projections.packets import PacketState, new_packet
 from charter.projections.state import State
 from charter.projections.tables import (
     PACKET_COLUMNS,
-    PACKET_VALUES,
     decode_places,
     encode,
     json_list,
@@ -69,7 +68,6 @@ class Batch(PacketFold):
         self.saved, self.end = saved, saved.position
         self.packets = OnDemand(self._load_packet)
         self.untouched: dict[str, tuple[PacketCreated, int]] = {}
-        self.free_ids: set[str] = set()
         self._places: dict[str, list[int]] = {}
         self._was_settled: dict[str, bool] = {}  # for each packet that came from the tables
         self._request_rows = OnDemand(self._load_request_row)
@@ -138,7 +136,7 @@ class Batch(PacketFold):
         self.end = command.end
 
     def _add_packet(self, event: PacketCreated, place: int) -> None:
-        self.free_ids.discard(event.packet)
+        self.saved.free_ids.discard(event.packet)
         if _needs_no_body(event):
             self.untouched[event.packet] = event, place
         else:
@@ -158,13 +156,12 @@ class Batch(PacketFold):
         if not db.in_transaction:
             self._begin_again()
         save_untouched(db, self.untouched.values())
-        replace_rows(db, f"packets ({PACKET_COLUMNS})", PACKET_VALUES, map(packet_row, packets))
-        # A bytearray binds more quickly than bytes.
-        bodies = ((p.seq, bytearray(encode(p)), bytearray(encode(places[p.id]))) for p in packets)
-        replace_rows(db, "bodies", "?, ?, ?", bodies)
-        requests = ((seq, request_id, bytearray(encode(own))) for request_id, (seq, own) in self._request_rows.items())
-        replace_rows(db, "requests", "?, ?, ?", requests)
-        replace_rows(db, "others", "?, ?, ?", self._others)
+        replace_rows(db, f"packets ({PACKET_COLUMNS})", map(packet_row, packets))
+        bodies = ((p.seq, encode(p), encode(places[p.id])) for p in packets)
+        replace_rows(db, "bodies", bodies)
+        requests = ((seq, request_id, encode(own)) for request_id, (seq, own) in self._request_rows.items())
+        replace_rows(db, "requests", requests)
+        replace_rows(db, "others", self._others)
         self._save_queue()
         state = State(db, self.end, self.saved.segments)
         if any(packet.cancelled_seq or packet.cause == "children" for packet in packets):
@@ -189,22 +186,25 @@ class Batch(PacketFold):
         flipped = [each for each, was in self._was_settled.items() if self.packets[each].settled != was]
         if dependent:
             edges = ((dependency, p.seq) for p in dependent for dependency in p.work.after)
-            replace_rows(self.saved.db, "edges", "?, ?", edges)
+            replace_rows(self.saved.db, "edges", edges)
         if dependent or flipped:
             self.saved.db.execute(_COUNT_WAITING, (json_list([p.seq for p in dependent]), json_list(flipped)))
 
 
-class BatchState(State):
-    """The state at the end of a batch. Only a question that needs the tables makes the batch save itself first."""
+class TablesNeeded(Exception):
+    """A question cannot be answered until the batch is saved."""
+
+
+class UnsavedState(State):
+    """The state at the end of a batch that is not saved. It can tell only what adding a plain packet needs."""
 
     def __init__(self, batch: Batch) -> None:
         self._batch, self.position, self.segments = batch, batch.end, batch.saved.segments
-        self.free_ids = batch.free_ids
+        self.free_ids = batch.saved.free_ids
 
     @property
-    def db(self) -> sqlite3.Connection:  # type: ignore[override]
-        self._batch.save()
-        return self._batch.saved.db
+    def db(self) -> NoReturn:  # type: ignore[override]
+        raise TablesNeeded
 
     def taken(self, ids: Sequence[str]) -> set[str]:
         batch = self._batch

@@ -2,9 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable
-from contextlib import closing, suppress
 from pathlib import Path
-from threading import Thread
 
 from charter.events.segments import START, Command, Segments
 from charter.projections import tables
@@ -13,7 +11,6 @@ from charter.projections.state import State
 
 CACHE_NAME = f"state-{tables.PROJECTION_VERSION}.sqlite3"
 BATCH_EVENTS = 100_000  # bounds the memory of a rebuild
-CHECKPOINT_PAGES = 1000  # SQLite's default
 
 
 class Cache:
@@ -21,8 +18,7 @@ class Cache:
         """With no path, a private cache that is gone once closed."""
         uri = f"{path.as_uri()}?mode={'ro' if read_only else 'rwc'}" if path else ""
         self.db = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False, timeout=60)
-        self._uri, self._segments, self._exists = uri, segments, False
-        self._checkpointer: Thread | None = None
+        self._segments = segments
         try:
             # In WAL mode, NORMAL may forget the last commits after a power cut, but never mixes them.
             self.db.execute("PRAGMA synchronous = NORMAL")
@@ -36,8 +32,7 @@ class Cache:
         self.db.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {tables.SCHEMA} PRAGMA user_version = 1; COMMIT;")
 
     def exists(self) -> bool:
-        self._exists = self._exists or bool(self.db.execute("PRAGMA user_version").fetchone()[0])
-        return self._exists
+        return bool(self.db.execute("PRAGMA user_version").fetchone()[0])
 
     def begin(self) -> State:
         self.db.execute("BEGIN")
@@ -60,40 +55,13 @@ class Cache:
         Without `commit`, the last of them are part of that transaction.
         """
         batch = Batch(state)
-        try:
-            for command in commands:
-                batch.add(command)
-                if batch.unsaved >= BATCH_EVENTS:
-                    batch.save()
-                    self._commit_midway()
-        finally:
-            self._wait_for_checkpoint()
+        for command in commands:
+            batch.add(command)
+            if batch.unsaved >= BATCH_EVENTS:
+                batch.save()
+                self.db.commit()
         batch.save()
         if not commit:
             return batch.saved
         self.db.commit()
         return self.begin()
-
-    def _commit_midway(self) -> None:
-        """Leave the checkpoint, which copies and syncs all that was saved, to a thread."""
-        self._wait_for_checkpoint()
-        if not self._uri:  # a private cache has no WAL
-            self.db.commit()
-            return
-        self.db.execute("PRAGMA wal_autocheckpoint = 0")
-        self.db.commit()
-        thread = Thread(target=_checkpoint, args=[self._uri])
-        thread.start()
-        self._checkpointer = thread
-
-    def _wait_for_checkpoint(self) -> None:
-        if self._checkpointer:
-            self._checkpointer.join()
-            self._checkpointer = None
-            self.db.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
-
-
-def _checkpoint(uri: str) -> None:
-    """If this fails, a later commit makes up for it."""
-    with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as db:
-        db.execute("PRAGMA wal_checkpoint")

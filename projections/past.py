@@ -10,7 +10,7 @@ from charter.events.segments import Position, Segments
 from charter.projections.fold import Fold, LedgerState, SpecState, fold
 from charter.projections.packets import STATUSES, PacketState
 from charter.projections.state import ORDERS, Order, Selection, State
-from charter.projections.tables import PACKET_COLUMNS, PACKET_VALUES, decode_places, packet_row
+from charter.projections.tables import PACKET_COLUMNS, decode_places, packet_row, replace_rows
 
 BATCH_PACKETS = 2000
 _SORT_COLUMNS = "id, seq, last_seq, phase, priority, created_at, needs_person"
@@ -84,7 +84,7 @@ class PastState(State):
     def _view(self) -> str:
         seq, db = self.position.seq, self.db
         db.execute(f"CREATE TEMP TABLE changed AS SELECT {PACKET_COLUMNS} FROM packets LIMIT 0")
-        db.executemany(f"INSERT INTO changed VALUES ({PACKET_VALUES})", map(packet_row, self._changed()))
+        replace_rows(db, "changed", map(packet_row, self._changed()))
         waiting = f"SELECT {PACKET_COLUMNS} FROM packets WHERE cause = 'children' AND +last_seq <= {seq}"
         db.execute(f"INSERT INTO changed {waiting}")
         db.execute("CREATE INDEX changed_by_id ON changed (id)")

@@ -19,7 +19,7 @@ from charter.events.errors import CharterError
 from charter.events.log import FileLog
 from charter.events.packets import PacketCreated
 from charter.events.segments import Command, Head, Position
-from charter.projections.batch import Batch, BatchState
+from charter.projections.batch import Batch, TablesNeeded, UnsavedState
 from charter.projections.cache import CACHE_NAME, Cache
 from charter.projections.state import State
 from charter.projections.tables import CORRUPT
@@ -43,7 +43,6 @@ class Projector:
         self._opened: Cache | None = None
         self._inode: int | None = None
         self._adding: Batch | None = None  # kept if the last thing that this did was to add packets
-        self._has_just_saved = False
 
     @property
     def cache(self) -> Cache:
@@ -184,22 +183,23 @@ class Projector:
             self._adding = None
             self.cache.db.rollback()
             raise
-        db = self.cache.db
-        self._has_just_saved = db.in_transaction
         try:
-            db.commit()
+            self.cache.db.commit()
         except sqlite3.Error:
             self._disconnect()  # the command is in the log, so the next one to open the cache catches up
         return command
 
     def _stage(self, decide: Callable[[State], Command | None]) -> Command | None:
         """Fold the command before it is appended, so that what cannot be folded never reaches the log."""
-        if self._has_just_saved or not self._adding:  # a series looks only after each save
-            self._reopen_if_replaced()
+        self._reopen_if_replaced()
         cache, adding, self._adding = self.cache, self._adding, None
         try:
             batch = self._level_for_writing(adding)
-            command = decide(BatchState(batch))
+            try:
+                command = decide(UnsavedState(batch) if batch.unsaved else batch.saved)
+            except TablesNeeded:
+                batch.save()
+                command = decide(batch.saved)
             if command:
                 batch.add(command)
                 if not self._log.remote and set(map(type, command.events)) == {PacketCreated}:
@@ -219,7 +219,7 @@ class Projector:
         A reader may have saved some of the kept one's packets meanwhile. Saving them again changes nothing.
         """
         cache, segments = self.cache, self._log.segments
-        if kept and self._log.is_unchanged_since(kept.end):
+        if kept and segments.ends_at(kept.end):
             return kept
         if cache.exists():
             state = cache.begin()

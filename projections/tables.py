@@ -1,9 +1,8 @@
 """The cache's tables, and how state is kept in them."""
 
 import sqlite3
-from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cache
-from itertools import chain, islice, starmap
+from collections.abc import Collection, Iterable, Sequence
+from itertools import starmap
 from zlib import crc32
 
 import msgspec
@@ -18,7 +17,6 @@ from charter.projections.packets import PacketState
 
 FOLD_VERSION = 1  # raise this when a fold gives another state for the same events
 SEARCH_CHARS = 1000
-ROWS_AT_ONCE = 50
 
 # `packets` is narrow, so that a scan of it is quick; the state itself is in `bodies`. A row's `seq` is that of the
 # event that made it. `waiting` counts the dependencies that are not `settled`. `places` locates the events of a
@@ -53,10 +51,8 @@ PACKET_COLUMNS = (
     "seq, id, last_seq, phase, priority, created_at, updated_at, agent, settled, needs_person, with_specs, "
     "left_edits, search, cause, parent, key, source, after"
 )
-PACKET_VALUES = ", ".join("?" * 13) + ", nullif(?, '')" * 5  # binding None takes sqlite3's slow path
 _UNTOUCHED_COLUMNS = "seq, id, last_seq, priority, created_at, updated_at, agent, with_specs, search, place"
-_UNTOUCHED_VALUES = ", ".join("?" * 10)
-_SET_LINKS = "UPDATE packets SET key = nullif(?, ''), source = nullif(?, ''), after = nullif(?, '') WHERE seq = ?"
+_SET_LINKS = "UPDATE packets SET key = ?, source = ?, after = ? WHERE seq = ?"
 
 _STATES = (PacketState, SpecState, LedgerState)
 # Two versions of Charter share a cache only if they read the same. Otherwise the older would drop fields from it, and
@@ -65,6 +61,7 @@ _SHAPE = [SCHEMA, NEWEST_FORMAT, field_names(), [state.__struct_fields__ for sta
 PROJECTION_VERSION = f"{FOLD_VERSION}-{crc32(repr(_SHAPE).encode()):08x}"
 
 encode = Encoder().encode
+decode_packet = Decoder(PacketState).decode
 decode_places = Decoder(list[int]).decode
 _decode_position = Decoder(Position).decode
 
@@ -81,17 +78,7 @@ def packet_places(places: bytes | None, place: int) -> list[int]:
     return decode_places(places) if places else [place]
 
 
-def decode_packet(body: bytes) -> PacketState:
-    return _packet_decoder()(body)
-
-
-@cache
-def _packet_decoder() -> Callable[[bytes], PacketState]:
-    """It takes a millisecond to build, which a command that meets only untouched packets can spare."""
-    return Decoder(PacketState).decode
-
-
-def packet_row(packet: PacketState) -> tuple[str | int, ...]:
+def packet_row(packet: PacketState) -> tuple[object, ...]:
     work = packet.work
     return (
         packet.seq,
@@ -102,13 +89,13 @@ def packet_row(packet: PacketState) -> tuple[str | int, ...]:
         packet.created_at,
         packet.updated_at,
         work.agent,
-        1 if packet.settled else 0,
-        1 if packet.needs_person else 0,
-        1 if work.specs else 0,
-        1 if packet.left_edits else 0,
+        packet.settled,
+        packet.needs_person,
+        bool(work.specs),
+        packet.left_edits,
         work.instruction[:SEARCH_CHARS].casefold(),
-        packet.cause or "",
-        work.parent or "",
+        packet.cause,
+        work.parent or None,
         *_links(packet),
     )
 
@@ -124,32 +111,27 @@ def _untouched_row(event: PacketCreated, place: int) -> tuple[str | int, ...]:
         event.created_at or at,
         at,
         work.agent,
-        1 if work.specs else 0,
+        bool(work.specs),
         work.instruction[:SEARCH_CHARS].casefold(),
         place,
     )
 
 
-def _links(packet: PacketState | PacketCreated) -> tuple[str, str, str]:
+def _links(packet: PacketState | PacketCreated) -> tuple[str | None, ...]:
     source, after = packet.source, packet.work.after
-    return packet.key or "", source.id.casefold() if source else "", json_list(after) if after else ""
+    return packet.key or None, source.id.casefold() if source else None, json_list(after) if after else None
 
 
 def save_untouched(db: sqlite3.Connection, created: Collection[tuple[PacketCreated, int]]) -> None:
     """Each comes with its place. Most have no links, and binding those for all would add a third."""
-    replace_rows(db, f"packets ({_UNTOUCHED_COLUMNS})", _UNTOUCHED_VALUES, starmap(_untouched_row, created))
+    replace_rows(db, f"packets ({_UNTOUCHED_COLUMNS})", starmap(_untouched_row, created))
     links = [(*_links(event), event.seq) for event, _ in created if event.key or event.source or event.work.after]
-    if links:
-        db.executemany(_SET_LINKS, links)
+    db.executemany(_SET_LINKS, links)
 
 
-def replace_rows(db: sqlite3.Connection, into: str, values: str, rows: Iterable[Sequence[object]]) -> None:
-    """Many rows go in each statement, which is twice as quick. The rest go singly, so that only two are compiled."""
-    rows, for_many = iter(rows), f"REPLACE INTO {into} VALUES " + ", ".join([f"({values})"] * ROWS_AT_ONCE)
-    while len(group := list(islice(rows, ROWS_AT_ONCE))) == ROWS_AT_ONCE:
-        db.execute(for_many, tuple(chain(*group)))
-    if group:
-        db.executemany(f"REPLACE INTO {into} VALUES ({values})", group)
+def replace_rows(db: sqlite3.Connection, into: str, rows: Iterable[Sequence[object]]) -> None:
+    if rows := list(rows):
+        db.executemany(f"REPLACE INTO {into} VALUES ({', '.join('?' * len(rows[0]))})", rows)
 
 
 def json_list(values: object) -> str:

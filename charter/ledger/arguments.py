@@ -5,7 +5,7 @@ import os
 import re
 import reprlib
 from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from pathlib import Path
 from types import UnionType
 from typing import IO, Annotated, Any, Literal, Union, get_args, get_origin
@@ -22,6 +22,7 @@ def checked(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     """`function` as `charter.NAME`. What it takes as `**keywords`, it checks itself."""
     signature = inspect.signature(function)
     parameters = signature.parameters
+    tests = {key: _test_of(parameter.annotation) for key, parameter in parameters.items()}
 
     @cache
     def check_names(count: int, keywords: tuple[str, ...]) -> None:
@@ -35,7 +36,7 @@ def checked(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     def admitted(key: str, value: Any) -> Any:
         """The value, or the default in place of a None that the annotation does not allow."""
         parameter = parameters.get(key)
-        if parameter is None or _fits(value, parameter.annotation):
+        if parameter is None or tests[key](value):
             return value
         if value is None and parameter.default is not parameter.empty:
             return parameter.default
@@ -53,28 +54,37 @@ def checked(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     return call
 
 
-def _fits(value: Any, hint: Any) -> bool:
-    if type(value) is hint and hint not in (int, float):
-        return True
+@cache
+def _test_of(hint: Any) -> Callable[[Any], bool]:
     kind, parts = get_origin(hint) or hint, get_args(hint)
     if kind in (Union, UnionType):
-        return any(_fits(value, part) for part in parts if part is not str or Path not in parts)  # such text is a path
+        tests = [_test_of(part) for part in parts if part is not str or Path not in parts]  # such text is a path
+        return lambda value: any(test(value) for test in tests)
     if kind in (int, float, Literal):
-        try:
-            msgspec.convert(value, hint if kind is Literal else Annotated[kind, _FROM_ZERO])
-        except msgspec.ValidationError:
-            return False
-        return True
+        return partial(_converts, hint if kind is Literal else Annotated[kind, _FROM_ZERO])
     if kind is bool:
-        return value in (True, False, None)
+        return lambda value: value in (True, False, None)
     if kind is Path:
-        return isinstance(value, str | os.PathLike) and "\0" not in os.fsdecode(value)
+        return lambda value: isinstance(value, str | os.PathLike) and "\0" not in os.fsdecode(value)
     if kind is IO:
-        return hasattr(value, "write") and not hasattr(value, "encoding")
-    if kind in (Sequence, Iterable):  # an iterator can be read only once, so its items are left to the function
-        one_of_each_type = {type(item): item for item in value} if isinstance(value, Collection) else {}
-        is_list = isinstance(value, Iterable) and not isinstance(value, str | bytes)
-        return is_list and all(_fits(item, parts[0]) for item in one_of_each_type.values())
+        return lambda value: hasattr(value, "write") and not hasattr(value, "encoding")
+    if kind in (Sequence, Iterable):
+        return partial(_holds_only, _test_of(parts[0]))
     if kind is Any or not isinstance(kind, type) or kind.__name__ == "Observer":  # any object with its methods will do
-        return True
-    return isinstance(value, kind)
+        return lambda value: True
+    return lambda value: isinstance(value, kind)
+
+
+def _converts(kind: Any, value: Any) -> bool:
+    try:
+        msgspec.convert(value, kind)
+    except msgspec.ValidationError:
+        return False
+    return True
+
+
+def _holds_only(test: Callable[[Any], bool], value: Any) -> bool:
+    """One item of each type is tested. An iterator can be read only once, so its items are left to the function."""
+    if not isinstance(value, Collection):
+        return isinstance(value, Iterable)
+    return not isinstance(value, str | bytes) and all(map(test, {type(item): item for item in value}.values()))

@@ -16,12 +16,11 @@ from msgspec.structs import replace
 
 from charter.events.chain import without_hashes
 from charter.events.envelope import NEWEST_FORMAT, Event, Person
-from charter.events.errors import CharterError
+from charter.events.errors import CharterError, Unreachable
 from charter.events.ledger import LedgerUpgraded
 from charter.events.log import FileLog, remote_of
 from charter.events.segments import Command, Position
 from charter.events.work import Work
-from charter.ledger.blob_text import blob_excerpt, blob_text
 from charter.ledger.config import Config, load_config
 from charter.ledger.location import Location, locate, locate_named, no_ledger, started_by
 from charter.ledger.moments import Moment, position_at
@@ -94,8 +93,14 @@ class Ledger:
 
     @cached_property
     def person(self) -> Person:
-
-        return who_is_typing(self.root)
+        """Who is at the keyboard. All of it is self-declared."""
+        email = user = None
+        with suppress(OSError):
+            found = subprocess.run(["git", "-C", self.root, "config", "user.email"], capture_output=True, check=False)
+            email = found.stdout.decode(errors="replace").strip() or None
+        with suppress(KeyError):
+            user = pwd.getpwuid(os.getuid()).pw_name
+        return Person(email=email, user=user, host=os.uname().nodename)
 
     def read(self, query: Callable[[State], T], at: Moment | None = None) -> T:
         """Answer from the present state, or from that at a seq or time. `query` may be called twice."""
@@ -192,10 +197,25 @@ class Ledger:
         return self.log.blobs.put(self.masker.mask(data))
 
     def text(self, name: str) -> str:
-        return blob_text(self.log.blobs, name)
+        """A blob as text for people and prompts. This does not ask why one is gone; `verify` does."""
+        try:
+            path = self.log.blobs.find(name)
+        except Unreachable:
+            return f"[blob {name[:12]} is on the server, which cannot be reached]"
+        return path.read_bytes().decode(errors="replace") if path else f"[blob {name[:12]} is redacted or missing]"
 
     def excerpt(self, name: str, limit_bytes: int) -> str:
-        return blob_excerpt(self.log.blobs, name, limit_bytes)
+        """The whole text, or its start and its end if it is long. Failures are mostly at the end."""
+        path = None
+        with suppress(Unreachable):
+            path = self.log.blobs.find(name)
+        if path is None or (size := path.stat().st_size) <= limit_bytes:
+            return self.text(name)
+        with path.open("rb") as file:
+            start = file.read(limit_bytes // 4)
+            file.seek(len(start) - limit_bytes, os.SEEK_END)
+            gap = f"\n[... {size - limit_bytes:,} bytes left out; `charter show {name[:12]}` prints all ...]\n"
+            return (start + gap.encode() + file.read()).decode(errors="replace")
 
 
 def _clock_notice(event: Event) -> str:
@@ -237,23 +257,9 @@ def open_ledger(path: Path | str | None = None, *, actor: str | None = None, is_
 open = open_ledger  # its public name
 
 
-# Who is at the keyboard. All of it is self-declared.
-
-
-def who_is_typing(root: Path) -> Person:
-    email = user = None
-    with suppress(OSError):
-        found = subprocess.run(["git", "-C", root, "config", "user.email"], capture_output=True, check=False)
-        email = found.stdout.decode(errors="replace").strip() or None
-    with suppress(KeyError):
-        user = pwd.getpwuid(os.getuid()).pw_name
-    return Person(email=email, user=user, host=os.uname().nodename)
-
-
-# What can be said of a ledger without reading its history, and so of a damaged one too.
-
-
 class LedgerFacts(Struct, kw_only=True):
+    """What can be said of a ledger without reading its history, and so of a damaged one too."""
+
     directory: Path
     head_seq: int | None  # null if the head file cannot be read
     writable: bool
@@ -274,9 +280,6 @@ def ledger_facts(ledger: Ledger) -> LedgerFacts:
         writable=ledger.projector.writable and not ledger.inside_run,
         old_mirror=ledger.log.stale,
     )
-
-
-# The part of the log that a checkpoint, a receipt or a backup may cover.
 
 
 def synced_position(ledger: Ledger) -> Position:

@@ -1,7 +1,6 @@
 """A packet that has only been added is not copied into the cache: it is read from its line."""
 
 import os
-import threading
 
 import pytest
 
@@ -11,7 +10,7 @@ from charter.events.packets import PacketCreated, Source
 from charter.events.work import Work
 from charter.projections import cache
 from charter.projections.packets import new_packet
-from charter.projections.tables import PACKET_COLUMNS, ROWS_AT_ONCE, packet_row
+from charter.projections.tables import PACKET_COLUMNS, packet_row
 
 
 def count(repo, table):
@@ -31,14 +30,8 @@ def test_its_row_is_the_one_that_a_fold_would_give(repo, fields):
     given = {"packet": "wp-00000001", "phase": "PENDING", "invoked_by": "human", "work": Work(instruction="Do it")}
     [event] = repo.ledger.transact(lambda state: [PacketCreated(**given | fields)])
     row = repo.ledger.read(lambda state: state.db.execute(f"SELECT {PACKET_COLUMNS} FROM packets").fetchone())
-    assert tuple("" if value is None else value for value in row) == packet_row(new_packet(event))
+    assert row == packet_row(new_packet(event))
     assert (repo.ledger.read(lambda state: state.packet(event.packet)), count(repo, "bodies")) == (new_packet(event), 0)
-
-
-@pytest.mark.parametrize("size", [ROWS_AT_ONCE - 1, ROWS_AT_ONCE, 2 * ROWS_AT_ONCE + 1])
-def test_every_row_is_saved_whatever_their_number(repo, size):
-    added = charter.add_many(repo.ledger, [{"instruction": f"Packet {n}"} for n in range(size)])
-    assert [packet.id for packet in charter.queue(repo.ledger)] == added
 
 
 def test_it_is_read_from_the_start_of_a_segment_and_copied_once_it_changes(repo, monkeypatch):
@@ -66,9 +59,7 @@ def test_a_long_fold_is_committed_in_parts_and_gives_the_same_cache(repo, monkey
     waiting = repo.add(after=[first, second])
     charter.report(repo.ledger, packet=first, status="done", verify=False)
     monkeypatch.setattr(cache, "BATCH_EVENTS", 2)
-    threads = threading.active_count()
     charter.replay(repo.ledger)
-    assert threading.active_count() == threads
     assert [each.id for each in repo.packet(waiting).waiting_for] == [second]
     assert charter.verify(repo.ledger).ok
 
