@@ -142,7 +142,7 @@ def _parse(script: str) -> "Node":
     import tree_sitter_bash
 
     # One byte for each character makes the nodes' offsets those of `script`.
-    # The grammar would join a line that starts like `\\rm` to the line before it.
+    # The grammar would join a line that starts like `\rm` to the line before it.
     data = re.sub(r"(?m)[^\x01-\x7f]|^\\(?=\w)", "%", script).encode()
     return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language())).parse(data).root_node
 
