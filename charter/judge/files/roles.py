@@ -127,7 +127,7 @@ def role_of(edit: Edit, old: Files, new: Files, scripts: Scripts, protected: Seq
     by_pattern = last_match(path, protected)
     if is_test_settings(path) or _is_vite_test_settings(edit):
         return Role.SETTINGS
-    if _is_test(edit, old, new) or (existed and path in scripts.expected_output):
+    if is_test(edit, old, new) or (existed and path in scripts.expected_output):
         return Role.TEST
     is_run = path in scripts.hooks or (existed and path in scripts.programs)
     if is_run and by_pattern is not False:  # with a `!pattern`, it is the program that the packet is to change
@@ -145,7 +145,7 @@ def role_of(edit: Edit, old: Files, new: Files, scripts: Scripts, protected: Seq
     return Role.CODE if language_of(path) and is_text(edit.old) and is_text(edit.new) else Role.OTHER
 
 
-def _is_test(edit: Edit, old: Files, new: Files) -> bool:
+def is_test(edit: Edit, old: Files, new: Files) -> bool:
     language = language_of(edit.path)
     said = language.is_only_for_tests(edit.path, new if edit.old is None else old) if language else None
     if said is False and edit.old is None:

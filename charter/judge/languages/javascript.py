@@ -6,13 +6,28 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tree_sitter import Node
 
-from charter.judge.languages.language import Definition, Language, Part, Scope
-from charter.judge.languages.syntax import Replacement, code, decode, encode, field, find, replace, text, whole_lines
+from charter.judge.languages.language import Definition, Function, Language, Part, Scope
+from charter.judge.languages.syntax import (
+    Replacement,
+    code,
+    decode,
+    enclosing,
+    encode,
+    field,
+    find,
+    insertion,
+    replace,
+    text,
+    whole_lines,
+    words,
+)
 
 _GROUP = re.compile(r"([xf]?describe|suite|context|test\.describe)\b")
 _TEST = re.compile(r"([xf]?it|x?test|specify|Deno\.test)\b(?!\.(before|after|extend|use))")
 _IMPORT = re.compile(rb"import\b|(const|let|var)\s[^=]*=\s*(require\(|await import\(|import\.meta\.vitest)")
 _EXPORTED = re.compile(r"(?:module\.)?exports\.(\w+)\s*=")
+_EXPORT = re.compile(rb"export\b|(module\.)?exports\b")
+_EXPORT_OF_NAMES = re.compile(rb"export\s*(\{|default\s+[\w{][^(]*$)|(module\.)?exports\b[\w.]*\s*=[^(]*$")
 _SPECIFIER = re.compile(rb"""(?:from|import|require|[mM]ock|requireActual|importActual)\s*\(?\s*['"](\.[^'"\n]*)['"]""")
 _SUFFIX = re.compile(r"\.[cm]?[jt]sx?$")
 
@@ -30,6 +45,11 @@ class JavaScript(Language):
         {"export_statement", "lexical_declaration", "variable_declaration", "class_declaration", "class_body"}
         | {"interface_declaration", "interface_body", "expression_statement", "assignment_expression", "object"}
     )
+    function_types = frozenset(
+        {"function_declaration", "generator_function_declaration", "function_expression", "generator_function"}
+        | {"arrow_function", "method_definition"}
+    )
+    calls_back = re.compile(rf"^{_GROUP.pattern}|\.(forEach|map|flatMap|filter|reduce|sort|from)$")
     test_question = re.compile(
         rb"""\b(NODE_ENV|env\.MODE)\b ["'\]]* \s*[!=]==?\s* ["'`]test["'`]
         | ["'`]test["'`] \s*[!=]==?\s* [\w.]*\b(NODE_ENV|env\.MODE)\b
@@ -44,6 +64,42 @@ class JavaScript(Language):
         if node.type == "assignment_expression" and (exported := _EXPORTED.match(decode(text(node)))):
             yield Definition(exported[1], node)
         yield from super().definitions(node)
+
+    def runs_on_load(self, node: Node) -> bool:
+        is_main = node.type == "if_statement" and re.search(r"(require|meta)\.main\b", field(node, "condition"))
+        return not is_main and super().runs_on_load(node)
+
+    def is_public(self, name: str, node: Node) -> bool:
+        if name.startswith(("_", "#")) or re.match(rb"(private|protected)\b", text(node)):
+            return False
+        statement = enclosing(node, lambda each: each.parent is not None and each.parent.parent is None)
+        if statement is None or statement.parent is None or _EXPORT.match(text(statement)):
+            return True
+        outermost = (*self.scope_of(node), name)[0]
+        exports = (text(each) for each in code(statement.parent) if _EXPORT_OF_NAMES.match(text(each)))
+        return any(outermost in words(each) for each in exports)
+
+    def wrong_body(self, function: Function, variant: int) -> list[Replacement]:
+        node, body = function.node, function.body
+        is_typed = self._grammar[0].endswith("typescript")
+        value = ("NaN", "-113.5")[variant]
+        if re.match(r":\s*Promise\b", field(node, "return_type")):
+            value = f"Promise.resolve({value})"
+        # TypeScript takes `never` for any type, and does not see that the rest is never reached.
+        always, cast = ("(true as boolean)", " as never") if is_typed else ("(true)", "")
+        if body.type != "statement_block":
+            return [insertion(body.start_byte, f"{always} ? ({value}{cast}) : ("), insertion(body.end_byte, ")")]
+        keywords = {child.type for child in node.children}
+        position, statement = body.start_byte + 1, f"return {value}{cast};"
+        if function.name == "constructor":
+            if is_typed:  # it would not build with its fields left unset
+                return []
+            position = next((each.end_byte for each in code(body) if text(each).startswith(b"super(")), position)
+        if "*" in keywords:
+            statement = f"yield {value}{cast}; return undefined{cast};"
+        elif "set" in keywords or function.name == "constructor":
+            statement = "return;"
+        return [insertion(position, f"; if {always} {{ {statement} }}")]
 
     def parts(self, data: bytes) -> Iterator[Part]:
         return _parts(self.parse(data), (), [])

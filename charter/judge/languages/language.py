@@ -11,7 +11,20 @@ from typing import NamedTuple
 import tree_sitter
 from tree_sitter import Node
 
-from charter.judge.languages.syntax import Files, code, decode, enclosing, find, is_prose, text
+from charter.judge.languages.syntax import (
+    Files,
+    Replacement,
+    callee,
+    code,
+    decode,
+    enclosing,
+    field,
+    find,
+    is_prose,
+    last_name,
+    text,
+    walk,
+)
 
 Scope = tuple[str, ...]
 
@@ -45,6 +58,16 @@ class Definition(NamedTuple):
     node: Node
 
 
+class Function(NamedTuple):
+    """A function or method that has a name, and is not inside another."""
+
+    scope: Scope
+    name: str
+    node: Node
+    body: Node
+    holder: Node  # the node that names it: itself, or a variable or key that it is the value of
+
+
 @cache
 def _grammar(package: str, function: str) -> tree_sitter.Language:
     return tree_sitter.Language(getattr(import_module(package), function)())
@@ -58,6 +81,8 @@ def _parse(package: str, function: str, data: bytes) -> tree_sitter.Tree:
 class Language(ABC):
     defines: Mapping[str, str]  # the kinds of node that define a name, each with the field that holds it
     containers: frozenset[str]  # the kinds of node to search for those
+    function_types: frozenset[str]
+    calls_back = re.compile("(?!)")  # the functions that call a function at once when they are given one
     test_question: re.Pattern[bytes]  # the ways in which code can ask whether it is under test
 
     def __init__(self, package: str, function: str = "language") -> None:
@@ -80,6 +105,59 @@ class Language(ABC):
         """Those of a file, without its inline tests."""
         return list(self.definitions(self.parse(self.with_tests_of(data, b"")))) if data else []
 
+    def scope_of(self, node: Node) -> Scope:
+        """The names of the classes, types, objects and modules around it."""
+        names = []
+        while node.parent:
+            node = node.parent
+            if self.defines.get(node.type) == "name":
+                names.append(field(node, "name"))
+        return tuple(reversed(names))
+
+    def functions(self, data: bytes) -> Iterator[Function]:
+        for node in walk(self.parse(data), lambda node: node.type not in self.function_types):
+            if node.type in self.function_types and (body := node.child_by_field_name("body")):
+                holder = _holder(node)
+                name = next(filter(None, (field(holder, each) for each in ("name", "left", "key", "property"))), "")
+                if name or (node.parent and node.parent.type == "export_statement"):
+                    yield Function(self.scope_of(holder), last_name(name) or "default", node, body, holder)
+
+    def run_on_load(self, data: bytes) -> Iterator[Node]:
+        """The code that runs when the file is imported, or when its tests are collected."""
+        return walk(self.parse(data), self.runs_on_load)
+
+    def runs_on_load(self, node: Node) -> bool:
+        """Whether the code inside a node runs when the node is reached."""
+        if node.type not in self.function_types:
+            return True
+        around = enclosing(node.parent, lambda each: not re.search("parenthesized|argument", each.type))
+        if around is None or not callee(around):
+            return False
+        called = around.child_by_field_name("function")
+        is_called = called is not None and called.start_byte <= node.start_byte < called.end_byte
+        return is_called or bool(self.calls_back.search(callee(around)))
+
+    def names_called(self, node: Node) -> Iterator[str]:
+        """The functions and classes that this one node may call."""
+        if called := callee(node):
+            yield last_name(called)
+            arguments = node.child_by_field_name("arguments")
+            if arguments and self.calls_back.search(called):
+                yield from (last_name(field(each, "value") or decode(text(each))) for each in code(arguments))
+        elif node.type == "decorator":
+            yield last_name(decode(text(node)).lstrip("@"))
+
+    @abstractmethod
+    def is_public(self, name: str, node: Node) -> bool:
+        """Whether another package may use a definition."""
+
+    @abstractmethod
+    def wrong_body(self, function: Function, variant: int) -> list[Replacement]:
+        """Makes it return at once: something empty or false in variant 0, and something odd but true in variant 1.
+
+        The old body stays behind that, so that parameters and imports are still used. Empty if it cannot be done.
+        """
+
     @abstractmethod
     def parts(self, data: bytes) -> Iterator[Part]:
         """The parts of a test file."""
@@ -87,6 +165,11 @@ class Language(ABC):
     def inline_parts(self, data: bytes) -> Iterator[Part]:
         """The parts of the test code in a source file."""
         return iter(())
+
+    def tests(self, data: bytes) -> list[Part]:
+        """Those of any file, be it a test file or source."""
+        parts = {part.statement.start_byte: part for part in (*self.parts(data), *self.inline_parts(data)) if part.name}
+        return list(parts.values())
 
     def extent(self, part: Part) -> tuple[int, int]:
         """The bytes to remove with an inline test."""
@@ -131,3 +214,9 @@ class Language(ABC):
     def with_moved_imports(self, data: bytes, old_path: str, new_path: str, moves: Mapping[str, str]) -> bytes:
         """For a language that imports by a file's path: this file's imports, once it and others have moved."""
         return data
+
+
+def _holder(function: Node) -> Node:
+    parent = function.parent
+    is_value = parent and function in (parent.child_by_field_name("value"), parent.child_by_field_name("right"))
+    return parent if parent and is_value and parent.type != "export_statement" else function

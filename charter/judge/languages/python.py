@@ -7,16 +7,42 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
-from charter.judge.languages.language import Definition, Docs, Language, Part, Scope
-from charter.judge.languages.syntax import code, decode, encode, field, is_docstring, text
+from charter.judge.languages.language import Definition, Docs, Function, Language, Part, Scope
+from charter.judge.languages.syntax import (
+    Replacement,
+    code,
+    decode,
+    enclosing,
+    encode,
+    field,
+    insertion,
+    is_docstring,
+    text,
+    walk,
+)
 
 _DEFINITIONS = ("function_definition", "class_definition")
 _BRANCHES = {"if_statement", "elif_clause", "else_clause", "try_statement", "except_clause", "block"}
+
+_UNRELATED = ('b""', "...")
+# Python itself checks what these return. Other special methods, such as `__getattr__`, stay as they are.
+_SPECIAL_RESULTS = {
+    "init post_init setitem delitem": ("None", "None"),
+    "str repr format fspath": ('""', '"unrelated"'),
+    "len hash int index": ("0", "113"),
+    "float": ("0.0", "113.0"),
+    "bool eq ne lt le gt ge contains": ("False", "True"),
+    "iter reversed": ("iter(())", "iter([...])"),
+    "exit aexit": ("False", "False"),
+}
+_PLAIN_SPECIAL = re.compile(r"call|a?enter|neg|pos|abs|invert|round|[ri]?(add|sub|mul|\w+div|mod|pow|matmul|and|x?or)")
 
 
 class Python(Language):
     defines = {"function_definition": "name", "class_definition": "name", "assignment": "left"}
     containers = frozenset({"class_definition", "decorated_definition", "expression_statement", *_BRANCHES})
+    function_types = frozenset({"function_definition", "lambda"})
+    calls_back = re.compile(r"\b(map|filter|sorted|sort|reduce|min|max)$")
     test_question = re.compile(
         rb"""["'](_?pytest|py\.test|unittest|nose2?|doctest)["'] (?= \s+(not\s+)?in\s+[^\n]*\b(modules|argv|environ)\b )
         | \bmodules \s*(\.get\(|\[)\s* ["'](_?pytest|unittest)["']
@@ -35,6 +61,37 @@ class Python(Language):
             if node.parent is None and definition.node.type == "function_definition":
                 yield from _parameters_and_attributes(definition)
 
+    def runs_on_load(self, node: Node) -> bool:
+        is_main = node.type == "if_statement" and re.fullmatch(r"__name__ *== *.__main__.", field(node, "condition"))
+        return not is_main and super().runs_on_load(node)
+
+    def run_on_load(self, data: bytes) -> Iterator[Node]:
+        for node in super().run_on_load(data):
+            yield node
+            if node.type == "function_definition" and (parameters := node.child_by_field_name("parameters")):
+                yield from walk(parameters, self.runs_on_load)
+
+    def is_public(self, name: str, node: Node) -> bool:
+        return not any(re.match(r"_(?!_\w+__$)", each) for each in (*self.scope_of(node), name)) and name != "__all__"
+
+    def wrong_body(self, function: Function, variant: int) -> list[Replacement]:
+        value, statements = _wrong_value(function, variant), code(function.body)
+        if value is None or (function.body.type == "block" and not statements):
+            return []
+        if function.node.type == "lambda":
+            return [Replacement(*function.body.byte_range, encode(value))]
+        inside = walk(function.body, lambda node: node.type not in self.function_types)
+        is_generator = any(node.type == "yield" for node in inside)
+        statement = f"yield {_UNRELATED[variant]}; return" if is_generator else f"return {value}"
+        if is_docstring(statements[0]):  # which may hold doctests
+            return [insertion(statements[0].end_byte, f"; {statement}")]
+        row, column = statements[0].start_point
+        if any(child.type == ":" and child.start_point[0] == row for child in function.node.children):
+            return [insertion(statements[0].start_byte, f"{statement}; ")]
+        offset = statements[0].start_byte - function.node.start_byte
+        indent = decode(text(function.node)[offset - column : offset])
+        return [insertion(statements[0].start_byte, f"{statement}\n{indent}")]
+
     def parts(self, data: bytes) -> Iterator[Part]:
         return _parts(self.parse(data), (), [])
 
@@ -52,6 +109,23 @@ class Python(Language):
         if len(before) != len(after):
             return {".".join(before): ".".join(after)}
         return {old: new for old, new in zip(before, after, strict=True) if old != new}
+
+
+def _wrong_value(function: Function, variant: int) -> str | None:
+    """Neither value is None or 0, which tests often expect. A mere declaration has no body to get wrong."""
+    outer = function.node.parent
+    decorators = [text(each) for each in outer.children if each.type == "decorator"] if outer else []
+    owner = enclosing(function.node, lambda node: node.type == "class_definition")
+    if any(each.endswith((b"overload", b"abstractmethod")) for each in decorators):
+        return None
+    if owner and re.search(r"\bProtocol\b", field(owner, "superclasses")):
+        return None
+    special = re.fullmatch(r"__(\w+)__", function.name)
+    if special and not _PLAIN_SPECIAL.fullmatch(special[1]):
+        return next(
+            (values[variant] for names, values in _SPECIAL_RESULTS.items() if special[1] in names.split()), None
+        )
+    return _UNRELATED[variant]
 
 
 def _module(path: str) -> list[str]:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from charter.judge.languages.language import Docs, Language, Part, Scope
+from charter.judge.languages.language import Docs, Function, Language, Part, Scope
+from charter.judge.languages.rust_values import Values
 from charter.judge.languages.syntax import (
     Files,
     Replacement,
@@ -16,6 +17,7 @@ from charter.judge.languages.syntax import (
     decode,
     encode,
     field,
+    insertion,
     is_comment,
     replace,
     squeeze,
@@ -73,7 +75,32 @@ class Rust(Language):
         {"mod_item", "impl_item", "trait_item", "struct_item", "enum_item"}
         | {"declaration_list", "field_declaration_list", "enum_variant_list"}
     )
+    function_types = frozenset({"function_item"})
     test_question = re.compile(rb"\bcfg!?\s*\([^;{\]]*?\b(test)\s*[,)]")
+
+    def scope_of(self, node: Node) -> Scope:
+        if node.parent is None:
+            return ()
+        is_named = node.parent.type == "impl_item" or node.parent.type in self.defines
+        return (*self.scope_of(node.parent), *([_name(node.parent)] if is_named else []))
+
+    def runs_on_load(self, node: Node) -> bool:
+        """Constants are worked out when the crate is built, but a closure in one is called later."""
+        return node.type not in ("function_item", "closure_expression")
+
+    def is_public(self, name: str, node: Node) -> bool:
+        owner = node.parent.parent if node.parent else None
+        if owner and (owner.type in ("trait_item", "enum_item") or owner.child_by_field_name("trait")):
+            return owner.type == "impl_item" or self.is_public(name, owner)
+        return text(node).startswith(b"pub ")
+
+    def wrong_body(self, function: Function, variant: int) -> list[Replacement]:
+        value = Values(function.node, variant).result()
+        if value is None:
+            return []
+        inner_attributes = [each for each in function.body.children if each.type == "inner_attribute_item"]
+        position = inner_attributes[-1].end_byte if inner_attributes else function.body.start_byte + 1
+        return [insertion(position, f" if true {{ return {value}; }}")]
 
     def parts(self, data: bytes) -> Iterator[Part]:
         root = self.parse(data)

@@ -50,6 +50,10 @@ def replace(data: bytes, replacements: Iterable[Replacement]) -> bytes:
     return b"".join([*pieces, data[position:]])
 
 
+def insertion(position: int, addition: str) -> Replacement:
+    return Replacement(position, position, encode(addition))
+
+
 def whole_lines(data: bytes, start: int, end: int) -> tuple[int, int]:
     """The range with its indentation and line end, if nothing else is on its lines."""
     first = data.rfind(b"\n", 0, start) + 1
@@ -122,13 +126,13 @@ def find(root: Node, pattern: re.Pattern[bytes], data: bytes) -> Iterator[tuple[
             yield match, node
 
 
-def walk(node: Node, enters: Callable[[Node], bool] = lambda _: True) -> Iterator[Node]:
+def walk(node: Node, enters: Callable[[Node], bool] = lambda _: True, comments: bool = False) -> Iterator[Node]:
     """It and the code within it, in order. A node that is not entered is still given."""
     pending = [node]
     while pending:
         yield (node := pending.pop())
         if enters(node):
-            pending += reversed(code(node))
+            pending += reversed(node.named_children if comments else code(node))
 
 
 def line_of(node: Node) -> int:
