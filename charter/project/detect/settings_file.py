@@ -73,7 +73,7 @@ def with_additions(
     for check, comment in off:
         alone = tomlkit.document()
         _add_check(alone, check, "")
-        block = textwrap.indent(alone.as_string(), "# ")
+        block = textwrap.indent(alone.as_string().lstrip(), "# ")
         if block not in text:
             text = f"{text.rstrip()}\n\n{textwrap.indent(textwrap.fill(comment, 110), '# ')}\n{block}"
     return text
@@ -117,7 +117,7 @@ def _add_check(document: tomlkit.TOMLDocument, check: Check, comment: str) -> No
             entry[key] = _item(value)
     if not check.required:
         entry["required"] = False
-    if checks and not is_inline and not checks[-1].as_string().endswith("\n\n"):
+    if not is_inline and not (checks[-1] if checks else document).as_string().endswith("\n\n"):
         entry.trivia.indent = "\n"
     checks.append(entry)
 
