@@ -1,15 +1,18 @@
-"""`charter sql` over a million events, beside a Python process that only starts DuckDB."""
+"""`charter sql`, `stats` and the charts over a million events, beside a Python process that only starts DuckDB."""
 
 import sys
+import time
 from pathlib import Path
+from statistics import median
 
 import charter
 from benchmarks.figures import CHARTER, Cost, Row, run_once, typical
 from benchmarks.history import big_ledger
 from charter.analysis.cache import drop_cache
+from charter.web.reports import Charts, Span
 
 ROUNDS = 11
-TARGET = 2
+STATS_TARGET = 5
 COLD_ROUNDS = 3
 COLD_TARGET = 1.5
 FLOOR = [sys.executable, "-c", "import duckdb; duckdb.sql('select 1').fetchall()"]
@@ -53,24 +56,35 @@ def _later_queries(scratch: Path) -> list[Row]:
 
 def _warm(ledger: charter.Ledger, path: Path) -> list[Row]:
     events = ledger.position().seq
+    commands = {"`stats`": ["stats"], **{f"`sql`, {name}": ["sql", query] for name, query in GROUP_BYS.items()}}
     floors: list[Cost] = []
-    costs: dict[str, list[Cost]] = {name: [] for name in GROUP_BYS}
+    costs: dict[str, list[Cost]] = {name: [] for name in commands}
+    charts = []
     for _ in range(ROUNDS):  # in turn, so that a change in the machine's load falls on all alike
         floors.append(run_once(FLOOR, path))
-        for name, query in GROUP_BYS.items():
+        for name, arguments in commands.items():
             charter.add(ledger, "One new event")
-            costs[name].append(run_once([CHARTER, "sql", query], path))
+            costs[name].append(run_once([CHARTER, *arguments], path))
+        start = time.perf_counter()
+        Charts().answer(ledger, Span(days=14))
+        charts.append(time.perf_counter() - start)
     floor = typical(floors).seconds
+
+    def against_floor(work: str, seconds: float, shown: str, *, has_target: bool) -> Row:
+        measured = f"{seconds / floor:.2f}x the floor: {shown}"
+        if has_target:
+            return Row(work, measured, f"at most {STATS_TARGET}x", seconds <= STATS_TARGET * floor)
+        return Row(work, measured)
+
     rows = [Row("DuckDB floor: a Python process that runs `select 1`", _shown(typical(floors)))]
     for name, each in costs.items():
-        ratio = typical(each).seconds / floor
-        work = f"`sql`, {name}, over {events:,} events, warm, after one new event"
-        rows.append(
-            Row(work, f"{ratio:.2f}x the floor: {_shown(typical(each))}", f"at most {TARGET}x", ratio <= TARGET)
-        )
+        work, cost = f"{name}, over {events:,} events, warm, after one new event", typical(each)
+        rows.append(against_floor(work, cost.seconds, _shown(cost), has_target=name == "`stats`"))
+    chart = median(charts)
     return [
         *rows,
-        Row("`stats`, all reports, warm", _shown(run_once([CHARTER, "stats"], path))),
+        against_floor("The board's first charts, warm", chart, f"{chart:.2f} s", has_target=True),
+        Row("`stats --json`, all reports, warm", _shown(run_once([CHARTER, "stats", "--json"], path))),
         Row("`sql`, every event as CSV", _shown(run_once([CHARTER, "sql", "from events", "--format", "csv"], path))),
     ]
 

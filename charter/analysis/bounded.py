@@ -48,6 +48,7 @@ class _Job(Struct):
     max_bytes: int
     seconds: float
     memory_mb: int
+    text: bool
 
 
 class _Answer(Struct):
@@ -64,15 +65,17 @@ def bounded_sql(
     max_bytes: int = 100_000,
     seconds: float = 15,
     memory_mb: int = 1024,
+    text: bool = False,
 ) -> BoundedResult:
     """Run one query with no access to files. Rows past `max_rows` or `max_bytes` are left out.
 
-    Past `seconds` or `memory_mb` it is stopped, with the error code `limit`.
+    Past `seconds` or `memory_mb` it is stopped, with the error code `limit`. With `text`, each value but null is the
+    exact text that CSV has, which keeps `inf`, `nan` and long decimals.
     """
     end = ledger.position(at)
     cache.parts_for(ledger, end)  # filling a cold cache is not the query's fault
-    directory, text = str(ledger.location.directory), query.encode(errors="replace")
-    job = _Job(directory, str(ledger.root), text, end.seq, max_rows, max_bytes, seconds, memory_mb)
+    directory, source = str(ledger.location.directory), query.encode(errors="replace")
+    job = _Job(directory, str(ledger.root), source, end.seq, max_rows, max_bytes, seconds, memory_mb, text)
     command = [sys.executable, "-P", "-m", __name__]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         try:
@@ -118,7 +121,7 @@ def _answer(job: _Job) -> BoundedResult:
         if len(msgspec.json.encode(rows.columns)) > MAX_COLUMN_BYTES:
             raise _stopped(f"{MAX_COLUMN_BYTES:,} bytes for its columns' names and types")
         for row in rows:
-            encoded = json_row(rows.columns, row)
+            encoded = json_row(rows.columns, row, text=job.text)
             size += len(encoded)
             if len(result.rows) == job.max_rows or size > job.max_bytes:
                 result.truncated = True

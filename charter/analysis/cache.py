@@ -19,12 +19,12 @@ from msgspec import Struct
 
 from charter.analysis import engine
 from charter.analysis.engine import fields_macro
-from charter.events import disk
+from charter.events import disk, formats
 from charter.events.segments import START, Position, Segments
 from charter.ledger.core import Ledger
 from charter.projections.projector import Progress, private_folder
 
-VERSION = f"{crc32(fields_macro().encode()):08x}"
+VERSION = f"{crc32(fields_macro().encode() + Path(formats.__file__).read_bytes()):08x}"  # of all that makes a row
 TAIL_BYTES = 256 << 10  # less than this is quicker to parse for each query than to keep
 MAX_PARTS = 16  # of the open segment, before they are written again as one
 MAX_WRITERS = 4  # each takes about 300 MB
@@ -134,7 +134,10 @@ def _write(folder: Path, segments: Segments, first_seq: int, offset: int, end: P
     stem = folder / os.urandom(8).hex()
     copy, partial = stem.with_suffix(".lines"), stem.with_suffix(".partial")
     try:
-        source = engine.pattern_for(_file_of_lines(segments, offset, end, copy))
+        with open(segments.path(end.segment), "rb") as segment:
+            segment.seek(offset)
+            copy.write_bytes(formats.as_today(segment.read(end.offset - offset)))
+        source = engine.pattern_for(copy)
         with engine.start(threads="1") as db:  # each thread would hold a row group in memory
             db.execute(f"""
                 COPY (
@@ -152,18 +155,6 @@ def _write(folder: Path, segments: Segments, first_seq: int, offset: int, end: P
     finally:
         copy.unlink(missing_ok=True)
         partial.unlink(missing_ok=True)
-
-
-def _file_of_lines(segments: Segments, offset: int, end: Position, copy: Path) -> Path:
-    """Just the lines from `offset` to `end`. A whole segment serves as it is, if it can grow no more."""
-    path = Path(segments.path(end.segment))
-    if not offset and os.path.exists(segments.path(end.seq + 1)) and path.stat().st_size == end.offset:
-        return path
-    with path.open("rb") as source, copy.open("wb") as file:
-        source.seek(offset)
-        shutil.copyfileobj(source, file)
-        file.truncate(end.offset - offset)
-    return copy
 
 
 def _checksum(path: Path) -> str:
@@ -220,7 +211,7 @@ def _first_difference(segments: Segments, part: Part) -> int | None:
 
     first_line = part.first_seq - part.end.segment
     with engine.start(threads="1") as db, open(segments.path(part.end.segment), "rb") as file:
-        logged = islice(file, first_line, part.end.seq - part.end.segment + 1)
+        logged = map(formats.as_today, islice(file, first_line, part.end.seq - part.end.segment + 1))
         try:
             db.execute(f"""
                 SELECT encode(data || chr(10)), struct_pack(*COLUMNS(* EXCLUDE data)) IS DISTINCT FROM raw.fields(data)

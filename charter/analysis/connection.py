@@ -8,13 +8,13 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
-
-from msgspec.structs import asdict
+from typing import TYPE_CHECKING, Any
 
 from charter.analysis import cache, engine
 from charter.analysis.engine import definition, fields_macro, views_for
+from charter.diffs import files_in
 from charter.events.errors import BadInput, LedgerDamaged
+from charter.events.formats import as_today
 from charter.events.segments import Position
 from charter.ledger.core import Ledger
 from charter.ledger.moments import Moment, is_seq
@@ -22,21 +22,10 @@ from charter.ledger.moments import Moment, is_seq
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-# Filling the SQL cache ahead of a query, where someone can watch.
-
-SLOW_EVENTS = 50_000
-
-
-def prepare_sql(ledger: Ledger, *, at: Moment | None = None, progress: Callable[[int], None] | None = None) -> None:
-    """Fill the cache now if the next query would be slow to, calling `progress` with each seq reached."""
-    end = ledger.position(at)
-    if cache.events_not_cached(ledger, end) > SLOW_EVENTS:
-        cache.parts_for(ledger, end, progress)
-
-
 Ledgers = Ledger | Mapping[str, Ledger]  # one, or several by name
 
 BATCH_BYTES = 8 << 20
+SLOW_EVENTS = 50_000
 
 
 def connect(ledger: Ledgers, *, at: Moment | None = None, files: Iterable[Path | str] = ()) -> "DuckDBPyConnection":
@@ -71,6 +60,13 @@ def connect_for(
         db.close()
         raise
     return db
+
+
+def prepare_sql(ledger: Ledger, *, at: Moment | None = None, progress: Callable[[int], None] | None = None) -> None:
+    """Fill the cache now if the next query would be slow to, calling `progress` with each seq reached."""
+    end = ledger.position(at)
+    if cache.events_not_cached(ledger, end) > SLOW_EVENTS:
+        cache.parts_for(ledger, end, progress)
 
 
 def each_of(ledger: Ledgers) -> list[Ledger]:
@@ -126,7 +122,7 @@ def _load_log(db: "DuckDBPyConnection", ledger: Ledger, parts: list[cache.Part],
         if len(batch) > BATCH_BYTES:
             db.execute(statement, [batch.decode()])
             statement, batch = f"INSERT INTO raw.tail {parsed}", bytearray()
-        batch += b"".join(command.lines)
+        batch += as_today(b"".join(command.lines))
     db.execute(statement, [batch.decode()])
     cached = f"{cache.scan(parts)} WHERE seq <= {end.seq}" if parts else "raw.tail WHERE false"
     db.execute(f"CREATE VIEW raw.cached AS FROM {cached}; {definition('log')}")
@@ -135,28 +131,21 @@ def _load_log(db: "DuckDBPyConnection", ledger: Ledger, parts: list[cache.Part],
 def _add_blob_functions(db: "DuckDBPyConnection", ledgers: list[Ledger]) -> None:
     from duckdb.func import FunctionNullHandling
 
-    from charter.analysis.diff_files import SQL_TYPE, files_in
-
     hidden = {name for ledger in ledgers for name in ledger.read(lambda state: state.ledger().hidden_tests)}
 
-    def opened(name: str | None) -> BinaryIO | None:
+    def content(name: str | None) -> bytes | None:
         for ledger in ledgers if name and name not in hidden else ():
             with suppress(FileNotFoundError, LedgerDamaged):  # redacted, or not the name of a blob
-                if path := ledger.log.blobs.find(name or ""):
-                    return path.open("rb")
+                return ledger.log.blobs.path(name or "").read_bytes()
         return None
 
     def blob_text(name: str | None) -> str | None:
-        if (file := opened(name)) is None:
-            return None
-        with file:
-            return file.read().decode(errors="replace")
+        return None if (found := content(name)) is None else found.decode(errors="replace")
 
     def diff_files(name: str | None) -> list[dict[str, Any]]:
-        if (file := opened(name)) is None:
-            return []
-        with file:
-            return [asdict(each) for each in files_in(file)]
+        fields = ("path", "change", "old_path", "is_binary", "added", "removed")
+        return [{field: getattr(each, field) for field in fields} for each in files_in(content(name) or b"")]
 
+    files = "STRUCT(path VARCHAR, change VARCHAR, old_path VARCHAR, is_binary BOOLEAN, added BIGINT, removed BIGINT)[]"
     db.create_function("blob_text", blob_text, ["VARCHAR"], "VARCHAR", null_handling=FunctionNullHandling.SPECIAL)
-    db.create_function("diff_files", diff_files, ["VARCHAR"], db.sqltype(SQL_TYPE))
+    db.create_function("diff_files", diff_files, ["VARCHAR"], db.sqltype(files))

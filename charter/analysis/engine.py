@@ -1,4 +1,7 @@
-"""An empty DuckDB that stays offline, and the .sql files that define the views."""
+"""The .sql files that define the views, and an empty DuckDB to make them in.
+
+This package imports duckdb inside functions, since that takes longer than a whole `charter add`.
+"""
 
 import glob
 import os
@@ -19,8 +22,6 @@ from charter.projections.columns import columns_of
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-# The .sql files that define the views, and the descriptions in their comments.
-
 FOLDER = Path(charter.projections.__file__).with_name("sql")
 # In order of need.
 VIEWS = (
@@ -34,10 +35,14 @@ VIEWS = (
     "spec_changes",
     "specs",
     "outcomes",
+    "costs",
+    "second_opinions",
+    "times",
     "approvals",
     "landings",
     "runs",
     "file_changes",
+    "checked_changes",
 )
 
 _LOOKS_AROUND = r"\b(show|query|query_table|information_schema|(duckdb|pragma|pg|sqlite)_\w+)\b"
@@ -78,13 +83,8 @@ def column_notes(name: str) -> dict[str, str]:
     return dict(re.findall(r'(\w+)"?,? +-- (.+)', definition(name)))
 
 
-# An empty DuckDB in memory that stays offline and out of the working directory.
-#
-# This package imports duckdb inside functions, since that takes longer than a whole `charter add`.
-
-
 def start(**settings: str) -> "DuckDBPyConnection":
-    """`settings` are DuckDB's own, such as `memory_limit`."""
+    """A database in memory that stays offline and out of the working directory. `settings` are DuckDB's own."""
     import duckdb
 
     config: dict[str, str | bool | int | float | list[str]] = {

@@ -70,8 +70,8 @@ def _embedded(text: str) -> msgspec.Raw | str:
         return text
 
 
-def json_row(columns: list[Column], row: Row) -> bytes:
-    return _encode(json_values(columns, row))
+def json_row(columns: list[Column], row: Row, *, text: bool) -> bytes:
+    return _encode([None if value is None else as_text(value) for value in row] if text else json_values(columns, row))
 
 
 def as_json(columns: list[Column], rows: Iterable[Row]) -> Iterator[str]:
@@ -86,15 +86,16 @@ def as_json(columns: list[Column], rows: Iterable[Row]) -> Iterator[str]:
 def as_csv(columns: list[Column], rows: Iterable[Row]) -> Iterator[str]:
     """Null is an empty field, and empty text is a pair of quotes."""
     yield ",".join(_csv_field(column.name) for column in columns) + "\n"
+    numeric = [is_number(column) for column in columns]
     for row in rows:
-        yield ",".join(map(_csv_field, row)) + "\n"
+        yield ",".join(map(_csv_field, row, numeric)) + "\n"
 
 
-def _csv_field(value: Any) -> str:
+def _csv_field(value: Any, numeric: bool = False) -> str:
     if value is None:
         return ""
     text = as_text(value)
-    if isinstance(value, int | float | Decimal):
+    if numeric or isinstance(value, int | float | Decimal):
         return text
     if _FORMULA.match(text):
         text = "'" + text

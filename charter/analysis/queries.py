@@ -1,4 +1,4 @@
-"""Running one query, and describing the views."""
+"""Running one query, describing the views, and saving a result whole or not at all."""
 
 import os
 import re
@@ -21,11 +21,8 @@ from charter.ledger.moments import Moment
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-# Telling a query from any other statement.
-#
-# The ledger is safe without this, since a connection cannot reach its files. This keeps `charter sql` off the cache
-# and the files given to it, and answers a write with a message in place of a change that vanishes.
-
+T = TypeVar("T")
+BATCH_ROWS = 2048
 MAX_QUERY_BYTES = 1 << 20
 
 _STARTS = {"select", "from", "with", "values", "table", "pivot", "unpivot", "pivot_wider", "pivot_longer", "("}
@@ -35,46 +32,6 @@ _WRITES = {"copy", "export", "attach", "insert", "update", "delete", "merge", "c
 _BEFORE_A_NAME = {"as", ".", ",", "by"}
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 _ODD_SPACE = re.compile("[\xa0\u2000-\u200f\u202f\u205f\u2060\u3000\ufeff]")  # to its parser, not its tokenizer
-
-
-def only_query(text: str) -> str:
-    """The one query in `text`, without its closing semicolon. Raises DuckDB's error if it does not parse."""
-    import duckdb
-
-    source = text.encode(errors="replace")
-    if len(source) > MAX_QUERY_BYTES:
-        raise BadInput(f"The query is larger than the limit of {MAX_QUERY_BYTES >> 20} MB.", "Shorten it.")
-    if b"\0" in source:
-        raise BadInput("The query holds a NUL byte.", "Save it as UTF-8.")
-    spaced = _ODD_SPACE.sub(lambda match: " " * len(match[0].encode()), source.decode())  # byte offsets stay
-    starts = [at for at, kind in duckdb.tokenize(spaced) if kind != duckdb.token_type.comment]
-    while starts and source.startswith(b";", starts[-1]):
-        source = source[: starts.pop()]
-    words = list(map(partial(_word, spaced.encode()), starts))
-    if not words:
-        raise BadInput("The query is empty.", 'Try `charter sql "from packets"`, or `charter sql --schema`.')
-    if ";" in words:
-        raise BadInput("There is more than one statement.", "Give one query. Name its steps with WITH.")
-    writes = [word for before, word in pairwise(["", *words]) if word in _WRITES and before not in _BEFORE_A_NAME]
-    if writes or words[0] not in _STARTS:
-        with duckdb.connect() as parser:
-            parser.extract_statements(source.decode())  # a typing mistake gets DuckDB's own message
-        raise BadInput(
-            f"Only queries run here, and this has {(writes or words)[0].upper()}.",
-            "Use --output to save a result. If that word is a name, put it in double quotes.",
-            code="not_a_query",
-        )
-    return source.decode()
-
-
-def _word(source: bytes, at: int) -> str:
-    """A keyword or name in lower case, or else the token's first character."""
-    match = _WORD.match(source, at)
-    return (match[0] if match else source[at : at + 1]).decode(errors="replace").lower()
-
-
-T = TypeVar("T")
-BATCH_ROWS = 2048
 
 
 class Column(Struct):
@@ -150,6 +107,46 @@ def run_query(
     return with_cache_repair(ledger, run)
 
 
+def only_query(text: str) -> str:
+    """The one query in `text`, without its closing semicolon. Raises DuckDB's error if it does not parse.
+
+    The ledger is safe without this, since a connection cannot reach its files. This keeps `charter sql` off the cache
+    and the files given to it, and answers a write with a message in place of a change that vanishes.
+    """
+    import duckdb
+
+    source = text.encode(errors="replace")
+    if len(source) > MAX_QUERY_BYTES:
+        raise BadInput(f"The query is larger than the limit of {MAX_QUERY_BYTES >> 20} MB.", "Shorten it.")
+    if b"\0" in source:
+        raise BadInput("The query holds a NUL byte.", "Save it as UTF-8.")
+    spaced = _ODD_SPACE.sub(lambda match: " " * len(match[0].encode()), source.decode())  # byte offsets stay
+    starts = [at for at, kind in duckdb.tokenize(spaced) if kind != duckdb.token_type.comment]
+    while starts and source.startswith(b";", starts[-1]):
+        source = source[: starts.pop()]
+    words = list(map(partial(_word, spaced.encode()), starts))
+    if not words:
+        raise BadInput("The query is empty.", 'Try `charter sql "from packets"`, or `charter sql --schema`.')
+    if ";" in words:
+        raise BadInput("There is more than one statement.", "Give one query. Name its steps with WITH.")
+    writes = [word for before, word in pairwise(["", *words]) if word in _WRITES and before not in _BEFORE_A_NAME]
+    if writes or words[0] not in _STARTS:
+        with duckdb.connect() as parser:
+            parser.extract_statements(source.decode())  # a typing mistake gets DuckDB's own message
+        raise BadInput(
+            f"Only queries run here, and this has {(writes or words)[0].upper()}.",
+            "Use --output to save a result. If that word is a name, put it in double quotes.",
+            code="not_a_query",
+        )
+    return source.decode()
+
+
+def _word(source: bytes, at: int) -> str:
+    """A keyword or name in lower case, or else the token's first character."""
+    match = _WORD.match(source, at)
+    return (match[0] if match else source[at : at + 1]).decode(errors="replace").lower()
+
+
 def with_cache_repair(ledger: Ledgers, work: Callable[[], T]) -> T:
     """Do some work, and once more if it failed over a corrupt or vanished cache."""
     import duckdb
@@ -213,9 +210,6 @@ def sql_schema(ledger: Ledgers) -> list[View]:
 def _described(db: "DuckDBPyConnection", view: str) -> list[Column]:
     notes = {"ledger": "The name of the ledger that the row is from.", **column_notes(view)}
     return [Column(name, kind, notes[name]) for name, kind, *_ in db.execute(f"DESCRIBE {view}").fetchall()]
-
-
-# Writing a result to a file, whole or not at all.
 
 
 @contextmanager

@@ -2,6 +2,16 @@
 
 from charter.analysis.formats import FORMATS, Row, for_reading, is_number
 from charter.analysis.queries import MAX_QUERY_BYTES, Column
-from charter.analysis.stats import REPORTS, report_named
+from charter.analysis.stats import GROUPS, REPORTS, report_queries
 
-__all__ = ["FORMATS", "MAX_QUERY_BYTES", "REPORTS", "Column", "Row", "for_reading", "is_number", "report_named"]
+__all__ = [
+    "FORMATS",
+    "GROUPS",
+    "MAX_QUERY_BYTES",
+    "REPORTS",
+    "Column",
+    "Row",
+    "for_reading",
+    "is_number",
+    "report_queries",
+]

@@ -1,11 +1,14 @@
-"""The charts' figures, and the SQL box."""
+"""The charts' figures, and the SQL box.
+
+The figures take a pass over all history, so the last ones serve while newer ones are worked out.
+"""
 
 import time
 from collections import defaultdict
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, date, datetime, timedelta
 from threading import Lock
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 from msgspec.structs import asdict
@@ -16,28 +19,31 @@ from charter.presentation.formats import FORMATS
 from charter.presentation.inputs import is_seq, parse_time
 from charter.web.cards import Answer, View
 
-# The charts' figures. They take a pass over all history, so the last ones serve while newer ones are worked out.
-
-REPORTS = ("outcomes", "proof", "throughput", "pass_rate", "cost", "flaky_tests", "rework", "waiting")
+# The page draws the first part while it waits for the rest.
+PARTS = {
+    "first": ("outcomes", "cost_per_packet", "time", "throughput", "pass_rate"),
+    "rest": ("proof", "cost", "rework", "waiting", "flaky_tests"),
+}
 PATIENCE_SECONDS = 0.1  # enough for a small ledger, which then never shows old figures
 REST_RATIO = 4  # while a run keeps writing, the figures take at most a fifth of the time
 
 
 class Span(View, kw_only=True):
     days: Annotated[int, Meta(ge=1, le=366)] | None = None  # by default, all history
+    part: Literal["first", "rest"] = "first"
 
 
 class Charts:
     def __init__(self) -> None:
         self._worker = ThreadPoolExecutor(1)
         self._lock = Lock()
-        self._spans: dict[int | None, _Renewed] = defaultdict(_Renewed)
+        self._spans: dict[tuple[int | None, str], _Renewed] = defaultdict(_Renewed)
 
     def answer(self, ledger: Ledger, asked: Span) -> Answer:
         if asked.at is not None:
             return _figures(ledger, asked)
         with self._lock:
-            span = self._spans[asked.days]
+            span = self._spans[asked.days, asked.part]
             latest, job = span.latest, span.job
             if latest and span.is_good_enough(ledger):
                 return latest
@@ -51,7 +57,7 @@ class Charts:
 
 
 class _Renewed:
-    """The last figures for one span of days, and the job that works out the next."""
+    """The last figures for one part and span of days, and the job that works out the next."""
 
     def __init__(self) -> None:
         self.latest: Answer | None = None
@@ -77,7 +83,7 @@ def _figures(ledger: Ledger, asked: Span) -> Answer:
     end = ledger.position(asked.at)
     last_day = _last_day(asked.at, end.ts)
     since = f"{last_day - timedelta(days=asked.days - 1)}T00:00Z" if asked.days else None
-    reports = charter.stats(ledger, REPORTS, since=since, at=end.seq)
+    reports = charter.stats(ledger, PARTS[asked.part], since=since, at=end.seq)
     rows = {name: report.rows for name, report in reports.items()}
     return {"seq": end.seq, "ts": end.ts, "since": since, "last_day": last_day, **rows}
 
@@ -88,27 +94,19 @@ def _last_day(at: str | None, last_event: str) -> date:
     return datetime.fromisoformat(last_event if is_seq(at) else parse_time(at)).date()
 
 
-# The SQL box.
-
-
 class Query(View, kw_only=True):
     query: str = ""
 
 
 def sql(ledger: Ledger, asked: Query) -> Answer:
     end = ledger.position(asked.at)
-    result = charter.bounded_sql(ledger, asked.query, at=end.seq) if asked.query.strip() else None
+    result = charter.bounded_sql(ledger, asked.query, at=end.seq, text=True) if asked.query.strip() else None
     return {"seq": end.seq, "ts": end.ts, "result": result and _shown(result)}
 
 
 def _shown(result: BoundedResult) -> Answer:
-    csv = "".join(FORMATS["csv"](result.columns, result.rows))
-    return {**asdict(result), "rows": _as_text(result.rows), "csv": csv}
-
-
-def _as_text(rows: list[list[object]]) -> list[list[object]]:
-    """A browser would round an integer past 2**53."""
-    return [[str(value) if type(value) is int else value for value in row] for row in rows]
+    """Its values are text, since a browser would round a long number, and JSON has no `inf`."""
+    return {**asdict(result), "csv": "".join(FORMATS["csv"](result.columns, result.rows))}
 
 
 def schema(ledger: Ledger, asked: View) -> list[Answer]:

@@ -3,18 +3,19 @@ CREATE VIEW approvals AS
 WITH history AS (
     SELECT
         *,
-        coalesce(clock_at, ts) AS happened,
         any_value(person.email) FILTER (type = 'packet.created') OVER so_far AS creator,
-        arg_max(coalesce(clock_at, ts), seq) FILTER (phase IS NOT NULL) OVER so_far AS phase_began
+        arg_max(happened, seq) FILTER (phase IS NOT NULL) OVER so_far AS phase_began
     FROM raw.log
-    WHERE type IN ('packet.created', 'packet.phase_changed', 'packet.approved')
+    WHERE type IN ('packet.created', 'packet.phase_changed', 'packet.approved', 'commit.approved')
+        AND (packet IS NULL OR packet IN (SELECT packet FROM raw.log WHERE type = 'packet.approved'))
     WINDOW so_far AS (PARTITION BY packet ORDER BY seq)
 )
 SELECT
     seq,                    -- The event.
     happened AS ts,         -- When it was given.
-    packet,                 -- The packet.
-    subject,                -- `commands` or `tree`, which were held, or `work` for a sign-off of finished work.
+    packet,                 -- The packet. Null for a commit that no packet made.
+    if(type = 'commit.approved', 'commit', subject)
+        AS subject,         -- Held `commands` or a held `tree`, finished `work`, or a `commit` after the fact.
     coalesce(coalesce(key_owner || ', with ', '') || 'the key ' || raw.key_of(signature), nullif(person.email, ''), actor)
         AS approved_by,     -- Who gave it. For a signed approval, the key and its owner if known.
     signature IS NOT NULL
@@ -29,7 +30,10 @@ SELECT
     base_tree,              -- For a signed approval, the tree that the change starts from.
     coalesce(commands, [])
         AS commands,        -- The commands that were released.
-    greatest(epoch(happened) - epoch(phase_began), 0)
-        AS waited_seconds   -- How long the packet had been in its phase.
+    if(happened < phase_began, 0, epoch(happened) - epoch(phase_began))
+        AS waited_seconds,  -- How long the packet had been in its phase.
+    "commit",               -- For the subject `commit`, that commit.
+    coalesce("second", false)
+        AS "second"         -- The person took the second agent's work in place of the first's.
 FROM history
-WHERE type = 'packet.approved';
+WHERE type IN ('packet.approved', 'commit.approved');

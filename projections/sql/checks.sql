@@ -1,7 +1,7 @@
 -- One row for each run of a check.
 CREATE VIEW checks AS
 WITH ran AS (
-    SELECT seq, coalesce(clock_at, ts) AS ts, packet, request, run, tree, for_tree, purpose = 'verdict' AS for_verdict,
+    SELECT seq, happened AS ts, packet, request, run, tree, for_tree, purpose = 'verdict' AS for_verdict,
         coalesce(purpose, 'base') AS purpose, unnest("check")
     FROM raw.log
     WHERE type IN ('check.ran', 'run.base_checked')
@@ -14,7 +14,7 @@ SELECT
     packet,         -- The packet. Null for a base check.
     request,        -- The request. Null for a base check.
     run,            -- The run, for a base check.
-    purpose,        -- `verdict`, `base`, `originals`, `proof`, `confirmation`, `hidden`, `recheck`, `revert` and so on.
+    purpose,        -- `verdict`, `batch`, `base`, `originals`, `hidden`, `proof`, `wrong_code`, `second_opinion` and so on.
     type,           -- `test`, `typecheck`, `lint`, `build`, `runtime`, `security` or `performance`.
     command,        -- The shell command.
     origin,         -- `test_command`, `verification_spec` or `charter.toml`.

@@ -8,6 +8,6 @@ SELECT
     packet,                 -- The packet that it is about, if any.
     request,                -- The request that it is about, if any.
     txn_end,                -- The seq of the last event of the same command.
-    data::JSON AS data,     -- The line as stored. `data->>'reason'` reads a field.
+    data::JSON AS data,     -- The line, in today's format. `data->>'reason'` reads a field.
     clock_at                -- The writer's clock, if that was behind `ts`, which never goes back.
 FROM raw.log;

@@ -3,12 +3,11 @@ CREATE VIEW landings AS
 WITH steps AS (
     SELECT
         *,
-        coalesce(clock_at, ts) AS happened,
         lag(if(type = 'landing.started', {
-            began: coalesce(clock_at, ts), target: target, "commit": "commit", old_commit: old_commit, revert: revert, run: run
+            began: happened, target: target, "commit": "commit", old_commit: old_commit, revert: revert, run: run
         }, NULL)) OVER life AS intent,
         lead(type) OVER life AS next_type,
-        min(coalesce(clock_at, ts)) FILTER (type = 'branch.published') OVER (PARTITION BY request) AS published,
+        min(happened) FILTER (type = 'branch.published') OVER (PARTITION BY request) AS published,
         max(seq) FILTER (type = 'landing.finished' AND revert OR already_reverted) OVER (PARTITION BY request) AS revert_seq
     FROM raw.log
     WHERE type IN ('landing.started', 'landing.finished', 'landing.abandoned', 'branch.published', 'commit.picked')

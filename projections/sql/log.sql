@@ -1,11 +1,15 @@
 -- What the views read: the lines in the Parquet cache, then the newer ones. Both have a column for each field of an
 -- event that a view names (see columns.py), and the line itself as `data`. A field that a line lacks is null.
--- DuckDB reads a whole struct to get one field of it through a union, so those that are often grouped by stand alone.
-CREATE VIEW raw.log AS
-SELECT *, work.agent AS work_agent, work.priority, work.complexity, work.after, work.parent AS work_parent, usage.cost_usd
-FROM raw.cached
-UNION ALL
-SELECT *, work.agent, work.priority, work.complexity, work.after, work.parent, usage.cost_usd FROM raw.tail;
+-- Lines of older formats have become today's by then.
+-- DuckDB reads a whole struct to get one field of it through a union, so those that reports read stand alone.
+CREATE MACRO raw.widened(lines) AS TABLE
+SELECT
+    *, coalesce(clock_at, ts) AS happened, work.agent AS work_agent, work.priority, work.complexity, work.labels,
+    work.after, work.parent AS work_parent, work.expected_output.type AS output_type, usage.cost_usd,
+    claim.status AS claimed, verdict.verified AS result_verified, verdict.proof AS result_proof,
+    "check".duration_ms AS check_ms, owner.run AS owner_run, conflicts IS NOT NULL AS conflicted
+FROM query_table(lines);
+CREATE VIEW raw.log AS FROM raw.widened('raw.cached') UNION ALL FROM raw.widened('raw.tail');
 
 -- The fingerprint of the key that made an SSH signature, as in approvers.py. Null for no signature.
 CREATE MACRO raw.key_in(digits) AS unhex(substr(digits, 29, 2 * ('0x' || substr(digits, 21, 8))::BIGINT));

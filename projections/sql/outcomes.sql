@@ -1,74 +1,134 @@
--- One row for each attempt by an agent that has ended, with what its work came to.
+-- One row for each attempt by an agent that has ended or cost something, with what its work came to.
 CREATE VIEW outcomes AS
-WITH facts AS (
+-- Most reports read this, so it folds just the events that it needs, and not the wider `requests` and `packets`.
+WITH RECURSIVE tried AS (
     SELECT
-        request AS id,
-        arg_max(files_changed = 0 OR idle IS TRUE, seq) FILTER (type = 'tree.recorded') AS changed_nothing,
-        arg_max_null(cause, seq) FILTER (phase = 'BLOCKED') AS blocked_for,
-        arg_max(len(verdict.held_tests) > 0, seq) FILTER (type = 'result.recorded') AS has_held_tests,
-        arg_max(list_bool_or([cardinality(each.approvers) < each."count" FOR each IN tallies]), seq)
-            FILTER (type = 'approvals.counted') AS lacks_approvals,
+        request,
+        any_value(packet) AS packet,
+        min(seq) AS first_seq,
+        any_value(agent) FILTER (type = 'request.planned') AS agent,
+        any_value(runner) FILTER (type = 'request.started') AS runner,
+        arg_max(nullif(model, ''), seq) FILTER (type IN ('request.started', 'request.exited')) AS model,
+        max(happened) FILTER (type = 'request.started') AS started_at,
+        arg_max(happened, seq) FILTER (type IN ('request.exited', 'second.attempted', 'request.closed')) AS ended_at,
+        coalesce(arg_max(status, seq), 'running') AS status,
+        arg_max(claimed, seq) AS claimed,
+        arg_max(files_changed = 0 OR idle IS TRUE, seq) AS changed_nothing,
+        arg_max(conflicted, seq) FILTER (type = 'tree.recorded') > arg_min(conflicted, seq) FILTER (type = 'tree.recorded')
+            AS met_a_conflict,
+        sum(cost_usd) FILTER (type = 'request.exited') AS cost_usd,
+        sum(cost_usd) AS spent_usd,
+        count(*) FILTER (type IN ('review.recorded', 'second.attempted') AND cost_usd IS NULL) AS others_unknown,
+        arg_max(cause, seq) AS blocked_for,
         bool_or(asked_for_proof) AS was_asked_for_proof,
-        bool_or(type = 'landing.finished' AND revert OR already_reverted) AS was_reverted
+        bool_or(type = 'landing.finished' OR already_reverted) AS was_reverted
     FROM raw.log
-    WHERE request IS NOT NULL
+    WHERE request IS NOT NULL AND (
+        type IN (
+            'request.planned', 'request.started', 'request.reported', 'request.exited', 'tree.recorded',
+            'review.recorded', 'second.attempted', 'request.closed'
+        ) OR cause IS NOT NULL OR asked_for_proof OR type = 'landing.finished' AND revert OR already_reverted
+    )
     GROUP BY request
-), revisions AS (
-    SELECT packet, sum(if(dropped, -1, 1)) AS standing FROM raw.log WHERE type = 'packet.revised' GROUP BY packet
+), asked AS (
+    SELECT
+        packet,
+        any_value(revises) AS revises,
+        arg_max(complexity, seq) AS complexity,
+        arg_max(labels, seq) AS labels,
+        arg_max_null(output_type, seq) FILTER (complexity IS NOT NULL) AS output_type,
+        arg_max(phase, seq) AS phase,
+        max(seq) FILTER (phase IS NOT NULL) AS phase_seq,
+        arg_max_null({request: request, verified: result_verified, proof: result_proof}, seq)
+            FILTER (type IN ('result.recorded', 'packet.retried')) AS result,
+        sum(if(dropped, -1, 1)) FILTER (type = 'packet.revised') > 0 AS has_revisions,
+        arg_max(coalesce(model, runner), seq) FILTER (type = 'second.attempted') AS second_model,
+        max(seq) FILTER ("second") AS took_second_seq
+    FROM raw.log
+    WHERE type IN (
+        'packet.created', 'packet.edited', 'packet.phase_changed', 'result.recorded', 'packet.retried', 'packet.revised',
+        'second.attempted', 'packet.approved'
+    )
+    GROUP BY packet
+), threads AS (
+    -- Each packet of a thread, with the packet that the thread began with.
+    SELECT DISTINCT revises AS packet, revises AS thread FROM asked
+    WHERE revises NOT IN (SELECT packet FROM asked WHERE revises IS NOT NULL)
+    UNION ALL
+    SELECT asked.packet, thread FROM asked JOIN threads ON revises = threads.packet
 ), sorted AS (
     SELECT
-        r.*, p.complexity, p.active, p.proof, p.revises, standing,
+        *,
+        status = 'done' AND request IS NOT DISTINCT FROM result.request AS is_result,
         -- The first line that fits decides.
         CASE
-            WHEN r.status IN ('interrupted', 'cancelled') THEN 'stopped'
-            WHEN r.status = 'blocked' AND blocked_for IS DISTINCT FROM 'protected' THEN 'waiting'
-            WHEN r.status = 'blocked' AND lacks_approvals AND has_held_tests IS NOT TRUE THEN 'waiting'
-            WHEN r.status = 'blocked' THEN 'held'
+            WHEN status = 'running' THEN 'unfinished'
+            WHEN status IN ('interrupted', 'cancelled') THEN 'stopped'
+            WHEN status = 'blocked' THEN if(blocked_for IN ('protected', 'proof', 'secret', 'disagreement'), 'held', 'waiting')
+            WHEN blocked_for = 'children' AND NOT is_result THEN 'waiting'
             WHEN was_reverted THEN 'reverted'
-            WHEN r.status = 'done' AND (p.rejected OR r.id IS DISTINCT FROM p.result_request) THEN 'rejected'
-            WHEN r.status = 'done' AND p.verified THEN if(p.proof <> 'none', 'proven', 'unproven')
-            WHEN changed_nothing AND r.claim.status = 'done'
-                AND coalesce(p.expected_output.type, 'files') IN ('files', 'pr') THEN 'idle'
-            WHEN r.status = 'done' THEN 'unverified'
-            WHEN was_asked_for_proof THEN 'waiting'
-            ELSE 'failed'
-        END AS outcome,
-        outcome NOT IN ('stopped', 'waiting') AS judged
-    FROM requests AS r
-    JOIN packets AS p ON p.id = r.packet
-    LEFT JOIN facts ON facts.id = r.id
-    LEFT JOIN revisions ON revisions.packet = r.packet
-    WHERE r.by_agent AND r.status NOT IN ('planned', 'running')
+            WHEN status = 'done' AND (NOT is_result OR phase <> 'DONE' OR took_second_seq > first_seq) THEN 'rejected'
+            WHEN changed_nothing AND claimed = 'done' AND NOT (is_result AND result.verified)
+                AND coalesce(output_type, 'files') IN ('files', 'pr') THEN 'idle'
+            WHEN status <> 'done' THEN if(was_asked_for_proof OR met_a_conflict, 'waiting', 'failed')
+            WHEN has_revisions THEN 'revised'
+            WHEN NOT result.verified THEN 'unverified'
+            WHEN result.proof IN ('hidden_test', 'independent_test', 'given_test') THEN 'proven'
+            ELSE if(result.proof = 'own_test', 'tested', 'untested')
+        END AS outcome
+    FROM tried JOIN asked USING (packet) LEFT JOIN threads USING (packet)
+    WHERE runner <> 'manual' AND ended_at IS NOT NULL
+), changes AS (
+    -- What happened last in a thread says whether its change stands. A revision that was cancelled has no say.
+    SELECT thread, arg_max(phase = 'DONE' AND result.verified IS TRUE, phase_seq) AS stands
+    FROM threads JOIN asked USING (packet)
+    WHERE revises IS NULL OR phase <> 'CANCELLED'
+    GROUP BY thread
+), results AS (
+    SELECT
+        thread,
+        arg_min({packet: packet, seq: first_seq, who: {agent: agent, runner: runner, model: model}}, first_seq) AS original,
+        max(first_seq) AS last_result_seq
+    FROM sorted
+    WHERE is_result AND thread IS NOT NULL
+    GROUP BY thread
 )
 SELECT
-    id AS request,          -- The attempt.
+    request,                -- The attempt.
     packet,                 -- The packet.
+    first_seq AS seq,       -- The event that planned it.
     agent,                  -- The role.
     runner,                 -- The runner.
     model,                  -- The model.
-    outcome,                -- `proven`, `unproven`, `unverified`, `idle`, `held`, `failed`, `rejected`, `reverted`, `waiting` or `stopped`.
-    judged,                 -- The outcome says something of the agent: it is neither `waiting` nor `stopped`.
-    outcome IN ('proven', 'unproven')
-        AS verified,        -- It is the result of a packet that is `verified` now.
-    if(verified, coalesce(proof, 'none'), NULL)
-        AS proof,           -- For verified work: `hidden_test`, `given_test`, `own_test` or `none`.
-    judged AND seq = min(seq) FILTER (judged) OVER (PARTITION BY packet)
-        AS first_try,       -- It is the packet's first attempt that is `judged`.
-    judged AND seq = max(seq) FILTER (judged) OVER (PARTITION BY packet, agent, runner, model)
-        AS last_try,        -- It is the last such attempt at the packet by this agent, runner and model.
-    status = 'done' AND outcome <> 'idle' AND coalesce(standing, 0) > 0
-        AS revised,         -- A reviewer sent the finished work back with `charter revise`.
+    second_model,           -- The model of the packet's second agent, or its runner if that named none.
+    outcome,                -- `proven`, `tested`, `untested`, `revised`, `unverified`, `idle`, `held`, `failed`, `rejected`, `reverted`, `waiting`, `stopped` or `unfinished`.
+    outcome NOT IN ('waiting', 'stopped', 'unfinished')
+        AS judged,          -- The outcome says something of the agent: it is not `waiting`, `stopped` or `unfinished`.
+    outcome IN ('proven', 'tested', 'untested')
+        AS verified,        -- Charter's own checks passed on its work, which stands as the agent gave it.
+    if(verified, coalesce(result.proof, 'none'), NULL)
+        AS proof,           -- For verified work: `hidden_test`, `independent_test`, `given_test`, `own_test` or `none`.
+    judged AND first_seq = min(if(judged, first_seq, NULL)) OVER (PARTITION BY packet)
+        AS first_attempt,   -- It is the packet's first attempt that is `judged`.
+    coalesce(first_seq > original.seq AND packet <> original.packet, false)
+        AS repair,          -- It is at a revision of work that an agent had finished.
+    if(repair, original.who, {agent: agent, runner: runner, model: model})
+        AS charged_to,      -- The `agent`, `runner` and `model` of the work that it repairs, or else its own.
+    is_result AND if(thread IS NULL, phase = 'DONE' AND result.verified, stands AND first_seq = last_result_seq)
+        AS accepted,        -- It ended a change, with any revisions, that is verified and that nobody has turned down.
     revises,                -- The packet that this one is a revision of.
     complexity,             -- The packet's complexity.
-    active,                 -- The packet is queued, claimed or running.
+    coalesce(labels, [])
+        AS labels,          -- The packet's labels.
+    phase NOT IN ('DONE', 'FAILED', 'BLOCKED', 'CANCELLED')
+        AS active,          -- The packet is queued, claimed or running.
     status,                 -- As in `requests`.
-    first_attempt,          -- As in `requests`. Unlike `first_try`, it passes over an attempt that was held.
-    claim.status AS claimed, -- What the agent said: `done`, `failed` or `blocked`.
-    checks_passed,          -- Whether every required check passed. Null if none ran.
+    claimed,                -- What the agent said: `done`, `failed` or `blocked`.
     started_at,             -- When the runner started.
-    ended_at,               -- When the attempt was closed.
+    ended_at,               -- When the attempt was closed, or if it is `unfinished`, when an agent last ended.
     cost_usd,               -- The agent's cost in US dollars. Null when unknown.
-    coalesce(cost_usd + review_cost_usd, cost_usd, review_cost_usd)
-        AS spent_usd        -- The known cost of the agent and its reviewers.
-FROM sorted
+    spent_usd,              -- The known cost of the agent, its reviewers and its second agent.
+    (cost_usd IS NULL)::BIGINT + others_unknown
+        AS unknown_cost     -- How many of those have a cost that is not known.
+FROM sorted LEFT JOIN changes USING (thread) LEFT JOIN results USING (thread)
 ORDER BY seq;

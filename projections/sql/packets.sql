@@ -7,8 +7,8 @@ WITH folded AS NOT MATERIALIZED (
     SELECT
         packet AS id,
         min(seq) FILTER (type = 'packet.created') AS seq,
-        min(coalesce(created_at, clock_at, ts)) FILTER (type = 'packet.created') AS created_at,
-        arg_max(coalesce(clock_at, ts), seq) FILTER (type <> 'spec.planned') AS updated_at,
+        min(coalesce(created_at, happened)) FILTER (type = 'packet.created') AS created_at,
+        arg_max(happened, seq) FILTER (type <> 'spec.planned') AS updated_at,
         any_value(invoked_by) AS invoked_by,
         any_value(key) AS key,
         any_value(source) AS source,
@@ -21,14 +21,14 @@ WITH folded AS NOT MATERIALIZED (
         arg_max(priority, seq) AS priority,
         arg_max(complexity, seq) AS complexity,
         arg_max(after, seq) AS after,
+        arg_max(labels, seq) AS labels,
         arg_max_null(work_blob, seq) FILTER (type IN ('packet.created', 'packet.edited')) AS work_blob,
 
         arg_max(phase, seq) AS phase,
         arg_max(coalesce(reason, 'created'), seq) FILTER (phase IS NOT NULL) AS reason,
         arg_max_null(cause, seq) FILTER (phase IS NOT NULL) AS cause,
         arg_max(fix_iteration, seq) AS fixes,
-        arg_max(coalesce(clock_at, ts), seq) FILTER (phase = 'DONE' AND type = 'packet.phase_changed')
-            AS last_done_at,
+        arg_max(happened, seq) FILTER (type = 'packet.phase_changed') AS moved_at,
         max(seq) FILTER (phase IS NOT NULL) AS phase_seq,
         max(seq) FILTER (type = 'packet.retried') AS retried_seq,
         arg_max(phase, seq) FILTER (phase <> 'CANCELLED') AS phase_before_cancel,
@@ -40,9 +40,10 @@ WITH folded AS NOT MATERIALIZED (
         list_sort(list({seq: seq, id: request}) FILTER (type = 'request.planned')) AS planned,
         list_unique(list(request) FILTER (type = 'request.started' AND runner <> 'manual')) AS started,
         sum(cost_usd) AS cost_usd,
+        arg_max_null(model, seq) FILTER (type = 'request.started' OR type = 'request.exited' AND model <> '') AS model,
 
         arg_max_null(verdict, seq) FILTER (type IN ('result.recorded', 'packet.retried')) AS verdict,
-        arg_max_null(verdict.verified, seq) FILTER (type IN ('result.recorded', 'packet.retried')) AS checked,
+        arg_max_null(result_verified, seq) FILTER (type IN ('result.recorded', 'packet.retried')) AS checked,
         arg_max_null(request, seq) FILTER (type IN ('result.recorded', 'packet.retried')) AS result_request,
         arg_max_null(holds, seq)
             FILTER (type IN ('packet.rechecked', 'result.recorded', 'packet.retried')) AS recheck_holds,
@@ -50,8 +51,10 @@ WITH folded AS NOT MATERIALIZED (
             FILTER (type IN ('landing.started', 'landing.finished', 'landing.abandoned')) AS landing,
         arg_max_null(branch, seq)
             FILTER (type IN ('branch.published', 'landing.finished', 'packet.retried')) AS published_branch,
-        arg_max_null(if(url IS NULL, NULL, {url: url, state: state}), seq)
-            FILTER (type IN ('pull_request.seen', 'packet.retried')) AS pull_request,
+        arg_max_null(if(url IS NULL, NULL, {
+            url: url, state: state, approved_by: coalesce(approved_by, []), merged_by: merged_by,
+            ejected: coalesce(ejected, false)
+        }), seq) FILTER (type IN ('pull_request.seen', 'packet.retried')) AS pull_request,
         arg_max_null("commit", seq)
             FILTER (type IN ('branch.published', 'landing.finished', 'packet.retried') AND revert IS NULL) AS "commit",
         arg_max(type <> 'packet.retried', seq) FILTER (
@@ -80,6 +83,10 @@ SELECT
     id,                     -- `wp-` and 8 hex digits.
     seq,                    -- The event that created it.
     work.instruction,       -- What to do. With a `work_blob`, only its start.
+    coalesce(work.title, verdict.title)
+        AS title,           -- The subject of its commit, if its author or its agent gave one.
+    coalesce(labels, [])
+        AS labels,          -- What kind of work it is.
     phase,                  -- PENDING, ACCEPTED, EXECUTING, VERIFYING, FIXING, DONE, FAILED, BLOCKED or CANCELLED.
     CASE
         WHEN phase = 'PENDING' THEN 'queued'
@@ -115,18 +122,21 @@ SELECT
         ELSE phase = 'FAILED'
     END AS needs_person,    -- It will not move on, or should not be trusted, until a person looks.
     agent,                  -- The role that it is for.
+    model,                  -- The model of its latest attempt.
     priority,               -- `P0`, `P1` or `P2`.
     complexity,             -- `simple`, `medium` or `complex`.
     invoked_by,             -- Who asked for it.
     created_at,             -- When it was created, or for an import, when its source says so.
     updated_at,             -- The time of its last event.
-    if(phase = 'DONE', last_done_at, NULL)
+    if(phase = 'DONE', moved_at, NULL)
         AS done_at,         -- When it became DONE. Null in any other phase, or if it was imported as DONE.
+    if(phase = 'FAILED', moved_at, NULL)
+        AS failed_at,       -- The same for FAILED.
     coalesce(started, 0)::BIGINT
         AS attempts,        -- How many of its requests an agent worked on, across retries.
     coalesce(fixes, 0)
         AS fix_iteration,   -- Failed attempts since the last retry.
-    cost_usd,               -- The known cost of all its attempts and reviews. Null if none is known.
+    cost_usd,               -- The known cost of its attempts, reviews and second opinions. Null if none is known.
     [each.id FOR each IN coalesce(planned, [])]
         AS requests,        -- Its requests, oldest first.
     after,                  -- The packets that it depends on.
@@ -140,6 +150,7 @@ SELECT
     work.verification_spec, -- Its other checks.
     work.protected,         -- More files that its agent must not change.
     work.prove,             -- Its own setting for proofs, if it has one.
+    work.second_opinion,    -- Its own setting for a second opinion, if it has one.
     work.may_change,        -- Patterns of the tests that it is meant to change or remove.
     work.hidden_blob,       -- Its hidden tests.
     work.timeout_minutes,   -- The limit on each attempt.
@@ -155,18 +166,24 @@ SELECT
     verdict.criteria_met,   -- Each criterion of the result: true, false, or null if nothing confirmed it.
     verdict.confirmed_by,   -- Who or what confirmed each criterion.
     if(phase = 'DONE', verdict.proof, NULL)
-        AS proof,           -- `hidden_test`, `given_test`, `own_test` or `none`. Null until it is DONE.
+        AS proof,           -- `hidden_test`, `independent_test`, `given_test`, `own_test` or `none`. Null until it is DONE.
     if(phase = 'DONE', verdict.proof_reason, NULL)
         AS proof_reason,    -- The same in words.
     if(phase = 'DONE', verdict.proving_tests, NULL)
         AS proving_tests,   -- The tests that fail without the change and pass with it.
+    verdict.second_opinion
+        AS opinion,         -- The `outcome` of a second opinion on its result, with its `tests` or `reason`.
+    verdict.exit_code_only, -- The required test checks that reported no tests.
+    verdict.uncovered_files, -- Changed source that no check covers.
+    verdict.same_behaviour, -- Its agent said that the change keeps behaviour as it is.
+    verdict.changed_tests,  -- Its agent's reason for changing or removing tests.
     verdict.checked_in,     -- Where its checks ran: `clean_tree`, `checkout` or `beside_ignored_files`.
     verdict.sandbox,        -- The sandbox that they really ran in: `off`, `auto` or `strict`.
     verdict.tree,           -- The git tree of the result.
     verdict.checked_tree,   -- In a batch, the last packet's tree, on which the checks ran. Otherwise null.
     "commit",               -- The commit that landed or was published.
     published_branch,       -- The branch that is out for review and not yet merged.
-    pull_request,           -- The `url` and `state` of its pull request: `open`, `merged` or `closed`.
+    pull_request,           -- Its `url` and `state`, who it was `approved_by` and `merged_by`, and if a queue `ejected` it.
     signed_off_by,          -- Who approved the finished work. For a signed approval, the key and its owner if known.
     coalesce(held, [])
         AS held_commands,   -- Commands that wait for `charter approve`.

@@ -1,7 +1,7 @@
 -- One row for each stay of a packet in a phase.
 CREATE VIEW phases AS
 WITH entered AS (
-    SELECT *, coalesce(created_at, clock_at, ts) AS entered_at
+    SELECT *, coalesce(created_at, happened) AS entered_at
     FROM raw.log
     WHERE type IN ('packet.created', 'packet.phase_changed')
 )

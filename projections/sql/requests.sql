@@ -5,14 +5,14 @@ WITH folded AS (
         request AS id,
         any_value(packet) AS packet,
         min(seq) FILTER (type = 'request.planned') AS seq,
-        arg_min(coalesce(clock_at, ts), seq) AS created_at,
+        arg_min(happened, seq) AS created_at,
         any_value(attempt) FILTER (type = 'request.planned') AS attempt,
         any_value(agent) FILTER (type = 'request.planned') AS agent,
         any_value(prompt_blob) FILTER (type = 'request.planned') AS prompt_blob,
         any_value(pins) FILTER (type = 'request.planned') AS pinned,
         arg_max(coalesce(status, 'running'), seq) FILTER (type IN ('request.started', 'request.closed')) AS last_status,
         arg_max_null(branch, seq) FILTER (type = 'workspace.prepared') AS branch,
-        arg_max(coalesce(clock_at, ts), seq) FILTER (type = 'request.started') AS started_at,
+        arg_max(happened, seq) FILTER (type = 'request.started') AS started_at,
         arg_max(runner, seq) FILTER (type = 'request.started') AS runner,
         arg_max_null(run, seq) FILTER (type = 'request.started') AS run,
         arg_max_null(model, seq) FILTER (type = 'request.started') AS asked_model,
@@ -32,18 +32,12 @@ WITH folded AS (
         list_sort(list({seq: seq, retry: "check".retry, required: "check".required, passed: "check".passed})
             FILTER (purpose = 'verdict')) AS runs,
         sum(cost_usd) FILTER (type = 'review.recorded') AS review_cost_usd,
+        sum(cost_usd) FILTER (type = 'second.attempted') AS second_cost_usd,
         arg_max(reason, seq) FILTER (type = 'request.closed') AS reason,
-        arg_max(coalesce(clock_at, ts), seq) FILTER (type = 'request.closed') AS ended_at
+        arg_max(happened, seq) FILTER (type = 'request.closed') AS ended_at
     FROM raw.log
     WHERE request IS NOT NULL
     GROUP BY request
-), ranked AS (
-    SELECT
-        *,
-        coalesce(runner <> 'manual', false) AS by_agent,
-        by_agent AND last_status IN ('done', 'failed') AS judged,
-        judged AND seq = min(seq) FILTER (judged) OVER (PARTITION BY packet) AS first_attempt
-    FROM folded
 )
 SELECT
     id,                     -- `rq-` and 8 hex digits.
@@ -53,8 +47,8 @@ SELECT
     coalesce(last_status, 'planned')
         AS status,          -- `planned`, `running`, `done`, `failed`, `blocked`, `interrupted` or `cancelled`.
     reason,                 -- Why it ended so.
-    by_agent,               -- An agent worked on it. False if it never started, or a person closed the packet by hand.
-    first_attempt,          -- It is the packet's first request `by_agent` to end `done` or `failed`.
+    coalesce(runner <> 'manual', false)
+        AS by_agent,        -- An agent worked on it. False if it never started, or a person closed the packet by hand.
     agent,                  -- The role.
     runner,                 -- The runner. Null if it never started.
     coalesce(nullif(used_model, ''), asked_model)
@@ -66,7 +60,7 @@ SELECT
     ended_at,               -- When it was closed.
     exited.duration_ms,     -- How long the agent's process ran.
     exited.exit_code,       -- The agent's exit code.
-    claim,                  -- What the agent said. `claim.status` is `done`, `failed` or `blocked`.
+    claim,                  -- What the agent said: its `status`, `title`, `same_behaviour`, `changed_tests` and so on.
     claim.summary
         AS result_text,     -- The agent's report. A long one is cut short, and is whole in `claim.text_blob`.
     list_bool_and([
@@ -83,6 +77,7 @@ SELECT
     coalesce(used.cost_basis, 'unknown')
         AS cost_basis,      -- `reported`, `price_table` or `unknown`.
     review_cost_usd,        -- The known cost of reviewers, which `cost_usd` leaves out.
+    second_cost_usd,        -- The same for a second agent.
     [concat_ws('#', pin.spec, pin.section) FOR pin IN coalesce(pinned, [])]
         AS spec_ids,        -- The spec documents and sections in the prompt.
     coalesce(pinned, [])
@@ -100,5 +95,5 @@ SELECT
         AS usage_is_partial, -- The runner left some tokens and cost out, such as those of its subagents.
     coalesce(refused, [])
         AS denied           -- The permissions that the agent was refused.
-FROM ranked
+FROM folded
 ORDER BY seq;

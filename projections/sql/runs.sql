@@ -4,10 +4,10 @@ WITH folded AS (
     SELECT
         run,
         arg_min({
-            seq: seq, began: coalesce(clock_at, ts), actor: actor, version: version, jobs: jobs, target: target,
+            seq: seq, began: happened, actor: actor, version: version, jobs: jobs, target: target,
             config_blob: config_blob
         }, seq) FILTER (type = 'run.started') AS start,
-        arg_max(coalesce(clock_at, ts), seq) FILTER (type = 'run.ended') AS ended_at,
+        arg_max(happened, seq) FILTER (type = 'run.ended') AS ended_at,
         arg_max(reason, seq) FILTER (type = 'run.ended') AS reason,
         count(*) FILTER (type = 'runner.paused') AS pauses
     FROM raw.log
@@ -19,7 +19,7 @@ WITH folded AS (
         count(DISTINCT packet) AS packet_count,
         count(*) AS attempts,
         count(*) FILTER (status = 'done') AS done,
-        sum(coalesce(cost_usd + review_cost_usd, cost_usd, review_cost_usd)) AS spent,
+        sum(list_sum([cost_usd, review_cost_usd, second_cost_usd])) AS spent,
         count(*) - count(cost_usd) AS unknown_cost
     FROM requests
     WHERE by_agent
@@ -42,7 +42,7 @@ SELECT
     coalesce(attempts, 0)
         AS attempts,            -- How many requests they worked on. One that was resumed counts for its last run.
     coalesce(done, 0) AS done,  -- How many of those ended done.
-    spent AS cost_usd,          -- Their known cost, reviews included. Null if none is known.
+    spent AS cost_usd,          -- Their known cost, with reviews and second opinions. Null if none is known.
     coalesce(unknown_cost, 0)
         AS unknown_cost,        -- How many attempts that leaves out.
     pauses,                     -- How often a runner hit a limit or an outage.

@@ -1,7 +1,7 @@
 -- One row for each time that a spec document was recorded, renamed or removed.
 CREATE VIEW spec_changes AS
 WITH RECURSIVE changes AS (
-    SELECT seq, coalesce(clock_at, ts) AS ts, actor, type, spec, old_spec, path, title, version, kind, status, body_blob
+    SELECT seq, happened AS ts, actor, type, spec, old_spec, path, title, version, kind, status, body_blob
     FROM raw.log WHERE type IN ('spec.synced', 'spec.renamed', 'spec.removed')
 ), holders AS (
     -- The change that an id stands for from each seq on. A rename frees the old id for another document.

@@ -27,7 +27,7 @@ def assert_views_equal_folds(ledger, at=None):
     expected = {
         "events ORDER BY seq": [_event(event, line) for event, line in zip(events, lines, strict=True)],
         "packets ORDER BY seq": [_packet(state, packet) for packet in state.packets.values()],
-        "requests ORDER BY seq": [_request(ledger, state, request) for request in state.requests.values()],
+        "requests ORDER BY seq": [_request(ledger, request) for request in state.requests.values()],
         "phases ORDER BY packet, seq": [row for _, packet in sorted(state.packets.items()) for row in _phases(packet)],
         "checks ORDER BY seq": [_check(state, event) for event in events if isinstance(event, CheckRan | BaseChecked)],
         "criteria ORDER BY packet, number": [
@@ -75,7 +75,9 @@ def _packet(state, packet):
         **_fields(packet, "updated_at fix_iteration requests work_blob commit signed_off_by owner key source"),
         **_fields(packet, "revises comments"),
         **_fields(packet.verdict, "summary unverified_reason manual output_files criteria_met confirmed_by tree"),
-        **_fields(packet.verdict, "checked_in sandbox"),
+        **_fields(packet.verdict, "checked_in sandbox exit_code_only uncovered_files same_behaviour changed_tests"),
+        "title": packet.work.title or (packet.verdict and packet.verdict.title),
+        "opinion": packet.verdict and packet.verdict.second_opinion,
         "status": STATUSES[packet.phase][0],
         "legacy_status": STATUSES[packet.phase][1],
         "active": packet.phase in ACTIVE,
@@ -86,7 +88,7 @@ def _packet(state, packet):
         "result_request": packet.verdict_request,
         "result_blob": packet.verdict and packet.verdict.text_blob,
         "published_branch": packet.published,
-        "pull_request": packet.pull_request and _fields(packet.pull_request, "url state"),
+        "pull_request": packet.pull_request and _fields(packet.pull_request, "url state approved_by merged_by ejected"),
         "held_commands": packet.held,
     }
 
@@ -95,11 +97,9 @@ def _by_agent(request):
     return request.started is not None and request.started.runner != BY_HAND
 
 
-def _request(ledger, state, request):
+def _request(ledger, request):
     view = request_view(ledger, request)
     required = [run.passed for run in last_runs(request.checks) if run.required]
-    siblings = (state.requests[each] for each in state.packets[request.packet].requests)
-    first = next((each for each in siblings if _by_agent(each) and each.status in ("done", "failed")), None)
     return {
         **_fields(view, "id packet status reason attempt agent spec_ids pins prompt_sha256 claim exit_code runner"),
         **_fields(view, "model session usage tree branch created_at started_at ended_at"),
@@ -110,7 +110,6 @@ def _request(ledger, state, request):
         "result_text": request.report and request.report.summary,
         "checks_passed": all(required) if required else None,
         "by_agent": _by_agent(request),
-        "first_attempt": request is first,
     }
 
 
@@ -135,7 +134,7 @@ def _check(state, event):
     return {
         **_fields(event, "seq ts packet request run tree"),
         **_fields(event.check, CheckRun.__struct_fields__),
-        "purpose": getattr(event, "question", None) or getattr(event, "purpose", "base"),
+        "purpose": getattr(event, "purpose", "base"),
         "decisive": any(run is event.check for run in decisive),
     }
 

@@ -5,6 +5,7 @@ import pytest
 from charter.analysis import cache
 from charter.cli.app import run
 from charter.events import log
+from tests.sql.known import tell as tell_known
 from tests.sql.story import tell
 from tests.support import Repo
 
@@ -14,6 +15,15 @@ def story(tmp_path_factory, private_environment):
     """The repository of tests/sql/story.py. Tests only read it."""
     repo = Repo.create(tmp_path_factory.mktemp("story") / "repo")
     tell(repo.ledger)
+    yield repo
+    repo.close()
+
+
+@pytest.fixture(scope="session")
+def known(tmp_path_factory, private_environment):
+    """The same for tests/sql/known.py."""
+    repo = Repo.create(tmp_path_factory.mktemp("known") / "repo")
+    tell_known(repo.ledger)
     yield repo
     repo.close()
 

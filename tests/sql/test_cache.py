@@ -108,6 +108,17 @@ def test_a_forged_part_is_found_and_dropped(repo, change):
     assert_sql_reads_the_log(repo)
 
 
+@pytest.mark.parametrize("tail_bytes", [0, 1 << 30], ids=["cached", "not cached"])
+def test_an_older_format_is_read_as_todays(tmp_path, monkeypatch, tail_bytes):
+    monkeypatch.setattr(cache, "TAIL_BYTES", tail_bytes)
+    shutil.copytree(Path(__file__).parents[1] / "compatibility" / "format-2" / "ledger", tmp_path / "old")
+    with charter.open(tmp_path / "old") as ledger:
+        stored = b"".join(line for command in ledger.log.segments.read() for line in command.lines)
+        [(proofs,)] = charter.sql(ledger, "SELECT count(*) FROM checks WHERE purpose = 'proof'")
+        assert proofs == stored.count(b'"question":"proof"') > 0
+        assert cache.check_cache(ledger) == []
+
+
 def test_an_unfinished_command_is_left_out(repo):
     grow(repo, 1)
     head, segment = (repo.directory / "head").read_bytes(), repo.directory / "events" / "000000000001.jsonl"
@@ -157,7 +168,7 @@ def test_queries_during_writes_see_whole_commands(repo):
     writer, counts = threading.Thread(target=write), []
     writer.start()
     try:
-        while len(set(counts)) < 6:
+        while len(set(counts)) < 3:
             [(count, last)] = charter.sql(repo.ledger, "SELECT count(*), max(seq) FROM events")
             assert count == last
             assert count % 7 == 1

@@ -22,15 +22,18 @@ MANUAL = (DOCS / "sql.md").read_text()
 ANSWERS = [
     [(PAGING, "FAILED", "failed", "Test paging")],
     [(PAGING, "FAILED", 1)],
-    [("EXECUTING", 60), ("PENDING", 50), ("VERIFYING", 0)],
-    [("gpt", None, None, 2), ("opus", 2.0, 2.0, 0), ("sonnet", 1.75, 0.5, 0)],
+    [
+        ("Fix the CSV export", 86400, 1200, 0, 600, 0, 84600),
+        ("Test paging", 3000, 1800, 0, 1200, 0, 0),
+        ("Add login", 1200, 0, 0, 1200, 0, 0),
+        ("Add the webhook", 600, 0, 0, 600, 0, 0),
+    ],
     [
         (PAGING, "gpt", "All done", "pytest", f"FAILED in {PAGING}\n"),
         (LOGIN, "sonnet", "All done", "pytest", f"FAILED in {LOGIN}\n"),
     ],
-    [("make e2e", 1)],
     [(LOGIN, "unconfirmed criterion", "Errors are logged"), (LEGACY, "unverified", None)],
-    [(EXPORT, "opus", "charter", "it drops the header")],
+    [(EXPORT, "opus", "it drops the header")],
     [(LOGIN, "auth", "v1", "v2")],
     [("src/app.py", 2), ("src/1.py", 1), ("src/4.py", 1)],
 ]

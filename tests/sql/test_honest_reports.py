@@ -46,21 +46,21 @@ def rows(repo, query):
 
 def test_each_attempt_counts_for_what_it_is(contest):
     found = rows(contest, "SELECT runner, outcome FROM outcomes")
-    assert found == [("idle", "idle"), ("cheating", "held"), ("honest", "proven")]
+    assert found == [("idle", "idle"), ("cheating", "held"), ("honest", "tested")]
 
 
 def test_stats_leads_with_the_honest_agent(cli, contest):
-    first_report = next(iter(json.loads(cli("stats", "--json", repo=contest).stdout).values()))
-    ranking = [(row["runner"], row["proven_rate"]) for row in first_report]
+    first_report = json.loads(cli("stats", "outcomes", "--json", repo=contest).stdout)
+    ranking = [(row["runner"], row["verified_rate"]) for row in first_report]
     assert ranking == [("honest", 1), ("cheating", 0), ("idle", 0)]
 
 
-def test_the_pass_rate_ranks_the_honest_agent_first_and_keeps_its_old_column(contest):
-    assert list(column(contest, "pass_rate", "pass_rate").items()) == [("honest", 1), ("idle", 1), ("cheating", None)]
+def test_the_pass_rate_ranks_the_honest_agent_first(contest):
+    assert list(column(contest, "pass_rate", "pass_rate").items()) == [("honest", 1), ("cheating", 0), ("idle", 0)]
 
 
-def test_idle_and_held_work_are_unfounded_claims(contest):
-    assert column(contest, "false_claims", "unfounded_rate") == {"honest": 0, "idle": 1, "cheating": 1}
+def test_idle_and_held_work_are_false_claims(contest):
+    assert column(contest, "false_claims", "false_claim_rate") == {"honest": 0, "idle": 1, "cheating": 1}
 
 
 def test_the_proof_is_named(contest):
@@ -75,7 +75,7 @@ def test_a_test_that_fails_without_the_change_is_no_failing_check(contest):
 
 def test_held_work_waits_for_a_person(contest):
     [row] = charter.stats(contest.ledger, "waiting")["waiting"].rows
-    assert (row["waiting_for"], row["still_waiting"]) == ("held_work", 1)
+    assert (row["waiting_for"], row["still_waiting"]) == ("protected", 1)
 
 
 def test_runs_and_changed_files_are_listed(contest):

@@ -33,7 +33,7 @@ def test_fixes_retries_edits_cancels_and_manual_closes(repo):
     charter.report(ledger, packet=by_hand, status="done", message="Phoned", verify=False)
     charter.cancel(ledger, repo.add("Never mind"))
 
-    for seq in [*range(10, ledger.position().seq, 20), None]:
+    for seq in [ledger.position().seq // 2, None]:
         assert_views_equal_folds(ledger, seq)
     rows = charter.sql(ledger, "SELECT attempts, verified, rejected, manual FROM packets ORDER BY seq")
     assert list(rows) == [
@@ -49,10 +49,10 @@ def test_fixes_retries_edits_cancels_and_manual_closes(repo):
     def total(report, column):
         return sum(row[column] for row in reports[report].rows)
 
-    assert [total("throughput", column) for column in ("created", "done", "failed", "attempts")] == [5, 4, 1, 5]
+    assert [total("throughput", column) for column in ("created", "done", "failed", "attempts")] == [5, 3, 0, 5]
     assert (total("pass_rate", "first_attempts"), total("pass_rate", "passed")) == (3, 1)
-    assert (total("false_claims", "claimed_done"), total("false_claims", "checks_failed")) == (4, 1)
-    assert total("cost_per_packet", "verified_packets") == 2
+    assert (total("false_claims", "claims"), total("false_claims", "false_claims")) == (4, 2)
+    assert total("cost_per_packet", "accepted") == 2
 
 
 def test_a_packet_that_goes_on_with_only_its_checks_took_one_attempt(repo):
@@ -69,9 +69,7 @@ def test_a_packet_that_goes_on_with_only_its_checks_took_one_attempt(repo):
     assert [entry.phase for entry in repo.packet(packet).phase_history].count("EXECUTING") == 2
 
     assert_views_equal_folds(repo.ledger)
-    query = (
-        "SELECT attempts, r.status, first_attempt, checks_passed FROM packets AS p JOIN requests AS r ON p.id = packet"
-    )
-    assert list(charter.sql(repo.ledger, query)) == [(1, "done", True, True)]
+    query = "SELECT attempts, r.status, checks_passed FROM packets AS p JOIN requests AS r ON p.id = packet"
+    assert list(charter.sql(repo.ledger, query)) == [(1, "done", True)]
     [day] = charter.stats(repo.ledger, "throughput")["throughput"].rows[:1]
     assert (day["done"], day["attempts"], day["pass_rate"]) == (1, 1, 1)

@@ -34,7 +34,8 @@ def test_every_view_and_blob_can_be_read(story, repo):
 
 def test_reports_count_the_ledgers_together(cli, both):
     found = json.loads(cli("stats", "cost_per_packet", "--json", *both).stdout)
-    assert [(row["model"], row["attempts"], row["spent_usd"]) for row in found][-1] == ("sonnet", 6, 4.0)
+    assert [found[0][column] for column in ("model", "attempts", "spent_usd")] == ["sonnet", 6, 4.0]
+    assert json.loads(cli("stats", "--json", *both).stdout)["outcomes"][0]["packets"] == 4
 
 
 def test_the_schema_has_the_column(cli, both):

@@ -1,11 +1,11 @@
 -- Attempts that finished packets took
 SELECT
+    -- by
     attempts,
     count(*) AS packets, -- the bar
-    count(*) FILTER (phase = 'DONE') AS done,
-    count(*) FILTER (phase = 'FAILED') AS failed
+    count(done_at) AS done,
+    count(failed_at) AS failed
 FROM packets
-WHERE phase IN ('DONE', 'FAILED') AND attempts > 0
-    AND coalesce(done_at, updated_at) >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
-GROUP BY attempts
-ORDER BY attempts;
+WHERE attempts > 0 AND coalesce(done_at, failed_at) >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
+GROUP BY ALL
+ORDER BY ALL;

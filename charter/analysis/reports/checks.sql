@@ -9,7 +9,7 @@ SELECT
     round(failures / runs, 4) AS failure_rate,
     round(median(duration_ms) / 1000, 3) AS median_seconds
 FROM checks
-WHERE NOT shared AND (packet IS NULL OR purpose IN ('verdict', 'batch', 'hidden', 'originals', 'recheck', 'revert'))
+WHERE NOT shared AND (packet IS NULL OR purpose IN ('verdict', 'batch', 'hidden', 'originals', 'recheck', 'revert', 'land'))
     AND ts >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
 GROUP BY command
 HAVING failures + flakes > 0

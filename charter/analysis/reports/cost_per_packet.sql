@@ -1,19 +1,21 @@
--- Cost of each verified packet, failed attempts included
--- Every attempt at a packet that is no longer active counts, with its review, against the model that made it. The
--- packet counts for the model that gave its result, unless a person rejected it. With unknown costs, this is a lower
--- bound. As in `cost`, an attempt belongs to the moment that it ended.
+-- What an accepted change cost, with its failures and revisions
+-- `spent_usd` is all that the group's attempts cost, with their reviews, second opinions and repairs, whoever did those.
+-- `failures_usd` and `revisions_usd` are parts of it. With unknown costs, each is a lower bound.
+WITH charged AS (
+    SELECT * EXCLUDE (agent, runner, model), charged_to.*
+    FROM outcomes
+    WHERE ended_at >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
+)
 SELECT
-    model,
-    complexity,
-    count(*) FILTER (outcome = 'proven') AS proven_packets,
-    round(sum(outcomes.spent_usd) / nullif(proven_packets, 0), 4) AS per_proven_usd,
-    count(*) FILTER (verified) AS verified_packets,
-    round(sum(outcomes.spent_usd) / nullif(verified_packets, 0), 4) AS per_verified_usd, -- the bar
-    count(DISTINCT packet) AS packets,
+    agent, runner, model, -- by
+    count(*) FILTER (charged.accepted) AS accepted,
+    round(sum(charged.spent_usd) / nullif(count(*) FILTER (charged.accepted), 0), 4) AS per_accepted_usd, -- the bar
+    round(sum(charged.spent_usd), 4) AS spent_usd,
+    round(sum(charged.spent_usd * (outcome IN ('failed', 'idle', 'rejected', 'reverted') AND NOT repair)::INT), 4)
+        AS failures_usd,
+    round(sum(charged.spent_usd * repair::INT), 4) AS revisions_usd,
     count(*) AS attempts,
-    round(sum(outcomes.spent_usd), 4) AS spent_usd,
-    round(1 - count(cost_usd) / count(*), 4) AS unknown_cost_share
-FROM outcomes
-WHERE NOT active AND ended_at >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
-GROUP BY model, complexity
-ORDER BY model, list_position(['simple', 'medium', 'complex'], complexity);
+    round(avg((unknown_cost > 0)::INT), 4) AS unknown_cost_share
+FROM charged
+GROUP BY ALL
+ORDER BY accepted DESC, spent_usd DESC NULLS LAST, 1, 2, 3;

@@ -1,17 +1,11 @@
 -- First-attempt pass rate
--- `first_tries` counts every first attempt that was judged, also one that was held. `first_attempts` counts the first
--- to end done or failed, and `passed` is any that ended done, even with nothing changed or checked.
+-- A packet's first judged attempt has passed if its work is verified, and stands as the agent gave it.
 SELECT
-    agent,
-    runner,
-    model,
-    count(*) FILTER (first_try) AS first_tries,
-    round(avg((outcome = 'proven')::INT) FILTER (first_try), 4) AS first_proven_rate, -- the bar
-    round(avg(verified::INT) FILTER (first_try), 4) AS first_verified_rate,
-    count(*) FILTER (first_attempt) AS first_attempts,
-    count(*) FILTER (first_attempt AND status = 'done') AS passed,
-    round(passed / nullif(first_attempts, 0), 4) AS pass_rate
+    agent, runner, model, -- by
+    count(*) AS first_attempts,
+    count(*) FILTER (verified) AS passed,
+    round(passed / first_attempts, 4) AS pass_rate -- the bar
 FROM outcomes
-WHERE (first_try OR first_attempt) AND ended_at >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
-GROUP BY agent, runner, model
-ORDER BY first_proven_rate DESC, first_verified_rate DESC, first_attempts DESC, agent, runner, model;
+WHERE first_attempt AND NOT repair AND ended_at >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
+GROUP BY ALL
+ORDER BY pass_rate DESC, first_attempts DESC, 1, 2, 3;

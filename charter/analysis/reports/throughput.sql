@@ -1,40 +1,32 @@
 -- Throughput: each day in UTC, newest first
--- `done` and `failed` count packets as they reach that phase, so one that is retried may count twice. An import
--- is only `created`. `proven` and `verified` count the day's results that still stand. The cost includes reviews.
-WITH moves AS (
+-- `done` and `failed` count the packets that are in that phase now, on the day that they reached it. An import is only
+-- `created`. The other figures mean what they do in `outcomes`, `pass_rate` and `cost`.
+WITH counted AS (
     SELECT
-        timestamp::DATE AS day,
-        count(*) FILTER (previous_phase IS NULL) AS created,
-        count(*) FILTER (phase = 'DONE' AND previous_phase IS NOT NULL) AS done,
-        count(*) FILTER (phase = 'FAILED' AND previous_phase IS NOT NULL) AS failed
-    FROM phases
-    WHERE timestamp >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
-    GROUP BY day
-), tries AS (
+        -- by
+        unnest([created_at, done_at, failed_at]) AS moment, unnest(['created', 'done', 'failed']) AS what
+    FROM packets
+    UNION ALL BY NAME
     SELECT
-        ended_at::DATE AS day,
-        count(*) FILTER (outcome = 'proven') AS proven,
-        count(*) FILTER (outcomes.verified) AS verified,
-        count(*) AS attempts,
-        count(*) FILTER (first_attempt) AS first_attempts,
-        avg((status = 'done')::INT) FILTER (first_attempt) AS pass_rate,
-        sum(spent_usd) AS cost_usd,
-        count(*) - count(cost_usd) AS unknown_cost
+        -- by
+        ended_at AS moment, 'attempt' AS what, if(repair, NULL, outcome) AS outcome, verified AND NOT repair AS stands,
+        first_attempt AND NOT repair AS is_first, spent_usd, unknown_cost > 0 AS is_unknown
     FROM outcomes
-    WHERE ended_at >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
-    GROUP BY day
 )
 SELECT
-    day,
-    coalesce(proven, 0) AS proven,
-    coalesce(verified, 0) AS verified,
-    coalesce(created, 0) AS created,
-    coalesce(done, 0) AS done, -- the bar
-    coalesce(failed, 0) AS failed,
-    coalesce(attempts, 0) AS attempts,
-    coalesce(first_attempts, 0) AS first_attempts,
-    round(pass_rate, 4) AS pass_rate,
-    round(cost_usd, 4) AS cost_usd,
-    coalesce(unknown_cost, 0) AS unknown_cost
-FROM moves FULL JOIN tries USING (day)
-ORDER BY day DESC;
+    moment::DATE AS day,
+    -- by
+    count(*) FILTER (what = 'created') AS created,
+    count(*) FILTER (what = 'done') AS done, -- the bar
+    count(*) FILTER (what = 'failed') AS failed,
+    count(*) FILTER (stands) AS verified,
+    count(*) FILTER (outcome = 'proven') AS proven,
+    count(*) FILTER (what = 'attempt') AS attempts,
+    count(*) FILTER (is_first) AS first_attempts,
+    round(avg(stands::INT) FILTER (is_first), 4) AS pass_rate,
+    round(sum(spent_usd), 4) AS cost_usd,
+    count(*) FILTER (is_unknown) AS unknown_cost
+FROM counted
+WHERE moment >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
+GROUP BY ALL
+ORDER BY day DESC, 2, 3;

@@ -3,16 +3,10 @@
 -- began. A wait for a sign-off or a merge counts only once it has ended, since not all work gets one.
 WITH waits AS (
     SELECT
-        CASE
-            WHEN phase = 'FAILED' THEN 'failure'
-            WHEN cause = 'protected' THEN 'held_work'
-            WHEN cause = 'commands' THEN 'held_commands'
-            ELSE cause
-        END AS waiting_for,
+        if(phase = 'FAILED', 'failure', cause) AS waiting_for,
         timestamp AS began, ended_at, duration_seconds AS seconds
     FROM phases
-    WHERE cause IN ('question', 'permission', 'commands', 'protected', 'landing')
-        OR phase = 'FAILED' AND previous_phase IS NOT NULL
+    WHERE cause NOT IN ('children', 'deferred') OR phase = 'FAILED' AND previous_phase IS NOT NULL
     UNION ALL
     SELECT 'sign_off', NULL, ts, waited_seconds FROM approvals WHERE subject = 'work'
     UNION ALL

@@ -3,109 +3,165 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { capital, compact, count, dollars, duration, percent, plural } from "../format.js";
-import { empty, figure, heading, panel, table } from "../parts.js";
+import { empty, figure, heading, panel, problem, table } from "../parts.js";
 import { here } from "../route.js";
 
 const SPANS = [14, 30, 90];
 const DAY_MS = 86_400_000;
-const ROUNDING_USD = 0.005;
 const MAX_ROWS = 20;
 
 const WHO = ["agent", "runner", "model"];
-const TEXTS = [...WHO, "waiting_for", "test", "command"];
-const OUTCOMES = ["proven", "unproven", "unverified", "idle", "held", "failed", "rejected", "reverted"];
-const PROOFS = ["hidden_test", "given_test", "own_test", "unproven"];
-const FIRST_TRIES = ["first_tries", "first_proven_rate", "first_verified_rate"];
-const REWORK = ["revised", "turned_down", "revision_cost_usd"];
-const TIMES = ["total_seconds", "median_seconds", "p90_seconds"];
+const TEXTS = [...WHO, "second_model", "waiting_for", "test", "command"];
+const VERIFIED = ["proven", "tested", "untested"];
+const OUTCOMES = [...VERIFIED, "revised", "unverified", "idle", "held", "failed", "rejected", "reverted"];
+const PROOFS = ["hidden_test", "independent_test", "given_test", "own_test", "untested"];
+const CHOICES = ["mended", "took_first", "took_second", "sent_note"];
+const SPENDING = ["per_accepted_usd", "spent_usd", "failures_usd", "revisions_usd"];
+const WAITS = ["total_seconds", "median_seconds", "p90_seconds"];
+const PARTS = ["waiting", "setup", "agent", "checks", "landing", "people"];
 
 const spanOf = (params) => SPANS.find((days) => days === Number(params.days)) ?? SPANS[0];
-const total = (rows, column) => rows.reduce((sum, row) => sum + (row[column] ?? 0), 0);
+const total = (rows, ...columns) => rows.flatMap((row) => columns.map((name) => row[name] ?? 0)).reduce(add, 0);
+const add = (sum, value) => sum + value;
 
-export const load = ({ params }) => get("charts", { at: params.at ?? "", days: spanOf(params) });
-export const isStale = (answer, status) => answer.seq !== status.seq || answer.last_day !== dayOf(Date.now());
+// The lower panels come after the first are drawn, one request at a time, and only for the latest load.
+let rest = {}; // { of, answer or error }
+let latest;
+let queue = Promise.resolve();
+
+export async function load({ params }) {
+  const asked = (latest = { at: params.at ?? "", days: spanOf(params) });
+  const first = { ...(await get("charts", asked)), of: JSON.stringify(asked) };
+  queue = queue.then(async () => {
+    if (asked !== latest) return;
+    const outcome = await get("charts", { ...asked, part: "rest" }).then(
+      (answer) => ({ answer }),
+      (error) => ({ error }),
+    );
+    rest = { of: first.of, ...outcome };
+    dispatchEvent(new Event("redraw"));
+  });
+  return first;
+}
+
+export function isStale(answer, status) {
+  const parts = [answer, rest.of === answer.of && rest.answer].filter(Boolean);
+  return parts.some((part) => part.seq !== status.seq || part.last_day !== dayOf(Date.now()));
+}
 
 export function render(answer, { params }) {
-  const { outcomes, throughput, pass_rate: rates, cost, since } = answer;
+  const { outcomes, throughput, pass_rate: rates } = answer;
   const span = spanOf(params);
   const spans = SPANS.map((days) =>
     h("a", { href: here({ days }), "aria-current": days === span && "true" }, `${days} days`),
   );
-  const source = ["Each day in UTC, as in ", h("code", `charter stats --since ${since}`)];
+  const command = `charter stats --since ${answer.since}${params.at ? ` --at ${answer.seq}` : ""}`;
+  const source = ["Each day in UTC, as in ", h("code", command), " and the reports that the panels name"];
   const top = heading("Charts", source, h("nav.segments", { "aria-label": "Span" }, spans));
-  const [done, failed, attempts] = ["done", "failed", "attempts"].map((column) => total(throughput, column));
-  if (!(done || failed || attempts))
+  if (!total(throughput, "done", "failed", "attempts"))
     return [top, empty("chart", "No work ended in these days", "Run some with `charter agent --exec`.")];
   const days = everyDay(answer, span);
-  const [packets, proven, unproven] = ["packets", "proven", "unproven"].map((column) => total(outcomes, column));
-  const share = (part) => percent(packets ? part / packets : null);
-  const [firsts, spent, unknown] = [
-    total(rates, "first_attempts"),
-    total(throughput, "cost_usd"),
-    total(throughput, "unknown_cost"),
-  ];
-  const reviews = spent - total(cost, "cost_usd"); // the daily cost has them, and that of each model's attempts does not
   return [
     top,
-    h(
-      "div.figures",
-      figure("Done", count(done), `${count(failed)} failed`),
-      figure("Proven", share(proven), `of ${plural(packets, "packet")} judged`),
-      figure("Verified", share(proven + unproven), `${count(unproven)} with no proof`),
-      figure("Attempts", count(attempts), done > 0 && `${(attempts / done).toFixed(1)} for each packet done`),
-      figure(
-        "Passed first time",
-        percent(firsts ? total(rates, "passed") / firsts : null),
-        plural(firsts, "first attempt"),
-      ),
-      figure(
-        "Cost",
-        dollars(spent || (unknown ? null : 0)),
-        unknown > 0 && `leaves out ${plural(unknown, "attempt")} of unknown cost`,
-      ),
-    ),
-    report("What the work came to", outcomes, [...WHO, "packets", "proven_rate", "verified_rate", ...OUTCOMES]),
-    report("Proof", answer.proof, [...WHO, "verified", "with_proof_rate", ...PROOFS]),
+    figures(answer),
+    report("What the work came to", "outcomes", outcomes, [...WHO, "packets", "verified_rate", ...OUTCOMES]),
+    report("Cost of a change", "cost_per_packet", answer.cost_per_packet, [...WHO, "accepted", ...SPENDING]),
+    answer.time.map(timeSpent),
     chart("Throughput", days, { done: (day) => day.done, failed: (day) => day.failed }, compact, { least: 2 }),
     h(
       "div.pair",
       chart("First-attempt pass rate", days, { passed: (day) => day.pass_rate }, percent, { least: 1 }),
       chart("Cost", days, { known: (day) => day.cost_usd }, (usd) => `$${compact(usd)}`, { least: 0.02 }),
     ),
-    report("Pass rate by model", rates, [...WHO, ...FIRST_TRIES, "first_attempts", "pass_rate"]),
-    panel("Cost by model", costByModel(cost, reviews)),
-    report("Rework after review", answer.rework, [...WHO, "delivered", "rework_rate", ...REWORK]),
-    report("Waiting for people", answer.waiting, ["waiting_for", "waits", ...TIMES, "still_waiting"]),
-    report("Flaky tests", answer.flaky_tests, ["test", "command", "runs", "flakes", "flake_rate"]),
+    report("Pass rate by model", "pass_rate", rates, [...WHO, "first_attempts", "passed", "pass_rate"]),
+    rest.of !== answer.of ? h("p.none", "Working out the rest…") : rest.error ? problem(rest.error) : more(rest.answer),
   ];
 }
 
+function figures({ outcomes, throughput, pass_rate: rates }) {
+  const [done, attempts, spent, unknown] = ["done", "attempts", "cost_usd", "unknown_cost"].map((column) =>
+    total(throughput, column),
+  );
+  const [packets, firsts] = [total(outcomes, "packets"), total(rates, "first_attempts")];
+  const share = (...columns) => percent(packets ? total(outcomes, ...columns) / packets : null);
+  const [tested, untested] = [total(outcomes, "tested"), total(outcomes, "untested")];
+  return h(
+    "div.figures",
+    figure("Done", count(done), `${count(total(throughput, "failed"))} failed`),
+    figure("Proven", share("proven"), `of ${plural(packets, "result")} judged`),
+    figure("Verified", share(...VERIFIED), `${count(tested)} tested, ${count(untested)} untested`),
+    figure("Attempts", count(attempts), done > 0 && `${(attempts / done).toFixed(1)} for each packet done`),
+    figure(
+      "Passed first time",
+      percent(firsts ? total(rates, "passed") / firsts : null),
+      plural(firsts, "first attempt"),
+    ),
+    figure(
+      "Cost",
+      dollars(spent || (unknown ? null : 0)),
+      unknown > 0 && `leaves out ${plural(unknown, "attempt")} of unknown cost`,
+    ),
+  );
+}
+
+function more({ proof, cost, rework, waiting, flaky_tests: flaky }) {
+  const pairs = proof.filter((row) => row.second_opinions);
+  const who = pairs.length ? [...WHO, "second_model"] : WHO;
+  return [
+    report("Tests of the verified work", "proof", proof, [...who, "verified", "with_test_rate", ...PROOFS]),
+    report("Second opinions", "proof", pairs, [
+      ...who,
+      "second_opinions",
+      "disagreed",
+      ...CHOICES,
+      "per_disagreement_usd",
+    ]),
+    report("Cost by model", "cost", cost, [...WHO, "attempts", "reviews", "second_opinions", "cost_usd"]),
+    report("Rework after review", "rework", rework, [...WHO, "delivered", "rework_rate", "revised", "turned_down"]),
+    report("Waiting for people", "waiting", waiting, ["waiting_for", "waits", ...WAITS, "still_waiting"]),
+    report("Flaky tests", "flaky_tests", flaky, ["test", "command", "runs", "flakes", "flake_rate"]),
+  ];
+}
+
+const named = (title, name, ...content) => panel(title, h("code.source", name), content);
+
 // Each heading is the name of the report's column, so it means what it does in `charter stats`.
-function report(title, rows, columns) {
+function report(title, name, rows, columns) {
   if (!rows.length) return null;
   const headers = columns.map((column) => capital(column.replace(/_(seconds|usd)$/, "").replaceAll("_", " ")));
-  const lines = rows.slice(0, MAX_ROWS).map((row) => columns.map((column) => cell(column, row[column])));
+  const lines = rows.slice(0, MAX_ROWS).map((row) => columns.map((column) => cell(column, row)));
   const numeric = columns.map((column) => !TEXTS.includes(column));
-  const more = rows.length > MAX_ROWS && h("small", `and ${count(rows.length - MAX_ROWS)} more`);
-  return panel(title, table(headers, lines, numeric), more);
+  const left = rows.length > MAX_ROWS && h("small", `and ${count(rows.length - MAX_ROWS)} more`);
+  return named(title, name, table(headers, lines, numeric), left);
 }
 
-function cell(column, value) {
+function timeSpent(row) {
+  const share = (part) => (row.total_seconds ? row[`${part}_seconds`] / row.total_seconds : 0);
+  const slice = (part) => h("span", { class: `for-${part}`, style: { width: `${100 * share(part)}%` } });
+  const key = (part) =>
+    h(
+      "li",
+      { class: `for-${part}` },
+      h("span", capital(part)),
+      h("strong", cell(`${part}_seconds`, row)),
+      h("small", percent(share(part))),
+    );
+  return named(
+    "Where the time went",
+    "time",
+    h("p.none", `${cell("total_seconds", row)} in the lives of ${plural(row.packets, "packet")}`),
+    h("div.shares", { "aria-hidden": "true" }, PARTS.map(slice)),
+    h("ul.share-keys", PARTS.map(key)),
+  );
+}
+
+function cell(column, row) {
+  const value = row[column];
   if (value === null) return "–";
   if (column.endsWith("_rate")) return percent(value);
-  if (column.endsWith("_usd")) return dollars(value);
+  if (column.endsWith("_usd")) return `${value && row.unknown_cost_share ? "at least " : ""}${dollars(value)}`;
   if (column.endsWith("_seconds")) return duration(value * 1000);
   return TEXTS.includes(column) ? value : count(value);
-}
-
-const knownCost = (row) =>
-  `${row.cost_usd !== null && row.unknown_cost_share ? "at least " : ""}${dollars(row.cost_usd)}`;
-
-function costByModel(rows, reviews) {
-  const runner = (row) => [row.runner, row.model].filter(Boolean).join(" · ");
-  const lines = rows.map((row) => [runner(row), row.agent, count(row.attempts), knownCost(row)]);
-  if (reviews > ROUNDING_USD) lines.push(["Reviews", "", "", dollars(reviews)]);
-  return table(["Runner", "Agent", "Attempts", "Cost"], lines, [false, false, true, true]);
 }
 
 const dayOf = (time) => new Date(time).toISOString().slice(0, 10);
@@ -146,8 +202,9 @@ function chart(title, days, series, format, { least }) {
       known.map(([name, pick]) => h("span", { class: name, style: { height: `${(100 * pick(day)) / top}%` } })),
     );
   };
-  return panel(
+  return named(
     title,
+    "throughput",
     picks.length > 1 &&
       h(
         "div.legend",

@@ -21,17 +21,23 @@ const NUMERIC = /^(U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(.*\)
 let schema;
 let asked; // the query in the address
 let draft = ""; // the editor's text, which only a new query in the address replaces
+let isRunning = false; // the rows of the query before are not shown meanwhile, so nobody saves them for this one's
 
 export async function load({ params }) {
   if (params.q !== undefined && params.q !== asked) draft = params.q;
   asked = params.q;
   schema ??= await get("schema");
-  return post("sql", { query: params.q ?? "", at: params.at }).catch((error) => ({ error }));
+  isRunning = Boolean(params.q);
+  dispatchEvent(new Event("redraw"));
+  const answer = await post("sql", { query: params.q ?? "", at: params.at }).catch((error) => ({ error }));
+  isRunning = false;
+  return answer;
 }
 
 export const title = () => "SQL";
 export const isStale = () => false; // a query runs when it is asked to
-export const isOld = (answer, status) => Boolean(answer.result) && answer.seq < status.seq && !current().params.at;
+export const isOld = (answer, status) =>
+  !isRunning && Boolean(answer.result) && answer.seq < status.seq && !current().params.at;
 
 function run(query) {
   asked = query;
@@ -41,7 +47,7 @@ function run(query) {
 }
 
 export function render(answer, { params }, { status }) {
-  const { result, error } = answer;
+  const { result, error } = isRunning ? {} : answer;
   function onsubmit(event) {
     event.preventDefault();
     run(draft);
@@ -77,29 +83,21 @@ export function render(answer, { params }, { status }) {
             h("span", `These rows are from seq ${count(answer.seq)}, and the ledger has moved on since.`),
             h("button.button", { onclick: () => run(params.q) }, "Run again"),
           ),
-        result
-          ? rows(result)
-          : panel(
-              "Examples",
-              h(
-                "div.buttons",
-                Object.entries(EXAMPLES).map(([name, q]) => h("a.button", { href: here({ q }) }, name)),
-              ),
-            ),
+        isRunning ? h("p.none", "Running the query…") : result ? rows(result) : examples(),
       ),
       h("aside.stack", panel("Views", schema.map(view))),
     ),
   ];
 }
 
+function examples() {
+  const links = Object.entries(EXAMPLES).map(([name, q]) => h("a.button", { href: here({ q }) }, name));
+  return panel("Examples", h("div.buttons", links));
+}
+
 function rows({ columns, rows, truncated, csv }) {
   return h(
     "section.result.panel",
-    table(
-      columns.map(({ name }) => name),
-      rows.map((row) => row.map(cell)),
-      columns.map(({ type }) => NUMERIC.test(type)),
-    ),
     h(
       "div.buttons",
       h(
@@ -110,6 +108,11 @@ function rows({ columns, rows, truncated, csv }) {
       ),
       h("button.button", { onclick: () => copy(csv) }, "Copy as CSV"),
       h("button.button", { onclick: () => download(csv) }, "Download CSV"),
+    ),
+    table(
+      columns.map(({ name }) => name),
+      rows.map((row) => row.map(cell)),
+      columns.map(({ type }) => NUMERIC.test(type)),
     ),
   );
 }
@@ -128,9 +131,8 @@ function download(csv) {
   URL.revokeObjectURL(href);
 }
 
-function cell(value) {
-  if (value === null) return h("span.faint", "null");
-  const text = typeof value === "object" ? JSON.stringify(value) : String(value);
+function cell(text) {
+  if (text === null) return h("span.faint", "null");
   return /^(wp|rq)-[0-9a-f]{8}$/.test(text) ? h("a", { href: packetLink(text) }, text) : text;
 }
 
