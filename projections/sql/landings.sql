@@ -32,12 +32,12 @@ SELECT
         AS "commit",        -- The commit that it was to have.
     coalesce(old_commit, intent.old_commit)
         AS old_commit,      -- The commit that it had. Null unless Charter itself landed or reverted.
-    action = 'land' AND outcome = 'done' AND seq < coalesce(revert_seq, 0)
+    action = 'land' AND type = 'landing.finished' AND seq < coalesce(revert_seq, 0)
         AS reverted,        -- It landed, and a rejection took it out again.
     reason,                 -- Why it was abandoned.
     coalesce(run, intent.run)
         AS run,             -- The run that did it, if any.
-    if(action = 'land' AND outcome = 'done', epoch(happened) - epoch(published), NULL)
+    if(action = 'land' AND type = 'landing.finished', epoch(happened) - epoch(published), NULL)
         AS review_seconds   -- For a published branch, the time until Charter saw it merged.
 FROM steps
 WHERE type <> 'landing.started' OR next_type IS NULL;

@@ -99,8 +99,8 @@ def test_a_query_reads_only_the_files_that_it_is_given(cli, tmp_path):
 
 
 def test_a_bounded_query_leaves_out_rows_past_its_limits(story):
-    exact = charter.bounded_sql(story.ledger, "SELECT seq, data->'format' AS f FROM events", at=2, max_rows=2)
-    assert ([column.name for column in exact.columns], exact.rows) == (["seq", "f"], [[1, 1], [2, None]])
+    exact = charter.bounded_sql(story.ledger, "SELECT seq, data->'txn_end' AS f FROM events", at=2, max_rows=2)
+    assert ([column.name for column in exact.columns], exact.rows) == (["seq", "f"], [[1, 1], [2, 2]])
     assert not exact.truncated
     endless = charter.bounded_sql(story.ledger, "FROM range(1000000000000)", max_rows=2)
     assert (endless.rows, endless.truncated) == ([[0], [1]], True)
