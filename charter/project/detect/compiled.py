@@ -5,12 +5,11 @@ import re
 import shlex
 from collections.abc import Collection
 
-from msgspec.structs import replace
-
-from charter.events.work import CheckType
+from charter.events.work import Check, CheckType
 from charter.project.detect.gates import MAKEFILES, Gate, calls_in, make_script, tools_in_use
-from charter.project.detect.recipe import Recipe, candidate, candidate_for_tool
+from charter.project.detect.recipe import Recipe, candidate, candidate_for_calls, candidate_for_tool
 from charter.project.detect.sources import Sources, table
+from charter.project.detect.tools import are_fit
 
 
 def rust(sources: Sources, gates: list[Gate]) -> Recipe | None:
@@ -18,7 +17,15 @@ def rust(sources: Sources, gates: list[Gate]) -> Recipe | None:
         return None
     manifest = sources.toml("Cargo.toml")
     scope = "--workspace " if "workspace" in manifest and "default-members" not in table(manifest, "workspace") else ""
-    tests = candidate("test", f"cargo test {scope}--no-fail-fast", sources.folder, "cargo")
+    tests = candidate(
+        "test",
+        f"cargo test {scope}--no-fail-fast",
+        sources.folder,
+        "cargo test",
+        "cargo nextest",
+        "cargo build",
+        "cargo check",
+    )
     is_locked = sources.has("Cargo.lock")
     return Recipe(
         language="Rust",
@@ -40,7 +47,7 @@ def go(sources: Sources, gates: list[Gate]) -> Recipe | None:
     if not sources.has("go.mod", "go.work"):
         return None
     packages = shlex.join(_go_patterns(sources.text("go.work")))
-    tests = candidate("test", f"go test {packages}", sources.folder, "go", "gotestsum")
+    tests = candidate("test", f"go test {packages}", sources.folder, "go test", "go build", "gotestsum")
     is_vendored = sources.has("vendor/modules.txt")
     direct = [line for line in sources.text("go.mod").splitlines() if "// indirect" not in line]
     return Recipe(
@@ -82,11 +89,9 @@ def make(top: Sources, covered: Collection[str]) -> Recipe | None:
             if why := next(filter(None, (call.why_unfit for call in calls)), None):
                 found.notes.append(f"`make {target}` is not a check, since it {why}.")
                 continue
-            check = candidate(check_type, f"make {target}", "", *(call.name for call in calls))
-            needs = next(filter(None, (call.needs for call in calls)), None)
-            found.checks.append(replace(check, builds=("make",), needs=needs))
+            found.checks.append(candidate_for_calls(Check(type=check_type, command=f"make {target}"), calls, ["make"]))
             break
-    if not found.checks and not covered and make_script(top, "all") is not None:
-        is_fit = not any(call.why_unfit or call.needs for call in calls_in("make all", top))
-        found.checks = [candidate("build", "make all", "", "make")] if is_fit else []
+    can_build = make_script(top, "all") is not None and are_fit(calls_in("make all", top))
+    if can_build and not found.checks and not covered:
+        found.checks.append(candidate("build", "make all", "", "make"))
     return found

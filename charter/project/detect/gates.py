@@ -38,7 +38,7 @@ def read_gates(top: Sources) -> list[Gate]:
 
 
 def tools_in_use(language: str, places: list[Sources], gates: list[Gate]) -> list[Call]:
-    """The calls of a language's linters, formatters and type checkers in one project, which is the first of `places`.
+    """The calls of a language's known tools in one project, which is the first of `places`.
 
     The others are its workspace's members. The first gate to call a tool says how it is called.
     """
@@ -48,7 +48,7 @@ def tools_in_use(language: str, places: list[Sources], gates: list[Gate]) -> lis
     for gate in [*gates, *own, *map(_implied_by_settings, places)]:
         earlier = {(call.name, call.folder) for call in chosen}
         for call in gate.calls:
-            if not call.tool or call.tool.language != language or call.tool.type == "test":
+            if not call.tool or call.tool.language != language:
                 continue
             if call.folder != home and is_within(home, call.folder):  # its paths are not from here
                 words = len(call.argv if call.is_given_files else call.name.split())
@@ -76,7 +76,7 @@ def left_out(gates: list[Gate], taken: Collection[str]) -> list[str]:
 
 # CI and pre-commit
 
-_SERVICE = re.compile(r"postgres|mysql|mariadb|mongo|redis|database_url", re.IGNORECASE)
+_SERVICE = re.compile(r"postgres|mysql|mariadb|mongo|redis\b|database_url|pghost|db_(host|url)", re.IGNORECASE)
 
 
 def _job(name: str, calls: list[Call], job: Table, *, has_services: bool) -> Gate:
@@ -98,11 +98,13 @@ def _github(top: Sources, file: str, workflow: Table) -> Iterator[Gate]:
         for step in tables(job.get("steps")):
             if action := str(step.get("uses", "")).partition("@")[0]:
                 words = tuple(ALIASES.get(action, action).split())
+                if words == ("ruff", "check") and (arguments := table(step, "with").get("args")):
+                    words = ("ruff", *str(arguments).split())
                 calls.append(Call(words, words, ""))
             script = re.sub(r"\$\{\{.*?\}\}", "$EXPRESSION", str(step.get("run", "")))
             calls += calls_in(script, top.at(joined("", str((defaults | step).get("working-directory", "")))))
         if "environment" not in job and not any(word in f"{file} {name}" for word in ("deploy", "publish", "release")):
-            yield _job(f"{name} in {file}", calls, job, has_services="services" in job)
+            yield _job(f"{name} in {file}", calls, job | table(workflow, "env"), has_services="services" in job)
 
 
 def _gitlab(top: Sources, file: str, pipeline: Table) -> Iterator[Gate]:
@@ -214,18 +216,19 @@ _SCRIPT_RUNNERS = (
     "lerna",
     "nx",
 )
-_STARTERS = """uv run, uv tool run, uvx, poetry run, pdm run, pipenv run, pipx run, coverage run, python -m, python3 -m,
+_STARTERS = """uv run, uv tool run, uvx, poetry run, pdm run, pipenv run, pipx run, coverage run,
 npx, bunx, npm exec, pnpm exec, yarn exec, cross-env, env, exec, time, xvfb-run, c8, nyc"""
 _STARTERS_VALUES = {"--with", "--group", "--only-group", "--extra", "--python", "--source", "--package", "--project"}
 _IN_ALL_MEMBERS = {"-r", "--recursive", "--workspaces", "-ws", "foreach", "turbo", "lerna", "nx"}
 _IN_ONE_MEMBER = {"--filter", "-F", "--workspace", "-w", "workspace", "--prefix", "--dir", "-C", "--cwd"}
 
 
-def calls_in(script: str, place: Sources, seen: frozenset[tuple[str, str]] = frozenset()) -> list[Call]:
+def calls_in(script: str, place: Sources, seen: set[tuple[str, str]] | None = None) -> list[Call]:
     """It follows `cd`, and looks into the package scripts, shell scripts and Make targets that it meets."""
+    seen = set() if seen is None else seen
     if (script, place.folder) in seen:
         return []
-    seen |= {(script, place.folder)}
+    seen.add((script, place.folder))
     calls, here, position = [], place, 0
     for command in shell.commands(script):
         if ")" in script[position : command.start]:
@@ -244,7 +247,7 @@ def _without_starters(command: shell.Command, folder: str) -> Call | None:
     while words:
         argv = [posixpath.basename(words[0].value), *(word.value for word in words[1:] if word.value[:1] != "+")]
         starter = next((each for each in map(str.split, _STARTERS.split(",")) if argv[: len(each)] == each), None)
-        if argv[0] in ("python", "python3") and argv[1:] and argv[1].endswith(".py"):
+        if "python" in argv[0].lower() and argv[1:] and (argv[1] == "-m" or argv[1].endswith(".py")):
             starter = argv[:1]
         if argv[0] in ("pnpm", "yarn", "bun") and len(argv) > 1:  # each runs an installed program by its name, too
             skipped = 2 if argv[1] == "run" else 1

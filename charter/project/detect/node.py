@@ -5,13 +5,11 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from charter.events.work import CheckType
+from charter.events.work import Check, CheckType
 from charter.project.detect.gates import Gate, calls_in, node_members, package_scripts, tools_in_use
-from charter.project.detect.recipe import Candidate, Recipe, candidate, candidate_for_tool
+from charter.project.detect.recipe import Candidate, Recipe, candidate_for_calls, candidate_for_tool
 from charter.project.detect.sources import Sources, Table, exactly, joined, strings, table
-from charter.project.detect.tools import Call
+from charter.project.detect.tools import Call, are_fit
 
 
 class Manager(NamedTuple):
@@ -19,11 +17,11 @@ class Manager(NamedTuple):
     install: str  # strictly from the lock file
     install_unlocked: str  # for a project that has none
     lock: str
+    run: str  # what runs a script
     execute: str  # what runs an installed program
     in_members: str  # what runs the script {} in each member that has it
     locks: tuple[str, ...]
     settings: tuple[str, ...] = ()
-    environment: str = ""  # for all that it runs after the install
 
 
 NPM = Manager(
@@ -31,26 +29,29 @@ NPM = Manager(
     "npm ci",
     "npm install --no-package-lock",
     "npm install --package-lock-only --ignore-scripts",
+    "npm run",
     "npm exec --no --",
     "npm run {} --workspaces --if-present",
     ("package-lock.json", "npm-shrinkwrap.json"),
 )
+_PNPM = "pnpm_config_verify_deps_before_run=false pnpm"  # or pnpm 11 installs again, and spoils what setup made
 PNPM = Manager(
     "pnpm",
     "pnpm install --frozen-lockfile",
     "pnpm install --no-lockfile",
     "pnpm install --lockfile-only --no-frozen-lockfile --ignore-scripts",
-    "pnpm exec",
-    "pnpm -r run {}",
+    f"{_PNPM} run",
+    f"{_PNPM} exec",
+    f"{_PNPM} -r run {{}}",
     ("pnpm-lock.yaml",),
     ("pnpm-workspace.yaml", ".pnpmfile.*"),
-    "pnpm_config_verify_deps_before_run=false ",  # or pnpm 11 installs again, and spoils what setup made
 )
 YARN_CLASSIC = Manager(
     "yarn",
     "yarn install --frozen-lockfile",
     "yarn install --pure-lockfile",
     "yarn install --ignore-scripts",
+    "yarn run",
     "yarn run",
     NPM.in_members,  # `yarn workspaces run` fails at a member that lacks the script
     ("yarn.lock",),
@@ -62,6 +63,7 @@ YARN_BERRY = Manager(
     "yarn install --no-immutable",
     "yarn install --no-immutable --mode=update-lockfile",
     "yarn run",
+    "yarn run",
     "yarn workspaces foreach --all --topological-dev run {}",
     ("yarn.lock",),
     (".yarnrc.yml", ".yarn/"),
@@ -71,6 +73,7 @@ BUN = Manager(
     "bun install --frozen-lockfile",
     "bun install --no-save",
     "bun install --lockfile-only --ignore-scripts",
+    "bun run",
     "bun run",
     "bun run --filter '*' {}",
     ("bun.lock", "bun.lockb"),
@@ -144,18 +147,17 @@ class Project:
         scripts = {name: commands[0] for name in names if (commands := self._commands(name))}
         calls = {name: calls_in(command, self._root) for name, command in scripts.items()}
         fit = [name for name in scripts if not any(call.why_unfit for call in calls[name])]
-        for name in fit:
-            if not any(call.needs for call in calls[name]):
-                return [self._for_script(check_type, scripts[name], calls[name])]
-        for name in fit[:1]:
-            needs = next(call.needs for call in calls[name] if call.needs)
-            return [replace(self._for_script(check_type, scripts[name], calls[name]), needs=needs)]
-        for name in list(scripts)[:1]:
-            why = next(call.why_unfit for call in calls[name] if call.why_unfit)
-            tools = [call for call in calls[name] if call.tool and self.has_installed(call)]
-            if tools and why != "publishes or migrates" and not any(call.needs for call in calls[name]):
-                return list(map(self.for_tool, tools))
-            self.notes.append(f"The script `{name}` is not a check, since it {why}.")
+        if fit:
+            name = min(fit, key=lambda name: any(call.needs for call in calls[name]))
+            return [self._for_script(check_type, scripts[name], calls[name])]
+        if not scripts:
+            return []
+        name = next(iter(scripts))
+        why = next(call.why_unfit for call in calls[name] if call.why_unfit)
+        tools = list(filter(self.has_installed, calls[name]))
+        if tools and why != "publishes or migrates" and not any(call.needs for call in calls[name]):
+            return list(map(self.for_tool, tools))
+        self.notes.append(f"The script `{name}` is not a check, since it {why}.")
         return []
 
     def has_installed(self, call: Call) -> bool:
@@ -163,39 +165,22 @@ class Project:
         return bool(is_tool) and any(call.package in _dependencies(each) for each in self._places)
 
     def for_tool(self, call: Call) -> Candidate:
-        return candidate_for_tool(call, f"{self._manager.environment}{self._manager.execute} ")
+        return candidate_for_tool(call, f"{self._manager.execute} ")
 
     def _for_script(self, check_type: CheckType, command: str, calls: list[Call]) -> Candidate:
-        environment = self._manager.environment
         if any(call.name in _WATCH_OUTSIDE_CI for call in calls):
-            environment = f"CI=true {environment}"
-        at_install = [
-            self._manager.environment + each for name in self._builds_at_install for each in self._commands(name)
-        ]
-        found = candidate(
-            check_type,
-            " && ".join([*at_install, environment + command]),
-            self._root.folder,
-            *(call.name for call in calls),
-        )
-        fixes = [
-            self.for_tool(call).check for call in calls if self.has_installed(call) and call.folder == self._root.folder
-        ]
-        fix = " ; ".join(each.fix for each in fixes if each.fix and check_type == "lint")
-        builds = [
-            each
-            for each in self._commands("build")[:1]
-            if not any(call.why_unfit or call.needs for call in calls_in(each, self._root))
-        ]
-        return replace(
-            found,
-            check=replace(found.check, fix=fix or None),
-            builds=tuple(self._manager.environment + each for each in builds),
-        )
+            command = f"CI=true {command}"
+        steps = [*(each for name in self._builds_at_install for each in self._commands(name)), command]
+        tools = [call for call in calls if self.has_installed(call) and call.folder == self._root.folder]
+        fixes = [fix for call in tools if check_type == "lint" and (fix := self.for_tool(call).check.fix)]
+        cwd = self._root.folder or None
+        check = Check(type=check_type, command=" && ".join(steps), cwd=cwd, fix="; ".join(fixes) or None)
+        builds = [each for each in self._commands("build")[:1] if are_fit(calls_in(each, self._root))]
+        return candidate_for_calls(check, calls, builds)
 
     def _commands(self, name: str) -> list[str]:
         """What runs the script of this name at the top, and what runs it in the members."""
-        found = [f"{self._manager.program} run {name}"] if name in package_scripts(self._root) else []
+        found = [f"{self._manager.run} {name}"] if name in package_scripts(self._root) else []
         if any(name in package_scripts(member) for member in self._places[1:]):
             found.append(self._manager.in_members.format(name))
         return found

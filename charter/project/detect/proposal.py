@@ -6,6 +6,7 @@ import shlex
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from charter import shell
+from charter.events.errors import BadInput
 from charter.events.work import Check
 from charter.git.folders import list_tree
 from charter.git.repository import Git
@@ -127,8 +129,9 @@ def _recipes_of(
     parts: dict[str, Recipe] = {}
     for folder in sorted({posixpath.dirname(path) for path in top.matching(*patterns)}):
         is_project = set(folder.split("/")).isdisjoint(_NOT_THE_PROJECT.split()) and folder[0] not in ".-"
-        if is_project and posixpath.dirname(folder) not in parts and (part := language(top.at(folder), gates)):
-            parts[folder] = part
+        with suppress(BadInput):  # such as a template for new projects
+            if is_project and posixpath.dirname(folder) not in parts and (part := language(top.at(folder), gates)):
+                parts[folder] = part
     return [*filter(None, [whole]), *parts.values()]
 
 

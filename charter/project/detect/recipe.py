@@ -1,5 +1,7 @@
 """What one language says about preparing and checking one project."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from charter.events.work import Check, CheckType
@@ -53,9 +55,13 @@ def candidate(check_type: CheckType, command: str, folder: str, *runs: str) -> C
     return Candidate(Check(type=check_type, command=command, cwd=folder or None), frozenset(runs))
 
 
+def candidate_for_calls(check: Check, calls: list[Call], builds: Sequence[str] = ()) -> Candidate:
+    """`calls` are what the check's command comes down to."""
+    runs = frozenset(call.name for call in calls if not call.is_plumbing)
+    return Candidate(check, runs, tuple(builds), next((call.needs for call in calls if call.needs), None))
+
+
 def candidate_for_tool(call: Call, prefix: str = "", target: str = ".") -> Candidate:
     assert call.tool
     command, fix = call.commands(prefix, target)
-    return Candidate(
-        Check(type=call.tool.type, command=command, cwd=call.folder or None, fix=fix), frozenset([call.name])
-    )
+    return candidate_for_calls(Check(type=call.tool.type, command=command, cwd=call.folder or None, fix=fix), [call])

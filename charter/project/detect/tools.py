@@ -109,8 +109,9 @@ class Call(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Its key in TOOLS, or else its program."""
-        return both if (both := " ".join(self.argv[:2])) in TOOLS else self.argv[0]
+        """Its program, with the subcommand if that says which tool it is."""
+        both = " ".join(self.argv[:2])
+        return both if both in TOOLS or self.argv[0] in ("cargo", "go") else self.argv[0]
 
     @property
     def tool(self) -> Tool | None:
@@ -162,3 +163,7 @@ class Call(NamedTuple):
     def _is_among(self, patterns: str) -> bool:
         split = map(str.split, patterns.split(","))
         return any(self.argv[0] == program and set(words) <= set(self.argv[1:]) for program, *words in split)
+
+
+def are_fit(calls: list[Call]) -> bool:
+    return not any(call.why_unfit or call.needs for call in calls)

@@ -168,6 +168,16 @@ CHECKS = {
     "a script that publishes": (node({"test": "jest && npm publish"}, devDependencies=TOOLS), []),
     "a script that calls itself": (node({"test": "npm test"}), ["npm run test"]),
     "a hook whose tool is not installed": (node() | hooks({"id": "prettier"}), ["npm run test"]),
+    "tests that only CI calls": (
+        node({}, devDependencies=TOOLS) | job("npx jest --ci"),
+        ["npm exec --no -- jest --ci"],
+    ),
+    "Ruff's action": (
+        python() | job({"uses": "astral-sh/ruff-action@v3", "with": {"args": "format --check"}}),
+        [".venv/bin/ruff format --check", PYTEST],
+    ),
+    "Make repeats pytest": (python() | {"Makefile": "test:\n\t$(PYTHON) -m pytest\n"}, [PYTEST]),
+    "a template is not a project": (python() | {"{{name}}/package.json": "{% raw %}"}, [PYTEST]),
     "hooks": (
         python() | hooks({"id": "ruff", "args": ["--fix"]}, {"id": "isort", "args": ["--profile", "black"]}),
         [".venv/bin/ruff check --no-fix", ".venv/bin/isort --check --profile black .", PYTEST],
