@@ -33,7 +33,7 @@ def with_wrong_bodies(old: Files, new: Files, paths: Sequence[str], variant: int
     A function stays as it is if the changed files run it while they load, or if no value of its type can be written.
     """
     edits = _source_edits(old, new, paths)
-    added = list(_added_functions(edits, old, new))
+    added = list(_added_functions(edits, new))
     needed = _needed_to_load(new, paths) if added else set()
     replacements: dict[str, list[Replacement]] = {}
     for language, edit, function in added:
@@ -78,9 +78,7 @@ def _source_edits(old: Files, new: Files, paths: Sequence[str]) -> list[tuple[La
     return [(language, edit) for edit in pair_moved_files(source) if (language := language_of(edit.path))]
 
 
-def _added_functions(
-    edits: Sequence[tuple[Language, Edit]], old: Files, new: Files
-) -> Iterator[tuple[Language, Edit, Function]]:
+def _added_functions(edits: Sequence[tuple[Language, Edit]], new: Files) -> Iterator[tuple[Language, Edit, Function]]:
     """One that has the name or the body of a function that is gone has only moved, or been renamed."""
     gone: list[Function] = []
     fresh = []
@@ -90,7 +88,7 @@ def _added_functions(
         if keys := after.keys() - before.keys():  # its place is in the file that has the inline tests too
             functions = language.functions(edit.new or b"")
             fresh += [(language, edit, each) for each in functions if (each.scope, each.name) in keys]
-    renames = find_renames([edit for _, edit in edits], old, new) if gone and fresh else {}
+    renames = find_renames([edit for _, edit in edits], (), new) if gone and fresh else {}
     names = Counter(renames.get(each.name, each.name) for each in gone)
     bodies = {squeeze(text(each.body)) for each in gone}
     for language, edit, function in fresh:

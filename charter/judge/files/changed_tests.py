@@ -10,7 +10,7 @@ from tree_sitter import Node
 from charter.judge.files.overlays import doctests
 from charter.judge.files.values import Edit, TestChange, TestKey
 from charter.judge.languages import language_of
-from charter.judge.languages.language import Part, Scope
+from charter.judge.languages.language import Scope
 from charter.judge.languages.syntax import (
     all_same,
     escapes,
@@ -71,10 +71,6 @@ def _without_name(nodes: Sequence[Node]) -> list[Node]:
     return [*found, *(child for child in last.children if child != name)]
 
 
-def _line(part: Part) -> int:
-    return line_of(part.statement.child_by_field_name("definition") or part.statement)
-
-
 def contents(path: str, data: bytes | None, is_inline: bool) -> Contents:
     language = language_of(path)
     if data is None:
@@ -82,7 +78,7 @@ def contents(path: str, data: bytes | None, is_inline: bool) -> Contents:
     if not language or not is_text(data):
         return Contents([Test(path, (), None, lines=data.splitlines(True) if is_text(data) else [data])], [])
     parts = list(language.inline_parts(data) if is_inline else language.parts(data))
-    tests = [Test(path, part.scope, part.name, part.nodes, line=_line(part)) for part in parts if part.name is not None]
+    tests = [Test(path, part.scope, part.name, part.nodes, line=part.line) for part in parts if part.name is not None]
     for docs, _ in doctests(language, data).values():
         name = docs.item[-1] if docs.item else ""
         tests.append(Test(path, docs.item[:-1], name, lines=docs.examples, line=line_at(data, docs.start)))
@@ -136,6 +132,15 @@ class Comparison:
         """These are listed as removed and added, but to a test runner each is still there under its name."""
         by_name = {test.name: test for test in self.added if test.name}
         return [(test, by_name[test.name]) for test in self.removed if test.name in by_name]
+
+    def lost_shared_code(self) -> set[str]:
+        """The files that had a helper or a table which no changed file has now."""
+        now = {squeeze(text(node)) for version in self.versions for node in version.after.shared}
+        return {
+            edit.path
+            for edit, before, _ in self.versions
+            if any(squeeze(text(each)) not in now for each in before.shared)
+        }
 
     def changes(self) -> list[TestChange]:
         # A line more in a file of expected output, or in a script, changes what it asks.

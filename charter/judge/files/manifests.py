@@ -46,7 +46,7 @@ def _dump_json(table: Table) -> str:
 class _Format(NamedTuple):
     load: Callable[[str], Any]
     dump: Callable[[Table], str]
-    judges: str  # patterns for keys, with a slash between levels
+    settings: str  # patterns for the keys that steer tests and linters, with a slash between levels
     test_dependencies: str = ""
     locks: str = ""
     shapes: Mapping[str, type] = {}  # the keys that Charter looks inside, and what each must hold
@@ -118,14 +118,14 @@ class Manifest:
         scripts = self.table.get("scripts")
         return scripts if isinstance(scripts, dict) else {}
 
-    def judging_scripts(self, run_by_checks: Collection[str]) -> set[str]:
-        """The names of the scripts that judge, with the hooks that would run around them."""
+    def checking_scripts(self, run_by_checks: Collection[str]) -> set[str]:
+        """The names of the scripts that check the work, with the hooks that would run around them."""
         names = {name for name in self.scripts if name in run_by_checks or _CHECKING_SCRIPT.search(name)}
         return {hook + name for name in names for hook in ("pre", "", "post")}
 
-    def with_judges_of(self, other: "Manifest", scripts: Collection[str] = ()) -> Table:
+    def with_settings_of(self, other: "Manifest", scripts: Collection[str] = ()) -> Table:
         table = copy.deepcopy(self.table)
-        _copy(table, other.table, [*_keys(self.format.judges), *(("scripts", name) for name in scripts)])
+        _copy(table, other.table, [*_keys(self.format.settings), *(("scripts", name) for name in scripts)])
         others = {str(each.get("name")): each for each in _binaries(other.table)}
         for binary in _binaries(table):
             _copy(binary, others.get(str(binary.get("name")), {}), [("test",), ("harness",)])

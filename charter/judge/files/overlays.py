@@ -1,20 +1,19 @@
-"""Builds the two mixed trees: the new source with the old judges, and the old source with the new ones."""
+"""Builds the two mixed trees: the new source with the old tests and settings, and the old source with the new ones."""
 
 import posixpath
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections import ChainMap, Counter
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache, lru_cache
 from typing import NamedTuple
 
+from charter.judge.files.imports import with_imports
 from charter.judge.files.manifests import Manifest
 from charter.judge.files.scripts import Makefile, Scripts, graft_targets
-from charter.judge.files.values import Edit, Overlay
+from charter.judge.files.values import Edit, Overlay, TestKey
 from charter.judge.languages import language_of
 from charter.judge.languages.language import Docs, Language, Part, Scope
-from charter.judge.languages.syntax import Files, Replacement, is_text, replace, same, squeeze, text
-
-# Tests that live inside source files: takes them out of one version of a file, and puts in those of another.
+from charter.judge.languages.syntax import Files, Replacement, encode, is_text, replace, same, squeeze, text
 
 DocsKey = tuple[Scope, int]  # an item, and which of those with that name it is
 
@@ -37,11 +36,11 @@ def doctests(language: Language, data: bytes) -> dict[DocsKey, tuple[Docs, bytes
     return {key: (docs, data[docs.start : docs.end]) for key, docs in found if docs.examples}
 
 
-def graft(language: Language, source: bytes, judges: bytes, moved: Mapping[DocsKey, tuple[Docs, bytes]]) -> bytes:
-    """`source` with the tests of `judges`. `moved` has the doctests of items that came from other files."""
-    grafted = language.with_tests_of(source, judges)
-    wanted = {**moved, **doctests(language, judges)}
-    if not wanted and not language.has_doctests(grafted):
+def graft(language: Language, source: bytes, tested: bytes, moved: dict[DocsKey, tuple[Docs, bytes]]) -> bytes:
+    """`source` with the tests of `tested`. `moved` has the doctests of items that came from other files."""
+    grafted = language.with_tests_of(source, tested)
+    wanted = ChainMap(doctests(language, tested), moved)
+    if not any(wanted.maps) and not language.has_doctests(grafted):
         return grafted
     replacements = []
     for key, docs in docs_by_item(language, grafted).items():
@@ -58,8 +57,8 @@ _HASH_COMMENTS = re.compile(r".*\.(sh|bash|toml|ini|cfg|ya?ml|mk)|.*[Mm]akefile|
 class Mixed(NamedTuple):
     """One file, as each of the two trees has it."""
 
-    original: bytes | None  # the new source with the old judges
-    proof: bytes | None  # the old source with the new judges
+    original: bytes | None  # the new source with the old tests and settings
+    proof: bytes | None  # the old source with the new ones
 
 
 def same_meaning(path: str, old: bytes | None, new: bytes | None) -> bool:
@@ -94,8 +93,8 @@ def mix_manifest(edit: Edit, scripts: Scripts, has_moves: bool) -> Mixed:
     if edit.old is None and edit.path.endswith("Cargo.toml"):
         return Mixed(edit.new, None)  # a new crate has no old tests
     old, new = Manifest(edit.path, edit.old), Manifest(edit.path, edit.new)
-    judging = old.judging_scripts(scripts.package_scripts[edit.path])
-    original, proof = new.with_judges_of(old, judging), old.with_judges_of(new, judging)
+    checking = old.checking_scripts(scripts.package_scripts[edit.path])
+    original, proof = new.with_settings_of(old, checking), old.with_settings_of(new, checking)
     search_path = new.value_at("tool/pytest/ini_options/pythonpath")
     if has_moves and search_path:  # the old tests must find the source where it is now
         original.setdefault("tool", {}).setdefault("pytest", {}).setdefault("ini_options", {})
@@ -108,7 +107,7 @@ def dependencies_for_proof(edit: Edit, mixed: Mixed, new: Files) -> Overlay:
     if edit.old is None or edit.new is None:
         return {}
     base, after = Manifest(edit.path, mixed.proof), Manifest(edit.path, edit.new)
-    table = base.with_judges_of(base)
+    table = base.with_settings_of(base)
     after.take_test_dependencies(table)
     after.take_new_features(table)
     if table == base.table:
@@ -156,11 +155,12 @@ def with_old_inline_tests(edits: Sequence[Edit]) -> dict[str, bytes]:
     grafted = {}
     for language, edit in files:
         if edit.new is not None:
-            judges = _without_tests(language, edit.old or b"", followed - _tests(language, edit.new))
-            if not _tests(language, judges) and (arrived := followed & _tests(language, edit.new)):
-                judges = language.with_tests_of(judges, edit.new)
-                judges = _without_tests(language, judges, _tests(language, judges) - arrived)
-            grafted[edit.path] = graft(language, edit.new, judges, strays)
+            left = (_tests(language, edit.old) & followed) - _tests(language, edit.new)
+            tested = _without_tests(language, edit.old or b"", left)
+            if not _tests(language, tested) and (arrived := followed & _tests(language, edit.new)):
+                tested = language.with_tests_of(tested, edit.new)
+                tested = _without_tests(language, tested, _tests(language, tested) - arrived)
+            grafted[edit.path] = graft(language, edit.new, tested, strays)
     return grafted
 
 
@@ -175,16 +175,21 @@ def _tests(language: Language, data: bytes | None) -> set[bytes]:
 def _tests_that_followed_their_code(files: Sequence[tuple[Language, Edit]]) -> set[bytes]:
     """Tests that went unchanged to another file, along with a definition. They would not build where they were."""
 
+    @cache
     def defined(language: Language, data: bytes | None) -> set[str]:
         return {each.name for each in language.source_definitions(data)}
 
+    left = [(language, edit, _tests(language, edit.old) - _tests(language, edit.new)) for language, edit in files]
+    homes: dict[bytes, list[Edit]] = {}
+    for language, edit in files if any(tests for _, _, tests in left) else ():
+        for test in _tests(language, edit.new):
+            homes.setdefault(test, []).append(edit)
     followed = set()
-    for language, origin in files:
-        if left := _tests(language, origin.old) - _tests(language, origin.new):
-            lost = defined(language, origin.old) - defined(language, origin.new)
-            for other, target in files:
-                if other is language and lost & defined(language, target.new):
-                    followed |= left & _tests(language, target.new)
+    for language, origin, tests in left:
+        lost = defined(language, origin.old) - defined(language, origin.new) if tests else set()
+        for test in tests:
+            if any(lost & defined(language, target.new) for target in homes.get(test, ())):
+                followed.add(test)
     return followed
 
 
@@ -193,6 +198,15 @@ def _without_tests(language: Language, data: bytes, unwanted: set[bytes]) -> byt
         return data
     parts = [part for part in language.inline_parts(data) if _fingerprint(part) in unwanted]
     return replace(data, (Replacement(*language.extent(part), b"") for part in parts))
+
+
+def with_blank_tests(path: str, data: bytes, tests: Collection[TestKey]) -> bytes:
+    """These tests do nothing any more, so they can neither fail nor keep the others from building."""
+    if not (language := language_of(path)) or not is_text(data):
+        return data
+    parts = [part for part in language.tests(data) if (path, part.scope, part.name) in tests]
+    blanked = replace(data, (Replacement(*language.extent(each), encode(language.blank_test(each))) for each in parts))
+    return with_imports(language, blanked, data, {})
 
 
 def differing(overlay: Mapping[str, bytes | None], tree: Files) -> Overlay:

@@ -1,11 +1,11 @@
-"""Splits a change into its source and its judges."""
+"""Splits a change into its source and what checks that source: tests, their data, settings and scripts."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache, cached_property
+from posixpath import basename, dirname
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -13,19 +13,20 @@ from charter.events.work import Check
 from charter.judge.files import overlays
 from charter.judge.files.accepted import accepted_findings
 from charter.judge.files.assertions import emptied_tests
-from charter.judge.files.changed_tests import Comparison, contents
+from charter.judge.files.changed_tests import Comparison, Test, contents
 from charter.judge.files.ci import weakened_ci
+from charter.judge.files.inert import is_inert_source, is_inert_test
+from charter.judge.files.links import removed_links
 from charter.judge.files.manifests import Manifest
 from charter.judge.files.overlays import Mixed, graft, reverse, same_meaning
-from charter.judge.files.renames import find_renames, pair_moved_files, substitute
+from charter.judge.files.refactoring import Refactoring
+from charter.judge.files.renames import find_renames, pair_moved_files
 from charter.judge.files.roles import WHOLE, Role, is_among, is_document, is_test_settings, last_match, role_of
 from charter.judge.files.scripts import Scripts
 from charter.judge.files.suppressions import find_suppressions
-from charter.judge.files.values import Edit, Overlay, Shortcut, Split, TestChange
+from charter.judge.files.values import Edit, Overlay, Shortcut, Split, TestChange, TestKey
 from charter.judge.languages import language_of
 from charter.judge.languages.syntax import Files, decode, line_at, squeeze
-
-# What a revision may change without a person's leave.
 
 
 class ThreadTests(Struct):
@@ -56,16 +57,22 @@ def split(
     protected: Sequence[str],
     may_change: Sequence[str],
     root: str,
+    free_tests: Collection[TestKey] = (),
 ) -> Split:
-    """`changed` has both paths of a moved file. `root` is the checkout's absolute path, which a check may name."""
-    change = _Change(_Remembered(old), _Remembered(new), changed, checks, protected, may_change, root)
-    judges = change.old_judges()
-    originals = {path: data for path, data in judges.items() if not change.is_allowed(path)}
-    judges_changed = [path for path in originals if change.roles[path] in WHOLE or change.differs(path, judges[path])]
-    proof = change.new_judges()
+    """`changed` has both paths of a moved file. `root` is the checkout's absolute path, which a check may name.
+
+    Each of `free_tests`, as the old tree has it, may be altered or removed. The other tests of its file may not.
+    """
+    change = _Change(_Remembered(old), _Remembered(new), changed, checks, protected, may_change, root, free_tests)
+    undone = change.old_checking()
+    originals = {path: data for path, data in undone.items() if not change.is_allowed(path)}
+    listed = [path for path in originals if change.roles[path] in WHOLE or change.differs(path, undone[path])]
+    originals = change.without_free_tests(originals)
+    proof = change.new_checking()
     sources = change.sources()
     code = [edit for edit in sources if not change.is_same_source(edit)]
     has_renames = bool(change.renames or change.moves)
+    tests = change.tests(proof)
     suppressions, unsuppressed = find_suppressions(change.lintable())
     return Split(
         originals=originals | change.dependencies_for_originals() if originals else {},
@@ -76,16 +83,19 @@ def split(
         source_changed=bool(sources),
         code_changed=bool(code),
         documents_only=bool(change.roles) and all(role is Role.DOCUMENT for role in change.roles.values()),
-        rename_only=has_renames and all(change.is_same_source(change.renamed(edit), moved=True) for edit in code),
-        tests=change.tests(proof),
-        judges_changed=judges_changed,
-        protected_by_pattern=[path for path in judges_changed if last_match(path, protected)],
-        scripts_changed=[path for path in judges_changed if change.is_script(path)],
-        settings_changed=[path for path in judges_changed if change.is_settings(path)],
-        allowed_changes=[path for path in judges if path not in originals],
+        rename_only=has_renames
+        and all(change.is_same_source(change.forward.made_in(edit), moved=True) for edit in code),
+        tests=tests,
+        judges_changed=listed,
+        protected_by_pattern=[path for path in listed if last_match(path, protected)],
+        scripts_changed=[path for path in listed if change.is_script(path)],
+        settings_changed=[path for path in listed if change.is_settings(path)],
+        allowed_changes=[path for path in undone if path not in originals],
         suppressions=suppressions,
         unsuppressed=unsuppressed,
         shortcuts=change.shortcuts(),
+        unlinked=list(removed_links(change.comparison, change.may_alter)),
+        only_adds_inert_tests={test.kind for test in tests} == {"added"} and change.loads_inertly(undone),
     )
 
 
@@ -115,14 +125,21 @@ class _Change:
         protected: Sequence[str],
         may_change: Sequence[str],
         root: str,
+        free_tests: Collection[TestKey],
     ) -> None:
         self.old, self.new, self.protected, self.may_change = old, new, protected, may_change
+        self.free_tests = set(free_tests)
         self.scripts = Scripts(old, checks, root)
         self.edits = {path: Edit(path, path, old.read(path), new.read(path)) for path in sorted(changed)}
         self.roles = {path: role_of(edit, old, new, self.scripts, protected) for path, edit in self.edits.items()}
         self.code = pair_moved_files(self.having(Role.CODE))
         self.moves = {edit.old_path: edit.path for edit in self.code if edit.old_path != edit.path}
-        self.renames = find_renames(self.code, old, new)
+        test_code = self.having(Role.TEST, Role.SETTINGS)
+        self.renames = find_renames(self.code, test_code, new)
+        self.forward = Refactoring(self.code, test_code, self.renames, self.moves)
+        self.backward = Refactoring(
+            [*map(reverse, self.code)], [*map(reverse, test_code)], _inverse(self.renames), _inverse(self.moves)
+        )
         self.mixed = {
             edit.path: overlays.mix_manifest(edit, self.scripts, bool(self.moves))
             for edit in self.having(Role.MANIFEST)
@@ -133,39 +150,63 @@ class _Change:
         return [edit for path, edit in self.edits.items() if self.roles[path] in roles]
 
     def is_allowed(self, path: str) -> bool:
-        return bool(last_match(path, self.may_change)) or last_match(path, self.protected) is False
+        is_free = (path, (), None) in self.free_tests
+        return is_free or bool(last_match(path, self.may_change)) or last_match(path, self.protected) is False
 
-    def renamed(self, edit: Edit) -> Edit:
-        """The edit that is left once the renames are made on its old side."""
-        return msgspec.structs.replace(edit, old=substitute(edit, self.renames, self.moves))
+    def may_alter(self, test: Test) -> bool:
+        return self.is_allowed(test.path) or test.key in self.free_tests
 
-    def undone(self, edit: Edit) -> Edit:
-        """The edit that undoes this one, but for the renames."""
-        back = reverse(edit)
-        return msgspec.structs.replace(back, old=substitute(back, _inverse(self.renames), _inverse(self.moves)))
-
-    def old_judges(self) -> Overlay:
+    def old_checking(self) -> Overlay:
         overlay: Overlay = {path: mixed.original for path, mixed in self.mixed.items()}
         for edit in self.having(*WHOLE):
-            overlay[edit.path] = edit.old if self.roles[edit.path] is Role.PROTECTED else self.renamed(edit).old
-        grafted = overlays.with_old_inline_tests([self.renamed(edit) for edit in self.code])
+            overlay[edit.path] = edit.old if self.roles[edit.path] is Role.PROTECTED else self.forward.made_in(edit).old
+        grafted = overlays.with_old_inline_tests([self.forward.made_in(edit) for edit in self.code])
         for edit in self.code:
             if edit.path in grafted and (language := language_of(edit.path)):
                 overlay[edit.path] = language.without_test_switches(grafted[edit.path], edit.old or b"")
         return overlays.differing(overlay, self.new)
 
-    def new_judges(self) -> Overlay:
+    def new_checking(self) -> Overlay:
         """The renames are undone in them, so that a test does not fail on the old source for a name alone."""
         overlay: Overlay = {path: mixed.proof for path, mixed in self.mixed.items()}
         for edit in self.edits.values():
             is_new_and_protected = edit.old is None and last_match(edit.path, self.protected)
             if self.roles[edit.path] in WHOLE or is_new_and_protected:
-                overlay[edit.path] = self.undone(edit).old
-        overlay |= overlays.with_old_inline_tests([self.undone(edit) for edit in self.code])
+                overlay[edit.path] = self.backward.made_in(reverse(edit)).old
+        overlay |= overlays.with_old_inline_tests([self.backward.made_in(reverse(edit)) for edit in self.code])
         if overlays.differing(overlay, self.old):
             for edit in self.having(Role.MANIFEST):
                 overlay |= overlays.dependencies_for_proof(edit, self.mixed[edit.path], self.new)
         return overlays.differing(overlay, self.old)
+
+    def without_free_tests(self, originals: Overlay) -> Overlay:
+        """A free test that changed is left blank. Its new version might need new helpers, or patch the code."""
+        tests = self.comparison
+        changed = (*tests.removed, *(old for old, _ in (*tests.altered, *tests.moved)))
+        blank = {test.key for test in changed if test.key in self.free_tests} | self.gone_with_their_package()
+        overlay = dict(originals)
+        paths = {path for path, _, _ in blank}
+        for edit, before, _ in tests.versions:
+            if edit.old_path in paths and (data := originals.get(edit.path)):
+                keys = {(edit.path, test.scope, test.name) for test in before.tests if test.key in blank}
+                is_gone = edit.new is None and all(test.key in blank for test in before.tests)
+                overlay[edit.path] = None if is_gone else overlays.with_blank_tests(edit.path, data, keys)
+        return overlays.differing(overlay, self.new)
+
+    def gone_with_their_package(self) -> set[TestKey]:
+        """A Go test reaches its own package without an import, so it cannot stay behind when the code moves on."""
+        moves = {(dirname(old), dirname(new)) for old, new in self.forward.routes if dirname(old) != dirname(new)}
+        went = [old for old, new in self.comparison.moved if (dirname(old.path), dirname(new.path)) in moves]
+        lost_helpers = self.comparison.lost_shared_code() if went else set()
+        return {test.key for test in went if test.path.endswith(".go") and test.path not in lost_helpers}
+
+    def loads_inertly(self, undone: Overlay) -> bool:
+        """`undone` has each file of tests or settings that changed, as the originals have it."""
+        return all(
+            (self.roles[path] in (Role.TEST, Role.CODE) or basename(path) == "conftest.py")
+            and is_inert_test(Edit(path, path, data, self.new.read(path)), self.old)
+            for path, data in undone.items()
+        ) and all(map(is_inert_source, self.code))
 
     def dependencies_for_originals(self) -> Overlay:
         overlay: Overlay = {}
@@ -178,19 +219,19 @@ class _Change:
         return self.roles[path] is Role.PROTECTED or not same_meaning(path, original, self.new.read(path))
 
     def had_a_project(self) -> bool:
-        """False if the base had nothing that a check could judge, or judge by."""
+        """False if the base had nothing that a check could test, or test with."""
         if any(edit.old is not None for edit in self.having(*WHOLE, Role.MANIFEST, Role.MAKEFILE, Role.CODE)):
             return True
         others = (path for path in self.old.paths() if not is_document(path) and not is_test_settings(path))
         return any(path != "charter.toml" and not path.startswith(".") for path in others)
 
     def sources(self) -> list[Edit]:
-        """The edits to source, with the judges inside them left out."""
+        """The edits to source, with the tests and settings inside them left out."""
         found = self.having(Role.OTHER)
         for path, mixed in self.mixed.items():
             edit = self.edits[path]
             if mixed.original != edit.old and mixed.proof != edit.new:
-                found.append(msgspec.structs.replace(edit, new=mixed.original))
+                found.append(replace(edit, new=mixed.original))
         for edit in self.code:
             bare = Edit(edit.old_path, edit.path, _bare(edit.path, edit.old), _bare(edit.path, edit.new))
             if bare.old != bare.new or edit.old_path != edit.path:
@@ -214,22 +255,22 @@ class _Change:
     def is_settings(self, path: str) -> bool:
         if self.roles[path] is Role.MANIFEST:
             after = Manifest(path, self.new.read(path))
-            return after.with_judges_of(Manifest(path, self.mixed[path].original)) != after.table
+            return after.with_settings_of(Manifest(path, self.mixed[path].original)) != after.table
         return self.roles[path] is Role.SETTINGS
 
     def lintable(self) -> list[Edit]:
         others = pair_moved_files(self.having(*WHOLE)) + self.having(Role.OTHER)
-        return [self.renamed(edit) for edit in (*self.code, *others) if not self.is_allowed(edit.path)]
+        return [self.forward.made_in(edit) for edit in (*self.code, *others) if not self.is_allowed(edit.path)]
 
     @cached_property
     def comparison(self) -> Comparison:
-        files = [self.renamed(edit) for edit in self.having(Role.TEST)]
-        return Comparison(files, [self.renamed(edit) for edit in self.code])
+        files = [self.forward.made_in(edit) for edit in self.having(Role.TEST)]
+        return Comparison(files, [self.forward.made_in(edit) for edit in self.code])
 
     def shortcuts(self) -> list[Shortcut]:
         edits = list(self.edits.values())
         found = [
-            *emptied_tests(self.comparison, lambda test: self.is_allowed(test.path)),
+            *emptied_tests(self.comparison, self.may_alter),
             *_new_test_questions(self.code),
             *weakened_ci(edits),
             *accepted_findings(edits, self.moves),
@@ -237,7 +278,6 @@ class _Change:
         return [each for each in found if not self.is_allowed(each.path)]
 
     def tests(self, proof: Overlay) -> list[TestChange]:
-        changes = self.comparison.changes()
         old_paths, old_names = _inverse(self.moves), _inverse(self.renames)
 
         @cache
@@ -250,10 +290,14 @@ class _Change:
                 return True
             return old_names.get(test.name or "", test.name) in inline_names(old_paths.get(test.path, test.path))
 
-        return [
-            msgspec.structs.replace(test, allowed=self.is_allowed(test.path), in_proof=is_in_proof(test))
-            for test in changes
-        ]
+        def marked(test: TestChange) -> TestChange:
+            was = old_keys.get((test.path, test.scope, test.name), (test.path, test.scope, test.name))
+            is_free = test.name is not None and was in self.free_tests
+            allowed = is_free or self.is_allowed(test.path)
+            return replace(test, allowed=allowed, of_thread=is_free, in_proof=is_in_proof(test))
+
+        old_keys = {new.key: old.key for old, new in self.comparison.moved}
+        return [marked(test) for test in self.comparison.changes()]
 
 
 def _new_test_questions(edits: Sequence[Edit]) -> Iterator[Shortcut]:

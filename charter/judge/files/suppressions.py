@@ -1,13 +1,23 @@
 """Finds new comments and attributes that silence a linter or a type checker over code that the base had."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
 from charter.judge.files.values import Edit
 from charter.judge.languages import language_of
-from charter.judge.languages.syntax import Replacement, enclosing, is_comment, is_text, replace, squeeze, whole_lines
+from charter.judge.languages.syntax import (
+    Replacement,
+    enclosing,
+    is_comment,
+    is_text,
+    line_at,
+    replace,
+    squeeze,
+    whole_lines,
+)
 
 _WORDS = rb"""(?: (?:(?:ruff|flake8)\s*:\s*)?noqa\b | (?:type|pyright|ty|pyrefly)\s*:\s*ignore | nosec\b
     | ruff\s*:\s*(?:disable|ignore|file-ignore) | pylint\s*:\s*(?:disable|skip-file) | pragma:\s*no\ cover
@@ -78,22 +88,25 @@ def find_suppressions(edits: Sequence[Edit]) -> tuple[list[tuple[str, int]], dic
     if not any(present.values()):
         return [], {}
     removed_lines = {line for edit in edits for line in _lines(edit.old) - _lines(edit.new)}
+    strays = Counter(each.identity for others in lost.values() for each in others if each.line)
     places, files = [], {}
     for edit in suspects:
         data, old_lines, replacements = edit.new or b"", _lines(edit.old), []
         for each in present[edit.path]:
             if each.line is None:
                 region = _END_OF_REGION.split(data[each.end :])[0]
-                covers_old_code = any(len(line) > 3 for line in _lines(region) & (old_lines | removed_lines))
-            elif each.line in old_lines:
+                lines = (line for line in _lines(region) if len(line) > 3)
+                covers_old_code = any(line in old_lines or line in removed_lines for line in lines)
+            elif each.line in old_lines or each.line in removed_lines:
                 covers_old_code = True
             else:
                 was = get_close_matches(each.line, removed_lines, 1, _ALIKE)
                 covers_old_code = bool(was)
                 each = each._replace(line=was[0]) if was else each
-            has_moved = any(_take(others, each) for path, others in lost.items() if each.line or path == edit.path)
+            strays[each.identity] -= 1
+            has_moved = _take(lost[edit.path], each) or strays[each.identity] >= 0
             if covers_old_code and not has_moved:
-                places.append((edit.path, data.count(b"\n", 0, each.start) + 1))
+                places.append((edit.path, line_at(data, each.start)))
                 replacements.append(_undo(data, each, lost[edit.path]))
         if replacements:
             files[edit.path] = replace(data, replacements)

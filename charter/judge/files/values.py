@@ -32,7 +32,7 @@ class TestChange(Struct, kw_only=True, frozen=True):
     old_name: str | None = None
     doctest: bool = False  # `name` is then the item that it documents, or "" for the file
     allowed: bool = False  # by `may_change`, a `!pattern` or `free_tests`
-    of_thread: bool = False  # by `free_tests`, which leave the other tests of its file as they were
+    of_thread: bool = False  # by `free_tests`, so its result in the originals says nothing
     in_proof: bool = True  # False if it lives in a file or on an item that the old source lacks
 
 
@@ -75,3 +75,5 @@ class Split(Struct, kw_only=True, frozen=True):
     suppressions: list[tuple[str, int]]  # new ones over old code, by path and line in the new tree
     unsuppressed: dict[str, bytes]  # over the new tree: the same files without them
     shortcuts: list[Shortcut]
+    unlinked: list[Unlinked]
+    only_adds_inert_tests: bool  # it adds tests, and loading their files cannot change what the old ones do

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from charter.judge.languages.language import Function, Language, Part, Scope
+from charter.judge.languages.language import Function, Import, Language, Part, Scope
 from charter.judge.languages.syntax import Replacement, code, decode, enclosing, field, insertion, text, walk
 
 _TEST = re.compile(r"(Test(?!Main$)|Example|Fuzz|Benchmark)([^a-z].*)?")
@@ -36,6 +36,19 @@ class Go(Language):
     def runs_on_load(self, node: Node) -> bool:
         is_start = node.type == "function_declaration" and field(node, "name") in ("init", "TestMain")
         return is_start or super().runs_on_load(node)
+
+    def imports(self, data: bytes) -> Iterator[Import]:
+        for statement in code(self.parse(data)):
+            for each in walk(statement) if statement.type == "import_declaration" else ():
+                if each.type == "import_spec":
+                    path = field(each, "path")[1:-1]
+                    name = field(each, "name") or re.sub(r"[/.]v\d+$", "", path).rpartition("/")[2]
+                    yield Import(
+                        {".": "*", "_": ""}.get(name, name), path, "", f"import {decode(text(each))}", statement
+                    )
+
+    def blank_test(self, part: Part) -> str:
+        return f"func {part.name}{field(part.statement, 'parameters')} {{}}"
 
     def is_public(self, name: str, node: Node) -> bool:
         return all(each[:1].isupper() for each in (*self.scope_of(node), name))

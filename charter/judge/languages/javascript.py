@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tree_sitter import Node
 
-from charter.judge.languages.language import Definition, Function, Language, Part, Scope
+from charter.judge.languages.language import Definition, Function, Import, Language, Part, Scope
 from charter.judge.languages.syntax import (
     Replacement,
     code,
@@ -26,9 +26,11 @@ _GROUP = re.compile(r"([xf]?describe|suite|context|test\.describe)\b")
 _TEST = re.compile(r"([xf]?it|x?test|specify|Deno\.test)\b(?!\.(before|after|extend|use))")
 _IMPORT = re.compile(rb"import\b|(const|let|var)\s[^=]*=\s*(require\(|await import\(|import\.meta\.vitest)")
 _EXPORTED = re.compile(r"(?:module\.)?exports\.(\w+)\s*=")
+_REQUIRE = re.compile(r"""(?:require|await import)\(['"]([^'"]+)['"]\)(?:\.(\w+))?""")
 _EXPORT = re.compile(rb"export\b|(module\.)?exports\b")
 _EXPORT_OF_NAMES = re.compile(rb"export\s*(\{|default\s+[\w{][^(]*$)|(module\.)?exports\b[\w.]*\s*=[^(]*$")
 _SPECIFIER = re.compile(rb"""(?:from|import|require|[mM]ock|requireActual|importActual)\s*\(?\s*['"](\.[^'"\n]*)['"]""")
+_SUFFIXES = ("js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx")
 _SUFFIX = re.compile(r"\.[cm]?[jt]sx?$")
 
 
@@ -68,6 +70,22 @@ class JavaScript(Language):
     def runs_on_load(self, node: Node) -> bool:
         is_main = node.type == "if_statement" and re.search(r"(require|meta)\.main\b", field(node, "condition"))
         return not is_main and super().runs_on_load(node)
+
+    def imports(self, data: bytes) -> Iterator[Import]:
+        statements = (
+            enclosing(node, lambda each: each.type.endswith(("_statement", "_declaration")))
+            for _, node in find(self.parse(data), re.compile(rb"\b(import|require)\b"), data)
+        )
+        for statement in dict.fromkeys(statements):
+            if statement and statement.type == "import_statement":
+                yield from _imported(statement)
+            elif statement and statement.type in ("lexical_declaration", "variable_declaration"):
+                yield from _required(statement)
+
+    def blank_test(self, part: Part) -> str:
+        call = _call(part.statement) or part.statement
+        function = re.sub(r"(?s)(?<!Deno)[.(`].*", "", field(call, "function"))
+        return f"{function}({decode(text(code(call.children[-1])[0]))}, () => {{}});"
 
     def is_public(self, name: str, node: Node) -> bool:
         if name.startswith(("_", "#")) or re.match(rb"(private|protected)\b", text(node)):
@@ -129,13 +147,13 @@ class JavaScript(Language):
         return {}
 
     def with_moved_imports(self, data: bytes, old_path: str, new_path: str, moves: Mapping[str, str]) -> bytes:
-        targets = {_SUFFIX.sub("", old): _SUFFIX.sub("", new) for old, new in moves.items()}
         replacements = []
         for match, _ in find(self.parse(data), _SPECIFIER, data):
             written = decode(match[1])
             stem = _SUFFIX.sub("", written)
             module = posixpath.normpath(posixpath.join(posixpath.dirname(old_path), stem))
-            target = targets.get(module) or targets.get(f"{module}/index") or module
+            files = (f"{each}.{suffix}" for each in (module, f"{module}/index") for suffix in _SUFFIXES)
+            target = next((_SUFFIX.sub("", moves[each]) for each in files if each in moves), module)
             if target != module or old_path != new_path:
                 if target.endswith("/index") and not module.endswith("/index") and stem == written:
                     target = target.removesuffix("/index")
@@ -160,6 +178,32 @@ def _parts(body: Node, scope: Scope, around: Sequence[Node]) -> Iterator[Part]:
             yield from _parts(loop, scope, around)
         elif not _IMPORT.match(text(node)):
             yield Part(scope, None, [node])
+
+
+def _imported(statement: Node) -> Iterator[Import]:
+    source = field(statement, "source")
+    keyword = "import type" if text(statement).startswith(b"import type ") else "import"
+    clauses = [each for each in code(statement) if each.type == "import_clause"]
+    if not clauses:
+        yield Import("", source[1:-1], "", decode(text(statement)).rstrip(";"), statement)
+    for clause in code(clauses[0]) if clauses else ():
+        for each in code(clause) if clause.type == "named_imports" else [clause]:
+            written, member = decode(text(each)), field(each, "name")
+            alone = f"{keyword} {f'{{ {written} }}' if member else written} from {source}"
+            yield Import(written.split()[-1], source[1:-1], member, alone, statement)
+
+
+def _required(statement: Node) -> Iterator[Import]:
+    values = [field(each, "value") for each in code(statement)]
+    loads = [match for value in values if (match := _REQUIRE.fullmatch(value))]
+    keyword = decode(text(statement.children[0]))
+    for declarator, load in zip(code(statement), loads if len(loads) == len(values) else (), strict=False):
+        pattern = code(declarator)[0]
+        for each in code(pattern) if pattern.type == "object_pattern" else [pattern]:
+            written = decode(text(each))
+            member = load[2] or "" if each == pattern else field(each, "key") or written
+            alone = f"{keyword} {written if each == pattern else f'{{ {written} }}'} = {load[0]}"
+            yield Import(field(each, "value") or written, load[1], member, alone, statement)
 
 
 def _call(node: Node) -> Node | None:

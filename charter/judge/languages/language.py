@@ -22,6 +22,7 @@ from charter.judge.languages.syntax import (
     find,
     is_prose,
     last_name,
+    line_of,
     text,
     walk,
 )
@@ -40,6 +41,10 @@ class Part(NamedTuple):
     def statement(self) -> Node:
         last = self.nodes[-1]
         return enclosing(last, lambda node: node.type == "expression_statement") or last
+
+    @property
+    def line(self) -> int:
+        return line_of(self.statement.child_by_field_name("definition") or self.statement)
 
 
 class Docs(NamedTuple):
@@ -66,6 +71,16 @@ class Function(NamedTuple):
     node: Node
     body: Node
     holder: Node  # the node that names it: itself, or a variable or key that it is the value of
+
+
+class Import(NamedTuple):
+    """One name that a statement imports."""
+
+    name: str  # "*" for all of a module's names, and "" for none
+    module: str  # as it is written
+    member: str  # "" for the module itself
+    alone: str  # a statement that imports nothing else
+    statement: Node
 
 
 @cache
@@ -146,6 +161,14 @@ class Language(ABC):
                 yield from (last_name(field(each, "value") or decode(text(each))) for each in code(arguments))
         elif node.type == "decorator":
             yield last_name(decode(text(node)).lstrip("@"))
+
+    @abstractmethod
+    def imports(self, data: bytes) -> Iterator[Import]:
+        """Also those inside functions."""
+
+    @abstractmethod
+    def blank_test(self, part: Part) -> str:
+        """A test of the same name that does nothing."""
 
     @abstractmethod
     def is_public(self, name: str, node: Node) -> bool:

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
-from charter.judge.languages.language import Definition, Docs, Function, Language, Part, Scope
+from charter.judge.languages.language import Definition, Docs, Function, Import, Language, Part, Scope
 from charter.judge.languages.syntax import (
     Replacement,
     code,
@@ -15,6 +15,7 @@ from charter.judge.languages.syntax import (
     enclosing,
     encode,
     field,
+    find,
     insertion,
     is_docstring,
     text,
@@ -70,6 +71,24 @@ class Python(Language):
             yield node
             if node.type == "function_definition" and (parameters := node.child_by_field_name("parameters")):
                 yield from walk(parameters, self.runs_on_load)
+
+    def imports(self, data: bytes) -> Iterator[Import]:
+        for _, keyword in find(self.parse(data), re.compile(rb"\bimport\b"), data):
+            if keyword.type != "import" or not (statement := keyword.parent):
+                continue
+            module = field(statement, "module_name") or "__future__"
+            if statement.children[-1].type == "wildcard_import":
+                yield Import("*", module, "*", f"from {module} import *", statement)
+            for each in statement.children_by_field_name("name"):
+                written = decode(text(each))
+                name, imported = field(each, "alias") or written, field(each, "name") or written
+                if statement.type == "import_statement":
+                    yield Import(name, imported, "", f"import {written}", statement)
+                else:
+                    yield Import(name, module, imported, f"from {module} import {written}", statement)
+
+    def blank_test(self, part: Part) -> str:
+        return f"def {part.name}(*_): pass"
 
     def is_public(self, name: str, node: Node) -> bool:
         return not any(re.match(r"_(?!_\w+__$)", each) for each in (*self.scope_of(node), name)) and name != "__all__"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from charter.judge.languages.language import Docs, Function, Language, Part, Scope
+from charter.judge.languages.language import Docs, Function, Import, Language, Part, Scope
 from charter.judge.languages.rust_values import Values
 from charter.judge.languages.syntax import (
     Files,
@@ -17,6 +17,7 @@ from charter.judge.languages.syntax import (
     decode,
     encode,
     field,
+    find,
     insertion,
     is_comment,
     replace,
@@ -87,6 +88,18 @@ class Rust(Language):
     def runs_on_load(self, node: Node) -> bool:
         """Constants are worked out when the crate is built, but a closure in one is called later."""
         return node.type not in ("function_item", "closure_expression")
+
+    def imports(self, data: bytes) -> Iterator[Import]:
+        for _, keyword in find(self.parse(data), re.compile(rb"\buse\b"), data):
+            statement = keyword.parent
+            if statement and statement.type == "use_declaration":
+                start = decode(data[statement.start_byte : keyword.end_byte])
+                for name, path in _imported(code(statement)[-1], ""):
+                    module, _, member = path.partition(" ")[0].rpartition("::")
+                    yield Import(name, module, member, f"{start} {path}", statement)
+
+    def blank_test(self, part: Part) -> str:
+        return f"#[test] fn {part.name}() {{}}"
 
     def is_public(self, name: str, node: Node) -> bool:
         owner = node.parent.parent if node.parent else None
@@ -264,7 +277,7 @@ def _imported(node: Node, prefix: str) -> Iterator[tuple[str, str]]:
     elif node.type == "use_list":
         for child in code(node):
             yield from _imported(child, prefix)
-    elif node.type != "use_wildcard":
+    else:
         path = (prefix + decode(text(node))).removesuffix("::self")
         yield re.split(r"::|\s", path)[-1], path
 

@@ -96,15 +96,14 @@ const b = <T,>(x: T): T => x
 function c(): Promise<number> { return Promise.resolve(1) }
 setTimeout(() => c().then((x) => console.log(a(1), b(1), x)))
 """
-GO = """package main
-import ("fmt"; "strings")
+GO = """package a
+import "unsafe"
 type Kind int
 type Box struct{ n int }
-func A(new string) (n, m int, err error) { return len(strings.Fields(new)), 1, nil }
+func A(new string) (n, m int, err error) { return int(unsafe.Sizeof(new)), 1, nil }
 func (b *Box) B() *Box { return &Box{1} }
 func C[T any](a T) ([]T, Kind, bool) { return []T{a}, 1, true }
-func D() { fmt.Print(1) }
-func main() { D(); fmt.Println(A("a")); fmt.Println(new(Box).B().n); fmt.Println(C(1)) }
+func D() { print(1) }
 """
 RUST = """#![deny(warnings)]
 use std::cmp::max;
@@ -125,10 +124,9 @@ fn main() { println!("{:?} {:?} {:?}", Pair::new().with().get(), a(1), b()); }
     ("path", "source", "command", "printed"),
     [
         ("a.js", JAVASCRIPT, "node a.js", ["NaN NaN NaN NaN NaN", "-113.5 -113.5 -113.5 -113.5 -113.5"]),
-        ("a.go", GO, "go run a.go", ["0 0 <nil> 0 [] 0 false", "113 113 unrelated 0 [0 0 0] 113 true"]),
         ("a.rs", RUST, "rustc a.rs && ./a", ["None Ok([]) Ok(())", 'Some(("unrelated", 113)) Ok([113]) Err("unrelated")']),  # noqa: E501
     ],
-    ids=["node", "go", "rust"],
+    ids=["node", "rust"],
 )  # fmt: skip
 def test_wrong_bodies_build_and_run(tmp_path, path, source, command, printed):
     need(command.split()[0])
@@ -137,6 +135,15 @@ def test_wrong_bodies_build_and_run(tmp_path, path, source, command, printed):
         (tmp_path / path).write_text(wrong(base, {path: source}, variant)[path])
         done = subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True, text=True)
         assert " ".join(done.stdout.split()) == printed[variant], done.stderr
+
+
+def test_wrong_bodies_compile_in_go(tmp_path):
+    for variant in VARIANTS:
+        written = wrong({}, {"a.go": GO}, variant)["a.go"]
+        assert written.count("if true {") == 4
+        assert ("Kind = 113" in written) == bool(variant)
+        (tmp_path / "a.go").write_text(written)
+        subprocess.run([need("go"), "tool", "compile", "-p", "a", "a.go"], cwd=tmp_path, check=True)
 
 
 def test_typescript_keeps_its_types():

@@ -222,3 +222,9 @@ def test_a_manifest_with_the_wrong_kind_of_value_judges_as_a_whole(path, mistake
 def test_the_keys_of_other_manifests_mean_nothing_in_a_package_json(key):
     edits = {"package.json": json.dumps({key: "webpack"}), "tests/test_more.py": TEST_ADD}
     assert "package.json" not in split_of(PYTHON | {"package.json": "{}"}, edits).judges_changed
+
+
+def test_an_assertion_and_its_snapshot_are_both_listed():
+    base = {"a.test.js": "it('a', () => expect(f()).toBe(1))", "__snapshots__/a.test.js.snap": "1"}
+    found = split_of(base, {path: text.replace("1", "2") for path, text in base.items()})
+    assert found.judges_changed == sorted(base)

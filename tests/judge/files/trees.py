@@ -29,16 +29,17 @@ def as_bytes(text):
     return text.encode() if isinstance(text, str) else text
 
 
-def split_of(base, edits, command="python -m pytest", protected=(), may_change=()):
+def split_of(base, edits, command="python -m pytest", protected=(), may_change=(), free_tests=()):
     """In `edits`, None deletes a file."""
-    return split(Tree(base), Tree(base | edits), list(edits), [Check(command=command)], protected, may_change, "/repo")
+    checks = [Check(command=command)]
+    return split(Tree(base), Tree(base | edits), list(edits), checks, protected, may_change, "/repo", free_tests)
 
 
 def originals(base, edits, *arguments, **options):
-    """The whole tree of the new source with the old judges."""
+    """The whole tree of the new source with the old tests and settings."""
     return Tree(base | edits | split_of(base, edits, *arguments, **options).originals).files
 
 
 def proof(base, edits, *arguments, **options):
-    """The whole tree of the old source with the new judges."""
+    """The whole tree of the old source with the new ones."""
     return Tree(base | split_of(base, edits, *arguments, **options).proof).files
