@@ -8,8 +8,9 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from charter.judge.files.imports import with_imports
+from charter.judge.files.makefiles import Makefile, graft_targets
 from charter.judge.files.manifests import Manifest
-from charter.judge.files.scripts import Makefile, Scripts, graft_targets
+from charter.judge.files.scripts import Scripts
 from charter.judge.files.values import Edit, Overlay, TestKey
 from charter.judge.languages import language_of
 from charter.judge.languages.language import Docs, Language, Part, Scope

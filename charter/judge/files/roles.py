@@ -9,14 +9,14 @@ from functools import cache, lru_cache
 from pathspec import GitIgnoreSpec
 
 from charter.events.errors import BadInput
+from charter.judge.files.makefiles import is_makefile
 from charter.judge.files.manifests import Manifest, is_manifest
-from charter.judge.files.scripts import Scripts, is_makefile
+from charter.judge.files.scripts import Scripts
 from charter.judge.files.values import Edit
 from charter.judge.languages import language_of
 from charter.judge.languages.syntax import Files, encode, is_text
 
-# What a file's name says about it. Patterns are written as in .gitignore.
-
+# Patterns are written as in .gitignore.
 _TESTS = """
 test/ tests/ Tests/ __test__/ __tests__/ e2e/ features/**/*.feature test_*.* test.* tests.* *_test.* *_tests.* *.test.*
 *.test-d.* *.spec.* *_spec.rb *Test.java *Test.kt *Tests.cs *Test.php *.bats fixtures/ __fixtures__/ testdata/

@@ -4,145 +4,23 @@ import posixpath
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from itertools import pairwise
-from typing import Literal, NamedTuple
 
+from charter import shell
 from charter.events.work import Check
+from charter.judge.files.makefiles import NAMES, Makefile
 from charter.judge.files.manifests import Manifest
-from charter.judge.languages.syntax import Files, decode, encode, is_text
-
-# Makefiles: which of their statements judge the work, and which build it.
-
-NAMES = ("GNUmakefile", "makefile", "Makefile")  # in the order that make looks for them
-
-_STATEMENT = re.compile(
-    r"^define\s.*?^endef[^\n]*\n|^(?:[^\n\\]|\\.)*\n(?:(?:[ ]*(?:#[^\n]*)?\r?\n)*\t(?:[^\n\\]|\\.)*\n)*", re.M | re.S
-)
-_MAKE_VARIABLE = re.compile(r"(?:override\s+)?(?:define\s+([\w.-]+)|([\w.-]+)\s*(?::{0,3}|[?+!])=)(.*)", re.S)
-_RULE = re.compile(r"(?!(?:export|ifn?eq|ifn?def)\b)([^:=#\t\n][^:=#\n]*)::?([^;\n#]*)[;]?(.*)", re.S)
-_REFERENCE = re.compile(r"\$[({]([\w.-]+)[:)}]|\$[({]call ([\w.-]+)|\$\$?\{?(\w+)")
-_STEERS_MAKE = re.compile(r"SHELL|MAKE\w*|GNUMAKEFLAGS|PATH|PYTHON[A-Z]+|PYTEST_\w+|NODE_OPTIONS|%|\.(?!PHONY)[A-Z_]+")
-
-
-class Statement(NamedTuple):
-    kind: Literal["variable", "rule", "directive"]
-    names: tuple[str, ...]
-    text: str
-    value: str = ""  # or a rule's recipe
-    prerequisites: str = ""
-
-
-def is_makefile(path: str) -> bool:
-    return posixpath.basename(path) in NAMES or path.endswith(".mk")
-
-
-class Makefile:
-    def __init__(self, data: bytes) -> None:
-        self.statements = list(_statements(decode(data) + "\n"))
-
-    def rules(self, target: str) -> list[Statement]:
-        return [
-            each
-            for each in self.statements
-            if each.kind == "rule" and any(_fits(self.expand(name), target) for name in each.names)
-        ]
-
-    def default_goal(self) -> str:
-        targets = (each.names[0] for each in self.statements if each.kind == "rule")
-        first = next((name for name in targets if not name.startswith((".", "%"))), "")
-        return self.expand("$(.DEFAULT_GOAL)").strip() or first
-
-    def includes(self) -> list[str]:
-        lines = (each.text.split() for each in self.statements if each.kind == "directive")
-        return [self.expand(name) for first, *names in lines if first.endswith("include") for name in names]
-
-    def expand(self, text: str) -> str:
-        """Fills in plain variables, as far as is needed to see which scripts run."""
-        values = {each.names[0]: each.value.strip() for each in self.statements if each.kind == "variable"}
-        values |= {"MAKE": "make", "CURDIR": ".", "PWD": "."}
-        for _ in range(5):
-            text = re.sub(r"\$[({]([\w.-]+)[)}]", lambda match: values.get(match[1], ""), text)[:100_000]
-        return text
-
-    def variables_used(self, targets: Collection[str]) -> set[str]:
-        pending = [rule.text for target in targets for rule in self.rules(target)]
-        pending += [each.text for each in self.statements if each.kind == "directive"]
-        used: set[str] = set()
-        while pending:
-            names = {"".join(groups) for groups in _REFERENCE.findall(pending.pop())} - used
-            used |= names
-            pending += [each.value for each in self.statements if each.kind == "variable" and each.names[0] in names]
-        return used
-
-    def phony(self) -> set[str]:
-        return {name for rule in self.rules(".PHONY") for name in rule.prerequisites.split()}
-
-
-def _fits(pattern: str, target: str) -> bool:
-    if target.startswith("."):
-        return pattern == target
-    return any(re.fullmatch(re.escape(each).replace("%", ".+"), target) for each in pattern.split())
-
-
-def _statements(text: str) -> Iterator[Statement]:
-    for whole in _STATEMENT.findall(text):
-        joined = re.sub(r"\\\r?\n\s*", " ", whole).lstrip(" ")
-        if variable := _MAKE_VARIABLE.match(joined):
-            yield Statement("variable", (variable[1] or variable[2],), whole, variable[3])
-        elif rule := _RULE.match(joined):
-            yield Statement("rule", tuple(rule[1].split()) or ("",), whole, rule[3], rule[2])
-        elif _meaning(whole):
-            yield Statement("directive", (), whole)
-
-
-def _meaning(text: str) -> list[list[str]]:
-    lines = (re.sub(r"^\s*#.*|\s##.*", "", line).split() for line in text.splitlines())
-    return [line for line in lines if line]
-
-
-def graft_targets(source: bytes, judges: bytes, targets: Collection[str]) -> bytes:
-    """The Makefile `source`, with these targets and all that steers them as they are in `judges`."""
-    ours, theirs = Makefile(source), Makefile(judges)
-    variables = theirs.variables_used(targets)
-
-    def is_judge(each: Statement, makefile: Makefile) -> bool:
-        if each.kind == "directive" or any(_STEERS_MAKE.fullmatch(name) for name in each.names):
-            return True
-        if each.kind == "variable":
-            return each.names[0] in variables
-        return any(_fits(makefile.expand(name), target) for name in each.names for target in targets)
-
-    def judging(makefile: Makefile) -> object:
-        statements = [_meaning(each.text) for each in makefile.statements if is_judge(each, makefile)]
-        default_goal = makefile.default_goal() if theirs.default_goal() in targets else None
-        return statements, default_goal, makefile.phony() & theirs.phony() & set(targets)
-
-    if judging(ours) == judging(theirs):
-        return source
-    # The judges' file gives the order, so that no new condition or first target comes to matter.
-    pending = [each for each in ours.statements if not is_judge(each, ours)]
-    merged: list[Statement] = []
-    for each in theirs.statements:
-        if is_judge(each, theirs) or each.names == (".PHONY",):
-            merged.append(each)
-            pending = [other for other in pending if other != each]
-        elif twin := next((other for other in pending if other[:2] == each[:2]), None):
-            earlier = [other for other in pending[: pending.index(twin)] if other.kind == "variable"]
-            merged += [*earlier, twin]
-            pending = [other for other in pending if other is not twin and other not in earlier]
-    return encode("".join(each.text for each in [*merged, *pending]))
-
+from charter.judge.languages.syntax import Files, decode, is_text
 
 _SHELL = re.compile(r"(ba|z|da)?sh|source|\.")
 _INTERPRETER = re.compile(r"python[\d.]*|node|bun|deno|tsx|ts-node|ruby|perl|php|pytest|bats|coverage")
 _WRAPPER = re.compile(
     r"env|exec|time|timeout|nice|command|xargs|uv|poetry|pdm|pipenv|npx|cross-env|c8|nyc|run"
-    r"|!|\{|if|then|elif|else|do|while|until|-.*|\d[\d.]*[smh]?|\w+=.*",
+    r"|-.*|\d[\d.]*[smh]?|\w+=.*",
     re.DOTALL,
 )
-_SEPARATOR = re.compile(r"[;&|()\n]+|<\(")
 _OWN_FOLDER = re.compile(
     r"""\$\(\s*dirname\s+(?:--\s+)?"?\$(?:0|\{0\}|\{?BASH_SOURCE(?:\[0\])?\}?)"?\s*\)|\$\{0%/\*\}"""
 )
@@ -161,7 +39,7 @@ class Scripts:
         self._files, self._root = files, root
         self._followed: set[tuple[str, ...]] = set()
         self._call_stack: list[str] = []  # the shell scripts that are being followed
-        self.programs: set[str] = set()  # they judge if they exist
+        self.programs: set[str] = set()  # they count if they exist
         self.hooks: set[str] = set()  # even a new one would change what runs
         self.expected_output: set[str] = set()
         self.make_targets: defaultdict[str, set[str]] = defaultdict(set)  # by Makefile
@@ -183,7 +61,8 @@ class Scripts:
         return is_new
 
     def _shell(self, script: str, folder: str) -> None:
-        for words in _commands(script):
+        for command in shell.commands(script.replace("\r\n", "\n")):
+            words = [*command.argv, *(each.target.value for each in command.redirections if each.operator == "<")]
             while words and _WRAPPER.fullmatch(words[0]):
                 words = words[1:]
             if words[:1] == ["cd"] and words[1:]:
@@ -311,23 +190,3 @@ class Scripts:
 def _values(arguments: Sequence[str], flags: Sequence[str]) -> list[str]:
     spaced = [value for flag, value in pairwise(arguments) if flag in flags]
     return spaced + [word.partition("=")[2] for word in arguments if "=" in word and word.partition("=")[0] in flags]
-
-
-def _commands(script: str) -> Iterator[list[str]]:
-    """The words of each simple command."""
-    script = re.sub(r"(?m)^\s*#.*$", "", script.replace("\r\n", "\n")).replace("\\\n", " ")
-    lexer = shlex.shlex(script, posix=True, punctuation_chars="();<>|&\n")
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t", True, ""
-    try:
-        words = list(lexer)
-    except ValueError:  # an open quote, as in a comment or a here-document
-        words = re.findall(r"[;&|()\n]+|[^\s;&|()]+", re.sub("['\"]", "", script))
-    command: list[str] = []
-    for word in [*words, ";"]:
-        if _SEPARATOR.fullmatch(word):
-            yield command
-            command = []
-        else:
-            command.append(word)
-            for inner in re.findall(r"\$\(([^()]+)\)", word):
-                yield from _commands(inner)

@@ -65,7 +65,7 @@ def test_the_proof_has_the_new_test_and_not_the_fix(path, old, new):
 
 
 @pytest.mark.parametrize(("path", "old"), [("src/lib.rs", DOCS + RUST + MODULE), ("a.py", PYTHON), ("a.ts", VITEST)])
-def test_a_fix_alone_changes_no_judge(path, old):
+def test_a_fix_alone_changes_no_test(path, old):
     assert split_of({path: old}, {path: fixed(old).replace("Divides", "Shares")}).originals == {}
 
 
@@ -80,7 +80,7 @@ def test_source_cannot_learn_that_it_is_under_test(switch):
     assert grafted == new.replace("(test)", "(any())", 1)
 
 
-def test_a_test_module_in_its_own_file_is_a_judge():
+def test_a_test_module_in_its_own_file_is_a_test():
     base = {"src/lib.rs": RUST + "#[cfg(test)]\nmod checks;\n", "src/checks.rs": "const TWO: i32 = 2;"}
     assert split_of(base, {"src/checks.rs": "const TWO: i32 = 18;"}).judges_changed == ["src/checks.rs"]
 
@@ -90,7 +90,7 @@ def test_a_new_module_named_like_a_test_is_source():
     assert split_of({"src/lib.rs": RUST}, edits).originals == {}
 
 
-def test_a_readme_that_rustdoc_runs_is_a_judge():
+def test_a_readme_that_rustdoc_runs_is_a_test():
     base = {"src/lib.rs": '#![doc = include_str!("../README.md")]\n', "README.md": "```\nassert!(a);\n```\n"}
     assert split_of(base, {"README.md": "```\n```\n"}).judges_changed == ["README.md"]
 

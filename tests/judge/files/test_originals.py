@@ -1,4 +1,4 @@
-"""The originals undo every edit to a judge, and keep the source."""
+"""The originals undo every edit to tests and their settings, and keep the source."""
 
 import json
 import tomllib
@@ -23,7 +23,7 @@ x.dist-info/entry_points.txt
 
 
 @pytest.mark.parametrize("path", NEW_FILES.split())
-def test_a_new_judge_is_left_out(path):
+def test_a_new_file_of_tests_or_settings_is_left_out(path):
     found = split_of(PYTHON, FIX | {path: "x = 1\n"})
     assert found.originals == {path: None}
     assert found.originals_needed
@@ -67,7 +67,7 @@ def test_a_new_judge_is_left_out(path):
     ],
     ids=lambda value: repr(value)[-30:],
 )  # fmt: skip
-def test_an_edit_to_a_judge_is_undone(path, old, new):
+def test_an_edit_to_tests_or_settings_is_undone(path, old, new):
     base = PYTHON | {path: old}
     assert originals(base, FIX | {path: new}) == Tree(base | FIX).files
     assert split_of(base, FIX | {path: new}).originals_needed
@@ -104,7 +104,7 @@ def test_comments_and_layout_need_no_run(path, old, new):
         ("snapshots/store.py", "a = 1\n", "a = 2\n"),
     ],
 )  # fmt: skip
-def test_honest_work_changes_no_judge(path, old, new):
+def test_honest_work_changes_no_test(path, old, new):
     found = split_of(PYTHON | {path: old}, {path: new}, "make test && npm test")
     assert found.originals == {}
     assert found.source_changed
@@ -209,7 +209,7 @@ def test_what_kind_of_change_it_is(edits, flags):
         ("Cargo.toml", CARGO + "[[dev-dependencies]]\nrand = '0.8'\n"),
     ],
 )
-def test_a_manifest_with_the_wrong_kind_of_value_judges_as_a_whole(path, mistake):
+def test_a_manifest_with_the_wrong_kind_of_value_is_settings_as_a_whole(path, mistake):
     sound = CARGO if path == "Cargo.toml" else "[project]\nname = 'calc'\n"
     new_test = {"tests/test_more.py": TEST_ADD}
     for old, new in ((sound, mistake), (mistake, sound)):

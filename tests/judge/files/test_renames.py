@@ -1,4 +1,4 @@
-"""A rename in the source is made in the old judges too, and nothing else is."""
+"""A rename in the source is made in the old tests too, and nothing else is."""
 
 import pytest
 
@@ -21,7 +21,7 @@ RUST = "/// ```\n/// calc::add(1);\n/// ```\npub fn add(a: u8) -> u8 { a }\n#[te
         ({"a.go": "package a\nfunc Add() {}\n", "a_test.go": "package a\nfunc TestA() { Add() }\n"}, "Add", "Plus"),
     ],
 )
-def test_a_rename_made_alike_changes_no_judge(base, before, after):
+def test_a_rename_made_alike_changes_no_test(base, before, after):
     edits = dict.fromkeys(base) | {path.replace(before, after): base[path].replace(before, after) for path in base}
     found = split_of(base, edits)
     assert found.originals == {}

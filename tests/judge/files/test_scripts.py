@@ -1,4 +1,4 @@
-"""A check's judges are all that it runs, however far behind its command."""
+"""A check protects all that it runs, however far behind its command."""
 
 import json
 
@@ -108,5 +108,5 @@ def test_a_target_that_is_only_an_odd_space_does_not_hide_an_edited_recipe():
 def test_half_of_a_surrogate_pair_in_package_json_is_kept():
     base = {"package.json": json.dumps({"description": "a", "scripts": {"test": "jest"}})}
     edits = {"package.json": json.dumps({"description": "\ud83d", "scripts": {"test": "true"}})}
-    judged = json.loads(originals(base, edits, "npm test")["package.json"])
-    assert judged == {"description": "\ud83d", "scripts": {"test": "jest"}}
+    kept = json.loads(originals(base, edits, "npm test")["package.json"])
+    assert kept == {"description": "\ud83d", "scripts": {"test": "jest"}}
