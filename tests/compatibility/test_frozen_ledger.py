@@ -13,6 +13,7 @@ import jsonschema
 import pytest
 
 import charter
+from charter.cli.app import run
 from charter.events.catalog import EVENT_TYPES
 from charter.events.envelope import NEWEST_FORMAT
 from charter.events.formats import as_today
@@ -50,17 +51,21 @@ def as_far_as(expected, actual):
     return actual
 
 
-def test_commands_give_what_they_gave(frozen):
+def test_commands_give_what_they_gave(frozen, monkeypatch, capfd):
+    monkeypatch.chdir(frozen.path)
     for args, expected in frozen.expected:
-        assert as_far_as(expected, frozen.json(*args)) == expected, args
+        assert run([*args, "--json"]) == 0
+        assert as_far_as(expected, json.loads(capfd.readouterr().out)) == expected, args
 
 
+@pytest.mark.parametrize("frozen", [folder.name for folder in FROZEN], indirect=True)
 def test_it_takes_new_work(frozen):
     before = frozen.events()
     packet = frozen.add(test_command="true")
     charter.run(frozen.ledger, packet, agent_command="touch new")
     assert frozen.packet(packet).verified and charter.verify(frozen.ledger).ok
     assert frozen.events()[: len(before)] == before
+    assert frozen.events("ledger.upgraded")[-1]["format"] == NEWEST_FORMAT
 
 
 @pytest.mark.parametrize("frozen", ["today"], indirect=True)

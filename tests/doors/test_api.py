@@ -8,6 +8,7 @@ from pathlib import Path, PurePath
 import pytest
 
 import charter
+from tests.support import Repo
 
 FUNCTIONS = sorted(name for name in charter.__all__ if inspect.isfunction(getattr(charter, name)))
 
@@ -28,11 +29,18 @@ NEEDED = {
 }
 
 
+@pytest.fixture(scope="module")
+def unchanging(tmp_path_factory):
+    repo = Repo.create(tmp_path_factory.mktemp("api") / "repo")
+    yield repo, repo.add()
+    repo.close()
+
+
 @pytest.fixture
-def call(repo, tmp_path, monkeypatch):
+def call(unchanging, tmp_path, monkeypatch):
     """Call a function with these arguments, and right ones for the rest. It must refuse, and write nothing."""
+    repo, packet = unchanging
     monkeypatch.chdir(repo.path)
-    packet = repo.add()
     stand_ins = {
         "PACKET": lambda: packet,
         "FILE": lambda: tmp_path / "file",

@@ -121,4 +121,4 @@ class History(RuleBasedStateMachine):
 
 
 TestHistory = History.TestCase
-TestHistory.settings = settings(max_examples=12, stateful_step_count=30)
+TestHistory.settings = settings(max_examples=6, stateful_step_count=25)

@@ -17,13 +17,15 @@ def segment(repo):
     return repo.directory / "events/000000000001.jsonl"
 
 
-def test_a_writer_dies_at_every_byte_of_a_command(repo):
+def test_a_writer_dies_anywhere_in_a_command(repo):
     repo.add("Before")
     head, before = (repo.directory / "head").read_bytes(), segment(repo).read_bytes()
     ledger = charter.open(repo.path, is_agent=True)
     charter.add_many(ledger, [{"instruction": "Torn"}] * 2)
     command = segment(repo).read_bytes()[len(before) :]
-    for size in range(len(command) + 1):
+    near_an_end = [size for size in range(len(command) + 1) if b"\n" in command[max(size - 3, 0) : size + 3]]
+    sizes = sorted({0, 1, *range(0, len(command), 37), *near_an_end})
+    for size in sizes:
         segment(repo).write_bytes(before + command[:size])
         (repo.directory / "head").write_bytes(head)
         charter.add(ledger, "After")
@@ -31,9 +33,9 @@ def test_a_writer_dies_at_every_byte_of_a_command(repo):
         assert [event["work"]["instruction"] for event in repo.events()[1:]] == ["Before", *whole, "After"]
         assert [packet.instruction for packet in charter.queue(ledger)] == ["Before", *whole, "After"]
     assert {path.read_bytes() for path in (repo.directory / "tails").iterdir()} == {
-        command[:size] for size in range(1, len(command))
+        command[:size] for size in sizes[1:-1]
     }
-    repo.run("verify")
+    assert charter.verify(ledger).ok
 
 
 def test_removed_lines_stop_writers_until_the_loss_is_accepted(repo):

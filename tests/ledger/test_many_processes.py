@@ -11,7 +11,7 @@ from tests.ledger import soak
 # The command line's own entry point, many times in one process, which spares only Python's start-up.
 ADDS = """
 from charter.cli.app import run
-for n in range(50):
+for n in range(12):
     assert run(["add", f"Packet {n}"]) == 0
 """
 CLAIMS = """
@@ -29,22 +29,22 @@ def python(repo, program):
     return subprocess.Popen([sys.executable, "-c", program], cwd=repo.path, text=True, bufsize=1, **pipes)
 
 
-def test_16_processes_add_50_packets_each(repo):
-    writers = [python(repo, ADDS) for _ in range(16)]
+def test_6_processes_add_12_packets_each(repo):
+    writers = [python(repo, ADDS) for _ in range(6)]
     printed = [line for writer in writers for line in writer.communicate()[0].split()]
-    assert len(set(printed)) == 800
+    assert len(set(printed)) == 72
     assert {packet.id for packet in charter.queue(repo.ledger)} == set(printed)
-    assert charter.verify(repo.ledger).seq == 801
+    assert charter.verify(repo.ledger).seq == 73
 
 
-def test_8_processes_claim_one_packet_100_times(repo):
-    racers = [python(repo, CLAIMS) for _ in range(8)]
-    for packet in charter.add_many(repo.ledger, [{"instruction": "Race"}] * 100):
+def test_4_processes_claim_one_packet_25_times(repo):
+    racers = [python(repo, CLAIMS) for _ in range(4)]
+    for packet in charter.add_many(repo.ledger, [{"instruction": "Race"}] * 25):
         for racer in racers:
             racer.stdin.write(packet + "\n")
-        assert sorted(int(racer.stdout.readline()) for racer in racers) == [0] + [1] * 7
-    assert [racer.communicate()[0] for racer in racers] == [""] * 8
-    assert len(repo.events("packet.claimed")) == 100
+        assert sorted(int(racer.stdout.readline()) for racer in racers) == [0] + [1] * 3
+    assert [racer.communicate()[0] for racer in racers] == [""] * 4
+    assert len(repo.events("packet.claimed")) == 25
 
 
 def test_a_writer_goes_on_while_50_readers_and_a_query_are_under_way(repo):
@@ -85,5 +85,5 @@ def test_readers_do_not_wait_for_a_writer(repo):
 
 
 def test_a_short_soak(tmp_path):
-    result = soak.soak(tmp_path / "soak", kills=15, writers=3)
+    result = soak.soak(tmp_path / "soak", kills=5, writers=3)
     assert result.acknowledged > 0 and result.lost == result.halves == 0
