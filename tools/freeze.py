@@ -17,9 +17,10 @@ from typing import Any
 from unittest.mock import patch
 
 import charter
+from charter.audit.release.auditing import approve_commit
 from charter.events.catalog import EVENT_TYPES
 from charter.events.envelope import NEWEST_FORMAT, Event, timestamp
-from charter.events.ledger import ChangeChecked, CommitApproved, LedgerUpgraded, RunnerPaused
+from charter.events.ledger import ChangeChecked, LedgerUpgraded, RunnerPaused
 from charter.events.packets import PacketReleased, SetupRan
 from charter.events.requests import BranchPublished, LandingAbandoned, PullRequestSeen, SecondAttempted, Usage
 from charter.git.repository import open_git
@@ -157,6 +158,7 @@ def approve_by_rule(ledger: Ledger) -> None:
     packet = charter.add(ledger, "Change a file that needs approval")
     charter.run(ledger, packet, agent_command="touch ruled", into="ruled")
     charter.approve(ledger, packet, sign_with=key)
+    approve_commit(ledger, "ruled~", reason="read after the fact", sign_with=key)
 
 
 def use_hidden_tests(ledger: Ledger) -> None:
@@ -203,7 +205,6 @@ def append_rare_events(ledger: Ledger, packet: str) -> None:
             usage=Usage(),
         ),
         ChangeChecked(base_tree=base, tree=tree, commit=done.commit, outcome="pass", verified=True, proof="none"),
-        CommitApproved(commit=done.commit, base_tree=base, tree=tree, reason="read", statement="", signature=""),
         LedgerUpgraded(format=NEWEST_FORMAT),
     ]
     ledger.transact(lambda state: events, actor="charter")

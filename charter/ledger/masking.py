@@ -135,6 +135,8 @@ def _has_secret_name(name: str) -> bool:
 
 
 def _secrets_of(name: str, value: str) -> list[str]:
+    if name.endswith("PWD") and value.startswith("/") and os.path.isdir(value):  # a shell's working directory
+        return []
     found = ["".join(groups) for groups in _INSIDE_A_VALUE.findall(value)] if "@" in value or "=" in value else []
     # A password that is the user's or the database's name too is masked only where it stands as a password.
     found = [f":{each}@" if f":{each}@" in value and value.count(each) > 1 else each for each in found]

@@ -85,10 +85,11 @@ def test_a_frozen_ledger_is_never_written_again():
         freeze(FROZEN[0])
 
 
-@pytest.mark.parametrize("frozen", ["format-1"], indirect=True)
-@pytest.mark.parametrize("kind", ["receipt", "checkpoint"])
-def test_evidence_from_a_release_still_verifies(frozen, kind):
-    assert frozen.json("verify", f"--{kind}", HERE / f"evidence/format-1.{kind}")["ok"]
+@pytest.mark.parametrize(
+    ("frozen", "evidence"), [(file.stem, file.name) for file in sorted(HERE.glob("evidence/*"))], indirect=["frozen"]
+)
+def test_evidence_from_a_release_still_verifies(frozen, evidence):
+    assert frozen.json("verify", f"--{evidence.partition('.')[2]}", HERE / "evidence" / evidence)["ok"]
 
 
 def test_every_frozen_event_fits_its_schema():

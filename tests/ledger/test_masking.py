@@ -146,6 +146,7 @@ def test_a_secret_in_a_variable_is_masked_and_withheld(name, value, masked):
     ("name", "value"),
     [
         ("PWD", "/home/dev/project"),
+        ("ORIGINAL_PWD", os.path.dirname(__file__)),
         ("OLDPWD", "/home/dev/project"),
         ("WEBHOOK_URL", "http://localhost:8000/hook"),
         ("WEBHOOK_EVENTS", "payment.succeeded"),
