@@ -1,4 +1,4 @@
-"""The chain check beside a bare loop, replay beside eventsourcing, and the memory of `verify` and `replay`."""
+"""The chain check beside a bare loop, replay beside eventsourcing, and the cost of `verify` and `replay`."""
 
 import json
 from collections import deque
@@ -84,6 +84,16 @@ def _memory(scratch: Path, packets: int | None = None) -> list[Row]:
     ]
 
 
+def _verify(scratch: Path) -> Row:
+    """Its floor is `replay`, which folds the same events and checks none of them against the lifecycle."""
+    project = big_ledger(scratch / "project")
+    with Stopwatch() as chain:
+        deque(_segments(project).read(), maxlen=0)
+    verify, replay = (run_once([CHARTER, name], project).seconds / chain.seconds for name in ("verify", "replay"))
+    measured = f"{verify:.1f}x, where `replay` takes {replay:.1f}x"
+    return Row("`verify`, against the chain check alone", measured, "at most 3x", verify <= 3)
+
+
 def _replay(scratch: Path) -> Row:
     work, target = "Replay from nothing, against eventsourcing", "at least 3x"
     project = big_ledger(scratch / "project")
@@ -142,4 +152,10 @@ def _eventsourcing(segments: Segments, database: Path) -> Callable[[], int] | No
     return replay
 
 
-PARTS = {"smaller": lambda scratch: _memory(scratch, SMALLER), "large": _memory, "chain": _chain, "replay": _replay}
+PARTS = {
+    "smaller": lambda scratch: _memory(scratch, SMALLER),
+    "large": _memory,
+    "chain": _chain,
+    "verify": _verify,
+    "replay": _replay,
+}

@@ -22,7 +22,8 @@ class Gaps:
     def see(self, command: Command) -> None:
         for event in command.events:
             if type(event) is not ChangeChecked:  # `check` keeps no tree
-                self._trees.update(dict.fromkeys(trees_named(event)))
+                for tree in trees_named(event):
+                    self._trees[tree] = None
             if type(event) is GarbageCollected:
                 self._dropped.update(event.dropped_trees)
             elif type(event) is PacketApproved and not event.signature:

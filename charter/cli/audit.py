@@ -91,6 +91,14 @@ def audit(
         raise Exit(1)
 
 
+def print_approved_commit(commit: AuditedCommit) -> None:
+    """For `approve --commit`."""
+    if session.json:
+        return output.emit(commit)
+    outcome = "it still fails an audit" if commit.problems else "it now passes an audit"
+    return output.say("\n".join([f"The approval is recorded, and {outcome}.", "", *_commit_lines(commit)]))
+
+
 def _format(given: str | None, file: Path | None) -> str:
     if given:
         chosen: str = choose(given, FORMATS, "--format")
@@ -122,7 +130,7 @@ def _table(found: ReleaseAudit) -> list[str]:
         headers = [name.upper() for name in summary(found.commits[0])]
         lines += output.table_lines(headers, map(_row, found.commits), flexible=[3, 4, 6, 7])
     for commit in sorted(found.commits, key=lambda each: bool(each.problems)):
-        lines += ["", *commit_lines(commit)]
+        lines += ["", *_commit_lines(commit)]
     limits = [("Not proved", each) for each in found.not_proved]
     return [*lines, "", _verdict(found), "", *_labelled([*terms(found), *limits])]
 
@@ -132,7 +140,7 @@ def _row(commit: AuditedCommit) -> list[output.Cell]:
     return [short, (status, "red" if commit.problems else "green"), *others]
 
 
-def commit_lines(commit: AuditedCommit) -> list[str]:
+def _commit_lines(commit: AuditedCommit) -> list[str]:
     lines = [*_labelled(facts(commit)), *(output.paint(output.one_line(each), "red") for each in commit.problems)]
     lines += [f"  {line}" for line in _difference(commit)]
     return [
