@@ -95,8 +95,8 @@ def print_approved_commit(commit: AuditedCommit) -> None:
     """For `approve --commit`."""
     if session.json:
         return output.emit(commit)
-    outcome = "it still fails an audit" if commit.problems else "it now passes an audit"
-    return output.say("\n".join([f"The approval is recorded, and {outcome}.", "", *_commit_lines(commit)]))
+    outcome = "The approval is recorded" + (", but the commit still fails an audit." if commit.problems else ".")
+    return output.say("\n".join([outcome, "", *_commit_lines(commit)]))
 
 
 def _format(given: str | None, file: Path | None) -> str:

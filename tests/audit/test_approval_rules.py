@@ -7,9 +7,10 @@ from base64 import b64decode, b64encode
 import pytest
 
 import charter
+from charter.git.repository import open_git
 from charter.ledger.config import ApprovalRule
 from charter.projections.packets import key_of
-from charter.signing.approval_rules import Rulebook, Signature
+from charter.signing.approval_rules import Rulebook, Signature, count_approvals
 from charter.signing.involvement import Involved
 from charter.signing.signatures import APPROVAL, AllowedSigners, BadEvidence, check_signature, good_ed25519_key, sign
 
@@ -72,11 +73,23 @@ def test_rules_and_signers_are_not_the_checkouts(ruled, ann, worktree):
     assert "needs 2 signed approvals from allowed_signers, and has ann@" in approve(ruled, packet, ann).reason
 
 
-@pytest.mark.parametrize("command", ["echo > charter.toml", "echo '# none' >> allowed_signers"])
-def test_changing_the_rules_needs_the_strictest_rule(ruled, ann, bob, command):
-    packet = work(ruled, command)
-    assert "needs 2 signed approvals" in approve(ruled, packet, ann).reason
-    assert approve(ruled, packet, bob).phase == "DONE"
+@pytest.mark.parametrize(
+    ("files", "also_paths", "due"),
+    [
+        ({"charter.toml": ""}, (), [("charter.toml",)]),
+        ({"charter.toml": "[[approvals]\n"}, (), [("charter.toml",)]),
+        ({"allowed_signers": "# nobody\n"}, (), [("allowed_signers",)]),
+        ({"charter.toml": f'prove = "ask"\n{RULE}'}, (), None),
+        ({"free": "free\n"}, (), None),
+        ({"free": "free\n"}, ("allowed_signers",), [("allowed_signers",)]),
+    ],
+)
+def test_changing_the_rules_needs_the_strictest_rule(ruled, files, also_paths, due):
+    packet = ruled.add()
+    ruled.commit(files)
+    trees, git = ruled.git("rev-parse", "HEAD^^{tree}", "HEAD^{tree}").split(), open_git(ruled.ledger.location)
+    counted = count_approvals(ruled.ledger, git, packet, "rq-1", *trees, also_paths=also_paths)
+    assert (counted and [each.paths for each in counted.tallies]) == due
 
 
 def test_a_sign_off_goes_to_the_key_in_every_view(ruled, cli, ann):

@@ -50,17 +50,19 @@ def test_a_line_is_followed_through_a_rename_and_edits_around_it(repo):
     assert found(repo, 3, "moved.py") == (packet, "commit")
 
 
-@pytest.mark.parametrize("how", ["squash", "squash with a new message", "rebase"])
-def test_after_a_squash_or_rebase_the_recorded_diffs_answer_and_it_says_so(repo, cli, how):
+def test_after_a_squash_or_rebase_the_recorded_diffs_answer_and_it_says_so(repo, cli):
     first, second = work(repo, GREET), work(repo, PART)
     repo.commit({"other.txt": "meanwhile\n"})
-    if how == "rebase":
-        repo.git("cherry-pick", "HEAD..charter/landed")
-    else:
-        repo.git("merge", "--squash", "charter/landed")
-        repo.git("commit", *(["--no-edit"] if how == "squash" else ["-m", "Both"]))
-    assert [found(repo, line) for line in range(1, 7)] == [(first, "diff")] * 3 + [(second, "diff")] * 3
-    assert "squash or a rebase" in cli("blame", "app.py:1")
+    for message in (None, ["--no-edit"], ["-m", "Both"]):
+        repo.git("checkout", "-q", "--detach", "main")
+        if message is None:
+            repo.git("cherry-pick", "HEAD..charter/landed")
+        else:
+            repo.git("merge", "--squash", "charter/landed")
+            repo.git("commit", *message)
+        lines = charter.blame_lines(repo.ledger, "app.py")
+        assert [(each.packet.id, each.via) for each in lines] == [(first, "diff")] * 3 + [(second, "diff")] * 3
+        assert "squash or a rebase" in cli("blame", "app.py:1")
 
 
 def test_work_in_place_is_found_before_and_after_a_person_commits_it(repo):

@@ -14,7 +14,9 @@ import charter
 from benchmarks.history import RUN, History
 from charter.audit.sentences import describe
 from charter.events import log
-from charter.events.requests import CheckPurpose, CheckRan, CheckRun
+from charter.events import packets as p
+from charter.events.ledger import ChangeChecked
+from charter.events.requests import CheckPurpose, CheckRan, CheckRun, SecondAttempted, Usage
 from charter.events.specs import SpecEvent
 from tests.audit.scenes import append, approval, finished, first_segment, rewrite
 
@@ -89,6 +91,44 @@ def test_only_a_run_with_the_originals_is_told_as_one(purpose):
     check = CheckRun(type="test", command="true", origin="test_command", **facts)
     ran = CheckRan(packet="wp-1", request="rq-1", tree="", purpose=purpose, check=check)
     assert ("with the original tests" in describe(ran)) == (purpose == "originals")
+
+
+IDS = {"packet": "wp-1", "request": "rq-1"}
+SECOND = {"agent": "second", "runner": "codex", "base_tree": "a", "prompt_blob": "", "output_blob": ""}
+
+
+def result(proof, **fields):
+    return p.ResultRecorded(**IDS, verdict=p.Verdict(status="done", verified=True, proof=proof, **fields))
+
+
+@pytest.mark.parametrize(
+    ("event", "sentence"),
+    [
+        (result("independent_test"), "done, verified, proven"),
+        (result("own_test", proof_reason="test_a notices it"), "done, verified, tested: test_a notices it"),
+        (result("none", exit_code_only=("make test",)), "done, verified, untested; only an exit code from make test"),
+        (
+            result("own_test", second_opinion=p.SecondOpinion(outcome="none", reason="it wrote no test")),
+            "done, verified, tested; no second opinion: it wrote no test",
+        ),
+        (p.SetupRan(packet="wp-1", duration_ms=1500, passed=False), "setup FAILED after 1.5s"),
+        (p.PhaseChanged(packet="wp-1", phase="BLOCKED", cause="secret", reason="a key"), "BLOCKED (secret): a key"),
+        (
+            p.PacketApproved(packet="wp-1", subject="tree", tree="b", second=True),
+            "approved the second agent's work, tree b",
+        ),
+        (
+            SecondAttempted(**IDS, **SECOND, tree="b", model="gpt", duration_ms=2000, usage=Usage(cost_usd=0.5)),
+            "second (codex, gpt) worked alone for 2.0s and left tree b, $0.5000",
+        ),
+        (
+            ChangeChecked(base_tree="a", tree="b", outcome="pass", verified=True, proof="none", client="codex"),
+            "checked tree b for codex (pass, verified, untested)",
+        ),
+    ],
+)
+def test_a_sentence_says_no_more_than_its_event(event, sentence):
+    assert describe(event) == sentence
 
 
 def test_replay_rebuilds_from_the_log_alone(repo, cli):

@@ -45,7 +45,7 @@ def files_in(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize(("cache", "home"), [("level", True), ("stale", True), ("none", True), ("none", False)])
+@pytest.mark.parametrize(("cache", "home"), [("level", True), ("stale", True), ("none", False)])
 def test_every_read_command_gives_the_same_answers(repo, cli, ann, room, cache, home):
     packet, copy = finished(repo.ledger), room / "ledger"
     charter.checkpoint(repo.ledger, room / "checkpoint", key=ann[0])

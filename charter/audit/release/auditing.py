@@ -21,6 +21,7 @@ from charter.events.ledger import CommitApproved
 from charter.git import commits
 from charter.git.commits import Range, read_commits, read_range, scratch_view
 from charter.git.repository import Git
+from charter.ledger.copies import update_safety_copy
 from charter.ledger.core import Ledger, has_ledger, open_ledger, short_text
 from charter.ledger.location import Location, locate_named
 from charter.ledger.moments import Moment, is_seq, parse_time
@@ -129,6 +130,7 @@ def approve_commit(ledger: Ledger, rev: str, *, reason: str, sign_with: Path | s
         )
         approval = with_key_owner(ledger, signed_approval(ledger, approval, sign_with))
         ledger.transact(lambda state: [approval])
+        update_safety_copy(ledger)
         leave_checkpoint(ledger)
         return audited()
 

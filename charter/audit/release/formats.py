@@ -128,7 +128,8 @@ def _tally(tally: ApprovalTally) -> str:
 def writer_words(writer: Writer) -> str:
     if writer.runner in HANDED_IN:
         return f"whoever handed it in, as {writer.agent}"
-    return f"the agent {writer.agent}, with the runner {writer.runner} and {writer.model or 'an unreported model'}"
+    model = f"the model {writer.model}" if writer.model else "an unreported model"
+    return f"the agent {writer.agent}, with the runner {writer.runner} and {model}"
 
 
 def _check(check: AuditedCheck) -> str:
@@ -236,7 +237,7 @@ body { max-width: 76rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anyw
 table { border-collapse: collapse; width: 100% }
 th, td { text-align: left; vertical-align: top; padding: .4rem .6rem .4rem 0; border-bottom: 1px solid #8886 }
 td:nth-child(3) { white-space: nowrap }
-section { border-top: 1px solid #8886; break-inside: avoid }
+section { border-top: 1px solid #8886; padding-bottom: .8rem; break-inside: avoid }
 pre { white-space: pre-wrap; background: #8882; padding: .6rem }
 dl { display: grid; grid-template-columns: 6.5rem 1fr; gap: .15rem .8rem }
 dt { font-weight: 600 } dd { grid-column: 2; margin: 0 }

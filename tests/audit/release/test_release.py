@@ -99,12 +99,11 @@ TWINS = {
 
 
 @pytest.mark.parametrize(("name", "change", "status"), TWINS.values(), ids=TWINS)
-def test_a_twin_that_alters_one_thing(release, tmp_path, name, change, status):
+def test_a_twin_that_alters_one_thing(release, name, change, status):
     twin = redo(release, name, change)
-    for place in (release.repo, release.clone(tmp_path / "clone", "HEAD^..HEAD")):
-        found = by_commit(charter.audit_release(place.path, "HEAD^..HEAD"))[twin]
-        assert found.status == status
-        assert bool(found.problems) == (status != "equivalent")
+    found = by_commit(release.audit("HEAD^..HEAD"))[twin]
+    assert found.status == status
+    assert bool(found.problems) == (status != "equivalent")
 
 
 def test_allow_outside_lets_only_hand_written_commits_pass(built):

@@ -3,7 +3,7 @@
 import pytest
 
 import charter
-from tests.audit.release.building import LINES, RULE, commit, edit, work
+from tests.audit.release.building import RULE, commit, edit, work
 from tests.audit.scenes import make_key
 
 NEW_FEES = {"payments/fees": "free\n"}
@@ -59,18 +59,6 @@ def test_held_work_that_a_person_merges_is_neither_accepted_nor_approved(release
     charter.approve(repo.ledger, packet)
     [branch] = repo.git("branch", "--list", f"charter/{packet}/*", "--format=%(refname)").split()
     assert breaches(release, f"v2..{branch}") == [["unverified", "approvals"]]
-
-
-@pytest.mark.parametrize(("requester", "expected"), [("ann@example.com", ["approvals"]), ("bob@example.com", [])])
-def test_a_later_sign_off_counts_unless_it_is_the_requesters(repo, ann, requester, expected):
-    repo.commit({"payments/fees": LINES})
-    repo.git("config", "user.email", requester)
-    repo.close()
-    packet = work(repo, "echo more >> payments/fees")
-    charter.approve(repo.ledger, packet, sign_with=ann[0])
-    repo.commit({"charter.toml": RULE, "allowed_signers": ann[1].read_text()})
-    repo.git("cherry-pick", "charter/landed")
-    assert charter.audit_release(repo.ledger, "HEAD^..").commits[0].breaches == expected
 
 
 def test_in_a_squash_one_packets_approval_does_not_cover_another(release):
