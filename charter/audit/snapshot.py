@@ -1,7 +1,8 @@
 """Several questions about one moment of the ledger, as a page of the board asks them."""
 
 import os
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -10,10 +11,12 @@ from msgspec import Struct
 from charter.audit.entries import entries_at
 from charter.audit.stories import Spending, spending_of
 from charter.diffs import FileDiff, stored_files
+from charter.events import packets as p
 from charter.events.blobs import is_blob_name
+from charter.events.envelope import Event
 from charter.events.errors import CharterError
 from charter.events.packets import Phase
-from charter.events.requests import CheckRun, CommitPicked
+from charter.events.requests import CheckRun, CommitPicked, LandingFinished
 from charter.ledger.config import CONFIG_NAME
 from charter.ledger.core import Ledger
 from charter.ledger.location import live_folder
@@ -85,6 +88,15 @@ class ChangedFile(Struct):
 
     part: FileDiff
     attention: Attention | None
+
+
+class Decision(Struct):
+    """`by` did `what`, as in "signed it off". `why` is their reason or note."""
+
+    by: str
+    what: str
+    why: str
+    at: str
 
 
 class Snapshot:
@@ -181,8 +193,14 @@ class Snapshot:
 
     def taken_to(self, packet_id: str) -> list[str]:
         """The branches that `land` has brought it to."""
-        events = self._ledger.log.segments.events_at(self._state.places(packet_named(self._state, packet_id).id))
-        return list(dict.fromkeys(event.branch for event in events if isinstance(event, CommitPicked)))
+        return list(dict.fromkeys(each.branch for each in self._events(packet_id) if isinstance(each, CommitPicked)))
+
+    def decisions(self, packet_id: str) -> list[Decision]:
+        """Who approved, answered, retried, rejected or took it, and why. The oldest comes first."""
+        return list(_decisions(self._ledger, self._events(packet_id)))
+
+    def _events(self, packet_id: str) -> Iterable[Event]:
+        return self._ledger.log.segments.events_at(self._state.places(packet_named(self._state, packet_id).id))
 
     def offers(self, packet_id: str) -> Offers:
         """Which of approve, retry, cancel and revise the rules would accept."""
@@ -248,6 +266,40 @@ def read(ledger: Ledger, query: Callable[[Snapshot], T], *, at: Moment | None = 
 def blob_path(ledger: Ledger, name: str) -> Path | None:
     """The file that holds a blob, or None if there is none, as after `redact`."""
     return ledger.log.blobs.find(name) if is_blob_name(name) else None
+
+
+_APPROVED = {"commands": "approved its commands", "tree": "approved the held change", "work": "signed it off"}
+
+
+def _decisions(ledger: Ledger, events: Iterable[Event]) -> Iterator[Decision]:
+    last: p.PhaseChanged | None = None
+    for event in events:
+        by, what, why = (event.person and event.person.email) or event.actor, "", ""
+        match event:
+            case p.PacketApproved():
+                what = "took the second agent's work" if event.second else _APPROVED[event.subject]
+                what, why = what + (", with a signature" if event.signature else ""), event.reason
+            case p.PacketRetried():
+                why = ledger.text(event.note_blob) if event.note_blob else event.note
+                is_answer = why and last and last.cause in ("question", "disagreement")
+                what = "had its checks run again" if event.checks_only else "answered" if is_answer else "retried it"
+            case p.PhaseChanged(phase="CANCELLED"):
+                what = "rejected it" if event.reason.startswith("rejected") else "cancelled it"
+                why = re.sub(r"^(rejected|cancelled)(: |$)", "", event.reason)
+            case p.PacketKept():
+                what, why = "left its commit on the target", event.reason
+            case p.PacketEdited():
+                what = "edited it"
+            case p.PacketRevised(dropped=False):
+                what = f"asked for changes, as {event.revision}"
+            case LandingFinished(revert=True):
+                what = f"reverted it on {event.target}, as {event.commit[:12]}"
+            case CommitPicked():
+                what = f"took it to {event.branch}"
+        if isinstance(event, p.PhaseChanged):
+            last = event
+        if what:
+            yield Decision(by, what, why, event.happened_at)
 
 
 def _attention(part: FileDiff, held: set[str], patterns: Sequence[str]) -> Attention | None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from charter.diffs import stored_files
 from charter.events.envelope import Event
 from charter.events.errors import BadInput, CharterError
 from charter.events.packets import Comment
@@ -120,10 +121,15 @@ def _placed(ledger: Ledger, comments: list[Comment], recorded: TreeRecorded | No
     if not (comments and recorded and git.has_trees(recorded.base_tree, recorded.tree)):
         return comments
     before, after = TreeFiles(git, recorded.base_tree), TreeFiles(git, recorded.tree)
-    return [_with_quote(ledger.root, comment, before, after) if comment.file else comment for comment in comments]
+    diff = ledger.log.blobs.find(recorded.diff_blob)
+    files = stored_files(diff) if diff else ()
+    old_paths = {os.fsdecode(file.name): os.fsdecode(file.old_name) for file in files if file.old_name}
+    return [_with_quote(ledger.root, each, before, after, old_paths) if each.file else each for each in comments]
 
 
-def _with_quote(root: Path, comment: Comment, before: TreeFiles, after: TreeFiles) -> Comment:
+def _with_quote(
+    root: Path, comment: Comment, before: TreeFiles, after: TreeFiles, old_paths: dict[str, str]
+) -> Comment:
     assert comment.file
     spellings = [os.path.relpath(folder / comment.file, root) for folder in (root, Path.cwd())]
     path = next((each for each in spellings if each in after.entries or each in before.entries), None)
@@ -132,7 +138,7 @@ def _with_quote(root: Path, comment: Comment, before: TreeFiles, after: TreeFile
     if comment.line is None:
         return replace(comment, file=path)
     is_removed = comment.removed or path not in after.entries
-    content = (before if is_removed else after).read(path) or b""
+    content = (before.read(old_paths.get(path, path)) if is_removed else after.read(path)) or b""
     if b"\0" in content:  # it is not text, or too large to read
         return replace(comment, file=path, removed=is_removed)
     lines = content.removesuffix(b"\n").split(b"\n")

@@ -13,6 +13,9 @@ from charter.presentation.labels import reason_of, state_of
 Answer = dict[str, object]
 PageNumber = Annotated[int, Meta(ge=1, le=10**9)]
 
+FAILURE_LINES = 8
+MAX_QUESTION_CHARS = 50_000  # the packet's page has all of a longer one
+
 
 class View(Struct, kw_only=True):
     at: str | None = None
@@ -45,6 +48,7 @@ def card(packet: Packet) -> Answer:
         "outdated_specs": packet.result.outdated_specs if packet.result else (),
         "priority": packet.priority,
         "agent": packet.agent,
+        "labels": packet.labels,
         "attempts": len(packet.requests),
         "updated_at": packet.updated_at,
     }
@@ -55,20 +59,16 @@ def page_within(page: int, total: int, size: int) -> int:
     return max(1, min(page, ceil(total / size)))
 
 
-# A card with what a person needs to decide on a packet, and what they may do to it.
-
-FAILURE_LINES = 8
-MAX_QUESTION_CHARS = 50_000  # the packet's page has all of a longer one
-
-
 def decision(ledger: Ledger, now: Snapshot, packet: Packet) -> Answer:
+    """A card with what a person needs to decide on the packet, and what they may do to it."""
     result, worked = packet.result, now.last_worked(packet.id)
-    is_held = result is not None and packet.phase == "BLOCKED"
+    held = result if packet.phase == "BLOCKED" else None
     return {
         **card(packet),
         "question": _question(packet),
         "held_commands": packet.held_commands,
-        "held_tests": result.held_tests if result and is_held else (),
+        "held_files": held.held_files if held else (),
+        "held_tests": held.held_tests if held else (),
         "failure": _failure(ledger, packet),
         "edits_in_checkout": packet.edits_in_checkout,
         "signed_off_by_you": packet.signed_off_by == (ledger.person.email or ledger.actor),
@@ -83,13 +83,17 @@ def _question(packet: Packet) -> str | None:
     """In the agent's own words and lines. The packet's reason has only the start of it."""
     if packet.cause != "question" or not packet.result:
         return None
-    text = packet.result.result_text.strip()
+    return _shortened(packet.result.result_text)
+
+
+def _shortened(text: str) -> str:
+    text = text.strip()
     return text if len(text) <= MAX_QUESTION_CHARS else text[:MAX_QUESTION_CHARS] + "…"
 
 
 def _failure(ledger: Ledger, packet: Packet) -> Answer | None:
     """The end of the check that failed. For held work, that is one which ran with the original protected files."""
-    originals = packet.cause == "protected"
+    originals = packet.phase == "BLOCKED"
     if not packet.result or not (originals or packet.phase == "FAILED"):
         return None
     verification = packet.result.verification_result

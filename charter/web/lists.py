@@ -1,4 +1,4 @@
-"""The lists of packets: what needs a person, and the board by phase."""
+"""The lists of packets: what needs a person, the board by phase, finished work and the graph."""
 
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -13,54 +13,11 @@ from charter.presentation.inputs import phases_named
 from charter.presentation.vocabulary import ACTIVE, CLAIMED, Phase, Priority
 from charter.web.cards import Answer, PageNumber, View, answer, card, decision, page_within
 
-# A bounded part of the dependency graph: around one packet, or around the work that is not finished.
-
-MAX_NODES = 120
-
-
-class Focus(View, kw_only=True):
-    focus: str | None = None
-
-
-def graph(ledger: Ledger, asked: Focus) -> Answer:
-    def query(now: Snapshot) -> Answer:
-        if asked.focus:
-            seeds = [now.packet(asked.focus)]
-        else:
-            seeds = now.packets(PacketFilter(open=True, linked=True), "queue", MAX_NODES + 1)
-            seeds = seeds or now.packets(PacketFilter(linked=True), "updated", MAX_NODES + 1)
-        found = _connected(now, seeds, MAX_NODES + 1)
-        nodes = found[:MAX_NODES]
-        shown = {packet.id for packet in nodes}
-        return {
-            "focus": seeds[0].id if asked.focus else None,
-            "nodes": [
-                {**card(packet), "after": [each for each in packet.after if each in shown]}
-                for packet in now.oldest_first(nodes)
-            ],
-            "truncated": len(found) > MAX_NODES,
-        }
-
-    return answer(ledger, asked, query)
-
-
-def _connected(now: Snapshot, seeds: Iterable[Packet], limit: int) -> list[Packet]:
-    """Each seed and all that is joined to it, nearest first."""
-    found: dict[str, Packet] = {}
-    for seed in seeds:
-        frontier = deque([seed.id])
-        while frontier and len(found) < limit:
-            if (packet_id := frontier.popleft()) not in found:
-                found[packet_id] = now.packet(packet_id)
-                frontier += found[packet_id].after[:limit]
-                frontier += now.dependants(packet_id, limit)
-    return list(found.values())
-
-
 REVIEW_ROWS = 20
 ASIDE_ROWS = 6
 LANE_ROWS = 15
 LIST_ROWS = 50
+MAX_NODES = 120
 SLIDER_STOPS = 400
 
 LANES: dict[str, tuple[Phase, ...]] = {
@@ -158,9 +115,79 @@ def _by_lane(counts: dict[Phase, int]) -> dict[str, int]:
     return {lane: sum(counts.get(phase, 0) for phase in phases) for lane, phases in LANES.items()}
 
 
+class Finished(View, kw_only=True):
+    page: PageNumber = 1
+    chosen: str = ""  # the ids that are ticked, on any page, with commas between
+
+
+def finished(ledger: Ledger, asked: Finished) -> Answer:
+    def query(now: Snapshot) -> Answer:
+        done = PacketFilter(status=("DONE",))
+        total = now.count(done)
+        page = page_within(asked.page, total, LIST_ROWS)
+        items = [
+            {
+                **card(each),
+                "has_commit": each.commit is not None,
+                "signed_off": each.signed_off_by is not None,
+                "taken_to": now.taken_to(each.id),
+            }
+            for each in now.packets(done, "updated", LIST_ROWS, (page - 1) * LIST_ROWS)
+        ]
+        chosen = map(now.packet, filter(None, asked.chosen.split(",")))
+        return {
+            "items": items,
+            "withdrawn": [each.id for each in chosen if each.phase != "DONE"],
+            "paging": {"page": page, "size": LIST_ROWS, "total": total},
+        }
+
+    return answer(ledger, asked, query)
+
+
 def trains(ledger: Ledger) -> list[dict[str, object]]:
     return [
         {"target": train.target, "line": [{"packet": each.packet, "doing": each.sentence()} for each in train.line]}
         for train in charter.trains(ledger)
         if train.line
     ]
+
+
+class Focus(View, kw_only=True):
+    focus: str | None = None
+
+
+def graph(ledger: Ledger, asked: Focus) -> Answer:
+    """A bounded part of the dependency graph: around one packet, or around the work that is not finished."""
+
+    def query(now: Snapshot) -> Answer:
+        if asked.focus:
+            seeds = [now.packet(asked.focus)]
+        else:
+            seeds = now.packets(PacketFilter(open=True, linked=True), "queue", MAX_NODES + 1)
+            seeds = seeds or now.packets(PacketFilter(linked=True), "updated", MAX_NODES + 1)
+        found = _connected(now, seeds, MAX_NODES + 1)
+        nodes = found[:MAX_NODES]
+        shown = {packet.id for packet in nodes}
+        return {
+            "focus": seeds[0].id if asked.focus else None,
+            "nodes": [
+                {**card(packet), "after": [each for each in packet.after if each in shown]}
+                for packet in now.oldest_first(nodes)
+            ],
+            "truncated": len(found) > MAX_NODES,
+        }
+
+    return answer(ledger, asked, query)
+
+
+def _connected(now: Snapshot, seeds: Iterable[Packet], limit: int) -> list[Packet]:
+    """Each seed and all that is joined to it, nearest first."""
+    found: dict[str, Packet] = {}
+    for seed in seeds:
+        frontier = deque([seed.id])
+        while frontier and len(found) < limit:
+            if (packet_id := frontier.popleft()) not in found:
+                found[packet_id] = now.packet(packet_id)
+                frontier += found[packet_id].after[:limit]
+                frontier += now.dependants(packet_id, limit)
+    return list(found.values())

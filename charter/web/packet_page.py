@@ -11,14 +11,108 @@ from charter.web.cards import Answer, View, answer, card, decision
 if TYPE_CHECKING:
     from charter.presentation.result_types import ChangedFile
 
-# As much of a diff as a page can hold, with the files that a person must read first.
+Tab = Literal["checks", "diff", "output", "prompt"]
 
+MAX_TEXT_BYTES = 256 << 10
+MAX_LIVE_BYTES = 64 << 10
+MAX_CHECK_BYTES = 16 << 10
+MAX_RELATED = 50
 MAX_FILES = 500
-GROUP_BYTES = 256 << 10  # for the held files, for the protected ones, and for the rest
+GROUP_BYTES = 256 << 10  # of a diff: for the held files, for the protected ones, and for the rest
 CHOSEN_FILE_BYTES = 1 << 20
 
 
-def diff_body(blob: Path, files: "list[ChangedFile]", chosen: str | None) -> Answer:
+class Which(View, kw_only=True):
+    id: str  # a packet's, or a request's to open that attempt
+    tab: Tab | None = None
+    file: str | None = None  # one in the diff, to show more of
+
+
+def packet_page(ledger: Ledger, asked: Which) -> Answer:
+    def query(now: Snapshot) -> Answer:
+        found = now.full_id(asked.id)
+        packet = now.packet(found if found.startswith("wp-") else now.request(found).packet)
+        chosen = _latest_request(now, packet, asked.tab) if found == packet.id else found
+        related = {
+            "after": packet.after,
+            "dependants": now.dependants(packet.id, MAX_RELATED),
+            "parent": [packet.parent] if packet.parent else [],
+            "children": now.children(packet.id),
+        }
+        return {
+            "card": decision(ledger, now, packet),
+            "packet": packet,
+            "checks": packet.checks(),
+            "spending": now.spending(packet.id),
+            "decisions": now.decisions(packet.id),
+            "max_attempts": MAX_ATTEMPTS[packet.complexity],
+            "requests": [now.request(each) for each in packet.requests],
+            "agent_ms": {each: now.traces(each).agent_ms for each in packet.requests},
+            "thread": [_turn(now.packet(each.id)) for each in packet.thread],
+            "related": {name: [card(now.packet(each)) for each in ids[:MAX_RELATED]] for name, ids in related.items()},
+            "attempt": _attempt(ledger, now, chosen, packet, asked) if chosen else None,
+        }
+
+    return answer(ledger, asked, query)
+
+
+def _turn(packet: Packet) -> Answer:
+    """One packet of a thread: what was asked, and what its agent said."""
+    return {
+        "card": card(packet),
+        "asked": packet.instruction.strip() if packet.revises else packet.title,
+        "by": packet.invoked_by,
+        "created_at": packet.created_at,
+        "comments": packet.comments,
+        "summary": packet.result and packet.result.summary,
+    }
+
+
+def _latest_request(now: Snapshot, packet: Packet, tab: Tab | None) -> str | None:
+    if tab == "diff" and (worked := now.last_worked(packet.id)):  # as in `charter show --diff`
+        return worked
+    return packet.requests[-1] if packet.requests else None
+
+
+def _attempt(ledger: Ledger, now: Snapshot, request_id: str, packet: Packet, asked: Which) -> Answer:
+    request = now.request(request_id)
+    traces = now.traces(request_id)
+    tab = asked.tab or _usual_tab(request, is_held=bool(traces.files_changed and _waits_for_approval(now, packet)))
+    shown: Answer = {"id": request.id, "tab": tab, "files_changed": traces.files_changed}
+    if tab == "checks":
+        runs = {"checks": request.checks, "with_originals": [run for run in traces.with_originals if not run.passed]}
+        return shown | {
+            name: [{"run": run, "output": _text(ledger, run.output_blob, MAX_CHECK_BYTES)} for run in group]
+            for name, group in runs.items()
+        }
+    if tab == "output" and traces.agent_is_running and asked.at is None:
+        body: Answer = {"text": now.output_so_far(request.id, MAX_LIVE_BYTES)}
+        return {**shown, "live": not packet.owner_died, "elsewhere": traces.runs_elsewhere, "body": body}
+    if tab == "diff" and traces.diff_blob and (path := charter.blob_path(ledger, traces.diff_blob)):
+        body = _diff_body(path, now.changed_files(request.id), asked.file)
+        return {**shown, "body": {**body, "blob": traces.diff_blob}}
+    blob = {"prompt": request.prompt_sha256, "output": traces.output_blob, "diff": traces.diff_blob}[tab]
+    return {**shown, "body": _text(ledger, blob, MAX_TEXT_BYTES) if blob else None}
+
+
+def _waits_for_approval(now: Snapshot, packet: Packet) -> bool:
+    approval = now.offers(packet.id).approve
+    return approval is not None and approval.subject == "tree"
+
+
+def _usual_tab(request: Request, *, is_held: bool) -> Tab:
+    if is_held:
+        return "diff"
+    return "checks" if request.checks else "output" if request.started_at else "prompt"
+
+
+def _text(ledger: Ledger, blob: str, limit_bytes: int) -> Answer:
+    path = charter.blob_path(ledger, blob)
+    cut = path is not None and path.stat().st_size > limit_bytes
+    return {"text": ledger.excerpt(blob, limit_bytes), "blob": path and blob, "cut": cut}
+
+
+def _diff_body(blob: Path, files: "list[ChangedFile]", chosen: str | None) -> Answer:
     """`text` has the start of each file's part, and `lines` says how much of it is whose. `chosen` gets more room."""
     listed = files[:MAX_FILES]
     room = _shares(listed)
@@ -61,95 +155,3 @@ def _whole_lines(diff: BinaryIO, start: int, limit: int) -> bytes:
     diff.seek(start)
     data = diff.read(limit)
     return data[: data.rfind(b"\n") + 1]
-
-
-Tab = Literal["checks", "diff", "output", "prompt"]
-
-MAX_TEXT_BYTES = 256 << 10
-MAX_LIVE_BYTES = 64 << 10
-MAX_CHECK_BYTES = 16 << 10
-MAX_RELATED = 50
-
-
-class Which(View, kw_only=True):
-    id: str  # a packet's, or a request's to open that attempt
-    tab: Tab | None = None
-    file: str | None = None  # one in the diff, to show more of
-
-
-def packet_page(ledger: Ledger, asked: Which) -> Answer:
-    def query(now: Snapshot) -> Answer:
-        found = now.full_id(asked.id)
-        packet = now.packet(found if found.startswith("wp-") else now.request(found).packet)
-        chosen = _latest_request(now, packet, asked.tab) if found == packet.id else found
-        related = {
-            "after": packet.after,
-            "dependants": now.dependants(packet.id, MAX_RELATED),
-            "parent": [packet.parent] if packet.parent else [],
-            "children": now.children(packet.id),
-        }
-        return {
-            "card": decision(ledger, now, packet),
-            "packet": packet,
-            "checks": packet.checks(),
-            "spending": now.spending(packet.id),
-            "max_attempts": MAX_ATTEMPTS[packet.complexity],
-            "requests": [now.request(each) for each in packet.requests],
-            "agent_ms": {each: now.traces(each).agent_ms for each in packet.requests},
-            "thread": [_turn(now.packet(each.id)) for each in packet.thread],
-            "related": {name: [card(now.packet(each)) for each in ids[:MAX_RELATED]] for name, ids in related.items()},
-            "attempt": _attempt(ledger, now, chosen, packet, asked) if chosen else None,
-        }
-
-    return answer(ledger, asked, query)
-
-
-def _turn(packet: Packet) -> Answer:
-    """One packet of a thread: what was asked, and what its agent said."""
-    return {
-        "card": card(packet),
-        "asked": packet.instruction.strip() if packet.revises else packet.title,
-        "by": packet.invoked_by,
-        "created_at": packet.created_at,
-        "comments": packet.comments,
-        "summary": packet.result and packet.result.summary,
-    }
-
-
-def _latest_request(now: Snapshot, packet: Packet, tab: Tab | None) -> str | None:
-    if tab == "diff" and (worked := now.last_worked(packet.id)):  # as in `charter show --diff`
-        return worked
-    return packet.requests[-1] if packet.requests else None
-
-
-def _attempt(ledger: Ledger, now: Snapshot, request_id: str, packet: Packet, asked: Which) -> Answer:
-    request = now.request(request_id)
-    traces = now.traces(request_id)
-    tab = asked.tab or _usual_tab(packet, request, has_changes=bool(traces.files_changed))
-    shown: Answer = {"id": request.id, "tab": tab, "files_changed": traces.files_changed}
-    if tab == "checks":
-        runs = {"checks": request.checks, "with_originals": [run for run in traces.with_originals if not run.passed]}
-        return shown | {
-            name: [{"run": run, "output": _text(ledger, run.output_blob, MAX_CHECK_BYTES)} for run in group]
-            for name, group in runs.items()
-        }
-    if tab == "output" and traces.agent_is_running and asked.at is None:
-        body: Answer = {"text": now.output_so_far(request.id, MAX_LIVE_BYTES)}
-        return {**shown, "live": not packet.owner_died, "elsewhere": traces.runs_elsewhere, "body": body}
-    if tab == "diff" and traces.diff_blob and (path := charter.blob_path(ledger, traces.diff_blob)):
-        body = diff_body(path, now.changed_files(request.id), asked.file)
-        return {**shown, "body": {**body, "blob": traces.diff_blob}}
-    blob = {"prompt": request.prompt_sha256, "output": traces.output_blob, "diff": traces.diff_blob}[tab]
-    return {**shown, "body": _text(ledger, blob, MAX_TEXT_BYTES) if blob else None}
-
-
-def _usual_tab(packet: Packet, request: Request, *, has_changes: bool) -> Tab:
-    if has_changes and packet.cause == "protected":
-        return "diff"
-    return "checks" if request.checks else "output" if request.started_at else "prompt"
-
-
-def _text(ledger: Ledger, blob: str, limit_bytes: int) -> Answer:
-    path = charter.blob_path(ledger, blob)
-    cut = path is not None and path.stat().st_size > limit_bytes
-    return {"text": ledger.excerpt(blob, limit_bytes), "blob": path and blob, "cut": cut}

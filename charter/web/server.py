@@ -21,7 +21,7 @@ class Board:
         token = secrets.token_urlsafe(24)
         self.read_only = read_only or not charter.ledger_facts(ledger).writable
         app = create_app(ledger, token, read_only=self.read_only)
-        self._socket = _listen(port)
+        self._socket = listen(port)
         self.url = f"http://{HOST}:{self._socket.getsockname()[1]}/?token={token}"
         # The access log would hold the token.
         config = uvicorn.Config(
@@ -38,12 +38,12 @@ class Board:
         self._server.should_exit = True
 
 
-def _listen(port: int | None) -> socket.socket:
+def listen(port: int | None) -> socket.socket:
     try:
         listener = socket.create_server((HOST, USUAL_PORT if port is None else port))
     except OSError as error:
         if port is None:
-            return _listen(0)
+            return listen(0)
         raise CharterError(
             f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}.",
             "Choose another with --port, or leave that out to get a free one.",

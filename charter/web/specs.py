@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict, replace
@@ -42,7 +43,7 @@ def specs(ledger: Ledger, asked: Reading) -> Answer:
 
 
 def _document(document: "Part", *, is_open: bool) -> Answer:
-    parts = list(_with_stale_introductions(document))
+    parts = list(_with_introductions(document))
     innermost = [part for part, below in zip(parts, [*parts[1:], document], strict=True) if below.depth <= part.depth]
     if len(parts) > 1 and all(part.depth > parts[0].depth for part in parts[1:]):
         parts = parts[1:]  # a heading over all the rest would repeat the document's own row
@@ -54,10 +55,18 @@ def _document(document: "Part", *, is_open: bool) -> Answer:
     }
 
 
-def _with_stale_introductions(document: "Part") -> "Iterator[Part]":
-    """Its sections. The text above a first subsection has no heading, so when it is stale it gets a row of its own."""
-    for part in (document, *document.sections):
+def _with_introductions(document: "Part") -> "Iterator[Part]":
+    """Its sections. The text above a first subsection has no heading, so when it needs work it gets a row too."""
+    parts = [document, *document.sections]
+    for index, part in enumerate(parts):
         if part is not document or not document.sections:
             yield part
-        if part.stale_introduction:
-            yield replace(part, title="Introduction", depth=part.depth + 1, state="stale", sections=[])
+        within = {each.state for each in _within(parts, index)}
+        if part.stale_introduction or (within == {"built"} and part.state in ("unbuilt", "in_progress")):
+            state = "stale" if part.stale_introduction else part.state
+            yield replace(part, title="Introduction", depth=part.depth + 1, state=state, sections=[])
+
+
+def _within(parts: "list[Part]", index: int) -> "Iterator[Part]":
+    later = (parts[at] for at in range(index + 1, len(parts)))
+    return takewhile(lambda each: each.depth > parts[index].depth, later)

@@ -1,12 +1,21 @@
 import json
+import secrets
+import time
 from contextlib import ExitStack
 from http.client import HTTPConnection
 from threading import Thread
 from urllib.parse import urlencode, urlsplit
 
 import pytest
+import uvicorn
+from starlette.datastructures import MutableHeaders
+from starlette.responses import Response
 
 import charter
+from charter.web.app import create_app
+from charter.web.server import listen
+
+TOKEN = secrets.token_urlsafe(24)
 
 
 class Site:
@@ -39,19 +48,55 @@ class Site:
         return json.loads(response.body)
 
 
-@pytest.fixture
-def serve(repo):
-    from charter.web.server import Board
+class SharedServer:
+    """One board for all tests, each of which puts its own app behind it. A browser may cache its static files."""
 
+    def __init__(self, port):
+        self.url, self.app, self.answering = f"http://127.0.0.1:{port}/?token={TOKEN}", None, 0
+
+    async def __call__(self, scope, receive, send):
+        async def send_cacheable(message):
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message)["Cache-Control"] = "max-age=3600"
+            await send(message)
+
+        self.answering += 1
+        try:
+            app = self.app or Response(status_code=503)
+            is_static = self.app and scope["path"].startswith("/static/")
+            await app(scope, receive, send_cacheable if is_static else send)
+        finally:
+            self.answering -= 1
+
+    def release(self):
+        """Wait until no request uses the test's ledger."""
+        self.app = None
+        while self.answering:
+            time.sleep(0.005)
+
+
+@pytest.fixture(scope="session")
+def board_server():
+    with listen(0) as listener:
+        shared = SharedServer(listener.getsockname()[1])
+        server = uvicorn.Server(uvicorn.Config(shared, log_level="error", lifespan="off", ws="none"))
+        thread = Thread(target=server.run, args=[[listener]])
+        thread.start()
+        yield shared
+        server.should_exit = True
+        thread.join()
+
+
+@pytest.fixture
+def serve(repo, board_server):
+    """Each call takes the place of the board before."""
     with ExitStack() as stack:
 
-        def serve(host=repo, **options):
-            board = Board(stack.enter_context(charter.open(host.path)), port=0, **options)
-            thread = Thread(target=board.serve)
-            thread.start()
-            stack.callback(thread.join)
-            stack.callback(board.stop)
-            return Site(board.url)
+        def serve(host=repo, *, read_only=False):
+            ledger = stack.enter_context(charter.open(host.path))
+            stack.callback(board_server.release)
+            board_server.app = create_app(ledger, TOKEN, read_only=read_only)
+            return Site(board_server.url)
 
         yield serve
 

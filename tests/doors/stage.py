@@ -80,6 +80,10 @@ class Attempt:
         fields = {"agent": "qa", "runner": "claude", "prompt_blob": blob, "output_blob": blob, "criteria_met": {}}
         return self.append(r.ReviewRecorded(**self.ids, tree=self.tree, usage=r.Usage(cost_usd=cost), **fields))
 
+    def land(self, **revert):
+        landing = {**self.ids, "target": "main", "commit": "c" * 40, **revert}
+        return self.append(r.LandingStarted(**landing, old_commit="b" * 40), r.LandingFinished(**landing))
+
     def end(self, phase, reason, *, cause=None, **verdict):
         status = "failed" if phase == "FIXING" else phase.lower()
         result = p.ResultRecorded(**self.ids, verdict=p.Verdict(status=status, tree=self.tree, **verdict))
@@ -88,3 +92,13 @@ class Attempt:
             r.RequestClosed(**self.ids, status=status, reason=reason),
             self.move(phase=phase, reason=reason, cause=cause),
         )
+
+
+def disagreed(ledger, packet):
+    """An attempt that is held, since a second agent's test fails on it."""
+    text = ledger.put(
+        "def test_half():\n    assert rounded(2.5) == 3\n\nThe first solution: 2 != 3\nThe second: passed"
+    )
+    opinion = p.SecondOpinion(outcome="disagreed", tests=("test_half",), tree="2" * 40, text_blob=text)
+    verdict = {"summary": "Halves round to even.", "second_opinion": opinion}
+    return Attempt(ledger, packet).exit().end("BLOCKED", "two agents disagree", cause="disagreement", **verdict)

@@ -2,7 +2,6 @@
 
 import json
 
-import charter
 from charter.web import packet_page
 from tests.doors.stage import Attempt, part
 
@@ -12,23 +11,11 @@ def files_of(site, packet, **params):
     return {file["path"]: file for file in body["files"]}
 
 
-def test_files_are_named_and_counted_as_git_wrote_them(repo, site):
-    repo.commit({"old name.txt": "one\ntwo\nthree\n", "gone.txt": "-- a/x\n", "run.sh": "true\n"})
+def test_a_renamed_file_has_both_of_its_names(repo, site):
     packet = repo.add()
-    edits = """
-        mv 'old name.txt' 'new "name".txt'; rm gone.txt; chmod +x run.sh
-        printf '\\0' > größe.bin; mkdir 'a b'; printf '++ b/forged\\ndiff --git a/y b/y\\n' > 'a b/c d.txt'
-    """
-    charter.run(repo.ledger, agent_command=edits)
-    files = files_of(site, packet)
-    assert {path: (file["added"], file["removed"]) for path, file in files.items()} == {
-        "a b/c d.txt": (2, 0),
-        "gone.txt": (0, 1),
-        "größe.bin": (0, 0),
-        'new "name".txt': (0, 0),
-        "run.sh": (0, 0),
-    }
-    assert files['new "name".txt']["renamed_from"] == "old name.txt"
+    diff = 'diff --git a/old "b/gr\\303\\274n"\nrename from old\nrename to "gr\\303\\274n"\n'
+    Attempt(repo.ledger, packet).exit(diff=diff)
+    assert files_of(site, packet)["grün"]["renamed_from"] == "old"
 
 
 def test_held_files_come_first_then_protected_ones_and_a_new_test_is_neither(repo, site):

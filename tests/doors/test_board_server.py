@@ -3,11 +3,13 @@
 import json
 import signal
 import socket
+from operator import itemgetter
 
 import pytest
 
 import charter
 from charter.web import app, lists, packet_page
+from charter.web.server import Board
 from tests.doors.conftest import Site
 from tests.doors.stage import Attempt, held
 
@@ -68,9 +70,7 @@ def test_the_command_prints_its_link_is_read_only_if_asked_and_stops_on_ctrl_c(r
     assert repo.events() == before
 
 
-def test_a_taken_port_is_named(serve, repo):
-    from charter.web.server import Board
-
+def test_a_taken_port_is_named(repo):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(charter.CharterError, match="already in use"):
         Board(repo.ledger, port=taken.getsockname()[1])
 
@@ -96,7 +96,7 @@ def test_bad_input_gets_a_reason_and_writes_nothing(repo, site):
         assert site.get("board", 400, **params)["error"]["message"]
     assert site.get("packet", 404, id="wp-zz")["error"]["code"] == "unknown_id"
     assert site.get("blobs/nonsense", 404)
-    assert "seen" in site.post("approve", 400, id=packet)["error"]["message"]
+    assert "seen" in site.post("approve", 400, ids=[packet])["error"]["message"]
     assert "only stopped work" in site.post("retry", 409, id=packet)["error"]["message"]
     for body in (b"", b"[]", b"\xff", b'{"id": "\\ud800"}', b"[" * 100_000, b" " * (app.MAX_BODY_BYTES + 1)):
         assert site.send("POST", f"/api/cancel?token={site.token}", body).status == 400
@@ -156,6 +156,38 @@ def test_each_past_moment_is_what_the_board_showed_then(repo, site):
         assert views(at=seq) == shown
 
 
+def test_the_review_agrees_with_the_command_line_now_and_in_the_past(repo, site):
+    asked, failed, done = repo.add(), repo.add(priority="P0"), repo.add()
+    Attempt(repo.ledger, asked).end("BLOCKED", "Which key?", cause="question")
+    then = str(repo.ledger.position().seq)
+    Attempt(repo.ledger, failed).exit().end("FAILED", "red")
+    Attempt(repo.ledger, done).exit().end("DONE", "green", verified=True)
+    for at, expected in ((None, [failed, asked]), (then, [asked])):
+        listed = repo.json("work", *(["--at", at] if at else []))
+        cards = site.get("review", at=at or "")["items"]
+        assert ids(cards) == expected
+        facts = itemgetter("id", "title", "phase", "cause", "reason", "updated_at")
+        assert set(map(facts, cards)) == {facts(each) for each in listed if each["needs_person"]}
+
+
+def test_a_comment_on_a_removed_line_of_a_renamed_file_is_queued(repo, site):
+    repo.commit({"old.py": "a = 1\nb = 2\nc = 3\nd = 4\nlast = 5\n"})
+    packet = repo.add(test_command="true")
+    charter.run(repo.ledger, agent_command="head -n 4 old.py > new.py; rm old.py", worktree=True)
+    comment = {"file": "new.py", "line": 5, "removed": True, "text": "Keep it"}
+    revision = site.post("revise", id=packet, seen=repo.ledger.position().seq, comments=[comment])["id"]
+    assert [(each.file, each.quote) for each in repo.packet(revision).comments] == [("new.py", "last = 5")]
+
+
+@pytest.mark.parametrize("heading", ["", "# Auth\n\n", "# Auth\n\n## Login\n\n"])
+def test_an_unbuilt_text_above_built_subsections_is_counted(repo, site, heading):
+    repo.commit({"spec/auth.md": f"{heading}For staff.\n\n### Tokens\n\nShort.\n\n### Keys\n\nRS256.\n"})
+    charter.spec_accept(repo.ledger, ["auth#tokens", "auth#keys"], reason="built long ago")
+    [document] = site.get("specs", spec="auth")["documents"]
+    assert (document["state"], document["counts"]) == ("unbuilt", {"built": 2, "unbuilt": 1})
+    assert [part["title"] for part in document["sections"]][-3:] == ["Introduction", "Tokens", "Keys"]
+
+
 def test_the_graph_is_bounded_and_nearest_first(repo, site):
     chain = [{"id": f"n{n}", "instruction": "Step", "after": [f"n{n - 1}"] if n else []} for n in range(300)]
     packets = charter.add_many(repo.ledger, [*chain, {"instruction": "Alone"}])
@@ -190,7 +222,7 @@ def test_approving_a_protected_change_checks_that_very_tree(repo, site):
     review = site.get("review")
     [item] = review["items"]
     assert "+exit 0" in site.get("packet", id=packet, tab="diff")["attempt"]["body"]["text"]
-    site.post("approve", id=packet, seen=review["seq"])
+    site.post("approve", ids=[packet], seen=review["seq"])
     assert repo.events("packet.approved")[0]["tree"] == item["offers"]["approve"]["tree"]
     assert repo.packet(packet).phase == "DONE"
 
@@ -228,8 +260,12 @@ def test_an_action_is_refused_if_the_packet_changed_after_it_was_seen(repo, site
     charter.retry(repo.ledger, asked_again)
     Attempt(repo.ledger, asked_again).end("BLOCKED", "Which key?", cause="question")
     before = repo.events()
-    for action, packet in (("cancel", edited), ("cancel", finished), ("retry", asked_again)):
-        assert "changed after you looked" in site.post(action, 409, id=packet, seen=seen)["error"]["message"]
+    for action, body in (
+        ("cancel", {"id": edited}),
+        ("cancel", {"id": finished}),
+        ("retry", {"id": asked_again, "note": "RS256"}),
+    ):
+        assert "changed after you looked" in site.post(action, 409, **body, seen=seen)["error"]["message"]
     assert repo.events() == before
 
 

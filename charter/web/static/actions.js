@@ -2,15 +2,17 @@
 
 import { post } from "./api.js";
 import { ask, choice, field } from "./ask.js";
-import { commentList, forgetComments, unsentComments } from "./comments.js";
+import { commentList, forgetComments, unsentComments, unsentWarning } from "./comments.js";
 import { h } from "./dom.js";
-import { commandList, nameList, packetLink } from "./parts.js";
+import { plural } from "./format.js";
+import { grounds } from "./grounds.js";
+import { packetLink, statePill } from "./parts.js";
 
 const APPROVALS = {
   commands: [
     "Approve",
     "Approve these commands?",
-    "Charter will run them on this machine, outside any agent's sandbox.",
+    "Charter will run the commands on this machine, outside any agent's sandbox.",
   ],
   tree: [
     "Approve",
@@ -28,15 +30,23 @@ export function actionButtons(card, seen) {
       { class: kind, "data-key": label, "aria-keyshortcuts": key, onclick: () => act(card, seen) },
       label,
     );
+  if (card.disagreement)
+    return [
+      approve && [
+        button("Take the first", "a", askToTake("first")),
+        button("Take the second", "b", askToTake("second")),
+      ],
+      retry && button("Answer", "r", askAnswer),
+      cancel && button("Cancel", "x", askCancel, "quiet"),
+    ];
   const isSignOff = approve?.subject === "work";
+  const [retryLabel, retryDialog] = card.cause === "question" ? ["Answer", askAnswer] : ["Retry", askRetry];
   return [
     approve &&
       !card.signing_command &&
       !(isSignOff && card.signed_off_by_you) &&
       button(APPROVALS[approve.subject][0], "a", askApproval, isSignOff ? null : "primary"),
-    retry &&
-      !card.rejected_on_target &&
-      button(card.cause === "question" ? "Answer" : "Retry", "r", askRetry, approve ? null : "primary"),
+    retry && !card.rejected_on_target && button(retryLabel, "r", retryDialog, approve ? null : "primary"),
     revise && button("Request changes", "c", askRevision),
     card.rejected_on_target && [button("Revert", "x", askRevert), button("Keep it", "a", askToKeep)],
     cancel && button(card.phase === "DONE" ? "Reject" : "Cancel", "x", askCancel),
@@ -46,46 +56,94 @@ export function actionButtons(card, seen) {
 const reasonField = () => field("Reason", h("input", { name: "reason", autofocus: true, autocomplete: "off" }));
 
 function askApproval(card, seen) {
-  const { subject, commands, tree } = card.offers.approve;
+  const { subject, tree } = card.offers.approve;
   const [verb, title, text] = APPROVALS[subject];
   const diff = h("a", { href: packetLink(card.id, { tab: "diff" }), onclick: () => dialog.close() }, "Read the diff");
   const dialog = ask(
     card,
     { title, verb, done: subject === "work" ? "Signed off" : "Approved", runsChecks: () => subject === "tree" },
-    (form) => post("approve", { id: card.id, seen, reason: form.get("reason") }),
-    subject === "tree" && h("blockquote", card.reason),
+    (form) => post("approve", { ids: [card.id], seen, reason: form.get("reason") }),
+    subject !== "work" && grounds(card),
     h("p", text),
-    commands.length > 0 && commandList(commands),
-    card.held_tests.length > 0 && nameList("Tests concerned", card.held_tests),
     tree && h("p", "Tree ", h("code", tree.slice(0, 12)), " · ", diff),
+    unsentWarning([card.id]),
     reasonField(),
   );
 }
 
-function askRetry(card, seen) {
-  const isQuestion = card.cause === "question";
-  const [title, verb, done] = isQuestion
-    ? ["Answer the agent", "Send the answer", "Answered"]
-    : ["Retry this packet?", "Retry", "Retried"];
-  const onlyChecks = (form) => form.get("how") === "checks";
+// Whether it may be approved together with others.
+export const isApprovable = (card) =>
+  ["commands", "tree"].includes(card.offers.approve?.subject) && !card.signing_command && !card.disagreement;
+
+export function askToApproveAll(cards, seen) {
+  const what = plural(cards.length, "packet");
+  const covered = (card) =>
+    h("li.stack", h("p.subject", statePill(card), h("code", card.id), card.title), grounds(card));
+  function failure(now) {
+    const stopped = now.filter(({ status }) => ["failed", "blocked"].includes(status)).map(({ id }) => id);
+    return stopped.length > 0 && `Approved ${what}, but ${stopped.join(", ")} did not get through.`;
+  }
+  ask(
+    null,
+    { title: `Approve ${what}?`, verb: "Approve", report: () => `Approved ${what}.`, failure, runsChecks: () => true },
+    (form) => post("approve", { ids: cards.map(({ id }) => id), seen, reason: form.get("reason") }),
+    h("ul.covered", cards.map(covered)),
+    cards.some((card) => card.offers.approve.subject === "commands") && h("p", APPROVALS.commands[2]),
+    cards.some((card) => card.offers.approve.subject === "tree") &&
+      h("p", "Each held change lands if its checks pass."),
+    reasonField(),
+  );
+}
+
+const TAKING = {
+  first: "The second agent's test is set aside, and the first agent's work lands if its checks pass.",
+  second: "The second agent's work and tests take the place of the first's, and are then judged in full.",
+};
+
+const askToTake = (which) => (card, seen) =>
   ask(
     card,
-    { title, verb, done, runsChecks: onlyChecks },
+    { title: `Take the ${which} agent's work?`, verb: `Take the ${which}`, done: "Approved", runsChecks: () => true },
+    (form) => post("approve", { ids: [card.id], seen, reason: form.get("reason"), second: which === "second" }),
+    h("p", TAKING[which]),
+    reasonField(),
+  );
+
+const noteField = (required) =>
+  field("Note for the agent", h("textarea", { name: "note", rows: 3, autofocus: true, required }), !required);
+
+function askAnswer(card, seen) {
+  const hasChoice = card.offers.keep && card.files_changed > 0 && !card.disagreement;
+  const keep = (form) => (hasChoice ? form.get("how") === "keep" : card.offers.keep);
+  ask(
+    card,
+    { title: "Answer the agent", verb: "Send the answer", done: "Answered" },
+    (form) => post("retry", { id: card.id, seen, note: form.get("note"), keep: keep(form) }),
+    card.disagreement ? grounds(card) : h("blockquote", card.question || card.reason),
+    noteField(true),
+    hasChoice && waysToRetry(card, "keep", false),
+  );
+}
+
+function askRetry(card, seen) {
+  const onlyChecks = (form) => form.get("how") === "checks";
+  const usual = { permission: "keep", landing: "checks", environment: "checks", unrecordable: "checks" }[card.cause];
+  ask(
+    card,
+    { title: "Retry this packet?", verb: "Retry", done: "Retried", runsChecks: onlyChecks },
     (form) => {
       const how = { keep: form.get("how") === "keep", checks_only: onlyChecks(form) };
       return post("retry", { id: card.id, seen, note: form.get("note"), ...how });
     },
-    h("blockquote", card.question || card.reason),
-    field("Note for the agent", h("textarea", { name: "note", rows: 3, autofocus: true })),
-    card.offers.keep && waysToRetry(card),
+    h("blockquote", card.reason),
+    noteField(false),
+    card.offers.keep && waysToRetry(card, usual ?? "scratch", card.offers.checks_only),
+    unsentWarning([card.id]),
   );
 }
 
 // Charter never takes edits out of a person's own checkout, so work that was done there cannot start from scratch.
-function waysToRetry(card) {
-  const askedBeforeEditing = card.cause === "question" && !card.files_changed;
-  if (askedBeforeEditing) return h("input", { type: "hidden", name: "how", value: "keep" }); // it goes on where it was
-  const usual = { question: "keep", permission: "keep", landing: "checks" }[card.cause] ?? "scratch";
+function waysToRetry(card, usual, withChecksOnly) {
   const way = (value, label, note) =>
     choice(label, { type: "radio", name: "how", value, checked: value === usual }, note);
   return h(
@@ -95,7 +153,7 @@ function waysToRetry(card) {
       ? way("scratch", "Start again, with its edits still in your checkout", howToUndo(card))
       : way("scratch", "Start from scratch"),
     way("keep", "Go on from its edits"),
-    card.offers.checks_only && way("checks", "Only run the checks again"),
+    withChecksOnly && way("checks", "Only run the checks again", "No agent runs, so this takes no note."),
   );
 }
 
@@ -105,7 +163,7 @@ export function askRevision(card, seen) {
   const comments = unsentComments(card);
   async function send(form) {
     await post("revise", { id: card.id, seen, note: form.get("note"), comments });
-    forgetComments(card);
+    forgetComments(card, comments);
   }
   const isOptional = comments.length > 0 || card.phase === "CANCELLED"; // then the agent gets the rejection's reason
   ask(
@@ -152,6 +210,7 @@ function askCancel(card, seen) {
       card.status === "running" && "Its agent will be stopped. ",
       "Packets that come after it will wait until it is retried and done.",
     ),
+    unsentWarning([card.id]),
     card.edits_in_checkout && h("p", "Its edits stay in your checkout. ", howToUndo(card)),
     reasonField(),
     card.offers.revert &&

@@ -22,15 +22,16 @@ export function submitOnCtrlEnter(event) {
 }
 
 // `send(form)` does the action. `done` is its past tense, and `runsChecks` says that it can end in a failure.
-// An action on no one packet has a `card` of null, and `report(result)` in place of `done`.
-export function ask(card, { title, verb, done, report, kind = "primary", runsChecks = () => false }, send, ...content) {
+// An action on no one packet has a `card` of null, `report(result)` in place of `done`, and perhaps `failure(result)`.
+export function ask(card, words, send, ...content) {
+  const { title, verb, done, report, failure, kind = "primary", runsChecks = () => false } = words;
   const outcome = h("div.outcome");
   const submit = h("button.button", { class: kind, autofocus: true }, verb);
   const close = h("button.button", { type: "button", onclick: () => dialog.close() }, "Close");
-  const draftOf = (control) => `${card.id} ${title} ${control.name}`;
+  const draftOf = (control) => `${card?.id} ${title} ${control.name}`;
 
   function stopAt(now, error) {
-    update(outcome, [problem(error), h("div.stack", h("p", "It is now ", statePill(now)), grounds(now))]);
+    update(outcome, [problem(error), now && h("div.stack", h("p", "It is now ", statePill(now)), grounds(now))]);
     submit.hidden = true;
     close.focus();
     if (!dialog.open) toast(error.message);
@@ -46,6 +47,7 @@ export function ask(card, { title, verb, done, report, kind = "primary", runsChe
 
   async function succeeded(answers, result) {
     texts.forEach((control) => unsent.delete(draftOf(control)));
+    if (failure?.(result)) return stopAt(null, { message: failure(result) });
     const now = runsChecks(answers) && (await cardNow(card));
     if (now && ["failed", "blocked"].includes(now.status))
       return stopAt(now, { message: `${done} ${card.id}, but it did not get through.` });

@@ -1,16 +1,63 @@
 // Comments on the lines of a diff. They wait in this browser, through reloads too, until they are sent as one revision.
+// All its tabs share them, so each change starts from what is stored at that moment.
 
 import { h } from "./dom.js";
+import { plural } from "./format.js";
+import { notice } from "./parts.js";
 import { redraw } from "./route.js";
 
 const storageKey = (card) => `comments on ${card.id} ${card.worked}`;
-const stored = (card) => JSON.parse(localStorage.getItem(storageKey(card))) ?? [];
+const read = (key) => JSON.parse(localStorage.getItem(key)) ?? [];
+const stored = (card) => read(storageKey(card));
+const hasText = (comment) => comment.text.trim();
 const isAt = (place) => (comment) =>
   comment.file === place.file && comment.line === place.line && comment.removed === place.removed;
+const keysOf = (id) => Object.keys(localStorage).filter((key) => key.startsWith(`comments on ${id} `));
 
-export const unsentComments = (card) => stored(card).filter((comment) => comment.text.trim());
-export const forgetComments = (card) => localStorage.removeItem(storageKey(card));
+export const unsentComments = (card) => stored(card).filter(hasText);
 export const placeName = ({ file, line, removed }) => `${file}${line ? `:${line}` : ""}${removed ? " (removed)" : ""}`;
+
+addEventListener("storage", redraw);
+
+// What another tab wrote or changed meanwhile was not sent, and stays.
+export function forgetComments(card, sent) {
+  const wasSent = (comment) => sent.find(isAt(comment))?.text === comment.text;
+  const left = unsentComments(card).filter((comment) => !wasSent(comment));
+  if (left.length) localStorage.setItem(storageKey(card), JSON.stringify(left));
+  else localStorage.removeItem(storageKey(card));
+}
+
+// For a dialog that decides on these packets without their comments.
+export function unsentWarning(ids) {
+  const comments = ids.flatMap(keysOf).flatMap(read).filter(hasText);
+  const text = "This does not send them, and no agent has read them. They stay on the packet's page.";
+  return (
+    comments.length > 0 && [
+      notice(h("strong", `${plural(comments.length, "comment")} not sent.`), text),
+      commentList(comments),
+    ]
+  );
+}
+
+// Those that no diff shows any more, since the work was redone or can no longer be revised.
+export function strandedComments(card) {
+  const keys = keysOf(card.id).filter((key) => key !== storageKey(card) || !card.offers.revise);
+  const comments = keys.flatMap(read).filter(hasText);
+  function discard() {
+    keys.forEach((key) => localStorage.removeItem(key));
+    redraw();
+  }
+  return (
+    comments.length > 0 && [
+      notice(
+        h("strong", `${plural(comments.length, "comment")} not sent.`),
+        "The work has moved on since you wrote them.",
+        h("button.button", { onclick: discard }, "Discard"),
+      ),
+      commentList(comments),
+    ]
+  );
+}
 
 // A text of null takes the comment away.
 function save(card, place, text) {
@@ -40,15 +87,15 @@ function editor(card, place, text) {
     if (unsentComments(card).length !== before) redraw();
   }
   // Back to its line. A comment with no text goes.
-  function finish(control, text) {
+  function finish(control, isRemoved) {
     control.closest(".comment").previousElementSibling.focus();
-    if (!text.trim()) save(card, place, null);
+    if (isRemoved || !unsentComments(card).some(isAt(place))) save(card, place, null);
     redraw();
   }
   function onkeydown(event) {
     if (event.key !== "Escape" && !(event.key === "Enter" && (event.ctrlKey || event.metaKey))) return;
     event.preventDefault();
-    finish(event.target, event.target.value);
+    finish(event.target, false);
   }
   const name = placeName(place);
   return h(
@@ -62,7 +109,7 @@ function editor(card, place, text) {
       oninput,
       onkeydown,
     }),
-    h("button.button.quiet", { onclick: ({ target }) => finish(target, "") }, "Remove"),
+    h("button.button.quiet", { onclick: ({ target }) => finish(target, true) }, "Remove"),
   );
 }
 

@@ -8,6 +8,7 @@ const PATHS = {
   waiting: RING,
   running: `${RING}M8 5a3 3 0 0 1 0 6ZM9.3 6.3v3.4`,
   blocked: `${RING}M6.5 6v4M9.5 6v4`,
+  held: "M1.3 8Q4 3.5 8 3.5T14.7 8Q12 12.5 8 12.5T1.3 8ZM8 6.2a1.8 1.8 0 1 0 0 3.6 1.8 1.8 0 0 0 0-3.6Z",
   failed: `${RING}M6 6l4 4M10 6l-4 4`,
   done: `${RING}M5.5 8.2l1.8 1.8 3.3-3.7`,
   unverified: `${RING}M5.2 8.6q1.4-2 2.8-.6t2.8-.6`,

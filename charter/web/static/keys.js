@@ -11,11 +11,13 @@ const HELP = [
   [["j", "k"], "Next or previous packet"],
   [["Enter"], "Open it, or comment on a line of its diff"],
   [["a"], "Approve it, or sign it off"],
+  [["a", "b"], "When agents disagree: take the first, or the second"],
   [["r"], "Retry it, or answer its question"],
   [["c"], "Request changes to it"],
   [["x"], "Cancel or reject it"],
   [["d"], "Read its diff"],
-  [["s", "l"], "Under Land: choose a packet, and land the chosen ones"],
+  [["s"], "Choose it, to approve or land several at once"],
+  [["A", "l"], "Approve the chosen ones, or land them"],
   [["↑", "↓", "←", "→"], "Move among the lines of a diff, or the days of a chart"],
   [["Ctrl", "Enter"], "Send a dialog, or run a query"],
   [["Esc"], "Close a dialog, or clear the filters"],
@@ -88,6 +90,12 @@ function actionFor({ key, target }) {
   return (group && stepWithin(group, key)) ?? (control ? () => control.click() : SHORTCUTS[key]);
 }
 
+// Only the view scrolls, and a browser scrolls only what holds the focus.
+function passScrolling({ key, target }) {
+  const scrolls = /^(Page|Arrow)(Up|Down)$|^(Home|End)$/.test(key) || (key === " " && target === document.body);
+  if (scrolls && !target.closest("main, input")) document.querySelector("main").focus({ preventScroll: true });
+}
+
 addEventListener("focusin", () => {
   if (!document.activeElement.closest("dialog")) lastItem = items().findIndex(hasFocus);
 });
@@ -100,6 +108,7 @@ addEventListener("keydown", (event) => {
     if (event.key !== "Escape") return;
     event.target.blur();
   }
+  passScrolling(event);
   const act = actionFor(event);
   if (act) {
     event.preventDefault();

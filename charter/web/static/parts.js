@@ -5,13 +5,17 @@ import { ago, capital, count, localTime } from "./format.js";
 import { icon } from "./icons.js";
 import { current, here, link } from "./route.js";
 
+const READY_FOR_REVIEW = ["protected", "proof", "approvals", "secret"];
 const CAUSES = {
+  ...Object.fromEntries(READY_FOR_REVIEW.map((cause) => [cause, "Ready for review"])),
   commands: "Commands held",
-  protected: "Held for review",
   question: "Has a question",
+  disagreement: "Agents disagree",
   permission: "Needs a permission",
   deferred: "Deferred",
   landing: "Could not land",
+  environment: "Could not be checked",
+  unrecordable: "Could not be recorded",
   children: "Waits for its children",
 };
 
@@ -21,6 +25,7 @@ export const recheckFailed = (card) => card.recheck_holds === false;
 // The name of a packet's icon and colour.
 export function toneOf(card) {
   if (card.owner_died || card.rejected_on_target) return "blocked";
+  if (READY_FOR_REVIEW.includes(card.cause)) return "held";
   if (card.status === "done" && recheckFailed(card)) return "failed";
   if (card.status === "done") return card.verified ? "done" : "unverified";
   if (card.status === "queued") return card.ready ? "queued" : "waiting";
@@ -39,6 +44,7 @@ export const mark = (tone, label) =>
 export const pill = (tone, text) => h("span.pill", { class: tone }, icon(tone), text);
 export const statePill = (card) => pill(toneOf(card), stateOf(card));
 export const priority = (card) => h("span.priority", { class: card.priority }, card.priority);
+export const labels = (card) => card.labels.map((label) => h("span.tag.label", label));
 export const packetLink = (id, params) => link(`packets/${id}`, params);
 
 // In a replay, ages count from the moment shown.
@@ -137,15 +143,21 @@ export const commandList = (commands) =>
 const MAX_NAMES = 12;
 
 export function nameList(title, names) {
-  const more = names.length - MAX_NAMES;
-  return h(
-    "div.names",
-    h("strong", title),
+  const list = (some) =>
     h(
       "ul",
-      names.slice(0, MAX_NAMES).map((name) => h("li", h("code", name))),
-      more > 0 && h("li.faint", `and ${count(more)} more`),
-    ),
+      some.map((name) => h("li", h("code", name))),
+    );
+  const more = names.slice(MAX_NAMES);
+  return (
+    names.length > 0 &&
+    h(
+      "div.names",
+      { "data-key": title },
+      h("strong", title),
+      list(names.slice(0, MAX_NAMES)),
+      more.length > 0 && h("details", h("summary.faint", `and ${count(more.length)} more`), list(more)),
+    )
   );
 }
 

@@ -54,12 +54,12 @@ def test_a_long_question_is_whole_and_its_answer_stays_on_the_page(repo, page):
     page.keyboard.press("Control+Enter")
     expect(page.get_by_text("Nothing needs you")).to_be_visible()
     page.visit(f"packets/{packet}")
-    expect(page.locator("[data-key='Notes with retries']")).to_contain_text("The second")
+    expect(page.locator(".decisions")).to_contain_text("The second")
 
 
 def test_a_retry_of_work_done_in_place_does_not_promise_a_start_from_scratch(repo, page):
     packet = repo.add()
-    Attempt(repo.ledger, packet).exit().end("FAILED", "red")
+    Attempt(repo.ledger, packet).exit().end("FAILED", "red")  # it has no worktree, as with --in-place
     assert repo.packet(packet).edits_in_checkout
     page.visit()
     page.get_by_role("button", name="Retry").click()

@@ -8,23 +8,25 @@ from playwright.sync_api import expect
 
 from charter.events.requests import PullRequestSeen
 from charter.ledger.location import live_folder
+from charter.web import packet_page
 from tests.doors.stage import Attempt, part
 
 RECORDED = Path(__file__).parents[2] / "runners/transcripts/claude/success.jsonl"
 AT_END = "output => output.scrollTop > 0 && output.scrollHeight - output.scrollTop - output.clientHeight < 2"
 
 
-def test_held_work_opens_on_its_tests_and_their_diff_however_large_the_rest(repo, page):
+def test_held_work_opens_on_its_tests_and_their_diff_however_large_the_rest(repo, page, monkeypatch):
+    monkeypatch.setattr(packet_page, "GROUP_BYTES", 16_000)
     packet = repo.add()
-    diff = part("a.js", lines=30_000) + part("tests/test_sum.py") + part("z.js", lines=30_000)
+    diff = part("a.js", lines=3000) + part("tests/test_sum.py") + part("z.js", lines=3000)
     concerned = {"held_files": ("tests/test_sum.py",), "held_tests": ("tests/test_sum.py::test_negative",)}
     Attempt(repo.ledger, packet).exit(diff=diff).end("BLOCKED", "it alters a test", cause="protected", **concerned)
     page.visit()
-    expect(page.locator(".item .names")).to_have_text("Tests concernedtests/test_sum.py::test_negative")
+    expect(page.locator(".item .names").first).to_have_text("Tests concernedtests/test_sum.py::test_negative")
     page.visit(f"packets/{packet}")
     expect(page.locator(".file summary code")).to_have_text(["tests/test_sum.py", "a.js", "z.js"])
     expect(page.locator(".file .pill")).to_have_text("Held")
-    expect(page.locator(".file summary .done")).to_have_text(["+1", "+30,000", "+30,000"])
+    expect(page.locator(".file summary .done")).to_have_text(["+1", "+3,000", "+3,000"])
     expect(page.locator(".file[open] .added")).to_have_text("+line 1")
 
 
@@ -34,11 +36,11 @@ def test_the_proof_stands_beside_verified(repo, page):
     Attempt(repo.ledger, proved).exit().end("DONE", "green", verified=True, proof="own_test", **own)
     Attempt(repo.ledger, unproved).exit().end("DONE", "green", verified=True, proof="none", proof_reason="none fails")
     page.visit("board")
-    expect(page.locator(".card p")).to_have_text(["No test proves it", "Proven by its own test"])
+    expect(page.locator(".card p")).to_have_text(["Untested", "Tested by its own test"])
     page.visit(f"packets/{proved}")
-    expect(page.locator(".heading .pill")).to_have_text(["Done, verified", "Proven by its own test"])
+    expect(page.locator(".heading .pill")).to_have_text(["Done, verified", "Tested by its own test"])
     expect(page.locator("[data-key='What the checks show']")).to_contain_text("A test that the agent wrote fails")
-    expect(page.locator(".names")).to_have_text("Proving teststest_sum")
+    expect(page.locator(".names")).to_have_text("test_sum")
 
 
 def test_a_pull_request_is_a_link_only_if_its_address_is_on_the_web(repo, page):

@@ -1,10 +1,22 @@
 """The board's lanes and lists, the slider and the specs."""
 
+from datetime import datetime, timedelta
+
 from playwright.sync_api import expect
 
 import charter
 from tests.doors.browser.gestures import lane, press
 from tests.doors.stage import Attempt
+
+# A select is too narrow if it grows when it may.
+CUT_OFF = """elements => elements.filter(element => {
+    const width = element.offsetWidth;
+    if (element.matches("select")) element.style.cssText = "flex: none; width: max-content";
+    const { offsetWidth, offsetHeight, scrollWidth, scrollHeight } = element;
+    const isCut = offsetWidth > width || scrollWidth > width || scrollHeight > offsetHeight;
+    element.style.cssText = "";
+    return isCut;
+}).map(element => element.textContent)"""
 
 
 def test_a_search_finds_its_words_in_any_order_and_escape_clears_every_filter(repo, page):
@@ -62,3 +74,36 @@ def test_a_stale_introduction_has_a_row_among_the_sections(repo, page):
     expect(page.locator(".section .row-title")).to_have_text(["Introduction", "Tokens", "Keys"])
     expect(page.locator(".section .state")).to_contain_text(["Stale", "Built", "Built"])
     expect(page.locator(".document .who")).to_have_text("2 of 3")
+
+
+def test_a_typed_time_sets_the_clock_and_the_ages(repo, page):
+    repo.add()
+    page.visit("board")
+    clock = page.get_by_label("Go to a time")
+    later = (datetime.fromisoformat(clock.input_value()) + timedelta(hours=3, minutes=30)).replace(second=7).isoformat()
+    clock.fill(later)
+    expect(page.locator(".card time")).to_have_text("3h ago")
+    page.reload()
+    expect(clock).to_have_value(later)
+
+
+def test_page_down_scrolls_a_fresh_page_and_one_that_a_tab_has_opened(repo, page):
+    charter.add_many(repo.ledger, [{"instruction": "Step"}] * 50)
+    page.visit("board?status=queued")
+    for _ in range(2):
+        press(page, "PageDown")
+        expect(page.locator("main")).not_to_have_js_property("scrollTop", 0)
+        page.get_by_role("link", name="Board").click()
+        expect(page.locator(".lanes")).to_be_visible()
+
+
+def test_a_phone_cuts_off_no_tab_no_filter_and_no_reason_to_wait(repo, page):
+    failed = [repo.add() for _ in range(12)]
+    for packet in failed:
+        Attempt(repo.ledger, packet).end("FAILED", "red")
+    repo.add(after=failed[:4], labels=["billing"])
+    page.set_viewport_size({"width": 390, "height": 700})
+    for view in ("board", "board?status=queued"):
+        page.visit(view)
+        expect(page.get_by_text("waits for")).to_be_visible()
+        assert page.locator("#top nav, select, .why, .card p").evaluate_all(CUT_OFF) == []

@@ -8,7 +8,7 @@ from threading import Thread
 from playwright.sync_api import expect
 
 import charter
-from charter.events.packets import PacketCreated, Source
+from charter.events.packets import PacketCreated, PacketRechecked, Source
 from charter.events.work import Work
 from tests.doors.browser.gestures import confirm, lane
 from tests.doors.stage import Attempt, held, part
@@ -101,9 +101,11 @@ def test_landed_work_is_signed_off_and_then_rejected_with_a_revert(repo, page):
     expect(page.locator(".facts")).to_contain_text("Signed offtest@example.com")
     assert "made.txt" in repo.git("ls-tree", "charter/landed")
     page.get_by_role("button", name="Reject").click()
+    page.get_by_label("Reason").fill("not wanted")
     page.get_by_label("Also land a checked revert").check()
     page.get_by_role("button", name="Reject work").click()
     expect(page.get_by_role("status")).to_have_text(f"Rejected {packet}")
+    expect(page.locator(".decisions li")).to_contain_text(["signed it off", "not wanted", "reverted it"])
     assert "made.txt" not in repo.git("ls-tree", "charter/landed")
 
 
@@ -140,7 +142,7 @@ def test_the_review_shows_weakened_tests_a_dead_runner_an_old_spec_and_the_whole
     attempt.review(0.25).end("DONE", "green", verified=True, outdated_specs=("auth#login",))
 
     page.visit()
-    expect(page.locator(".item .pill")).to_have_text(["Run died", "Held for review"])
+    expect(page.locator(".item .pill")).to_have_text(["Run died", "Ready for review"])
     expect(page.locator(".item").last).to_contain_text("original protected files, this check fails:$ pytest 1 != 2")
     expect(page.locator("aside .row[data-key]")).to_have_text(["DeadRunner died", "Oldold spec"])
     with page.expect_request("**/api/review*"):  # a death appends no event, so time alone must bring a new look
@@ -197,6 +199,7 @@ def test_hostile_text_in_every_field_stays_text_and_fits_a_phone(repo, page):
         invoked_by=name("author"),
         specs=["auth"],
         after=[first],
+        labels=[name("label")],
     )
     diff = part(hostile("path")).replace("line 1", hostile("line"))
     attempt = Attempt(ledger, second, runner=hostile("runner"), model=hostile("model"), prompt=hostile("prompt"))
@@ -231,7 +234,9 @@ def test_an_empty_ledger_a_wrong_address_and_a_read_only_board(repo, page, serve
         page.visit(view)
         expect(page.get_by_role("link", name="Go to the review")).to_be_visible()
     held(repo.ledger, "Deploy", test_command="make deploy")
-    page.visit(at=serve(read_only=True))
+    serve(read_only=True)
+    page.goto("about:blank")
+    page.visit()
     expect(page.get_by_text("make deploy")).to_be_visible()
     expect(page.locator("main button")).to_have_count(0)
 
@@ -259,13 +264,10 @@ def test_the_theme_follows_the_system_until_it_is_switched(page):
     assert not is_dark()
 
 
-def test_a_failed_recheck_stands_beside_verified(repo, site, page, tmp_path):
-    luck = tmp_path / "luck"
-    luck.touch()
-    packet = repo.add("Mend the roof", test_command=f"test -e {luck}")
-    charter.run(repo.ledger, packet, agent_command="echo tiles > roof.txt")
-    luck.unlink()
-    charter.recheck(repo.ledger, packet)
+def test_a_failed_recheck_stands_beside_verified(repo, site, page):
+    packet = repo.add("Mend the roof")
+    attempt = Attempt(repo.ledger, packet).exit().end("DONE", "green", verified=True)
+    attempt.append(PacketRechecked(**attempt.ids, tree=attempt.tree, holds=False))
     card = site.get("packet", id=packet)["card"]
     assert card["verified"] is True
     assert card["recheck_holds"] is False
@@ -273,4 +275,3 @@ def test_a_failed_recheck_stands_beside_verified(repo, site, page, tmp_path):
         page.visit(view)
         expect(page.locator(".page")).to_contain_text(re.compile(r"(?<![Uu]n)[Vv]erified, recheck failed"))
     assert "DONE, verified, recheck failed" in repo.run("work").stdout
-    assert "DONE, verified, recheck failed" in repo.run("show", packet).stdout

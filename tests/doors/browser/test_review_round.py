@@ -1,5 +1,7 @@
 """Reviewing finished work: comments, a revision, a rejection, and taking what is wanted."""
 
+import re
+
 from playwright.sync_api import expect
 
 import charter
@@ -59,8 +61,54 @@ def test_comments_stay_when_someone_else_revised_the_work_first(repo, page):
     expect(page.get_by_label("Comment on app.py:8")).to_have_value("Why two?")
 
 
+def test_unsent_comments_are_named_by_a_sign_off_and_outlast_their_attempt(repo, page):
+    packet = repo.add()
+    Attempt(repo.ledger, packet).exit().end("DONE", "green", verified=True)
+    page.visit(f"packets/{packet}?tab=diff")
+    page.locator(".added span").last.click()
+    press(page, *"Why two?", "Escape", "a")
+    expect(page.get_by_role("dialog")).to_contain_text(re.compile(r"1 comment not sent.*Why two\?"))
+    press(page, "Enter")
+    expect(page.get_by_role("status")).to_have_text(f"Signed off {packet}")
+    charter.cancel(repo.ledger, packet), charter.retry(repo.ledger, packet)
+    Attempt(repo.ledger, packet).exit().end("DONE", "green", verified=True)
+    expect(page.locator("main .comments p")).to_have_text("Why two?")
+    page.get_by_role("button", name="Discard").click()
+    expect(page.locator("main .comments")).to_have_count(0)
+
+
+def test_a_second_tab_deletes_no_comment(repo, page):
+    packet = repo.add()
+    Attempt(repo.ledger, packet).exit().end("DONE", "green", verified=True)
+    page.visit(f"packets/{packet}?tab=diff")
+    page.locator(".added span").last.click()
+    with page.context.new_page() as other:
+        other.goto(page.url)
+        other.get_by_label("Comment on app.py:8", exact=True).fill("Why two?")
+        expect(page.get_by_label("Comment on app.py:8")).to_have_value("Why two?")
+        press(page, "Escape", "c")
+        other.locator(".removed span").first.click()
+        other.keyboard.type("Later")
+    press(page, "Control+Enter")
+    expect(page.locator(".thread .comments p")).to_have_text(["Why two?"])
+    expect(page.locator(".comment textarea")).to_have_value("Later")
+
+
+def test_a_ticked_packet_that_is_rejected_leaves_the_choice(repo, page):
+    kept, rejected = repo.add(), repo.add()
+    for packet in (kept, rejected):
+        Attempt(repo.ledger, packet).exit().land().end("DONE", "green")
+    page.visit("land")
+    page.get_by_role("button", name="Choose all").click()
+    expect(page.get_by_role("button", name="Land 2 packets")).to_be_visible()
+    charter.cancel(repo.ledger, rejected)
+    expect(page.get_by_role("note")).to_contain_text(f"dropped from your choice: {rejected}")
+    expect(page.get_by_role("button", name="Land 1 packet…")).to_be_visible()
+
+
 def test_rejected_work_on_the_target_needs_a_person_until_it_is_reverted_or_kept(repo, page):
-    reverted, kept = landed(repo, "First", "echo x > first.txt"), landed(repo, "Second", "echo x > second.txt")
+    reverted, kept = landed(repo, "First", "echo x > first.txt"), repo.add("Second")
+    Attempt(repo.ledger, kept).exit().land().end("DONE", "green")
     charter.cancel(repo.ledger, reverted, reason="not wanted"), charter.cancel(repo.ledger, kept, reason="ugly")
     page.visit()
     expect(page.locator(".item .pill")).to_have_text(["Rejected, still on the target"] * 2)
@@ -69,9 +117,8 @@ def test_rejected_work_on_the_target_needs_a_person_until_it_is_reverted_or_kept
     expect(page.locator(".item")).to_have_count(1)
     confirm(page, "Keep it")
     expect(page.get_by_text("Nothing needs you")).to_be_visible()
-    files = repo.git("ls-tree", "--name-only", "charter/landed").split()
-    assert "first.txt" not in files
-    assert "second.txt" in files
+    assert "first.txt" not in repo.git("ls-tree", "charter/landed")
+    assert [event["packet"] for event in repo.events("packet.kept")] == [kept]
 
 
 def test_chosen_work_is_taken_to_a_branch_with_what_it_needs_and_nothing_else(repo, page):

@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.doors.browser.gestures import confirm
+from tests.doors.browser.gestures import press
 from tests.doors.stage import Attempt
 from tests.postgres.conftest import server, team, url  # noqa: F401
 
@@ -12,13 +12,15 @@ from tests.postgres.conftest import server, team, url  # noqa: F401
 def test_a_teammates_work_is_answered_and_an_outage_shows_the_mirrors_age(page, serve, team, server):  # noqa: F811
     mine, theirs = team.first, team.join()
     asked, running = theirs.add("Asked"), theirs.add("Running")
-    page.visit(at=(site := serve(mine)))
+    serve(mine)
+    page.visit()
     Attempt(theirs.ledger, asked).exit().end("BLOCKED", "Which key?", cause="question")
-    confirm(page, "Answer", "Send the answer")
+    page.get_by_role("button", name="Answer").click()
+    press(page, *"RS256", "Control+Enter")
     expect(page.get_by_text("Nothing needs you")).to_be_visible()
     assert theirs.packet(asked).ready
     Attempt(theirs.ledger, running)
-    page.visit(f"packets/{running}", at=site)
+    page.visit(f"packets/{running}")
     expect(page.locator(".evidence")).to_contain_text("The agent runs on another host")
     server.stop()
     try:

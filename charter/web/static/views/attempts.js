@@ -5,6 +5,7 @@ import { blobUrl } from "../api.js";
 import { commenting, unsentComments } from "../comments.js";
 import { h } from "../dom.js";
 import { capital, compact, dollars, duration, plural } from "../format.js";
+import { whyTestsChanged } from "../grounds.js";
 import { age, mark, packetLink, panel, terminal } from "../parts.js";
 import { current } from "../route.js";
 import { diff } from "./diff.js";
@@ -62,6 +63,7 @@ export function attempts(answer, canAct) {
       h(
         "div.evidence-body",
         { "data-key": `${request.id} ${attempt.tab}` },
+        attempt.tab === "diff" && attempt.id === answer.card.worked && whyTestsChanged(answer.card),
         evidence(attempt, takesComments && commenting(answer.card)) || h("p.none", NOT_YET[attempt.tab]),
       ),
       takesComments && attempt.tab === "diff" && reviewBar(answer),

@@ -8,6 +8,7 @@ import {
   age,
   empty,
   heading,
+  labels,
   mark,
   packetLink,
   packetRow,
@@ -27,7 +28,7 @@ let typing;
 
 export const load = ({ params }) => get("board", params);
 
-const isFiltered = (params) => params.search || params.agent || params.priority || params.status;
+const isFiltered = (params) => params.search || params.agent || params.priority || params.label || params.status;
 
 export function render(answer, { params }, { status }) {
   const filtered = isFiltered(params);
@@ -116,8 +117,12 @@ function doubt(packet) {
 
 function card(packet, answer) {
   const tone = toneOf(packet);
-  const state = doubt(packet) || (["running", "blocked"].includes(tone) && stateOf(packet));
-  const saidByState = packet.owner_died || recheckFailed(packet) || ["commands", "protected"].includes(packet.cause);
+  const state = doubt(packet) || (["running", "blocked", "held"].includes(tone) && stateOf(packet));
+  const saidByState =
+    packet.owner_died ||
+    recheckFailed(packet) ||
+    ["commands", "disagreement"].includes(packet.cause) ||
+    tone === "held";
   const note =
     !saidByState && (!["done", "queued"].includes(tone) || packet.outdated_specs.length > 0) && packet.reason;
   return h(
@@ -130,6 +135,7 @@ function card(packet, answer) {
     h(
       "div.meta",
       h("span", packet.agent),
+      labels(packet),
       packet.attempts > 1 && h("span", plural(packet.attempts, "attempt")),
       age(packet.updated_at, answer),
     ),
@@ -140,6 +146,7 @@ function list(answer) {
   const row = (packet) =>
     packetRow(
       packet,
+      labels(packet),
       h(
         "span.why.faint",
         doubt(packet) && `${doubt(packet)} · `,

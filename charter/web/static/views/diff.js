@@ -7,7 +7,7 @@ import { pill } from "../parts.js";
 import { current, here } from "../route.js";
 
 const OPEN_LINES = 600; // a longer file starts folded, unless it is one to read first
-const ATTENTION = { held: ["blocked", "Held"], protected: ["queued", "Protected"] };
+const ATTENTION = { held: ["held", "Held"], protected: ["queued", "Protected"] };
 const NOTE = /^(new file|deleted file|old mode|new mode|Binary files|GIT binary)/;
 
 // With `comments`, from `commenting`, each line can take one.
@@ -52,11 +52,12 @@ function file({ path, renamed_from, attention, added, removed, cut }, lines, com
 
 // Each line with its number before and after the change, where it has one.
 function numbered(lines) {
-  let [before, after] = [0, 0];
+  let [before, after, isHeader] = [0, 0, false];
   return lines.map((text) => {
     const hunk = /^@@ -(\d+)\S* \+(\d+)/.exec(text);
     if (hunk) [before, after] = [Number(hunk[1]), Number(hunk[2])];
-    const kind = { "+": "added", "-": "removed", " ": "same" }[text[0]] ?? "note";
+    isHeader = !hunk && (isHeader || text.startsWith("diff --git ")); // a file that became a link has two
+    const kind = (!isHeader && { "+": "added", "-": "removed", " ": "same" }[text[0]]) || "note";
     return {
       text,
       kind,

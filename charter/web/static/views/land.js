@@ -2,6 +2,7 @@
 
 import { get, post } from "../api.js";
 import { ask } from "../ask.js";
+import { unsentWarning } from "../comments.js";
 import { h } from "../dom.js";
 import { plural } from "../format.js";
 import {
@@ -9,6 +10,7 @@ import {
   empty,
   heading,
   mark,
+  notice,
   packetLink,
   pager,
   problem,
@@ -30,8 +32,13 @@ const WHY = {
 const chosen = new Set();
 let branch = localStorage.getItem("branch") ?? "";
 let planning = null; // { isBusy } or { error }
+let dropped = []; // they were chosen, and are no longer finished
 
-export const load = ({ params }) => get("finished", params);
+export async function load({ params }) {
+  const answer = await get("finished", { ...params, chosen: params.at ? "" : [...chosen].join(",") });
+  dropped.push(...answer.withdrawn.filter((id) => chosen.delete(id)));
+  return answer;
+}
 
 export function render(answer, route, { canAct }) {
   const { items, paging } = answer;
@@ -39,6 +46,7 @@ export function render(answer, route, { canAct }) {
   if (!items.length) return [heading("Land"), empty("done", "No work is finished", "It appears here when it is done.")];
   return [
     heading("Land", text, canAct && form(items)),
+    dropped.length > 0 && notice(`No longer finished, and so dropped from your choice: ${dropped.join(", ")}.`),
     planning?.error && problem(planning.error),
     h(
       "div.list.panel",
@@ -50,7 +58,7 @@ export function render(answer, route, { canAct }) {
 
 function choose(ids, isChosen) {
   for (const id of ids) isChosen ? chosen.add(id) : chosen.delete(id);
-  planning = null;
+  [planning, dropped] = [null, []];
   redraw();
 }
 
@@ -127,6 +135,7 @@ function askToLand(choice, { branch: name, created, picked }) {
     const landed = await post("land", { ...choice, commits: picked.map((each) => each.original) });
     localStorage.setItem("branch", name);
     chosen.clear();
+    dropped = [];
     return landed;
   }
   const line = ({ packet, title, why, needed_by, extra }) =>
@@ -153,5 +162,6 @@ function askToLand(choice, { branch: name, created, picked }) {
       "The branch moves only if the checks pass.",
     ),
     h("ol.picked", picked.map(line)),
+    unsentWarning([...new Set(picked.map((each) => each.packet))]),
   );
 }

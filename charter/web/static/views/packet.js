@@ -2,11 +2,12 @@
 
 import { actionButtons } from "../actions.js";
 import { get } from "../api.js";
+import { strandedComments } from "../comments.js";
 import { h } from "../dom.js";
 import { capital, dollars, localTime } from "../format.js";
 import { grounds } from "../grounds.js";
 import { icon } from "../icons.js";
-import { mark, packetRow, panel, priority, pullRequest, statePill, toneOf } from "../parts.js";
+import { age, labels, mark, packetRow, panel, priority, pullRequest, statePill, toneOf } from "../parts.js";
 import { proofPanel, proofPill } from "../proof.js";
 import { link } from "../route.js";
 import { attempts, showEvidence } from "./attempts.js";
@@ -39,7 +40,15 @@ export function render(answer, route, { canAct }) {
       "div.heading",
       h(
         "div",
-        h("div.meta", statePill(card), proofPill(card), h("code", card.id), priority(card), pullRequest(card)),
+        h(
+          "div.meta",
+          statePill(card),
+          proofPill(card),
+          h("code", card.id),
+          priority(card),
+          labels(card),
+          pullRequest(card),
+        ),
         h("h1", card.title),
         rest !== card.title && h("p.prose", rest),
       ),
@@ -54,13 +63,10 @@ export function render(answer, route, { canAct }) {
       h(
         "div.stack",
         verdict(card),
+        strandedComments(card),
+        decisions(answer),
         thread(answer),
         packet.context.notes && panel("Notes", h("p.prose", packet.context.notes)),
-        packet.retry_notes.length > 0 &&
-          panel(
-            "Notes with retries",
-            packet.retry_notes.map((note) => h("blockquote.prose", note)),
-          ),
         result(answer),
         proofPanel(packet),
         criteria(packet),
@@ -83,10 +89,10 @@ export function render(answer, route, { canAct }) {
   ];
 }
 
-// The agent's report, unless the page has it already as its question or in the thread.
+// The agent's report, unless the page has it already as its question, its explanation or in the thread.
 function result({ card, packet: { result, thread } }) {
   const text = result?.result_text.trim();
-  const isShown = card.question || (thread.length > 0 && text === result?.summary.trim());
+  const isShown = card.question || ((thread.length > 0 || card.disagreement) && text === result?.summary.trim());
   return text && !isShown && panel("Result", h("p.prose", text));
 }
 
@@ -95,6 +101,12 @@ function verdict(card) {
   const isPlain = card.verified && card.proof && !card.needs_person && !card.outdated_specs.length;
   const lines = isPlain ? [] : grounds(card);
   return lines.length > 0 && h("div.verdict", { class: toneOf(card) }, lines);
+}
+
+function decisions(answer) {
+  const line = ({ by, what, why, at }) =>
+    h("li", h("p", h("strong", by), ` ${what}`), age(at, answer), why && h("blockquote.prose", why));
+  return answer.decisions.length > 0 && panel("Decisions", h("ol.decisions", answer.decisions.map(line)));
 }
 
 function criteria({ success_criteria: asked, result }) {

@@ -1,6 +1,6 @@
 // What needs a person, with enough beside each to decide on it.
 
-import { actionButtons } from "../actions.js";
+import { actionButtons, askToApproveAll, isApprovable } from "../actions.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { capital, count, localTime, plural } from "../format.js";
@@ -10,6 +10,7 @@ import {
   commandList,
   empty,
   heading,
+  labels,
   mark,
   packetLink,
   packetRow,
@@ -25,7 +26,7 @@ import {
   titleOf,
   withCode,
 } from "../parts.js";
-import { link } from "../route.js";
+import { link, redraw } from "../route.js";
 
 const CONCERNS = {
   run_stopped: ["blocked", "Run stopped"],
@@ -33,6 +34,9 @@ const CONCERNS = {
   runner_paused: ["blocked", "Runner paused"],
   stuck: ["blocked", "Stuck"],
 };
+
+const chosen = new Set(); // a tick is for a packet as it was then, and goes when that changes
+const tickOf = (card) => `${card.id} ${card.updated_at}`;
 
 export const load = ({ params }) => get("review", params);
 
@@ -56,7 +60,8 @@ export function render(answer, route, { canAct }) {
   return [
     heading(
       total ? `${plural(total, concerns.total ? "thing" : "packet")} ${verb} you` : "Review",
-      "Failed, blocked and held work, most urgent first.",
+      "Questions, work to review and failures, most urgent first.",
+      canAct && together(items.filter(isApprovable), answer.seq),
     ),
     h(
       "div.split",
@@ -96,7 +101,7 @@ function doubt(card) {
   if (recheckFailed(card)) return "recheck failed";
   if (!card.verified) return "unverified";
   if (card.outdated_specs.length > 0) return "old spec";
-  return card.proof === "none" && "no proof";
+  return card.proof === "none" && "untested";
 }
 
 // What needs a person, though no packet has stopped to ask.
@@ -116,15 +121,44 @@ function concern({ kind, message, next_command, since, until, packet, title, run
   );
 }
 
+function choose(cards, isChosen) {
+  for (const card of cards) isChosen ? chosen.add(tickOf(card)) : chosen.delete(tickOf(card));
+  redraw();
+}
+
+function together(cards, seen) {
+  const ticked = cards.filter((card) => chosen.has(tickOf(card)));
+  const hasAll = ticked.length === cards.length;
+  return (
+    cards.length > 1 && [
+      h("button.button.quiet", { onclick: () => choose(cards, !hasAll) }, hasAll ? "Choose none" : "Choose all"),
+      h(
+        "button.button.primary",
+        { disabled: !ticked.length, "aria-keyshortcuts": "A", onclick: () => askToApproveAll(ticked, seen) },
+        ticked.length ? `Approve ${plural(ticked.length, "packet")}…` : "Approve several…",
+      ),
+    ]
+  );
+}
+
 function item(card, answer, canAct) {
+  const box = {
+    type: "checkbox",
+    checked: chosen.has(tickOf(card)),
+    "aria-label": `Choose ${card.id}`,
+    "aria-keyshortcuts": "s",
+    onchange: ({ target }) => choose([card], target.checked),
+  };
   return h(
     "article.item",
     { "data-key": card.id },
     h(
       "div.meta",
+      canAct && isApprovable(card) && answer.items.filter(isApprovable).length > 1 && h("input", box),
       statePill(card),
       h("code", card.id),
       priority(card),
+      labels(card),
       pullRequest(card),
       h("span", card.agent),
       card.attempts > 0 && h("span", plural(card.attempts, "attempt")),
