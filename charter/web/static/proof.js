@@ -11,7 +11,7 @@ const PROOFS = {
   given_test: { tone: "done", name: "Proven by an existing test" },
   own_test: {
     tone: "queued",
-    name: "Tested by its own test",
+    name: "Tested by the agent's own test",
     advice: "Read that test, since the agent chose what it expects.",
   },
   none: {

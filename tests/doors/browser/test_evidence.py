@@ -36,9 +36,9 @@ def test_the_proof_stands_beside_verified(repo, page):
     Attempt(repo.ledger, proved).exit().end("DONE", "green", verified=True, proof="own_test", **own)
     Attempt(repo.ledger, unproved).exit().end("DONE", "green", verified=True, proof="none", proof_reason="none fails")
     page.visit("board")
-    expect(page.locator(".card p")).to_have_text(["Untested", "Tested by its own test"])
+    expect(page.locator(".card p")).to_have_text(["Untested", "Tested by the agent's own test"])
     page.visit(f"packets/{proved}")
-    expect(page.locator(".heading .pill")).to_have_text(["Done, verified", "Tested by its own test"])
+    expect(page.locator(".heading .pill")).to_have_text(["Done, verified", "Tested by the agent's own test"])
     expect(page.locator("[data-key='What the checks show']")).to_contain_text("A test that the agent wrote fails")
     expect(page.locator(".names")).to_have_text("test_sum")
 
