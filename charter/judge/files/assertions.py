@@ -103,7 +103,7 @@ def _bare(assertion: str) -> str:
 
 
 def _values(source: str) -> set[str]:
-    return {value.strip("\"'`") for value in _VALUE.findall(source)}
+    return {value.strip("\"'`") for value in _VALUE.findall(source)} - {""}
 
 
 def _helpers(contents: Contents) -> dict[str, Node]:
@@ -126,7 +126,10 @@ def _read(nodes: Sequence[Node], *helpers: Mapping[str, Node]) -> _Reading:
             called = callee(node)
             name = last_name(called) if called else decode(text(node)) if node.type == "identifier" else ""
             helper = next((each[name] for each in helpers if name in each), None)
-            if helper and name not in reading.calls:
+            if helper and helper.type == "macro_definition":  # its body is only tokens
+                if re.search(rb"assert|panic|unwrap", text(helper)) and called:
+                    reading.assertions.append(_one_line(text(node)))
+            elif helper and name not in reading.calls:
                 pending.append(helper)
             if called or helper:
                 reading.calls.add(name)

@@ -13,8 +13,10 @@ from charter.judge.languages.language import Language, Scope
 from charter.judge.languages.syntax import (
     Files,
     callee,
+    code,
     decode,
     enclosing,
+    encode,
     field,
     is_text,
     squeeze,
@@ -34,16 +36,15 @@ _BUILDS_A_VALUE = re.compile(
     r"dict|list|tuple|(frozen)?set|range|len|int|float|str|bytes|object|sorted|zip|make|byte|string|Map|Set|Date|URL"
     r"|RegExp|Symbol|(\w+\.)?(Path|Decimal|Fraction|date|datetime|timedelta|dedent|namedtuple|TypeVar|getLogger|product)"
     r"|re\.compile|regexp\.MustCompile|errors\.New|(os\.)?path\.(join|dirname|abspath|resolve)|Object\.(keys|entries)"
-    r"|.*\)\.resolve|[\"'].*[\"']\.(join|split|format|strip)|vec",
+    r"|.*\)\.resolve|[\"'].*[\"']\.(format|strip)|vec"
+    r"|JSON\.stringify|.*\.(toString|join|split|map|filter|repeat|items|keys|values|encode)",
     re.S,
 )
 _PATCHES = re.compile(
     r"(?i)(^|\.)(setattr|delattr|exec|eval|assign|definePropert\w+|start|__enter__|reload)$|patch|mock"
 )
 _HOOK = re.compile(r"(test\.)?(before|after)(Each|All)?")
-_ACTS = re.compile(
-    rb"\bautouse\s*=\s*(?!False)|fixture\([^)]*\bname\s*=|#\[(\w+::)*(ctor|global_allocator|no_mangle|macro_use)"
-)
+_ACTS = re.compile(rb"\bautouse\s*=\s*(?!False)|fixture\([^)]*\bname\s*=|#\[(\w+::)*(ctor|global_allocator|macro_use)")
 _ALWAYS_SPECIAL = re.compile(r"pytest_\w+|collect_ignore\w*|init|TestMain|load_tests")
 _SPECIAL = re.compile(r"(?i)(async)?(set_?up|tear_?down)\w*|pytestmark|__\w+__|run")
 _GO_BUILTINS = """any append bool byte cap clear close copy delete error false float64 int int64 len make max min new nil
@@ -55,15 +56,17 @@ def is_inert_test(edit: Edit, old: Files) -> bool:
     language = language_of(edit.path)
     if not language or edit.new is None or not is_text(edit.new) or not is_text(edit.old):
         return False  # old tests may read a file of data
-    if is_among(edit.path, "__init__.py __mocks__/") or language.parse(edit.new).has_error:
+    if is_among(edit.path, "__init__.py __mocks__/"):
         return False
     before, after = edit.old or b"", edit.new
+    if language.parse(after).has_error and not language.parse(before).has_error:
+        return False
     effects = [Counter(_effects(language, data, is_new=edit.old is None)) for data in (before, after)]
     if effects[0] != effects[1] or len(_ACTS.findall(after)) != len(_ACTS.findall(before)):
         return False
     is_conftest = edit.path.endswith("conftest.py")
     has_old_tests, known = edit.old is not None or is_conftest, words(before)
-    imports = [{each[:3] for each in language.imports(data)} for data in (before, after)]
+    imports = [_imports(language, data) for data in (before, after)]
     for name, _, member in imports[1] - imports[0]:
         may_be_fixture = is_conftest and member and old.contains(name)
         if not name or may_be_fixture or (has_old_tests and (name == "*" or name in known)):
@@ -79,7 +82,7 @@ def is_inert_test(edit: Edit, old: Files) -> bool:
         is_fixture = (
             node.parent is not None and node.parent.type == "decorated_definition" and b"fixture" in text(node.parent)
         )
-        is_beside_old_tests = has_old_tests and all(each in known for each in scope)
+        is_beside_old_tests = has_old_tests and all(encode(each) in before for each in scope)
         if is_beside_old_tests and (name in known or _SPECIAL.fullmatch(name) or (is_fixture and old.contains(name))):
             return False
     return imports[0] <= imports[1]
@@ -134,12 +137,27 @@ def _assigned_object(node: Node) -> str | None:
     return owner[1] if owner else target if node.type in ("assignment_expression", "augmented_assignment") else None
 
 
+def _imports(language: Language, data: bytes) -> set[tuple[str, str, str]]:
+    """Without those inside a function, which wait until it is called."""
+    return {
+        (each.name, each.module, each.member)
+        for each in language.imports(data)
+        if not enclosing(each.statement, lambda node: not language.runs_on_load(node))
+    }
+
+
 def _definitions(language: Language, data: bytes) -> Iterator[tuple[Scope, str, Node]]:
     for node in language.run_on_load(data):
         if node.type in language.defines and node.type not in ("pair", "field_declaration", "property_signature"):
             for name in words(text(node.child_by_field_name(language.defines[node.type]))):
                 if not re.match(r"(require|await import)\(", field(node, "value")):
-                    yield language.scope_of(node), name, node
+                    yield (*_suite_of(node), *language.scope_of(node)), name, node
+
+
+def _suite_of(node: Node) -> Scope:
+    """The title, in its quotes, of the `describe` that it is in."""
+    arguments = enclosing(node, lambda each: each.type == "arguments")
+    return (decode(text(code(arguments)[0])),) if arguments else ()
 
 
 def _reaches_package(scope: Scope, name: str, data: bytes) -> bool:

@@ -130,7 +130,9 @@ class Language(ABC):
         return tuple(reversed(names))
 
     def functions(self, data: bytes) -> Iterator[Function]:
-        for node in walk(self.parse(data), lambda node: node.type not in self.function_types):
+        """One that is handed to a call, even within an object, is that call's to run, and is left out."""
+        closed = {*self.function_types, "arguments", "argument_list"}
+        for node in walk(self.parse(data), lambda node: node.type not in closed):
             if node.type in self.function_types and (body := node.child_by_field_name("body")):
                 holder = _holder(node)
                 name = next(filter(None, (field(holder, each) for each in ("name", "left", "key", "property"))), "")

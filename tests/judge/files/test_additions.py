@@ -70,6 +70,7 @@ def test_only_a_test_that_looks_at_what_a_function_does_notices(source, only_cal
         {"tests/test_more.py": "def helper(): return 1\n", "conftest.py": "def helper(): return 1\n"},
         {"src/lib.rs": "#[cfg(test)]\nmod tests {\n    fn helper() -> u8 { 1 }\n}\n"},
         {"src/lib.rs": "fn a() -> impl Fn() { || () }\nconst fn b() -> u8 { 1 }\nconst B: u8 = b();\n"},
+        {"a.py": "A = defaultdict(factory=lambda: 1)\n", "a.js": "define({ setup() { return 1 } })\n"},
         {"a.py": "class A(Protocol):\n    def f(self): ...\n"},
         {"a.py": "def cases(): return [1]\n", "test_a.py": "@parametrize('a', cases())\ndef test_a(a): ...\n"},
         {"a.js": "function f() { return [] }\n", "a.test.js": "describe('a', () => { f().map(g) })\n"},

@@ -42,6 +42,7 @@ FIXTURE = "import pytest\n@pytest.fixture\ndef six():\n    return 6\n"
         ("tests/test_add.py", "    assert calc", False),
         ("a.test.js", "const { g } = require('./g')", True),
         ("b.test.js", "describe('b', () => { beforeEach(() => f()); it.each([1])('c', f) })", True),
+        ("a.test.js", "describe('b', () => { const a = [1]; for (const b of a) it(b.toString(), f) })", True),
         ("b.test.js", "beforeEach(() => f())", False),
         ("b.test.js", "describe('b', () => { a.f = g })", False),
         ("b.test.js", "import './patch'", False),

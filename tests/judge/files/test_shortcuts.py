@@ -80,6 +80,7 @@ def test_an_emptied_test(path, old, before, after):
         ("a.test.js", JEST, "it('adds', () => {\n  for (const [a, b] of [[2, 5]]) expect(add(a, 3)).toBe(b)\n})\n"),
         ("a.test.js", JEST, "const adds = (a, b) => expect(add(a, 3)).toBe(b)\nit('adds', () => adds(2, 5))\n"),
         ("src/lib.rs", RUST, RUST.replace("assert_eq!(add(2, 3), 5);", "for (a, b) in [(2, 5)] { assert_eq!(add(a, 3), b); }")),  # noqa: E501
+        ("src/lib.rs", RUST, RUST.replace("assert_eq", "is").replace("{\n", "{\nmacro_rules! is { ($a:expr, $b:expr) => { assert!($a == $b) } }\n", 1)),  # noqa: E501
         ("a_test.go", GO, "package a\nfunc TestAdd(t *testing.T) {\n\trequire.Equal(t, 5, Add(2, 3))\n}\n"),
     ],
     ids=short,
