@@ -14,8 +14,8 @@ import psutil
 
 import charter
 from benchmarks.figures import CHARTER, ENVIRONMENT, Row, run_once
-from charter.harness.process.environment import TAG
 from charter.ledger.location import copy_id, trees_folder
+from charter.process.supervised import TAG
 
 PACKETS = 100
 KILLS = 20

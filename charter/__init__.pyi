@@ -55,19 +55,19 @@ from .exports.backup import Backup as Backup, export_ledger as export_ledger
 from .exports.board import export_board as export_board
 from .exports.digest import render_digest as render_digest
 from .exports.parquet import ParquetExport as ParquetExport, export_parquet as export_parquet
-from .harness.agent.live import follow_output as follow_output
-from .harness.agent.planning import plan as plan
+from .harness.execution import follow_output as follow_output
+from .harness.prompt import plan as plan
 from .harness.commands.invoke import Route as Route, invoke as invoke, route as route
-from .harness.commands.reported import Reported as Reported
+from .packets.views import Reported as Reported
 from .harness.commands.reporting import in_a_run as in_a_run, report as report
 from .harness.commands.steering import Cancelled as Cancelled, approve as approve, cancel as cancel, retry as retry
 from .harness.context import Observer as Observer
-from .harness.landing.picking.take import Landed as Landed, Picked as Picked, land as land
-from .harness.run.claims import claim as claim, release as release
-from .harness.run.options import RunOptions as RunOptions
-from .harness.run.session import run as run
-from .harness.run.summary import RunSummary as RunSummary
-from .harness.upkeep.collection import Collection as Collection, Leftover as Leftover, gc as gc
+from .harness.commands.land import Landed as Landed, Picked as Picked, land as land
+from .harness.claims import claim as claim, release as release
+from .harness.scope import RunOptions as RunOptions
+from .harness.run import run as run
+from .harness.summary import RunSummary as RunSummary
+from .harness.commands.gc import Collection as Collection, Leftover as Leftover, gc as gc
 from .importers.importing import ImportReport as ImportReport, import_tasks as import_tasks
 from .ledger.core import Ledger as Ledger, has_ledger as has_ledger, ledger_facts as ledger_facts, open as open
 from .packets.authoring import add as add, add_from as add_from, add_many as add_many, edit as edit

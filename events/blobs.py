@@ -1,5 +1,6 @@
 """Long text and output, stored once under the SHA-256 of its content."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from hashlib import file_digest, sha256
@@ -75,3 +76,14 @@ class Blobs:
             disk.sync_directory(folder)
         if paths:
             drop_text_caches(self.folder.with_name("cache"))
+
+
+def excerpt_of(path: Path, name: str, limit_bytes: int) -> str:
+    """A blob's whole text, or its start and its end if it is long. Failures are mostly at the end."""
+    if (size := path.stat().st_size) <= limit_bytes:
+        return path.read_bytes().decode(errors="replace")
+    with path.open("rb") as file:
+        start = file.read(limit_bytes // 4)
+        file.seek(len(start) - limit_bytes, os.SEEK_END)
+        gap = f"\n[... {size - limit_bytes:,} bytes left out; `charter show {name[:12]}` prints all ...]\n"
+        return (start + gap.encode() + file.read()).decode(errors="replace")

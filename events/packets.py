@@ -95,6 +95,7 @@ class Verdict(Record, kw_only=True, frozen=True):
     hidden_by_sandbox: bool | None = None  # whether its agent could not read the stored hidden tests
     denied: tuple[Text, ...] = ()  # the permissions that its agent was refused
     checked_tree: str | None = None  # in a batch: its last tree, on which the checks ran
+    criteria_tests: dict[Text, tuple[Text, ...]] = {}  # those that its agent named, and that ran and passed
     exit_code_only: tuple[Text, ...] = ()  # the required test checks that reported no tests
     uncovered_files: tuple[str, ...] = ()  # changed source that no check covers
     title: Text | None = None  # the agent's, for a packet that has none
@@ -155,7 +156,7 @@ class PhaseChanged(PacketEvent, tag="packet.phase_changed", kw_only=True):
     fix_iteration: int | None = None
     crashes: int | None = None
     keep: bool | None = None
-    asked_for_proof: bool | None = None
+    asked: tuple[str, ...] = ()  # the topics on which it now goes back to its agent, which happens once for each
     withdrawn: bool = False
 
 
@@ -224,3 +225,6 @@ class SetupRan(PacketEvent, tag="setup.ran", kw_only=True):
 
     duration_ms: int
     passed: bool
+
+
+RecordedVerdict = Verdict

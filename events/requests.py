@@ -87,7 +87,7 @@ class AgentReport(Record, kw_only=True, frozen=True):
     """What the agent says of its own work. `summary` is short; `text_blob` holds a longer report whole."""
 
     status: ReportStatus
-    via: Literal["report", "block", "exit_code", "manual", "children"]
+    via: Literal["report", "block", "exit_code", "manual", "children", "second"]
     summary: Text = ""
     text_blob: str | None = None
     output_files: tuple[str, ...] = ()
@@ -197,6 +197,8 @@ class TreeRecorded(RequestEvent, tag="tree.recorded", kw_only=True):
     idle: bool = False
     unrecordable: tuple[str, ...] = ()  # submodules with edits that the tree lacks
     committed: tuple[str, ...] = ()  # in place: the changed files that its agent committed itself
+    earlier_base_tree: str | None = None  # what it stood on before it conflicted
+    undone: tuple[str, ...] = ()  # files in which settling that conflict took back other work
     ignored: tuple[str, ...] = ()  # the first of the ignored files that its agent made
     ignored_folder: str | None = None  # where all of those are kept
 
@@ -220,7 +222,8 @@ class SecondAttempted(RequestEvent, tag="second.attempted", kw_only=True):
     diff_blob: str | None = None
     prompt_blob: str
     output_blob: str
-    summary: Text = ""
+    summary: Text = ""  # its own words, or why there is no tree
+    interrupted: bool = False  # so it may be asked again
     duration_ms: int
     model: str | None = None
     usage: Usage

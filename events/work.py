@@ -87,3 +87,6 @@ class Policy(Record, kw_only=True, frozen=True):
     reviewer: str | None = None
     prove: Prove = "record"
     second_opinion: bool = False
+
+
+PinnedSettings = Policy

@@ -8,7 +8,7 @@ from charter.events import specs as s
 from charter.events.envelope import Event, PacketEvent, RequestEvent
 from charter.events.ledger import BaseChecked, BlobsRedacted, LedgerCreated, LedgerUpgraded, LossAccepted
 from charter.events.packets import PacketCreated
-from charter.events.requests import CheckRan, RequestPlanned
+from charter.events.requests import CheckRan, CheckRun, RequestPlanned
 from charter.events.specs import SpecEvent
 from charter.projections.packets import PacketState, evolve_packet, new_packet
 from charter.projections.requests import RequestState, evolve_request
@@ -58,6 +58,8 @@ def _record(specs: dict[str, SpecState], event: s.SpecSynced) -> None:
 
 
 MAX_FLAKY_TESTS = 1000
+MANY_TESTS = 200
+MAX_LARGE_RESULTS = 20
 
 
 class LedgerState(Struct, kw_only=True):
@@ -66,6 +68,7 @@ class LedgerState(Struct, kw_only=True):
     redactions: list[BlobsRedacted] = []
     losses: list[LossAccepted] = []
     flaky_tests: list[str] = []  # the latest that gave both results on one tree
+    large_results: dict[str, str] = {}  # by command, its latest blob of many tests, which the next may rest on
     hidden_tests: list[str] = []  # the blobs of those that have not landed, also if an edit replaced them
 
     def redacted_blobs(self) -> dict[str, int]:
@@ -104,15 +107,15 @@ class PacketFold:
             self.ledger().redactions.append(event)
         elif isinstance(event, LossAccepted):
             self.ledger().losses.append(event)
-        elif isinstance(event, BaseChecked) and event.check.flaky_tests:
-            self._note_flaky(event.check.flaky_tests)
+        elif isinstance(event, BaseChecked):
+            self._note_run(event.check)
 
     def change_packet(self, event: PacketEvent) -> None:
         evolve_packet(packet := self.packets[event.packet], event)
         if packet.work.hidden_blob:
             self._note_hidden(packet)
-        if type(event) is CheckRan and event.check.flaky_tests:
-            self._note_flaky(event.check.flaky_tests)
+        if type(event) is CheckRan:
+            self._note_run(event.check)
 
     def _note_hidden(self, packet: PacketState) -> None:
         hidden, blob = self.ledger().hidden_tests, packet.work.hidden_blob or ""
@@ -121,9 +124,14 @@ class PacketFold:
         elif packet.phase == "DONE" and blob in hidden:
             hidden.remove(blob)
 
-    def _note_flaky(self, tests: Iterable[str]) -> None:
-        ledger = self.ledger()
-        ledger.flaky_tests = list(dict.fromkeys([*ledger.flaky_tests, *tests]))[-MAX_FLAKY_TESTS:]
+    def _note_run(self, run: CheckRun) -> None:
+        if run.flaky_tests:
+            ledger = self.ledger()
+            ledger.flaky_tests = list(dict.fromkeys([*ledger.flaky_tests, *run.flaky_tests]))[-MAX_FLAKY_TESTS:]
+        if run.test_count >= MANY_TESTS and run.tests_blob:
+            ledger = self.ledger()
+            others = [each for each in ledger.large_results.items() if each[0] != run.command]
+            ledger.large_results = dict([*others[1 - MAX_LARGE_RESULTS :], (run.command, run.tests_blob)])
 
 
 class Fold(PacketFold):

@@ -2,7 +2,7 @@
 
 from binascii import a2b_base64, b2a_base64
 from hashlib import sha256
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -70,6 +70,13 @@ _OF_THE_REQUEST_ALONE = {
 }
 
 
+class Answer(NamedTuple):
+    """What a person said to a packet, and the question that it had asked. Each is a short text, and any blob."""
+
+    question: tuple[str, str | None]
+    text: tuple[str, str | None]
+
+
 class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
     id: str
     seq: int
@@ -98,7 +105,7 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
     fix_iteration: int = 0
     crashes: int = 0
     keep: bool = False  # the next attempt goes on from the edits of `worked`
-    notes: tuple[tuple[str, str | None], ...] = ()  # people's answers: short text, and the blob of a long one
+    notes: tuple[Answer, ...] = ()
     held: tuple[str, ...] = ()
     distrusted: bool = False  # it has had commands held, so an edit's new commands are held too
     approved_commands: tuple[str, ...] = ()
@@ -107,13 +114,17 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
     signed_off_by: str | None = None
     recheck_holds: bool | None = None
     left_edits: bool = False  # it changed a user's checkout, and that work has not been accepted
-    was_isolated: bool = False  # its last tree was recorded in a worktree
     only_checks_left: bool = False  # it was interrupted after its agent had finished
     divided: bool = False  # the architect has added its children
     awaited_children: bool = False  # its last phase was the wait for them
     conflicted: bool = False  # the last recorded tree has merge conflicts
     sent_back_for_conflict: bool = False  # that is why it last became FIXING
-    asked_for_proof: bool = False  # it was sent back once for a test
+    asked: tuple[str, ...] = ()  # the topics on which it has been sent back once
+    second: r.SecondAttempted | None = None
+    settled_opinion: p.SecondOpinion | None = None  # a disagreement on which a person has decided
+    takes_second: bool = False  # they took the second agent's work, which has yet to be recorded as the packet's
+    ignored: tuple[str, ...] = ()  # the first of the ignored files that its agents made
+    ignored_folder: str | None = None
     withdrawn: bool = False  # `spec plan` cancelled it, and no person did
     cancelled_seq: int = 0  # the event that last cancelled it
     went_on_seq: int = 0  # a retry that left it in its phase: it goes on without the children cancelled before
@@ -210,8 +221,11 @@ def evolve_packet(packet: PacketState, event: PacketEvent) -> None:
     elif type(event) is r.TreeRecorded:
         # A cancelled attempt's edits may be recorded after those of the attempt that replaced it.
         packet.worked = max(event.request, packet.worked or event.request, key=packet.requests.index)
-        packet.was_isolated = event.base_commit is not None
-        packet.left_edits = not packet.was_isolated and event.files_changed > 0
+        packet.takes_second = False
+        if event.ignored:
+            packet.ignored = tuple(dict.fromkeys(packet.ignored + event.ignored))
+            packet.ignored_folder = event.ignored_folder
+        packet.left_edits = event.base_commit is None and event.files_changed > 0
         packet.conflicted, packet.lacks_signatures = bool(event.conflicts), False
     elif type(event) is p.ResultRecorded:
         packet.verdict, packet.verdict_request, packet.recheck_holds = event.verdict, event.request, None
@@ -241,13 +255,15 @@ def _follow_rarer_event(packet: PacketState, event: PacketEvent) -> None:
             packet.pull_request = event
         case p.PacketEdited():
             packet.work, packet.work_blob, packet.only_checks_left = event.work, event.work_blob, False
+            _forget_second(packet)
+        case r.SecondAttempted(interrupted=False):
+            packet.second = event
         case p.PacketRetried():
+            _note_retry(packet, event)
             packet.verdict = packet.verdict_request = packet.signed_off_by = packet.recheck_holds = None
             packet.published = packet.commit = packet.pull_request = None
             packet.reverted = packet.kept = False
             packet.went_on_seq = event.seq
-            if event.note:
-                packet.notes += ((event.note, event.note_blob),)
         case p.PacketRevised():
             _note_revision(packet, event)
         case p.PacketKept():
@@ -257,11 +273,33 @@ def _follow_rarer_event(packet: PacketState, event: PacketEvent) -> None:
         case p.PacketApproved(subject="commands"):
             packet.held, packet.approved_commands = (), packet.approved_commands + event.commands
         case p.PacketApproved(subject="tree"):
-            packet.approved_tree = event.tree
+            packet.approved_tree, packet.takes_second = None if event.second else event.tree, event.second
+            _settle_disagreement(packet)
         case p.PacketApproved(subject="work"):
             packet.signed_off_by = approver(event)
         case p.PacketRechecked():
             packet.recheck_holds = event.holds
+
+
+def _note_retry(packet: PacketState, event: p.PacketRetried) -> None:
+    if event.note:
+        asked = packet.verdict if packet.cause == "question" else None
+        packet.notes += (
+            Answer((asked.summary, asked.text_blob) if asked else ("", None), (event.note, event.note_blob)),
+        )
+        _settle_disagreement(packet)
+    elif not event.checks_only:
+        _forget_second(packet)
+
+
+def _settle_disagreement(packet: PacketState) -> None:
+    if packet.cause == "disagreement" and packet.verdict:
+        packet.settled_opinion = packet.verdict.second_opinion
+
+
+def _forget_second(packet: PacketState) -> None:
+    packet.second = packet.settled_opinion = None
+    packet.asked = tuple(topic for topic in packet.asked if topic != "disagreement")
 
 
 def _note_revision(packet: PacketState, event: p.PacketRevised) -> None:
@@ -297,7 +335,7 @@ def _change_phase(packet: PacketState, event: p.PhaseChanged) -> None:
         packet.fix_iteration = event.fix_iteration
     if event.crashes is not None:
         packet.crashes = event.crashes
-    if event.asked_for_proof is not None:
-        packet.asked_for_proof = event.asked_for_proof
+    if event.asked:
+        packet.asked += event.asked
     if event.keep is not None:
         packet.keep = event.keep

@@ -12,7 +12,7 @@ from charter.events.segments import Position, Segments
 from charter.projections.fold import LedgerState, SpecState
 from charter.projections.packets import ACTIVE, PacketState, new_packet
 from charter.projections.requests import RequestState, fold_request
-from charter.projections.tables import decode_packet, decode_places, json_list, packet_places
+from charter.projections.tables import decode_packet, decode_places, json_list, label_mark, packet_places
 
 MIN_ID_CHARS = 4  # a shorter word, such as "2", is in many ids by chance
 
@@ -37,6 +37,7 @@ class Selection(Struct, kw_only=True, frozen=True):
     left_edits: bool = False
     linked: bool = False  # it is after another packet
     agent: str | None = None
+    label: str | None = None
     priority: str | None = None
     parent: str | None = None
     search: str | None = None
@@ -55,6 +56,7 @@ class Selection(Struct, kw_only=True, frozen=True):
             (self.left_edits, "left_edits", []),
             (self.linked, "after IS NOT NULL", []),
             (self.agent, "agent = ?", [self.agent]),
+            (self.label, "instr(search, ?)", [label_mark(self.label or "")]),
             (self.priority, "priority = ?", [self.priority]),
             (self.parent, "parent = ?", [self.parent]),
             (self.since, "updated_at >= ?", [self.since]),

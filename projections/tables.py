@@ -12,6 +12,7 @@ from charter.events.catalog import field_names
 from charter.events.envelope import NEWEST_FORMAT
 from charter.events.packets import PacketCreated
 from charter.events.segments import START, Position
+from charter.events.work import Work
 from charter.projections.fold import LedgerState, SpecState
 from charter.projections.packets import PacketState
 
@@ -93,7 +94,7 @@ def packet_row(packet: PacketState) -> tuple[object, ...]:
         packet.needs_person,
         bool(work.specs),
         packet.left_edits,
-        work.instruction[:SEARCH_CHARS].casefold(),
+        _searchable(work),
         packet.cause,
         work.parent or None,
         *_links(packet),
@@ -112,7 +113,7 @@ def _untouched_row(event: PacketCreated, place: int) -> tuple[str | int, ...]:
         at,
         work.agent,
         bool(work.specs),
-        work.instruction[:SEARCH_CHARS].casefold(),
+        _searchable(work),
         place,
     )
 
@@ -137,3 +138,15 @@ def replace_rows(db: sqlite3.Connection, into: str, rows: Iterable[Sequence[obje
 def json_list(values: object) -> str:
     """Many values as one SQL parameter, for `json_each`."""
     return msgspec.json.encode(values).decode()
+
+
+def label_mark(label: str) -> str:
+    """How a label stands in a packet's searchable text."""
+    return f"\x1f{label.strip().casefold()}\x1f"
+
+
+def _searchable(work: Work) -> str:
+    text = work.instruction[:SEARCH_CHARS].casefold()
+    if work.title or work.labels:
+        return "\n".join([text, (work.title or "").casefold(), *map(label_mark, work.labels)])
+    return text

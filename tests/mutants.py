@@ -32,7 +32,7 @@ MUTANTS = [
      "harness/test_stopping.py"),
     ("the required check", "charter/harness/gates/checks.py", "if check.required and not check.passed", "if False",
      "harness/test_verdicts.py"),
-    ("no change, no verified", "charter/rules/verdict.py", "    if not evidence.changed and", "    if False and",
+    ("no change, no verified", "charter/rules/outcome.py", "    if not evidence.changed and", "    if False and",
      "harness/test_verdicts.py"),
     ("the compare and swap", "charter/git/target.py", 'self.ref, new, old or "",', "self.ref, new,",
      "harness/test_landing.py"),
@@ -44,7 +44,7 @@ MUTANTS = [
      "rules/test_train.py"),
     ("held commands", "charter/rules/creation.py", "if command not in trusted)", "if False)",
      "harness/test_delegation.py"),
-    ("adopting orphans", "charter/harness/process/supervisor.py", "SUBREAPER, 1,", "SUBREAPER, 0,",
+    ("adopting orphans", "charter/process/supervisor.py", "SUBREAPER, 1,", "SUBREAPER, 0,",
      "harness/test_stopping.py"),
 ]
 # fmt: on

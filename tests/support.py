@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import charter
-from charter.harness.process.sandbox import why_unavailable
+from charter.process.sandbox import why_unavailable
 
 CHARTER = str(Path(sys.executable).with_name("charter"))
 

@@ -34,15 +34,15 @@ class Recheck(Struct, kw_only=True):
 
 def recheck(ledger: Ledger, packet_id: str, *, observer: "Observer | None" = None) -> Recheck:
     """Run a DONE packet's recorded checks on its recorded tree, in a scratch worktree, and record the outcome."""
-    from charter.harness.commands.recheck import run_recorded_checks
+    from charter.harness.commands.recheck import judge_again
 
     packet, request, tree = ledger.read(lambda state: _judged(state, packet_named(state, packet_id)))
     ledger.require_writable()
     if not open_git(ledger.location).has_trees(tree):
         take_in_bundle(ledger.location)
-    runs = run_recorded_checks(ledger, packet, request, observer)
+    verdict, runs = judge_again(ledger, packet, request, observer)
     required = [run for run in last_runs(runs) if run.required]
-    failures = [_failure(run) for run in required if not run.passed]
+    failures = [each.sentence() for each in verdict.obstacles]
     reason = short_text(ledger, "; ".join(failures))[0] or f"{counted(len(required), 'required check')} passed again"
 
     def decide(state: State) -> list[Event]:
@@ -67,7 +67,3 @@ def _judged(state: State, packet: PacketState) -> tuple[PacketState, RequestStat
         message = f"No required check judged {packet.id}, so there is none to run again."
         raise CharterError(message, f"See `charter show {packet.id}`.", code="no_checks")
     return packet, request, request.checked_tree or request.recorded.tree
-
-
-def _failure(run: CheckRun) -> str:
-    return f"`{run.command[:200]}` {'ran out of time' if run.exit_code is None else f'exited {run.exit_code}'}"

@@ -124,6 +124,9 @@ def add(
     prove: o.Prove = None,
     hidden: o.Hidden = None,
     may_change: o.MayChange = None,
+    second_opinion: o.SecondOpinion = None,
+    title: o.Title = None,
+    label: o.Labels = None,
     key: o.Key = None,
     source: Annotated[
         str | None, Option("--from", metavar="FILE", help="Packets as JSON or JSON Lines; - reads stdin.")
@@ -173,6 +176,9 @@ def edit(
     prove: o.Prove = None,
     hidden: o.Hidden = None,
     may_change: o.MayChange = None,
+    second_opinion: o.SecondOpinion = None,
+    title: o.Title = None,
+    label: o.Labels = None,
 ) -> None:
     """Change a packet that is not running or done.
 

@@ -104,6 +104,8 @@ def print_packet(packet: Packet, at: str | None = None) -> None:
             ("Reason", reason_of(packet)),
             ("Held", ("\n".join(map(output.one_line, packet.held_commands)), "yellow") if packet.held_commands else ""),
             ("Next", (packet.next_command, "cyan") if packet.next_command else ""),
+            ("Title", "" if packet.instruction.strip().startswith(packet.title) else packet.title),
+            ("Labels", ", ".join(packet.labels)),
             ("Agent", f"{packet.agent}, invoked by {packet.invoked_by}"),
             ("Priority", packet.priority),
             ("Size", size),
@@ -131,10 +133,16 @@ def print_packet(packet: Packet, at: str | None = None) -> None:
             ("Commit", packet.commit),
             ("Pull request", f"{pull.url} ({pull.state})" if (pull := packet.pull_request) else ""),
             ("Signed off", packet.signed_off_by),
+            (
+                "Ignored files",
+                packet.ignored_folder and f"{some_of(packet.ignored_files)}\nkept in {packet.ignored_folder}",
+            ),
         ]
     )
     if packet.result:
         _print_result(packet.result)
+    if packet.cause == "disagreement" and packet.result:
+        _print_disagreement(packet.id, packet.result)
     if packet.phase == "BLOCKED" and packet.result and packet.result.held_files:
         _print_held(packet.id, packet.result, at)
     output.heading("History")
@@ -142,10 +150,29 @@ def print_packet(packet: Packet, at: str | None = None) -> None:
     output.say("\n".join(output.table_lines(["", "", ""], history, flexible=[2])[1:]))
 
 
+def _print_disagreement(packet: str, result: Result) -> None:
+    output.heading("Two agents disagree")
+    output.say(output.clean(result.second_opinion.text if result.second_opinion else "") + "\n")
+    output.fields(
+        [
+            ("The first says", result.summary.strip()),
+            ("Take the first", (f"charter approve {packet}", "cyan")),
+            ("Take the second", (f"charter approve {packet} --second", "cyan")),
+            ("Or answer", (f"charter retry {packet} --keep --note '...'", "cyan")),
+        ]
+    )
+
+
 def _print_held(packet: str, result: Result, at: str | None) -> None:
     """What a person must read to decide, and not the whole change."""
     output.heading("Held for you")
-    output.fields([("Tests", _some_tests(result.held_tests)), ("Files", ", ".join(result.held_files))])
+    output.fields(
+        [
+            ("Tests", _some_tests(result.held_tests)),
+            ("Files", ", ".join(result.held_files)),
+            ("Its reason", result.changed_tests),
+        ]
+    )
     try:
         lines = charter.diff(session.ledger(), packet, files=result.held_files, at=moment(at)).splitlines()
     except CharterError as error:
@@ -182,7 +209,11 @@ def _print_result(result: Result) -> None:
             ("Checked", where_checked(result.checked_in, result.sandbox)),
             ("Batch", result.checked_tree and f"checked together with others, on the tree {result.checked_tree[:12]}"),
             ("Proof", proof_explained(result.proof, result.proof_reason)),
-            ("Proven by", _some_tests(result.proving_tests)),
+            ("Tested by" if result.proof == "own_test" else "Proven by", _some_tests(result.proving_tests)),
+            ("Its word", "the behaviour is the same" if result.same_behaviour else ""),
+            ("Second opinion", result.second_opinion.summary if result.second_opinion else ""),
+            ("Exit code only", "\n".join(result.exit_code_only)),
+            ("No check covers", some_of(result.uncovered_files)),
             ("Hidden tests", _HIDING[result.hidden_by_sandbox]),
             ("Allowed changes", ", ".join(result.allowed_changes)),
             ("Old spec", (", ".join(result.outdated_specs), "yellow") if result.outdated_specs else ""),

@@ -9,11 +9,11 @@ from typer import Argument, Option
 import charter
 from charter import BadInput, Packet
 from charter.cli import output
-from charter.cli.options import TABLE_ROWS, At, ForAgent, Limit, moment, rows, time_of
+from charter.cli.options import TABLE_ROWS, At, ForAgent, Limit, WithLabel, moment, rows, time_of
 from charter.cli.session import session
 from charter.presentation.files import require_outside_ledger
 from charter.presentation.inputs import choose
-from charter.presentation.labels import age, local_time, proof_note, reason_of, state_of, thread_note
+from charter.presentation.labels import age, local_time, proof_note, reason_of, state_of, thread_note, waits_for
 
 # `charter work --format`.
 
@@ -45,15 +45,16 @@ _UNDER_STATE = " " * 13  # past an id, and the gap after it
 def queue(
     which: Annotated[str | None, Argument(metavar="[next]", help="Only the first ready packet.")] = None,
     agent: ForAgent = None,
+    label: WithLabel = None,
     limit: Limit = None,
     at: At = None,
 ) -> None:
     """List the queued packets in the order of their priority and age, and say what each waits for."""
     if which is not None:
         choose(which, ["next"], "The word after `queue`")
-        packet = charter.next_packet(session.ledger(), agent=agent, at=moment(at))
+        packet = charter.next_packet(session.ledger(), agent=agent, label=label, at=moment(at))
         return output.emit(packet) if session.json else _queue_table([packet], time_of(at))
-    page = charter.queue(session.ledger(), agent=agent, limit=rows(limit), at=moment(at))
+    page = charter.queue(session.ledger(), agent=agent, label=label, limit=rows(limit), at=moment(at))
     if session.json:
         return output.emit(page.items)
     if not page.items:
@@ -86,6 +87,7 @@ def work(
         list[str] | None, Option("--status", metavar="STATUS", help="A phase or status. Repeatable.")
     ] = None,
     agent: ForAgent = None,
+    label: WithLabel = None,
     search: Annotated[str | None, Option(metavar="TEXT", help="In the instruction, the id or the source id.")] = None,
     since: Annotated[str | None, Option(metavar="TIME", help="Changed since a time, or an age such as 12h.")] = None,
     format: Annotated[
@@ -101,8 +103,10 @@ def work(
     says what needs you, what is done and how it is proven, what failed, and what it all cost.
     """
     if format is not None or file is not None:
-        if every or status or agent or search or limit is not None:
-            raise BadInput("A report is of all packets.", "Leave out --all, --status, --agent, --search and --limit.")
+        if every or status or agent or label or search or limit is not None:
+            raise BadInput(
+                "A report is of all packets.", "Leave out --all, --status, --agent, --label, --search and --limit."
+            )
 
         return write_report(format, file, moment(since), moment(at))
     at = moment(at)
@@ -111,6 +115,7 @@ def work(
         all=every,
         status=status or (),
         agent=agent,
+        label=label,
         search=search,
         since=moment(since),
         limit=rows(limit),
@@ -118,12 +123,12 @@ def work(
     )
     if session.json:
         return output.emit(page.items)
-    concerns = [] if status or agent or search else charter.concerns(session.ledger(), packets=False, at=at)
+    concerns = [] if status or agent or label or search else charter.concerns(session.ledger(), packets=False, at=at)
     _print_concerns(concerns, time_of(at))
-    if at is None and not (status or agent or search):
+    if at is None and not (status or agent or label or search):
         _print_trains(charter.trains(session.ledger()))
     if not page.items:
-        filtered = every or status or agent or search or since
+        filtered = every or status or agent or label or search or since
         return output.say("No packet matches." if filtered else "Nothing is active, and nothing needs you.")
     work_table(page.items, time_of(at))
     return output.remaining(len(page), page.total)
@@ -167,7 +172,8 @@ def work_table(packets: Sequence[Packet], now: str | None = None) -> None:
             output.say(_UNDER_STATE + output.paint(thread_note(packet), "dim"))
         is_settled = packet.verified and not packet.needs_person
         if not packet.ready and not is_settled:
-            output.say(_UNDER_STATE + output.clip(output.one_line(reason_of(packet)), 300))
+            why = ": ".join(filter(None, [waits_for(packet), reason_of(packet)]))
+            output.say(_UNDER_STATE + output.clip(output.one_line(why), 300))
             if packet.next_command:
                 is_held = packet.phase == "BLOCKED" and packet.result and packet.result.held_files
                 first = f"charter show {packet.id}, and then " if is_held else ""

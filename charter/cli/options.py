@@ -11,8 +11,6 @@ from charter.cli.session import session
 from charter.presentation.inputs import assumed_zone, choose, is_seq, parse_time
 from charter.presentation.vocabulary import CheckType
 
-# Options that several commands have.
-
 TABLE_ROWS = 50
 
 
@@ -34,6 +32,7 @@ Ids = Annotated[
 ]
 Reason = Annotated[str, Option(metavar="TEXT", help="Why, for the record.")]
 ForAgent = Annotated[str | None, Option(metavar="NAME", help="Only this role's packets.")]
+WithLabel = Annotated[str | None, Option(metavar="TEXT", help="Only the packets with this label.")]
 Limit = Annotated[int | None, Option(min=0, metavar="N", help="Rows to show, 0 for all. A table shows 50 by default.")]
 At = Annotated[
     str | None, Option(metavar="SEQ|TIME", help="Go back to an event's number, a date, a time or an age like 2h.")
@@ -88,6 +87,11 @@ Protect = Annotated[Many, Option(metavar="PATTERN", help="More files to treat as
 Prove = Annotated[str | None, Option(metavar="MODE", help="If no test proves the work: record, ask, require or off.")]
 Hidden = Annotated[str | None, Option(metavar="DIR", help="A folder of tests that the agent is not shown.")]
 MayChange = Annotated[Many, Option(metavar="PATTERN", help="Test files that it may change or remove. Repeatable.")]
+Title = Annotated[str | None, Option(metavar="TEXT", help="The subject of its commit.")]
+Labels = Annotated[Many, Option(metavar="TEXT", help="A kind of work, to filter and group by. Repeatable.")]
+SecondOpinion = Annotated[
+    bool | None, Option("--second-opinion/--no-second-opinion", help="Have a second agent's tests judge the work.")
+]
 Key = Annotated[str | None, Option("--key", metavar="KEY", help="A name for it, so that adding it again adds nothing.")]
 
 
@@ -119,11 +123,13 @@ def packet_fields(given: dict[str, Any]) -> dict[str, Any]:
             "prove": given.get("prove"),
             "hidden": given.get("hidden"),
             "may_change": many("may_change"),
+            "title": given.get("title"),
+            "labels": many("label"),
+            "second_opinion": given.get("second_opinion"),
             "key": given.get("key"),
         }
     )
-    if fields.get("prove") == "":
-        fields["prove"] = None
+    fields |= {name: None for name in ("prove", "title") if fields.get(name) == ""}
     if tests is not None:
         fields["test_command"] = tests[0] if tests else None
     return fields

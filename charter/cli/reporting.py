@@ -1,5 +1,6 @@
 """Commands for whoever does the work: `claim` and `report`."""
 
+import re
 from typing import Annotated, Any
 
 import msgspec
@@ -41,6 +42,14 @@ def report(
     ] = None,
     status: Annotated[str | None, Option("--status", metavar="STATUS", help="done, failed or blocked.")] = None,
     message: Annotated[str, Option("--message", "-m", metavar="TEXT", help="What you did, or what stops you.")] = "",
+    title: Annotated[str | None, Option(metavar="TEXT", help="The commit's subject, if the packet has none.")] = None,
+    same_behaviour: Annotated[
+        bool, Option("--same-behaviour", help="No test can notice this work, as with a refactoring.")
+    ] = False,
+    changed_tests: Annotated[str | None, Option(metavar="REASON", help="Why tests had to change or go.")] = None,
+    criterion_test: Annotated[
+        list[str] | None, Option(metavar="CRITERION=TEST", help="A test that shows a criterion is met. Repeatable.")
+    ] = None,
     source: Annotated[
         str | None, Option("--from", metavar="FILE", help="A whole result as JSON; - reads stdin.")
     ] = None,
@@ -56,6 +65,10 @@ def report(
     """
     given: dict[str, Any] = {"request": request, "packet": packet, "status": status, "message": message}
     given |= {"verify": not no_verify, "result": _read_result(source) if source else None}
+    said = {"title": title, "same_behaviour": same_behaviour, "changed_tests": changed_tests}
+    given |= {
+        name: value for name, value in {**said, "criteria_tests": _by_criterion(criterion_test or [])}.items() if value
+    }
     if charter.in_a_run():
         reported = charter.report(None, **given)
     else:
@@ -75,6 +88,16 @@ def report(
             output.verbatim(reported.next_request.prompt)
     if not reported.accepted:
         raise Exit(1)
+
+
+def _by_criterion(pairs: list[str]) -> dict[str, list[str]]:
+    """A criterion may hold `=` too, and so may a test's parameters, which stand in brackets."""
+    tests: dict[str, list[str]] = {}
+    for pair in pairs:
+        if not (found := re.fullmatch(r"(.+)=([^=\[\]]+(?:\[.*\])?)", pair, re.DOTALL)):
+            raise BadInput(f"--criterion-test {pair!r} names no test.", "As in: 'Locks after five tries=test_locks'")
+        tests.setdefault(found[1].strip(), []).append(found[2].strip())
+    return tests
 
 
 def _read_result(source: str) -> dict[str, Any]:

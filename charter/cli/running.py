@@ -153,10 +153,8 @@ Jobs = Annotated[int, Option("--jobs", "-j", metavar="N", help="How many packets
 CheckJobs = Annotated[
     int | None, Option(metavar="N", help="Run at most N checks at once, and check finished packets together.")
 ]
-Worktree = Annotated[
-    bool, Option("--worktree", help="Work in a copy, and land a commit. The default for several packets.")
-]
-InPlace = Annotated[bool, Option("--in-place", help="Work in this checkout, and commit nothing. The default for one.")]
+Worktree = Annotated[bool, Option("--worktree", help="Work in a copy, and land a commit. This is the default.")]
+InPlace = Annotated[bool, Option("--in-place", help="Work in this checkout, and commit nothing.")]
 Base = Annotated[str | None, Option(metavar="REF", help="The commit to start from: HEAD by default.")]
 Into = Annotated[str | None, Option(metavar="BRANCH", help="The branch to land on: charter/landed by default.")]
 AllowRed = Annotated[bool, Option("--allow-red", help="Go on even if the project's checks already fail.")]
@@ -245,6 +243,9 @@ def invoke(
     prove: o.Prove = None,
     hidden: o.Hidden = None,
     may_change: o.MayChange = None,
+    second_opinion: o.SecondOpinion = None,
+    title: o.Title = None,
+    label: o.Labels = None,
     key: o.Key = None,
     execute: Annotated[bool, Option("--exec", hidden=True)] = True,
     runner: Runner = None,

@@ -128,6 +128,7 @@ def approve(
     packets: Ids,
     reason: Reason = "",
     sign_with: Annotated[Path | None, Option(metavar="SSH_KEY", help="Sign what is approved.")] = None,
+    second: Annotated[bool, Option("--second", help="Take the second agent's work in place of the first's.")] = False,
     later: Later = False,
 ) -> None:
     """Let a packet that waits for you go on, or sign off work that is DONE.
@@ -137,14 +138,20 @@ def approve(
     """
     ledger = session.ledger()
     approved = charter.approve(
-        ledger, packets, reason=reason, sign_with=sign_with, check_now=not later, observer=StepsOnly(ledger)
+        ledger,
+        packets,
+        reason=reason,
+        sign_with=sign_with,
+        second=second,
+        check_now=not later,
+        observer=StepsOnly(ledger),
     )
     if session.json:
         output.emit(approved[0] if len(packets) == 1 else approved)
     else:
         for packet in approved:
             print_state(packet, "Approved. ")
-    if any(packet.phase == "FAILED" or packet.cause in ("protected", "landing") for packet in approved):
+    if any(packet.phase == "FAILED" or packet.cause not in (None, "children") for packet in approved):
         raise Exit(1)
 
 

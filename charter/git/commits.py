@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from charter.diffs import unquoted
 from charter.events.errors import BadInput
-from charter.git.patches import unquoted
 from charter.git.repository import Git, contents, resolved
 
 # Which commit last changed each line of a working file.

@@ -135,7 +135,9 @@ _WHOLE = (
     "core.checkStat=default",
     "core.untrackedCache=false",
 )
-_CACHES = re.compile(r"(^|/)(__pycache__|\.\w+_cache|\.cache|\.hypothesis|\.vite[\w-]*|\.charter|\.DS_Store)/?$|\.pyc$")
+_CACHES = re.compile(
+    r"(^|/)(__pycache__|\.\w+_cache|\.cache|\.hypothesis|\.vite[\w-]*|\.charter|\.DS_Store)(/|$)|\.pyc$"
+)
 
 
 class Listing(Struct):

@@ -50,7 +50,7 @@ class SigningFailed(CharterError):
     code = "commit_signing_failed"
 
 
-class Change(NamedTuple):
+class ChangedPath(NamedTuple):
     """One path that differs. Each side is its mode and object id, as `update-index --index-info` takes them."""
 
     status: str  # A, D, M or T
@@ -206,7 +206,7 @@ class Git:
     def keep_commit(self, commit: str) -> None:
         self.run("update-ref", f"{COMMITS_REF}/{commit}", commit)
 
-    def changes(self, before: str, after: str, *, matching: str | None = None) -> list[Change]:
+    def changes(self, before: str, after: str, *, matching: str | None = None) -> list[ChangedPath]:
         """With `matching`, only those that add or remove a line with that pattern."""
         options = ["-r", "-z", "--no-renames", *([f"-G{matching}"] if matching else [])]
         listing = self.about_objects([before, after], "diff-tree", *options, before, after) if before != after else ""
@@ -214,7 +214,7 @@ class Git:
         found = []
         for header, path in zip(fields[::2], fields[1::2], strict=True):
             old_mode, new_mode, old, new, status = header[1:].split()
-            found.append(Change(status, path, f"{old_mode} {old}", f"{new_mode} {new}"))
+            found.append(ChangedPath(status, path, f"{old_mode} {old}", f"{new_mode} {new}"))
         return found
 
     def changed_paths(self, before: str, after: str) -> list[str]:
@@ -233,7 +233,7 @@ class Git:
             path.unlink(missing_ok=True)
 
     def overlay(self, tree: str, entries: Iterable[tuple[str, str]]) -> str:
-        """`tree` with each path set to one side of a `Change`."""
+        """`tree` with each path set to one side of a `ChangedPath`."""
         if not (lines := "".join(f"{entry}\t{path}\0" for path, entry in entries)):
             return tree
         with self.private_index() as env:

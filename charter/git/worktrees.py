@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from charter.events import disk
-from charter.git.repository import Change, Git, nul_separated
+from charter.git.repository import ChangedPath, Git, nul_separated
 
 # Moving a branch that is checked out. Its files change before it does, so a note says when that was cut short.
 
@@ -52,7 +52,7 @@ def _is_git_at_work(checkout: Git) -> bool:
     return False
 
 
-def _has_users_edits(checkout: Git, old: str, changes: list[Change]) -> bool:
+def _has_users_edits(checkout: Git, old: str, changes: list[ChangedPath]) -> bool:
     """git leaves each file old, new, missing or half written. It stages none of them until all are new."""
     assert checkout.work_tree
     wanted = {change.path: change.new for change in changes}
@@ -68,14 +68,14 @@ def _has_users_edits(checkout: Git, old: str, changes: list[Change]) -> bool:
     )
 
 
-def _is_start_of(git: Git, found: Change, wanted: dict[str, str]) -> bool:
+def _is_start_of(git: Git, found: ChangedPath, wanted: dict[str, str]) -> bool:
     if found.status == "D":
         return True
     part, whole = (git.run("cat-file", "blob", side.split()[1], ok=None) for side in (found.new, wanted[found.path]))
     return not part.returncode and not whole.returncode and whole.stdout.startswith(part.stdout)
 
 
-def _write_files(checkout: Git, changes: list[Change]) -> None:
+def _write_files(checkout: Git, changes: list[ChangedPath]) -> None:
     assert checkout.work_tree
     for change in changes:
         if change.status == "D" and _is_file(path := checkout.work_tree / change.path):

@@ -5,34 +5,40 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, Literal
+
+import msgspec
+from msgspec.structs import replace
 
 from charter.events.envelope import Event
 from charter.events.errors import CharterError
-from charter.events.packets import Owner
-from charter.events.work import Policy
-from charter.git.folders import users_refs
+from charter.events.packets import Owner, SetupRan
+from charter.events.requests import CheckPurpose, CheckRun, LandingStarted
+from charter.events.work import Check, Work
+from charter.findings import Finding, Objection, feedback, in_words, of_kind
+from charter.forges.tokens import without_tokens
 from charter.git.remote_target import PullRequestBranch, RemoteTarget
-from charter.git.repository import Git, open_git
+from charter.git.repository import Git, environment, open_git
 from charter.git.target import Target
-from charter.harness.process.environment import TAG
-from charter.harness.process.launcher import Launcher
-from charter.ledger.config import Config
+from charter.judge.answers import Ran
+from charter.judge.change import Repository
+from charter.judge.frameworks.results import Results, decode_results, encode_results
+from charter.judge.trees import Listener, Machine, Setup
+from charter.ledger.copies import folders_to_hide, update_safety_copy
 from charter.ledger.core import Ledger
-from charter.ledger.location import copy_id
+from charter.ledger.location import copy_id, slots_folder
+from charter.ledger.masking import Masker
+from charter.packets.hidden import hidden_places
+from charter.process.launcher import Ended, Launcher
+from charter.process.sandbox import REQUEST_VARIABLES, TAG
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
 from charter.projections.state import State
 from charter.rules import attempts, phases
+from charter.rules.attempts import ACTOR
+from charter.rules.outcome import Fix, Land, Outcome, Reopen
 from charter.rules.pull_requests import is_pull_request_branch
-
-# The name under which the harness writes events that no person typed.
-
-ACTOR = "charter"
-
-
-# How a caller follows a run.
 
 
 class Observer:
@@ -54,27 +60,6 @@ class Observer:
         """Something that a person should look at."""
 
 
-# The settings that a claim pins, so that the packet's agent cannot weaken them.
-
-
-def current_policy(ledger: Ledger) -> Policy:
-    return policy_of(ledger, ledger.config)
-
-
-def policy_of(ledger: Ledger, config: Config) -> Policy:
-    ledger.masker.refuse_secrets(config.checks)
-    return Policy(
-        checks=config.checks,
-        protected=config.protected,
-        trust_agent_commands=config.trust.agent_commands,
-        reviewer=config.reviewer,
-        prove=config.prove,
-    )
-
-
-# A run's sign of life: a kernel lock on a local ledger, and a lease on a shared one.
-
-
 @contextmanager
 def alive(ledger: Ledger, run: str, tag: str, is_interrupted: Callable[[], bool]) -> Iterator[None]:
     """Inside, the run owns its claims. If its lease lapses, the processes with its tag are ended."""
@@ -90,15 +75,13 @@ def alive(ledger: Ledger, run: str, tag: str, is_interrupted: Callable[[], bool]
 
 def _enforce(ledger: Ledger, run: str, tag: str, over: threading.Event) -> None:
     """This has a thread of its own, since the jobs' threads may be waiting on a silent network."""
-    from charter.harness.process.supervised import end_processes
+    from charter.process.supervised import end_processes
 
     while not over.wait(0.1):
         if not ledger.log.holds_lease(run):
             end_processes(lambda each: each.startswith(f"{tag}:"))
             return
 
-
-# A run: one process's spell of work. It owns claims and processes for as long as it lives.
 
 # The codes of errors that end a run, after which a new one can go on once the network is back.
 OUTAGES = ("lease_lost", "remote_unreachable", "remote_busy", "outcome_unknown", "git_remote_unreachable")
@@ -117,15 +100,15 @@ class Run:
         self.interrupted = False
         self.halted: CharterError | None = None  # why no further attempt may start
         self.warnings: list[str] = []
-        self.base_failures: dict[tuple[object, ...], str | None] = {}  # the failing command, by tree and checks
-        self.check_slots: threading.Semaphore | None = None  # if only so many checks may run at once
+        self.check_jobs: int | None = None  # if only so many checks may run at once
+        self.tried_checks: set[Check] = set()  # those that have been seen to start in a clean tree
         self.life = ExitStack()
         self._draw_id()
 
     def _draw_id(self) -> None:
         self.id = "run-" + os.urandom(4).hex()
         self.tag = f"{copy_id(self.ledger.location)}:{self.id}"
-        self.launcher = Launcher(self.ledger, self.tag)
+        self.forget_machine()
 
     def begin(self) -> None:
         self.life.enter_context(alive(self.ledger, self.id, self.tag, lambda: self.interrupted))
@@ -144,9 +127,32 @@ class Run:
         return open_git(self.ledger.location, {TAG: self.tag})
 
     @cached_property
-    def users_refs(self) -> dict[str, str]:
-        """What each job's own repository starts with."""
-        return users_refs(self.git)
+    def repository(self) -> Repository:
+        return Repository(self.git)
+
+    @cached_property
+    def machine(self) -> Machine:
+        ledger, settings = self.ledger, self.ledger.config.worktree
+        variables = _inherited_variables(ledger)
+        launcher = Launcher(
+            location=ledger.location,
+            tag=self.tag,
+            wanted_sandbox=ledger.config.sandbox.mode,
+            masker=ledger.masker,
+            blobs=ledger.log.blobs,
+            variables=without_tokens(variables, ledger.config.forge.kind),
+            users_variables=variables,
+            unreadable=lambda: [*hidden_places(ledger), *folders_to_hide(ledger)],
+        )
+        setup = Setup(
+            command=settings.setup, inputs=settings.setup_inputs, lock=settings.lock, build_caches=settings.build_caches
+        )
+        return Machine(self.git, launcher, setup, slots_folder(ledger.location), self.id, self.check_jobs)
+
+    def forget_machine(self) -> None:
+        """The settings or the environment may have changed, so no check's answer counts any more."""
+        vars(self).pop("machine", None)
+        self.tried_checks = set()
 
     @property
     def owner(self) -> Owner:
@@ -196,20 +202,21 @@ def start_run(ledger: Ledger, observer: Observer | None = None) -> Iterator[Run]
         try:
             yield run
         finally:
+            update_safety_copy(ledger)
             ledger.log.observe = None
 
 
-# One run's hold on one packet. Every write goes through its fence.
-
 FENCE_SECONDS = 0.2
+_LIBPQ_ACCESS = ("PGPASSWORD", "PGPASSFILE", "PGSERVICE", "PGSERVICEFILE", "PGSYSCONFDIR", "PGSSLCERT", "PGSSLKEY")
 
 
-class Job:
+class Job(Listener):
+    """One run's hold on one packet. Every write goes through its fence."""
+
     def __init__(self, run: Run, packet_id: str, request_id: str = "") -> None:
         self.run, self.ledger = run, run.ledger
         self.packet_id, self.request_id = packet_id, request_id
         self._fenced_at = time.monotonic()
-        self._other_guards: list[Callable[[], None]] = []
 
     @property
     def ids(self) -> dict[str, Any]:
@@ -225,22 +232,18 @@ class Job:
     def step(self, text: str) -> None:
         self.run.observer.step(self.packet_id, text)
 
+    def warn(self, text: str) -> None:
+        self.run.observer.warn(f"{self.packet_id}: {text}.")
+
+    def setup_ran(self, ended: Ended) -> None:
+        self.preserve(SetupRan(packet=self.packet_id, duration_ms=ended.duration_ms, passed=ended.exit_code == 0))
+
     def guard(self) -> None:
         """Called often while waiting. It raises when the run is interrupted, or the packet is cancelled or taken."""
         self.run.guard()
-        for guard in self._other_guards:
-            guard()
         if time.monotonic() - self._fenced_at > FENCE_SECONDS:
             self.ledger.read(lambda state: attempts.fence(state, self.packet_id, self.run.id))
             self._fenced_at = time.monotonic()
-
-    @contextmanager
-    def also_guarded_by(self, guard: Callable[[], None]) -> Iterator[None]:
-        self._other_guards.append(guard)
-        try:
-            yield
-        finally:
-            self._other_guards.remove(guard)
 
     def fence(self, state: State) -> PacketState:
         """The packet, if this run still holds its claim."""
@@ -260,8 +263,116 @@ class Job:
         """Record an attempt's output and edits, which are kept even if it no longer counts."""
         self.ledger.transact(lambda state: events, actor=ACTOR)
 
+    def act(
+        self,
+        decided: Outcome | None,
+        findings: Sequence[Finding] = (),
+        *,
+        after: Event | None = None,
+        intent: LandingStarted | None = None,
+    ) -> None:
+        """The one place where an outcome ends an attempt. `after` says how its work was delivered.
+
+        A landing is settled by its `intent`, whoever holds the claim by then.
+        """
+        assert not isinstance(decided, Land), "work that must land is Done only once it has"
+        reasons = decided.reasons if isinstance(decided, Fix | Reopen) else of_kind(Objection, findings)
+        feedback_blob = self.ledger.put(feedback(reasons, findings)) if reasons else None
+
+        def decide(state: State) -> list[Event]:
+            packet = state.packet(self.packet_id) if intent else self.fence(state)
+            if intent and (packet.landing is None or packet.landing.commit != intent.commit):
+                return []  # another run's recovery was quicker
+            ending = phases.conclude(packet, self.request_id, decided, feedback_blob) if decided else []
+            return [after, *ending] if after else ending
+
+        self.ledger.transact(decide, actor=ACTOR)
+        if isinstance(decided, Fix):
+            self.step(f"sent back: {in_words(decided.reasons)}")
+
     def requeue(self, reason: str, *, crashed: bool = False) -> None:
         """A landing whose outcome is not known keeps the claim, and recovery finishes it once this run is over."""
         self.decide(
             lambda state, packet: [] if packet.landing else phases.interrupt(state, packet, reason, crashed=crashed)
         )
+
+
+def _inherited_variables(ledger: Ledger) -> dict[str, str]:
+    """This process's, without those of an outer request and those that open a shared ledger."""
+    withheld = (*REQUEST_VARIABLES, "CHARTER_REMOTE", *(_LIBPQ_ACCESS if ledger.log.remote else ()))
+    variables = {name: value for name, value in environment().items() if name not in withheld}
+    if not ledger.log.remote:
+        return variables
+    from charter.ledger.shared import holds_password
+
+    return {name: value for name, value in variables.items() if not holds_password(ledger.log, value)}
+
+
+def known_flaky(ledger: Ledger) -> frozenset[str]:
+    return frozenset(ledger.read(lambda state: state.ledger().flaky_tests))
+
+
+def origin_of(check: Check, work: Work | None) -> Literal["test_command", "verification_spec", "charter.toml"]:
+    own = work.checks() if work else ()
+    if check not in own:
+        return "charter.toml"
+    return "test_command" if work and work.test_command and check == own[0] else "verification_spec"
+
+
+def as_recorded(ledger: Ledger, ran: Ran, work: Work | None = None) -> CheckRun:
+    """A run as the log has it, with the results of its tests in a blob."""
+    run = replace(ran.run, origin=origin_of(ran.check, work))
+    if ran.results is None:
+        return run
+    earlier = ledger.read(lambda state: state.ledger().large_results.get(run.command))
+    stored = encode_results(_masked(ledger.masker, ran.results), earlier, partial(_blob_bytes, ledger))
+    return replace(run, tests_blob=ledger.log.blobs.put(stored))
+
+
+def read_results(ledger: Ledger, run: CheckRun) -> Results | None:
+    return decode_results(run.tests_blob, partial(_blob_bytes, ledger)) if run.tests_blob else None
+
+
+def _blob_bytes(ledger: Ledger, name: str) -> bytes | None:
+    return path.read_bytes() if (path := ledger.log.blobs.find(name)) else None
+
+
+def _masked(masker: Masker, results: Results) -> Results:
+    """Each text is masked by itself, so that the blob stays JSON."""
+
+    def mask(value: object) -> object:
+        if isinstance(value, dict):
+            return {key: mask(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [mask(each) for each in value]
+        return masker.mask_text(value) if isinstance(value, str) else value
+
+    if not masker.may_change(msgspec.json.encode(results)):
+        return results
+    return msgspec.convert(mask(msgspec.to_builtins(results)), Results)
+
+
+class RunListener(Listener):
+    """For checks outside any job. `event_for` says how each run goes into the log, if it does."""
+
+    def __init__(
+        self,
+        run: Run,
+        event_for: Callable[[str, CheckPurpose, CheckRun], Event] | None = None,
+        say: Callable[[str], object] = str,
+    ) -> None:
+        self._run, self._event_for, self._say = run, event_for, say
+        self.runs: list[CheckRun] = []
+
+    def guard(self) -> None:
+        self._run.guard()
+
+    def step(self, text: str) -> None:
+        self._say(text)
+
+    def check_ran(self, tree: str, purpose: CheckPurpose, ran: Ran) -> None:
+        self.runs.append(recorded := as_recorded(self._run.ledger, ran))
+        if self._event_for:
+            self._run.git.keep(tree)
+            event = self._event_for(tree, purpose, recorded)
+            self._run.ledger.transact(lambda state: [event], actor=ACTOR)

@@ -44,7 +44,7 @@ class RunnerSettings(Struct, kw_only=True, frozen=True):
 
 
 class Role(Struct, kw_only=True, frozen=True):
-    """An agent that packets can name. `dev`, `qa` and `architect` exist by default."""
+    """An agent that packets can name. `dev`, `qa`, `architect` and `second` exist by default."""
 
     runner: str | None = None
     """This role's runner, in place of the project's."""
@@ -106,7 +106,7 @@ class ForgeSettings(Struct, kw_only=True, frozen=True):
 class SandboxSettings(Struct, kw_only=True, frozen=True):
     """What agents, checks and `setup` can reach. The sandbox is bubblewrap, on Linux."""
 
-    mode: SandboxMode = "off"
+    mode: SandboxMode = "auto"
     """`auto`: guard the ledger and your repository if possible. `strict`: confine checks too, or do not run."""
 
 

@@ -14,6 +14,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from charter.events.blobs import excerpt_of
 from charter.events.chain import without_hashes
 from charter.events.envelope import NEWEST_FORMAT, Event, Person
 from charter.events.errors import CharterError, Unreachable
@@ -205,17 +206,10 @@ class Ledger:
         return path.read_bytes().decode(errors="replace") if path else f"[blob {name[:12]} is redacted or missing]"
 
     def excerpt(self, name: str, limit_bytes: int) -> str:
-        """The whole text, or its start and its end if it is long. Failures are mostly at the end."""
         path = None
         with suppress(Unreachable):
             path = self.log.blobs.find(name)
-        if path is None or (size := path.stat().st_size) <= limit_bytes:
-            return self.text(name)
-        with path.open("rb") as file:
-            start = file.read(limit_bytes // 4)
-            file.seek(len(start) - limit_bytes, os.SEEK_END)
-            gap = f"\n[... {size - limit_bytes:,} bytes left out; `charter show {name[:12]}` prints all ...]\n"
-            return (start + gap.encode() + file.read()).decode(errors="replace")
+        return excerpt_of(path, name, limit_bytes) if path else self.text(name)
 
 
 def _clock_notice(event: Event) -> str:

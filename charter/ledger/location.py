@@ -206,3 +206,13 @@ def _temporary_jobs_folder() -> Path:
 def live_folder(location: Location, name: str = "") -> Path:
     """A running request's output so far, a link to its inbox, and the id of its run."""
     return location.directory / "live" / name
+
+
+def slots_folder(location: Location) -> Path:
+    """This ledger's trees."""
+    return trees_folder() / copy_id(location)
+
+
+def ignored_folder(location: Location, packet: str = "") -> Path:
+    """Copies of the ignored files that a packet's agents made."""
+    return location.directory / "ignored" / packet

@@ -229,11 +229,25 @@ class Tools:
         message: Annotated[str, Field(description="What you did, or your question, or what stops you.")] = "",
         request: Annotated[str, Field(description="The id from claim. Not needed if Charter started you.")] = "",
         criteria_met: Annotated[dict[str, bool] | None, Field(description="By criterion, word for word.")] = None,
+        criteria_tests: Annotated[
+            dict[str, list[str]] | None, Field(description="The tests of each criterion.")
+        ] = None,
+        title: Annotated[str, Field(description="A short commit subject.")] = "",
+        same_behaviour: Annotated[bool, Field(description="No test can notice it, as with a refactoring.")] = False,
+        changed_tests: Annotated[str, Field(description="Why tests had to change or go.")] = "",
     ) -> Reply:
         """Hand in the outcome of a request. Charter runs the checks. If the reply has a `next_request`, they failed:
         mend the work as its prompt says, and report that request."""
         with self._open() as ledger:
             outcome = charter.report(
-                ledger, request=request or None, status=status, message=message, criteria_met=criteria_met
+                ledger,
+                request=request or None,
+                status=status,
+                message=message,
+                criteria_met=criteria_met,
+                criteria_tests=criteria_tests,
+                title=title,
+                same_behaviour=same_behaviour,
+                changed_tests=changed_tests,
             )
         return reported(outcome)

@@ -174,9 +174,9 @@ def _with_hidden_tests(ledger: Ledger, draft: Draft) -> Work:
 
 
 def without_grants(work: Work) -> Work:
-    """Only a person may let a packet change tests, spare it a proof, or give it hidden tests."""
+    """Only a person may let a packet change tests, spare it a proof or a second opinion, or give it hidden tests."""
     protected = tuple(each for each in work.protected if not each.startswith("!"))
-    return replace(work, protected=protected, may_change=(), prove=None, hidden_blob=None)
+    return replace(work, protected=protected, may_change=(), prove=None, hidden_blob=None, second_opinion=None)
 
 
 def add_drafts(

@@ -7,21 +7,30 @@ import io
 import os
 import tarfile
 import zlib
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 
+import msgspec
 from msgspec import Struct
 
 from charter.events.errors import BadInput, CharterError
+from charter.git.repository import open_git, resolved
+from charter.judge.checks import HiddenFile
 from charter.ledger.core import Ledger
+from charter.rules.names import printable
 
 MAX_FILES = 2000
 MAX_BYTES = 32 << 20
+_ORIGIN = "CHARTER.origin"
 _LEFT_OUT = {".git", "__pycache__", ".pytest_cache", ".DS_Store", "node_modules"}
 
 
-class HiddenFile(Struct, frozen=True):
-    content: bytes
-    is_executable: bool
+class HiddenOrigin(Struct, frozen=True):
+    """Where they were taken from, and the git object of each committed file that they were written to replace."""
+
+    folder: str | None = None
+    replaces: dict[str, str] = {}
 
 
 def store_hidden(ledger: Ledger, folder: Path | str) -> str:
@@ -35,7 +44,7 @@ def store_hidden(ledger: Ledger, folder: Path | str) -> str:
     if not paths:
         raise BadInput(f"{folder} has no files.", "Put each test where it belongs in the repository, as in tests/.")
     archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as tar:
+    with tarfile.open(fileobj=archive, mode="w", pax_headers={_ORIGIN: _origin_of(ledger, top, paths)}) as tar:
         for path in paths:
             entry = tarfile.TarInfo(str(path.relative_to(top)))
             entry.size, entry.mode = path.stat().st_size, 0o755 if path.stat().st_mode & 0o100 else 0o644
@@ -55,6 +64,31 @@ def read_hidden(ledger: Ledger, blob: str) -> dict[str, HiddenFile]:
             if is_inside and (file := tar.extractfile(entry)):
                 files[entry.name] = HiddenFile(file.read(), bool(entry.mode & 0o100))
     return files
+
+
+def hidden_origin(ledger: Ledger, blob: str) -> HiddenOrigin:
+    path = ledger.log.blobs.find(blob)
+    return _origin_in(path) if path else HiddenOrigin()
+
+
+def hidden_places(ledger: Ledger) -> Iterator[Path]:
+    """The copies of those that have not landed, which a sandbox hides."""
+    for path in filter(None, map(ledger.log.blobs.find, ledger.read(lambda state: state.ledger().hidden_tests))):
+        yield path
+        if folder := _origin_in(path).folder:
+            yield Path(folder)
+
+
+@lru_cache(maxsize=1024)
+def _origin_in(blob: Path) -> HiddenOrigin:
+    with tarfile.open(fileobj=io.BytesIO(zlib.decompress(blob.read_bytes()))) as tar:
+        return msgspec.json.decode(tar.pax_headers.get(_ORIGIN, "{}"), type=HiddenOrigin)
+
+
+def _origin_of(ledger: Ledger, top: Path, paths: Sequence[Path]) -> str:
+    found = resolved(open_git(ledger.location), (f"HEAD:{path.relative_to(top)}" for path in paths))
+    replaces = {name.removeprefix("HEAD:"): blob for name, blob in found.items()}
+    return msgspec.json.encode(HiddenOrigin(printable(str(top)), replaces)).decode()
 
 
 def _files_in(top: Path) -> list[Path]:

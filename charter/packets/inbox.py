@@ -38,6 +38,10 @@ class WorkResult(Struct, kw_only=True):
     result_text: str = ""
     output_files: tuple[str, ...] = ()
     criteria_met: dict[str, bool | None] = {}
+    criteria_tests: dict[str, tuple[str, ...]] = {}
+    title: str | None = None
+    same_behaviour: bool = False
+    changed_tests: str | None = None
     follow_up_packets: tuple[Any, ...] = ()
 
     @property

@@ -63,21 +63,29 @@ def _page(
 
 
 def queue(
-    ledger: Ledger, *, agent: str | None = None, limit: int = 0, offset: int = 0, at: Moment | None = None
+    ledger: Ledger,
+    *,
+    agent: str | None = None,
+    label: str | None = None,
+    limit: int = 0,
+    offset: int = 0,
+    at: Moment | None = None,
 ) -> Page[Packet]:
     """Unclaimed queued packets, by priority and then age."""
-    return _page(ledger, Selection(phases=("PENDING",), agent=agent), "queue", limit, offset, at)
+    return _page(ledger, Selection(phases=("PENDING",), agent=agent, label=label), "queue", limit, offset, at)
 
 
-def next_packet(ledger: Ledger, *, agent: str | None = None, at: Moment | None = None) -> Packet:
+def next_packet(
+    ledger: Ledger, *, agent: str | None = None, label: str | None = None, at: Moment | None = None
+) -> Packet:
     """The first ready packet. Raises NothingReady if there is none."""
-    return ledger.read(lambda state: packet_view(ledger, state, state.packet(first_ready(state, agent))), at)
+    return ledger.read(lambda state: packet_view(ledger, state, state.packet(first_ready(state, agent, label))), at)
 
 
-def first_ready(state: State, agent: str | None = None) -> str:
-    if found := state.packet_ids(Selection(ready=True, agent=agent), limit=1):
+def first_ready(state: State, agent: str | None = None, label: str | None = None) -> str:
+    if found := state.packet_ids(Selection(ready=True, agent=agent, label=label), limit=1):
         return found[0]
-    if waiting := state.count(Selection(phases=("PENDING",), agent=agent)):
+    if waiting := state.count(Selection(phases=("PENDING",), agent=agent, label=label)):
         raise NothingReady(f"Nothing is ready: {waiting} queued, all waiting for others.", "See `charter queue`.")
     raise NothingReady("Nothing is ready: the queue is empty.", 'Add work with `charter add "..."`.')
 
@@ -88,6 +96,7 @@ def work(
     all: bool = False,
     status: Sequence[str] | str = (),
     agent: str | None = None,
+    label: str | None = None,
     search: str | None = None,
     since: str | datetime | None = None,
     limit: int = 0,
@@ -99,6 +108,7 @@ def work(
         open=not (all or status or search or since),
         phases=phases_named([status] if isinstance(status, str) else status),
         agent=agent,
+        label=label,
         search=search and search.encode(errors="replace").decode(),
         since=parse_time(since) if since else None,
     )

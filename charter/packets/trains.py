@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from charter.ledger.core import Ledger
-from charter.rules.train import Place
+from charter.rules.train import Standing
 
 
 class TrainView(Struct, kw_only=True):
@@ -16,7 +16,7 @@ class TrainView(Struct, kw_only=True):
     run: str
     process: int
     target: str
-    line: list[Place]
+    line: list[Standing]
     landing: bool = False
 
 

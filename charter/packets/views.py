@@ -7,7 +7,19 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from charter.events.errors import Unreachable
-from charter.events.packets import Cause, CheckedIn, Comment, Owner, Phase, Proof, SandboxMode, Source, Verdict
+from charter.events.packets import (
+    RELEASED_BY_APPROVAL,
+    Cause,
+    CheckedIn,
+    Comment,
+    Owner,
+    Phase,
+    Proof,
+    SandboxMode,
+    SecondOpinion,
+    Source,
+    Verdict,
+)
 from charter.events.requests import AgentReport, CheckRun, ForgeState, PullRequestSeen, RequestStatus, SpecPin, Usage
 from charter.events.work import Work
 from charter.ledger.core import Ledger, whole_work
@@ -79,20 +91,17 @@ def _next_for_child(state: State, packet: PacketState) -> str | None:
     return next((_next_for_itself(child, []) for child in stopped), None)
 
 
-def _run_alone(packet: PacketState) -> str:
-    """A lone packet runs in the checkout, which would surprise someone whose last attempt at it was in a worktree."""
-    return f"charter agent {packet.id} --exec" + (" --worktree" if packet.was_isolated else "")
-
-
 def _next_for_itself(packet: PacketState, waiting: Sequence[PacketState]) -> str | None:
     match packet.phase, packet.cause:
         case "PENDING", _:
-            return f"charter show {waiting[0].id}" if waiting else _run_alone(packet)
-        case "BLOCKED", "protected" if packet.lacks_signatures:
+            return f"charter show {waiting[0].id}" if waiting else f"charter agent {packet.id} --exec"
+        case "BLOCKED", cause if cause in RELEASED_BY_APPROVAL and packet.lacks_signatures:
             return f"charter approve {packet.id} --sign-with KEY"
-        case "BLOCKED", "commands" | "protected":
+        case "BLOCKED", "disagreement":
+            return f"charter show {packet.id}"
+        case "BLOCKED", cause if cause == "commands" or cause in RELEASED_BY_APPROVAL:
             return f"charter approve {packet.id}"
-        case "BLOCKED", "landing":
+        case "BLOCKED", "landing" | "environment" | "unrecordable":
             return f"charter retry {packet.id} --checks-only"
         case "CANCELLED", _ if packet.landing:
             return "charter doctor"
@@ -159,6 +168,15 @@ class Verification(Struct):
     with_originals: list[CheckRun]  # run again with the original protected files
 
 
+class SecondOpinionView(Struct):
+    outcome: str  # agreed, disagreed, mended or none
+    summary: str
+    reason: str  # why there is none
+    tests: tuple[str, ...]
+    tree: str | None
+    text: str  # of a disagreement: the tests, and what each solution did
+
+
 class Result(Struct, kw_only=True):
     packet_id: str
     status: str
@@ -186,6 +204,12 @@ class Result(Struct, kw_only=True):
     held_files: tuple[str, ...] = ()
     held_tests: tuple[str, ...] = ()
     hidden_by_sandbox: bool | None = None
+    criteria_tests: dict[str, tuple[str, ...]] = {}
+    exit_code_only: tuple[str, ...] = ()
+    uncovered_files: tuple[str, ...] = ()
+    same_behaviour: bool = False
+    changed_tests: str | None = None
+    second_opinion: SecondOpinionView | None = None
 
 
 class Packet(Work, kw_only=True, frozen=True):
@@ -228,6 +252,9 @@ class Packet(Work, kw_only=True, frozen=True):
     retry_notes: tuple[str, ...] = ()
     rejected_on_target: bool = False  # and not reverted, revised or knowingly kept
     needs_signature: bool = False  # it is held until an approval rule has its signed approvals
+    exit_code_only: tuple[str, ...] = ()  # the required test checks that reported no tests
+    ignored_files: tuple[str, ...] = ()  # that its agents made. They did not land, and `ignored_folder` has them.
+    ignored_folder: str | None = None
     title: str = ""  # its author's, or else its agent's, or else the first line of its instruction
 
 
@@ -314,12 +341,15 @@ def packet_view(ledger: Ledger, state: State, packet: PacketState) -> Packet:
         result=_result(ledger, state, packet),
         **_proof(packet.verdict if packet.phase == "DONE" else None),
         pull_request=PullRequest(seen.url, seen.state) if (seen := packet.pull_request) else None,
+        exit_code_only=packet.verdict.exit_code_only if packet.verdict else (),
+        ignored_files=packet.ignored,
+        ignored_folder=packet.ignored_folder,
         revises=packet.revises,
         comments=tuple(whole_comment(ledger, comment) for comment in packet.comments),
         thread=_thread(state, packet),
-        retry_notes=tuple(ledger.text(blob) if blob else text for text, blob in packet.notes),
+        retry_notes=tuple(ledger.text(blob) if blob else text for _, (text, blob) in packet.notes),
         rejected_on_target=packet.rejected_on_target,
-        needs_signature=packet.phase == "BLOCKED" and packet.cause == "protected" and packet.lacks_signatures,
+        needs_signature=packet.phase == "BLOCKED" and packet.cause in RELEASED_BY_APPROVAL and packet.lacks_signatures,
     )
 
 
@@ -364,6 +394,21 @@ def _result(ledger: Ledger, state: State, packet: PacketState) -> Result | None:
         held_files=verdict.held_files,
         held_tests=verdict.held_tests,
         hidden_by_sandbox=verdict.hidden_by_sandbox,
+        criteria_tests=verdict.criteria_tests,
+        exit_code_only=verdict.exit_code_only,
+        uncovered_files=verdict.uncovered_files,
+        same_behaviour=verdict.same_behaviour,
+        changed_tests=verdict.changed_tests,
+        second_opinion=_second_opinion(ledger, verdict.second_opinion) if verdict.second_opinion else None,
+    )
+
+
+def _second_opinion(ledger: Ledger, opinion: SecondOpinion) -> SecondOpinionView:
+    from charter.findings import opinion_in_words
+
+    text = ledger.text(opinion.text_blob) if opinion.text_blob else ""
+    return SecondOpinionView(
+        opinion.outcome, opinion_in_words(opinion), opinion.reason, opinion.tests, opinion.tree, text
     )
 
 
@@ -414,3 +459,24 @@ def request_in_full(ledger: Ledger, request: RequestState) -> RequestInFull:
         stderr_text=ledger.text(exited.stderr_blob) if exited else None,
         output_text=ledger.text(exited.output_blob) if exited else None,
     )
+
+
+# The answer to `charter report`.
+
+
+class Reported(Struct, kw_only=True):
+    """What came of a report. A run takes it from here unless `packet` is set."""
+
+    request: str
+    status: str  # as reported
+    packet: Packet | None = None
+    next_request: RequestInFull | None = None  # if the checks failed and the claim goes on
+
+    @property
+    def accepted(self) -> bool:
+        return (
+            self.packet is None
+            or self.status != "done"
+            or self.packet.phase == "DONE"
+            or self.packet.cause == "children"
+        )

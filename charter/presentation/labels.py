@@ -5,14 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from charter import Comment, Packet
+from charter.events.packets import RELEASED_BY_APPROVAL
 
 # The words for a packet's proof, and for what else weakens a `verified`.
 
 _WORDS = {
     "hidden_test": "proven by a hidden test",
+    "independent_test": "proven by a second agent's test",
     "given_test": "proven by an existing test",
-    "own_test": "proven by the agent's own test",
-    "none": "not proven",
+    "own_test": "tested by the agent's own test",
+    "none": "untested",
 }
 
 
@@ -28,7 +30,7 @@ def with_proof(state: tuple[str, str | None], proof: str | None) -> tuple[str, s
 
 def proof_explained(proof: str | None, reason: str | None) -> str | None:
     """What stands beside the label "Proof"."""
-    return f"none: {reason}" if proof == "none" else reason
+    return f"untested: {reason}" if proof == "none" else reason
 
 
 def proof_counts(packets: Iterable[Packet]) -> str:
@@ -40,7 +42,7 @@ def proof_note(packet: Packet) -> str:
     """One line to put under `verified`."""
     if not packet.verified:
         return ""
-    proof = f"not proven: {packet.proof_reason}" if packet.proof == "none" else proof_words(packet.proof)
+    proof = f"untested: {packet.proof_reason}" if packet.proof == "none" else proof_words(packet.proof)
     return "; ".join(filter(None, [proof, *caveats(packet)]))
 
 
@@ -52,10 +54,18 @@ def caveats(packet: Packet) -> Iterator[str]:
     if unconfirmed := sum(met is None for met in result.criteria_met.values()):
         yield "1 criterion is not confirmed" if unconfirmed == 1 else f"{unconfirmed} criteria are not confirmed"
     if result.allowed_changes:
-        yield "it changed tests, as " + ("its author allowed" if packet.may_change else "a revision may")
+        yield "it changed tests, as " + (
+            "its author allowed" if packet.may_change else "its revision or its spec allows"
+        )
+    if result.same_behaviour and packet.proof == "none":
+        yield "its agent says that the behaviour is the same"
+    if result.exit_code_only:
+        yield "a test check reported no tests, so only its exit code was seen"
+    if result.uncovered_files:
+        yield f"no check covers {some_of(result.uncovered_files)}"
+    if result.second_opinion and result.second_opinion.outcome != "agreed":
+        yield result.second_opinion.summary
 
-
-# The words and colours for a packet's state, the same in every view.
 
 STYLES = {
     "claimed": "cyan",
@@ -78,6 +88,13 @@ def state_of(packet: Packet) -> tuple[str, str | None]:
     if packet.phase != "DONE":
         return packet.phase, STYLES.get(packet.status)
     return done_state(verified=packet.verified, recheck_holds=packet.recheck_holds)
+
+
+def waits_for(packet: Packet) -> str:
+    """What a person is to do with a blocked packet."""
+    if packet.cause == "question":
+        return "has a question"
+    return "ready for review" if packet.cause in RELEASED_BY_APPROVAL else ""
 
 
 def done_state(*, verified: bool, recheck_holds: bool | None) -> tuple[str, str]:

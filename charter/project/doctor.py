@@ -14,17 +14,17 @@ from charter.audit.losses import REFETCH, readable_end
 from charter.audit.sentences import counted
 from charter.audit.verification import verify
 from charter.events.errors import BadInput, CharterError, LedgerDamaged
-from charter.harness.agent.roles import role_names, role_of, skills_of
-from charter.harness.context import current_policy, start_run
-from charter.harness.process.sandbox import mode_in_force, why_unavailable
-from charter.harness.run.recovery import recover
-from charter.harness.run.salvage import job_folders
-from charter.harness.workspace.editable_installs import editable_installs, environments_on
-from charter.harness.workspace.right_tree import OWN_ENVIRONMENT_ADVICE
+from charter.harness.claims import pinned_settings
+from charter.harness.context import start_run
+from charter.harness.recovery import recover
+from charter.harness.runners import role_names, role_of, skills_of
+from charter.judge.right_tree import OWN_ENVIRONMENT_ADVICE, editable_installs, environments_on
+from charter.judge.slots import slot_folders
 from charter.ledger.config import CONFIG_NAME
 from charter.ledger.core import Ledger
 from charter.ledger.inputs import suggestion
-from charter.ledger.location import LINK_NAME
+from charter.ledger.location import LINK_NAME, copy_id, slots_folder, state_folder
+from charter.process.sandbox import mode_in_force, why_unavailable
 from charter.project.creation import link_ledger
 from charter.runners.preset import Preset
 from charter.runners.registry import load_runner
@@ -73,7 +73,7 @@ def _git() -> Iterator[Finding]:
 
 def _settings(ledger: Ledger) -> Iterator[Finding]:
     config, roles = ledger.config, role_names(ledger.config)
-    current_policy(ledger)
+    pinned_settings(ledger)
     for name in roles:
         list(skills_of(ledger.root, role_of(config, name)))
     if config.reviewer and config.reviewer not in roles:
@@ -167,7 +167,10 @@ def _recovery(ledger: Ledger) -> Iterator[Finding]:
     with start_run(ledger) as run:
         for line in recover(run):
             yield Finding("recovery", "mended", line)
-        for folder in job_folders(run):
+        for folder in slot_folders(slots_folder(ledger.location)):
             if folder.is_kept:
                 hint = "Copy what you need, then delete that folder."
                 yield Finding("worktree", "warning", f"{folder.path} holds edits that git could not record.", hint)
+    for path in sorted((state_folder() / "worktrees" / copy_id(ledger.location)).glob("*/")):
+        hint = "Copy the edits that you need, then remove it with `git worktree remove --force`."
+        yield Finding("worktree", "warning", f"{path} was left by a run of an earlier Charter that died.", hint)

@@ -8,6 +8,8 @@ from charter.projections.packets import CLAIMED, PacketState
 from charter.projections.state import Selection, State
 from charter.rules.creation import HELD_REASON
 
+ACTOR = "charter"  # of the events that no person typed
+
 
 class Fenced(CharterError):
     """The attempt is no longer current, so it may record no outcome and land nothing."""

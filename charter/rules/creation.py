@@ -59,7 +59,8 @@ class Origin(Struct, kw_only=True):
 
 def commands_of(checks: Iterable[Check]) -> tuple[str, ...]:
     """Checks as a person approves them. The same words do something else in another folder."""
-    return tuple(dict.fromkeys(f"(in {check.cwd}) {check.command}" if check.cwd else check.command for check in checks))
+    found = ((check.cwd, command) for check in checks for command in (check.command, check.fix) if command)
+    return tuple(dict.fromkeys(f"(in {cwd}) {command}" if cwd else command for cwd, command in found))
 
 
 def create(state: State, drafts: Sequence[Draft], origin: Origin) -> tuple[list[str], list[Event]]:

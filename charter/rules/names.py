@@ -51,3 +51,8 @@ def some_names(paths: Sequence[str]) -> str:
 
 def clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def start_and_end(text: str, limit: int) -> str:
+    """The start and the end of a command's output. Failures are mostly at the end."""
+    return text if len(text) <= limit else f"{text[: limit // 4]}\n[...]\n{text[limit // 4 - limit :]}"

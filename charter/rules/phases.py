@@ -1,19 +1,17 @@
 """The events that move a claimed packet through its phases, and the sentence that each gives as its reason."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from charter.events.envelope import Event
 from charter.events.packets import Cause, PacketRetried, Phase, PhaseChanged, ResultRecorded, Verdict
 from charter.events.requests import AgentReport, RequestClosed, RequestStatus
+from charter.findings import in_words
 from charter.projections.packets import PacketState
 from charter.projections.state import State
 from charter.rules.attempts import held_back
-from charter.rules.findings import Finding
 from charter.rules.lifecycle import MAX_CRASHES
 from charter.rules.names import clipped
 from charter.rules.outcome import Block, Done, Fail, Fix, Reopen
-from charter.rules.proof import ProofWanted
 
 MAX_REASON_CHARS = 500
 
@@ -41,13 +39,12 @@ def conclude(
     match outcome:
         case Done(verdict):
             return _end(packet, request, "done", "DONE", _done_reason(verdict), verdict=verdict, crashes=0)
-        case Fix(objections, spent):
+        case Fix(reasons, spent):
             counters: dict[str, Any] = {"fix_iteration": spent, "keep": True, "crashes": 0}
-            if isinstance(objections[0], ProofWanted):
-                counters["asked_for_proof"] = True
-            return _end(packet, request, "failed", "FIXING", in_words(objections), feedback_blob, **counters)
-        case Reopen(objections):
-            return _end(packet, request, "failed", "PENDING", f"not closed: {in_words(objections)}", feedback_blob)
+            asked = tuple(each.topic for each in reasons if each.topic)
+            return _end(packet, request, "failed", "FIXING", in_words(reasons), feedback_blob, asked=asked, **counters)
+        case Reopen(reasons):
+            return _end(packet, request, "failed", "PENDING", f"not closed: {in_words(reasons)}", feedback_blob)
         case Block(holds, _) if holds[0].cause == "children":
             return _end(packet, request, "done", "BLOCKED", in_words(holds), cause="children", keep=True, crashes=0)
         case Block(holds, verdict):
@@ -77,10 +74,6 @@ def excuse(packet: PacketState, request: str) -> list[Event]:
         return []
     queued = PhaseChanged(packet=packet.id, phase="PENDING", reason="its runner failed several packets alike")
     return [PacketRetried(packet=packet.id), queued, *held_back(packet)]
-
-
-def in_words(findings: Iterable[Finding]) -> str:
-    return "; ".join(finding.sentence() for finding in findings)
 
 
 def _done_reason(verdict: Verdict) -> str:

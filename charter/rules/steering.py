@@ -2,7 +2,14 @@
 
 from charter.events.envelope import Event
 from charter.events.errors import CharterError
-from charter.events.packets import PacketApproved, PacketKept, PacketRetried, PacketRevised, PhaseChanged
+from charter.events.packets import (
+    RELEASED_BY_APPROVAL,
+    PacketApproved,
+    PacketKept,
+    PacketRetried,
+    PacketRevised,
+    PhaseChanged,
+)
 from charter.projections.packets import CLAIMED, PacketState, approver
 from charter.projections.state import Selection, State
 from charter.rules.attempts import held_back
@@ -91,8 +98,19 @@ def _refuse_to_strand(parent: PacketState) -> None:
         )
 
 
-def approval(state: State, packet: PacketState, reason: str) -> PacketApproved:
+def approval(state: State, packet: PacketState, reason: str, *, second: bool = False) -> PacketApproved:
     """What approving this packet would approve, exactly."""
+    if second:
+        if packet.cause != "disagreement" or not packet.second:
+            raise CharterError(f"No second agent's work waits to be chosen for {packet.id}.", "Leave out --second.")
+        return PacketApproved(
+            packet=packet.id,
+            subject="tree",
+            base_tree=packet.second.base_tree,
+            tree=packet.second.tree,
+            reason=reason,
+            second=True,
+        )
     if packet.phase == "DONE":
         tree = packet.verdict.tree if packet.verdict else None
         recorded = state.request(packet.verdict_request).recorded if packet.verdict_request else None
@@ -100,7 +118,7 @@ def approval(state: State, packet: PacketState, reason: str) -> PacketApproved:
         return PacketApproved(packet=packet.id, subject="work", base_tree=base_tree, tree=tree, reason=reason)
     if packet.held:
         return PacketApproved(packet=packet.id, subject="commands", commands=packet.held, reason=reason)
-    if packet.cause == "protected" and packet.worked and (recorded := state.request(packet.worked).recorded):
+    if packet.cause in RELEASED_BY_APPROVAL and packet.worked and (recorded := state.request(packet.worked).recorded):
         return PacketApproved(
             packet=packet.id, subject="tree", base_tree=recorded.base_tree, tree=recorded.tree, reason=reason
         )
@@ -112,7 +130,7 @@ def approval(state: State, packet: PacketState, reason: str) -> PacketApproved:
 def approve(state: State, approved: PacketApproved, by: str) -> list[Event]:
     """Record an approval, unless what it names has changed since the person saw it. A sign-off is recorded once."""
     packet = state.packet(approved.packet)
-    now = approval(state, packet, approved.reason)
+    now = approval(state, packet, approved.reason, second=approved.second)
     if _what(now) != _what(approved):
         raise CharterError(
             f"{packet.id} changed while you were approving it.", f"Read `charter show {packet.id}` again."
@@ -120,7 +138,8 @@ def approve(state: State, approved: PacketApproved, by: str) -> list[Event]:
     if packet.cause == "commands":
         return [approved, PhaseChanged(packet=packet.id, phase="PENDING", reason="commands approved")]
     if approved.subject == "tree":
-        return [approved, PhaseChanged(packet=packet.id, phase="VERIFYING", reason="protected changes approved")]
+        reason = "the second agent's work was taken" if approved.second else "approved"
+        return [approved, PhaseChanged(packet=packet.id, phase="VERIFYING", reason=reason)]
     signer = approver(approved) if approved.signature else by
     return [] if approved.subject == "work" and signer == packet.signed_off_by else [approved]
 

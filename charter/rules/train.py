@@ -1,37 +1,38 @@
-"""The merge train's decisions. Finished packets wait in a line, and are tried on top of those ahead of them.
+"""The merge train's decisions. Finished packets wait in a line, and are checked on top of those ahead of them.
 
-A trial checks one packet, or a batch, on the target plus all earlier trials. Only the front of the line ever lands or
-is sent back, so a packet is blamed only for failing on top of work that passed without it.
+A batch is one packet, or several that share a run of the checks, on the target plus all earlier batches. Only the front
+of the line ever lands or is sent back, so a packet is blamed only for failing on top of work that passed without it.
 
 | The line has                                   | Step                                                    |
 | ---------------------------------------------- | ------------------------------------------------------- |
-| a first trial that passed                      | Land its packets                                        |
-| a first trial of one packet that failed        | SendBack that packet                                    |
-| a first trial of several that failed           | Halve it                                                |
-| a packet in no trial, and no limit on checks   | Check it                                                |
-| packets in no trial, and a free check slot     | Check all that may share a run, or half of the suspects |
+| a first batch that passed                      | Land its packets                                        |
+| a first batch of one packet that failed        | Send that packet back                                   |
+| a first batch of several that failed           | Halve it                                                |
+| a packet in no batch, and no limit on checks   | Check it                                                |
+| packets in no batch, and room for a check      | Check all that may share a run, or half of the suspects |
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import takewhile
 from typing import Literal
 
 from msgspec import Struct
 
+from charter.projections.packets import PacketState
 from charter.rules.names import some_names
 
 
-class Car(Struct):
+class Waiting(Struct):
     """A packet in the line."""
 
     packet: str
     may_share: bool = True  # a run of the checks with others
-    has_hidden_tests: bool = False  # they join its tree only as it lands, so nothing can be tried on top of it
+    has_hidden_tests: bool = False  # they join its tree only as it lands, so nothing can be checked on top of it
 
 
-class Trial(Struct, eq=False):
+class Batch(Struct, eq=False):
     packets: tuple[str, ...]
-    passed: bool | None = None  # None while it runs
+    passed: bool | None = None  # None while it is being checked
 
     @property
     def is_left_out(self) -> bool:
@@ -39,12 +40,8 @@ class Trial(Struct, eq=False):
         return self.passed is False and len(self.packets) == 1
 
 
-class Check(Struct, frozen=True):
-    packets: tuple[str, ...]
-
-
-class Land(Struct, frozen=True):
-    trial: Trial
+class LandBatch(Struct, frozen=True):
+    batch: Batch
 
 
 class SendBack(Struct, frozen=True):
@@ -52,108 +49,112 @@ class SendBack(Struct, frozen=True):
 
 
 class Halve(Struct, frozen=True):
-    trial: Trial
+    batch: Batch
 
 
 class Line(Struct):
-    """`trials` cover the first cars, in order. `suspects` are the first cars too: they are known to fail together."""
+    """`batches` cover the first packets, in order. `suspects` are the first too: they are known to fail together."""
 
-    cars: list[Car] = []
-    trials: list[Trial] = []
+    waiting: list[Waiting] = []
+    batches: list[Batch] = []
     suspects: tuple[str, ...] = ()
 
-    def trial_of(self, packet: str) -> Trial | None:
-        return next((trial for trial in self.trials if packet in trial.packets), None)
+    def batch_of(self, packet: str) -> Batch | None:
+        return next((batch for batch in self.batches if packet in batch.packets), None)
 
-    def beneath(self, trial: Trial) -> list[str]:
-        """The packets ahead that are in this trial's tree."""
-        ahead = self.trials[: self.trials.index(trial)]
-        return [packet for each in ahead if not each.is_left_out for packet in each.packets]
+    def beneath(self, batch: Batch) -> list[Batch]:
+        """The batches ahead that are in this one's tree."""
+        return [each for each in self.batches[: self.batches.index(batch)] if not each.is_left_out]
 
-    def begin(self, step: Check) -> None:
-        self.trials.append(Trial(step.packets))
+    def begin(self, packets: tuple[str, ...]) -> Batch:
+        self.batches.append(batch := Batch(packets))
+        return batch
 
-    def finish(self, trial: Trial, *, passed: bool) -> None:
-        trial.passed = passed
-        if not passed:
-            self.drop_behind(trial)
+    def finish(self, batch: Batch, failed: Collection[str] = ()) -> None:
+        """What all of its packets fail is the batch's failure. Any other is a packet's own."""
+        if 0 < len(failed) < len(batch.packets):
+            self.single_out(batch, failed)
+            return
+        batch.passed = not failed
+        if failed:
+            self.drop_behind(batch)
 
-    def halve(self, step: Halve) -> None:
-        self.drop(step.trial)
-        self.suspects = step.trial.packets
+    def halve(self, batch: Batch) -> None:
+        self.drop(batch)
+        self.suspects = batch.packets
 
-    def single_out(self, trial: Trial, packets: Collection[str]) -> None:
-        """These cannot be in a batch, for reasons of their own."""
-        for car in self.cars:
-            if car.packet in packets:
-                car.may_share = False
-        self.drop(trial)
+    def single_out(self, batch: Batch, packets: Collection[str]) -> None:
+        """These cannot share a run, for reasons of their own."""
+        for each in self.waiting:
+            if each.packet in packets:
+                each.may_share = False
+        self.drop(batch)
 
-    def landed(self, trial: Trial) -> None:
-        self.trials.remove(trial)
-        self.cars = [car for car in self.cars if car.packet not in trial.packets]
-        self.suspects = tuple(packet for packet in self.suspects if packet not in trial.packets)
+    def landed(self, batch: Batch) -> None:
+        self.batches.remove(batch)
+        self.waiting = [each for each in self.waiting if each.packet not in batch.packets]
+        self.suspects = tuple(packet for packet in self.suspects if packet not in batch.packets)
 
     def leave(self, packet: str) -> None:
         """It was sent back, cancelled or interrupted."""
-        if trial := self.trial_of(packet):
-            if trial.is_left_out:
-                self.trials.remove(trial)
+        if batch := self.batch_of(packet):
+            if batch.is_left_out:
+                self.batches.remove(batch)
             else:
-                self.drop(trial)
-        self.cars = [car for car in self.cars if car.packet != packet]
+                self.drop(batch)
+        self.waiting = [each for each in self.waiting if each.packet != packet]
         if packet in self.suspects:
             self.suspects = ()
 
     def start_over(self) -> None:
         """Someone else has moved the target."""
-        self.trials, self.suspects = [], ()
+        self.batches, self.suspects = [], ()
 
-    def drop(self, trial: Trial) -> None:
-        del self.trials[self.trials.index(trial) :]
+    def drop(self, batch: Batch) -> None:
+        del self.batches[self.batches.index(batch) :]
 
-    def drop_behind(self, trial: Trial) -> None:
-        del self.trials[self.trials.index(trial) + 1 :]
+    def drop_behind(self, batch: Batch) -> None:
+        del self.batches[self.batches.index(batch) + 1 :]
 
 
-def front_step(line: Line) -> Land | SendBack | Halve | None:
-    if not line.trials or (first := line.trials[0]).passed is None:
+def front_step(line: Line) -> LandBatch | SendBack | Halve | None:
+    if not line.batches or (first := line.batches[0]).passed is None:
         return None
     if first.passed:
-        return Land(first)
+        return LandBatch(first)
     return SendBack(first.packets[0]) if len(first.packets) == 1 else Halve(first)
 
 
-def next_check(line: Line, slots: int | None) -> Check | None:
-    """`slots` is how many trials may run at once, if the user has said that checks are scarce."""
-    covered = sum(len(trial.packets) for trial in line.trials)
-    if not (waiting := line.cars[covered:]) or _is_barred(line, line.cars[:covered]):
+def next_batch(line: Line, at_once: int | None) -> tuple[str, ...] | None:
+    """`at_once` is how many batches may be checked together, if the user has said that checks are scarce."""
+    covered = sum(len(batch.packets) for batch in line.batches)
+    if not (rest := line.waiting[covered:]) or _is_barred(line, line.waiting[:covered]):
         return None
-    if slots is None:
-        return Check((waiting[0].packet,))
-    if sum(trial.passed is None for trial in line.trials) >= slots:
+    if at_once is None:
+        return (rest[0].packet,)
+    if sum(batch.passed is None for batch in line.batches) >= at_once:
         return None
     if line.suspects:
-        if not (suspects := [car for car in waiting if car.packet in line.suspects]):
+        if not (suspects := [each for each in rest if each.packet in line.suspects]):
             return None
-        waiting = suspects[: max(1, len(suspects) // 2)]
-    batch = list(takewhile(lambda car: car.may_share and not car.has_hidden_tests, waiting)) or waiting[:1]
-    return Check(tuple(car.packet for car in batch))
+        rest = suspects[: max(1, len(suspects) // 2)]
+    sharing = list(takewhile(lambda each: each.may_share and not each.has_hidden_tests, rest)) or rest[:1]
+    return tuple(each.packet for each in sharing)
 
 
-def _is_barred(line: Line, ahead: list[Car]) -> bool:
+def _is_barred(line: Line, ahead: list[Waiting]) -> bool:
     """Whether the tree that the packets ahead will leave cannot be known yet."""
-    left_out = {trial.packets[0] for trial in line.trials if trial.is_left_out}
-    has_failed_batch = any(trial.passed is False and not trial.is_left_out for trial in line.trials)
-    return has_failed_batch or any(car.has_hidden_tests and car.packet not in left_out for car in ahead)
+    left_out = {batch.packets[0] for batch in line.batches if batch.is_left_out}
+    has_failed_batch = any(batch.passed is False and not batch.is_left_out for batch in line.batches)
+    return has_failed_batch or any(each.has_hidden_tests and each.packet not in left_out for each in ahead)
 
 
-class Place(Struct, frozen=True):
+class Standing(Struct, frozen=True):
     """Where one packet stands in the line."""
 
     packet: str
     state: Literal["waiting", "checking", "passed", "failed"]
-    waits_for: str | None = None  # the packet at the front, unless it is in this one's own trial
+    waits_for: str | None = None  # the packet at the front, unless it is in this one's own batch
     on_top_of: tuple[str, ...] = ()
     together_with: tuple[str, ...] = ()
 
@@ -169,14 +170,58 @@ class Place(Struct, frozen=True):
         return f"did not pass, and waits to see if {self.waits_for} lands" if self.waits_for else "did not pass"
 
 
-def place_of(line: Line, packet: str) -> Place:
-    front = line.cars[0].packet
-    if (trial := line.trial_of(packet)) is None:
-        return Place(packet, "waiting", front)
-    return Place(
+def standing_of(line: Line, packet: str) -> Standing:
+    front = line.waiting[0].packet
+    if (batch := line.batch_of(packet)) is None:
+        return Standing(packet, "waiting", front)
+    return Standing(
         packet,
-        "checking" if trial.passed is None else "passed" if trial.passed else "failed",
-        None if front in trial.packets else front,
-        tuple(line.beneath(trial)),
-        tuple(each for each in trial.packets if each != packet),
+        "checking" if batch.passed is None else "passed" if batch.passed else "failed",
+        None if front in batch.packets else front,
+        tuple(each for ahead in line.beneath(batch) for each in ahead.packets),
+        tuple(each for each in batch.packets if each != packet),
     )
+
+
+# Avoiding conflicts: which ready packet to start, and how many to run at once while conflicts keep coming.
+
+CALM_LANDINGS = 5  # in a row with no conflict, after which twice as many packets may run
+MAX_FREE_CONFLICTS = 3
+
+
+class Pace(Struct, frozen=True):
+    """`limit` is None unless conflicts have slowed the run."""
+
+    jobs: int
+    limit: int | None = None
+    calm: int = 0
+
+    @property
+    def at_once(self) -> int:
+        return self.limit or self.jobs
+
+    def after_conflict(self) -> "Pace":
+        return Pace(self.jobs, max(1, self.at_once // 2))
+
+    def after_landing(self) -> "Pace":
+        if self.limit is None:
+            return self
+        if self.calm + 1 < CALM_LANDINGS:
+            return Pace(self.jobs, self.limit, self.calm + 1)
+        return Pace(self.jobs, 2 * self.limit if 2 * self.limit < self.jobs else None)
+
+
+def must_run_alone(packet: PacketState) -> bool:
+    return packet.free_conflicts >= MAX_FREE_CONFLICTS
+
+
+def least_likely_to_conflict(ready: Iterable[PacketState], busy_files: Collection[str]) -> PacketState | None:
+    """The first that names none of the files of the work under way, or else the first. Priority outranks that."""
+    first = None
+    for packet in ready:
+        first = first or packet
+        if packet.work.priority != first.work.priority:
+            break
+        if not any(path in busy_files for path in packet.work.context.files):
+            return packet
+    return first

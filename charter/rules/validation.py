@@ -23,6 +23,9 @@ def encoded_size(value: object, where: str) -> int:
         raise BadInput(f"{where} has text that is not valid Unicode.", "Pass it as UTF-8.") from None
 
 
+MAX_TITLE_CHARS = 500
+
+
 def validate_work(work: Work, where: str = "The packet") -> None:
     size = encoded_size(work, where)
     if size > MAX_PACKET_BYTES:
@@ -36,6 +39,10 @@ def validate_work(work: Work, where: str = "The packet") -> None:
     _validate_timeout(work.timeout_minutes, where)
     if work.success_criteria and not all(map(str.strip, work.success_criteria)):
         raise BadInput(f"{where}: success_criteria has an empty entry.", "Remove it.")
+    if work.title and ("\n" in work.title or len(work.title) > MAX_TITLE_CHARS):
+        raise BadInput(f"{where}: a title is one line of at most {MAX_TITLE_CHARS} characters.", "Shorten it.")
+    if work.labels and not all(label.strip() and label.isprintable() for label in work.labels):
+        raise BadInput(f"{where}: labels has an entry that is empty or not plain text.", "Remove it.")
     for pattern in work.may_change:
         if "::" in pattern:
             raise BadInput(f"{where}: may_change takes files, and not one test.", f"Give {pattern.partition('::')[0]}.")
@@ -47,6 +54,8 @@ def validate_work(work: Work, where: str = "The packet") -> None:
 
 def validate_check(check: Check, where: str) -> None:
     _validate_command(check.command, f"{where}: command")
+    if check.fix is not None:
+        _validate_command(check.fix, f"{where}: fix")
     if check.timeout_minutes is not None:
         _validate_timeout(check.timeout_minutes, where)
     if not 0 <= check.retries <= MAX_CHECK_RETRIES:

@@ -6,7 +6,7 @@ import time
 import pytest
 
 import charter
-from charter.harness.run import claims
+from charter.harness import claims
 from tests.harness.scripts import execute, requests_of
 
 

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from charter.harness.workspace.commit_message import body_of, subject_of
+from charter.harness.commit_message import body_of, subject_of
 from tests.harness.scripts import run
 
 

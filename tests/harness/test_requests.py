@@ -10,7 +10,7 @@ import tempfile
 import pytest
 
 import charter
-from charter.harness.process import capture
+from charter.process import capture
 from tests.harness.scripts import DONE, execute, finish, launch, requests_of, run
 from tests.support import Repo, need, wait_until
 

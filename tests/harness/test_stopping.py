@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 import charter
-from charter.harness.agent import pauses
+from charter.harness import runners
 from tests.harness.scripts import DONE, execute, finish, is_running, landed, launch, pids_in, requests_of, run
 from tests.support import wait_until
 
@@ -115,8 +115,8 @@ def test_a_usage_limit_spends_no_attempt_and_the_queue_waits(repo, code):
 
 
 def test_an_outage_is_retried_with_backoff_and_then_given_up(repo, monkeypatch):
-    monkeypatch.setattr(pauses, "FIRST_BACKOFF_SECONDS", 0.01)
-    monkeypatch.setattr(pauses, "MAX_FAULTS", 3)
+    monkeypatch.setattr(runners, "FIRST_BACKOFF_SECONDS", 0.01)
+    monkeypatch.setattr(runners, "MAX_FAULTS", 3)
     packet, overloaded = repo.add(), "echo 'API Error: 529 Overloaded'; exit 1"
     assert run(repo, overloaded).error.code == "runner_overload"
     assert run(repo, f"test -f .git/once || {{ touch .git/once; {overloaded}; }}").ok

@@ -2,8 +2,8 @@
 
 import pytest
 
-from charter.harness.agent.streaks import Streaks
 from charter.harness.context import Run
+from charter.harness.runners import Streaks
 
 UNKNOWN_ERROR = 'echo "Your seat has lapsed (trace $CHARTER_REQUEST_ID-$$)" >&2; exit 1'
 

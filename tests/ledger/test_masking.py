@@ -15,8 +15,8 @@ from charter.events.catalog import EVENT_TYPES
 from charter.events.envelope import FreeText
 from charter.events.packets import Comment, PacketCreated, ResultRecorded, Verdict
 from charter.events.work import Work
-from charter.harness.process.capture import Capture
 from charter.ledger.masking import Masker, env_files_in, holds_secret, variables_in
+from charter.process.capture import Capture
 
 MASKER = Masker([])
 GITHUB = "ghp_" + "a1B2" * 9

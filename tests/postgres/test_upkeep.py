@@ -5,7 +5,7 @@ import shlex
 import charter
 from charter.events.requests import LandingAbandoned, LandingStarted
 from charter.git.remote_target import LANDINGS_REF, SHARED_ARCHIVE
-from charter.harness.upkeep import archiving
+from charter.harness import kept_refs
 from tests.postgres.hosts import TARGET
 
 
@@ -87,7 +87,7 @@ def test_gc_keeps_the_ref_that_fences_out_a_stalled_worker(team):
 
 
 def test_a_run_archives_the_remotes_refs_as_they_pile_up(team, monkeypatch):
-    monkeypatch.setattr(archiving, "MAX_REMOTE_REFS", 1)
+    monkeypatch.setattr(kept_refs, "MAX_REMOTE_REFS", 1)
     work(team.first, "touch first", team.first.add())
     before = remote_refs(team)
     work(team.join(), "touch second", team.first.add())

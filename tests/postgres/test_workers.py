@@ -9,7 +9,7 @@ import charter
 from charter.git import remote_target
 from charter.git.remote_target import RemoteTarget
 from charter.harness.context import start_run
-from charter.harness.run.recovery import recover
+from charter.harness.recovery import recover
 from charter.rules import steering
 from tests.harness.scripts import is_running, pids_in
 from tests.postgres.hosts import TARGET, Team, output_of

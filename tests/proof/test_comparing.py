@@ -2,13 +2,21 @@
 
 import pytest
 
+from charter.judge.comparing import (
+    ended_early,
+    failing_names,
+    failing_unseen,
+    failing_without,
+    flaky,
+    is_result_of,
+    names_not_run,
+    objecting_tests,
+    rewritten_tests,
+    vanished,
+    witnesses,
+)
 from charter.judge.files import Split, TestChange
 from charter.judge.frameworks import Results, TestResult, Unloaded
-from charter.proof.hidden import failing_names, names_not_run
-from charter.proof.matching import flaky, is_result_of
-from charter.proof.originals import objecting_tests, rewritten_tests
-from charter.proof.vanishing import ended_early, failing_unseen, vanished
-from charter.proof.witnesses import failing_without, witnesses
 
 
 def result(name, status="passed", file="t.py", framework="pytest"):

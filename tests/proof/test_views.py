@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import charter
-from charter.harness.process.sandbox import why_unavailable
 from charter.mcp import tools
+from charter.process.sandbox import why_unavailable
 from tests.proof.projects import ADD, FEATURE, GREEN, RED, UNITTEST, WRONG_HALF, agent, attempt, folder_of, python_test
 from tests.support import CHARTER, missing
 

@@ -1,14 +1,16 @@
 """The rule for an attempt's outcome, with no git and no disk."""
 
+from typing import ClassVar
+
 import pytest
 
 from charter.events.requests import AgentReport, CheckRun
-from charter.events.work import ExpectedOutput, Policy, Work
+from charter.events.work import ExpectedOutput, Work
+from charter.findings import Doubt, Failure, Hold, Objection
 from charter.projections.packets import PacketState
 from charter.rules import phases
 from charter.rules.evidence import Evidence
-from charter.rules.findings import Conflict, Divided, Doubt, Failure, Hold, Objection
-from charter.rules.outcome import Block, Done, Fail, Fix, Land, Reopen, outcome
+from charter.rules.outcome import Block, Conflict, Divided, Done, Fail, Fix, Land, Reopen, outcome
 
 PASSED = CheckRun(
     type="test",
@@ -25,8 +27,10 @@ NEW_CONFLICT = Conflict(("a.txt",), is_new=True)
 MARKERS_LEFT = Conflict(("a.txt",), is_new=False)
 
 
-def finding(kind):
+def finding(kind, asked_about=None):
     class Found(kind, frozen=True):
+        topic: ClassVar = asked_about
+
         def sentence(self):
             return kind.__name__
 
@@ -34,6 +38,8 @@ def finding(kind):
 
 
 FAILURE, OBJECTION, HOLD, DOUBT = map(finding, (Failure, Objection, Hold, Doubt))
+REMOVED_TEST = finding(Hold, "tests")
+EXPLAINED = AgentReport(status="done", via="report", changed_tests="The feature is gone")
 
 
 def packet(output=None, **state):
@@ -43,7 +49,7 @@ def packet(output=None, **state):
 
 def evidence(*findings, **fields):
     usual = {"report": AgentReport(status="done", via="report"), "changed": True, "checks": [PASSED]}
-    return Evidence(tree="tree", findings=list(findings), **usual | fields)
+    return Evidence(tree="tree", findings=findings, **usual | fields)
 
 
 @pytest.mark.parametrize(
@@ -54,6 +60,12 @@ def evidence(*findings, **fields):
         (packet(), evidence(DOUBT, must_land=True), Land),
         (packet(), evidence(HOLD, must_land=True), Block),
         (packet(), evidence(Divided()), Block),
+        (packet(), evidence(REMOVED_TEST), Fix),
+        (packet(fix_iteration=2), evidence(REMOVED_TEST), Fix),
+        (packet(asked=("tests",)), evidence(REMOVED_TEST), Block),
+        (packet(asked=("secret",)), evidence(REMOVED_TEST), Fix),
+        (packet(), evidence(REMOVED_TEST, report=EXPLAINED), Block),
+        (packet(), evidence(REMOVED_TEST, may_fix=False), Block),
         (packet(), evidence(OBJECTION, must_land=True), Fix),
         (packet(), evidence(HOLD, OBJECTION), Fix),
         (packet(fix_iteration=1), evidence(OBJECTION), Fix),
@@ -65,7 +77,7 @@ def evidence(*findings, **fields):
     ],
 )
 def test_the_outcome(state, known, expected):
-    assert type(outcome(state, Policy(), known)) is expected
+    assert type(outcome(state, known)) is expected
 
 
 @pytest.mark.parametrize(
@@ -80,7 +92,7 @@ def test_the_outcome(state, known, expected):
     ],
 )
 def test_only_a_repeated_conflict_spends_no_attempt(state, findings, spent):
-    assert outcome(state, Policy(), evidence(*findings)).attempts_spent == spent
+    assert outcome(state, evidence(*findings)).attempts_spent == spent
 
 
 @pytest.mark.parametrize(
@@ -94,7 +106,7 @@ def test_only_a_repeated_conflict_spends_no_attempt(state, findings, spent):
     ],
 )
 def test_what_verified_means(state, known, why_not):
-    verdict = outcome(state, Policy(), known).verdict
+    verdict = outcome(state, known).verdict
     assert verdict.unverified_reason == why_not
     assert verdict.verified is (why_not is None)
 
@@ -111,6 +123,6 @@ def test_what_verified_means(state, known, why_not):
     ],
 )
 def test_each_outcome_closes_the_request_and_moves_the_packet(known, phase, request_status):
-    *_, closed, moved = phases.conclude(packet(), "rq-00000001", outcome(packet(), Policy(), known))
+    *_, closed, moved = phases.conclude(packet(), "rq-00000001", outcome(packet(), known))
     assert moved.phase == phase
     assert closed.status == request_status

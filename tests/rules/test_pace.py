@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from charter.events.work import Context, Work
-from charter.rules.pace import Pace, least_likely_to_conflict
+from charter.rules.train import Pace, least_likely_to_conflict
 
 
 @pytest.mark.parametrize(

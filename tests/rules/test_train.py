@@ -4,22 +4,22 @@ import random
 
 import pytest
 
-from charter.rules.train import Car, Check, Halve, Land, Line, SendBack, Trial, front_step, next_check, place_of
+from charter.rules.train import Batch, Halve, LandBatch, Line, SendBack, Waiting, front_step, next_batch, standing_of
 
 RESULTS = {"+": True, "-": False, "?": None}
 
 
-def line_of(cars, trials="", suspects=""):
-    """`A` may not share a run, `#` has hidden tests, and "ab+ c?" is a trial that passed and one that runs."""
+def line_of(waiting, batches="", suspects=""):
+    """`A` may not share a run, `#` has hidden tests, and "ab+ c?" is a batch that passed and one that runs."""
     return Line(
-        [Car(name, may_share=not name.isupper(), has_hidden_tests=name == "#") for name in cars],
-        [Trial(tuple(word[:-1]), RESULTS[word[-1]]) for word in trials.split()],
+        [Waiting(name, may_share=not name.isupper(), has_hidden_tests=name == "#") for name in waiting],
+        [Batch(tuple(word[:-1]), RESULTS[word[-1]]) for word in batches.split()],
         tuple(suspects),
     )
 
 
 @pytest.mark.parametrize(
-    ("cars", "trials", "suspects", "slots", "expected"),
+    ("waiting", "batches", "suspects", "slots", "expected"),
     [
         ("", "", "", None, None),
         ("abc", "", "", None, "a"),
@@ -42,34 +42,42 @@ def line_of(cars, trials="", suspects=""):
         ("abc", "a?", "a", 2, None),
     ],
 )
-def test_what_is_checked_next(cars, trials, suspects, slots, expected):
-    assert next_check(line_of(cars, trials, suspects), slots) == (Check(tuple(expected)) if expected else None)
+def test_what_is_checked_next(waiting, batches, suspects, slots, expected):
+    assert next_batch(line_of(waiting, batches, suspects), slots) == (tuple(expected) if expected else None)
 
 
 @pytest.mark.parametrize(
-    ("trials", "expected"),
-    [("", None), ("a? b+", None), ("a? b-", None), ("a+ b-", Land), ("ab+", Land), ("a- b+", SendBack), ("ab-", Halve)],
+    ("batches", "expected"),
+    [
+        ("", None),
+        ("a? b+", None),
+        ("a? b-", None),
+        ("a+ b-", LandBatch),
+        ("ab+", LandBatch),
+        ("a- b+", SendBack),
+        ("ab-", Halve),
+    ],
 )
-def test_only_the_front_acts(trials, expected):
-    step = front_step(line_of("ab", trials))
+def test_only_the_front_acts(batches, expected):
+    step = front_step(line_of("ab", batches))
     assert (step and type(step)) == expected
 
 
 def test_those_behind_a_failure_are_tried_without_it():
     line = line_of("abc", "a? b? c+")
-    line.finish(line.trials[1], passed=False)
-    line.begin(next_check(line, None))
-    assert line.beneath(line.trial_of("c")) == ["a"]
+    line.finish(line.batches[1], failed="b")
+    line.begin(next_batch(line, None))
+    assert [each.packets for each in line.beneath(line.batch_of("c"))] == [("a",)]
 
 
-def test_a_trial_that_left_a_failure_out_outlives_its_leaving():
+def test_a_batch_that_left_a_failure_out_outlives_its_leaving():
     line = line_of("ab", "a- b+")
     line.leave("a")
-    assert isinstance(front_step(line), Land)
+    assert isinstance(front_step(line), LandBatch)
 
 
 @pytest.mark.parametrize(
-    ("trials", "expected"),
+    ("batches", "expected"),
     [
         ("a?", "waits to be checked, behind a"),
         ("a? b? c?", "being checked on top of a, b"),
@@ -78,8 +86,8 @@ def test_a_trial_that_left_a_failure_out_outlives_its_leaving():
         ("a? b+ c-", "did not pass, and waits to see if a lands"),
     ],
 )
-def test_a_place_in_words(trials, expected):
-    assert place_of(line_of("abc", trials), "c").sentence() == expected
+def test_a_standing_in_words(batches, expected):
+    assert standing_of(line_of("abc", batches), "c").sentence() == expected
 
 
 class World:
@@ -101,43 +109,45 @@ class World:
 
     def play(self):
         for _ in range(20_000):
-            if not self.coming and not self.line.cars:
+            if not self.coming and not self.line.waiting:
                 return self
-            while check := next_check(self.line, self.slots):
+            while check := next_batch(self.line, self.slots):
                 self.line.begin(check)
-                trial = self.line.trials[-1]
-                self.trees[trial] = self.target | {*self.line.beneath(trial), *trial.packets}
+                batch = self.line.batches[-1]
+                self.trees[batch] = self.target | {
+                    name for each in (*self.line.beneath(batch), batch) for name in each.packets
+                }
             assert self.slots is None or len(self.running()) <= self.slots
             is_mishap = self.random.random() < self.mishaps
             self.mishap() if is_mishap else self.random.choice([self.arrive, self.end_a_check, self.act])()
         raise AssertionError("the train is stuck")
 
     def running(self):
-        return [trial for trial in self.line.trials if trial.passed is None]
+        return [batch for batch in self.line.batches if batch.passed is None]
 
     def arrive(self):
         for _ in range(min(len(self.coming), self.random.randint(1, 8))):
             is_special = [self.random.random() < self.mishaps for _ in range(2)]
-            self.line.cars.append(Car(self.coming.pop(0), not is_special[0], is_special[1]))
+            self.line.waiting.append(Waiting(self.coming.pop(0), not is_special[0], is_special[1]))
 
     def end_a_check(self):
         if running := self.running():
-            trial = self.random.choice(running)
-            passed = self.is_green(self.trees[trial]) and self.random.random() >= self.flaky
-            self.results.append((self.trees[trial], passed))
+            batch = self.random.choice(running)
+            passed = self.is_green(self.trees[batch]) and self.random.random() >= self.flaky
+            self.results.append((self.trees[batch], passed))
             self.runs += 1
-            self.line.finish(trial, passed=passed)
+            self.line.finish(batch, failed=() if passed else batch.packets)
 
     def act(self):
         match front_step(self.line):
-            case Halve() as step:
-                self.line.halve(step)
-            case Land(trial):
-                tree = self.target | set(trial.packets)
+            case Halve(batch):
+                self.line.halve(batch)
+            case LandBatch(batch):
+                tree = self.target | set(batch.packets)
                 assert (tree, True) in self.results, "the target moved to a tree that had not passed"
                 self.target = tree
-                self.landed += trial.packets
-                self.line.landed(trial)
+                self.landed += batch.packets
+                self.line.landed(batch)
             case SendBack(packet):
                 tree = self.target | {packet}
                 assert (tree, False) in self.results, "it was blamed without failing on top of the target"
@@ -148,19 +158,19 @@ class World:
                 self.coming.append(packet)
 
     def mishap(self):
-        cars, trials = [car.packet for car in self.line.cars], self.line.trials
+        waiting, batches = [each.packet for each in self.line.waiting], self.line.batches
         kind = self.random.choice(["cancel", "crash", "overtaken", "own_objection"])
-        if kind == "cancel" and cars:
-            self.cancelled.add(packet := self.random.choice(cars))
+        if kind == "cancel" and waiting:
+            self.cancelled.add(packet := self.random.choice(waiting))
             self.line.leave(packet)
         elif kind == "crash":
-            self.coming += cars
+            self.coming += waiting
             self.line = Line()
         elif kind == "overtaken":
             self.target |= {f"other{len(self.target)}"}
             self.line.start_over()
-        elif batches := [trial for trial in trials if len(trial.packets) > 1 and trial.passed is None]:
-            self.line.single_out(batches[0], [self.random.choice(batches[0].packets)])
+        elif shared := [batch for batch in batches if len(batch.packets) > 1 and batch.passed is None]:
+            self.line.single_out(shared[0], [self.random.choice(shared[0].packets)])
 
 
 @pytest.mark.parametrize("slots", [None, 1, 3])
@@ -181,5 +191,5 @@ def test_one_bad_packet_in_a_batch_costs_a_run_for_each_halving():
     for guilty in range(32):
         world = World(0, 1, packets=32, bad=0, mishaps=0, flaky=0)
         world.bad = {f"p{guilty}"}
-        world.line.cars, world.coming = [Car(each) for each in world.coming], []
+        world.line.waiting, world.coming = [Waiting(each) for each in world.coming], []
         assert world.play().runs <= 1 + 5 + 1 + 2, guilty  # the batch, its halvings, the suspect alone, and the rest

@@ -15,7 +15,7 @@ from charter.events.requests import CommitPicked, PullRequestSeen
 from charter.git.commits import trees_of
 from charter.git.patches import TreePair
 from charter.git.repository import Git
-from charter.harness.workspace.repair import REPAIR_KEY
+from charter.harness.worktree import REPAIR_KEY
 from charter.ledger.core import Ledger
 from charter.projections.state import State
 

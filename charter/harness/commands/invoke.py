@@ -8,12 +8,11 @@ from msgspec.structs import replace
 
 from charter.events.errors import BadInput
 from charter.events.work import NEEDS_NO_FILES, Complexity, Work
-from charter.harness.agent.assignment import Assigner
-from charter.harness.agent.roles import ARCHITECT, role_names
 from charter.harness.context import Observer
-from charter.harness.run import session
-from charter.harness.run.options import RunOptions, options_of
-from charter.harness.run.summary import RunSummary
+from charter.harness.run import run
+from charter.harness.runners import ARCHITECT, Assigner, role_names
+from charter.harness.scope import RunOptions, options_of
+from charter.harness.summary import RunSummary
 from charter.ledger.core import Ledger
 from charter.ledger.inputs import suggestion
 from charter.packets.authoring import add_checked, draft_of
@@ -95,4 +94,4 @@ def invoke(
         observer.notice(
             f"Added {packet_id}: {way.complexity}, {'to the architect first' if draft.split else 'run directly'}."
         )
-    return session.run(ledger, [packet_id], observer=observer, **options)
+    return run(ledger, [packet_id], observer=observer, **options)

@@ -3,32 +3,34 @@
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from charter.events.envelope import Event, timestamp
 from charter.events.errors import CharterError
 from charter.events.requests import RequestPlanned, RequestReported, RequestStarted
-from charter.harness.agent import intake
-from charter.harness.agent.execution import Live
-from charter.harness.agent.planning import planning_events
-from charter.harness.agent.runner_pool import RunnerPool
-from charter.harness.commands.reported import Reported
-from charter.harness.context import Job, Observer, Run, current_policy, start_run
-from charter.harness.gates.order import decide
-from charter.harness.gates.submission import Submission
-from charter.harness.job.act import act, conclude
-from charter.harness.job.report import take_report
-from charter.harness.run.claims import hand_out, release_expired
-from charter.harness.workspace.checkout import Workspace, last_work, open_checkout_late
-from charter.harness.workspace.station import open_station
+from charter.findings import Doubt
+from charter.harness import intake
+from charter.harness.attempt import collected, take_report
+from charter.harness.checkout import Checkout
+from charter.harness.claims import hand_out, pinned_settings, release_expired
+from charter.harness.context import Job, Observer, Run, start_run
+from charter.harness.deliver import InPlace
+from charter.harness.execution import Live
+from charter.harness.job import settle
+from charter.harness.prompt import planning_events
+from charter.harness.runners import RunnerPool
+from charter.harness.second_opinion import SecondAgent
+from charter.harness.workspace import last_work
 from charter.ledger.core import Ledger
 from charter.packets.inbox import Message, WorkResult, not_current
 from charter.packets.queries import get_packet, get_request
+from charter.packets.views import Reported
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
 from charter.projections.state import State
 from charter.rules import attempts, phases
-from charter.rules.findings import Doubt
 from charter.rules.ids import draw_request_id, packet_named, request_named
-from charter.rules.outcome import Fix
+from charter.rules.outcome import Fix, outcome
 from charter.specs.attach import spec_context
 
 BY_HAND = "manual"
@@ -62,7 +64,7 @@ def hand_in(ledger: Ledger, request_id: str, result: WorkResult, observer: Obser
         fixing = _judge(job, packet, workspace, result, BY_CLAIM)
         following = None
         if fixing:
-            workspace.next_attempt(job.packet())
+            workspace.go_on(job.packet())
             following = hand_out(ledger, job.packet(), packet.owner.name if packet.owner else ledger.actor, workspace)
     return Reported(
         request=request.id,
@@ -92,26 +94,26 @@ def close_by_hand(
             **job.ids, attempt=packet.fix_iteration + 1, agent=packet.work.agent, prompt_blob=prompt_blob
         )
         planned.pins = tuple(each.pin for each in spec_context(ledger, packet.work.specs).attachments)
-        workspace = open_checkout_late(ledger, run.git, packet, packet.created_at)
+        workspace = Checkout.since(ledger, run.git, packet, packet.created_at)
         _judge(job, packet, workspace, result, BY_HAND, planned, verify=verify)
     return Reported(request=job.request_id, status=result.status, packet=get_packet(ledger, packet.id))
 
 
-def _workspace(run: Run, packet: PacketState, request: RequestState) -> Workspace:
+def _workspace(run: Run, packet: PacketState, request: RequestState) -> Checkout:
     if request.workspace is None:
-        return open_checkout_late(run.ledger, run.git, packet, request.planned.happened_at)
+        return Checkout.since(run.ledger, run.git, packet, request.planned.happened_at)
     folder = Path(request.workspace.directory)
     if folder != run.ledger.root:
         raise CharterError(
             f"{packet.id} was claimed in {folder}.", "Report from there, or release it and claim it here."
         )
-    return Workspace(run.ledger, run.git, packet, request.workspace.base_tree)
+    return Checkout(run.ledger, run.git, packet, request.workspace.base_tree)
 
 
 def _judge(
     job: Job,
     packet: PacketState,
-    workspace: Workspace,
+    workspace: Checkout,
     result: WorkResult,
     runner: str,
     planned: RequestPlanned | None = None,
@@ -119,10 +121,10 @@ def _judge(
     verify: bool = True,
 ) -> bool:
     """Returns whether the packet went back for fixing."""
-    ledger, policy = job.ledger, current_policy(job.ledger)
+    ledger, policy = job.ledger, pinned_settings(job.ledger)
     report = intake.report_of(ledger, result, "manual" if runner == BY_HAND else "report")
     drafts = intake.children_of(ledger, packet, intake.follow_up_drafts(result), wait=result.status == "done")
-    prepared, recorded = workspace.prepared(job.request_id), workspace.record(job.request_id, workspace.snapshot())
+    prepared, recorded = workspace.prepared(job.request_id), collected(job, workspace)
     agent = ledger.actor if planned else job.request().planned.agent
 
     def begin(state: State) -> list[Event]:
@@ -140,13 +142,12 @@ def _judge(
     ledger.transact(begin)
     try:
         evidence = take_report(job)
-        if verify:
-            with open_station(job.run, job.guard) as station:
-                submission = Submission(job, workspace, station, RunnerPool(job.run), evidence)
-                return isinstance(act(submission, decide(submission)), Fix)
-        evidence.findings.append(ChecksSkipped())
-        conclude(job, evidence)
-        return False
+        if not verify:
+            evidence = replace(evidence, findings=(*evidence.findings, ChecksSkipped()))
+            job.act(outcome(job.packet(), evidence))
+            return False
+        runners = RunnerPool(job.run)
+        return isinstance(settle(job, workspace, InPlace(), runners, evidence, SecondAgent(job, runners)), Fix)
     except (CharterError, KeyboardInterrupt) as error:
         with suppress(attempts.Fenced):
             job.requeue(str(error) or "interrupted")

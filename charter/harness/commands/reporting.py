@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from charter.events.errors import BadInput, CharterError
-from charter.harness.commands.reported import Reported
 from charter.ledger.core import Ledger
 from charter.ledger.location import locate, started_by
 from charter.packets.inbox import Message, WorkResult, own_inbox, result_of
+from charter.packets.views import Reported
 from charter.rules.names import some_names
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def report(
         raise BadInput("A report needs a status.", "Give --status done, failed or blocked.")
     reported = result_of(given, "The report")
     if reported.follow_up_packets:
-        from charter.harness.agent.intake import follow_up_drafts
+        from charter.harness.intake import follow_up_drafts
 
         follow_up_drafts(reported)
     if ledger is None or ledger.inside_run:
@@ -66,7 +66,7 @@ def report(
 
 def _only_claim(ledger: Ledger) -> str:
     """The request of the one claim that this actor holds in this checkout."""
-    from charter.harness.run.claims import claimed_by_hand
+    from charter.harness.claims import claimed_by_hand
 
     claims = ledger.read(lambda state: [(each, state.request(each.request or "")) for each in claimed_by_hand(state)])
     own = [

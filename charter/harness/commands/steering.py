@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,8 +11,7 @@ from msgspec.structs import asdict
 from charter.events.errors import BadInput, CharterError
 from charter.events.packets import PacketApproved
 from charter.git.repository import open_git
-from charter.harness.landing.traffic import Traffic
-from charter.harness.workspace.unaccepted_edits import require_accepted_settings
+from charter.harness.checkout import require_accepted_settings
 from charter.ledger.core import Ledger, short_text
 from charter.ledger.location import live_folder
 from charter.packets.inbox import Inbox
@@ -56,13 +55,13 @@ def cancel(
     as_seen = _as_seen(ledger, [before.id], seen)
     ledger.read(as_seen)  # before anything is recovered or recorded
     if revert:
-        from charter.harness.landing.revert import landed_on
+        from charter.harness.commands.revert import landed_on
 
         landed_on(ledger, before)
     if before.landing:
         _recover(ledger)
     elif attempts.claimed_by_hand(before):
-        from charter.harness.run.claims import record_edits
+        from charter.harness.claims import record_edits
 
         record_edits(ledger, before)
     short = short_text(ledger, reason)[0]
@@ -71,8 +70,8 @@ def cancel(
     packet, commit = ledger.read(lambda state: state.packet(before.id)), None
     _see_agent_end(ledger, packet, before)
     if revert:
+        from charter.harness.commands.revert import land_revert
         from charter.harness.context import start_run
-        from charter.harness.landing.revert import land_revert
 
         with start_run(ledger) as run:
             commit = land_revert(run, packet)
@@ -107,7 +106,7 @@ def _see_agent_end(ledger: Ledger, packet: PacketState, before: PacketState) -> 
 
 def _recover(ledger: Ledger) -> None:
     from charter.harness.context import start_run
-    from charter.harness.run.recovery import recover
+    from charter.harness.recovery import recover
 
     with start_run(ledger) as run:
         recover(run)
@@ -130,6 +129,8 @@ def retry(
     """
     ledger.require_writable()
     found, (short, blob) = ledger.read(lambda state: packet_named(state, packet_id)), short_text(ledger, note)
+    if checks_only and note.strip():
+        raise BadInput("With --checks-only no agent runs, so nobody would read the note.", "Leave out one of them.")
     if checks_only:
         require_accepted_settings(ledger, open_git(ledger.location))
     as_seen = _as_seen(ledger, [found.id], seen)
@@ -147,6 +148,7 @@ def approve(
     *,
     reason: str = "",
     sign_with: Path | str | None = None,
+    second: bool = False,
     seen: int | None = None,
     check_now: bool = True,
     observer: "Observer | None" = None,
@@ -154,8 +156,10 @@ def approve(
     """Release held commands or a held tree, or sign off DONE work: all of these packets, or none.
 
     `seen` is the seq at which the person looked. If what they saw has changed since, nothing is approved.
-    A released tree is checked and landed now, or else in the next run.
+    A released tree is checked and landed now, or else in the next run. With `second`, the second agent's work
+    takes the place of the first's, and is judged in full.
     """
+    from charter.ledger.copies import update_safety_copy
     from charter.signing.approval_rules import with_key_owner
     from charter.signing.checkpoints import leave_checkpoint
     from charter.signing.signatures import signed_approval
@@ -165,7 +169,7 @@ def approve(
 
     def look(state: State) -> list[PacketApproved]:
         packets = {packet.id: packet for packet in (packet_named(state, name) for name in names)}
-        return [rules.approval(state, packet, short) for packet in packets.values()]
+        return [rules.approval(state, packet, short, second=second) for packet in packets.values()]
 
     approvals = ledger.read(look, seen)
     if sign_with:
@@ -178,15 +182,19 @@ def approve(
                 _verify(ledger, each.packet, observer)
     finally:
         leave_checkpoint(ledger)
+        update_safety_copy(ledger)
     return [get_packet(ledger, each.packet) for each in approvals]
 
 
 def _verify(ledger: Ledger, packet_id: str, observer: "Observer | None") -> None:
     """Check a VERIFYING packet, unless a run takes it first or is using its checkout."""
-    from charter.harness.agent.runner_pool import RunnerPool
-    from charter.harness.context import ACTOR, Job, current_policy, start_run
-    from charter.harness.job.loop import work_on
-    from charter.harness.run.placement import Placement
+    from charter.harness.claims import pinned_settings
+    from charter.harness.context import Job, start_run
+    from charter.harness.deliver import Deliveries
+    from charter.harness.job import work_on
+    from charter.harness.placement import Placement
+    from charter.harness.runners import RunnerPool
+    from charter.rules.attempts import ACTOR
 
     packet = ledger.read(lambda state: state.packet(packet_id))
     if packet.phase != "VERIFYING" or packet.owner:
@@ -194,13 +202,13 @@ def _verify(ledger: Ledger, packet_id: str, observer: "Observer | None") -> None
     with start_run(ledger, observer) as run, ExitStack() as held:
         require_accepted_settings(ledger, run.git)
         try:
-            target, policy = Placement(run, held).prepare(packet), current_policy(ledger)
+            target, policy = Placement(run, held).prepare(packet), pinned_settings(ledger)
             ledger.transact(lambda state: attempts.claim(state, packet, run.owner, policy), actor=ACTOR)
         except CharterError as error:
             if error.code not in ("checkout_busy", attempts.ChangedMeanwhile.code):
                 raise
             run.observer.warn(f"{error.message} {packet_id} is checked by a run instead.")
             return
-        work_on(Job(run, packet_id), RunnerPool(run), Traffic(run), target)
+        work_on(Job(run, packet_id), RunnerPool(run), held.enter_context(closing(Deliveries(run))), target)
         if run.halted:
             raise run.halted

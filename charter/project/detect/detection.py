@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from charter.events.errors import CharterError
 from charter.events.packets import SandboxMode
 from charter.events.work import Check
-from charter.harness.context import Observer, Run, start_run
-from charter.harness.workspace.station import open_station
-from charter.harness.workspace.unaccepted_edits import require_accepted_settings
+from charter.harness.checkout import require_accepted_settings
+from charter.harness.context import Observer, Run, RunListener, start_run
+from charter.judge.checks import Checks
 from charter.ledger.config import CONFIG_NAME, Config
 from charter.ledger.core import Ledger
 from charter.ledger.inputs import typed
@@ -73,8 +73,8 @@ def _detect(run: Run, leave_out: Callable[[list[str]], bool]) -> Detection:
     ledger.use_settings(typed(tomllib.loads(settings_file.with_additions(text, new, [])), Config, CONFIG_NAME))
     own_trials: list[Trial] = []
     new_trials: list[Trial] = []
-    with open_station(run, run.guard) as station:
-        trials = Trials(station, base)
+    with Checks(run.machine, RunListener(run), parent=base) as runner:
+        trials = Trials(run, runner, base)
         if setup := ledger.config.worktree.setup:
             own_trials.append(trials.of_setup(setup))
         if all(each.status == "passed" for each in own_trials):
@@ -95,7 +95,7 @@ def _detect(run: Run, leave_out: Callable[[list[str]], bool]) -> Detection:
         added=[*new, *dict.fromkeys(f"checks.{check.type}" for check, _ in checks)],
         left_alone=[*kept, *(f"checks.{name}" for name in sorted(users_types))],
         trials=trials_made,
-        sandbox=run.launcher.sandbox,
+        sandbox=run.machine.launcher.sandbox,
         notes=[
             *found.notes,
             *_gaps(sources, trials_made, [*users.checks, *(check for check, _ in checks)], turned_off),

@@ -8,12 +8,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from charter.events.work import Check, CheckType
-from charter.harness.workspace.check_results import Tested
-from charter.harness.workspace.checks import PlannedCheck, clean_place
-from charter.harness.workspace.prepared_tree import SetupFailed
-from charter.harness.workspace.red_tests import find_red_tests, tests_that
-from charter.harness.workspace.station import Station
+from charter.harness.context import Run
+from charter.judge.answers import Ran
+from charter.judge.checks import Checks
+from charter.judge.red_tests import find_red_tests
+from charter.judge.trees import SetupFailed
 from charter.project.detect.recipe import Candidate
+from charter.rules.names import start_and_end
 
 OUTPUT_BYTES = 2000
 
@@ -36,18 +37,16 @@ class Trial(Struct, kw_only=True):
 
 
 class Trials:
-    def __init__(self, station: Station, commit: str) -> None:
-        self._station = station
-        self._ledger = station.run.ledger
-        self._say = station.run.observer.notice
-        self._commit = commit
-        self._tree = station.run.git.tree_of(commit)
+    def __init__(self, run: Run, checks: Checks, commit: str) -> None:
+        self._checks = checks
+        self._say = run.observer.notice
+        self._tree = run.git.tree_of(commit)
 
     def of_setup(self, command: str) -> Trial:
         self._say(f"Trying setup: {command}")
         start, output = time.monotonic(), None
         try:
-            clean_place(self._station, self._tree, self._commit)
+            self._checks.prepare(self._tree)
         except SetupFailed as failure:
             output = failure.output
         return Trial(
@@ -70,29 +69,29 @@ class Trials:
                 break
             built = replace(check, command=f"{build} && {candidate.command}")
             after = self._run(built)
-            if after.run.passed or len(tests_that("passed", after)) > len(tests_that("passed", tested)):
+            if after.run.passed or len(after.tests_that("passed")) > len(tested.tests_that("passed")):
                 check, tested = built, after
         trial, narrowed = self._with_offer(check, tested)
         if narrowed and confirm(trial.red_tests):
             return narrowed
         return replace(trial, required=trial.status == "passed" or trial.type in ("test", "build"))
 
-    def _with_offer(self, check: Check, tested: Tested) -> tuple[Trial, Trial | None]:
+    def _with_offer(self, check: Check, tested: Ran) -> tuple[Trial, Trial | None]:
         """Its trial, and that of a command which passes by leaving a few red tests out, if there is one."""
-        red = find_red_tests(check, tested, self._run)
+        red = find_red_tests(tested, self._run)
         trial = replace(self._trial(check, tested), red_tests=red.ids)
         if not red.offer:
             return trial, None
         trial.command_without_red_tests = red.offer.check.command
-        return trial, replace(self._trial(*red.offer), red_tests=red.ids)
+        return trial, replace(self._trial(red.offer.check, red.offer), red_tests=red.ids)
 
-    def _run(self, check: Check) -> Tested:
+    def _run(self, check: Check) -> Ran:
         """In a tree that was just cleaned, so that no check passes only by what another left."""
-        place = clean_place(self._station, self._tree, self._commit)
-        planned = PlannedCheck(check, "charter.toml")
-        return list(place.tries(planned, announce=lambda text: self._say(f"Trying {text}")))[-1]
+        self._say(f"Trying {check.type}: {check.command}")
+        self._checks.prepare(self._tree)
+        return self._checks.run(self._tree, check, "base", again=True)
 
-    def _trial(self, check: Check, tested: Tested) -> Trial:
+    def _trial(self, check: Check, tested: Ran) -> Trial:
         run = tested.run
         return Trial(
             type=check.type,
@@ -102,5 +101,5 @@ class Trials:
             duration_ms=run.duration_ms,
             required=check.required,
             test_count=run.test_count,
-            output="" if run.passed else self._ledger.excerpt(run.output_blob, OUTPUT_BYTES).strip(),
+            output="" if run.passed else start_and_end(tested.output, OUTPUT_BYTES),
         )

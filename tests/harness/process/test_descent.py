@@ -5,8 +5,8 @@ import sys
 import psutil
 import pytest
 
-from charter.harness.process import supervised
 from charter.ledger.location import Ancestor, jobs_folder
+from charter.process import supervised
 from tests.harness.scripts import is_running, pids_in, run
 from tests.support import CHARTER
 

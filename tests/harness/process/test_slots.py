@@ -4,30 +4,32 @@ import resource
 import socket
 from contextlib import closing
 
-from charter.harness.process.slots import take_slot
+from charter.judge.slots import FIRST_PORT, PORTS_APART, take_ports
 from tests.harness.scripts import finish, launch, run, settings, wait_for_each_other
 
 
 def test_two_slots_have_no_port_in_common():
-    with closing(take_slot(0)) as first, closing(take_slot(0)) as second:
-        assert first.number != second.number
-        assert abs(int(first.variables["CHARTER_PORT"]) - int(second.variables["CHARTER_PORT"])) >= 10
+    (first, one), (second, other) = take_ports(0), take_ports(0)
+    with closing(one), closing(other):
+        assert first != second
 
 
 def test_a_slot_with_a_port_in_use_is_passed_over():
+    number, lock = take_ports(400)
     with socket.socket() as server:
-        with closing(take_slot(400)) as slot:
-            server.bind(("127.0.0.1", int(slot.variables["CHARTER_PORT"]) + 9))
-        with closing(take_slot(slot.number)) as other:
-            assert other.number != slot.number
+        with closing(lock):
+            server.bind(("127.0.0.1", FIRST_PORT + number * PORTS_APART + 9))
+        other, lock = take_ports(number)
+        with closing(lock):
+            assert other != number
 
 
-def test_setup_the_agent_and_the_checks_have_the_jobs_slot(repo, tmp_path):
-    note = f"echo ${{CHARTER_SLOT:?}} ${{CHARTER_PORT:?}} > {tmp_path}"
-    repo.commit(settings(setup=f"{note}/setup"))
-    repo.add(test_command=f"{note}/check")
-    run(repo, f"{note}/agent; touch new", worktree=True)
-    assert len({(tmp_path / name).read_text() for name in ("setup", "agent", "check")}) == 1
+def test_the_agent_and_the_checks_each_have_the_slot_of_their_setup(repo, tmp_path):
+    slot = "${CHARTER_SLOT:?} ${CHARTER_PORT:?}"
+    repo.commit(settings(setup=f"echo {slot} > slot") | {".gitignore": "slot\n"})
+    packet = repo.add(test_command=f'test "$(cat slot)" = "{slot}"')
+    run(repo, f'test "$(cat slot)" = "{slot}" && touch new')
+    assert repo.packet(packet).verified
 
 
 def test_an_exclusive_check_never_runs_beside_another(repo, tmp_path):

@@ -2,7 +2,8 @@ import pytest
 
 import charter
 from charter.git import kept
-from charter.harness.workspace.station import station_folders
+from charter.judge.slots import slot_folders
+from charter.ledger.location import slots_folder
 from tests.harness.scripts import run
 from tests.support import Repo
 
@@ -103,7 +104,7 @@ def test_an_agents_side_work_is_archived_with_its_name(repo):
 def test_warm_trees_go_unless_they_are_held_or_marked(repo):
     repo.commit({"charter.toml": WARM})
     run(repo, "touch done", repo.add(), worktree=True)
-    folder = station_folders(repo.ledger.location)[0]
+    folder = slot_folders(slots_folder(repo.ledger.location))[0]
     folder.keep()
     assert charter.gc(repo.ledger, yes=True).removed == []
     folder.keep(False)

@@ -7,7 +7,7 @@ import pytest
 
 import charter
 from charter.git.repository import GitError
-from charter.harness.workspace.checkout import Workspace
+from charter.harness.workspace import Workspace
 from tests.harness.scripts import landed, run
 
 FULL_FOR_GIT = GitError("git write-tree failed: No space left on device")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from charter.harness.workspace.build_folders import own_build_folders
-from charter.harness.workspace.editable_installs import editable_installs
+from charter.judge.right_tree import editable_installs
+from charter.judge.trees import own_build_folders
 from tests.harness.scripts import run, settings, wait_for_each_other
 
 BREAK = "echo 'def (' > src/shapes.py"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from charter.harness.workspace.sweep import Sweep
+from charter.judge.trees import Sweep
 from tests.harness.scripts import run, settings
 from tests.support import Repo
 

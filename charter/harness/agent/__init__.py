@@ -1,1 +1,0 @@
-"""Running an agent: its role, its prompt, its runner, and what it hands in."""

@@ -1,1 +1,0 @@
-"""One packet's way to DONE: `loop` repeats `attempt`, `judge` and `act`."""

@@ -1,1 +1,0 @@
-"""Moving the target: landing, publishing and reverting."""

@@ -1,1 +1,0 @@
-"""`charter land`: taking some of the landed packets to another branch."""

@@ -1,0 +1,167 @@
+"""Where each of a run's packets goes: to a worktree of its target, or with `--in-place` or no commit, the checkout."""
+
+from contextlib import ExitStack
+from itertools import count
+
+from charter.events import disk
+from charter.events.errors import BadInput, CharterError
+from charter.git.repository import Git
+from charter.git.target import Target, upstream_of
+from charter.git.worktrees import branch_of
+from charter.harness.checkout import require_recorded_checkout
+from charter.harness.claims import claimed_by_hand
+from charter.harness.context import Run
+from charter.harness.kept_refs import PACKETS_BETWEEN_LOOKS, archive_refs
+from charter.harness.pull_requests import Follower
+from charter.harness.target import (
+    finish_repairs,
+    is_in,
+    landing_of,
+    notice_merged,
+    published,
+    restore_dependencies,
+    take_in_base,
+)
+from charter.harness.workspace import last_work
+from charter.ledger.config import CONFIG_NAME
+from charter.projections.packets import PacketState
+from charter.rules.names import some_names
+
+
+class Placement:
+    def __init__(
+        self, run: Run, held: ExitStack, wanted: bool | None = None, base: str | None = None, into: str | None = None
+    ) -> None:
+        if wanted is False and (base or into):
+            raise BadInput("--base and --into are for worktrees.", "Leave them out, or leave out --in-place.")
+        self._run, self._held, self._base, self._into = run, held, base, into
+        self._has_checkout = False
+        branch = branch_of(run.git) if run.ledger.location.git_dir else None  # a watcher stays with it
+        self._following = base or (f"refs/heads/{branch}" if branch and run.git.resolve(branch) else "HEAD")
+        has_commit = run.ledger.location.git_dir is not None and run.git.resolve("HEAD") is not None
+        self.in_worktrees = bool(base or into or (has_commit if wanted is None else wanted))
+        self.target: Target | None = None
+        self._follower = Follower(run, held, self._open_target)
+        self.waiting: set[str] = set()  # packets whose dependencies the target has lost
+        self._prepared = count()
+        self._taken_in_at = 0  # the seq
+        if self.in_worktrees and run.ledger.location.git_dir is None:
+            raise BadInput("Worktrees need a git repository.", "Run `git init` and commit, or use --in-place.")
+
+    def notice_merged(self) -> None:
+        """Published work that has been merged since frees its dependants."""
+        self.follow_pull_requests()
+        if self.in_worktrees and self._run.ledger.read(published):
+            notice_merged(self._run, self._open_target())
+
+    def follow_pull_requests(self) -> None:
+        if self._uses_forge:
+            self._follower.follow()
+
+    @property
+    def _uses_forge(self) -> bool:
+        return self.in_worktrees and self._run.ledger.config.forge.kind is not None
+
+    def get_ready(self) -> None:
+        if self.in_worktrees:
+            self._open_target()
+
+    def prepare(self, packet: PacketState) -> Target | None:
+        """The target for this packet, or None once this run has the checkout to itself."""
+        run, last = self._run, last_work(self._run.ledger, packet)
+        if next(self._prepared) % PACKETS_BETWEEN_LOOKS == 0:
+            archive_refs(run, self.target)
+        if self._uses_forge and packet.work.expected_output.type == "pr":
+            self._follower.forge()  # a missing token stops the run before an agent is paid
+            if branch := self._follower.branch_for(packet):
+                return branch
+        made_for = last.workspace.target if last and last.workspace else None
+        if packet.phase == "VERIFYING" or packet.only_checks_left:  # it is checked again where it was made
+            if made_for:
+                return self._open_target() if packet.split else run.target(made_for)
+        elif self.in_worktrees or (packet.keep and made_for):
+            return self._other_branch_of_thread(packet) or self._open_target()
+        self._take_checkout()
+        return None
+
+    def _other_branch_of_thread(self, packet: PacketState) -> Target | None:
+        """A revision follows work that landed with `--into`, unless this run says where to work."""
+        run = self._run
+        if not packet.revises or self._into:
+            return None
+        landed = landing_of(run, run.ledger.read(lambda state: state.packet(packet.revises or "")))
+        if not landed or landed.target == run.ledger.config.worktree.target:
+            return None
+        branch = run.target(landed.target)
+        return branch if branch.find_tip() and not is_in(run, landed, "HEAD") else None
+
+    def _open_target(self) -> Target:
+        if self.target is None:
+            target = self._run.target(self._into or self._run.ledger.config.worktree.target)
+            self._run.git.require_signing()
+            self._take_in(target)
+            _warn_of_what_worktrees_lack(self._run)
+            self.target = target
+        return self.target
+
+    def take_in_base(self) -> None:
+        if self.target and self.target.may_follow(self._following):
+            before = self.target.find_tip() if self.waiting else None
+            self._take_in(self.target)
+            if self.waiting and self.target.tip() != before:
+                self.waiting.clear()
+
+    def _take_in(self, target: Target) -> None:
+        if self._into and not self._base and target.find_tip() is None:
+            start = upstream_of(self._run.git, self._into) or self._following
+            self._run.observer.notice(f"Creating the branch {self._into} from {start.split('/', 2)[-1]}.")
+            target.take_in(start)
+        if self._into and not self._base:
+            target.take_in(self._following, only_if_new=True)
+        else:
+            take_in_base(self._run, target, self._following)
+        self._taken_in_at = self._run.ledger.position().seq
+
+    def finish_repairs(self) -> None:
+        if self.target:
+            finish_repairs(self._run, self.target)
+
+    def has_dependencies(self, packet: PacketState, target: Target) -> bool:
+        """Whether the target has the work that this packet is after, if need be by putting that back."""
+        if why := restore_dependencies(self._run, target, packet, self._taken_in_at):
+            self.waiting.add(packet.id)
+            self._run.warn_once(
+                f"{packet.id} waits: {why}. Bring that work into your base, or take it out of this packet's "
+                "--after with `charter edit`."
+            )
+        return not why
+
+    def _take_checkout(self) -> None:
+        if not self._has_checkout:
+            lock = disk.Lock(self._run.git.git_dir / "charter-checkout.lock", wait=False)
+            if not self._held.enter_context(lock):
+                raise CharterError(
+                    "Another run is using this checkout.", "Wait for it, or leave out --in-place.", code="checkout_busy"
+                )
+            require_recorded_checkout(self._run.ledger)
+            self._has_checkout = True
+            if others := self._run.ledger.read(claimed_by_hand):
+                names = some_names([each.id for each in others])
+                self._run.warn_once(f"Edits in this checkout will also count as work on {names}, claimed by hand.")
+
+
+def _uncommitted(git: Git) -> list[str]:
+    entries = git.paths("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+    return [entry[3:] for entry in entries if entry[3:] not in (CONFIG_NAME, *git.left_out)]
+
+
+def _warn_of_what_worktrees_lack(run: Run) -> None:
+    if paths := _uncommitted(run.git):
+        run.warn_once(
+            f"Agents will not see your uncommitted changes: {some_names(paths)}. Commit them, or use --in-place."
+        )
+    if (run.ledger.root / ".gitmodules").exists() and not run.ledger.config.worktree.setup:
+        run.warn_once(
+            "Submodules are empty in a worktree, and edits inside them are not kept. To fill them, put "
+            'setup = "git submodule update --init --recursive" under [worktree] in charter.toml.'
+        )

@@ -1,1 +1,0 @@
-"""A run: it gives out jobs, checks the base and recovers what dead runs left."""

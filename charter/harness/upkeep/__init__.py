@@ -1,1 +1,0 @@
-"""`charter gc`: clearing away what finished work no longer needs."""

@@ -1,1 +1,0 @@
-"""Where agents work, and where checks run."""

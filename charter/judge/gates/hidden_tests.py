@@ -1,0 +1,71 @@
+"""Hidden tests. They lie in the check tree only while they run, and the agent learns only their names."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from charter.events.work import Check
+from charter.findings import Finding, Objection
+from charter.judge.answers import Ran
+from charter.judge.change import Change, Policy
+from charter.judge.checks import Checks, Variant
+from charter.judge.comparing import failing_names, is_result_of, names_not_run
+from charter.rules.names import some_names
+
+
+class HiddenTestsFail(Objection, frozen=True):
+    command: str
+    names: tuple[str, ...]
+
+    def sentence(self) -> str:
+        if self.names:
+            return f"hidden tests fail: {some_names(self.names)}"
+        return f"`{self.command[:200]}` fails once the hidden tests are added"
+
+    def advice(self) -> str:
+        listing = "".join(f"\n- {name}" for name in self.names[:50])
+        return f"You cannot see the hidden tests. Make the code right for all that the instruction asks.{listing}"
+
+
+class HiddenTestsNotRun(Objection, frozen=True):
+    names: tuple[str, ...]
+
+    def sentence(self) -> str:
+        return f"hidden tests did not run: {some_names(self.names)}"
+
+
+def hidden_tests_pass(change: Change, policy: Policy, checks: Checks) -> Iterator[Finding]:
+    if not policy.hidden:
+        return
+    tests, runs = change.hidden_tests(policy), []
+    for check in change.required_checks(policy):
+        runs.append(ran := result_with_hidden(change, policy, checks, check))
+        without = change.result_of(check, policy, checks).results
+        ends_early = without and without.complete and ran.results and not ran.results.complete
+        if (names := failing_names(ran.results, tests)) or not ran.passed or ends_early:
+            yield HiddenTestsFail(check.command, names)
+            return
+    opaque = " ".join(ran.check.command for ran in runs if not ran.results)
+    results = [ran.results for ran in runs if ran.results]
+    if missing := names_not_run([each for each in tests if each.path not in opaque], results):
+        yield HiddenTestsNotRun(missing)
+    elif not runs:
+        yield HiddenTestsNotRun(("no required check could run them",))
+    elif not policy.is_approved and change.split(policy).originals_needed:
+        for ran in runs:  # a fixture or a test of the agent's could patch the code for the hidden tests too
+            if own := tuple(test for test in ran.tests if any(is_result_of(test, each) for each in tests)):
+                variant = replace(with_hidden(policy), only=own, setup_from=change.tree)
+                again = checks.run(change.with_old_tests(policy, ran.check), ran.check, "hidden", variant)
+                if names := failing_names(again.results, tests):
+                    yield HiddenTestsFail(ran.check.command, names)
+
+
+def with_hidden(policy: Policy) -> Variant:
+    return Variant(hidden=tuple(policy.hidden.items()))
+
+
+def result_with_hidden(change: Change, policy: Policy, checks: Checks, check: Check) -> Ran:
+    """With no hidden tests, this is the check's ordinary run."""
+    if not policy.hidden:
+        return change.result_of(check, policy, checks)
+    return checks.run(change.tree, check, "hidden", with_hidden(policy))

@@ -1,1 +1,0 @@
-"""Comparing runs test by test: which tests vanished, and which prove a change. Pure, like the rules."""
