@@ -21,6 +21,7 @@ def test_a_packet_and_its_revision_are_accounted_for(project, github, how):
     packet = project.opened()
     github.comment(1, "writer", "A wish")
     (revision,) = project.run().packets
+    github.review(1, "writer", "approval", "")
     github.merge(1, how)
     project.run()
     expected = {
@@ -28,6 +29,9 @@ def test_a_packet_and_its_revision_are_accounted_for(project, github, how):
         "squash": [("equivalent", sorted([packet, revision.id]))],
     }
     assert audited(project) == (True, expected[how])
+    for commit in charter.audit_release(project.repo.path, f"main..{project.fetch('main')}").commits:
+        assert [(each.approved_by, each.merged_by) for each in commit.pull_requests] == [(("writer",), "owner")]
+        assert commit.landed_at
 
 
 @pytest.mark.parametrize("how", ["merge", "squash"])
