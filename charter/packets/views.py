@@ -66,6 +66,8 @@ def _why_not_merged(packet: PacketState) -> str:
         return "its pull request was merged before this work reached it. Cancel it, and `retry --keep` opens another"
     if seen.state == "closed":
         return "its pull request was closed without a merge. Reopen it, or cancel the packet"
+    if seen.ejected:
+        return "its pull request was taken out of the merge queue. Queue it again on the forge, or revise it"
     if seen.unanswered:
         return f"its pull request has comments or failed CI past the limit on rounds ({seen.unanswered} unanswered)"
     return "its pull request waits for review"
@@ -75,7 +77,7 @@ def _next_for_pull_request(packet: PacketState) -> str:
     match packet.pull_request:
         case PullRequestSeen(state="closed"):
             return f"charter cancel {packet.id}"
-        case PullRequestSeen(state="open", unanswered=0):
+        case PullRequestSeen(state="open", unanswered=0, ejected=False):
             return f"charter show {packet.id} --diff"
         case PullRequestSeen(state="open"):
             return f"charter revise {packet.id} --note '...'"

@@ -31,6 +31,7 @@ def test_the_address_shows_everywhere(repo, github, project):
     github.pull(1)["events"] = ["added_to_merge_queue", "removed_from_merge_queue"]
     project.run()
     assert repo.events("pull_request.seen")[-1]["ejected"]
+    assert "out of the merge queue" in repo.packet(packet).reason
     github.review(1, "writer", "approval", "")
     github.merge(1, "squash")
     project.run()
