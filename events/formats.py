@@ -3,19 +3,25 @@
 A line does not state its format. Each rule here therefore matches only what today's Charter never writes.
 """
 
-from collections.abc import Iterable
+import re
 from typing import Any
 
 import msgspec
 
-from charter.events.envelope import NEWEST_FORMAT, Event
 from charter.events.packets import PhaseChanged
 from charter.events.requests import CheckRan
 
 RELABELLED_TYPES = (CheckRan, PhaseChanged)
 
 _WITHDRAWN = "cancelled: its spec needs no work any more"
-_MARKS = (b',"question":"', _WITHDRAWN.encode())
+_MARKS = (b',"question":"', b'"phase":"BLOCKED"', _WITHDRAWN.encode())
+# Format 2 had two causes for six kinds of hold. Its reason starts with the sentence of the hold that gave the cause.
+_TRUE_CAUSES = (
+    ("protected", r"it needs a proof or a person", "proof"),
+    ("protected", r"the change to .+ needs \d+ signed approvals? from ", "approvals"),
+    ("landing", r"`.+` would read your checkout instead of the recorded files", "environment"),
+    ("landing", r"its edits inside the submodule .+ cannot be recorded", "unrecordable"),
+)
 
 
 def as_today(lines: bytes) -> bytes:
@@ -44,8 +50,7 @@ def _relabel(event: dict[str, Any]) -> dict[str, Any]:
             event["purpose"] = event.pop("question")
         case {"type": "packet.phase_changed", "phase": "CANCELLED", "reason": reason} if reason == _WITHDRAWN:
             event["withdrawn"] = True
+        case {"type": "packet.phase_changed", "cause": cause, "reason": str(reason)}:
+            true = (new for old, start, new in _TRUE_CAUSES if old == cause and re.match(start, reason, re.DOTALL))
+            event["cause"] = next(true, cause)
     return event
-
-
-def format_needed(events: Iterable[Event]) -> int:
-    return NEWEST_FORMAT

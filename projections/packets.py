@@ -56,9 +56,6 @@ STATUSES: dict[Phase, tuple[Status, LegacyStatus]] = {
 CLAIMED: tuple[Phase, ...] = ("ACCEPTED", "EXECUTING", "VERIFYING", "FIXING")
 ACTIVE: tuple[Phase, ...] = ("PENDING", *CLAIMED)
 
-# Lines from before `withdrawn` was a field have only this to show it.
-_WITHDRAWN_IN_OLDER_LINES = "cancelled: its spec needs no work any more"
-
 # Half of all events, so they are ruled out first.
 _OF_THE_REQUEST_ALONE = {
     r.WorkspacePrepared,
@@ -322,7 +319,7 @@ def _change_phase(packet: PacketState, event: p.PhaseChanged) -> None:
             packet.rejection = event.reason
     elif event.phase == "DONE":
         packet.rejection = None
-    packet.withdrawn = event.withdrawn or event.reason == _WITHDRAWN_IN_OLDER_LINES
+    packet.withdrawn = event.withdrawn
     packet.went_on_seq = 0
     packet.awaited_children = packet.cause == "children"
     packet.divided |= event.cause == "children"

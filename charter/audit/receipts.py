@@ -22,7 +22,6 @@ from charter.events.catalog import blobs_named
 from charter.events.chain import BadLine, decode, hash_of, link
 from charter.events.envelope import NEWEST_FORMAT, PacketEvent, timestamp
 from charter.events.errors import BadInput, CharterError, LedgerDamaged, UpgradeNeeded
-from charter.events.formats import format_needed
 from charter.events.packets import CheckedIn, PacketApproved, Phase, Proof, SandboxMode
 from charter.events.segments import OFFSET_BITS, Segments
 from charter.ledger.core import Ledger, synced_position
@@ -79,7 +78,7 @@ def receipt(
     packet, places, facts = ledger.read(gather)
     entries = entries_at(ledger.log.segments, places)
     header = Receipt(
-        format=format_needed(entry.event for entry in entries),
+        format=NEWEST_FORMAT,
         ledger=facts.id,
         packet=packet,
         seq=head.seq,

@@ -33,6 +33,18 @@ OLD_LINES = [
     (ran(purpose="originals", question="batch"), "purpose", "batch"),
     (ran(purpose="originals"), "purpose", "originals"),
     (moved("CANCELLED", "cancelled: its spec needs no work any more"), "withdrawn", True),
+    *(
+        (moved("BLOCKED", reason, cause=old), "cause", new)
+        for old, reason, new in [
+            ("protected", "it needs a proof or a person: no test fails without the change", "proof"),
+            ("protected", "the change to a.py needs 2 signed approvals from signers, and has none", "approvals"),
+            ("protected", "it changes charter.toml; it needs a proof or a person: none", "protected"),
+            ("landing", "`a\nb` would read your checkout instead of the recorded files", "environment"),
+            ("landing", "its edits inside the submodule lib cannot be recorded, so they cannot land.", "unrecordable"),
+            ("landing", "main is checked out, with edits.", "landing"),
+            ("question", "it needs a proof or a person, does it not?", "question"),
+        ]
+    ),
 ]
 
 
