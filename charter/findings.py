@@ -9,7 +9,7 @@ from typing import ClassVar, Literal, NamedTuple, TypeVar, get_args
 
 from msgspec import Struct
 
-from charter.events.packets import Cause, Proof, SecondOpinion
+from charter.events.packets import Cause, Proof, Requirement, SecondOpinion
 from charter.rules.names import some_names
 
 MAX_PROVING_TESTS = 50
@@ -197,6 +197,13 @@ class Uncovered(Note, frozen=True):
 
     def places(self) -> Sequence[Place]:
         return list(map(Place, self.paths))
+
+
+class Linked(Note, frozen=True):
+    requirement: Requirement
+
+    def sentence(self) -> str:
+        return f"{self.requirement.ref} has {some_names(self.requirement.tests) or 'no test'}"
 
 
 class Opinion(Note, frozen=True):

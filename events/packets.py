@@ -70,6 +70,14 @@ class SecondOpinion(Record, kw_only=True, frozen=True):
     text_blob: str | None = None  # of a disagreement: the test, and what each solution did
 
 
+class Requirement(Record, kw_only=True, frozen=True):
+    """A part of the spec that a packet was to build, and the tests linked to it that passed."""
+
+    ref: str  # as in `auth#lock-out`
+    tests: tuple[Text, ...] = ()
+    noticed: bool = False  # one of them fails without the packet's change
+
+
 class Verdict(Record, kw_only=True, frozen=True):
     """What Charter concluded. A criterion that nothing confirmed is null in `criteria_met`."""
 
@@ -102,6 +110,7 @@ class Verdict(Record, kw_only=True, frozen=True):
     same_behaviour: bool = False  # by its agent's word
     changed_tests: Text | None = None  # its agent's reason
     second_opinion: SecondOpinion | None = None
+    requirements: tuple[Requirement, ...] = ()
 
 
 class PacketCreated(PacketEvent, tag="packet.created", kw_only=True):

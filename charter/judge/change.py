@@ -5,7 +5,6 @@ from functools import cached_property, lru_cache, partial
 from typing import Literal, get_args
 
 from msgspec import Struct, field
-from msgspec.structs import replace
 
 from charter.events.requests import CheckPurpose
 from charter.events.work import Check
@@ -14,7 +13,7 @@ from charter.git.repository import Git
 from charter.judge.answers import Ran
 from charter.judge.checks import Checks, HiddenFile
 from charter.judge.files.splitting import ThreadTests, pattern_for, split
-from charter.judge.files.values import Overlay, Split, TestChange
+from charter.judge.files.values import Overlay, Split, TestChange, TestKey
 from charter.judge.ignored import LentFiles
 from charter.rules.names import matcher
 
@@ -53,6 +52,7 @@ class Leave(Struct, kw_only=True, frozen=True):
 
     protected: tuple[str, ...] = ()
     may_change: tuple[str, ...] = ()
+    free_tests: tuple[TestKey, ...] = ()  # single tests, as the base has them
     thread: ThreadTests = field(default_factory=ThreadTests)  # those that the work which it revises added
 
 
@@ -140,8 +140,9 @@ class Change(Struct, frozen=True, dict=True):
         # Once others have written in a thread's file, only the thread's own tests in it are free.
         whole = [path for path, name in leave.thread.files.items() if path in entries and entries[path].name == name]
         may_change = (*leave.may_change, *map(pattern_for, whole))
-        found = split(self.old, self.new, self.paths, policy.checks, leave.protected, may_change, self.repository.root)
-        found = replace(found, tests=leave.thread.marked(found.tests))
+        free = [*leave.free_tests, *((each.path, each.scope, each.name) for each in leave.thread.tests)]
+        root = self.repository.root
+        found = split(self.old, self.new, self.paths, policy.checks, leave.protected, may_change, root, free)
         self._splits.append((policy.checks, leave, found))
         return found
 

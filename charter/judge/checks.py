@@ -15,7 +15,6 @@ from charter.git.folders import remove
 from charter.git.snapshots import with_edits_to
 from charter.judge.answers import Key, Ran
 from charter.judge.comparing import flaky
-from charter.judge.files.values import TestChange
 from charter.judge.frameworks.collector import Collector
 from charter.judge.frameworks.results import Results, TestResult
 from charter.judge.ignored import LentFiles
@@ -40,7 +39,6 @@ class Variant(Struct, kw_only=True, frozen=True):
     """How a run differs from a whole one on the recorded files alone."""
 
     only: tuple[TestResult, ...] = ()  # other tests may be left out, and nothing is tried again
-    last: tuple[TestChange, ...] = ()  # new tests, to run after all others
     setup_from: str | None = None  # the tree that `setup` sees
     hidden: tuple[tuple[str, HiddenFile], ...] = ()  # more files. Nothing that such a run prints is kept.
     beside: LentFiles | None = None  # ignored files
@@ -88,7 +86,7 @@ class Checks:
             return ran
         if not again and (ran := self._answers.get((tree, check, variant))):
             return ran
-        if replace(variant, last=()) != WHOLE:
+        if variant != WHOLE:
             ran = self._tries(
                 tree, check, purpose, variant, earlier=None if variant.hidden else self._seen(tree, check)
             )
@@ -185,7 +183,7 @@ class Checks:
 
     def _lay(self, tree: str, variant: Variant, check: Check | None = None) -> None:
         """Different checks of one tree follow each other in one folder, so that one can use what another built."""
-        wanted = tree, replace(variant, last=())
+        wanted = tree, variant
         if self._laid != wanted or check in self._ran_there or variant.hidden:
             self._laid, prepared = None, self._tree
             prepared.prepare(tree, self._machine.scratch_commit(tree, self._parents), setup_from=variant.setup_from)

@@ -15,6 +15,7 @@ from charter.events.packets import (
     Owner,
     Phase,
     Proof,
+    Requirement,
     SandboxMode,
     SecondOpinion,
     Source,
@@ -212,6 +213,7 @@ class Result(Struct, kw_only=True):
     same_behaviour: bool = False
     changed_tests: str | None = None
     second_opinion: SecondOpinionView | None = None
+    requirements: tuple[Requirement, ...] = ()
 
 
 class Packet(Work, kw_only=True, frozen=True):
@@ -397,6 +399,7 @@ def _result(ledger: Ledger, state: State, packet: PacketState) -> Result | None:
         held_tests=verdict.held_tests,
         hidden_by_sandbox=verdict.hidden_by_sandbox,
         criteria_tests=verdict.criteria_tests,
+        requirements=verdict.requirements,
         exit_code_only=verdict.exit_code_only,
         uncovered_files=verdict.uncovered_files,
         same_behaviour=verdict.same_behaviour,

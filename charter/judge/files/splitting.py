@@ -40,9 +40,6 @@ class ThreadTests(Struct):
         before = (change.old_path or change.path, change.old_name or change.name, change.scope, change.doctest)
         return any((each.path, each.name, each.scope, each.doctest) == before for each in self.tests)
 
-    def marked(self, changes: list[TestChange]) -> list[TestChange]:
-        return [replace(each, allowed=True, of_thread=True) if self.has(each) else each for each in changes]
-
 
 def pattern_for(path: str) -> str:
     """As in .gitignore, and for that file alone."""
