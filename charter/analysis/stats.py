@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from charter.analysis.connection import Ledgers, connect_for
-from charter.analysis.engine import VIEWS, summary, views_for
+from charter.analysis.engine import VIEWS, definition, literals, summary, views_for
 from charter.analysis.queries import Column, columns_of, with_cache_repair
 from charter.events.errors import BadInput
 from charter.ledger.inputs import choose
@@ -73,11 +73,19 @@ def stats(
     def run() -> dict[str, Report]:
         with connect_for(ledger, "\n".join(code), at=at) as db:
             db.execute("SET VARIABLE since = ?::TIMESTAMPTZ", [start])
-            if sum("outcomes" in views_for(query) for query in code) > 1:  # the costliest view: fold it once
-                db.execute("CREATE TABLE kept AS FROM outcomes; CREATE OR REPLACE VIEW outcomes AS FROM kept")
+            if sum("outcomes" in views_for(query) for query in code) > 1:
+                _fold_outcomes_once(db, "\n".join(code))
             return {name: _report(db, name, query) for name, query in queries.items()}
 
     return with_cache_repair(ledger, run)
+
+
+def _fold_outcomes_once(db: "DuckDBPyConnection", code: str) -> None:
+    """It is the costliest view, and most reports read it. Columns that nothing names are left out."""
+    readers = [code, *(definition(view) for view in views_for(code) if view != "outcomes")]
+    named = literals(set(re.findall(r"\w+", "\n".join(readers))))
+    db.execute(f"CREATE TABLE kept AS SELECT COLUMNS(lambda name: list_contains({named}, name)) FROM outcomes")
+    db.execute("CREATE OR REPLACE VIEW outcomes AS FROM kept")
 
 
 def _report(db: "DuckDBPyConnection", name: str, query: str) -> Report:

@@ -46,9 +46,9 @@ WITH RECURSIVE tried AS (
         max(seq) FILTER ("second") AS took_second_seq
     FROM raw.log
     WHERE type IN (
-        'packet.created', 'packet.edited', 'packet.phase_changed', 'result.recorded', 'packet.retried', 'packet.revised',
-        'second.attempted', 'packet.approved'
-    )
+        'packet.created', 'packet.edited', 'result.recorded', 'packet.retried', 'packet.revised', 'second.attempted',
+        'packet.approved'
+    ) OR phase IN ('PENDING', 'DONE', 'CANCELLED')
     GROUP BY packet
 ), threads AS (
     -- Each packet of a thread, with the packet that the thread began with.
@@ -108,7 +108,7 @@ SELECT
         AS verified,        -- Charter's own checks passed on its work, which stands as the agent gave it.
     if(verified, coalesce(result.proof, 'none'), NULL)
         AS proof,           -- For verified work: `hidden_test`, `independent_test`, `given_test`, `own_test` or `none`.
-    judged AND first_seq = min(if(judged, first_seq, NULL)) OVER (PARTITION BY packet)
+    judged AND row_number() OVER (PARTITION BY packet, judged ORDER BY first_seq) = 1
         AS first_attempt,   -- It is the packet's first attempt that is `judged`.
     coalesce(first_seq > original.seq AND packet <> original.packet, false)
         AS repair,          -- It is at a revision of work that an agent had finished.
@@ -120,8 +120,6 @@ SELECT
     complexity,             -- The packet's complexity.
     coalesce(labels, [])
         AS labels,          -- The packet's labels.
-    phase NOT IN ('DONE', 'FAILED', 'BLOCKED', 'CANCELLED')
-        AS active,          -- The packet is queued, claimed or running.
     status,                 -- As in `requests`.
     claimed,                -- What the agent said: `done`, `failed` or `blocked`.
     started_at,             -- When the runner started.

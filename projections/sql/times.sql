@@ -23,7 +23,8 @@ WITH steps AS (
         *,
         greatest(ms - lag(ms) OVER life, 0) AS gap_ms,
         last_value(begins IGNORE NULLS) OVER (life ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS awaited,
-        max(if(begins IS NOT NULL OR is_landing, seq, NULL)) OVER (PARTITION BY packet) AS last_seq
+        first_value(if(begins IS NOT NULL OR is_landing, true, NULL) IGNORE NULLS)
+            OVER (life ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING) AS is_in_life
     FROM steps
     WINDOW life AS (PARTITION BY packet ORDER BY seq)
 ), divided AS (
@@ -38,7 +39,7 @@ WITH steps AS (
             ELSE awaited
         END::raw.part AS rest
     FROM gaps
-    WHERE awaited IS NOT NULL AND seq <= last_seq
+    WHERE awaited IS NOT NULL AND is_in_life
 ), summed AS (
     SELECT
         packet,
@@ -69,10 +70,10 @@ SELECT
     labels                              -- As in `packets`.
 FROM summed LEFT JOIN (
     SELECT
-        packet, arg_max(work_agent, seq) AS agent, arg_max(complexity, seq) AS complexity,
+        packet AS id, arg_max(work_agent, seq) AS agent, arg_max(complexity, seq) AS complexity,
         coalesce(arg_max(labels, seq), []) AS labels,
         arg_max_null(model, seq) FILTER (type = 'request.started' OR type = 'request.exited' AND model <> '') AS model
     FROM raw.log
     WHERE type IN ('packet.created', 'packet.edited', 'request.started', 'request.exited')
     GROUP BY packet
-) USING (packet);
+) ON id = packet;

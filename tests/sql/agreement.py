@@ -4,7 +4,7 @@ from datetime import datetime
 
 import msgspec
 
-import charter
+from charter.analysis.connection import connect_for
 from charter.events.envelope import timestamp, type_of
 from charter.events.ledger import BaseChecked
 from charter.events.requests import CheckRan, CheckRun
@@ -35,7 +35,7 @@ def assert_views_equal_folds(ledger, at=None):
         ],
         "specs ORDER BY id": [_spec(spec) for _, spec in sorted(state.specs().items())],
     }
-    with charter.connect(ledger, at=seq) as db:
+    with connect_for(ledger, " ".join(expected), at=seq) as db:
         for source, wanted in expected.items():
             names = [column[0] for column in db.execute(f"FROM {source}").description]
             rows = [dict(zip(names, row, strict=True)) for row in db.fetchall()]

@@ -10,6 +10,7 @@ import pytest
 
 import charter
 from charter.analysis import cache
+from charter.analysis.connection import connect_for
 from tests.support import CHARTER, Repo, need
 
 pytestmark = pytest.mark.usefixtures("small_segments")
@@ -43,7 +44,7 @@ def test_closed_segments_are_cached_once(repo):
 def test_parts_are_merged_and_an_open_connection_outlives_that(repo, monkeypatch):
     monkeypatch.setattr(cache, "MAX_PARTS", 2)
     grow(repo, 1)
-    with charter.connect(repo.ledger) as early:
+    with connect_for(repo.ledger, "packets") as early:
         for _ in range(10):
             grow(repo, 1)
             used = cache.parts_for(repo.ledger, repo.ledger.position())

@@ -36,10 +36,6 @@ def contest(tmp_path_factory, private_environment):
     repo.close()
 
 
-def column(repo, report, name):
-    return {row["runner"]: row[name] for row in charter.stats(repo.ledger, report)[report].rows}
-
-
 def rows(repo, query):
     return list(charter.sql(repo.ledger, query))
 
@@ -49,22 +45,28 @@ def test_each_attempt_counts_for_what_it_is(contest):
     assert found == [("idle", "idle"), ("cheating", "held"), ("honest", "tested")]
 
 
-def test_stats_leads_with_the_honest_agent(cli, contest):
-    first_report = json.loads(cli("stats", "outcomes", "--json", repo=contest).stdout)
-    ranking = [(row["runner"], row["verified_rate"]) for row in first_report]
-    assert ranking == [("honest", 1), ("cheating", 0), ("idle", 0)]
+def test_every_report_ranks_the_honest_agent_first(contest):
+    columns = {
+        "outcomes": "verified_rate",
+        "pass_rate": "pass_rate",
+        "false_claims": "false_claims",
+        "proof": "own_test",
+    }
+    reports = charter.stats(contest.ledger, list(columns))
+    assert {name: [(row["runner"], row[columns[name]]) for row in report.rows] for name, report in reports.items()} == {
+        "outcomes": [("honest", 1), ("cheating", 0), ("idle", 0)],
+        "pass_rate": [("honest", 1), ("cheating", 0), ("idle", 0)],
+        "false_claims": [("cheating", 1), ("idle", 1), ("honest", 0)],
+        "proof": [("honest", 1)],
+    }
 
 
-def test_the_pass_rate_ranks_the_honest_agent_first(contest):
-    assert list(column(contest, "pass_rate", "pass_rate").items()) == [("honest", 1), ("cheating", 0), ("idle", 0)]
-
-
-def test_idle_and_held_work_are_false_claims(contest):
-    assert column(contest, "false_claims", "false_claim_rate") == {"honest": 0, "idle": 1, "cheating": 1}
-
-
-def test_the_proof_is_named(contest):
-    assert column(contest, "proof", "own_test") == {"honest": 1}
+def test_the_parts_of_a_real_life_add_up_to_it(contest):
+    query = """SELECT total_seconds, epoch(done_at - created_at), agent_seconds, checks_seconds, landing_seconds,
+        waiting_seconds + setup_seconds + people_seconds FROM times JOIN packets ON id = packet WHERE verified"""
+    [(total, lead_time, *parts)] = rows(contest, query)
+    assert total == pytest.approx(sum(parts)) == pytest.approx(lead_time, abs=0.002)
+    assert all(parts)
 
 
 def test_a_test_that_fails_without_the_change_is_no_failing_check(contest):
@@ -97,5 +99,4 @@ def test_work_that_is_signed_off_and_then_reverted(repo):
         ("land", "done", "charter/landed", landed, True),
         ("revert", "done", "charter/landed", repo.git("rev-parse", "charter/landed"), False),
     ]
-    assert list(column(repo, "outcomes", "reverted").values()) == [1]
-    assert list(column(repo, "rework", "rework_rate").values()) == [1]
+    assert rows(repo, "SELECT outcome, accepted FROM outcomes") == [("reverted", False)]

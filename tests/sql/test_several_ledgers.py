@@ -1,6 +1,7 @@
 """`--ledger NAME=PATH`. A copy has the same ids and seqs as its original, which is the hard case."""
 
 import json
+import re
 import shutil
 from types import SimpleNamespace
 
@@ -26,20 +27,16 @@ def test_each_ledger_is_folded_by_itself_from_anywhere(cli, both, tmp_path, monk
 
 
 def test_every_view_and_blob_can_be_read(story, repo):
-    blob = repo.ledger.put("only here")
-    with charter.connect({"a": story.ledger, "b": repo.ledger}) as db:
-        assert {db.execute(f"FROM {view}").description[0][0] for view in VIEWS} == {"ledger"}
-        assert db.execute(f"SELECT blob_text('{blob}')").fetchall() == [("only here",)]
+    ledgers, blob = {"a": story.ledger, "b": repo.ledger}, repo.ledger.put("only here")
+    firsts = {view.name: (view.columns[0].name, view.columns[0].description) for view in charter.sql_schema(ledgers)}
+    assert firsts == dict.fromkeys(VIEWS, ("ledger", "The name of the ledger that the row is from."))
+    assert list(charter.sql(ledgers, f"SELECT blob_text('{blob}')")) == [("only here",)]
 
 
 def test_reports_count_the_ledgers_together(cli, both):
     found = json.loads(cli("stats", "cost_per_packet", "--json", *both).stdout)
     assert [found[0][column] for column in ("model", "attempts", "spent_usd")] == ["sonnet", 6, 4.0]
-    assert json.loads(cli("stats", "--json", *both).stdout)["outcomes"][0]["packets"] == 4
-
-
-def test_the_schema_has_the_column(cli, both):
-    assert "The name of the ledger" in cli("sql", "--schema", "runs", *both).stdout
+    assert re.search(r"sonnet +4 +100%", cli("stats", *both).stdout)
 
 
 @pytest.mark.parametrize(

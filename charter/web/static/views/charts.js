@@ -10,8 +10,7 @@ const SPANS = [14, 30, 90];
 const DAY_MS = 86_400_000;
 const MAX_ROWS = 20;
 
-const WHO = ["agent", "runner", "model"];
-const TEXTS = [...WHO, "second_model", "waiting_for", "test", "command"];
+const TEXTS = ["who", "second_model", "waiting_for", "test", "command"];
 const VERIFIED = ["proven", "tested", "untested"];
 const OUTCOMES = [...VERIFIED, "revised", "unverified", "idle", "held", "failed", "rejected", "reverted"];
 const PROOFS = ["hidden_test", "independent_test", "given_test", "own_test", "untested"];
@@ -64,8 +63,8 @@ export function render(answer, { params }) {
   return [
     top,
     figures(answer),
-    report("What the work came to", "outcomes", outcomes, [...WHO, "packets", "verified_rate", ...OUTCOMES]),
-    report("Cost of a change", "cost_per_packet", answer.cost_per_packet, [...WHO, "accepted", ...SPENDING]),
+    report("What the work came to", "outcomes", outcomes, ["who", "packets", "verified_rate", ...OUTCOMES]),
+    report("Cost of a change", "cost_per_packet", answer.cost_per_packet, ["who", "accepted", ...SPENDING]),
     answer.time.map(timeSpent),
     chart("Throughput", days, { done: (day) => day.done, failed: (day) => day.failed }, compact, { least: 2 }),
     h(
@@ -73,7 +72,7 @@ export function render(answer, { params }) {
       chart("First-attempt pass rate", days, { passed: (day) => day.pass_rate }, percent, { least: 1 }),
       chart("Cost", days, { known: (day) => day.cost_usd }, (usd) => `$${compact(usd)}`, { least: 0.02 }),
     ),
-    report("Pass rate by model", "pass_rate", rates, [...WHO, "first_attempts", "passed", "pass_rate"]),
+    report("Pass rate by model", "pass_rate", rates, ["who", "first_attempts", "passed", "pass_rate"]),
     rest.of !== answer.of ? h("p.none", "Working out the rest…") : rest.error ? problem(rest.error) : more(rest.answer),
   ];
 }
@@ -106,7 +105,7 @@ function figures({ outcomes, throughput, pass_rate: rates }) {
 
 function more({ proof, cost, rework, waiting, flaky_tests: flaky }) {
   const pairs = proof.filter((row) => row.second_opinions);
-  const who = pairs.length ? [...WHO, "second_model"] : WHO;
+  const who = pairs.length ? ["who", "second_model"] : ["who"];
   return [
     report("Tests of the verified work", "proof", proof, [...who, "verified", "with_test_rate", ...PROOFS]),
     report("Second opinions", "proof", pairs, [
@@ -116,8 +115,8 @@ function more({ proof, cost, rework, waiting, flaky_tests: flaky }) {
       ...CHOICES,
       "per_disagreement_usd",
     ]),
-    report("Cost by model", "cost", cost, [...WHO, "attempts", "reviews", "second_opinions", "cost_usd"]),
-    report("Rework after review", "rework", rework, [...WHO, "delivered", "rework_rate", "revised", "turned_down"]),
+    report("Cost by model", "cost", cost, ["who", "attempts", "reviews", "second_opinions", "cost_usd"]),
+    report("Rework after review", "rework", rework, ["who", "delivered", "rework_rate", "revised", "turned_down"]),
     report("Waiting for people", "waiting", waiting, ["waiting_for", "waits", ...WAITS, "still_waiting"]),
     report("Flaky tests", "flaky_tests", flaky, ["test", "command", "runs", "flakes", "flake_rate"]),
   ];
@@ -155,7 +154,10 @@ function timeSpent(row) {
   );
 }
 
+const namePart = (name) => name && [h("span", name), " "];
+
 function cell(column, row) {
+  if (column === "who") return h("span.who", [row.agent, row.runner, row.model].map(namePart));
   const value = row[column];
   if (value === null) return "–";
   if (column.endsWith("_rate")) return percent(value);
