@@ -80,26 +80,31 @@ def _detect(run: Run, leave_out: Callable[[list[str]], bool]) -> Detection:
         if all(each.status == "passed" for each in own_trials):
             own_trials += map(trials.of_users_check, users.checks)
             new_trials += (trials.of_candidate(each, leave_out) for each in candidates)
+        tried = zip(candidates, new_trials, strict=False)
+        checks = [_as_written(each, trial) for each, trial in tried if trial.required or trial.status != "missing"]
+        off = [(each.check, _why_off(each)) for each in turned_off]
+        all_checks = [*users.checks, *(check for check, _ in checks)]
+        if new or checks or off:
+            # It is read again, since a trial can take long enough for a person to edit it.
+            written = settings_file.with_additions(settings_file.read(path), new, checks, off)
+            settings_file.save(path, written)
+            passed = {each.command for each in own_trials + new_trials if each.status == "passed"}
+            linters = [each for each in all_checks if each.type == "lint" and not each.cwd and each.command in passed]
+            tidied, refusals = trials.of_settings(written, linters)
+            new_trials += refusals
+            if settings_file.read(path) == written != tidied:
+                settings_file.save(path, tidied)
 
-    tried = zip(candidates, new_trials, strict=False)
-    checks = [_as_written(each, trial) for each, trial in tried if trial.required or trial.status != "missing"]
-    off = [(each.check, _why_off(each)) for each in turned_off]
-    if new or checks or off:  # it is read again, since a trial can take long enough for a person to edit it
-        settings_file.save(path, settings_file.with_additions(settings_file.read(path), new, checks, off))
     kept = [name for name in _settings_for(found, has_own_setup=False) if settings_file.has_setting(text, name)]
-    trials_made = own_trials + new_trials
     return Detection(
-        ok=all(each.status == "passed" for each in trials_made if each.required),
+        ok=all(each.status == "passed" for each in own_trials + new_trials if each.required),
         base=base,
         found=found.kinds,
         added=[*new, *dict.fromkeys(f"checks.{check.type}" for check, _ in checks)],
         left_alone=[*kept, *(f"checks.{name}" for name in sorted(users_types))],
-        trials=trials_made,
+        trials=own_trials + new_trials,
         sandbox=run.machine.launcher.sandbox,
-        notes=[
-            *found.notes,
-            *_gaps(sources, trials_made, [*users.checks, *(check for check, _ in checks)], turned_off),
-        ],
+        notes=[*found.notes, *_gaps(sources, own_trials + new_trials, all_checks, turned_off)],
         gates_left_out=found.gates_left_out,
     )
 

@@ -36,12 +36,12 @@ mysql2 mysqlclient pg pgx postgres pq psycopg psycopg2 psycopg2-binary pymongo p
 tokio-postgres @prisma/client"""
 
 
-class Proposal(NamedTuple):
+class ProposedSettings(NamedTuple):
     config: Config  # it has no checks if none was found
     lines: list[str]  # what was chosen, and what was not
 
 
-def propose(git: Git, revision: str) -> Proposal:
+def propose(git: Git, revision: str) -> ProposedSettings:
     """For a commit or a tree. It has no check that needs a browser, a service, the network or a missing program."""
     found = survey(committed_files(git, revision))
     lines, checks = [], []
@@ -56,7 +56,9 @@ def propose(git: Git, revision: str) -> Proposal:
     chosen = [f"setup: {found.worktree.setup}"] if found.worktree.setup else []
     chosen += [f"{check.type}: {described(check)}" for check in checks]
     heading = [f"Found {', '.join(found.kinds)}."] if found.kinds else []
-    return Proposal(Config(checks=tuple(checks), worktree=found.worktree), [*heading, *chosen, *lines, *found.notes])
+    return ProposedSettings(
+        Config(checks=tuple(checks), worktree=found.worktree), [*heading, *chosen, *lines, *found.notes]
+    )
 
 
 def described(check: Check) -> str:

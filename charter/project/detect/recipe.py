@@ -16,18 +16,6 @@ class Candidate(Struct, frozen=True):
     builds: tuple[str, ...] = ()
     needs: str | None = None  # such as "a browser". Then it is never tried.
 
-    @property
-    def type(self) -> CheckType:
-        return self.check.type
-
-    @property
-    def command(self) -> str:
-        return self.check.command
-
-    @property
-    def cwd(self) -> str | None:
-        return self.check.cwd
-
 
 class Recipe(Struct, kw_only=True):
     """Commands run in `folders[0]`, and patterns, which are as in .gitignore, start there."""

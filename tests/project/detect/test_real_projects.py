@@ -1,6 +1,8 @@
-"""From `init --detect` to a landing, on a small project whose tests really run."""
+"""From `init` to a landing, on a small project whose tests really run."""
 
+import json
 import shlex
+import subprocess
 import sys
 import tomllib
 
@@ -9,6 +11,7 @@ import pytest
 import charter
 from charter.git.repository import Git
 from charter.project.detect.proposal import propose
+from tests.support import need
 
 PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q -p no:cacheprovider"
 PROJECT = {
@@ -85,3 +88,43 @@ def test_the_first_packet_reuses_the_runs_check_of_the_base(repo):
     repo.add()
     charter.run(repo.ledger, agent_command="echo 'ZERO = 0' >> calc.py")
     assert [event["purpose"] for event in repo.events("check.ran")] == ["verdict", "verdict"]
+
+
+def test_the_projects_linter_has_its_say_on_the_settings(repo):
+    linter = """[[checks]]\ntype = "lint"\ncommand = "! grep -q '^prove.*#' charter.toml"\n"""
+    repo.commit({"charter.toml": linter})
+    assert [trial.status for trial in charter.detect(repo.ledger).trials] == ["passed", "failed"]
+
+    repo.commit({"charter.toml": linter + """fix = "perl -pi -e 's/^(prove.*) #.*/$1/' charter.toml"\n"""})
+    assert charter.detect(repo.ledger).ok
+    assert 'prove = "ask"\n' in (repo.path / "charter.toml").read_text()
+
+
+def test_what_a_pass_would_not_show_is_said(repo):
+    workflow = "on: push\njobs: {docs: {steps: [{run: sphinx-build docs out}]}}"
+    repo.commit({"Makefile": "test:\n\ttrue\n", ".github/workflows/ci.yml": workflow})
+    said = repo.run("init").stdout
+    assert "`make test` reports no tests" in said
+    assert "no check does:\n  docs in ci.yml" in said
+
+
+def test_an_npm_project_is_built_afresh_and_its_lock_file_is_kept_current(repo, monkeypatch):
+    """Its dependencies are local, so nothing is downloaded."""
+    npm = need("npm")
+    monkeypatch.setenv("npm_config_offline", "true")
+    native = {"name": "native", "version": "1.0.0", "scripts": {"postinstall": "touch built.js"}}
+    scripts = {"prepare": "cp -R src dist", "test": "node --test"}
+    manifest = {"name": "calc", "scripts": scripts, "dependencies": {"native": "file:native-1.0.0.tgz"}}
+    repo.write({"vendor/native/package.json": json.dumps(native), "package.json": json.dumps(manifest)})
+    subprocess.run([npm, "pack", "./vendor/native"], cwd=repo.path, check=True)
+    subprocess.run([npm, "install", "--package-lock-only", "--ignore-scripts"], cwd=repo.path, check=True)
+    test = "require('node:test')('builds', () => { require('native/built.js'); require('./dist/calc.js') })"
+    pad = '{"name": "pad", "version": "1.0.0"}'
+    repo.commit({".gitignore": "node_modules\ndist\n", "src/calc.js": "", "a.test.js": test, "pad/package.json": pad})
+    assert charter.detect(repo.ledger).ok
+    repo.commit({})
+
+    repo.add(prove="off")
+    charter.run(repo.ledger, agent_command="npm pkg set dependencies.pad=file:pad")
+    assert "node_modules/pad" in json.loads(repo.git("show", "charter/landed:package-lock.json"))["packages"]
+    assert json.loads(repo.git("show", "charter/landed:package.json"))["scripts"] == scripts
