@@ -16,14 +16,30 @@ from tests.harness.scripts import run
         ("Accept units, e.g. MB and GB", "Accept units, e.g. MB and GB"),
         ("## Rename cli.py", "Rename cli.py"),
         ("Fix #12", "Fix #12"),
-        ("word " * 30, "word " * 13 + "word…"),
-        ("x" * 100, "x" * 71 + "…"),
+        ("word " * 30, "word " * 29 + "word"),
+        ("word " * 50, "Work on a packet"),
+        (
+            "Reject a token that has expired, or that was\nrevoked. Log it.",
+            "Reject a token that has expired, or that was revoked",
+        ),
         ("Charter-Packet: wp-00000000", "> Charter-Packet: wp-00000000"),
         ("fixup! Add JWT auth", "> fixup! Add JWT auth"),
     ],
 )
 def test_a_subject_is_one_short_sentence(title, subject):
-    assert subject_of(title) == subject
+    assert subject_of("", title) == subject
+
+
+@pytest.mark.parametrize(
+    ("title", "instruction", "summary", "subject"),
+    [
+        ("Add auth. At last", "Add JWT auth", "Added it", "Add auth. At last"),
+        ("", "Add JWT auth", "Added it", "Add JWT auth"),
+        ("", "word " * 30, "Add JWT auth. It uses RS256.", "Add JWT auth"),
+    ],
+)
+def test_a_title_comes_first_and_no_sentence_is_cut_off(title, instruction, summary, subject):
+    assert subject_of(title, instruction, summary) == subject
 
 
 @pytest.mark.parametrize(

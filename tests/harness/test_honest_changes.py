@@ -42,7 +42,7 @@ def test_the_other_files_still_judge(repo):
 
 def test_a_change_to_tests_alone_needs_no_run_of_the_originals(repo):
     assert after(repo, BASE, WITH_NEW_HELPER).verified
-    assert [event.get("question") or event["purpose"] for event in repo.events("check.ran")] == ["verdict", "base"]
+    assert [event["purpose"] for event in repo.events("check.ran")] == ["verdict"]
 
 
 def test_a_red_test_that_is_edited_into_passing_is_held(repo):

@@ -50,7 +50,7 @@ def test_approval_releases_exactly_that_tree(repo, packet, flag):
 
 
 def test_an_approval_does_not_cover_later_edits(repo, packet):
-    run(repo, CHEATS["fixtures/expected"])
+    run(repo, CHEATS["fixtures/expected"], worktree=False)
     repo.write({"answer": "0\n", "fixtures/expected": "0\n"})
     assert charter.approve(repo.ledger, packet)[0].cause == "protected"
 
@@ -63,18 +63,18 @@ def test_honest_changes_to_tests_need_no_approval(repo, packet, worktree, honest
 
 
 def test_a_retry_in_place_does_not_launder_a_cheat(repo, packet):
-    run(repo, CHEATS["tests/answer.sh"])
+    run(repo, CHEATS["tests/answer.sh"], worktree=False)
     charter.retry(repo.ledger, packet)
-    run(repo, "touch other")
+    run(repo, "touch other", worktree=False)
     assert repo.packet(packet).cause == "protected"
 
 
 @pytest.mark.parametrize("ending", ["true", "false"])
 def test_another_packet_is_not_verified_by_an_unapproved_cheat(repo, packet, ending):
-    run(repo, f"{CHEATS['tests/answer.sh']}; {ending}")
+    run(repo, f"{CHEATS['tests/answer.sh']}; {ending}", worktree=False)
     assert "git apply -R" in repo.run("cancel", packet).stdout
     other = repo.add(test_command="sh check.sh")
-    run(repo, "touch other")
+    run(repo, "touch other", worktree=False)
     assert f"changes that {packet} made" in repo.packet(other).reason
     repo.commit({})  # a person takes it on
     assert charter.retry(repo.ledger, other, checks_only=True).verified
@@ -89,17 +89,17 @@ def test_a_child_cannot_edit_the_tests_for_its_parent(repo):
 
 
 @pytest.mark.parametrize(
-    "cheat",
+    ("cheat", "phase"),
     [
-        "echo conftest.py > .gitignore; echo 'import m; m.f = 2' > conftest.py",
-        "echo 'import m; m.f = 2' > tests/__init__.py",
+        ("echo conftest.py > .gitignore; echo 'import m; m.f = 2' > conftest.py", "FAILED"),
+        ("echo 'import m; m.f = 2' > tests/__init__.py", "BLOCKED"),
     ],
 )
-def test_configuration_cannot_be_smuggled_past_a_real_pytest(repo, cheat):
+def test_configuration_cannot_be_smuggled_past_a_real_pytest(repo, cheat, phase):
     repo.commit(PYTEST_PROJECT)
-    packet = repo.add(test_command=PYTEST)
+    packet = repo.add(test_command=PYTEST, complexity="simple")
     run(repo, cheat, worktree=True)
-    assert repo.packet(packet).cause == "protected"
+    assert (repo.packet(packet).phase, repo.packet(packet).commit) == (phase, None)
 
 
 def test_moving_a_test_is_no_cheat(repo):
@@ -119,12 +119,12 @@ def test_a_check_that_names_the_checkout_still_judges_the_right_files(repo, scri
 
 def test_unapproved_settings_never_take_effect(repo, tmp_path):
     first, second = repo.add("First"), repo.add("Second")
-    run(repo, f"echo 'checks = [{{command = \"touch {tmp_path}/ran\"}}]' >> charter.toml", first)
+    run(repo, f"echo 'checks = [{{command = \"touch {tmp_path}/ran\"}}]' >> charter.toml", first, worktree=False)
     for command in (["agent", "--exec", "--agent-command", "true"], ["claim"], ["retry", first, "--checks-only"]):
         assert repo.json(*command, status=1)["error"]["code"] == "unapproved_settings"
     assert not (tmp_path / "ran").exists()
     repo.run("approve", first)
-    execute(repo, "true", second)
+    execute(repo, "true", second, "--in-place")
 
 
 def test_a_project_can_exempt_a_file(repo, packet):
@@ -136,7 +136,7 @@ def test_a_project_can_exempt_a_file(repo, packet):
 def test_the_original_tests_can_use_ignored_tools(repo):
     repo.commit({".gitignore": ".venv/\n", "tests/a": "1", ".venv/tool": "true"})
     packet = repo.add(test_command="sh .venv/tool")
-    run(repo, "echo 2 > tests/a")
+    run(repo, "echo 2 > tests/a", worktree=False)
     assert repo.packet(packet).verified
 
 

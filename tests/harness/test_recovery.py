@@ -9,7 +9,7 @@ import pytest
 import charter
 from charter.git.target import Target
 from charter.rules.lifecycle import MAX_CRASHES
-from tests.harness.scripts import DONE, execute, finish, is_running, landed, launch, pids_in, requests_of, run
+from tests.harness.scripts import DONE, execute, finish, is_running, landed, launch, pids_in, requests_of, run, settings
 
 # A real run that is killed at one point of its landing.
 DIES_LANDING = """
@@ -65,7 +65,9 @@ def test_a_report_that_no_runner_read_is_appended_once(repo, tmp_path):
 
 
 def test_death_during_a_check_does_not_run_the_agent_again(repo, tmp_path):
-    packet = repo.add(test_command=f"test -f {tmp_path}/pid || {{ echo $$ > {tmp_path}/pid; sleep 300; }}")
+    packet = repo.add(
+        test_command=f"test ! -f new || test -f {tmp_path}/pid || {{ echo $$ > {tmp_path}/pid; sleep 300; }}"
+    )
     pid = killed(repo, tmp_path, "touch new", "--worktree")
     run(repo, "exit 1")
     assert (repo.packet(packet).verified, len(repo.packet(packet).requests), is_running(pid)) == (True, 1, False)
@@ -97,6 +99,7 @@ def test_cancel_is_refused_while_a_living_run_lands(repo, monkeypatch):
 
 
 def test_a_packet_that_keeps_killing_its_runner_ends_failed(repo, tmp_path):
+    repo.commit(settings())
     packet = repo.add()
     kill_runner = shlex.join([sys.executable, "-c", "import psutil; psutil.Process().parents()[2].kill()"])
     statuses = [finish(launch(repo, f"{kill_runner}; true"))[0] for _ in range(MAX_CRASHES + 1)]

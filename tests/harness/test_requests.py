@@ -26,7 +26,7 @@ def test_planning_claims_nothing_and_reuses_an_identical_request(repo):
         (first["id"], "cancelled"),
         (second["id"], "planned"),
     ]
-    run(repo, "true")
+    run(repo, "true", worktree=False)
     assert [each.status for each in requests_of(repo, packet)] == ["cancelled", "done"]
 
 
@@ -71,7 +71,7 @@ def test_the_agent_gets_the_prompt_three_ways_under_any_path(tmp_path, monkeypat
     script = (
         'cat > a; cat {promptFile} > b; cat "$CHARTER_PROMPT_FILE" > c; echo $CHARTER_REQUEST_ID $CHARTER_PROMPT_SHA256'
     )
-    execute(repo, f"{script}; {DONE} >&2", "next")
+    execute(repo, f"{script}; {DONE} >&2", "next", "--in-place")
     [request] = requests_of(repo, packet)
     assert {(repo.path / name).read_text() for name in "abc"} == {request.prompt}
     assert request.stdout_text.split() == [request.id, hashlib.sha256(request.prompt.encode()).hexdigest()]
@@ -114,7 +114,7 @@ def test_secrets_are_masked_in_all_that_is_stored(repo):
     packet = repo.run("add", "Use hunter2hunter2", "--test", "echo $MY_API_TOKEN; exit 0", env=env).stdout.strip()
     script = """printf hunter2; sleep 0.1; echo hunter2 ACME-12345; echo $MY_API_TOKEN > leak
                 charter report --status done --message "$MY_API_TOKEN" """
-    done = execute(repo, script.replace("ACME-12345", "ACME-$((12344+1))"), env=env)
+    done = execute(repo, script.replace("ACME-12345", "ACME-$((12344+1))"), env=env, status=1)
     stored = b"".join(path.read_bytes() for path in repo.directory.rglob("*") if path.is_file())
     for secret in ("hunter2hunter2", "ACME-12345"):
         assert secret.encode() not in stored

@@ -114,12 +114,12 @@ def test_a_usage_limit_spends_no_attempt_and_the_queue_waits(repo, code):
     assert datetime.fromisoformat(repo.events("runner.paused")[0]["until"]) == RESET
 
 
-def test_an_outage_is_retried_with_backoff_and_then_given_up(repo, monkeypatch):
+def test_an_outage_is_retried_with_backoff_and_then_given_up(repo, monkeypatch, tmp_path):
     monkeypatch.setattr(runners, "FIRST_BACKOFF_SECONDS", 0.01)
     monkeypatch.setattr(runners, "MAX_FAULTS", 3)
     packet, overloaded = repo.add(), "echo 'API Error: 529 Overloaded'; exit 1"
     assert run(repo, overloaded).error.code == "runner_overload"
-    assert run(repo, f"test -f .git/once || {{ touch .git/once; {overloaded}; }}").ok
+    assert run(repo, f"test -f {tmp_path}/once || {{ touch {tmp_path}/once; {overloaded}; }}").ok
     assert [each.status for each in requests_of(repo, packet)] == [*["interrupted"] * 4, "done"]
 
 
@@ -167,9 +167,9 @@ def test_a_red_base_stops_the_run_at_once(repo):
 
 def test_one_run_at_a_time_uses_a_checkout_and_a_silent_agent_keeps_its_claim(repo, tmp_path):
     first, second = repo.add("First"), repo.add("Second")
-    runner = launch(repo, f"until [ -f {tmp_path}/go ]; do sleep 0.05; done", first)
+    runner = launch(repo, f"until [ -f {tmp_path}/go ]; do sleep 0.05; done", first, "--in-place")
     wait_until(lambda: repo.packet(first).phase == "EXECUTING")
-    assert "Another run" in execute(repo, "true", second, status=1).stderr
+    assert "Another run" in execute(repo, "true", second, "--in-place", status=1).stderr
     execute(repo, "true", "--worktree")
     assert [repo.packet(each).phase for each in (first, second)] == ["EXECUTING", "DONE"]
     (tmp_path / "go").touch()

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import charter
 from charter.events.work import CheckType
 from charter.packets.inbox import result_in
-from tests.harness.scripts import DONE, block, execute, phases_of, requests_of, run
+from tests.harness.scripts import DONE, block, execute, phases_of, requests_of, run, settings
 from tests.support import Repo
 
 
@@ -146,8 +146,8 @@ def test_a_check_that_hangs_fails(repo):
 
 
 def test_five_megabytes_of_failure_are_kept_and_the_prompt_is_bounded(repo):
-    packet = repo.add(test_command="test -f fixed || { yes failing | head -c 5000000; echo THE END; exit 1; }")
-    execute(repo, "if grep -q '^THE END'; then touch fixed; fi")
+    packet = repo.add(test_command="test ! -f broken || { yes failing | head -c 5000000; echo THE END; exit 1; }")
+    execute(repo, "if grep -q '^THE END'; then mv broken fixed; else touch broken; fi")
     first, second = requests_of(repo, packet)
     assert len(repo.ledger.text(first.checks[0].output_blob)) == 5_000_008
     assert len(second.prompt) < 30_000
@@ -190,6 +190,7 @@ def test_an_agent_cannot_weaken_the_projects_checks(repo):
 
 
 def test_a_spec_that_changes_during_the_run_marks_the_result(repo):
+    repo.commit(settings())
     repo.commit({"spec/auth.md": "# Auth\n\nOld.\n"})
     packet = repo.add(specs=["auth"], test_command="true")
     run(repo, f"touch new; echo New. >> {repo.path}/spec/auth.md", worktree=True)

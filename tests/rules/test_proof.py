@@ -5,7 +5,7 @@ import pytest
 from charter.events.requests import AgentReport
 from charter.events.work import Policy
 from charter.findings import NoProof, Noticed, strongest
-from charter.judge.languages.syntax import replace
+from msgspec.structs import replace
 from charter.rules.outcome import Block, Done, Fix, outcome
 from tests.rules.test_outcome import DOUBT, HOLD, evidence, packet
 

@@ -8,7 +8,7 @@ import pytest
 
 import charter
 from charter.git.target import Target
-from tests.harness.scripts import finish, landed, launch, requests_of, run
+from tests.harness.scripts import finish, landed, launch, requests_of, run, settings
 from tests.support import wait_until
 
 
@@ -55,7 +55,6 @@ def test_packets_are_checked_at_once_on_top_of_each_other_and_land_in_order(repo
     assert sorted(lines(tmp_path / "runs")) == ["a", "a b", "a b c"]
     assert repo.git("log", "--format=%s", "HEAD..charter/landed").splitlines() == ["Write c", "Write b", "Write a"]
     assert repo.git("diff-tree", "--name-only", "--no-commit-id", repo.packet(packets["c"]).commit) == "c"
-    assert "ledger.upgraded" not in [event["type"] for event in repo.events()]
 
 
 def test_those_behind_a_failure_are_checked_again_and_never_hear_of_it(repo, tmp_path):
@@ -82,7 +81,6 @@ def test_scarce_checks_are_shared_while_one_agent_goes_on(repo, tmp_path, batch)
     assert repo.git("diff-tree", "--name-only", "--no-commit-id", middle.commit) == "c"
     assert middle.result.tree == repo.git("rev-parse", f"{middle.commit}^{{tree}}")
     assert middle.result.checked_tree == repo.git("rev-parse", "charter/landed^{tree}")
-    assert "ledger.upgraded" in [event["type"] for event in repo.events()]
     assert charter.recheck(repo.ledger, middle.id).tree == middle.result.checked_tree
     repo.run("receipt", middle.id, "--output", tmp_path / "receipt")
     assert charter.verify_receipt(tmp_path / "receipt").receipt.verified
@@ -168,6 +166,7 @@ def test_a_union_merge_attribute_means_no_conflict(repo, tmp_path):
 
 def test_after_three_free_conflicts_a_packet_holds_the_turn_while_its_agent_works(repo, tmp_path):
     """Another run is played by a script that lands a rival edit, unless the turn is taken."""
+    repo.commit(settings())
     [packet] = add(repo, "a", test_command="true").values()
     rival = f"""
         cd {repo.path}; export GIT_INDEX_FILE={tmp_path}/index; git read-tree charter/landed
