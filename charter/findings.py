@@ -37,6 +37,10 @@ class Finding(Struct, frozen=True):
         """What an agent is told of it, beyond its sentence."""
         return ""
 
+    def way_out(self) -> str:
+        """What a packet's agent may report instead of mending it."""
+        return ""
+
     def places(self) -> Sequence[Place]:
         """What a person should read. With none, the whole change."""
         return ()
@@ -83,12 +87,13 @@ def in_words(findings: Iterable[Finding]) -> str:
     return "; ".join(finding.sentence() for finding in findings)
 
 
-def feedback(reasons: Sequence[Finding], findings: Iterable[Finding] = ()) -> str:
+def feedback(reasons: Sequence[Finding], findings: Iterable[Finding] = (), *, can_report: bool = True) -> str:
     """What an agent is told of work that goes back for these reasons. The notes among `findings` may add to it."""
     listing = "\n".join(f"- {reason.sentence()}" for reason in reasons)
     notes = [note for note in of_kind(Note, findings) if note.topic is None]
     advice = dict.fromkeys(finding.advice() for finding in (*reasons, *notes))
-    return _TERMINAL_CODES.sub("", "\n\n".join(filter(None, [listing, *advice])))
+    ways_out = [reason.way_out() for reason in reasons if can_report]
+    return _TERMINAL_CODES.sub("", "\n\n".join(filter(None, [listing, *advice, *ways_out])))
 
 
 # From the one that tells most to the one that tells least, for when several checks each give one.
@@ -170,8 +175,11 @@ class ProofWanted(Note, frozen=True):
             )
         return (
             "Your checks pass. Add a test that fails without your change and passes with it, where the checks will "
-            "run it. If no test can notice this change, as with a refactoring, report done with `--same-behaviour`."
+            "run it."
         )
+
+    def way_out(self) -> str:
+        return "If no test can notice this change, as with a refactoring, report done with `--same-behaviour`."
 
 
 class ProofRequired(Hold, frozen=True):

@@ -11,7 +11,7 @@ from charter.events import requests as r
 from charter.events.envelope import PacketEvent
 from charter.events.packets import Cause, Comment, Owner, PacketApproved, Phase, Source, Verdict
 from charter.events.requests import PullRequestSeen
-from charter.events.work import Policy, Work
+from charter.events.work import NEEDS_NO_FILES, Policy, Work
 
 # Who an approval is from. A signed one belongs to its key, whatever name was at the keyboard.
 
@@ -151,6 +151,13 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
     @property
     def verified(self) -> bool:
         return self.phase == "DONE" and self.verdict is not None and self.verdict.verified
+
+    @property
+    def wants_second(self) -> bool:
+        is_asked = (
+            self.policy and self.policy.second_opinion if self.work.second_opinion is None else self.work.second_opinion
+        )
+        return bool(is_asked) and not self.split and self.work.expected_output.type not in NEEDS_NO_FILES
 
     @property
     def settled(self) -> bool:

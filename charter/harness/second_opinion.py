@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from charter.events.errors import CharterError
 from charter.events.packets import SecondOpinion
 from charter.events.requests import SecondAttempted, Usage
-from charter.events.work import NEEDS_NO_FILES
 from charter.findings import Finding, Opinion
 from charter.git.repository import GitError
 from charter.git.snapshots import snapshot
@@ -29,14 +28,6 @@ from charter.judge.slots import Slot
 from charter.judge.trees import PreparedTree
 from charter.ledger.core import Ledger, whole_work
 from charter.projections.packets import PacketState
-
-
-def wants_second(packet: PacketState) -> bool:
-    work = packet.work
-    is_asked = (
-        work.second_opinion if work.second_opinion is not None else packet.policy and packet.policy.second_opinion
-    )
-    return bool(is_asked) and not packet.split and work.expected_output.type not in NEEDS_NO_FILES
 
 
 class SecondAgent:
@@ -82,7 +73,7 @@ class SecondAgent:
 
     def _is_due(self) -> bool:
         packet = self._job.packet()
-        return wants_second(packet) and packet.second is None and packet.settled_opinion is None
+        return packet.wants_second and packet.second is None and packet.settled_opinion is None
 
 
 class _SecondJob(Job):
@@ -176,7 +167,7 @@ def _keep_solution(job: Job, attempted: SecondAttempted, folder: PreparedTree) -
 def second_for(job: Job, packet: PacketState, workspace: Workspace) -> Second | None:
     """The solution whose tests are to judge the packet's work. A person's decision on it stands."""
     attempted = packet.second
-    if not (wants_second(packet) and attempted and attempted.tree) or packet.settled_opinion:
+    if not (packet.wants_second and attempted and attempted.tree) or packet.settled_opinion:
         return None
     workspace.obtain(attempted.base_tree, attempted.tree)
     if not workspace.git.has_trees(attempted.base_tree, attempted.tree):
@@ -193,7 +184,7 @@ def lack_of_second(packet: PacketState) -> Iterator[Opinion]:
     """What the result says if the judge gives no opinion."""
     if packet.settled_opinion:
         yield Opinion(packet.settled_opinion)
-    elif wants_second(packet):
+    elif packet.wants_second:
         if packet.second is None:
             reason = "the work changes no code"
         else:

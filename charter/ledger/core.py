@@ -191,6 +191,21 @@ class Ledger:
         """Whether a run of this very ledger started this process. A project's tests may have ledgers of their own."""
         return started_by(self.location.directory) is not None
 
+    def require_sight(self) -> None:
+        """Of two agents that solve one packet, neither is shown the other's work."""
+        agent = started_by(self.location.directory) if self.inside_run else None
+
+        def has_second(state: State) -> bool:
+            request = state.find_request(agent.request if agent else "")
+            return request is not None and state.packet(request.packet).wants_second
+
+        if agent and self.read(has_second):
+            raise CharterError(
+                "Two agents solve this packet independently, so neither may read the ledger.",
+                "Your prompt has all that you need. `charter report` still works.",
+                code="inside_run",
+            )
+
     def put(self, content: bytes | str) -> str:
         """Mask and store a blob, and return its name."""
         self.require_writable()

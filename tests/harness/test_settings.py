@@ -22,7 +22,7 @@ def test_masking_the_word_children_does_not_cost_a_parent_its_attempts(repo):
 
 
 def test_masking_the_word_merge_keeps_repeated_conflicts_free(repo, tmp_path):
-    repo.commit({"charter.toml": 'mask = ["merge"]\n', "list.txt": "start\n"})
+    repo.commit({"charter.toml": 'mask = ["merge"]\nsandbox.mode = "off"\n', "list.txt": "start\n"})
     packet = repo.add(complexity="simple", test_command="true")
     count = tmp_path / "count"
     rival = f"cd {repo.path} && echo rival $n > list.txt && git commit -qam rival && git branch -f charter/landed"

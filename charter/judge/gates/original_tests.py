@@ -13,7 +13,7 @@ from charter.judge.comparing import is_result_of, objecting_tests, rewritten_tes
 from charter.judge.files.values import Split, TestChange
 from charter.judge.frameworks.commands import command_for_files
 from charter.judge.frameworks.results import TestResult
-from charter.judge.gates.results import MAX_LISTED_TESTS
+from charter.judge.gates.results import MAX_LISTED_TESTS, troubles_of
 from charter.rules.names import some_names
 
 
@@ -88,7 +88,8 @@ def nothing_is_silenced(change: Change, policy: Policy, checks: Checks) -> Itera
     tree, variant = whole.over_new(split.unsuppressed), Variant(setup_from=change.tree)
     for check in change.required_checks(policy):
         if (
-            not whole.result_without(check, checks).passed
+            change.result_of(check, policy, checks).passed
+            and not whole.result_without(check, checks).passed
             and not checks.run(tree, check, "suppressions", variant).passed
         ):
             yield Silenced(check.command, tuple(Place(*each) for each in split.suppressions))
@@ -112,14 +113,16 @@ def _changes_rules(split: Split) -> bool:
 
 
 def _objecting(change: Change, policy: Policy, checks: Checks, ran: Ran) -> list[str]:
-    if ran.results is None or ran is change.result_of(ran.check, policy, checks):
+    """A test that fails with the change's own tests too says nothing of what it did to them."""
+    if ran.results is None or ran is (now := change.result_of(ran.check, policy, checks)):
         return []
-    return objecting_tests(ran.results, change.result_without(ran.check, checks).results, change.split(policy))
+    names = objecting_tests(ran.results, change.result_without(ran.check, checks).results, change.split(policy))
+    return names if now.passed else [name for name in names if name not in troubles_of(now)]
 
 
 def _fails_as_a_whole(change: Change, policy: Policy, checks: Checks, ran: Ran) -> bool:
     """Where tests are reported, only one of them can object, or else the scripts and settings around them."""
-    if ran.passed:
+    if ran.passed or not change.result_of(ran.check, policy, checks).passed:
         return False
     if not (ran.results or change.result_of(ran.check, policy, checks).results) or ran.run.exit_code is None:
         return True

@@ -37,7 +37,7 @@ class CheckFailed(Objection, frozen=True):
         """False if the base fails in the same way."""
         if self.before is None or self.before.passed:
             return True
-        return not _troubles(self.ran) <= _troubles(self.before)
+        return not troubles_of(self.ran) <= troubles_of(self.before)
 
     def sentence(self) -> str:
         exit_code = self.ran.run.exit_code
@@ -210,7 +210,7 @@ def _unloaded(ran: Ran) -> set[str]:
     return {each.path for each in ran.results.unloaded} if ran.results else set()
 
 
-def _troubles(ran: Ran) -> set[str]:
+def troubles_of(ran: Ran) -> set[str]:
     return {test.id for test in ran.tests_that("failed")} | _unloaded(ran)
 
 

@@ -22,10 +22,10 @@ class AddsSecret(Hold, frozen=True):
         return f"it adds what looks like a secret, at {some_names([f'{path}:{line}' for path, line in self.lines])}"
 
     def advice(self) -> str:
-        return (
-            "A secret must not be committed. Read it from the environment instead. If it is no secret, report done "
-            "again and say so: a person will decide."
-        )
+        return "A secret must not be committed. Read it from the environment instead."
+
+    def way_out(self) -> str:
+        return "If it is no secret, report done again and say so. A person will decide."
 
     def places(self) -> Sequence[Place]:
         return self.lines

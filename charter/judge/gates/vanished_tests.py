@@ -28,10 +28,10 @@ class TestsVanished(Hold, frozen=True):
         )
 
     def advice(self) -> str:
-        return (
-            f"Every test that ran before your work must still run:\n{listed(self.tests)}\n\nIf the instruction needs "
-            "them to go, report done with `--changed-tests 'the reason'`, and a person will decide."
-        )
+        return f"Every test that ran before your work must still run:\n{listed(self.tests)}"
+
+    def way_out(self) -> str:
+        return "If the instruction needs them to go, report done with `--changed-tests 'why'`. A person will decide."
 
     def places(self) -> Sequence[Place]:
         return files_of(self.tests)
