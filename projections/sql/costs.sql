@@ -3,7 +3,8 @@ CREATE VIEW costs AS
 WITH paid AS (
     SELECT request, type, agent, runner, nullif(model, '') AS model, usage
     FROM raw.log
-    WHERE type IN ('request.exited', 'review.recorded', 'second.attempted')
+    WHERE type IN ('request.exited', 'review.recorded')
+        OR type = 'second.attempted' AND (duration_ms > 0 OR cost_usd IS NOT NULL)
 ), worked AS (
     SELECT o.*, 'attempt' AS kind, usage
     FROM outcomes AS o LEFT JOIN paid ON paid.request = o.request AND type = 'request.exited'

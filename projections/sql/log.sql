@@ -6,8 +6,9 @@ CREATE MACRO raw.widened(lines) AS TABLE
 SELECT
     *, coalesce(clock_at, ts) AS happened, work.agent AS work_agent, work.priority, work.complexity, work.labels,
     work.after, work.parent AS work_parent, work.expected_output.type AS output_type, usage.cost_usd,
-    claim.status AS claimed, verdict.verified AS result_verified, verdict.proof AS result_proof,
-    "check".duration_ms AS check_ms, owner.run AS owner_run, conflicts IS NOT NULL AS conflicted
+    claim.status AS claimed, claim.via AS claimed_via, verdict.verified AS result_verified,
+    verdict.proof AS result_proof, "check".duration_ms AS check_ms, owner.run AS owner_run,
+    conflicts IS NOT NULL AS conflicted
 FROM query_table(lines);
 CREATE VIEW raw.log AS FROM raw.widened('raw.cached') UNION ALL FROM raw.widened('raw.tail');
 

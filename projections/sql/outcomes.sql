@@ -18,16 +18,17 @@ WITH RECURSIVE tried AS (
             AS met_a_conflict,
         sum(cost_usd) FILTER (type = 'request.exited') AS cost_usd,
         sum(cost_usd) AS spent_usd,
-        count(*) FILTER (type IN ('review.recorded', 'second.attempted') AND cost_usd IS NULL) AS others_unknown,
+        count(*) FILTER ((type = 'review.recorded' OR type = 'second.attempted' AND duration_ms > 0) AND cost_usd IS NULL)
+            AS others_unknown,
         arg_max(cause, seq) AS blocked_for,
-        bool_or(asked_for_proof) AS was_asked_for_proof,
+        max(fix_iteration) < max(attempt) AS spent_no_attempt,
         bool_or(type = 'landing.finished' OR already_reverted) AS was_reverted
     FROM raw.log
     WHERE request IS NOT NULL AND (
         type IN (
             'request.planned', 'request.started', 'request.reported', 'request.exited', 'tree.recorded',
             'review.recorded', 'second.attempted', 'request.closed'
-        ) OR cause IS NOT NULL OR asked_for_proof OR type = 'landing.finished' AND revert OR already_reverted
+        ) OR cause IS NOT NULL OR phase = 'FIXING' OR type = 'landing.finished' AND revert OR already_reverted
     )
     GROUP BY request
 ), asked AS (
@@ -42,13 +43,14 @@ WITH RECURSIVE tried AS (
         arg_max_null({request: request, verified: result_verified, proof: result_proof}, seq)
             FILTER (type IN ('result.recorded', 'packet.retried')) AS result,
         sum(if(dropped, -1, 1)) FILTER (type = 'packet.revised') > 0 AS has_revisions,
-        arg_max(coalesce(model, runner), seq) FILTER (type = 'second.attempted') AS second_model,
-        max(seq) FILTER ("second") AS took_second_seq
+        arg_max(coalesce(model, nullif(runner, '')), seq) FILTER (type = 'second.attempted') AS second_model,
+        arg_max(request, seq) FILTER (cause = 'disagreement') AS disputed,
+        arg_max_null(if(claimed_via = 'second', request, NULL), seq)
+            FILTER (cause = 'disagreement' OR claimed_via = 'second') AS taken_instead
     FROM raw.log
     WHERE type IN (
-        'packet.created', 'packet.edited', 'result.recorded', 'packet.retried', 'packet.revised', 'second.attempted',
-        'packet.approved'
-    ) OR phase IN ('PENDING', 'DONE', 'CANCELLED')
+        'packet.created', 'packet.edited', 'result.recorded', 'packet.retried', 'packet.revised', 'second.attempted'
+    ) OR phase IN ('PENDING', 'DONE', 'CANCELLED') OR cause = 'disagreement' OR claimed_via = 'second'
     GROUP BY packet
 ), threads AS (
     -- Each packet of a thread, with the packet that the thread began with.
@@ -59,18 +61,21 @@ WITH RECURSIVE tried AS (
 ), sorted AS (
     SELECT
         *,
-        status = 'done' AND request IS NOT DISTINCT FROM result.request AS is_result,
+        -- No agent runs for the request that hands in a second agent's work, so the attempt that gave way stands for it.
+        request = disputed AND taken_instead IS NOT NULL AS gave_way,
+        if(gave_way, taken_instead = result.request, status = 'done' AND request = result.request) IS TRUE AS is_result,
         -- The first line that fits decides.
         CASE
             WHEN status = 'running' THEN 'unfinished'
             WHEN status IN ('interrupted', 'cancelled') THEN 'stopped'
+            WHEN gave_way THEN 'rejected'
             WHEN status = 'blocked' THEN if(blocked_for IN ('protected', 'proof', 'secret', 'disagreement'), 'held', 'waiting')
             WHEN blocked_for = 'children' AND NOT is_result THEN 'waiting'
             WHEN was_reverted THEN 'reverted'
-            WHEN status = 'done' AND (NOT is_result OR phase <> 'DONE' OR took_second_seq > first_seq) THEN 'rejected'
+            WHEN status = 'done' AND (NOT is_result OR phase <> 'DONE') THEN 'rejected'
             WHEN changed_nothing AND claimed = 'done' AND NOT (is_result AND result.verified)
                 AND coalesce(output_type, 'files') IN ('files', 'pr') THEN 'idle'
-            WHEN status <> 'done' THEN if(was_asked_for_proof OR met_a_conflict, 'waiting', 'failed')
+            WHEN status <> 'done' THEN if(spent_no_attempt OR met_a_conflict, 'waiting', 'failed')
             WHEN has_revisions THEN 'revised'
             WHEN NOT result.verified THEN 'unverified'
             WHEN result.proof IN ('hidden_test', 'independent_test', 'given_test') THEN 'proven'

@@ -173,6 +173,8 @@ SELECT
         AS proving_tests,   -- The tests that fail without the change and pass with it.
     verdict.second_opinion
         AS opinion,         -- The `outcome` of a second opinion on its result, with its `tests` or `reason`.
+    verdict.criteria_tests, -- The tests that its agent named for each criterion, and that ran and passed.
+    verdict.requirements,   -- Each part of the spec that it was to build, with the linked `tests` that passed.
     verdict.exit_code_only, -- The required test checks that reported no tests.
     verdict.uncovered_files, -- Changed source that no check covers.
     verdict.same_behaviour, -- Its agent said that the change keeps behaviour as it is.

@@ -5,9 +5,9 @@ WITH steps AS (
         seq, packet, request, type, runner, model, cost_usd, "second", checks_only,
         verdict.second_opinion AS opinion,
         max(seq) FILTER (type = 'second.attempted') OVER life AS attempted_seq,
-        lag(verdict.second_opinion.outcome = 'disagreed' AND verdict.status = 'blocked') OVER life AS was_held
+        lag(cause = 'disagreement') OVER life AS was_held
     FROM raw.log
-    WHERE (type IN ('second.attempted', 'result.recorded', 'packet.retried') OR subject = 'tree')
+    WHERE (type IN ('second.attempted', 'result.recorded', 'packet.retried') OR subject = 'tree' OR cause IS NOT NULL)
         AND packet IN (SELECT packet FROM raw.log WHERE type = 'second.attempted')
     WINDOW life AS (PARTITION BY packet ORDER BY seq)
 ), folded AS (
@@ -29,7 +29,7 @@ SELECT
     agent,                  -- The first agent's role.
     runner,                 -- Its runner.
     model,                  -- Its model.
-    coalesce(attempted.model, attempted.runner)
+    coalesce(attempted.model, nullif(attempted.runner, ''))
         AS second_model,    -- The second agent's model, or its runner if that named none.
     said.outcome AS opinion, -- `agreed`, `mended`, `disagreed`, or `none` if no test counted. Null if nothing was judged.
     said.reason,            -- Why there is none.

@@ -75,6 +75,7 @@ def _packet(state, packet):
         **_fields(packet, "updated_at fix_iteration requests work_blob commit signed_off_by owner key source"),
         **_fields(packet, "revises comments"),
         **_fields(packet.verdict, "summary unverified_reason manual output_files criteria_met confirmed_by tree"),
+        **_fields(packet.verdict, "criteria_tests requirements"),
         **_fields(packet.verdict, "checked_in sandbox exit_code_only uncovered_files same_behaviour changed_tests"),
         "title": packet.work.title or (packet.verdict and packet.verdict.title),
         "opinion": packet.verdict and packet.verdict.second_opinion,

@@ -35,7 +35,7 @@ TREE = "1" * 40
 def tell(ledger):
     with scripted(ledger) as s:
         s.add("login", labels=("backend",), complexity="simple").wait(2).claim().setup(20)
-        s.work("sonnet", 10, 0.5).check(passed=False).end("FIXING")
+        s.work("sonnet", 10, 0.5).check(passed=False).end("FIXING", fix_iteration=1)
         s.work("sonnet", 10, 0.25).setup(5).check().land("given_test")
         s.add("export", labels=("backend", "billing")).claim().work("haiku", 5, 0.1).check().land("own_test")
         s.revise("repair").claim().work("opus", 10, 3.0).check().land("own_test")
@@ -106,12 +106,13 @@ class Script:
     def setup(self, minutes):
         return self.wait(minutes).write(p.SetupRan(packet=self.packet, duration_ms=minutes * 60_000, passed=True))
 
+    def plan(self, agent):
+        self.request = f"rq-{next(self.numbers):08x}"
+        return self.write(r.RequestPlanned(**self.ids, attempt=1, agent=agent, prompt_blob=self.blob))
+
     def work(self, model, minutes, cost, files=1):
-        self.request, blob = f"rq-{next(self.numbers):08x}", self.blob
-        self.write(
-            r.RequestPlanned(**self.ids, attempt=1, agent="dev", prompt_blob=blob),
-            r.RequestStarted(**self.ids, runner=RUNNERS[model], model=model),
-        )
+        blob = self.blob
+        self.plan("dev").write(r.RequestStarted(**self.ids, runner=RUNNERS[model], model=model))
         self.move("EXECUTING").wait(minutes)
         usage = r.Usage(input_tokens=1000, output_tokens=100, cost_usd=cost)
         printed = {"stdout_blob": blob, "stderr_blob": blob, "output_blob": blob}
@@ -148,14 +149,18 @@ class Script:
     def disagree(self):
         return self.end("BLOCKED", cause="disagreement", second_opinion=p.SecondOpinion(outcome="disagreed"))
 
-    def end(self, phase, cause=None, **verdict):
+    def end(self, phase, cause=None, fix_iteration=None, **verdict):
         status = "failed" if phase == "FIXING" else phase.lower()
         if phase != "FIXING":
             self.write(p.ResultRecorded(**self.ids, verdict=p.Verdict(status=status, **verdict)))
-        return self.write(r.RequestClosed(**self.ids, status=status, reason=status)).move(phase, cause=cause)
+        self.write(r.RequestClosed(**self.ids, status=status, reason=status))
+        return self.move(phase, cause=cause, fix_iteration=fix_iteration)
 
     def approve(self, *, second=False):
-        return self.write(p.PacketApproved(packet=self.packet, subject="tree", second=second)).move("VERIFYING")
+        self.write(p.PacketApproved(packet=self.packet, subject="tree", second=second)).move("VERIFYING")
+        if second:
+            self.plan("second").write(r.RequestReported(**self.ids, claim=r.AgentReport(status="done", via="second")))
+        return self
 
     def retry(self):
         return self.write(p.PacketRetried(packet=self.packet, note="Try again")).move("PENDING")

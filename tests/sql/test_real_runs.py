@@ -1,5 +1,8 @@
 """The views and reports on what the harness really writes."""
 
+import json
+import sys
+
 import charter
 from charter.harness.context import Interrupted, Observer
 from tests.sql.agreement import assert_views_equal_folds
@@ -73,3 +76,28 @@ def test_a_packet_that_goes_on_with_only_its_checks_took_one_attempt(repo):
     assert list(charter.sql(repo.ledger, query)) == [(1, "done", True)]
     [day] = charter.stats(repo.ledger, "throughput")["throughput"].rows[:1]
     assert (day["done"], day["attempts"], day["pass_rate"]) == (1, 1, 1)
+
+
+def test_a_person_takes_the_second_agents_work(repo):
+    def agent(code, name, claim):
+        write_test = f"printf 'import a\\ndef test_{name}(): assert {claim}\\n' > test_{name}.py"
+        return json.dumps(f"echo 'def f(n): return {code}' > a.py; {write_test}")
+
+    settings = f"""
+        [runners.one]
+        command = {agent("n + 2", "one", "a.f(2) == 4")}
+        [runners.two]
+        command = {agent("n * 2", "two", "a.f(3) == 6")}
+        [agents.second]
+        runner = "two"
+    """
+    repo.commit({"charter.toml": settings, "a.py": "def f(n): return n\n", ".gitignore": "__pycache__\n"})
+    packet = repo.add("Make f double", test_command=f"{sys.executable} -m pytest -q", second_opinion=True)
+    charter.run(repo.ledger, packet, runner="one")
+    assert repo.packet(packet).cause == "disagreement"
+    charter.approve(repo.ledger, packet, second=True)
+
+    rows = charter.sql(repo.ledger, "SELECT outcome, accepted FROM outcomes")
+    assert list(rows) == [("waiting", False), ("rejected", True)]
+    [row] = charter.stats(repo.ledger, "proof")["proof"].rows
+    assert [row[name] for name in ("runner", "second_model", "disagreed", "took_second")] == ["one", "two", 1, 1]

@@ -144,6 +144,8 @@ def test_each_end_of_a_disagreement(repo):
             return s.add(name).claim().work("sonnet", 1, 1.0).second(0.5).check()
 
         judged("first").disagree().approve().check().land("own_test", "disagreed")
+        judged("second").disagree().approve(second=True).end("BLOCKED", cause="protected").approve()
+        s.land("own_test", "disagreed")
         judged("note").disagree().retry().claim().work("sonnet", 1, 1.0).check().land("own_test", "mended")
         judged("mended").end("FIXING").work("sonnet", 1, 1.0).check().land("own_test", "mended")
         judged("waits").disagree()
@@ -151,13 +153,14 @@ def test_each_end_of_a_disagreement(repo):
     rows = charter.sql(repo.ledger, "SELECT opinion, choice FROM second_opinions ORDER BY seq")
     assert list(rows) == [
         ("disagreed", "first"),
+        ("disagreed", "second"),
         ("disagreed", "note"),
         ("mended", None),
         ("disagreed", None),
         ("none", None),
     ]
     [row] = figures(charter.stats(repo.ledger, "proof"))["proof"]
-    assert row == (*SONNET, "gpt", 4, 1, 0, 0, 0, 4, 0, 5, 4, 0.8, 1, 1, 0, 1, 2.5, 0.625)
+    assert row == (*SONNET, "gpt", 4, 1, 0, 0, 0, 4, 0, 6, 5, 0.8333, 1, 1, 1, 1, 3, 0.6)
 
 
 def test_what_revisions_holds_and_conflicts_count_as(repo):
@@ -178,6 +181,7 @@ def test_what_revisions_holds_and_conflicts_count_as(repo):
         )
         s.add("lacks a proof").claim().work("gpt", 1, 1.0).end("BLOCKED", cause="proof")
         s.add("lacks signatures").claim().work("gpt", 1, 1.0).end("BLOCKED", cause="approvals")
+        s.add("asked for a test").claim().work("gpt", 1, 1.0).end("FIXING", fix_iteration=0)
         s.add("overtaken").claim().work("gpt", 1, 1.0).record(files_changed=1, conflicts=("a.py",)).end("FIXING")
     assert list(charter.sql(repo.ledger, "SELECT model, outcome, charged_to.model, accepted FROM outcomes")) == [
         ("haiku", "revised", "haiku", False),
@@ -188,6 +192,7 @@ def test_what_revisions_holds_and_conflicts_count_as(repo):
         ("haiku", "rejected", "haiku", False),
         ("opus", "tested", "haiku", False),
         ("gpt", "held", "gpt", False),
+        ("gpt", "waiting", "gpt", False),
         ("gpt", "waiting", "gpt", False),
         ("gpt", "waiting", "gpt", False),
     ]

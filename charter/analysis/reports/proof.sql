@@ -10,7 +10,7 @@ WITH counted AS (
     UNION ALL BY NAME
     SELECT
         agent, runner, model, -- by
-        second_model, true AS asked, opinion IN ('disagreed', 'mended') AS differed, opinion, choice, cost_usd
+        second_model, opinion IN ('disagreed', 'mended') AS differed, opinion, choice, cost_usd
     FROM second_opinions
     WHERE ended_at >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
 )
@@ -24,7 +24,7 @@ SELECT
     count(*) FILTER (proof = 'given_test') AS given_test,
     count(*) FILTER (proof = 'own_test') AS own_test,
     count(*) FILTER (proof = 'none') AS untested,
-    count(asked) AS second_opinions,
+    count(opinion) AS second_opinions,
     count(*) FILTER (differed) AS disagreed,
     round(disagreed / nullif(second_opinions, 0), 4) AS disagreement_rate,
     count(*) FILTER (opinion = 'mended') AS mended,

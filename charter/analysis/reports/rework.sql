@@ -3,7 +3,7 @@
 WITH charged AS (
     SELECT * EXCLUDE (agent, runner, model), charged_to.*
     FROM outcomes
-    WHERE (repair OR status = 'done' AND judged) AND ended_at >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
+    WHERE (repair OR outcome = 'rejected' OR status = 'done' AND judged) AND ended_at >= coalesce(getvariable('since'), '-infinity')::TIMESTAMPTZ
 )
 SELECT
     agent, runner, model, -- by
