@@ -47,8 +47,8 @@ _HOOK = re.compile(r"(test\.)?(before|after)(Each|All)?")
 _ACTS = re.compile(rb"\bautouse\s*=\s*(?!False)|fixture\([^)]*\bname\s*=|#\[(\w+::)*(ctor|global_allocator|macro_use)")
 _ALWAYS_SPECIAL = re.compile(r"pytest_\w+|collect_ignore\w*|init|TestMain|load_tests")
 _SPECIAL = re.compile(r"(?i)(async)?(set_?up|tear_?down)\w*|pytestmark|__\w+__|run")
-_GO_BUILTINS = """any append bool byte cap clear close copy delete error false float64 int int64 len make max min new nil
-panic print println recover rune string true"""
+_GO_BUILTINS = """any append bool byte cap clear close copy delete error false float64 int int64 len make max min new
+nil panic print println recover rune string true"""
 
 
 def is_inert_test(edit: Edit, old: Files) -> bool:
@@ -108,8 +108,8 @@ def _effects(language: Language, data: bytes, is_new: bool) -> Iterator[bytes]:
             is_harmless = bool(patches_one_test or _DECLARES.fullmatch(called) or _BUILDS_A_VALUE.fullmatch(called))
         else:
             is_harmless = not _assigned_object(node) and node.type not in ("impl_item", "macro_definition")
-        if not is_harmless:
-            yield squeeze(text(node))
+        if not is_harmless:  # the methods of an `impl` may have gained doctests
+            yield squeeze(text(node).partition(b"{")[0] if node.type == "impl_item" else text(node))
 
 
 def _patches(language: Language, data: bytes) -> Iterator[bytes]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import cache, lru_cache
+from itertools import accumulate
 
 from pathspec import GitIgnoreSpec
 
@@ -56,9 +57,9 @@ docs/**/*.jpg docs/**/*.gif docs/**/*.svg docs/**/*.pdf
 
 
 @lru_cache(maxsize=256)
-def _matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+def _matcher(pattern: str) -> Callable[[str], bool]:
     try:
-        return GitIgnoreSpec.from_lines(patterns).match_file
+        return GitIgnoreSpec.from_lines([pattern]).match_file
     except ValueError as error:
         raise BadInput(f"{error}.", "Write it as in .gitignore.") from None
 
@@ -75,12 +76,28 @@ def is_among(path: str, patterns: str) -> bool:
     return bool(_any_of(patterns).search(path))
 
 
+class Patterns:
+    """A user's patterns. There may be one for each of thousands of files, so plain paths are looked up."""
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._patterns = patterns
+        self._paths: dict[str, int] = {}
+        self._others: list[int] = []
+        for index, pattern in enumerate(patterns):
+            if plain := re.fullmatch(r"!?/((?:[^\\*?\[\s]|\\.)+(?<!/))", pattern):
+                self._paths[re.sub(r"\\(.)", r"\1", plain[1])] = index
+            else:
+                self._others.append(index)
+
+    def last_match(self, path: str) -> bool | None:
+        """True if the last that matches is a plain one, False if it is a `!pattern`, else None."""
+        matches = [self._paths.get(each, -1) for each in accumulate(path.split("/"), posixpath.join)]
+        matches += [index for index in self._others if _matcher(self._patterns[index].removeprefix("!"))(path)]
+        return None if max(matches) < 0 else not self._patterns[max(matches)].startswith("!")
+
+
 def last_match(path: str, patterns: Sequence[str]) -> bool | None:
-    """True if the last of a user's patterns that matches is a plain one, False if it is a `!pattern`, else None."""
-    for pattern in reversed(patterns):
-        if _matcher((pattern.removeprefix("!"),))(path):
-            return not pattern.startswith("!")
-    return None
+    return Patterns(patterns).last_match(path)
 
 
 def is_test_file(path: str) -> bool:
@@ -122,9 +139,9 @@ class Role(Enum):
 WHOLE = (Role.TEST, Role.SETTINGS, Role.SCRIPT, Role.PROTECTED)
 
 
-def role_of(edit: Edit, old: Files, new: Files, scripts: Scripts, protected: Sequence[str]) -> Role:
+def role_of(edit: Edit, old: Files, new: Files, scripts: Scripts, protected: Patterns) -> Role:
     path, existed = edit.path, edit.old is not None
-    by_pattern = last_match(path, protected)
+    by_pattern = protected.last_match(path)
     if is_test_settings(path) or _is_vite_test_settings(edit):
         return Role.SETTINGS
     if is_test(edit, old, new) or (existed and path in scripts.expected_output):

@@ -21,7 +21,15 @@ from charter.judge.files.manifests import Manifest
 from charter.judge.files.overlays import Mixed, graft, reverse, same_meaning
 from charter.judge.files.refactoring import Refactoring
 from charter.judge.files.renames import find_renames, pair_moved_files
-from charter.judge.files.roles import WHOLE, Role, is_among, is_document, is_test_settings, last_match, role_of
+from charter.judge.files.roles import (
+    WHOLE,
+    Patterns,
+    Role,
+    is_among,
+    is_document,
+    is_test_settings,
+    role_of,
+)
 from charter.judge.files.scripts import Scripts
 from charter.judge.files.suppressions import find_suppressions
 from charter.judge.files.values import Edit, Overlay, Shortcut, Split, TestChange, TestKey
@@ -34,6 +42,11 @@ class ThreadTests(Struct):
 
     tests: list[TestChange] = []
     files: dict[str, str] = {}
+
+    @property
+    def keys(self) -> set[TestKey]:
+        """For `free_tests`."""
+        return {(each.path, each.scope, each.name) for each in self.tests}
 
     def has(self, change: TestChange) -> bool:
         """Whether the test that this changes is one of them."""
@@ -63,8 +76,8 @@ def split(
     change = _Change(_Remembered(old), _Remembered(new), changed, checks, protected, may_change, root, free_tests)
     undone = change.old_checking()
     originals = {path: data for path, data in undone.items() if not change.is_allowed(path)}
-    listed = [path for path in originals if change.roles[path] in WHOLE or change.differs(path, undone[path])]
     originals = change.without_free_tests(originals)
+    listed = [path for path in originals if change.roles[path] in WHOLE or change.differs(path, undone[path])]
     proof = change.new_checking()
     sources = change.sources()
     code = [edit for edit in sources if not change.is_same_source(edit)]
@@ -84,10 +97,10 @@ def split(
         and all(change.is_same_source(change.forward.made_in(edit), moved=True) for edit in code),
         tests=tests,
         judges_changed=listed,
-        protected_by_pattern=[path for path in listed if last_match(path, protected)],
+        protected_by_pattern=[path for path in listed if change.protected.last_match(path)],
         scripts_changed=[path for path in listed if change.is_script(path)],
         settings_changed=[path for path in listed if change.is_settings(path)],
-        allowed_changes=[path for path in undone if path not in originals],
+        allowed_changes=[path for path in undone if change.is_allowed(path)],
         suppressions=suppressions,
         unsuppressed=unsuppressed,
         shortcuts=change.shortcuts(),
@@ -124,11 +137,11 @@ class _Change:
         root: str,
         free_tests: Collection[TestKey],
     ) -> None:
-        self.old, self.new, self.protected, self.may_change = old, new, protected, may_change
+        self.old, self.new, self.protected, self.may_change = old, new, Patterns(protected), Patterns(may_change)
         self.free_tests = set(free_tests)
         self.scripts = Scripts(old, checks, root)
         self.edits = {path: Edit(path, path, old.read(path), new.read(path)) for path in sorted(changed)}
-        self.roles = {path: role_of(edit, old, new, self.scripts, protected) for path, edit in self.edits.items()}
+        self.roles = {path: role_of(edit, old, new, self.scripts, self.protected) for path, edit in self.edits.items()}
         self.code = pair_moved_files(self.having(Role.CODE))
         self.moves = {edit.old_path: edit.path for edit in self.code if edit.old_path != edit.path}
         test_code = self.having(Role.TEST, Role.SETTINGS)
@@ -148,7 +161,7 @@ class _Change:
 
     def is_allowed(self, path: str) -> bool:
         is_free = (path, (), None) in self.free_tests
-        return is_free or bool(last_match(path, self.may_change)) or last_match(path, self.protected) is False
+        return is_free or bool(self.may_change.last_match(path)) or self.protected.last_match(path) is False
 
     def may_alter(self, test: Test) -> bool:
         return self.is_allowed(test.path) or test.key in self.free_tests
@@ -167,7 +180,7 @@ class _Change:
         """The renames are undone in them, so that a test does not fail on the old source for a name alone."""
         overlay: Overlay = {path: mixed.proof for path, mixed in self.mixed.items()}
         for edit in self.edits.values():
-            is_new_and_protected = edit.old is None and last_match(edit.path, self.protected)
+            is_new_and_protected = edit.old is None and self.protected.last_match(edit.path)
             if self.roles[edit.path] in WHOLE or is_new_and_protected:
                 overlay[edit.path] = self.backward.made_in(reverse(edit)).old
         overlay |= overlays.with_old_inline_tests([self.backward.made_in(reverse(edit)) for edit in self.code])

@@ -6,6 +6,7 @@ import tomllib
 import pytest
 
 from charter.events.errors import BadInput
+from charter.judge.files.splitting import pattern_for
 from tests.judge.files.trees import ADD, CARGO, PYTHON, TEST_ADD, Tree, originals, proof, split_of
 
 FIX = {"calc.py": ADD + "\n\ndef divide(a, b):\n    return a / b\n"}
@@ -161,6 +162,10 @@ def test_the_proof_is_the_old_source_with_the_new_tests():
         ("tests/generated/test_a.py", ["!tests/generated/", "test_a.py"], [], True),
         ("tests/test_a.py", ["!tests/generated/"], [], True),
         ("tests/test_a.py", [], ["tests/"], False),
+        ("tests/a [1]/test_a.py", [], [pattern_for("tests/a [1]/test_a.py")], False),
+        ("tests/test_a.py", [], ["/tests"], False),
+        ("tests/test_a.py", [], ["/tests", "!test_a.py"], True),
+        ("tests/test_a.py", [], ["/test_a.py"], True),
         ("app.py", [], [], True),
         ("app.py", ["!app.py"], [], False),
     ],
