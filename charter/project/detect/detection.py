@@ -77,6 +77,8 @@ def _detect(run: Run, leave_out: Callable[[list[str]], bool]) -> Detection:
         trials = Trials(run, runner, base)
         if setup := ledger.config.worktree.setup:
             own_trials.append(trials.of_setup(setup))
+            if own_trials[0].status != "passed" and (lock := ledger.config.worktree.lock):
+                found.notes.append(f"Setup refuses a stale lock file. If that is the cause, run `{lock}` and commit.")
         if all(each.status == "passed" for each in own_trials):
             own_trials += map(trials.of_users_check, users.checks)
             new_trials += (trials.of_candidate(each, leave_out) for each in candidates)

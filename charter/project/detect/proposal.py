@@ -23,6 +23,7 @@ from charter.project.detect import compiled, node, python
 from charter.project.detect.gates import Gate, left_out, read_gates
 from charter.project.detect.recipe import Candidate, Recipe
 from charter.project.detect.sources import Sources, exactly, is_within
+from charter.project.detect.tools import READ_ANY_FILE
 from charter.rules.names import matcher
 
 _LANGUAGES = (python.recipe, node.recipe, compiled.rust, compiled.go)
@@ -99,7 +100,8 @@ def survey(top: Sources) -> Survey:
     for recipe in useful:
         paths = _paths(recipe, recipes, top)
         for each in recipe.checks:
-            checks.append(replace(each, check=replace(each.check, paths=paths), needs=_needs(each, recipe, gates)))
+            check = each.check if each.runs & READ_ANY_FILE else replace(each.check, paths=paths)
+            checks.append(replace(each, check=check, needs=_needs(each, recipe, gates)))
     return Survey(
         kinds=[each.kind for each in useful or recipes],
         programs={program: each.kind for each in useful for program in each.programs},

@@ -57,6 +57,7 @@ TOOLS = {
     "go vet": Tool("Go", "lint", "go vet {}", target=None),
     "golangci-lint run": Tool("Go", "lint", _GOLANGCI, "", None, ".golangci.*"),
 }
+READ_ANY_FILE = {"codespell", "typos"}
 
 # What the hooks of pre-commit and the actions of GitHub run, where that is not their name.
 ALIASES = {

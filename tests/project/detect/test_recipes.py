@@ -328,6 +328,7 @@ EXTENSION = python() | {"setup.py": "import setuptools_rust", "core/Cargo.toml":
         (BESIDE, "calc/__init__.py", [None]),
         (BESIDE, "data/rates.csv", [None]),
         (BESIDE, "web/src/app.ts", ["web"]),
+        (BESIDE | hooks({"id": "typos"}), "web/src/app.ts", [None, "web"]),
         (EXTENSION, "core/lib.rs", [None, "core"]),
         (FULL_STACK, "uv.lock", ["frontend", "backend", "backend"]),
         (FULL_STACK, "frontend/app.tsx", ["frontend"]),
@@ -335,7 +336,7 @@ EXTENSION = python() | {"setup.py": "import setuptools_rust", "core/Cargo.toml":
 )
 def test_paths(files, path, covered_in):
     checks = [each.check for each in recipe_for(files).checks]
-    assert [check.cwd for check in checks if matcher(check.paths)(path)] == covered_in
+    assert [check.cwd for check in checks if matcher(check.paths or ["*"])(path)] == covered_in
 
 
 INCLUDING = python() | {"requirements/test.txt": "-r ../pins/base.txt\n./libs/x", "pins/base.txt": "pytest"}
