@@ -45,6 +45,7 @@ class PacketFilter(Struct, kw_only=True, frozen=True):
     linked: bool = False
     agent: str | None = None
     priority: str | None = None
+    label: str | None = None
     search: str | None = None
     words: Sequence[str] = ()
     ready: bool = False
@@ -322,6 +323,7 @@ def _selection(wanted: PacketFilter) -> Selection:
         linked=wanted.linked,
         agent=wanted.agent,
         priority=wanted.priority,
+        label=wanted.label,
         search=wanted.search,
         words=wanted.words,
         ready=wanted.ready,

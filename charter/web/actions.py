@@ -15,6 +15,7 @@ class Approval(Struct, kw_only=True):
     ids: Ids
     seen: int  # the seq that the page showed
     reason: str = ""
+    second: bool = False
 
 
 class Retry(Struct, kw_only=True):
@@ -41,7 +42,7 @@ class Revision(Struct, kw_only=True):
 
 
 def approve(ledger: Ledger, asked: Approval) -> object:
-    packets = charter.approve(ledger, asked.ids, reason=asked.reason, seen=asked.seen)
+    packets = charter.approve(ledger, asked.ids, reason=asked.reason, second=asked.second, seen=asked.seen)
     return [card(packet) for packet in packets]
 
 

@@ -69,6 +69,8 @@ def decision(ledger: Ledger, now: Snapshot, packet: Packet) -> Answer:
         "held_commands": packet.held_commands,
         "held_files": held.held_files if held else (),
         "held_tests": held.held_tests if held else (),
+        "changed_tests": result and result.changed_tests,
+        "disagreement": _disagreement(packet),
         "failure": _failure(ledger, packet),
         "edits_in_checkout": packet.edits_in_checkout,
         "signed_off_by_you": packet.signed_off_by == (ledger.person.email or ledger.actor),
@@ -84,6 +86,12 @@ def _question(packet: Packet) -> str | None:
     if packet.cause != "question" or not packet.result:
         return None
     return _shortened(packet.result.result_text)
+
+
+def _disagreement(packet: Packet) -> Answer | None:
+    if packet.cause != "disagreement" or not (packet.result and packet.result.second_opinion):
+        return None
+    return {"text": _shortened(packet.result.second_opinion.text), "explanation": packet.result.summary}
 
 
 def _shortened(text: str) -> str:

@@ -38,6 +38,7 @@ class Filters(View, kw_only=True):
     search: Annotated[str, Meta(max_length=500)] = ""
     agent: str | None = None
     priority: Priority | None = None
+    label: str | None = None
     status: str | None = None
     page: PageNumber = 1
 
@@ -85,7 +86,7 @@ def review(ledger: Ledger, asked: Review) -> Answer:
 
 def board(ledger: Ledger, asked: Filters) -> Answer:
     """The top of every lane or, with `status`, one page of a list."""
-    chosen = PacketFilter(words=asked.search.split(), agent=asked.agent, priority=asked.priority)
+    chosen = PacketFilter(words=asked.search.split(), agent=asked.agent, priority=asked.priority, label=asked.label)
 
     def query(now: Snapshot) -> Answer:
         by_phase = now.phase_counts(chosen)

@@ -49,7 +49,7 @@ const sentence = (text) => text && `${capital(text).replace(/\.$/, "")}. `;
 
 export function proofPanel(packet) {
   if (!packet.result) return null;
-  const { exit_code_only: blind = [], uncovered_files: uncovered = [], same_behaviour, second_opinion: second } = packet.result;
+  const { exit_code_only: blind, uncovered_files: uncovered, same_behaviour, second_opinion: second } = packet.result;
   const proof = proofName(packet) && PROOFS[packet.proof];
   const [tone, title, text] = OPINIONS[second?.outcome] ?? [];
   const lines = [

@@ -107,3 +107,11 @@ def test_a_phone_cuts_off_no_tab_no_filter_and_no_reason_to_wait(repo, page):
         page.visit(view)
         expect(page.get_by_text("waits for")).to_be_visible()
         assert page.locator("#top nav, select, .why, .card p").evaluate_all(CUT_OFF) == []
+
+
+def test_a_packet_has_its_title_and_is_found_by_its_label(repo, page):
+    repo.add("Round to cents", title="Round prices", labels=["billing", "api"]), repo.add("Mend billing")
+    page.visit("board")
+    expect(page.locator(".card .label")).to_have_text(["billing", "api"])
+    page.get_by_label("Label", exact=True).select_option("billing")
+    expect(lane(page, "Queued")).to_have_text(["Round prices"])

@@ -38,12 +38,13 @@ export function render(answer, { params }, { status }) {
   return [
     top,
     filtered
-      ? empty("search", "No packet matches", "The search looks for every word, in instructions and ids.")
+      ? empty("search", "No packet matches", "The search looks for every word, in titles, labels, instructions and ids.")
       : empty("board", "No packets yet", 'Queue one with `charter add "What to build"`.'),
   ];
 }
 
 function filters(answer, params) {
+  const shownLabels = (answer.items ?? Object.values(answer.lanes).flat()).flatMap((card) => card.labels).sort();
   const choice = (name, any, values, label = (value) => value) =>
     h(
       "select",
@@ -84,6 +85,7 @@ function filters(answer, params) {
     choice("status", "Any status", Object.keys(answer.counts), capital),
     choice("agent", "Any agent", answer.agents),
     choice("priority", "Any priority", ["P0", "P1", "P2"]),
+    (params.label || shownLabels.length > 0) && choice("label", "Any label", shownLabels),
     isFiltered(params) &&
       h("a.button.quiet", { href: link("board"), "aria-keyshortcuts": "Escape" }, "Clear the filters"),
   ];
