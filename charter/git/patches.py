@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from charter.diffs import sections
-from charter.diffs import unquoted as unquoted
+from charter.diffs import sections, unquoted
 from charter.git.repository import Git
 
 PAIRS_AT_ONCE = 250
