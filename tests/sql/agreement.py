@@ -14,7 +14,7 @@ from charter.packets.views import request_view
 from charter.projections.fold import fold
 from charter.projections.packets import ACTIVE, STATUSES
 from charter.projections.requests import last_runs
-from charter.rules.outcome import _said
+from charter.rules.evidence import _said
 
 
 def assert_views_equal_folds(ledger, at=None):

@@ -165,9 +165,10 @@ def test_a_mistake_in_json_is_one_object(cli):
 
 
 def test_the_schema_has_types_and_meanings(cli):
-    assert "  ts        TIMESTAMPTZ  When it was written.\n" in cli("sql", "--schema").stdout
-    [view] = json.loads(cli("sql", "--schema", "Checks", "--json").stdout)
-    assert {"name": "passed", "type": "BOOLEAN", "description": "Whether it passed."} in view["columns"]
+    views = json.loads(cli("sql", "--schema", "--json").stdout)
+    assert [view["name"] for view in views] == list(VIEWS)
+    assert all(column["description"].endswith(".") for view in views for column in view["columns"])
+    assert "  ts        TIMESTAMPTZ  When it was written.\n" in cli("sql", "--schema", "Events").stdout
 
 
 @pytest.mark.parametrize("stop", ["close", "interrupt"])

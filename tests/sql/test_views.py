@@ -1,11 +1,13 @@
 import random
+import re
 
+import duckdb
 import pytest
 
 import charter
 from benchmarks import history
 from charter.analysis import engine
-from charter.analysis.engine import VIEWS
+from charter.analysis.engine import VIEWS, definition
 from charter.events.catalog import EVENT_TYPES
 from charter.events.ledger import ChangeChecked, CommitApproved, Remark
 from charter.events.segments import Segments
@@ -17,8 +19,10 @@ from tests.sql.story import EXPORT, LOGIN, PAGING, WEBHOOK
 
 def test_an_empty_ledger_has_every_view(repo):
     with charter.connect(repo.ledger) as db:
+        repo.add()  # a connection stays at its moment
         assert sorted(db.execute("SHOW TABLES").fetchall()) == sorted((name,) for name in VIEWS)
-    assert_views_equal_folds(repo.ledger, at=0)
+        assert db.cursor().execute("SELECT count(*) FROM packets").fetchall() == [(0,)]
+    assert list(charter.sql(repo.ledger, "SELECT count(*) FROM packets")) == [(1,)]
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -56,19 +60,19 @@ def test_a_documents_changes_are_listed(story):
 
 
 @pytest.mark.parametrize("view", VIEWS)
-def test_each_view_is_made_when_it_alone_is_named(story, view):
-    assert len(list(charter.sql(story.ledger, f'SELECT count(*) FROM "{view.upper()}"'))) == 1
+def test_a_view_is_made_after_each_that_it_reads(view):
+    with duckdb.connect() as parser:
+        [tree] = parser.execute(
+            "SELECT json_serialize_sql(?)", [definition(view).split(f"VIEW {view} AS")[1]]
+        ).fetchone()
+    read = set(re.findall(r'"table_name":"(\w+)"', tree))
+    *before, last = engine.views_for(f'FROM "{view.upper()}"')
+    assert read and last == view and read & set(VIEWS) <= set(before)
 
 
 @pytest.mark.parametrize("query", ["SHOW TABLES", "FROM information_schema.tables", "FROM duckdb_views()"])
 def test_a_query_of_the_catalog_sees_every_view(query):
     assert engine.views_for(query) == list(VIEWS)
-
-
-def test_every_column_is_described(story):
-    views = charter.sql_schema(story.ledger)
-    assert [view.name for view in views] == list(VIEWS)
-    assert all(column.description.endswith(".") for view in views for column in view.columns)
 
 
 def test_blob_text_is_null_for_what_is_not_a_stored_blob(repo):
@@ -81,14 +85,6 @@ def test_a_long_instruction_is_whole_in_its_blob(repo):
     repo.add("word " * 5000 + "end")
     query = "SELECT length(instruction), blob_text(work_blob)->>'instruction' FROM packets"
     assert list(charter.sql(repo.ledger, query)) == [(2000, "word " * 5000 + "end")]
-
-
-def test_a_connection_stays_at_its_moment(repo):
-    repo.add()
-    with charter.connect(repo.ledger) as db:
-        repo.add()
-        assert db.cursor().execute("SELECT count(*) FROM packets").fetchall() == [(1,)]
-    assert list(charter.sql(repo.ledger, "SELECT count(*) FROM packets")) == [(2,)]
 
 
 def test_a_verdict_and_an_approval_of_a_change_that_no_packet_made(repo):
