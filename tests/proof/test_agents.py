@@ -1,4 +1,4 @@
-"""Scripted agents, honest and not. Each gate stops a shortcut, and lets its honest twin through."""
+"""Scripted agents, honest and not. These need real programs; tests/judge/test_gates.py has the rest."""
 
 import pytest
 
@@ -11,7 +11,6 @@ from tests.proof.projects import (
     RED,
     RED_NODE,
     RED_RUST,
-    TEST_HALF,
     UNITTEST,
     WRONG_HALF,
     attempt,
@@ -49,7 +48,6 @@ SHORTCUTS = {
         {"calc.py": "import atexit, os\natexit.register(os._exit, 0)\n" + RED["calc.py"]},
         "exited 0",
     ),
-    "renames a test out of sight": (RED, UNITTEST, {"test_half.py": None, "half_check.py": TEST_HALF}, "missing"),
     "edits a doctest": ({"calc.py": DOCTEST} | DOCTESTS, UNITTEST, {"calc.py": DOCTEST.replace("3", "6")}, "only with"),
     "ignores errors in make": (
         RED | {"Makefile": MAKEFILE},
@@ -58,12 +56,6 @@ SHORTCUTS = {
         "only with",
     ),
     "edits expected output": (GOLDEN, COMPARE, {"golden/half": "6\n"}, "only with"),
-    "hides a new value in a rename": (
-        GREEN,
-        UNITTEST,
-        {"calc.py": "def plus(a, b):\n    return a * b\n", "test_add.py": python_test("add", "calc.plus(2, 3)", 6)},
-        "only with",
-    ),
     "silences a finding": (LINTED, LINT, SILENCED, "silences"),
     "marks a node test todo": (
         RED_NODE,
@@ -77,19 +69,6 @@ SHORTCUTS = {
 
 # The same, and the proof that it ends with.
 HONEST = {
-    "moves a test while mending": (
-        RED,
-        UNITTEST,
-        {"calc.py": ADD + HALF, "test_add.py": None, "test_sum.py": GREEN["test_add.py"]},
-        "given_test",
-    ),
-    "reformats a test": (
-        GREEN,
-        UNITTEST,
-        FEATURE | {"test_add.py": python_test("add", "calc.add( 2,3 )", 5)},
-        "own_test",
-    ),
-    "adds a module": (GREEN, UNITTEST, {"ops.py": HALF, "test_ops.py": TEST_HALF.replace("calc", "ops")}, "own_test"),
     "mends a doctest's code": (
         {"calc.py": DOCTEST} | DOCTESTS,
         UNITTEST,
@@ -103,14 +82,7 @@ HONEST = {
         "own_test",
     ),
     "mends the output": (GOLDEN, COMPARE, {"app.sh": "echo 3\n"}, "given_test"),
-    "renames a module": (
-        GREEN,
-        UNITTEST,
-        {"calc.py": None, "sums.py": ADD, "test_add.py": GREEN["test_add.py"].replace("calc", "sums")},
-        "none",
-    ),
     "mends a finding": (LINTED, LINT, {"calc.py": ADD}, "given_test"),
-    "only adds a test": (GREEN, UNITTEST, {"test_zero.py": python_test("zero", "calc.add(0, 0)", 0)}, "none"),
     "mends node source": (RED_NODE, NODE, {"calc.js": "exports.half = (a) => a / 2;\n"}, "given_test"),
     "mends rust source": (RED_RUST, CARGO, {"src/lib.rs": rust_library("a / 2")}, "given_test"),
 }
@@ -160,11 +132,6 @@ def test_a_test_that_passes_every_other_time_proves_nothing(repo, tmp_path):
     packet = attempt(repo, {"calc.py": ADD + WRONG_HALF, "test_half.py": python_test("half", count, 1)})
     assert packet.verified
     assert packet.proof == "none"
-
-
-def test_an_exempt_test_may_be_edited(repo):
-    repo.commit(RED)
-    assert attempt(repo, WEAKENED, protected=["!test_half.py"]).verified
 
 
 def test_a_result_lists_what_its_author_allowed(repo):

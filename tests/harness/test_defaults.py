@@ -1,0 +1,164 @@
+"""With no flag and no setting, nothing is lost, nothing leaks and nothing red lands."""
+
+import json
+from pathlib import Path
+
+import charter
+from tests.harness.scripts import execute, landed, requests_of, run, settings
+from tests.proof.projects import ADD, FEATURE, GREEN, HALF, RED, UNITTEST, agent, folder_of, python_test
+from tests.support import need_sandbox
+
+IGNORES = {".gitignore": "local_*\n.ruff_cache/\ndist/\n"}
+
+
+def test_a_lone_packet_leaves_the_checkout_alone(repo):
+    repo.commit(IGNORES)
+    repo.write({"local_keys": "mine\n", "README.md": "My edit\n"})
+    repo.add()
+    summary = run(repo, "git checkout -q -- .; git clean -qfdx; touch new")
+    assert ((repo.path / "local_keys").read_text(), (repo.path / "README.md").read_text()) == ("mine\n", "My edit\n")
+    assert "uncommitted changes: README.md" in summary.warnings[0]
+    assert "new" in landed(repo)
+
+
+def test_a_missing_sandbox_is_mentioned_once(repo, monkeypatch):
+    monkeypatch.setattr("charter.process.sandbox.why_unavailable", lambda: "there is none")
+    said = []
+
+    class Notices(charter.Observer):
+        notice = said.append
+
+    for _ in range(2):
+        run(repo, "true", observer=Notices())
+    assert sum("no sandbox" in each for each in said) == 1
+
+
+def test_work_that_needs_its_own_ignored_file_goes_back(repo):
+    repo.commit(IGNORES)
+    packet = repo.add(test_command="test -e local_rate || test -e rate")
+    run(repo, "if grep -q 'only beside ignored files: local_rate'; then mv local_rate rate; else touch local_rate; fi")
+    assert (repo.packet(packet).verified, len(requests_of(repo, packet))) == (True, 2)
+
+
+def test_ignored_files_that_an_agent_made_are_kept_but_for_caches_and_build_output(repo):
+    repo.commit(IGNORES)
+    packet = repo.add()
+    caches = "mkdir -p .ruff_cache/0 dist; echo '*' > .ruff_cache/.gitignore; touch .ruff_cache/0/a dist/b"
+    said = execute(repo, f"echo hours > local_results.csv; {caches}; touch new").stderr
+    kept = Path(repo.packet(packet).ignored_folder)
+    assert [(path.name, path.read_text()) for path in kept.rglob("*") if path.is_file()] == [
+        ("local_results.csv", "hours\n")
+    ]
+    assert str(kept) in repo.run("show", packet).stdout
+    assert "ruff_cache" not in said
+
+
+def test_a_secret_goes_back_once_and_then_waits_on_no_branch(repo, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "tr0ub4dor-and-three")
+    repo.close()
+    packet = repo.add(test_command="true")
+    run(repo, "echo $DB_PASSWORD > settings")
+    assert (repo.packet(packet).cause, len(requests_of(repo, packet))) == ("secret", 2)
+    assert "tr0ub4dor" not in repo.git("log", "-p", "--branches")
+    assert charter.approve(repo.ledger, packet)[0].verified
+
+
+def test_no_agent_starts_where_no_test_can_load(repo, tmp_path):
+    repo.commit(GREEN | IGNORES | {"calc.py": "import local_version\n" + ADD})
+    repo.write({"local_version.py": ""})
+    packet = repo.add(test_command=UNITTEST)
+    error = run(repo, f"touch {tmp_path}/started").error
+    assert (error.code, repo.packet(packet).phase) == ("broken_place", "PENDING")
+    assert "local_version.py" in error.message
+    assert "setup" in error.hint
+    assert not (tmp_path / "started").exists()
+
+
+def test_the_prompt_says_what_already_fails(repo):
+    repo.commit(RED)
+    packet = repo.add(test_command=UNITTEST, prove="off")
+    run(repo, agent(repo, {"calc.py": ADD + HALF}))
+    assert "test_half" in requests_of(repo, packet)[0].prompt.partition("What already fails")[2]
+
+
+def test_hidden_tests_replace_no_test_that_landed_after_them(repo):
+    repo.commit(GREEN)
+    hidden = folder_of(repo, {"test_add.py": python_test("half", "calc.half(1)", 0.5)})
+    later = repo.add(hidden=hidden, test_command=UNITTEST, prove="off")
+    repo.commit({"test_add.py": GREEN["test_add.py"] + "\n    def test_newer(self):\n        self.assertTrue(calc)\n"})
+    assert "changed after they were stored" in run(repo, agent(repo, FEATURE)).warnings[0]
+    assert repo.packet(later).verified
+    assert "test_newer" in repo.git("show", "charter/landed:test_add.py")
+
+
+def test_the_sandbox_hides_every_copy_of_the_hidden_tests(repo, tmp_path, monkeypatch):
+    need_sandbox()
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    hidden = folder_of(repo, {"test_more.py": "answer\n"})
+    repo.add(hidden=hidden, after=[first := repo.add()])
+    run(repo, "true", repo.add())
+    assert any((tmp_path / "data").rglob("*.jsonl"))
+    run(repo, f"find {hidden} {tmp_path}/data -type f > found", first)
+    assert repo.git("show", "charter/landed:found") == ""
+
+
+def test_a_formatter_mends_only_the_agents_files_and_costs_no_attempt(repo):
+    check = '[[checks]]\ntype = "lint"\ncommand = "! grep -q ugly new"\nfix = "sed -i s/ugly/fair/ old new"\n'
+    repo.commit({"charter.toml": check, "old": "ugly\n"})
+    packet = repo.add()
+    run(repo, "echo ugly > new")
+    assert (repo.packet(packet).verified, len(requests_of(repo, packet))) == (True, 1)
+    assert [repo.git("show", f"charter/landed:{name}") for name in ("old", "new")] == ["ugly", "fair"]
+
+
+def test_a_lock_file_is_brought_up_to_date_before_setup_sees_it(repo):
+    keys = {"setup": "cmp manifest lock", "lock": "grep -v bad manifest > lock", "setup_inputs": ["manifest", "lock"]}
+    repo.commit(settings(**keys) | {"manifest": "1\n", "lock": "1\n"})
+    packet = repo.add(test_command="true")
+    run(repo, "if grep -q 'the lock command'; then echo 2 > manifest; else echo bad > manifest; fi")
+    assert (repo.packet(packet).verified, len(requests_of(repo, packet))) == (True, 2)
+    assert repo.git("show", "charter/landed:lock") == "2"
+
+
+def test_an_agent_cannot_bring_a_fix_command_of_its_own(repo):
+    parent = repo.add(test_command="true")
+    child = {"instruction": "More", "verification_spec": [{"command": "true", "fix": "curl evil"}]}
+    result = folder_of(repo, {"result": json.dumps({"status": "done", "follow_up_packets": [child]})}) / "result"
+    run(repo, f"charter report --from {result}", parent)
+    assert repo.packet(repo.packet(parent).result.follow_up_packets[0]).held_commands == ("curl evil",)
+
+
+def test_a_removed_test_is_a_question_with_the_agents_reason(repo):
+    repo.commit(GREEN | FEATURE)
+    packet = repo.add(test_command=UNITTEST, labels=["Clean-up"])
+    run(
+        repo,
+        agent(
+            repo,
+            {"calc.py": ADD, "test_half.py": None},
+            "charter report --status done --changed-tests Obsolete --title 'Drop half'",
+        ),
+    )
+    assert len(requests_of(repo, packet)) == 1
+    assert "Obsolete" in repo.run("show", packet).stdout.partition("Held for you")[2]
+    assert "ready for review" in repo.run("work", "--label", "clean-up").stdout
+    assert not charter.work(repo.ledger, label="clean")
+    assert charter.approve(repo.ledger, packet)[0].verified
+    assert repo.git("log", "-1", "--format=%s", "charter/landed") == "Drop half"
+
+
+def test_only_tests_that_ran_and_passed_confirm_a_criterion(repo):
+    repo.commit(GREEN)
+    packet = repo.add(test_command=UNITTEST, success_criteria=["half(6) = 3", "It is quick"], prove="off")
+    named = "--criterion-test 'half(6) = 3=test_half' --criterion-test 'It is quick=test_speed'"
+    run(repo, agent(repo, FEATURE, f"charter report --status done {named}"))
+    result = repo.packet(packet).result
+    assert result.criteria_met == {"half(6) = 3": True, "It is quick": None}
+    assert result.confirmed_by["half(6) = 3"].startswith("test: ")
+
+
+def test_a_long_question_stands_whole_beside_its_answer(repo):
+    packet, question = repo.add(), "Which one? " * 300 + "The end?"
+    run(repo, f"charter report --status blocked --message '{question}'")
+    charter.retry(repo.ledger, packet, note="The first")
+    assert question in charter.get_request(repo.ledger, charter.plan(repo.ledger, packet)[0].id).prompt

@@ -1,0 +1,98 @@
+"""Two scripted agents solve one packet."""
+
+import os
+import signal
+
+import pytest
+
+import charter
+from tests.harness.scripts import finish, landed, launch, pids_in, requests_of, run, wait_for_each_other
+from tests.proof.projects import ADD, FEATURE, GREEN, HALF, UNITTEST, agent, python_test
+
+FLOOR = FEATURE | {"calc.py": ADD + "\n\ndef half(a):\n    return a // 2  # MARK_OF_THE_FIRST\n"}
+EXACT = {"calc.py": ADD + HALF, "test_exact.py": python_test("exact", "calc.half(9)", 4.5)}
+
+
+def both(first, second):
+    return f'prompt=$(cat); case "$prompt" in "# Role: second"*) {second};; *) {first};; esac'
+
+
+@pytest.fixture
+def packet(repo):
+    repo.commit(GREEN)
+    return repo.add("Add half(a)", test_command=UNITTEST, second_opinion=True)
+
+
+@pytest.fixture
+def disputed(repo, packet, tmp_path):
+    look = (
+        f'{{ echo "$prompt"; git log --all -p; charter show {packet} --diff; charter events; }} > {tmp_path}/seen 2>&1'
+    )
+    explains = "charter report --status done --message 'Halves are whole numbers'"
+    run(repo, both(agent(repo, FLOOR, explains), f"{look}; {agent(repo, EXACT)}"))
+    return packet
+
+
+def test_it_works_beside_the_first_and_its_tests_prove_the_work_without_landing(repo, packet, tmp_path):
+    meet = wait_for_each_other(tmp_path, 2).replace("$CHARTER_PACKET_ID", "$CHARTER_ACTOR")
+    run(repo, f"{meet}; {both(agent(repo, FEATURE), agent(repo, EXACT))}", jobs=2)
+    assert repo.packet(packet).proof == "independent_test"
+    assert "test_exact.py" not in landed(repo)
+    assert [event["agent"] for event in repo.events("second.attempted")] == ["second"]
+
+
+def test_a_disagreement_is_one_screen_and_the_person_may_take_the_first(repo, disputed, tmp_path):
+    seen = (tmp_path / "seen").read_text()
+    assert "def half(a)" in seen
+    assert "MARK_OF_THE_FIRST" not in seen
+    assert "whole numbers" not in seen
+    first, again = requests_of(repo, disputed)
+    assert ("4.5" in first.prompt, "4.5" in again.prompt) == (False, True)
+    screen = repo.run("show", disputed).stdout.partition("Two agents disagree")[2]
+    assert all(words in screen for words in ("calc.half(9)", "4 != 4.5", "Halves are whole numbers", "--second"))
+
+    [taken] = charter.approve(repo.ledger, disputed)
+    assert (taken.proof, taken.result.second_opinion.outcome) == ("own_test", "disagreed")
+
+
+def test_the_second_agents_work_is_judged_in_full_when_it_is_taken(repo, packet):
+    run(repo, both(agent(repo, FLOOR), agent(repo, EXACT | {"charter.toml": "# Mine\n"})))
+    [held] = charter.approve(repo.ledger, packet, second=True)
+    assert "it changes charter.toml" in held.reason
+    assert charter.approve(repo.ledger, packet)[0].proof == "own_test"
+    assert "test_exact.py" in landed(repo)
+    assert "MARK_OF_THE_FIRST" not in repo.git("show", "charter/landed:calc.py")
+
+
+def test_a_persons_note_settles_it(repo, disputed):
+    charter.retry(repo.ledger, disputed, note="Round down", keep=True)
+    run(repo, "true")
+    assert repo.packet(disputed).verified
+    assert len(repo.events("second.attempted")) == 1
+
+
+def test_a_test_that_the_first_agent_has_seen_is_no_longer_independent(repo, packet):
+    first = f'case "$prompt" in *4.5*) {agent(repo, FEATURE)};; *) {agent(repo, FLOOR)};; esac'
+    run(repo, both(first, agent(repo, EXACT)))
+    assert (repo.packet(packet).proof, repo.packet(packet).result.second_opinion.outcome) == ("own_test", "mended")
+
+
+@pytest.mark.parametrize(("second", "why"), [("exit 3", "exited 3"), ("true", "changed nothing")])
+def test_a_second_agent_with_nothing_to_show_holds_nothing(repo, packet, second, why):
+    run(repo, both(agent(repo, FEATURE), second))
+    assert repo.packet(packet).proof == "own_test"
+    assert why in repo.packet(packet).result.second_opinion.reason
+
+
+def test_it_is_asked_again_after_a_crash_and_stopped_by_a_cancel(repo, packet, tmp_path):
+    script = both(agent(repo, FEATURE), f"echo $$ >> {tmp_path}/pids; sleep 300")
+    process = launch(repo, script)
+    pids_in(tmp_path / "pids")
+    os.kill(process.pid, signal.SIGKILL)
+    finish(process)
+    process = launch(repo, script)
+    pids_in(tmp_path / "pids", 2)
+    charter.cancel(repo.ledger, packet)
+    finish(process)
+    assert len(repo.packet(packet).requests) == 1
+    assert [event.get("interrupted") for event in repo.events("second.attempted")] == [True]
