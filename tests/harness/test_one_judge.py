@@ -1,4 +1,4 @@
-"""Every way to "verified" reads results alike. Each is given files whose check exits 0, though its tests do not pass."""
+"""Every way to "verified" reads results alike. Each gets files whose check exits 0, though its tests do not pass."""
 
 import json
 
