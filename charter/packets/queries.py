@@ -7,6 +7,7 @@ from itertools import islice
 
 from msgspec import Struct
 
+from charter.diffs import files_in
 from charter.events.errors import CharterError, NothingReady
 from charter.events.packets import Phase
 from charter.ledger.core import Ledger
@@ -171,13 +172,10 @@ def diff(ledger: Ledger, any_id: str, *, files: Sequence[str] = (), at: Moment |
         return ledger.text(recorded.diff_blob)
 
     text = ledger.read(query, at)
-    return "".join(_parts_about(text, files)) if files else text
+    return "".join(_parts_about(text.encode(), files)) if files else text
 
 
-def _parts_about(diff_text: str, files: Sequence[str]) -> Iterator[str]:
-    for part in re.split(r"(?m)^(?=diff --git )", diff_text):
-        # git quotes an unusual name as C does, with its bytes in octal.
-        quoted = part.partition("\n")[0].replace(' "', " ").replace('" ', " ").removesuffix('"')
-        header = quoted.encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
-        if any(header.startswith(f"diff --git a/{file} b/") or header.endswith(f" b/{file}") for file in files):
-            yield part
+def _parts_about(diff: bytes, paths: Sequence[str]) -> Iterator[str]:
+    for file in files_in(diff):
+        if file.path in paths or file.old_path in paths:
+            yield diff[file.start : file.end].decode()
