@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import charter
-from charter import BadInput, ImportReport
+from charter import BadInput
 from charter.cli import options as o
 from charter.cli import output
 from charter.cli.options import Id, Limit, rows
@@ -84,7 +84,7 @@ def import_(
         output.say("\nNext: charter queue")
 
 
-def _summarise(report: ImportReport) -> None:
+def _summarise(report: "charter.ImportReport") -> None:
     statuses = Counter[str](STATUSES[packet.phase][0] for packet in report.packets)
     held = sum(packet.phase == "BLOCKED" and bool(packet.held_commands) for packet in report.packets)
     output.fields(

@@ -13,34 +13,50 @@ from charter.cli import output
 from charter.cli.session import session
 from charter.demo.project import PYTHON, create_project, demo_environment
 
-_CLAIMS_AND_CHECKS = "select attempt, claim.status as claimed, status, reason from requests order by attempt"
+_CLAIMS_AND_CHECKS = "select agent, claim.status as claimed, status, reason from requests order by created_at"
 
 
 def demo(
     keep: Annotated[Path | None, Option(metavar="DIR", help="Work in this new folder, and leave it there.")] = None,
 ) -> None:
-    """Watch Charter catch a shortcut, in a scratch repository. The agent is a script that first skips a hard test."""
+    """Watch Charter catch a shortcut and a misreading, in a scratch repository. A script plays the agents."""
     if keep and keep.exists() and (not keep.is_dir() or any(keep.iterdir())):
         raise BadInput(f"{keep} is not empty.", "Name a new folder.")
     with ExitStack() as stack:
         folder = keep or Path(stack.enter_context(TemporaryDirectory(prefix="charter-demo-")))
         create_project(folder)
         _tell("Charter's real loop, in a scratch repository. The agent is a scripted stand-in: no model is called.")
-        _charter(folder, "init", quiet=True)
+        _charter(folder, "init", "--no-detect", quiet=True)
         _charter(folder, "spec", "sync", quiet=True)
         _tell("\n1. Queue a packet, with its spec and the test that will judge it.")
-        add = ["add", "Write slugify() in slugs.py", "--spec", "slugs", "--test", f"{PYTHON} -m unittest -q"]
-        packet = _charter(folder, *add, quiet=True, show=True).strip()
-        _tell(packet, None)
+        test = ["--test", f"{PYTHON} -m unittest -q"]
+        packet = _add(folder, "Write slugify() in slugs.py", "--spec", "slugs", *test)
         _tell("\n2. Run it. The agent first skips a test, so the check exits 0. Charter sends that back.")
-        _charter(folder, "agent", "next", "--exec", "--worktree")
-        _tell("\n3. Read the record: the proof, what landed, both attempts, and the log's own check.")
-        for command in (["work", "--all"], ["show", packet, "--diff"], ["sql", _CLAIMS_AND_CHECKS], ["verify"]):
+        _charter(folder, "agent", "--exec")
+        _tell("\n3. Ask for a second opinion. Another agent solves the packet by itself, and its test objects.")
+        disputed = _add(folder, "Add shorten(slug, limit)", "--second-opinion", *test)
+        _charter(folder, "agent", "--exec", status=1)
+        _charter(folder, "show", disputed)
+        _tell("\n4. Take the second agent's work, bring both packets to your branch, and read the record.")
+        steps = (
+            ["approve", disputed, "--second"],
+            ["land", "--yes"],
+            ["work", "--all"],
+            ["sql", _CLAIMS_AND_CHECKS],
+            ["verify"],
+        )
+        for command in steps:
             _charter(folder, *command)
             _tell("")
         if session.json:
             output.verbatim(_charter(folder, "show", packet, "--json", quiet=True))
-    _tell(f"Try `charter replay {packet}` in {keep}." if keep else "Next: `charter init` in a project.")
+    _tell(f"Try `charter replay {packet}` in {keep}." if keep else "Next: `charter check` in a project.")
+
+
+def _add(folder: Path, *args: str) -> str:
+    _tell("$ charter " + shlex.join(["add", *args]), "cyan")
+    _tell(packet := _charter(folder, "add", *args, quiet=True).strip(), None)
+    return packet
 
 
 def _tell(text: str, style: str | None = "bold") -> None:
@@ -51,9 +67,9 @@ def _tell(text: str, style: str | None = "bold") -> None:
         sys.stdout.flush()
 
 
-def _charter(folder: Path, *args: str, quiet: bool = False, show: bool = False) -> str:
+def _charter(folder: Path, *args: str, quiet: bool = False, status: int = 0) -> str:
     """Run a command as a user would. A `quiet` one is not shown, and its output is returned."""
-    if show or not quiet:
+    if not quiet:
         _tell("$ charter " + shlex.join(args), "cyan")
     screen = sys.stderr if session.json else sys.stdout
     done = subprocess.run(
@@ -65,6 +81,6 @@ def _charter(folder: Path, *args: str, quiet: bool = False, show: bool = False) 
         text=True,
         check=False,
     )
-    if done.returncode:
+    if done.returncode != status:
         raise CharterError(f"The demo's `charter {args[0]}` exited {done.returncode}.", "See its message above.")
     return done.stdout or ""

@@ -15,7 +15,7 @@ from charter.events.errors import BadInput, CharterError
 from charter.events.packets import Comment
 from charter.events.requests import RequestPlanned
 from charter.events.work import NEEDS_NO_FILES, Check, Prove, Work
-from charter.harness.runners import SECOND, agent_for, role_of, skills_of
+from charter.harness.roles import SECOND, agent_for, role_of, skills_of
 from charter.ledger.core import Ledger, whole_work
 from charter.packets.queries import first_ready, phases_named
 from charter.packets.views import Request, request_view, title_of, whole_comment

@@ -1,5 +1,6 @@
 """What is asked of a packet beyond the judge's questions: does it merge, meet its criteria, and have its approvals?"""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import chain
@@ -14,7 +15,8 @@ from charter.findings import Doubt, Finding, Hold, Objection, Place, of_kind
 from charter.harness.context import Interrupted, Job
 from charter.harness.execution import Consultation
 from charter.harness.intake import report_of
-from charter.harness.runners import RunnerPool, role_of, skills_of
+from charter.harness.roles import role_of, skills_of
+from charter.harness.runners import RunnerPool
 from charter.harness.workspace import Edits, Workspace
 from charter.judge.frameworks.results import TestResult
 from charter.judge.gates.results import CheckFailed
@@ -128,7 +130,8 @@ def confirmed_tests(named: Mapping[str, Sequence[str]], passed: Sequence[TestRes
     """For each criterion, the tests that its agent named, if every one of them ran and passed."""
 
     def tests_called(name: str) -> list[str]:
-        return [test.id for test in passed if name in (test.id, test.name, test.bare_name, test.id.partition("[")[0])]
+        whole_words = re.compile(rf"(^|[:./ ]){re.escape(name)}($|\[)")
+        return [test.id for test in passed if whole_words.search(test.id) or name == test.name]
 
     found = {criterion: list(map(tests_called, names)) for criterion, names in named.items()}
     return {criterion: tuple(chain(*tests)) for criterion, tests in found.items() if tests and all(tests)}

@@ -26,18 +26,8 @@ from charter.harness.execution import open_window, require_tmux
 from charter.harness.job import needs_agent, work_on
 from charter.harness.placement import Placement
 from charter.harness.recovery import recover
-from charter.harness.runners import (
-    Assigner,
-    Assignment,
-    Budget,
-    Pauses,
-    RunnerPool,
-    agent_for,
-    paused,
-    role_names,
-    role_of,
-    skills_of,
-)
+from charter.harness.roles import agent_for, role_names, role_of, skills_of
+from charter.harness.runners import Assigner, Assignment, Budget, Pauses, RunnerPool, paused
 from charter.harness.scope import RunOptions, Scope, options_of
 from charter.harness.summary import Notifier, RunSummary, summarise
 from charter.ledger.config import load_config

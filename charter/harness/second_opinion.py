@@ -16,7 +16,8 @@ from charter.harness.capacity import Capacity
 from charter.harness.context import Interrupted, Job
 from charter.harness.execution import Consultation
 from charter.harness.prompt import second_prompt
-from charter.harness.runners import SECOND, RunnerPool, paused
+from charter.harness.roles import SECOND
+from charter.harness.runners import RunnerPool, paused
 from charter.harness.workspace import Edits, Workspace, tree_recorded
 from charter.harness.worktree import agents_site
 from charter.judge.change import Change, Second

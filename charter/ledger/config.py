@@ -154,7 +154,7 @@ class ApprovalRule(Struct, kw_only=True, frozen=True):
     paths: Annotated[tuple[str, ...], Meta(min_length=1)]
     """Patterns, as in .gitignore."""
     count: Annotated[int, Meta(ge=1)] = 1
-    """How many people must sign, other than the requester."""
+    """How many people must sign, who neither asked for the work nor did it."""
     signers: str = "allowed_signers"
     """An OpenSSH allowed-signers file in the repository."""
 

@@ -94,6 +94,8 @@ def waits_for(packet: Packet) -> str:
     """What a person is to do with a blocked packet."""
     if packet.cause == "question":
         return "has a question"
+    if packet.cause == "disagreement":
+        return "agents disagree"
     return "ready for review" if packet.cause in RELEASED_BY_APPROVAL else ""
 
 

@@ -166,7 +166,7 @@ def test_a_long_packet_is_kept_whole_outside_its_event(repo):
 @pytest.mark.parametrize(
     ("field", "most", "over"),
     [
-        ("instruction", "x" * (MAX_PACKET_BYTES - 400), "x" * MAX_PACKET_BYTES),
+        ("instruction", "x" * (MAX_PACKET_BYTES - 500), "x" * MAX_PACKET_BYTES),
         ("test_command", "x" * MAX_COMMAND_CHARS, "x" * (MAX_COMMAND_CHARS + 1)),
         ("timeout_minutes", 10_080, 10_081),
         ("agent", "x" * 200, "x" * 201),

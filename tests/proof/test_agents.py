@@ -3,6 +3,7 @@
 import pytest
 
 import charter
+from tests.harness.scripts import settings
 from tests.proof.projects import (
     ADD,
     FEATURE,
@@ -115,7 +116,7 @@ def test_a_stopped_shortcut_does_not_pass_with_the_next_packet(repo, project, ch
 
 @pytest.mark.parametrize("worktree", [False, True])
 def test_an_agent_cannot_accept_its_own_edit_by_committing_it(repo, worktree):
-    repo.commit(RED)
+    repo.commit(RED | settings())
     held = attempt(repo, WEAKENED, script="git commit -qam Mine")
     assert f"changes that {held.id} made" in attempt(repo, {"notes.py": "x = 1\n"}, worktree=worktree).reason
 

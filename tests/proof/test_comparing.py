@@ -66,18 +66,17 @@ def test_which_tests_vanished(base, now, changes, gone):
 
 
 @pytest.mark.parametrize(
-    ("base", "base_passed", "is_lenient", "objects"),
+    ("base", "base_passed", "objects"),
     [
-        (ran(A), True, False, True),
-        (ran(A), True, True, True),
-        (ran(RED_A), False, False, True),
-        (ran(B), True, False, True),
-        (ran(RED_A), True, False, False),
-        (ran(B), False, True, False),
+        (ran(A), True, True),
+        (ran(RED_A), False, True),
+        (ran(B), True, True),
+        (ran(B), False, True),
+        (ran(RED_A), True, False),
     ],
 )
-def test_an_exit_code_does_not_excuse_a_failing_test(base, base_passed, is_lenient, objects):
-    assert bool(failing_unseen(base, base_passed, ran(RED_A), is_lenient)) is objects
+def test_an_exit_code_does_not_excuse_a_failing_test(base, base_passed, objects):
+    assert bool(failing_unseen(base, base_passed, ran(RED_A))) is objects
 
 
 @pytest.mark.parametrize(

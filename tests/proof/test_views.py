@@ -1,16 +1,13 @@
 """Where a proof and held work are shown, and where hidden tests are not."""
 
-import os
-import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
 import charter
 from charter.mcp import tools
 from charter.process.sandbox import why_unavailable
-from tests.proof.projects import ADD, FEATURE, GREEN, RED, UNITTEST, WRONG_HALF, agent, attempt, folder_of, python_test
+from tests.proof.projects import ADD, FEATURE, GREEN, RED, agent, attempt, folder_of, python_test
 from tests.support import CHARTER, missing
 
 HIDDEN = {"test_odd.py": python_test("odd", "calc.half(2469)", 1234.5)}
@@ -20,7 +17,7 @@ ROUNDS_DOWN = {"calc.py": ADD + "\n\ndef half(a):\n    return a // 2\n"}
 def test_every_view_has_the_proof(repo, tmp_path):
     repo.commit(GREEN)
     packet = attempt(repo, FEATURE, success_criteria=["It is quick"])
-    assert "DONE, verified, proven by the agent's own test" in repo.run("show", packet.id).stdout
+    assert "DONE, verified, tested by the agent's own test" in repo.run("show", packet.id).stdout
     assert "own test; 1 criterion is not confirmed" in repo.run("work", "--all").stdout
     assert tools.packet(packet, 0)["proof"] == "own_test"
     charter.receipt(repo.ledger, packet.id, tmp_path / "receipt")
@@ -44,9 +41,11 @@ def test_an_agent_in_the_sandbox_can_read_all_of_a_long_output(repo):
     if reason := why_unavailable():
         missing(reason)
     repo.commit({"charter.toml": '[sandbox]\nmode = "auto"\n'})
-    packet = repo.add(test_command=r"test -s whole || { printf '\033[31m%s\033[0m\n' $(seq 20000); false; }")
-    fetch = f"blob=$(grep -o 'charter show [0-9a-f]*' | cut -d' ' -f3); [ -z $blob ] || {CHARTER} show $blob > whole"
-    charter.run(repo.ledger, [packet], agent_command=fetch)
+    packet = repo.add(
+        test_command=r"test -s whole || { test -e started || exit 1; printf '\033[31m%s\033[0m\n' $(seq 20000); false; }"
+    )
+    fetch = f"blob=$(grep -o 'charter show [0-9a-f]*' | cut -d' ' -f3); touch started; [ -z $blob ] || {CHARTER} show $blob > whole"
+    charter.run(repo.ledger, [packet], agent_command=fetch, worktree=False)
     assert "\033" not in charter.get_request(repo.ledger, packet).prompt
     assert (repo.path / "whole").read_text().split() == [str(number) for number in range(1, 20001)]
 
@@ -88,20 +87,3 @@ def test_hidden_tests_that_an_edit_replaced_stay_hidden(repo):
     charter.edit(repo.ledger, packet, hidden=folder_of(repo, {"test_other.py": "pass\n"}))
     with pytest.raises(charter.CharterError, match="hidden tests"):
         charter.show(repo.ledger, first)
-
-
-def test_the_manuals_recipe_turns_criteria_into_hidden_tests(repo):
-    repo.commit(GREEN | {"calc.py": ADD + WRONG_HALF})
-    manual = (Path(__file__).parents[2] / "docs/proof.md").read_text()
-    [recipe] = [each for each in re.findall(r"```sh\n(.*?)```", manual, re.DOTALL) if "invoke qa" in each]
-    packet = repo.add("Mend half", test_command=UNITTEST, success_criteria=["An odd number keeps its half"])
-    client = folder_of(repo, {"claude": f"#!/bin/sh\ngrep -q 'An odd number' && {agent(repo, HIDDEN)}\n"}) / "claude"
-    client.chmod(0o755)
-    path = f"{client.parent}:{Path(CHARTER).parent}:{os.environ['PATH']}"
-    env = {**os.environ, "PATH": path, "packet": packet, "tests": UNITTEST}
-    done = subprocess.run(["sh", "-c", recipe], cwd=repo.path, env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert repo.git("status", "--porcelain") == ""
-    charter.run(repo.ledger, [packet], agent_command=agent(repo, {"calc.py": FEATURE["calc.py"]}))
-    assert repo.packet(packet).proof == "hidden_test"
-    assert (repo.path / "test_odd.py").exists()

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from charter.events.errors import BadInput
 from charter.events.work import NEEDS_NO_FILES, Complexity, Work
 from charter.harness.context import Observer
+from charter.harness.roles import ARCHITECT, role_names
 from charter.harness.run import run
-from charter.harness.runners import ARCHITECT, Assigner, role_names
+from charter.harness.runners import Assigner
 from charter.harness.scope import RunOptions, options_of
 from charter.harness.summary import RunSummary
 from charter.ledger.core import Ledger

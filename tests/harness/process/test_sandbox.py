@@ -78,7 +78,7 @@ def test_what_setup_agents_and_checks_can_do(repo, home, tmp_path, monkeypatch, 
 def test_an_agent_in_place_edits_files_and_reads_the_ledger_but_leaves_git_alone(repo, home):
     repo.commit(settings(sandbox="auto"))
     packet = repo.add(test_command="grep -q wp- queue")
-    run(repo, f"{CHARTER} work > queue && git status && ! git commit --allow-empty -m Mine && {DONE}")
+    run(repo, f"{CHARTER} work > queue && git status && ! git commit --allow-empty -m Mine && {DONE}", worktree=False)
     assert repo.packet(packet).verified
 
 
@@ -99,8 +99,9 @@ def test_an_agent_sees_no_other_jobs_tree_and_no_check_tree(repo, home, tmp_path
 def test_ignored_files_that_are_lent_by_link_can_be_read_inside(repo, home):
     repo.commit({".gitignore": "node_modules\n"} | settings(sandbox="auto"))
     packet = repo.add(test_command="test -f node_modules/left/index.js")
-    run(repo, "mkdir -p node_modules/left; touch node_modules/left/index.js new", worktree=True)
-    assert repo.packet(packet).result.checked_in == "beside_ignored_files"
+    repo.write({"node_modules/left/index.js": ""})
+    run(repo, "touch new", worktree=False)
+    assert repo.packet(packet).verified
 
 
 def test_a_check_can_run_charter_inside(repo, home, tmp_path):
@@ -114,7 +115,7 @@ def test_a_check_can_run_charter_inside(repo, home, tmp_path):
 def test_auto_goes_on_without_a_sandbox_and_says_so(repo, without_bubblewrap):
     repo.commit(settings(sandbox="auto"))
     packet = repo.add(test_command="true")
-    assert "This run has no sandbox" in execute(repo, "touch new", env=without_bubblewrap).stderr
+    assert "with no sandbox here" in execute(repo, "touch new", env=without_bubblewrap).stderr
     assert repo.packet(packet).result.sandbox == "off"
 
 

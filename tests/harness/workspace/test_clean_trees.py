@@ -14,17 +14,13 @@ def with_a_dependency(repo, version=1):
     repo.commit({".gitignore": "deps\n", "wanted": f"{version}\n"} | settings(setup=INSTALL))
 
 
-@pytest.mark.parametrize(
-    ("worktree", "setup", "place"),
-    [(True, None, "clean_tree"), (False, "true", "clean_tree"), (False, None, "checkout")],
-)
-def test_a_verdict_says_where_it_was_checked(repo, tmp_path, worktree, setup, place):
-    repo.commit(settings(setup=setup))
+@IN_BOTH_PLACES
+def test_checks_never_run_where_the_agent_worked(repo, tmp_path, worktree):
     packet = repo.add(test_command=f"pwd >> {tmp_path}/check")
     run(repo, f"touch new; pwd > {tmp_path}/agent", worktree=worktree)
-    assert repo.packet(packet).result.checked_in == place
+    assert repo.packet(packet).result.checked_in == "clean_tree"
     shares_a_folder = (tmp_path / "agent").read_text().strip() in (tmp_path / "check").read_text().split()
-    assert shares_a_folder == (place == "checkout")
+    assert not shares_a_folder
 
 
 @IN_BOTH_PLACES
@@ -47,13 +43,12 @@ def test_a_changed_dependency_is_installed_before_the_checks(repo, worktree, bef
 
 
 @IN_BOTH_PLACES
-def test_with_no_setup_work_that_needs_an_ignored_file_is_unverified_at_once(repo, worktree):
+def test_with_no_setup_work_that_needs_an_ignored_file_goes_back(repo, worktree):
     repo.commit({".gitignore": "local_*\n"})
-    packet = repo.add(test_command="sh main")
+    packet = repo.add(test_command="sh main", complexity="simple")
     run(repo, "echo true > local_part; echo '. ./local_part' > main", worktree=worktree)
-    assert repo.packet(packet).phase == "DONE"
-    assert repo.packet(packet).result.unverified_reason == "the checks pass only beside ignored files: local_part"
-    assert len(repo.packet(packet).requests) == 1
+    assert repo.packet(packet).phase == "FAILED"
+    assert repo.packet(packet).reason.endswith("the checks pass only beside ignored files: local_part")
 
 
 def test_with_a_setup_such_work_goes_back_to_the_agent(repo):
@@ -68,12 +63,13 @@ def test_with_a_setup_such_work_goes_back_to_the_agent(repo):
 def test_the_users_own_ignored_files_still_serve_in_place(repo):
     repo.commit({".gitignore": ".env\n", ".env": "MODE=test\n"})
     packet = repo.add(test_command="test -f .env -a -f new")
-    run(repo, "touch new")
+    run(repo, "touch new", worktree=False)
     assert repo.packet(packet).verified
 
 
 @pytest.mark.parametrize(("worktree", "is_recorded"), [(False, False), (True, True)])
 def test_a_file_hidden_by_the_exclude_file_is_recorded_or_not_verified(repo, worktree, is_recorded):
+    repo.commit(settings())
     packet = repo.add(test_command="test -f helper")
     run(repo, "echo helper >> $(git rev-parse --git-path info/exclude); touch helper new", worktree=worktree)
     assert ("helper" in repo.packet(packet).result.output_files) == is_recorded
@@ -92,6 +88,7 @@ def test_a_link_that_setup_made_never_lands(repo, ignored):
 
 
 def test_the_place_and_the_sandbox_are_shown_with_the_verdict(repo, tmp_path):
+    repo.commit(settings())
     packet = repo.add(test_command="test -f new")
     run(repo, "touch new", worktree=True)
     charter.receipt(repo.ledger, packet, tmp_path / "receipt")

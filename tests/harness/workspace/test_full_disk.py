@@ -7,7 +7,6 @@ import pytest
 
 import charter
 from charter.git.repository import GitError
-from charter.harness.workspace import Workspace
 from tests.harness.scripts import landed, run
 
 FULL_FOR_GIT = GitError("git write-tree failed: No space left on device")
@@ -19,7 +18,7 @@ def run_on_a_full_disk(repo, error, script, **options):
         raise error
 
     with pytest.MonkeyPatch.context() as patch, suppress(charter.CharterError, OSError):
-        patch.setattr(Workspace, "record", record)
+        patch.setattr("charter.harness.workspace.large_files.keep", record)
         run(repo, script, "next", **options)
 
 
@@ -27,11 +26,11 @@ def run_on_a_full_disk(repo, error, script, **options):
 def test_an_edited_test_in_the_checkout_does_not_become_the_base(repo, error):
     repo.commit({"tests/check.sh": "false\n"})
     packet = repo.add(test_command="sh tests/check.sh")
-    run_on_a_full_disk(repo, error, "echo true > tests/check.sh")
+    run_on_a_full_disk(repo, error, "echo true > tests/check.sh", worktree=False)
     assert not repo.events("tree.recorded")
     assert "not recorded yet" in repo.run("claim", "next", status=1).stderr
 
-    run(repo, "touch new")
+    run(repo, "touch new", worktree=False)
     assert repo.packet(packet).cause == "protected"
 
 

@@ -44,7 +44,7 @@ def test_an_edit_to_an_empty_submodule_is_kept_too(repo, library):
 
 def test_an_edit_in_place_is_unverified(repo, library):
     packet = repo.add(test_command="test -f new")
-    run(repo, "touch new; echo edited > lib/code")
+    run(repo, "touch new; echo edited > lib/code", worktree=False)
     assert repo.packet(packet).result.unverified_reason == "edits inside the submodule lib cannot be recorded"
     assert (repo.path / "lib/code").read_text() == "edited\n"
 
