@@ -80,7 +80,8 @@ def test_a_packet_that_goes_on_with_only_its_checks_took_one_attempt(repo):
 
 def test_a_person_takes_the_second_agents_work(repo):
     def agent(code, name, claim):
-        write_test = f"printf 'import a\\ndef test_{name}(): assert {claim}\\n' > test_{name}.py"
+        test = f"import a, unittest\\nclass T(unittest.TestCase):\\n  def test_{name}(self): assert {claim}\\n"
+        write_test = f"printf '{test}' > test_{name}.py"
         return json.dumps(f"echo 'def f(n): return {code}' > a.py; {write_test}")
 
     settings = f"""
@@ -92,7 +93,7 @@ def test_a_person_takes_the_second_agents_work(repo):
         runner = "two"
     """
     repo.commit({"charter.toml": settings, "a.py": "def f(n): return n\n", ".gitignore": "__pycache__\n"})
-    packet = repo.add("Make f double", test_command=f"{sys.executable} -m pytest -q", second_opinion=True)
+    packet = repo.add("Make f double", test_command=f"{sys.executable} -m unittest -v", second_opinion=True)
     charter.run(repo.ledger, packet, runner="one")
     assert repo.packet(packet).cause == "disagreement"
     charter.approve(repo.ledger, packet, second=True)
