@@ -42,6 +42,15 @@ from .audit.stories import (
     story as story,
 )
 from .audit.verification import Audit as Audit, verify as verify
+from .checking.checking import check as check
+from .checking.formats import (
+    check_as_annotations as check_as_annotations,
+    check_as_markdown as check_as_markdown,
+    check_as_text as check_as_text,
+)
+from .checking.hook import answer_hook as answer_hook
+from .checking.installing import InstalledHook as InstalledHook, install_hook as install_hook
+from .checking.outcome import Checked as Checked, Found as Found
 from .events.errors import (
     BadInput as BadInput,
     CharterError as CharterError,

@@ -144,6 +144,9 @@ def run(args: list[str]) -> int:
 
 def _fail(error: CharterError, args: list[str]) -> int:
     hint = error.hint or "Nothing was changed."
+    if "check" in args and "--hook" in args:  # a coding client takes the status 2 for a block
+        output.emit({"systemMessage": f"Charter did not check this work. {error.message} {hint}"})
+        return 0
     if session.json or "--json" in args:  # a usage error comes before the flag is read
         output.emit({"error": {"code": error.code, "message": error.message, "hint": hint}})
     else:

@@ -4,28 +4,31 @@ Entry = tuple[str, str, str]
 
 # fmt: off
 GROUPS: dict[str, dict[str, Entry]] = {
-    "Work": {
+    "Every day": {
+        "check": ("check:check", "Judge any change, with no set-up", "check"),
         "init": ("init:init", "Create the ledger and charter.toml", "init"),
         "add": ("authoring:add", "Queue a packet", 'add "Add JWT auth" --test "pytest -q"'),
-        "edit": ("authoring:edit", "Change a packet", "edit wp-a1b2 --priority P0"),
         "queue": ("listing:queue", "List queued packets", "queue next"),
+        "agent": ("running:agent", "Have agents do the work", "agent --exec --runner claude --jobs 4"),
         "work": ("listing:work", "List what is active or needs you", "work --since 12h"),
         "show": ("details:show", "Show a packet or request", "show wp-a1b2 --diff"),
-        "cancel": ("steering:cancel", "Stop a packet, or reject its work", "cancel wp-a1b2 --reason obsolete"),
-        "retry": ("steering:retry", "Queue a stopped packet again", 'retry wp-a1b2 --note "Use RS256" --keep'),
         "approve": ("steering:approve", "Let held work go on, or sign it off", "approve wp-a1b2"),
+        "retry": ("steering:retry", "Queue a stopped packet again", 'retry wp-a1b2 --note "Use RS256" --keep'),
         "revise": ("authoring:revise", "Ask for changes to DONE work", 'revise wp-a1b2 --comment "auth.py:42:Why?"'),
-        "land": ("steering:land", "Bring chosen packets to a branch", "land wp-a1b2 wp-c3d4 --into main"),
-        "import": ("authoring:import_", "Bring in another tool's tasks", "import .beads/issues.jsonl"),
+        "cancel": ("steering:cancel", "Stop a packet, or reject its work", "cancel wp-a1b2 --reason obsolete"),
+        "land": ("steering:land", "Bring accepted work to your branch", "land"),
     },
-    "Agents": {
-        "agent": ("running:agent", "Have agents do the work", "agent --exec --runner claude --jobs 4"),
+    "More on packets and agents": {
+        "edit": ("authoring:edit", "Change a packet", "edit wp-a1b2 --priority P0"),
+        "import": ("authoring:import_", "Bring in another tool's tasks", "import .beads/issues.jsonl"),
         "invoke": ("running:invoke", "Add a packet and run it", 'invoke dev "Fix the login test"'),
         "claim": ("reporting:claim", "Take a packet to work on yourself", "claim next"),
         "report": ("reporting:report", "Hand in your work on a packet", 'report --status done --message "Added it"'),
         "requests": ("details:requests", "List requests, or show one", "requests rq-c3d4 --follow"),
+        "board": ("serving:board", "Open the web board", "board --port 8377"),
         "guide": ("serving:guide", "Print how an agent should use Charter", "guide"),
         "mcp": ("serving:mcp", "Serve Charter to agents over MCP", "mcp"),
+        "demo": ("demo:demo", "Watch a whole run in a scratch folder", "demo"),
     },
     "Spec and audit": {
         "spec": ("", "Track the spec and what builds it", "spec status"),
@@ -39,13 +42,13 @@ GROUPS: dict[str, dict[str, Entry]] = {
         "receipt": ("evidence:receipt", "Write one packet's evidence", "receipt wp-a1b2 --output a1b2.receipt"),
         "blame": ("evidence:blame", "Say why a line exists", "blame src/auth.py:42"),
         "recheck": ("evidence:recheck", "Run the recorded checks again", "recheck wp-a1b2"),
-        "redact": ("evidence:redact", "Delete a stored text for good", 'redact 9f86d081 --reason "leaked key"'),
-        "export": ("upkeep:export", "Write a board, Parquet or a backup", "export backup --format ledger"),
-        "board": ("serving:board", "Open the web board", "board --port 8377"),
-        "remote": ("", "Share the ledger through PostgreSQL", "remote set postgresql://db/charter"),
+    },
+    "Upkeep": {
         "doctor": ("upkeep:doctor", "Find and mend set-up problems", "doctor"),
         "gc": ("upkeep:gc", "Clear up after finished work", "gc"),
-        "demo": ("demo:demo", "Watch a whole run in a scratch folder", "demo"),
+        "export": ("upkeep:export", "Write a board, Parquet or a backup", "export backup --format ledger"),
+        "redact": ("evidence:redact", "Delete a stored text for good", 'redact 9f86d081 --reason "leaked key"'),
+        "remote": ("", "Share the ledger through PostgreSQL", "remote set postgresql://db/charter"),
     },
 }
 

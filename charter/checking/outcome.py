@@ -1,0 +1,184 @@
+"""A verdict as `charter check` gives it: one outcome, and each finding at its file and line."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import Literal
+
+from msgspec import Struct
+
+from charter.checking.span import Span
+from charter.events.packets import Proof
+from charter.events.work import CheckType
+from charter.findings import Doubt, Finding, Hold, NoProof, Note, Noticed, Objection, Place, ProofRequired, of_kind
+from charter.judge.answers import Ran
+from charter.judge.change import Change
+from charter.judge.comparing import by_id, is_named
+from charter.judge.frameworks.results import TestResult
+from charter.judge.gates.results import CheckFailed, FailedUnseen
+from charter.judge.gates.vanished_tests import TestsVanished
+from charter.judge.judging import BreaksSetup, Verdict
+from charter.judge.languages import language_of
+from charter.rules.names import clipped, printable, without_controls
+
+MAX_PLACES = 50  # for one finding
+MAX_MESSAGE_CHARS = 500
+OUTPUT_LINES = 12
+
+Level = Literal["fix", "hold", "note"]
+
+
+class Found(Struct, kw_only=True):
+    """One finding at one place. `level` is the outcome that it would give by itself, or `note`."""
+
+    kind: str
+    level: Level
+    message: str
+    file: str | None = None
+    line: int | None = None
+
+
+class CheckSummary(Struct, kw_only=True):
+    type: CheckType
+    command: str
+    passed: bool
+    test_count: int
+    duration_ms: int
+
+
+class Checked(Struct, kw_only=True):
+    """`fix` is for the change's author to mend, and `hold` for a person to decide."""
+
+    outcome: Literal["pass", "fix", "hold"]
+    verified: bool
+    proof: Proof
+    proof_reason: str
+    proving_tests: list[str]
+    findings: list[Found]
+    checks: list[CheckSummary]
+    output: str  # the end of what a failing command printed, if no test's result explains it
+    base: str  # the name of what it was compared with
+    base_commit: str | None
+    base_tree: str
+    commit: str | None  # null for uncommitted work
+    tree: str
+    files: list[str]
+    notes: list[str]  # how the base and the checks were chosen
+    seq: int | None = None  # of its event, where there is a ledger
+
+
+class FailsOnBaseToo(Objection, frozen=True):
+    failure: CheckFailed
+
+    def sentence(self) -> str:
+        return f"{self.failure.sentence()}, and fails without the change too"
+
+
+class NoChange(Doubt, frozen=True):
+    base: str
+
+    def sentence(self) -> str:
+        return f"nothing has changed since {self.base}, so no check ran"
+
+
+class Accepted(Note, frozen=True):
+    def sentence(self) -> str:
+        return "it was checked with `--accept`, so nothing that a person must decide was asked"
+
+
+def as_checked(span: Span, verdict: Verdict, notes: Sequence[str], mask: Callable[[str], str] = str) -> Checked:
+    findings = [
+        Found(
+            kind=finding.kind,
+            level=_level(finding),
+            message=clipped(" ".join(without_controls(mask(message)).split()), MAX_MESSAGE_CHARS),
+            file=place and printable(place.path),
+            line=place and place.line,
+        )
+        for finding in verdict.findings
+        if not isinstance(finding, Noticed | NoProof)
+        for message, place in islice(_placed(finding, verdict.change), MAX_PLACES)
+    ]
+    findings.sort(key=lambda each: ("fix", "hold", "note").index(each.level))
+    levels, proof = {each.level for each in findings}, verdict.proof
+    lacks = [each.lack for each in of_kind(ProofRequired, verdict.findings)]
+    return Checked(
+        outcome="fix" if "fix" in levels else "hold" if "hold" in levels else "pass",
+        verified=verdict.verified,
+        proof=proof.proof if isinstance(proof, Noticed) else "none",
+        proof_reason=[*lacks, proof][0].sentence(),
+        proving_tests=list(map(mask, proof.tests)) if isinstance(proof, Noticed) else [],
+        findings=findings,
+        checks=[
+            CheckSummary(
+                type=ran.check.type,
+                command=ran.check.command,
+                passed=ran.passed,
+                test_count=ran.run.test_count,
+                duration_ms=ran.run.duration_ms,
+            )
+            for ran in verdict.runs
+        ],
+        output="\n".join(without_controls(next(_unexplained(verdict), "")).splitlines()[-OUTPUT_LINES:]),
+        base=span.base_name,
+        base_commit=span.base_commit,
+        base_tree=span.base_tree,
+        commit=span.commit,
+        tree=span.tree,
+        files=list(map(printable, verdict.change.paths)),
+        notes=list(notes),
+    )
+
+
+def _level(finding: Finding) -> Level:
+    return "fix" if isinstance(finding, Objection) else "hold" if isinstance(finding, Hold) else "note"
+
+
+def _placed(finding: Finding, change: Change) -> Iterator[tuple[str, Place | None]]:
+    failure = finding.failure if isinstance(finding, FailsOnBaseToo) else finding
+    if isinstance(failure, CheckFailed):
+        ran, before = failure.ran, by_id(failure.before.results if failure.before else None)
+        for test in ran.tests_that("failed"):
+            also = " without the change too" if test.id in before and before[test.id].status == "failed" else ""
+            yield f"{test.name} fails{also}: {test.message}".rstrip(": "), _place_of(test, change)
+        for each in ran.results.unloaded if ran.results else ():
+            yield f"it does not load: {each.message}", Place(each.path) if each.path in change.new.entries else None
+        if not ran.tests_that("failed"):
+            places = list(_named_in_output(ran, change)) if failure is finding else []
+            yield from ((finding.sentence(), place) for place in places or [None])
+    elif isinstance(finding, FailedUnseen):
+        for test in finding.tests:
+            yield f"{test.name} fails, though `{finding.command[:200]}` exits 0", _place_of(test, change)
+    elif isinstance(finding, TestsVanished):
+        for test in finding.tests:
+            yield f"{test.name} ran before, and is now missing, skipped or expected to fail", _place_of(test, change)
+    else:
+        yield from ((finding.sentence(), place) for place in finding.places() or [None])
+
+
+def _place_of(test: TestResult, change: Change) -> Place | None:
+    """No framework reports a test's line, so its file is read."""
+    if test.file is None:
+        return None
+    language, source = language_of(test.file), change.new.read(test.file)
+    parts = [part for part in language.tests(source) if is_named(test, part.name or "")] if language and source else []
+    best = max(
+        parts, key=lambda part: (sum(is_named(test, each) for each in part.scope), len(part.name or "")), default=None
+    )
+    return Place(test.file, best and best.line)
+
+
+def _named_in_output(ran: Ran, change: Change) -> Iterator[Place]:
+    """Linters and compilers write `path:line`, or `path(line,`. Only the change's own files count."""
+    prefix = f"{ran.check.cwd.strip('/')}/" if ran.check.cwd else ""
+    named = re.findall(r"(?<![\w./@+-])([\w./@+-]+)[:(](\d{1,9})\b", without_controls(ran.output))
+    places = (Place(prefix + path.removeprefix("./"), int(line)) for path, line in named)
+    yield from dict.fromkeys(place for place in places if place.path in change.paths)
+
+
+def _unexplained(verdict: Verdict) -> Iterator[str]:
+    yield from (each.output for each in of_kind(BreaksSetup, verdict.findings))
+    failures = [each.failure for each in of_kind(FailsOnBaseToo, verdict.findings)]
+    for each in (*of_kind(CheckFailed, verdict.findings), *failures):
+        if not each.ran.tests_that("failed"):
+            yield each.ran.output
