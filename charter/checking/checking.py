@@ -8,9 +8,9 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from charter.checking.outcome import Accepted, Checked, FailsOnBaseToo, NoChange, as_checked
+from charter.checking.outcome import Accepted, AllowedChanges, Checked, FailsOnBaseToo, NoChange, as_checked
 from charter.checking.span import Span, find_span
-from charter.checking.store import Store, open_store
+from charter.checking.store import Store, forget_unused, open_store
 from charter.events.blobs import Blobs
 from charter.events.errors import CharterError
 from charter.events.ledger import ChangeChecked, Remark
@@ -119,7 +119,7 @@ def judged(git: Store, request: Request, listener: Listener) -> tuple[Checked, V
             secrets_in=masker.secrets_in,
         )
         masker.refuse_secrets(policy.checks)
-        with Checks(machine, listener, parent=span.base_commit, lent=_lent_files(git, config)) as checks:
+        with Checks(machine, listener, parent=span.base_commit, lent=_lent_files(git, span, config)) as checks:
             try:
                 verdict = _verdict(change, policy, checks, settings, request.prove or config.prove)
             except SetupFailed as error:
@@ -150,6 +150,8 @@ def _verdict(change: Change, policy: Policy, checks: Checks, settings: Settings,
         findings = [each for each in findings if not isinstance(each, OwnRulesChanged)]
     verdict = replace(verdict, findings=(*findings, *([NoProof("off")] if prove == "off" else [])))
     last: list[Finding] = []
+    if policy.leave.may_change and (allowed := change.split(policy).allowed_changes):
+        last.append(AllowedChanges(tuple(allowed)))
     if policy.is_approved:
         last.append(Accepted())
     elif prove == "require" and not verdict.obstacles and isinstance(lack := verdict.proof, NoProof):
@@ -184,9 +186,9 @@ def _settings(git: Store, span: Span, *, has_checks: bool) -> Settings:
     if has_checks or settings.config.checks:
         return settings
 
-    found, heading = propose(git, span.base_tree), "No checks are set, so these were detected."
+    found, heading = propose(git, span.base_tree), "No checks are set, so the ones above were detected."
     if not any(each.type == "test" for each in found.config.checks) and (new := propose(git, span.tree)).config.checks:
-        found, heading = new, "No checks are set, so these were detected in the change's own files."
+        found, heading = new, "No checks are set, so the ones above were detected in the change's own files."
     if not found.config.checks:
         raise CharterError(
             " ".join(["Charter found no test, lint or type check that it can run here.", *found.lines]),
@@ -194,9 +196,11 @@ def _settings(git: Store, span: Span, *, has_checks: bool) -> Settings:
             code="no_checks",
         )
     worktree = settings.config.worktree if settings.config.worktree.setup else found.config.worktree
-    lines = [line for line in found.lines if worktree is found.config.worktree or not line.startswith("setup: ")]
+    # The verdict lists the checks themselves.
+    unsaid = [f"{each.type}: " for each in found.config.checks] + ["setup: "] * bool(settings.config.worktree.setup)
+    lines = [line for line in found.lines if not line.startswith(tuple(unsaid))]
     config = replace(settings.config, checks=found.config.checks, worktree=worktree)
-    note = "\n  ".join([heading, *lines])
+    note = heading + " " + "\n  ".join(lines)
     return replace(settings, config=config, notes=(*settings.notes, note), are_detected=True)
 
 
@@ -207,16 +211,18 @@ def _setup_fails(error: SetupFailed, settings: Settings) -> CharterError:
     return CharterError(f"Setup fails on the base too: {error.command}\n{error.output}".strip(), hint, code=error.code)
 
 
-def _lent_files(git: Store, config: Config) -> LentFiles | None:
+def _lent_files(git: Store, span: Span, config: Config) -> LentFiles | None:
     """With no setup command, the checks run on the checkout's ignored files and its submodules."""
     if config.worktree.setup:
         return None
     paths = (*ignored_in(git, config.worktree.build_caches), *submodules_of(git))
-    return LentFiles(git.location.root, paths, only_missing=True)
+    added = git.changes("HEAD", span.tree) if span.base_commit else ()  # another commit may track what is ignored here
+    return LentFiles(git.location.root, paths, frozenset(each.path for each in added if each.status == "A"))
 
 
 def _machine(git: Store, config: Config, ledger: Ledger | None) -> Machine:
     home, blobs, settings = trees_folder() / git.name, Blobs(git.folder), config.worktree
+    forget_unused()
     if abandoned := [each for each in slot_folders(home) if each.owner]:
         from charter.process.supervised import end_processes
 

@@ -87,7 +87,8 @@ def _grouped(findings: list[Found]) -> list[tuple[str, list[Found]]]:
 def _next_step(checked: Checked) -> str:
     kinds = {each.kind for each in checked.findings if each.level == checked.outcome}
     if not checked.files:
-        return "To check the last commit: charter check --base HEAD~1"
+        last = (checked.commit or "")[:7]
+        return last and f"To check that commit itself: charter check {last} --base {last}~1"
     if kinds == {"fails_on_base_too"}:
         return "Next: the change did not cause this. Mend the base, or leave what fails there out of the check."
     if checked.outcome == "fix":

@@ -1,11 +1,9 @@
 """The stop hook of Claude Code, Codex and Gemini CLI. It runs after every turn, so it loads the judge late."""
 
 import os
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from hashlib import sha256
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -23,7 +21,6 @@ if TYPE_CHECKING:
 MAX_BLOCKS = 3
 CLIENT_SECONDS = 600  # the limit in the client's settings. Charter gives up in time to say so.
 SECONDS = CLIENT_SECONDS - 30
-KEEP_SESSIONS_SECONDS = 30 * 86_400
 
 Reply = dict[str, str]
 
@@ -100,7 +97,6 @@ def _answer(message: Message, judge: Callable[[Store, Message], "Judged"]) -> Re
                 session.let_through, session.blocked, session.blocks = tree, None, 0
         elif message.hook_event_name == "SessionStart" and message.source != "compact":  # that is in mid-work
             session.started_with = snapshot(git)
-            _forget_old_sessions(file.parent)
     file.write_bytes(
         msgspec.json.encode(session)
     )  # before the reply: a block that is not counted could repeat for ever
@@ -132,10 +128,3 @@ def _at_stop(session: Session, tree: str, head: str | None, judge: Callable[[], 
 def _not_checked(error: Exception) -> Reply:
     why = f"{error.message} {error.hint}" if isinstance(error, CharterError) else f"{type(error).__name__}: {error}"
     return {"systemMessage": f"Charter did not check this work. {why}".strip()}
-
-
-def _forget_old_sessions(home: Path) -> None:
-    for file in home.glob("session-*.json"):
-        with suppress(FileNotFoundError):
-            if time.time() - file.stat().st_mtime > KEEP_SESSIONS_SECONDS:
-                file.unlink()

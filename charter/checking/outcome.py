@@ -81,6 +81,16 @@ class NoChange(Doubt, frozen=True):
         return f"nothing has changed since {self.base}, so no check ran"
 
 
+class AllowedChanges(Note, frozen=True):
+    paths: tuple[str, ...]
+
+    def sentence(self) -> str:
+        return "`--may-change` let these tests change"
+
+    def places(self) -> Sequence[Place]:
+        return list(map(Place, self.paths))
+
+
 class Accepted(Note, frozen=True):
     def sentence(self) -> str:
         return "it was checked with `--accept`, so nothing that a person must decide was asked"
@@ -144,8 +154,7 @@ def _placed(finding: Finding, change: Change) -> Iterator[tuple[str, Place | Non
         for each in ran.results.unloaded if ran.results else ():
             yield f"it does not load: {each.message}", Place(each.path) if each.path in change.new.entries else None
         if not ran.tests_that("failed"):
-            places = list(_named_in_output(ran, change)) if failure is finding else []
-            yield from ((finding.sentence(), place) for place in places or [None])
+            yield from _at(list(_named_in_output(ran, change)) if failure is finding else [], finding.sentence())
     elif isinstance(finding, FailedUnseen):
         for test in finding.tests:
             yield f"{test.name} fails, though `{finding.command[:200]}` exits 0", _place_of(test, change)
@@ -153,7 +162,11 @@ def _placed(finding: Finding, change: Change) -> Iterator[tuple[str, Place | Non
         for test in finding.tests:
             yield f"{test.name} ran before, and is now missing, skipped or expected to fail", _place_of(test, change)
     else:
-        yield from ((finding.sentence(), place) for place in finding.places() or [None])
+        yield from _at(finding.places(), finding.sentence())
+
+
+def _at(places: Sequence[Place], message: str) -> Sequence[tuple[str, Place | None]]:
+    return [(message, place) for place in places] if places else [(message, None)]
 
 
 def _place_of(test: TestResult, change: Change) -> Place | None:

@@ -76,4 +76,4 @@ def _is_its_doing(finding: Finding) -> bool:
 def _keys(hold: Hold) -> set[str]:
     """What it is about, in terms that stay the same while the agent goes on editing."""
     names = [*hold.tests_concerned(), *(place.path for place in hold.places())]
-    return {ascii(name) for name in names} or {hold.kind}
+    return {f"{hold.cause} {name!a}" for name in names} or {hold.kind}

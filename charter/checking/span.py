@@ -1,5 +1,7 @@
 """Which change is meant: from a merge base to a commit, or to the checkout as it is."""
 
+import os
+
 from msgspec import Struct
 
 from charter.checking.store import Store
@@ -8,7 +10,10 @@ from charter.git.repository import Git, resolved
 from charter.git.snapshots import snapshot
 
 _USUAL_BRANCHES = ("main", "master", "trunk")
-_FETCH_ALL = "Run `git fetch --unshallow`. In GitHub Actions, give the checkout `fetch-depth: 0`."
+_SHALLOW = (
+    "This clone is shallow. Run `git fetch --unshallow`, and fetch the base's branch. "
+    "In GitHub Actions, give the checkout `fetch-depth: 0`."
+)
 
 
 class Span(Struct, frozen=True):
@@ -26,21 +31,22 @@ def find_span(git: Store, revision: str | None, base: str | None) -> Span:
     if tip is None:
         note = "There is no commit yet, so every file counts as new."
         return Span("nothing", None, git.empty_tree, tree, None, (note,))
-    commit, notes = tip if git.tree_of(tip) == tree else None, []
+    commit = tip if git.tree_of(tip) == tree else None
     names = [base] if base else _default_bases(git, tip if revision else None)
-    if not names:
-        if commit:  # "no change" would pass every pull request in a CI job that fetched only its last commit
-            hint = _FETCH_ALL if _is_shallow(git) else "Name the base, as in `--base HEAD~1`."
-            raise BadInput("There is no default branch here to compare with.", hint, code="no_base")
-        names = ["HEAD"]
-        notes.append("There is no default branch, so only uncommitted edits count. `--base` names another base.")
-    # With a branch and its remote twin, git answers with the later of the two merge bases.
-    found = git.run("merge-base", tip, *(_commit(git, name) for name in names), ok=(0, 1)).stdout.decode().strip()
-    if not found:
-        shallow = " in this shallow clone" if _is_shallow(git) else ""
-        hint = _FETCH_ALL if shallow else "Name another base with `--base`."
-        raise BadInput(f"{revision or 'HEAD'} and {names[0]} share no commit{shallow}.", hint, code="no_base")
-    return Span(names[0], found, git.tree_of(found), tree, commit, tuple(notes))
+    if names and (found := _merge_base(git, tip, names)):
+        return Span(names[0], found, git.tree_of(found), tree, commit)
+
+    problem = f"{revision or 'HEAD'} and {names[0]} share no commit" if names else "There is no default branch"
+    if base or commit:  # "no change" would pass every pull request in a CI job that fetched only its last commit
+        hint = _SHALLOW if _is_shallow(git) else "Name the base, as in `--base HEAD~1`."
+        raise BadInput(f"{problem} here.", hint, code="no_base")
+    note = f"{problem} here, so only uncommitted edits count. `--base` names another base."
+    return Span("HEAD", tip, git.tree_of(tip), tree, None, (note,))
+
+
+def _merge_base(git: Git, tip: str, names: list[str]) -> str:
+    """With a branch and its remote twin, git answers with the later of the two merge bases."""
+    return git.run("merge-base", tip, *(_commit(git, name) for name in names), ok=(0, 1)).stdout.decode().strip()
 
 
 def _default_bases(git: Git, named: str | None) -> list[str]:
@@ -57,7 +63,9 @@ def _default_bases(git: Git, named: str | None) -> list[str]:
         local = f"refs/heads/{branch}"
         if git.is_ancestor(named, local) if named else _current_branch(git) == local:
             upstream = git.run("rev-parse", "--abbrev-ref", f"{branch}@{{upstream}}", ok=None)
-            return [upstream.stdout.decode().strip() if upstream.returncode == 0 else branch if named else "HEAD"]
+            if upstream.returncode == 0:
+                return [os.fsdecode(upstream.stdout).strip()]
+            return [refs[list(there)[-1]] if named else "HEAD"]
         return [refs[ref] for ref in there]
     return []
 
@@ -69,7 +77,7 @@ def _current_branch(git: Git) -> str:
 def _commit(git: Git, name: str) -> str:
     if commit := git.resolve(name):
         return commit
-    hint = f"This clone is shallow. {_FETCH_ALL}" if _is_shallow(git) else "Check the name, or fetch it."
+    hint = _SHALLOW if _is_shallow(git) else "Check the name, or fetch it."
     raise BadInput(f"There is no commit {name!r} here.", hint, code="no_commit")
 
 

@@ -2,8 +2,9 @@
 
 import os
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from hashlib import sha256
 from itertools import count
@@ -11,8 +12,11 @@ from pathlib import Path
 
 from charter.events import disk
 from charter.events.errors import CharterError
+from charter.git.folders import remove, write_repository
 from charter.git.repository import Git
-from charter.ledger.location import Location, jobs_folder
+from charter.ledger.location import Location, jobs_folder, trees_folder
+
+KEEP_SECONDS = 30 * 86_400
 
 
 class Store(Git):
@@ -27,7 +31,7 @@ class Store(Git):
         (objects / "info").mkdir(parents=True)
         (objects / "info" / "alternates").write_bytes(os.fsencode(location.git_common_dir / "objects") + b"\n")
         super().__init__(location.git_dir, location.root, {"GIT_OBJECT_DIRECTORY": str(objects)})
-        self.settings = ("core.fsync=none",)
+        self.settings = ("core.fsync=none", f"lfs.storage={folder / '.git' / 'lfs'}")
         self.location, self.name, self.folder = location, name, folder
 
     @cached_property
@@ -37,8 +41,6 @@ class Store(Git):
     @cached_property
     def common_dir(self) -> Path:
         """The repository that check trees borrow from. It borrows the user's objects, settings and exclusions."""
-        from charter.git.folders import write_repository
-
         users = Git(self.git_dir, self.folder, self.env)
         users.own_index = self.folder / "index"
         users.run("read-tree", "--empty")
@@ -62,10 +64,11 @@ def open_store(location: Location) -> Iterator[Store]:
     for number in count():
         with disk.Lock(home / f"{number}.lock", wait=False) as is_taken:
             if is_taken:
+                (home / f"{number}.lock").touch()
                 folder = home / str(number)
                 shutil.rmtree(folder, ignore_errors=True)  # what a killed check left
                 try:
-                    yield Store(location, f"check-{home.name}-{number}", folder)
+                    yield Store(location, _name_of(folder), folder)
                 finally:
                     shutil.rmtree(folder, ignore_errors=True)
                 return
@@ -76,3 +79,21 @@ def home_of(location: Location) -> Path:
     home = jobs_folder() / "checks" / sha256(os.fsencode(location.root)).hexdigest()[:10]
     home.mkdir(parents=True, exist_ok=True)
     return home
+
+
+def forget_unused() -> None:
+    """Delete the warm trees and the hook's sessions that no check has used for a month. Their checkout may be gone."""
+    for file in (jobs_folder() / "checks").glob("*/*.*"):
+        with suppress(OSError):
+            if time.time() - file.stat().st_mtime < KEEP_SECONDS:
+                continue
+            if file.suffix == ".json":
+                file.unlink()
+                continue
+            with disk.Lock(file, wait=False) as is_taken:
+                if is_taken:
+                    remove(trees_folder() / _name_of(file.with_suffix("")))
+
+
+def _name_of(folder: Path) -> str:
+    return f"check-{folder.parent.name}-{folder.name}"
