@@ -30,6 +30,7 @@ AnyEvent = (
     | packets.PacketRetried
     | packets.PacketRevised
     | packets.PacketKept
+    | packets.PacketLost
     | packets.CommandsHeld
     | packets.PacketApproved
     | packets.ResultRecorded

@@ -190,6 +190,13 @@ class PacketKept(PacketEvent, tag="packet.kept", kw_only=True):
     reason: Text = ""
 
 
+class PacketLost(PacketEvent, tag="packet.lost", kw_only=True):
+    """Its target no longer has this packet's work, and a run could not put it back. With `found`, it has it again."""
+
+    reason: Text = ""
+    found: bool = False
+
+
 class CommandsHeld(PacketEvent, tag="packet.commands_held", kw_only=True):
     """Exactly these commands now wait for a person's approval."""
 

@@ -136,6 +136,11 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
     landed_on: str | None = None  # the branch that took `commit`, which for published work may not be its own target
     kept: bool = False  # it is rejected, and a person left `commit` on the target
     free_conflicts: int = 0  # how often it was sent back for a conflict, with no attempt spent
+    commit_seq: int = 0  # the event that first named `commit`
+    answers: tuple[str, ...] = ()  # its standing revisions, less those that were finished before it was rejected
+    taken: bool = False  # `land` has brought it to a branch
+    lost: str | None = None  # why its target no longer has its work
+    given_up: bool = False  # a person has signed it off since, so that work is no longer looked for
     # These two come from other packets, so `State` fills them in and the fold does not.
     cancelled_children: tuple[str, ...] = ()  # those that it still waits for
     stranded_children: tuple[str, ...] = ()  # its unfinished children that are after one of those
@@ -168,13 +173,20 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
     def rejected_on_target(self) -> bool:
         """Its work was rejected after it landed, and has not been reverted, revised or knowingly kept."""
         is_landed = self.commit is not None and self.published is None and not self.reverted
-        is_revised = len(self.revisions) > len(self.dropped_revisions)
-        return self.phase == "CANCELLED" and is_landed and not is_revised and not self.kept
+        return self.phase == "CANCELLED" and is_landed and not self.answers and not self.kept
+
+    @property
+    def to_look_at(self) -> bool:
+        """An agent's work ended DONE but unverified, and no person has decided on it."""
+        if self.phase != "DONE" or self.verdict is None or self.verdict.verified:
+            return False
+        is_by_an_agent = self.verdict_request is not None and not self.verdict.manual
+        return is_by_an_agent and not (self.signed_off_by or self.taken or self.answers)
 
     @property
     def needs_person(self) -> bool:
         if self.phase == "DONE":
-            return self.recheck_holds is False or self.published is not None
+            return self.recheck_holds is False or self.published is not None or self.lost is not None or self.to_look_at
         if self.phase == "CANCELLED":
             return self.rejected_on_target or self.landing is not None  # a revert is under way, or was cut short
         if self.phase == "BLOCKED":
@@ -239,6 +251,8 @@ def evolve_packet(packet: PacketState, event: PacketEvent) -> None:
         packet.landing = packet.published = None
         packet.reverted = event.revert
         if not event.revert:
+            if packet.commit != event.commit:
+                packet.commit_seq = event.seq
             packet.commit, packet.landed_on = event.commit, event.target
     else:
         _follow_rarer_event(packet, event)
@@ -254,7 +268,7 @@ def _follow_rarer_event(packet: PacketState, event: PacketEvent) -> None:
             packet.landing = None
             packet.reverted |= event.already_reverted
         case r.BranchPublished():
-            packet.published, packet.commit = event.branch, event.commit
+            packet.published, packet.commit, packet.commit_seq = event.branch, event.commit, event.seq
         case PullRequestSeen():
             packet.pull_request = event
         case p.PacketEdited():
@@ -265,13 +279,17 @@ def _follow_rarer_event(packet: PacketState, event: PacketEvent) -> None:
         case p.PacketRetried():
             _note_retry(packet, event)
             packet.verdict = packet.verdict_request = packet.signed_off_by = packet.recheck_holds = None
-            packet.published = packet.commit = packet.pull_request = None
-            packet.reverted = packet.kept = False
+            packet.published = packet.commit = packet.pull_request = packet.lost = None
+            packet.reverted = packet.kept = packet.taken = packet.given_up = False
             packet.went_on_seq = event.seq
         case p.PacketRevised():
             _note_revision(packet, event)
         case p.PacketKept():
             packet.kept = True
+        case r.CommitPicked():
+            packet.taken = True
+        case p.PacketLost():
+            packet.lost = None if event.found else event.reason
         case p.CommandsHeld():
             packet.held, packet.distrusted = event.commands, True
         case p.PacketApproved(subject="commands"):
@@ -281,6 +299,7 @@ def _follow_rarer_event(packet: PacketState, event: PacketEvent) -> None:
             _settle_disagreement(packet)
         case p.PacketApproved(subject="work"):
             packet.signed_off_by = approver(event)
+            packet.given_up, packet.lost = packet.given_up or packet.lost is not None, None
         case p.PacketRechecked():
             packet.recheck_holds = event.holds
 
@@ -311,6 +330,8 @@ def _note_revision(packet: PacketState, event: p.PacketRevised) -> None:
         packet.revisions += (event.revision,)
     others = tuple(each for each in packet.dropped_revisions if each != event.revision)
     packet.dropped_revisions = (*others, event.revision) if event.dropped else others
+    others = tuple(each for each in packet.answers if each != event.revision)
+    packet.answers = others if event.dropped else (*others, event.revision)
 
 
 def _change_phase(packet: PacketState, event: p.PhaseChanged) -> None:
@@ -321,7 +342,8 @@ def _change_phase(packet: PacketState, event: p.PhaseChanged) -> None:
         if packet.conflicted and event.fix_iteration == packet.fix_iteration:
             packet.free_conflicts += 1
     if event.phase == "CANCELLED":
-        packet.cancelled_seq = event.seq
+        packet.cancelled_seq, packet.answers = event.seq, ()
+        packet.reverted |= packet.lost is not None
         if packet.phase == "DONE":
             packet.rejection = event.reason
     elif event.phase == "DONE":

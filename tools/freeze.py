@@ -21,7 +21,7 @@ from charter.audit.release.auditing import approve_commit
 from charter.events.catalog import EVENT_TYPES
 from charter.events.envelope import NEWEST_FORMAT, Event, timestamp
 from charter.events.ledger import ChangeChecked, LedgerUpgraded, RunnerPaused
-from charter.events.packets import PacketReleased, SetupRan
+from charter.events.packets import PacketLost, PacketReleased, SetupRan
 from charter.events.requests import BranchPublished, LandingAbandoned, PullRequestSeen, SecondAttempted, Usage
 from charter.git.repository import open_git
 from charter.ledger.core import Ledger
@@ -192,6 +192,7 @@ def append_rare_events(ledger: Ledger, packet: str) -> None:
         LandingAbandoned(packet=packet, request=done.request, reason="the target moved"),
         BranchPublished(packet=packet, request=done.request, branch="charter/example", commit=done.commit),
         PullRequestSeen(packet=packet, branch="charter/example", url="https://example.com/1", number=1, state="open"),
+        PacketLost(packet=packet, reason="charter/landed no longer has its work"),
         SetupRan(packet=packet, duration_ms=1200, passed=True),
         SecondAttempted(
             packet=packet,

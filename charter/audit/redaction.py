@@ -21,8 +21,8 @@ from charter.events.envelope import Event
 from charter.events.errors import BadInput
 from charter.events.ledger import BlobsRedacted
 from charter.events.requests import WorkspacePrepared
-from charter.git.kept import Refs, refs_under
-from charter.git.repository import TREES_REF, TREES_REPOSITORY, Git, open_git
+from charter.git.kept import TREES_REF, Refs, kept_trees, refs_under
+from charter.git.repository import TREES_REPOSITORY, Git, open_git
 from charter.ledger.copies import copies_of, redact_copies
 from charter.ledger.core import SHORT_CHARS, Ledger
 from charter.projections.state import State
@@ -34,7 +34,7 @@ MIN_PREFIX_CHARS = 6
 class Redaction(Struct, kw_only=True):
     """`seq` is null when nothing was appended. `still_in_events` lists the seqs whose own lines hold the secret.
 
-    `still_in_refs` lists Charter's git refs, and its target, from which the secret can be reached.
+    `still_in_refs` lists Charter's git refs, its target, and the ids of recorded trees that reach the secret.
     """
 
     blobs: list[str]
@@ -207,7 +207,8 @@ def refs_holding(git: Git, forms: Collection[bytes], branches: Collection[str], 
     The history up to the commit `start` is not Charter's, and may be huge. Only recorded trees are searched whole.
     """
     refs = refs_under(git, *OWN_REFS, *(f"refs/heads/{branch}" for branch in branches))
-    trees = {name: refs.pop(name) for name in list(refs) if name.startswith(TREES_REF)}
+    refs = {name: tip for name, tip in refs.items() if not name.startswith(TREES_REF)}
+    trees = {tree: tree for tree in kept_trees(git)}
     earlier = [f"^{start}"] if start and git.resolve(start) else []
     return sorted([*_among(git, trees, [], forms), *_among(git, refs, earlier, forms)])
 

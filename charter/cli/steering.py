@@ -4,19 +4,18 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Exit, Option, confirm
+from typer import Argument, Exit, Option, confirm
 
 import charter
-from charter import Landed, Packet, Picked
+from charter import BadInput, Landed, Ledger, Packet, Picked
 from charter.cli import output
 from charter.cli.details import print_checks
-from charter.cli.options import Id, Ids, Reason
+from charter.cli.options import Id, Reason, complete_ids
 from charter.cli.running import Lines
 from charter.cli.session import session
 from charter.presentation.labels import reason_of, state_of, with_proof
 
 _WHY = {
-    "named": "",
     "thread": "in the thread of {}",
     "part": "a part of {}",
     "dependency": "{} depends on it",
@@ -25,52 +24,82 @@ _WHY = {
 
 
 def land(
-    packets: Ids,
-    into: Annotated[str, Option(metavar="BRANCH", help="A local branch. A new one starts at your HEAD.")],
-    yes: Annotated[bool, Option("--yes", "-y", help="Bring the other packets that it needs, without asking.")] = False,
+    packets: Annotated[
+        list[str] | None,
+        Argument(metavar="[ID]...", help="By default, all accepted work.", autocompletion=complete_ids),
+    ] = None,
+    into: Annotated[
+        str | None, Option(metavar="BRANCH", help="In place of the current branch. A new one starts at your HEAD.")
+    ] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what it would bring.")] = False,
 ) -> None:
-    """Bring only these packets to a branch, if the checks pass there.
+    """Bring accepted work to your branch, if the checks pass there.
 
-    Their revisions come with them. If they need other packets too, it asks first. The branch gets all of them or none.
+    It shows the work first, and on a terminal it asks. Rejected work stays behind. A packet that you name brings its
+    revisions, and if it needs other packets too, a script must give --yes.
     """
-    ledger = session.ledger()
-    if not (yes or dry_run or session.json) and sys.stdin.isatty():
-        packets += _agreed_extras(charter.land(ledger, packets, into=into, dry_run=True))
-    landed = charter.land(ledger, packets, into=into, yes=yes, dry_run=dry_run, observer=Lines(ledger))
-    if session.json:
-        return output.emit(landed)
-    if not landed.picked:
-        where = f"{into} would start at a commit that" if landed.created and dry_run else into
-        return output.say(f"{output.one_line(where)} has that work already.")
-    output.say("\n".join(_table(landed.picked)))
-    print_checks(landed.checks)
-    if landed.commit:
-        trust = "verified" if landed.verified else "unverified, since there is no required check"
-        verb = "was created" if landed.created else "is now"
-        output.say(f"{output.one_line(into)} {verb} at {landed.commit[:12]}, {trust}.")
-    return None
+    ledger, can_ask = session.ledger(), not (yes or session.json) and sys.stdin.isatty()
+    shown: list[Landed] = []
 
-
-def _agreed_extras(planned: Landed) -> list[str]:
-    extras = [each for each in planned.picked if each.extra]
-    if extras:
-        output.note("\n".join(["It must also bring:", *_table(extras)]))
-        if not confirm("Bring them too?", err=True):
+    def show_and_ask(planned: Landed) -> bool:
+        _print_plan(planned)
+        shown.append(planned)
+        is_as_asked = packets and not any(each.extra for each in planned.picked)
+        if can_ask and not is_as_asked and not confirm(f"Bring this to {output.one_line(planned.branch)}?", err=True):
             output.note("Nothing was brought.")
             raise Exit(1)
-    return [each.packet for each in extras]
+        return True
+
+    shows_first = can_ask or (not session.json and (yes or not packets))
+    landed = charter.land(
+        ledger,
+        packets or None,
+        into=into,
+        yes=yes,
+        dry_run=dry_run,
+        confirm=show_and_ask if shows_first else None,
+        observer=Lines(ledger),
+    )
+    if session.json:
+        output.emit(landed)
+    else:
+        if not shown:
+            _print_plan(landed)
+        _print_landed(landed, is_everything=not packets)
+    if not dry_run and any(each.code == "conflict" for each in landed.left_out):
+        raise Exit(1)
 
 
-def _table(picked: list[Picked]) -> list[str]:
+def _print_plan(planned: Landed) -> None:
     rows: list[list[output.Cell]] = [
-        [(each.packet, "bold"), (each.commit or "")[:12], each.title, (_WHY[each.why].format(each.needed_by), "yellow")]
-        for each in picked
+        [(each.packet, "bold"), each.title, ("its revert" if each.revert else _why(each), "yellow")]
+        for each in planned.picked
     ]
-    return output.table_lines(["ID", "COMMIT", "INSTRUCTION", "WHY"], rows, flexible=[2])
+    if rows:
+        output.table(["ID", "TITLE", "WHY" if any(row[2][0] for row in rows) else ""], rows, flexible=[1])
+    for each in planned.left_out:
+        output.say(f"{output.paint('Left out:', 'yellow')} {output.one_line(f'{each.reason} {each.hint}')}")
 
 
-Later = Annotated[bool, Option("--later", help="Do not run the checks now. The next run will.")]
+def _why(picked: Picked) -> str:
+    return _WHY.get(picked.why, "").format(picked.needed_by)
+
+
+def _print_landed(landed: Landed, *, is_everything: bool) -> None:
+    branch = output.one_line(landed.branch)
+    print_checks(landed.checks)
+    if landed.picked and landed.commit:
+        trust = "verified" if landed.verified else "unverified, since there is no required check"
+        output.say(f"{branch} {'was created' if landed.created else 'is now'} at {landed.commit[:12]}, {trust}.")
+    elif landed.left_out and not landed.picked:
+        output.say("There is nothing else to bring.")
+    elif not landed.picked:
+        where = f"{branch} would start at a commit that" if landed.created and not landed.commit else branch
+        output.say(f"There is nothing to bring: {where} has {'all accepted' if is_everything else 'that'} work.")
+
+
+Later = Annotated[bool, Option("--later", help="Run nothing now. The next run will.")]
 
 
 def cancel(
@@ -93,6 +122,9 @@ def cancel(
         output.say(output.paint(f"  or: charter cancel {cancelled.id} --keep", "cyan"))
     if revert:
         output.say(f"Reverted in {cancelled.revert_commit[:12]}." if cancelled.revert_commit else "Already reverted.")
+        if cancelled.still_on:
+            names = output.one_line(", ".join(cancelled.still_on))
+            output.say(f"These branches still have the work: {names}. There, `charter land` brings the revert.")
     elif keep and cancelled.commit:
         output.say(
             f"Its commit {cancelled.commit[:12]} stays landed. To undo it: charter cancel {cancelled.id} --revert"
@@ -115,7 +147,13 @@ def retry(
     """Queue a failed, blocked or cancelled packet again, with a fresh count of attempts."""
     ledger = session.ledger()
     retried = charter.retry(
-        ledger, packet, note=note, keep=keep, checks_only=checks_only, check_now=not later, observer=StepsOnly(ledger)
+        ledger,
+        packet,
+        note=note,
+        keep=keep,
+        checks_only=checks_only,
+        check_now=not later,
+        observer=StepsOnly(ledger, [packet]),
     )
     output.emit(retried) if session.json else print_state(retried)
     if not (session.json or keep or checks_only):
@@ -125,18 +163,29 @@ def retry(
 
 
 def approve(
-    packets: Ids,
+    packets: Annotated[list[str] | None, Argument(metavar="[ID]...", autocompletion=complete_ids)] = None,
     reason: Reason = "",
     sign_with: Annotated[Path | None, Option(metavar="SSH_KEY", help="Sign what is approved.")] = None,
     second: Annotated[bool, Option("--second", help="Take the second agent's work in place of the first's.")] = False,
     later: Later = False,
+    commit: Annotated[
+        str | None, Option(metavar="REV", help="Approve a commit that no packet made. It needs a reason and a key.")
+    ] = None,
 ) -> None:
-    """Let a packet that waits for you go on, or sign off work that is DONE.
+    """Let packets that wait for you go on, or sign off work that is DONE.
 
-    Read it first with `charter show`. If it waits because it changed a test, it is then checked again and
-    landed. If it waits because an agent or an import wrote its checks, it joins the queue.
+    Read each first with `charter show`. Held work is checked again and landed, and the packets that waited for it
+    are run. A packet that waits because an agent or an import wrote its checks joins the queue.
     """
+    if bool(packets) == (commit is not None) or (commit is not None and second):
+        raise BadInput("Name the packets to approve, or else one commit with --commit.", "See `charter work`.")
     ledger = session.ledger()
+    if not packets:
+        from charter.audit.release.auditing import approve_commit
+        from charter.cli.audit import print_approved_commit
+
+        print_approved_commit(approve_commit(ledger, commit or "", reason=reason, sign_with=sign_with))
+        return
     approved = charter.approve(
         ledger,
         packets,
@@ -144,15 +193,22 @@ def approve(
         sign_with=sign_with,
         second=second,
         check_now=not later,
-        observer=StepsOnly(ledger),
+        observer=StepsOnly(ledger, packets),
     )
     if session.json:
         output.emit(approved[0] if len(packets) == 1 else approved)
     else:
         for packet in approved:
             print_state(packet, "Approved. ")
+        if ready := _ready_after(ledger, approved):
+            output.say(output.paint(f"To run what waited: charter agent {' '.join(ready)} --exec", "cyan"))
     if any(packet.phase == "FAILED" or packet.cause not in (None, "children") for packet in approved):
         raise Exit(1)
+
+
+def _ready_after(ledger: Ledger, approved: list[Packet]) -> list[str]:
+    names = {each.id for each in approved}
+    return [each.id for each in charter.queue(ledger) if each.ready and not names.isdisjoint(each.after)]
 
 
 def _mention_edits(packet: Packet) -> None:
@@ -161,10 +217,15 @@ def _mention_edits(packet: Packet) -> None:
 
 
 class StepsOnly(Lines):
-    """The command prints the outcome itself."""
+    """The command itself prints the outcome of the packets that it names."""
+
+    def __init__(self, ledger: Ledger, names: list[str]) -> None:
+        super().__init__(ledger, several=len(names) > 1)
+        self._names = names
 
     def finished(self, packet: str) -> None:
-        pass
+        if all(charter.get_packet(self._ledger, each).id != packet for each in self._names):
+            super().finished(packet)
 
 
 def print_state(packet: Packet, before: str = "") -> None:

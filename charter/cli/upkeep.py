@@ -55,13 +55,13 @@ SHOWN_OF_A_KIND = 10
 def gc(
     packets: Annotated[
         list[str] | None,
-        Argument(metavar="[ID]...", help="Failed or cancelled packets whose unlanded work is to go too."),
+        Argument(metavar="[ID]...", help="Packets whose unlanded work and ignored files are to go too."),
     ] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Remove without asking.")] = False,
 ) -> None:
     """List the trees, branches and refs that finished work no longer needs, and remove them if you agree.
 
-    All that an audit needs is kept. So is work that has not landed, unless you name its packet.
+    All that an audit needs is kept. So are unlanded work and agents' ignored files, unless you name their packet.
     """
     asks = not (yes or session.json) and sys.stdin.isatty() and sys.stdout.isatty()
     found = charter.gc(session.ledger(), packets or (), yes=yes, confirm=_ask if asks else None)

@@ -5,14 +5,15 @@ from contextlib import suppress
 from hashlib import file_digest
 from itertools import takewhile
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from msgspec import DecodeError, Struct, json
 
 from charter.events import disk
 from charter.events.errors import BadInput, CharterError, LedgerDamaged
 from charter.events.log import FileLog
-from charter.git.kept import refs_under, trees_under
-from charter.git.repository import TREES_REF, TREES_REPOSITORY, Git, open_git
+from charter.git.kept import TREES_REF, kept_trees, move_out_of_refs
+from charter.git.repository import TREES_REPOSITORY, Git, open_git
 from charter.ledger.copies import MISSING_FILE, Copier
 from charter.ledger.core import Ledger
 from charter.ledger.location import Location
@@ -80,13 +81,12 @@ def _bundle_trees(location: Location, bundle: Path) -> int:
     git = open_git(location)
     if location.git_dir is None:
         take_in_bundle(location)
-    refs = refs_under(git, TREES_REF)
-    recorded, bundled = trees_under(git, refs), _trees_in(bundle)
+    recorded, bundled = kept_trees(git), _trees_in(bundle)
     if recorded <= bundled:
         return len(bundled)
     partial = bundle.with_name(f".{TREES_BUNDLE}.partial")
     try:
-        _write_bundle(git, set(refs), partial)
+        _write_bundle(git, recorded, partial)
         if bundled - recorded:  # the repository has lost trees, so the old bundle may be their last copy
             with bundle.open("rb") as file:
                 name = f"trees-{file_digest(file, 'sha256').hexdigest()[:12]}.bundle"
@@ -102,13 +102,20 @@ def take_in_bundle(location: Location) -> None:
     """A restored backup has its trees in a bundle, where git does not look for them."""
     if bundled := _trees_in(bundle := location.directory / TREES_BUNDLE):
         git = open_git(location)
-        if not bundled <= trees_under(git, refs_under(git, TREES_REF)):
-            git.run("fetch", "--quiet", bundle, "refs/charter/*:refs/charter/*")
+        if not bundled <= kept_trees(git):
+            git.run("fetch", "--quiet", "--no-write-fetch-head", bundle, "refs/charter/*:refs/charter/*")
+            move_out_of_refs(git)
 
 
-def _write_bundle(git: Git, refs: set[str], path: Path) -> None:
-    with path.open("wb") as file:
-        git.run("bundle", "create", "--quiet", "-", "--stdin", stdin=os.fsencode("\n".join(sorted(refs))), stdout=file)
+def _write_bundle(git: Git, trees: set[str], path: Path) -> None:
+    """A bundle needs a ref, so an archive of the trees gets one in a scratch repository that borrows the objects."""
+    with TemporaryDirectory(prefix="charter-bundle-") as folder, path.open("wb") as file:
+        scratch, object_format = Git(Path(folder), env=git.env), git.text("rev-parse", "--show-object-format")
+        scratch.run("init", "--quiet", "--bare", "--template=", f"--object-format={object_format}")
+        Path(folder, "objects/info/alternates").write_bytes(os.fsencode(git.common_dir / "objects"))
+        archive = scratch.text("mktree", stdin="".join(f"040000 tree {each}\t{each}\n" for each in trees).encode())
+        scratch.run("update-ref", ref := f"{TREES_REF}/archive-{archive}", archive)
+        scratch.run("bundle", "create", "--quiet", "-", ref, stdout=file)
         disk.sync(file.fileno())
 
 

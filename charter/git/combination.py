@@ -10,8 +10,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from charter.git.commits import Commit
 from charter.git.repository import Git
-from charter.git.rewrites import Commit, ahead_of, already_in, replacing, replay
+from charter.git.rewrites import ahead_of, already_in, by_request, remember_squashes, replacing, replay
 from charter.git.target import Target
 
 
@@ -32,7 +33,9 @@ def combine(target: Target, tip: str, base: str, base_name: str, *, may_rebuild:
     if git.is_ancestor(tip, base):
         return Combination(base, base)
     ahead = ahead_of(git, tip, base)
-    is_in = already_in(git, base, tip, ahead)
+    holders = already_in(git, base, tip, ahead)
+    remember_squashes(git, by_request(holders))
+    is_in = {each.id for each in holders}
     earlier = [each for each in ahead if not each.is_landing and len(each.parents) < 2 and each.id not in is_in]
     gone = target.rewritten_away(earlier, base_name) if earlier else set()
     strays = tuple(each for each in earlier if each.id not in gone)

@@ -1,28 +1,166 @@
-"""Keeping many trees and commits under few refs, since git slows down as refs pile up.
+"""Keeping recorded trees and old commits from `git gc`.
 
-| Ref                                | Holds                                                              |
-| ---------------------------------- | ------------------------------------------------------------------ |
-| `refs/charter/trees/TREE`          | one tree, from `Git.keep`                                          |
-| `refs/charter/trees/archive-TREE`  | a tree whose entries are kept trees, each named by its id          |
-| `refs/charter/commits/COMMIT`      | one commit, such as a target's old tip, from `Git.keep_commit`     |
-| `refs/charter/commits/archive`     | a commit whose parents are kept. Its message has their refs' names |
+A tree may hold the user's untracked files or a secret that was held back, so no ref names it, and no push can send it.
+git also keeps what the index of any worktree names. So Charter has one locked worktree with no files, inside the git
+directory, and the cache of trees in its index lists every recorded tree. Its HEAD holds the pointers of `large_files`.
 
-An archive is in place before the refs that it replaces are deleted, so a crash between the two loses nothing.
+| Ref                            | Holds                                                              |
+| ------------------------------ | ------------------------------------------------------------------ |
+| `refs/charter/commits/COMMIT`  | one commit, such as a target's old tip, from `Git.keep_commit`     |
+| `refs/charter/commits/archive` | a commit whose parents are kept. Its message has their refs' names |
+
+Whatever replaces a ref is in place before the ref is deleted, so a crash between the two loses nothing.
 """
 
+import hashlib
 import os
+import re
+import struct
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 
 from charter.events import disk
-from charter.git.repository import COMMITS_REF, TREES_REF, Git
+from charter.git.repository import COMMITS_REF, Git, GitError, resolved
 
 Refs = Mapping[str, str]  # the object that each name points to
 
-TREE_ARCHIVE = f"{TREES_REF}/archive-"
+WORKTREE = "charter-kept"
+TREES_REF = "refs/charter/trees"  # where a bundle has trees, as did the repositories of Charter 0.1
 COMMIT_ARCHIVE = f"{COMMITS_REF}/archive"
-MAX_SINGLE_TREES = 200  # more than this, and a run puts them in an archive
 REFS_AT_ONCE = 500  # for one command line, or one transaction
+
+_OLD_LARGE_FILES_REF = "refs/heads/charter/large-files"
+_LISTED_TREE = re.compile(rb"([0-9a-f]{64}|[0-9a-f]{40})\x000 0\n")
+_LONG_AGO = {"GIT_COMMITTER_DATE": "2000-01-01T00:00:00Z"}
+
+
+def keep_trees(git: Git, trees: Collection[str]) -> None:
+    listed = _read_index(git)
+    if not (new := {tree for tree in trees if tree.encode() + b"\0" not in listed}):
+        return
+    if absent := new - resolved(git, new).keys():  # one that is listed and absent would stop every `git gc`
+        raise GitError(f"The tree {min(absent)} is not in this repository.")
+    with _lock(git):
+        _write_index(git, _listed_trees(git) | new)
+    if not listed:
+        move_out_of_refs(git)
+
+
+def kept_trees(git: Git) -> set[str]:
+    return _listed_trees(git) | trees_under(git, refs_under(git, TREES_REF))
+
+
+def drop_trees(git: Git, trees: Collection[str]) -> None:
+    move_out_of_refs(git)
+    if trees:
+        with _lock(git):
+            _write_index(git, _listed_trees(git).difference(trees))
+
+
+def keep_pointers(git: Git, pointers: Collection[str]) -> None:
+    """`git lfs prune` spares the content of what any worktree has at its HEAD."""
+    with _lock(git):
+        own = _worktree(git)
+        known = set(own.text("ls-tree", "--object-only", "HEAD").split())
+        if not known.issuperset(pointers):
+            _set_head(own, known.union(pointers))
+
+
+def move_out_of_refs(git: Git) -> bool:
+    """Take over the trees and pointers that refs keep, and delete those refs. Says whether there were any."""
+    if not (refs := refs_under(git, TREES_REF, _OLD_LARGE_FILES_REF)):
+        return False
+    if _OLD_LARGE_FILES_REF in refs:
+        blobs = ("--objects", "--no-object-names", "--filter=object:type=blob", "--filter-provided-objects")
+        keep_pointers(git, git.text("rev-list", *blobs, _OLD_LARGE_FILES_REF).split())
+    with _lock(git):
+        if trees := trees_under(git, refs_under(git, TREES_REF)):
+            _write_index(git, _listed_trees(git) | trees)
+        delete_refs(git, dict(refs.items() & refs_under(git, TREES_REF, _OLD_LARGE_FILES_REF).items()))
+    return True
+
+
+def trees_under(git: Git, refs: Refs) -> set[str]:
+    """The trees that these refs keep. An archive is a tree whose entries are trees."""
+    trees: set[str] = set()
+    for name, tree in refs.items():
+        is_archive = name.startswith(f"{TREES_REF}/archive-")
+        trees.update(git.text("ls-tree", "--full-tree", "--object-only", tree).split() if is_archive else [tree])
+    return trees
+
+
+def _lock(git: Git) -> disk.Lock:
+    return disk.Lock(git.common_dir / "charter-kept.lock")
+
+
+def _home(git: Git) -> Path:
+    return git.common_dir / "worktrees" / WORKTREE
+
+
+def _worktree(git: Git) -> Git:
+    """As gitrepository-layout(5) describes one. git sees it once it has `gitdir`, which follows a moved repository."""
+    home, folder = _home(git), git.common_dir / WORKTREE
+    own, link = Git(home, folder, git.env), os.fsencode(f"{folder / '.git'}\n")
+    with suppress(FileNotFoundError):
+        if (home / "gitdir").read_bytes() == link:
+            return own
+    (home / "reftable").mkdir(parents=True, exist_ok=True)  # where a repository of that format has a worktree's HEAD
+    folder.mkdir(exist_ok=True)
+    (home / "locked").write_text("It keeps the trees that Charter recorded from `git gc`.\n")
+    (home / "commondir").write_text("../..\n")
+    (folder / ".git").write_text(f"gitdir: ../worktrees/{WORKTREE}\n")
+    if not (home / "gitdir").exists():
+        (home / "HEAD").write_text("ref: refs/heads/charter/none\n")
+        _set_head(own, ())
+    disk.write_file(home / "gitdir", [link])
+    return own
+
+
+def _set_head(own: Git, pointers: Collection[str]) -> None:
+    tree = own.text("mktree", stdin="".join(f"100644 blob {each}\t{each}\n" for each in pointers).encode())
+    commit = Git(own.git_dir, own.work_tree, own.env | _LONG_AGO).commit(tree, (), "Keep recorded files for Charter")
+    own.run("update-ref", "--no-deref", "HEAD", commit)
+
+
+def _read_index(git: Git) -> bytes:
+    try:
+        return (_home(git) / "index").read_bytes()
+    except FileNotFoundError:
+        return b""
+
+
+def _listed_trees(git: Git) -> set[str]:
+    return {name.decode() for name in _LISTED_TREE.findall(_read_index(git))}
+
+
+def _write_index(git: Git, trees: Collection[str]) -> None:
+    """As gitformat-index(5) has it: a cached tree whose root is not valid, and whose folders are these trees.
+
+    git passes over an index with no entry, so it has one submodule, whose object git never looks for.
+    """
+    index = _worktree(git).index
+    if not trees:
+        index.unlink(missing_ok=True)
+        return
+    some_id = bytes.fromhex(min(trees))
+    entry = struct.pack(">24xI12x", 0o160000) + some_id + struct.pack(">H", 4) + b"kept"
+    folders = b"".join(b"%b\x000 0\n%b" % (tree.encode(), bytes.fromhex(tree)) for tree in sorted(trees))
+    cache = b"\0-1 %d\n%b" % (len(trees), folders)
+    parts = (
+        b"DIRC",
+        struct.pack(">II", 2, 1),
+        entry,
+        bytes(8 - len(entry) % 8),
+        b"TREE",
+        struct.pack(">I", len(cache)),
+    )
+    content = b"".join([*parts, cache])
+    disk.write_file(index, [content, hashlib.new("sha1" if len(some_id) == 20 else "sha256", content).digest()])
+
+
+# Many commits under one ref, since git slows down as refs pile up.
 
 
 def refs_under(git: Git, *prefixes: str) -> dict[str, str]:
@@ -30,44 +168,10 @@ def refs_under(git: Git, *prefixes: str) -> dict[str, str]:
     return {name: value for name, _, value in (line.partition(" ") for line in lines)}
 
 
-def trees_under(git: Git, refs: Refs) -> set[str]:
-    """The trees that these refs keep."""
-    trees: set[str] = set()
-    for name, tree in refs.items():
-        trees.update(git.text("ls-tree", "--full-tree", "--object-only", tree).split() if is_archive(name) else [tree])
-    return trees
-
-
-def is_archive(name: str) -> bool:
-    return name.startswith(TREE_ARCHIVE)
-
-
-def archive_new_trees(git: Git) -> None:
-    """What a run does as it goes. Earlier archives stay as they are, so this costs the same at any age."""
-    with disk.Lock(git.common_dir / "charter-kept.lock"):
-        singles = {name: tree for name, tree in refs_under(git, TREES_REF).items() if not is_archive(name)}
-        if len(singles) > MAX_SINGLE_TREES:
-            _replace(git, singles, set(singles.values()))
-
-
-def archive_all_trees(git: Git, *, without: Collection[str] = ()) -> None:
-    with disk.Lock(git.common_dir / "charter-kept.lock"):
-        refs = refs_under(git, TREES_REF)
-        _replace(git, refs, trees_under(git, refs).difference(without))
-
-
-def _replace(git: Git, refs: Refs, trees: Collection[str]) -> None:
-    name = None
-    if trees:
-        archive = git.text("mktree", stdin="".join(f"040000 tree {each}\t{each}\n" for each in trees).encode())
-        git.run("update-ref", name := TREE_ARCHIVE + archive, archive)
-    delete_refs(git, {old: tree for old, tree in refs.items() if old != name})
-
-
 def archive_commits(git: Git, refs: Refs) -> None:
     """Keep these refs' commits, and delete the refs."""
     if refs:
-        with disk.Lock(git.common_dir / "charter-kept.lock"):
+        with _lock(git):
             git.run("update-ref", COMMIT_ARCHIVE, archive_of(git, refs, git.resolve(COMMIT_ARCHIVE)))
         delete_refs(git, refs)
 
@@ -75,7 +179,7 @@ def archive_commits(git: Git, refs: Refs) -> None:
 def archive_of(git: Git, refs: Refs, earlier: str | None) -> str:
     """A commit with no files, from which `earlier` and each of these commits can be reached."""
     # git walks history from the newest commit. With today's date, every fetch and push would read all of the parents.
-    long_ago = Git(git.git_dir, git.work_tree, {**git.env, "GIT_COMMITTER_DATE": "2000-01-01T00:00:00Z"})
+    long_ago = Git(git.git_dir, git.work_tree, git.env | _LONG_AGO)
     for some in in_batches(refs):
         parents = dict.fromkeys(filter(None, [earlier, *some.values()]))
         names = "".join(f"\n{commit} {name}" for name, commit in some.items())

@@ -2,11 +2,8 @@
 
 import subprocess
 
-from charter.events import disk
+from charter.git.kept import keep_pointers
 from charter.git.repository import Git
-
-# `git lfs prune` spares what a branch's unpushed commits added, and does not look at Charter's own refs.
-KEPT_REF = "refs/heads/charter/large-files"
 
 
 def in_use(git: Git) -> bool:
@@ -19,14 +16,8 @@ def keep(git: Git, before: str, after: str) -> None:
         return
     changes = git.changes(before, after, matching="^oid sha256:")
     pointers = {side.split()[1] for change in changes for side in (change.old, change.new) if side.startswith("100")}
-    if not pointers:
-        return
-    tree = git.text("mktree", stdin="".join(f"100644 blob {each}\t{each}\n" for each in pointers).encode())
-    with disk.Lock(git.common_dir / "charter-large-files.lock"):
-        last = git.resolve(KEPT_REF)
-        if last is None or git.tree_of(last) != tree:
-            commit = git.commit(tree, [last] if last else [], "Keep recorded files from `git lfs prune`")
-            git.run("update-ref", KEPT_REF, commit)
+    if pointers:
+        keep_pointers(git, pointers)
 
 
 def upload(git: Git, remote: str, commit: str) -> subprocess.CompletedProcess[bytes]:

@@ -14,7 +14,6 @@ abandoned. The remote lets one of them win.
 """
 
 import os
-import shlex
 import subprocess
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -25,8 +24,9 @@ from typing import TypeVar
 from charter.events import disk
 from charter.events.errors import CharterError
 from charter.git import kept, large_files
+from charter.git.commits import Commit, commits_between
 from charter.git.repository import Git, complaint, resolved
-from charter.git.rewrites import Commit, former_tips, unreached
+from charter.git.rewrites import former_tips, unreached
 from charter.git.target import Target, Unmovable
 
 T = TypeVar("T")
@@ -48,6 +48,7 @@ _FETCH = (
     "--no-recurse-submodules",
     "--refmap=",
 )
+_BRANCHES = ("ls-remote", "--heads", "--tags", "--")
 _PUSH = ("push", "--porcelain", "--atomic", "--no-follow-tags", "--recurse-submodules=no")
 
 
@@ -88,9 +89,6 @@ class RemoteTarget(Target):
                     time.sleep(0.04)  # the caller asks again at once, and this question costs the server
                 yield everywhere
 
-    def merge_command(self) -> str:
-        return f"git merge {shlex.quote(f'{self.remote}/{self.branch}')}"
-
     def is_own(self) -> bool:
         return False
 
@@ -109,6 +107,17 @@ class RemoteTarget(Target):
         commit, known = self.git.resolve(base), f"refs/remotes/{self.remote}"
         refs = self.git.text("for-each-ref", "--format=%(refname)", "--contains", commit, known) if commit else ""
         return bool(refs) and self.tracking_ref not in refs.split()
+
+    def unpushed(self, revision: str) -> list[Commit]:
+        """This clone's view of the remote's branches may be old, so the remote has the last word."""
+        self._require_remote()
+        seen = f"--remotes={self.remote}"
+        if not commits_between(self.git, [seen], [revision]):
+            return []
+        self.find_tip()
+        listed = self._patiently(lambda: self._require(self.git.run(*NO_STALL, *_BRANCHES, self.remote, ok=None)))
+        tips = resolved(self.git, (line.split()[0].decode() for line in listed.stdout.splitlines()))
+        return commits_between(self.git, [seen, *tips], [revision])
 
     def share(self, name: str, commit: str) -> None:
         self._send_large_files(commit)
@@ -178,15 +187,16 @@ class RemoteTarget(Target):
         return self._patiently(decide)
 
     def take_in(self, base: str, *, only_if_new: bool = False) -> None:
+        self._require_remote()
+        super().take_in(base, only_if_new=only_if_new)
+
+    def _require_remote(self) -> None:
         if not self.has_remote():
             raise CharterError(
                 f"The ledger is shared, so code must travel through a git remote, and there is no {self.remote!r}.",
                 "Add it with `git remote add`, name another as `remote` under [worktree], or use --in-place.",
                 code="no_git_remote",
             )
-        super().take_in(base, only_if_new=only_if_new)
-        if not only_if_new and self.git.resolve(self.ref):
-            super().take_in(self.ref)  # what landed here while the ledger was local
 
     def bring_home(self) -> None:
         """For a ledger that stops being shared: keep every shared tree, and give the local branch what has landed."""

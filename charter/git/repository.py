@@ -13,7 +13,6 @@ from charter.events.errors import CharterError
 from charter.ledger.location import Location
 from charter.rules.names import printable
 
-TREES_REF = "refs/charter/trees"
 COMMITS_REF = "refs/charter/commits"
 TREES_REPOSITORY = "trees.git"  # inside the ledger, for a project that is not in git
 
@@ -198,10 +197,10 @@ class Git:
         return self.text("commit-tree", signing, *options, tree, stdin=text, env={**self._identity, **(author or {})})
 
     def keep(self, *trees: str) -> None:
-        """Keep trees reachable, so that `git gc` leaves them."""
-        new = {tree for tree in trees if not (self.common_dir / TREES_REF / tree).exists()}
-        if updates := "".join(f"update {TREES_REF}/{tree} {tree}\n" for tree in new):
-            self.run("update-ref", "--stdin", stdin=updates.encode())
+        """Keep trees from `git gc`, under no ref."""
+        from charter.git.kept import keep_trees
+
+        keep_trees(self, trees)
 
     def keep_commit(self, commit: str) -> None:
         self.run("update-ref", f"{COMMITS_REF}/{commit}", commit)

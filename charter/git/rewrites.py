@@ -1,59 +1,97 @@
-"""Recognising a target's commits in a base whose history the user has squashed, rebased or amended."""
+"""Recognising landed work in a history that the user has squashed, rebased or amended, and making commits again."""
 
 import os
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
 
-from charter.git.repository import Git
+from charter.git.commits import Commit, commits_between, read_commits
+from charter.git.repository import Git, GitError, resolved
 
-MAX_TRIAL_MERGES = 100  # for one question. Work that is not recognised by then is merged as if it were new.
-
-_MARKS = re.compile(r"^\s*(Charter-Request: \S+)\n\s*(Charter-Ledger: .+)$", re.MULTILINE)
-_REPLACES = re.compile(r"^Charter-Replaces: ([0-9a-f]{40,64})$", re.MULTILINE)
+MAX_TRIAL_MERGES = 100  # for one question. Work that is not recognised by then counts as missing.
+SQUASHES = "charter-squashes"  # in the git directory: lines of a request, and a commit that was seen to hold its work
 
 
-class Commit(NamedTuple):
-    id: str
-    tree: str
-    parents: tuple[str, ...]
-    committer: str  # the address
-    message: str
+class Holdings:
+    """The landed work that the history of `tip` holds, under any commit id. No landing is older than `since`."""
 
-    @property
-    def marks(self) -> set[tuple[str, str]]:
-        """The trailers that tell one landing from every other. A rebase keeps them, and a squash gathers them."""
-        return set(_MARKS.findall(self.message))
+    def __init__(self, git: Git, tip: str, since: Iterable[str] = ()) -> None:
+        history = ahead_of(git, tip, *resolved(git, since).values())
+        self._git, self._commits = git, {each.id for each in history}
+        self._marks = {mark for each in history for mark in each.marks}
+        self._requests = {request for request, _ in self._marks}
+        self._by_people = [each for each in history if not each.is_landing]
+        self._requests |= {request for request, holder in _known_squashes(git) if holder in self._commits}
 
-    @property
-    def is_landing(self) -> bool:
-        """It is the commit of a packet's work."""
-        return "\nCharter-Packet: " in self.message
+    def names(self, request: str, *commits: str) -> bool:
+        """Whether it has one of these commits, the request's trailer, or a squash that is known to hold its work."""
+        return request in self._requests or not self._commits.isdisjoint(commits)
 
-    @property
-    def ends_repair(self) -> bool:
-        """It is the merge that says: the commit before me holds a base's changes beside its own."""
-        return "\nCharter-Repair: " in self.message
+    def has_copy_of(self, commit: Commit) -> bool:
+        return commit.id in self._commits or not self._marks.isdisjoint(commit.marks)
 
-    @property
-    def label(self) -> str:
-        return f"{self.id[:7]} {self.message.partition(chr(10))[0]}"
+    def has(self, request: str, commit: str) -> bool:
+        """That, or a person's commit which has the whole change. Ask about the latest work first."""
+        if not self.names(request, commit) and self._by_people and self._git.resolve(commit):
+            self.learn(self._squash_of(*read_commits(self._git, [commit])))
+        return self.names(request, commit)
+
+    def learn(self, squashes: Mapping[str, str]) -> None:
+        if new := {request: holder for request, holder in squashes.items() if request not in self._requests}:
+            self._requests.update(new)
+            remember_squashes(self._git, new)
+
+    def _squash_of(self, work: Commit) -> dict[str, str]:
+        """A squash may also hold the earlier work which this builds on, and of which it left no trace."""
+        git = self._git
+        later = unreached(git, [each.id for each in self._by_people], [work.id])
+        if not (others := [each for each in self._by_people if each.id in later]):
+            return {}
+        paths = _changed_paths(git, [work, *others])
+        likely = (each for each in others if each.tree == work.tree or paths[work.id] & paths[each.id])
+        for other in islice(likely, MAX_TRIAL_MERGES):
+            if git.transplant(git.tree_of(work.parents[0]), work.tree, other.tree) == (other.tree, ()):
+                with suppress(GitError):  # they share no history
+                    if git.merge(other.id, work.id) == (other.tree, ()):
+                        return by_request(dict.fromkeys(ahead_of(git, work.id, other.id), other.id))
+                return by_request({work: other.id})
+        return {}
 
 
-def commits(git: Git, tip: str, *without: str) -> list[Commit]:
-    """Parents come before their children."""
-    options = ("-z", "--topo-order", "--reverse", "--no-show-signature", "--encoding=UTF-8")
-    listed = git.paths("log", *options, "--format=%H%n%T%n%P%n%ce%n%B", tip, "--not", *without, "--")
-    fields = (each.split("\n", 4) for each in listed)
-    return [Commit(name, tree, tuple(parents.split()), by, text) for name, tree, parents, by, text in fields]
+def by_request(holders: Mapping[Commit, str]) -> dict[str, str]:
+    return {request: holder for commit, holder in holders.items() for request, _ in commit.marks}
 
 
-def ahead_of(git: Git, tip: str, base: str) -> list[Commit]:
-    """What `tip` adds to `base`, without the commits that an earlier base has replaced."""
-    found = commits(git, tip, base)
-    replaced = [name for each in found for name in _REPLACES.findall(each.message) if name in each.parents]
-    return commits(git, tip, base, *replaced) if replaced else found
+def remember_squashes(git: Git, squashes: Mapping[str, str]) -> None:
+    """Recognising one costs trial merges, and gets harder once the target no longer has the commits that it joined."""
+    if squashes and (new := squashes.items() - _known_squashes(git)):
+        with suppress(OSError), (git.common_dir / SQUASHES).open("a") as file:
+            file.write("".join(f"{request} {holder}\n" for request, holder in new))
+
+
+def squashes_of(git: Git, request: str) -> list[str]:
+    return [holder for each, holder in _known_squashes(git) if each == request]
+
+
+def _known_squashes(git: Git) -> set[tuple[str, str]]:
+    path = git.common_dir / SQUASHES
+    return {line.partition(" ")[::2] for line in path.read_text().splitlines()} if path.exists() else set()
+
+
+def ahead_of(git: Git, tip: str, *bases: str) -> list[Commit]:
+    """What `tip` adds to `bases`, parents first, without the commits that a later base has replaced."""
+    found, replaced = commits_between(git, bases, [tip]), set[str]()
+    for position, commit in enumerate(found):
+        old, new = set(commit.replaces), set(commit.parents[:1])
+        while old and (position := position - 1) >= 0:  # back through all that only the replaced parents reach
+            earlier = found[position]
+            if earlier.id in new:
+                new.update(earlier.parents)
+            elif earlier.id in old:
+                replaced.add(earlier.id)
+                old.update(earlier.parents)
+            old.discard(earlier.id)
+    return [each for each in found if each.id not in replaced]
 
 
 def replacing(git: Git, base: str, replaced: Sequence[str]) -> str:
@@ -65,33 +103,37 @@ def replacing(git: Git, base: str, replaced: Sequence[str]) -> str:
     return git.lasting_commit(git.tree_of(base), [base, *replaced], message, dates)
 
 
-def already_in(git: Git, base: str, tip: str, ahead: Sequence[Commit]) -> set[str]:
-    """Those of the commits `ahead` whose work the base has under other ids."""
-    if not (landed := [each for each in ahead if each.is_landing]) or not (newer := commits(git, base, tip)):
-        return set()
-    marks = {mark for each in newer for mark in each.marks}
-    found = {each.id for each in landed if each.marks and each.marks <= marks}
-    if last := _last_squashed(git, base, tip, [each for each in landed if each.id not in found], newer):
-        found |= {each.id for each in commits(git, last, base)}
+def already_in(git: Git, base: str, tip: str, ahead: Sequence[Commit]) -> dict[Commit, str]:
+    """Those of the commits `ahead` whose work the base has under other ids, each with the commit that holds it."""
+    if not (landed := [each for each in ahead if each.is_landing]) or not (
+        newer := commits_between(git, [tip], [base])
+    ):
+        return {}
+    holders = {mark: each.id for each in newer for mark in each.marks}
+    found = {each: holders[min(each.marks)] for each in landed if each.marks and each.marks <= holders.keys()}
+    if squash := _last_squashed(git, [each for each in landed if each not in found], newer):
+        found = dict.fromkeys(commits_between(git, [base], [squash[0]]), squash[1]) | found
     return found
 
 
-def _last_squashed(git: Git, base: str, tip: str, landed: list[Commit], newer: list[Commit]) -> str | None:
-    """The latest of `landed` that adds nothing to one of the base's commits, and nor does all that it builds on."""
+def _last_squashed(git: Git, landed: list[Commit], newer: list[Commit]) -> tuple[str, str] | None:
+    """The latest of `landed` that, with all that it builds on, adds nothing to one of `newer`; and that one."""
     if not landed:
         return None
     paths = _changed_paths(git, [*landed, *newer])
     pairs = (
         (work, other)
         for work in reversed(landed)
-        for other in reversed(newer)
+        for other in newer
         if paths[work.id] and paths[work.id] <= paths[other.id]
     )
-    same_files = {each.tree for each in newer}
-    exact = next((each.id for each in reversed(landed) if each.tree in same_files), None)
+    by_tree = {each.tree: each.id for each in reversed(newer)}
+    exact = next(((each.id, by_tree[each.tree]) for each in reversed(landed) if each.tree in by_tree), None)
     for work, other in islice(pairs, MAX_TRIAL_MERGES):
-        if work.id == exact or git.merge(other.id, work.id) == (other.tree, ()):
-            return work.id
+        if exact and work.id == exact[0]:
+            break
+        if git.merge(other.id, work.id) == (other.tree, ()):
+            return work.id, other.id
     return exact
 
 
@@ -106,22 +148,6 @@ def _changed_paths(git: Git, these: Collection[Commit]) -> dict[str, set[str]]:
         else:
             current.add(word)
     return paths
-
-
-def has_work(git: Git, tip: str, request: str, before: str, after: str, start: str | None) -> bool:
-    """Whether the history of `tip` has a request's change, from the tree `before` to `after`, under any commit id.
-
-    The request started from the commit `start`, so nothing before that is its work.
-    """
-    if git.text("rev-list", "-1", "--fixed-strings", f"--grep=Charter-Request: {request}", tip, "--"):
-        return True
-    if not git.has_trees(before, after):
-        return False
-    paths = git.changed_paths(before, after)[:20]
-    options = (f"--max-count={MAX_TRIAL_MERGES}", "--no-commit-header", "--format=%T")
-    since = [f"^{start}"] if start and git.resolve(start) else []
-    trees = git.text("--literal-pathspecs", "rev-list", *options, tip, *since, "--", *paths).split()
-    return any(git.transplant(before, after, tree) == (tree, ()) for tree in (git.tree_of(tip), *trees))
 
 
 def replay(git: Git, these: Sequence[Commit], onto: str) -> str | None:

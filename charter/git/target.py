@@ -1,14 +1,14 @@
 """The branch that checked work lands on."""
 
-import shlex
 import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 
 from charter.events import disk
 from charter.events.errors import BadInput, CharterError
+from charter.git.commits import Commit
 from charter.git.repository import Git, complaint
-from charter.git.rewrites import Commit, former_tips, unreached
+from charter.git.rewrites import former_tips, unreached
 from charter.git.worktrees import MOVED_BY, checkout_of, fast_forward, finish_fast_forward, is_being_rebased
 
 
@@ -49,9 +49,6 @@ class Target:
         """Try for the lock on landing. It only spares repeated checks: `advance` is safe without it."""
         return disk.Lock(self.git.common_dir / f"charter-landing-{self.branch.replace('/', '-')}.lock", wait=False)
 
-    def merge_command(self) -> str:
-        return f"git merge {shlex.quote(self.branch)}"
-
     def is_own(self) -> bool:
         """Whether only Charter has ever moved it, and nobody has pushed it or has it checked out."""
         moves = self.git.text(
@@ -71,14 +68,6 @@ class Target:
             gone |= unreached(self.git, names, self.git.text("rev-parse", *others).split())
         return gone
 
-    def has_accounted_for(self, commit: str) -> bool:
-        """Whether the commit left this branch only by a rebuild, which keeps all work that the base lacks."""
-        return (
-            self.is_own()
-            and bool(self.git.resolve(commit))
-            and not unreached(self.git, [commit], former_tips(self.git, self.ref))
-        )
-
     def rebuild(self, old: str, new: str) -> bool:
         """`advance`, to a commit that need not descend from `old`. Only for a branch that `is_own`."""
         self.git.keep_commit(old)
@@ -87,6 +76,10 @@ class Target:
     def may_follow(self, base: str) -> bool:
         """Whether a watcher should take in `base` again, as it is now."""
         return True
+
+    def unpushed(self, revision: str) -> list[Commit]:
+        """The person's commits that taking in `revision` would show to other people for the first time."""
+        return []
 
     def share(self, name: str, commit: str) -> None:
         """Make a commit available wherever the ledger is, to whoever asks for `name`: its id, or its tree's."""
@@ -99,7 +92,7 @@ class Target:
         if is_being_rebased(self.git, self.branch):
             return False
         if old and (checkout := checkout_of(self.git, self.branch)):
-            finish_fast_forward(checkout, self.ref)
+            finish_fast_forward(checkout)
             if self.find_tip() != old:
                 return False
             done = fast_forward(checkout, old, new)
@@ -119,7 +112,7 @@ class Target:
     def forestall(self, old: str, new: str) -> bool:
         """Whether a dead run's landing happened. If not, it now never will: here, since its processes are ended."""
         if checkout := checkout_of(self.git, self.branch):
-            finish_fast_forward(checkout, self.ref)
+            finish_fast_forward(checkout)
         return self.contains(new)
 
     def take_in(self, base: str, *, only_if_new: bool = False) -> None:
@@ -141,7 +134,7 @@ class Target:
         if conflicts:
             raise Unmovable(
                 f"The base conflicts with {self.branch} in {', '.join(conflicts[:10])}.",
-                f"Run `{self.merge_command()}` and resolve it.",
+                f"Merge {self.branch} into it by hand, and resolve that.",
             )
         return self.git.lasting_commit(tree, [tip, commit], f"Merge {commit[:12]} into {self.branch}")
 

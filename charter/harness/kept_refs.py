@@ -2,7 +2,7 @@
 
 | Thing                                 | Of finished work | Of a packet that was named | Of any other |
 | ------------------------------------- | ---------------- | -------------------------- | ------------ |
-| a recorded tree                       | archived         | dropped, if no other's too | archived     |
+| a recorded tree                       | stays            | dropped, if no other's too | stays        |
 | a packet's branch                     | dropped          | dropped                    | stays        |
 | an agent's own branches and stash     | archived         | dropped                    | stays        |
 | a commit shared on the git remote     | archived there   | dropped, if no other's too | stays        |
@@ -27,7 +27,7 @@ from charter.events.segments import START
 from charter.git import kept
 from charter.git.kept import Refs
 from charter.git.remote_target import LANDINGS_REF, SHARED_ARCHIVE, SHARED_REF, RemoteTarget
-from charter.git.repository import COMMITS_REF, TREES_REF, Git
+from charter.git.repository import COMMITS_REF, Git
 from charter.git.target import Target
 from charter.git.worktrees import checkout_of, is_being_rebased
 from charter.harness.context import Interrupted, Run
@@ -36,10 +36,10 @@ from charter.ledger.core import Ledger
 from charter.projections.packets import PacketState
 from charter.projections.state import Selection, State
 
-# What the log says of each of the things that `gc` may find in git.
-
 
 class History:
+    """What the log says of each of the things that `gc` may find in git."""
+
     def __init__(self, packets: Iterable[PacketState], events: Iterable[Event]) -> None:
         self.packets = {each.id: each for each in packets}
         self.users: dict[str, set[str | None]] = defaultdict(set)  # the packets that name an object; None for a run
@@ -88,31 +88,6 @@ def read_history(ledger: Ledger) -> History:
     return History(packets, takewhile(lambda event: event.seq <= last_seq, events))
 
 
-# What a run does now and then, so that its last packet costs no more than its first. It drops nothing.
-
-PACKETS_BETWEEN_LOOKS = 40
-MAX_REMOTE_REFS = 100  # each push has the remote list them all
-
-
-def archive_refs(run: Run, target: Target | None) -> None:
-    try:
-        kept.archive_new_trees(run.git)
-        if target and run.ledger.log.remote:
-            _archive_on_remote(run, target)
-    except Interrupted:
-        raise
-    except CharterError as error:  # such as another host doing the same. The work itself does not depend on it.
-        run.observer.notice(f"Refs were not archived this time: {error.message}")
-
-
-def _archive_on_remote(run: Run, target: Target) -> None:
-
-    assert isinstance(target, RemoteTarget)
-    if len(refs := target.charters_refs()) > MAX_REMOTE_REFS:
-        sorting = sort_remote_refs(refs, read_history(run.ledger), (), lambda branch: run.target(branch).find_tip())
-        target.tidy(drop={}, archive=sorting.archive)
-
-
 LONGEST_STALL = timedelta(days=30)  # after which a worker that never said goodbye is taken for dead
 
 
@@ -125,7 +100,6 @@ class Sorting(Struct):
 
 
 def sort_local_refs(git: Git, history: History, named: Collection[str]) -> Sorting:
-    """All but those of trees."""
     found = Sorting()
     for name, commit in kept.refs_under(git, "refs/heads/charter").items():
         branch = name.removeprefix("refs/heads/")
@@ -175,7 +149,7 @@ def sort_remote_refs(
 def trees_to_drop(git: Git, history: History, named: Collection[str]) -> list[str]:
     """A tree that no event names is not dropped: it may be another ledger's, or about to be recorded."""
     theirs = {tree for tree in history.trees if history.users[tree].issubset(named)}
-    return sorted(theirs & kept.trees_under(git, kept.refs_under(git, TREES_REF))) if theirs else []
+    return sorted(theirs & kept.kept_trees(git)) if theirs else []
 
 
 def _sort_shared(found: Sorting, refs: Refs, history: History, named: Collection[str]) -> None:
@@ -199,3 +173,27 @@ def _sort(
 def _unlanded(history: History, packet: str) -> str:
     found = history.packets[packet]
     return f"{packet} is {'out for review' if found.published else found.phase}, and its work has not landed"
+
+
+# What a run does now and then, so that its last packet costs no more than its first. It drops nothing.
+
+PACKETS_BETWEEN_LOOKS = 40
+MAX_REMOTE_REFS = 100  # each push has the remote list them all
+
+
+def archive_refs(run: Run, target: Target | None) -> None:
+    try:
+        kept.move_out_of_refs(run.git)
+        if target and run.ledger.log.remote:
+            _archive_on_remote(run, target)
+    except Interrupted:
+        raise
+    except CharterError as error:  # such as another host doing the same. The work itself does not depend on it.
+        run.observer.notice(f"Refs were not archived this time: {error.message}")
+
+
+def _archive_on_remote(run: Run, target: Target) -> None:
+    assert isinstance(target, RemoteTarget)
+    if len(refs := target.charters_refs()) > MAX_REMOTE_REFS:
+        sorting = sort_remote_refs(refs, read_history(run.ledger), (), lambda branch: run.target(branch).find_tip())
+        target.tidy(drop={}, archive=sorting.archive)

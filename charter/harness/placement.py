@@ -7,7 +7,7 @@ from charter.events import disk
 from charter.events.errors import BadInput, CharterError
 from charter.git.repository import Git
 from charter.git.target import Target, upstream_of
-from charter.git.worktrees import branch_of
+from charter.git.worktrees import branch_of, finish_fast_forward
 from charter.harness.checkout import require_recorded_checkout
 from charter.harness.claims import claimed_by_hand
 from charter.harness.context import Run
@@ -15,11 +15,12 @@ from charter.harness.kept_refs import PACKETS_BETWEEN_LOOKS, archive_refs
 from charter.harness.pull_requests import Follower
 from charter.harness.target import (
     finish_repairs,
-    is_in,
-    landing_of,
+    lacked_by,
+    lost_dependencies,
     notice_merged,
     published,
-    restore_dependencies,
+    require_pushed,
+    restore_lost_work,
     take_in_base,
 )
 from charter.harness.workspace import last_work
@@ -44,7 +45,6 @@ class Placement:
         self._follower = Follower(run, held, self._open_target)
         self.waiting: set[str] = set()  # packets whose dependencies the target has lost
         self._prepared = count()
-        self._taken_in_at = 0  # the seq
         if self.in_worktrees and run.ledger.location.git_dir is None:
             raise BadInput("Worktrees need a git repository.", "Run `git init` and commit, or use --in-place.")
 
@@ -89,38 +89,42 @@ class Placement:
         run = self._run
         if not packet.revises or self._into:
             return None
-        landed = landing_of(run, run.ledger.read(lambda state: state.packet(packet.revises or "")))
-        if not landed or landed.target == run.ledger.config.worktree.target:
+        revised = run.ledger.read(lambda state: state.packet(packet.revises or ""))
+        if not revised.commit or revised.landed_on in (None, run.ledger.config.worktree.target):
             return None
-        branch = run.target(landed.target)
-        return branch if branch.find_tip() and not is_in(run, landed, "HEAD") else None
+        branch = run.target(revised.landed_on or "")
+        return branch if branch.find_tip() and lacked_by(run, "HEAD", [revised]) else None
 
     def _open_target(self) -> Target:
         if self.target is None:
             target = self._run.target(self._into or self._run.ledger.config.worktree.target)
             self._run.git.require_signing()
+            finish_fast_forward(self._run.git)
             self._take_in(target)
             _warn_of_what_worktrees_lack(self._run)
             self.target = target
         return self.target
 
     def take_in_base(self) -> None:
-        if self.target and self.target.may_follow(self._following):
+        if self.target:
             before = self.target.find_tip() if self.waiting else None
-            self._take_in(self.target)
+            if self.target.may_follow(self._following):
+                self._take_in(self.target)
+            else:
+                restore_lost_work(self._run, self.target)
             if self.waiting and self.target.tip() != before:
                 self.waiting.clear()
 
     def _take_in(self, target: Target) -> None:
-        if self._into and not self._base and target.find_tip() is None:
+        """A branch that was named with --into takes in other commits only with --base."""
+        if self._base or not self._into:
+            take_in_base(self._run, target, self._following, is_named=bool(self._base))
+        elif target.find_tip() is None:
             start = upstream_of(self._run.git, self._into) or self._following
+            require_pushed(self._run, target, start)
             self._run.observer.notice(f"Creating the branch {self._into} from {start.split('/', 2)[-1]}.")
             target.take_in(start)
-        if self._into and not self._base:
-            target.take_in(self._following, only_if_new=True)
-        else:
-            take_in_base(self._run, target, self._following)
-        self._taken_in_at = self._run.ledger.position().seq
+        restore_lost_work(self._run, target)
 
     def finish_repairs(self) -> None:
         if self.target:
@@ -128,13 +132,10 @@ class Placement:
 
     def has_dependencies(self, packet: PacketState, target: Target) -> bool:
         """Whether the target has the work that this packet is after, if need be by putting that back."""
-        if why := restore_dependencies(self._run, target, packet, self._taken_in_at):
+        if lost := lost_dependencies(self._run, target, packet):
             self.waiting.add(packet.id)
-            self._run.warn_once(
-                f"{packet.id} waits: {why}. Bring that work into your base, or take it out of this packet's "
-                "--after with `charter edit`."
-            )
-        return not why
+            self._run.warn_once(f"{packet.id} waits: {target.branch} no longer has the work of {some_names(lost)}.")
+        return not lost
 
     def _take_checkout(self) -> None:
         if not self._has_checkout:

@@ -70,12 +70,20 @@ def summarise(
             cost_usd=round(budget.spent_usd, 6),
             requests_without_cost=budget.requests_without_cost,
             target=target.branch if target else None,
-            merge_command=target.merge_command() if target and unmerged else None,
+            merge_command=_command_to_take(run, target, packets) if target and unmerged else None,
             warnings=run.warnings,
             error=Problem(stopped.code, stopped.message, stopped.hint) if stopped else None,
         )
 
     return run.ledger.read(query)
+
+
+def _command_to_take(run: Run, target: Target, packets: Sequence[Packet]) -> str | None:
+    """Plain `land` takes what is on the usual target."""
+    if target.branch == run.ledger.config.worktree.target:
+        return "charter land"
+    landed = [each.id for each in packets if each.phase == "DONE" and each.commit and not each.published_branch]
+    return " ".join(["charter land", *landed]) if landed else None
 
 
 class Ending(Struct, kw_only=True):

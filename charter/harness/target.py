@@ -1,128 +1,49 @@
-"""Taking the user's new commits into the target, unless the two only work apart."""
+"""Keeping the target whole: it takes in the user's new commits, and gets back the landed work that it has lost."""
 
 import shlex
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 from charter.events.envelope import Event
+from charter.events.errors import CharterError
+from charter.events.packets import PacketLost
 from charter.events.requests import LandingFinished
 from charter.events.work import Check
 from charter.git.combination import Combination, combine
-from charter.git.repository import Git
-from charter.git.rewrites import commits, has_work, replay
+from charter.git.commits import read_commits
+from charter.git.rewrites import Holdings, replay
 from charter.git.target import Target
 from charter.harness.base import why_red
 from charter.harness.context import Run
-from charter.harness.workspace import last_work
 from charter.harness.worktree import REPAIR_KEY, repair_branch, source_of
 from charter.projections.packets import CLAIMED, PacketState
 from charter.projections.state import Selection, State
 from charter.rules.attempts import ACTOR
 from charter.rules.names import some_names
 from charter.rules.pull_requests import is_left_to_forge
-from charter.rules.threads import work_so_far
-
-# A packet never runs without the landed work that it is after, even if the target was deleted or reset since.
+from charter.rules.threads import with_children, work_so_far
 
 
-class LandedWork(NamedTuple):
-    """One packet's landing, and the trees before and after its change."""
-
-    seq: int
-    packet: str
-    request: str
-    target: str
-    commit: str
-    before: str
-    after: str
-    start: str | None  # the commit that its work stood on
-    merge: str | None  # of its pull request, which may have been squashed, rebased or edited
-
-
-def landing_of(run: Run, packet: PacketState) -> LandedWork | None:
-    last = last_work(run.ledger, packet) if packet.commit else None
-    if not (packet.commit and last and last.recorded and last.workspace and last.workspace.target):
-        return None
-    change = last.recorded
-    return LandedWork(
-        change.seq,
-        packet.id,
-        last.id,
-        packet.landed_on or last.workspace.target,
-        packet.commit,
-        change.base_tree,
-        change.tree,
-        change.base_commit,
-        packet.pull_request.commit if packet.pull_request else None,
-    )
-
-
-def is_in(run: Run, work: LandedWork, tip: str) -> bool:
-    if work.merge and run.git.is_ancestor(work.merge, tip):
-        return True
-    return run.git.is_ancestor(work.commit, tip) or has_work(
-        run.git, tip, work.request, work.before, work.after, work.start
-    )
-
-
-def restore_dependencies(run: Run, target: Target, packet: PacketState, sure_after_seq: int) -> str | None:
-    """Put back what the target has lost. If that cannot be done, returns why. Later landings are taken on trust."""
-    while True:
-        if not (lost := sorted(_lost(run, target, packet, sure_after_seq))):
-            return None
-        git, tip, names = run.git, target.tip(), some_names([each.packet for each in lost])
-        lacks = f"{target.branch} no longer has the work of {names}"
-        if not all(git.resolve(each.commit) for each in lost):
-            return f"{lacks}, and this repository lacks its commits"
-        restored = replay(git, [commits(git, each.commit, f"{each.commit}^@")[0] for each in lost], tip)
-        if restored is None:
-            return f"{lacks}, which conflicts with it now"
-        before, checks = git.tree_of(tip), run.ledger.config.checks
-        if (failure := why_red(run, before, git.tree_of(restored), checks)) and not why_red(
-            run, before, before, checks
-        ):
-            return f"{lacks}, and with that work put back {failure}"
-        if target.advance(tip, restored):
-            run.observer.notice(f"Put the work of {names} back on {target.branch}, since {packet.id} needs it.")
-            return None
-
-
-def _lost(run: Run, target: Target, packet: PacketState, sure_after_seq: int) -> Iterator[LandedWork]:
-    """What a lost dependency was itself after may be lost too."""
-    waiting, seen = _needed_by(run, packet), {packet.id}
-    while waiting:
-        if (other := waiting.pop()).id in seen:
-            continue
-        seen.add(other.id)
-        if work := landing_of(run, other):
-            if work.seq > sure_after_seq or target.contains(work.commit):
-                continue
-            target.obtain(work.commit, work.after)
-            if is_in(run, work, target.tip()) or target.has_accounted_for(work.commit):
-                continue
-            if work.target != target.branch:
-                run.warn_once(f"{packet.id} will not see the work of {other.id}, which landed on {work.target}.")
-                continue
-            yield work
-        if work or other.split:
-            waiting += _needed_by(run, other)
-
-
-def _needed_by(run: Run, packet: PacketState) -> list[PacketState]:
-    def query(state: State) -> list[PacketState]:
-        names = [*packet.work.after, *(state.children(packet.id) if packet.split else ())]
-        names += [each.id for each in work_so_far(state, packet)]
-        return [each for each in map(state.packet, names) if each.settled]
-
-    return run.ledger.read(query)
-
-
-def take_in_base(run: Run, target: Target, base_name: str) -> None:
+def take_in_base(run: Run, target: Target, base_name: str, *, is_named: bool) -> None:
+    """`is_named` says that the user gave this base, and so lets it be published."""
+    if not is_named:
+        require_pushed(run, target, base_name)
     target.take_in(base_name, only_if_new=True)
     finish_repairs(run, target)
     _take_in(run, target, base_name)
-    if run.ledger.log.remote and run.git.resolve(target.ref):
-        _take_in(run, target, target.ref)  # what landed here while the ledger was local
+    if run.ledger.log.remote and run.git.resolve(target.ref):  # what landed here while the ledger was local
+        require_pushed(run, target, target.ref, but_for_landings=True)
+        _take_in(run, target, target.ref)
+
+
+def require_pushed(run: Run, target: Target, revision: str, *, but_for_landings: bool = False) -> None:
+    unpushed = target.unpushed(revision) if run.git.resolve(revision) else []
+    if own := [each.label for each in unpushed if not (but_for_landings and each.is_charters)]:
+        name = revision.removeprefix("refs/heads/")
+        raise CharterError(
+            f"A team's run would publish commits of {name} that you have not pushed: {some_names(own)}.",
+            f"Push them, or start from a pushed branch with --base. To publish them, give --base {shlex.quote(name)}.",
+            code="unpushed_commits",
+        )
 
 
 def _take_in(run: Run, target: Target, base_name: str) -> None:
@@ -147,7 +68,7 @@ def _take_in(run: Run, target: Target, base_name: str) -> None:
     strays = [each for each in combination.strays if not run.git.is_ancestor(each.id, upstream)]
     if strays and target.is_own():
         run.warn_once(
-            f"{target.branch} also holds commits from an earlier base, and merging it brings them: "
+            f"{target.branch} also holds commits from an earlier base, which agents see: "
             f"{some_names([each.label for each in strays])}. They stay while another branch has them. "
             "To keep lines of work apart, run with --into BRANCH."
         )
@@ -231,30 +152,120 @@ def landed_repairs(state: State, branch: str) -> list[tuple[PacketState, str]]:
     return found
 
 
+# No finished work drops off the target without a word, even if the target was deleted or reset, or a squash undone.
+
+
+def landed_packets(state: State) -> list[PacketState]:
+    """In the order in which their commits were made."""
+    finished = state.packets(Selection(phases=("DONE", "CANCELLED")))
+    return sorted((each for each in finished if each.commit and not each.published), key=lambda each: each.commit_seq)
+
+
+def holdings(run: Run, tip: str, packets: Sequence[PacketState]) -> Holdings:
+    """For questions about these packets, whose oldest commit comes first."""
+    return Holdings(run.git, tip, [f"{each.commit}^" for each in packets[:1]])
+
+
+def lacked_by(run: Run, tip: str, packets: Iterable[PacketState], source: Target | None = None) -> list[PacketState]:
+    """Those whose work is nowhere in the history of `tip`, oldest first. `source` has commits that this clone lacks."""
+    if not (asked := sorted(packets, key=lambda each: each.commit_seq)):
+        return []
+    held, unnamed = holdings(run, tip, asked), []
+    for packet in asked:
+        merge = packet.pull_request.commit if packet.pull_request else None  # it may be a squash, and edited too
+        if not held.names(packet.worked or "", packet.commit or "", merge or ""):
+            unnamed.append(packet)
+    if source and unnamed:
+        source.obtain(*(each.commit or "" for each in unnamed))
+    return [each for each in reversed(unnamed) if not held.has(each.worked or "", each.commit or "")][::-1]
+
+
+def restore_lost_work(run: Run, target: Target) -> None:
+    """What cannot be put back needs a person."""
+    landed = run.ledger.read(landed_packets)
+    standing = [each for each in landed if each.landed_on == target.branch and _should_stand(each)]
+    while True:
+        tip = target.tip() if standing else ""
+        lost = lacked_by(run, tip, standing, target)
+        restored, troubles = _put_back(run, target, tip, lost) if lost else (tip, {})
+        if restored == tip or target.advance(tip, restored):
+            break
+    if restored != tip:
+        names = some_names([each.id for each in lost if each.id not in troubles])
+        run.observer.notice(f"{target.branch} had lost the work of {names}, which is now back.")
+    reasons = {name: f"{target.branch} no longer has its work, and {why}" for name, why in troubles.items()}
+    if news := [each for each in standing if each.phase == "DONE" and each.lost != reasons.get(each.id)]:
+        events = [PacketLost(packet=p.id, reason=reasons.get(p.id, "")[:500], found=p.id not in reasons) for p in news]
+        run.ledger.transact(lambda state: events, actor=ACTOR)
+    if reasons:
+        run.warn_once(f"{target.branch} has lost the work of {some_names(list(reasons))}. See `charter work`.")
+
+
+def _should_stand(packet: PacketState) -> bool:
+    return not (packet.reverted or packet.rejected_on_target or packet.given_up or packet.landing)
+
+
+def _put_back(run: Run, target: Target, tip: str, lost: Sequence[PacketState]) -> tuple[str, dict[str, str]]:
+    """The tip with as much of that work as applies, and for each of the other packets, why it does not."""
+    git, restored, troubles = run.git, tip, dict[str, str]()
+    for packet in lost:
+        if target.branch != run.ledger.config.worktree.target:
+            troubles[packet.id] = "Charter puts nothing back on a branch of yours"
+        elif not git.resolve(packet.commit or ""):
+            troubles[packet.id] = "this repository lacks its commit"
+        elif needed := [each for each in (*packet.work.after, packet.revises) if each in troubles]:
+            troubles[packet.id] = f"it builds on {needed[0]}, which is lost too"
+        elif replayed := replay(git, read_commits(git, [packet.commit or ""]), restored):
+            restored = replayed
+        else:
+            troubles[packet.id] = "it now conflicts there"
+    back = [each for each in lost if each.id not in troubles]
+    before, after, own = git.tree_of(tip), git.tree_of(restored), run.ledger.config.checks
+    theirs = [check for packet in back if packet.verified for check in packet.work.checks()]
+    for check in dict.fromkeys([*own, *theirs]) if after != before else ():
+        failure = why_red(run, before, after, [check])
+        if failure and not (check in own and why_red(run, before, before, [check])):
+            return tip, troubles | {each.id: f"with it put back {failure}" for each in back}
+    return restored, troubles
+
+
+def lost_dependencies(run: Run, target: Target, packet: PacketState) -> list[str]:
+    """The packets whose work this one builds on, and which the target has lost for good."""
+    if not (needed := run.ledger.read(lambda state: _needed_by(state, packet))):
+        return []
+    lacked = lacked_by(run, target.tip(), needed, target)
+    for other in (each for each in lacked if each.landed_on != target.branch):
+        run.warn_once(f"{packet.id} will not see the work of {other.id}, which landed on {other.landed_on}.")
+    if not (names := [each.id for each in lacked if each.landed_on == target.branch]):
+        return []
+    restore_lost_work(run, target)
+    return run.ledger.read(lambda state: [each for each in names if state.packet(each).lost])
+
+
+def _needed_by(state: State, packet: PacketState) -> list[PacketState]:
+    """A divided packet's work is that of its children."""
+    names = [*packet.work.after, *(state.children(packet.id) if packet.split else ())]
+    others = [*map(state.packet, names), *work_so_far(state, packet)]
+    parts = {part.id: part for other in others for part in with_children(state, other)}
+    return [each for each in parts.values() if each.settled and each.commit and not each.given_up]
+
+
 def published(state: State) -> list[PacketState]:
     return [each for each in state.packets(Selection(needs_person=True, phases=("DONE",))) if each.published]
 
 
 def notice_merged(run: Run, target: Target) -> None:
-    """Published work counts as landed once the target has it, by a merge or a squash."""
-    git, tip = run.git, target.tip()
-    for packet in run.ledger.read(published):
-        if run.ledger.config.forge.kind and is_left_to_forge(packet):
-            continue
-        commit = packet.commit
-        if packet.published and commit:
-            target.obtain(commit)
-        if not (commit and packet.worked and git.resolve(commit)):
-            continue
-        if git.is_ancestor(commit, tip) or _adds_nothing(git, commit, git.tree_of(tip)):
-            event = LandingFinished(packet=packet.id, request=packet.worked, target=target.branch, commit=commit)
+    """Published work counts as landed once the target has had it, by a merge or a squash."""
+    has_forge = run.ledger.config.forge.kind is not None
+    waiting = [each for each in run.ledger.read(published) if not (has_forge and is_left_to_forge(each))]
+    lacked = {each.id for each in lacked_by(run, target.tip(), waiting, target)}
+    events = [
+        LandingFinished(packet=each.id, request=each.worked, target=target.branch, commit=each.commit)
+        for each in waiting
+        if each.id not in lacked and each.worked and each.commit
+    ]
 
-            def decide(state: State, event: LandingFinished = event) -> list[Event]:
-                return [event] if state.packet(event.packet).published else []
+    def decide(state: State) -> list[Event]:
+        return [each for each in events if state.packet(each.packet).published]
 
-            run.ledger.transact(decide, actor=ACTOR)
-
-
-def _adds_nothing(git: Git, commit: str, tree: str) -> bool:
-    merged, conflicts = git.transplant(git.tree_of(f"{commit}^"), git.tree_of(commit), tree)
-    return merged == tree and not conflicts
+    run.ledger.transact(decide, actor=ACTOR)

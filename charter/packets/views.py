@@ -1,5 +1,6 @@
 """Packets, results and requests as users see them: in the Python API, and as JSON."""
 
+import os
 from collections.abc import Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -49,7 +50,7 @@ def reason_for(state: State, packet: PacketState) -> str:
         return "a recheck of its tree failed"
     if packet.phase == "DONE" and packet.published:
         return _why_not_merged(packet)
-    return packet.reason
+    return packet.lost if packet.phase == "DONE" and packet.lost else packet.reason
 
 
 def next_command(state: State, packet: PacketState, waiting: Sequence[PacketState]) -> str | None:
@@ -118,6 +119,10 @@ def _next_for_itself(packet: PacketState, waiting: Sequence[PacketState]) -> str
             return f"charter retry {packet.id}"
         case "DONE", _ if is_pull_request_branch(packet.published):
             return _next_for_pull_request(packet)
+        case "DONE", _ if packet.lost:
+            return f"charter cancel {packet.id} && charter retry {packet.id} --keep"
+        case "DONE", _ if packet.to_look_at and not packet.published and packet.recheck_holds is None:
+            return f"charter approve {packet.id}"
         case "DONE", _ if packet.needs_person:
             return f"charter show {packet.id} --diff"
         case "DONE" | "CANCELLED", _:
@@ -312,6 +317,7 @@ def packet_view(ledger: Ledger, state: State, packet: PacketState) -> Packet:
     run = packet.owner.run if packet.owner and type(state) is State and not ledger.log.remote else None
     died = run is not None and not ledger.log.is_alive(run)  # the log cannot know this, and the past does not
     work = _work_to_show(ledger, packet)
+    has_ignored = packet.ignored_folder is not None and os.path.isdir(packet.ignored_folder)  # until `gc` drops it
     return Packet(
         **asdict(replace(work, title=title_of(work, packet.verdict))),
         id=packet.id,
@@ -346,8 +352,8 @@ def packet_view(ledger: Ledger, state: State, packet: PacketState) -> Packet:
         **_proof(packet.verdict if packet.phase == "DONE" else None),
         pull_request=PullRequest(seen.url, seen.state) if (seen := packet.pull_request) else None,
         exit_code_only=packet.verdict.exit_code_only if packet.verdict else (),
-        ignored_files=packet.ignored,
-        ignored_folder=packet.ignored_folder,
+        ignored_files=packet.ignored if has_ignored else (),
+        ignored_folder=packet.ignored_folder if has_ignored else None,
         revises=packet.revises,
         comments=tuple(whole_comment(ledger, comment) for comment in packet.comments),
         thread=_thread(state, packet),

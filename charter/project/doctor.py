@@ -14,6 +14,8 @@ from charter.audit.losses import REFETCH, readable_end
 from charter.audit.sentences import counted
 from charter.audit.verification import verify
 from charter.events.errors import BadInput, CharterError, LedgerDamaged
+from charter.git.kept import move_out_of_refs
+from charter.git.worktrees import finish_fast_forward
 from charter.harness.claims import pinned_settings
 from charter.harness.context import start_run
 from charter.harness.recovery import recover
@@ -167,6 +169,10 @@ def _recovery(ledger: Ledger) -> Iterator[Finding]:
     with start_run(ledger) as run:
         for line in recover(run):
             yield Finding("recovery", "mended", line)
+        if ledger.location.git_dir and move_out_of_refs(run.git):
+            yield Finding("git", "mended", "Recorded trees were under refs that a push could send, and no longer are.")
+        if finish_fast_forward(run.git):
+            yield Finding("checkout", "mended", "A landing had updated only some of your files, and is now finished.")
         for folder in slot_folders(slots_folder(ledger.location)):
             if folder.is_kept:
                 hint = "Copy what you need, then delete that folder."

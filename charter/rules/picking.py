@@ -10,7 +10,7 @@ from charter.projections.packets import PacketState
 from charter.projections.state import State
 from charter.rules.threads import thread_of, with_children
 
-Why = Literal["named", "thread", "part", "dependency", "overlap"]
+Why = Literal["named", "accepted", "thread", "part", "dependency", "overlap"]
 _OF_THE_SAME_WORK: tuple[Why, ...] = ("thread", "part")
 
 
@@ -52,13 +52,7 @@ def _has_landed(packet: PacketState) -> bool:
     return packet.commit is not None and not packet.reverted and not packet.published
 
 
-def require_takeable(all_needs: Iterable[Need]) -> None:
-    for need in all_needs:
-        if error := _refusal(need):
-            raise error
-
-
-def _refusal(need: Need) -> CharterError | None:
+def refusal(need: Need) -> CharterError | None:
     """Why this packet cannot be taken."""
     packet = need.packet
     name = f"{need.needed_by} needs {packet.id}, which" if need.needed_by else packet.id

@@ -1,5 +1,7 @@
 """What a person does to a packet: cancel, retry and approve."""
 
+from collections.abc import Sequence
+
 from charter.events.envelope import Event
 from charter.events.errors import CharterError
 from charter.events.packets import (
@@ -12,7 +14,7 @@ from charter.events.packets import (
 )
 from charter.projections.packets import CLAIMED, PacketState, approver
 from charter.projections.state import Selection, State
-from charter.rules.attempts import held_back
+from charter.rules.attempts import children_are_done, held_back
 from charter.rules.creation import drop_plan
 
 
@@ -48,6 +50,9 @@ def cancel(state: State, packet: PacketState, reason: str, *, withdrawn: bool = 
     reason = f"{verb}: {reason}" if reason else verb
     cancelled = PhaseChanged(packet=packet.id, phase="CANCELLED", reason=reason, withdrawn=withdrawn)
     events = [*drop_plan(state, packet, reason), cancelled]
+    if packet.phase == "DONE":  # a revision that is not finished may yet answer this rejection
+        unfinished = [each for each in packet.answers if state.packet(each).phase != "DONE"]
+        events += [PacketRevised(packet=packet.id, revision=each) for each in unfinished]
     if packet.revises:
         events.append(PacketRevised(packet=packet.revises, revision=packet.id, dropped=True))
     for child in state.packets(Selection(parent=packet.id)) if packet.split else ():  # they are its work
@@ -141,8 +146,24 @@ def approve(state: State, approved: PacketApproved, by: str) -> list[Event]:
         reason = "the second agent's work was taken" if approved.second else "approved"
         return [approved, PhaseChanged(packet=packet.id, phase="VERIFYING", reason=reason)]
     signer = approver(approved) if approved.signature else by
-    return [] if approved.subject == "work" and signer == packet.signed_off_by else [approved]
+    return [] if approved.subject == "work" and signer == packet.signed_off_by and not packet.lost else [approved]
 
 
 def _what(approved: PacketApproved) -> tuple[object, ...]:
     return approved.subject, approved.commands, approved.base_tree, approved.tree
+
+
+def freed_by(state: State, names: Sequence[str]) -> list[PacketState]:
+    """The packets that waited for these, and now wait for nothing or only for each other."""
+    freed: dict[str, PacketState] = {}
+    ahead = [state.packet(each) for each in names]
+    for packet in ahead:
+        parent = state.find_packet(packet.work.parent) if packet.work.parent else None
+        if parent and children_are_done(state, parent):
+            freed[parent.id] = parent
+        for other in state.dependants(packet.id):
+            is_free = other.phase == "PENDING" and all(each.id in freed for each in state.waiting_for(other))
+            if is_free and other.id not in freed:
+                freed[other.id] = other
+                ahead.append(other)
+    return list(freed.values())

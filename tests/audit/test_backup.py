@@ -7,6 +7,7 @@ import charter
 from charter.events import log
 from charter.events.blobs import Blobs
 from charter.events.log import FileLog
+from charter.git.kept import drop_trees, kept_trees
 from charter.git.repository import open_git
 from charter.git.snapshots import snapshot
 from charter.ledger.location import Location
@@ -149,8 +150,9 @@ def test_the_bundle_is_left_alone_unless_it_lacks_a_tree_and_is_never_the_loser(
     charter.export_ledger(repo.ledger, bundle.parent)
     inode = bundle.stat().st_ino
     charter.export_ledger(repo.ledger, bundle.parent)
-    repo.git("update-ref", "-d", f"refs/charter/trees/{first}")
+    drop_trees(open_git(repo.ledger.location), [first])
     record_tree(repo, {"a.txt": "two"})
     charter.export_ledger(repo.ledger, bundle.parent)
     [kept] = bundle.parent.glob("trees-*.bundle")
-    assert kept.stat().st_ino == inode and first in repo.git("bundle", "list-heads", kept)
+    repo.git("fetch", kept, "refs/charter/*:refs/charter/*")
+    assert kept.stat().st_ino == inode and first in kept_trees(open_git(repo.ledger.location))

@@ -108,8 +108,8 @@ def test_the_git_refs_that_keep_a_secret_are_named(repo, cli):
         charter.run(repo.ledger, packet, agent_command=command, worktree=True)
     tree = repo.git("rev-parse", "charter/landed^{tree}")
     refs = charter.redact(repo.ledger, containing="pw-42-file", reason="", dry_run=True).still_in_refs
-    assert refs == [f"refs/charter/trees/{tree}", "refs/heads/charter/landed"]
+    assert refs == [tree, "refs/heads/charter/landed"]
     assert charter.redact(repo.ledger, containing="pw-42-none", reason="", dry_run=True).still_in_refs == []
     said = cli("redact", "--containing", "pw-42-file", "--reason", "leak")
-    assert f"git, under refs/charter/trees/{tree}" in said
+    assert f"git, under {tree}" in said
     assert "Charter cannot remove it" in said

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 import charter
+from charter.git.repository import open_git
 from tests.harness.scripts import run
 from tests.support import need
 
@@ -36,7 +37,23 @@ def test_a_file_that_a_later_attempt_replaced_survives_a_prune(repo, worktree):
     packet = repo.add(test_command="grep second new.bin")
     run(repo, "if test -f new.bin; then echo second; else echo first; fi > x; mv x new.bin", worktree=worktree)
     repo.git("lfs", "prune")
+    assert "large-files" not in repo.git("for-each-ref")
     first = repo.events("tree.recorded")[0]["tree"]
     assert repo.packet(packet).verified
     assert content(repo, f"{first}:new.bin") == "first\n"
     charter.verify(repo.ledger)
+
+
+def test_what_a_branch_kept_for_an_earlier_charter_is_kept_without_it(repo):
+    use_large_files(repo)
+    repo.write({"private.bin": "private\n"})
+    pointer = repo.git("hash-object", "-w", "private.bin")
+    (repo.path / "private.bin").unlink()
+    git = open_git(repo.ledger.location)
+    first = git.commit(git.text("mktree", stdin=f"100644 blob {pointer}\t{pointer}\n".encode()))
+    repo.git("branch", "charter/large-files", git.commit(git.text("mktree"), [first]))
+
+    git.keep(git.tree_of("HEAD"))
+    repo.git("gc", "--prune=now"), repo.git("lfs", "prune")
+
+    assert "large-files" not in repo.git("for-each-ref") and content(repo, pointer) == "private\n"

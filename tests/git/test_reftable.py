@@ -7,6 +7,7 @@ from threading import Timer
 import pytest
 
 from charter.git.repository import open_git
+from tests.git.test_kept import assert_kept_and_never_pushed
 from tests.harness.scripts import run, settings
 from tests.support import Repo, missing
 
@@ -35,8 +36,12 @@ def test_work_lands_and_is_published(repo):
 
 
 def test_charter_waits_for_the_lock_longer_than_git_would(repo):
-    tree, lock = repo.git("rev-parse", "HEAD^{tree}"), repo.path / ".git/reftable/tables.list.lock"
+    commit, lock = repo.git("rev-parse", "HEAD"), repo.path / ".git/reftable/tables.list.lock"
     lock.touch()
-    Timer(0.7, lock.unlink).start()
-    open_git(repo.ledger.location).keep(tree)
-    assert repo.git("rev-parse", f"refs/charter/trees/{tree}") == tree
+    Timer(0.3, lock.unlink).start()
+    open_git(repo.ledger.location).keep_commit(commit)
+    assert repo.git("rev-parse", f"refs/charter/commits/{commit}") == commit
+
+
+def test_a_snapshot_is_kept_and_never_pushed(repo, tmp_path):
+    assert_kept_and_never_pushed(repo, tmp_path)

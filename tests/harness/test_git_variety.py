@@ -6,8 +6,11 @@ import subprocess
 import pytest
 
 import charter
-from tests.harness.scripts import execute, landed, run
+from tests.audit import conftest
+from tests.harness.scripts import run
 from tests.support import CHARTER
+
+cli = conftest.cli
 
 
 @pytest.mark.parametrize(
@@ -29,22 +32,22 @@ def test_a_sparse_checkout_hides_no_edit(repo):
     repo.git("sparse-checkout", "set", "a")
     first, second = repo.add("In a worktree"), repo.add("In place")
     run(repo, "echo 2 > b/file", first, worktree=True)
-    run(repo, "echo 2 > a/file", second)
+    run(repo, "echo 2 > a/file", second, worktree=False)
     assert [repo.packet(each).result.output_files for each in (first, second)] == [("b/file",), ("a/file",)]
 
 
 @pytest.mark.parametrize(
     ("files", "script", "says"),
     [
-        ({".gitignore": "lib/\n"}, "mkdir lib; touch lib/needed", "will not land or be kept: lib"),
+        ({".gitignore": "lib/\n"}, "mkdir lib; touch lib/needed", "git ignores lib"),
         ({".gitmodules": ""}, "true", "Submodules are empty"),
         ({}, "touch new; git stash -qu", "kept under refs/charter/side-work/"),
     ],
 )
-def test_what_a_worktree_cannot_keep_is_named(repo, files, script, says):
+def test_what_a_worktree_cannot_keep_is_named(repo, cli, files, script, says):
     repo.commit(files)
     repo.add()
-    assert says in execute(repo, script, "--worktree").stderr
+    assert says in cli("agent", "--exec", "--agent-command", script)
 
 
 def test_another_branchs_commits_on_the_target_are_named(repo):
@@ -63,7 +66,8 @@ def test_a_target_that_only_the_remote_has_starts_from_there(repo):
     repo.git("update-ref", "refs/remotes/origin/develop", "HEAD")
     repo.git("reset", "-q", "--hard", "HEAD~")
     packet = repo.add(test_command="test -f theirs")
-    execute(repo, "touch new", "--into", "origin/develop", status=2)
+    with pytest.raises(charter.BadInput, match="a remote's branch"):
+        run(repo, "touch new", into="origin/develop")
     run(repo, "touch new", into="develop")
     assert repo.packet(packet).verified
 
@@ -71,23 +75,15 @@ def test_a_target_that_only_the_remote_has_starts_from_there(repo):
 def test_a_branch_named_charter_is_explained(repo):
     repo.git("branch", "charter")
     repo.add()
-    assert "Rename the branch" in execute(repo, "true", "--worktree", status=1).stderr
-
-
-def test_dependants_of_work_done_in_place_see_it(repo):
-    first = repo.add("First")
-    run(repo, "touch made")
-    dependants = [repo.add(f"After {n}", after=[first], test_command="test -f made") for n in range(2)]
-    free = repo.add("Free")
-    assert run(repo, "touch $CHARTER_PACKET_ID", jobs=3).ok
-    assert [repo.packet(each).result.output_files for each in dependants] == [(each,) for each in dependants]
-    assert free in landed(repo)
+    with pytest.raises(charter.CharterError) as refused:
+        run(repo, "true")
+    assert "Rename the branch" in refused.value.hint
 
 
 @pytest.mark.parametrize("redirection", ["> run.log 2>&1", "2>&1 | tee run.log"])
 def test_the_runs_own_log_is_nobodys_work(repo, redirection):
     packet = repo.add(test_command="sleep 0.1")
-    command = f"{CHARTER} agent --exec --agent-command 'touch new' {redirection}"
+    command = f"{CHARTER} agent --exec --in-place --agent-command 'touch new' {redirection}"
     subprocess.run(command, shell=True, cwd=repo.path, check=True, start_new_session=True, capture_output=True)
     assert (repo.packet(packet).verified, repo.packet(packet).result.output_files) == (True, ("new",))
 
@@ -102,14 +98,14 @@ def test_a_formatters_edit_never_passes_for_the_agents(repo, worktree):
 def test_an_agent_that_resolves_each_conflict_is_not_failed(repo):
     packets = [repo.add(f"P{n}", complexity="simple") for n in range(4)]
     append = "grep -q $CHARTER_PACKET_ID README.md || echo $CHARTER_PACKET_ID >> README.md"
-    assert run(repo, f"sed -i '/^[<=>]/d' README.md; {append}; sleep 0.5", jobs=4).ok
+    assert run(repo, f"sed -i '/^[<=>]/d' README.md; {append}; sleep 0.2", jobs=4).ok
     assert set(packets) < set(repo.git("show", "charter/landed:README.md").split())
 
 
 @pytest.mark.parametrize("worktree", [False, True])
 def test_an_interruption_during_the_checks_does_not_run_the_agent_again(repo, tmp_path, worktree):
     interrupt = f"{tmp_path}/once; kill -INT {os.getpid()}; sleep 30"
-    packet = repo.add(test_command=f"test -f {tmp_path}/once || {{ touch {interrupt}; }}")
+    packet = repo.add(test_command=f"test ! -f new || test -f {tmp_path}/once || {{ touch {interrupt}; }}")
     assert run(repo, "touch new", worktree=worktree).error.code == "interrupted"
     assert repo.packet(packet).phase == "PENDING"
     charter.run(repo.ledger)

@@ -8,7 +8,10 @@ from markdown_it import MarkdownIt
 
 import charter
 from charter.events.ledger import RunnerPaused, RunStarted
-from tests.harness.scripts import DONE, run
+from tests.audit import conftest
+from tests.harness.scripts import block, run
+
+cli = conftest.cli
 
 MARKUP = "<img src=x> [a](http://b) **c** _d_ `e` &amp; \x1b[31mred"
 AS_TEXT = "<img src=x> [a](http://b) **c** _d_ `e` &amp; red"
@@ -23,13 +26,13 @@ def start_a_run(repo, name):
     repo.ledger.transact(lambda state: [started])
 
 
-def test_a_run_that_died_is_a_concern_until_another_takes_over(repo):
-    repo.add()
+def test_a_run_that_died_is_a_concern_until_another_takes_over(repo, cli):
+    repo.add(test_command="true")
     start_a_run(repo, "run-00000001")
 
     assert kinds(repo) == ["run_died"]
-    assert "1 packet is left to run" in repo.run("work").stdout
-    run(repo, DONE)
+    assert "1 packet is left to run" in cli("work")
+    run(repo, "touch made")
     assert kinds(repo) == []
 
 
@@ -37,7 +40,7 @@ def test_a_run_that_stopped_says_why(repo):
     repo.commit({"charter.toml": '[[checks]]\ncommand = "false"\n'})
     repo.add(), repo.add()
     with pytest.raises(charter.CharterError) as stopped:
-        run(repo, DONE)
+        run(repo, "true")
 
     (concern,) = charter.concerns(repo.ledger, packets=False)
 
@@ -55,7 +58,7 @@ def test_a_pause_is_a_concern_while_it_and_its_run_last(repo, until, expected):
     assert kinds(repo) == []
 
 
-def test_a_packet_behind_a_cancelled_one_is_stuck_until_its_command_is_run(repo):
+def test_a_packet_behind_a_cancelled_one_is_stuck_until_its_command_is_run(repo, cli):
     first = repo.add()
     second = repo.add(after=[first])
     charter.cancel(repo.ledger, first)
@@ -63,17 +66,17 @@ def test_a_packet_behind_a_cancelled_one_is_stuck_until_its_command_is_run(repo)
     (concern,) = charter.concerns(repo.ledger)
     assert concern.packet == second
     assert concern.next_command == f"charter edit {second} --after ''"
-    repo.run("edit", second, "--after", "")
+    cli("edit", second, "--after", "")
     assert kinds(repo) == []
 
 
-def test_the_report_tells_a_night_and_keeps_its_texts_as_text(repo, tmp_path):
+def test_the_report_tells_a_night_and_keeps_its_texts_as_text(repo, cli, tmp_path):
     repo.add(MARKUP, test_command="test -f made", success_criteria=["It is fast"])
     failing = repo.add("Fail", test_command="printf '```\\n<b>boom\\n'; false", complexity="simple")
-    run(repo, f"touch made; {DONE}")
+    run(repo, "touch made")
 
-    markdown = repo.run("work", "--since", "12h", "--format", "markdown").stdout
-    repo.run("work", "--output", tmp_path / "night.html")
+    markdown = cli("work", "--since", "12h", "--format", "markdown")
+    cli("work", "--output", tmp_path / "night.html")
 
     for page in (MarkdownIt().render(markdown), (tmp_path / "night.html").read_text()):
         headings = re.findall("<h2>(.*)</h2>", page)
@@ -94,7 +97,7 @@ def test_the_report_tells_a_night_and_keeps_its_texts_as_text(repo, tmp_path):
 
 def test_an_old_failure_still_needs_you_but_is_not_news(repo):
     repo.add()
-    run(repo, "charter report --status failed --message no")
+    run(repo, block(status="failed", summary="no"))
 
     digest = charter.digest(repo.ledger, since="0s")
 
@@ -104,8 +107,8 @@ def test_an_old_failure_still_needs_you_but_is_not_news(repo):
     assert digest.runs == []
 
 
-def test_a_report_needs_a_format_that_it_knows(repo):
-    assert ".md or .html" in repo.run("work", "--output", "night.pdf", status=2).stderr
+def test_a_report_needs_a_format_that_it_knows(repo, cli):
+    assert ".md or .html" in cli("work", "--output", "night.pdf", status=2)
     assert not (repo.path / "night.pdf").exists()
 
 
@@ -119,3 +122,25 @@ def test_a_report_without_a_request_is_for_the_one_claim_held(repo):
     charter.release(repo.ledger, second)
 
     assert charter.report(repo.ledger, status="done").packet.id == first
+
+
+def needing_a_person(repo):
+    listed = {packet.id for packet in charter.work(repo.ledger) if packet.needs_person}
+    assert {row[0] for row in charter.sql(repo.ledger, "SELECT id FROM packets WHERE needs_person")} == listed
+    return listed
+
+
+def test_unverified_work_is_listed_until_a_person_decides_on_it(repo, cli):
+    signed, taken, revised, reverted = (repo.add("Write") for _ in range(4))
+    unchanged = repo.add("Rest", test_command="true")
+    charter.report(repo.ledger, packet=repo.add("Closed by hand"), status="done")
+    repo.add("Write", test_command="true")
+    run(repo, "if grep -q '^Write'; then touch $CHARTER_PACKET_ID; fi")
+    assert needing_a_person(repo) == {signed, taken, revised, reverted, unchanged}
+    assert "no file changed" in (listed := cli("work")) and f"charter approve {unchanged}" in listed
+
+    charter.approve(repo.ledger, [signed, unchanged])
+    charter.land(repo.ledger, taken)
+    charter.revise(repo.ledger, revised, note="Add a test")
+    charter.cancel(repo.ledger, reverted, revert=True)
+    assert needing_a_person(repo) == set()

@@ -1,32 +1,46 @@
 """`charter land`."""
 
-import os
-import pty
+import io
+import json
 
 import pytest
 
 import charter
-from tests.harness.scripts import DONE, finish, run
+from tests.audit import conftest
+from tests.harness.scripts import run
+from tests.harness.upkeep.test_base_moves import queue_repair
+
+cli = conftest.cli
 
 # Each packet's instruction is the script that does it.
-OBEY = f"sed -n '/^## Instruction$/{{n;n;p;q;}}' | sh; {DONE}"
+OBEY = "sed -n '/^## Instruction$/{n;n;p;q;}' | sh"
 
 
 def night(repo):
-    assert run(repo, OBEY, worktree=True).ok
+    assert run(repo, OBEY).ok
+
+
+def type_at_a_terminal(monkeypatch, answer):
+    keyboard = io.StringIO(answer)
+    keyboard.isatty = lambda: True
+    monkeypatch.setattr("sys.stdin", keyboard)
+
+
+def brought(landed):
+    return [each.packet for each in landed.picked]
 
 
 def files_on(repo, branch):
     return set(repo.git("ls-tree", "--name-only", branch).split()) - {".gitignore", "README.md", "charter.toml"}
 
 
-def test_it_brings_a_thread_and_leaves_the_rest_for_later(repo):
+def test_it_brings_a_thread_and_leaves_the_rest_for_later(repo, cli):
     left, taken = repo.add("touch left"), repo.add("echo 1 > taken", test_command="test -f taken")
     night(repo)
     revision = charter.revise(repo.ledger, taken, note="echo 2 > taken")
     night(repo)
 
-    landed = repo.json("land", taken, "--into", "main")
+    landed = json.loads(cli("land", taken, "--json"))
 
     assert [each["packet"] for each in landed["picked"]] == [taken, revision]
     assert landed["verified"]
@@ -41,7 +55,7 @@ def test_it_brings_a_thread_and_leaves_the_rest_for_later(repo):
     assert files_on(repo, "main") == {"left", "taken"}
 
 
-def test_it_says_what_else_it_must_bring_and_asks(repo):
+def test_it_says_what_else_it_must_bring_and_asks(repo, cli, monkeypatch):
     repo.commit({"list": "".join(f"{number}\n" for number in range(20))})
     replace = "sed s/^{}$/{}/ list > new; mv new list"
     needed = repo.add("touch needed")
@@ -56,15 +70,11 @@ def test_it_says_what_else_it_must_bring_and_asks(repo):
         (beneath, "overlap"),
         (wanted, "named"),
     ]
-    assert f"must also bring {needed}, {beneath}" in repo.run("land", wanted, "--into", "review", status=1).stderr
+    assert f"must also bring {needed}, {beneath}" in cli("land", wanted, "--into", "review", status=1)
 
-    for answer, status, branches in [(b"n\n", 1, ""), (b"y\n", 0, "review")]:
-        keyboard, terminal = pty.openpty()
-        os.write(keyboard, answer)
-        code, said = finish(repo.start("land", wanted, "--into", "review", stdin=terminal))
-        os.close(keyboard), os.close(terminal)
-        assert code == status
-        assert f"{wanted} changes its lines" in said
+    for answer, status, branches in [("n\n", 1, ""), ("y\n", 0, "review")]:
+        type_at_a_terminal(monkeypatch, answer)
+        assert f"{wanted} changes its lines" in cli("land", wanted, "--into", "review", status=status)
         assert repo.git("branch", "--list", "review") == branches
     assert "uno" in repo.git("show", "review:list")
     assert "elsewhere" not in repo.git("show", "review:list")
@@ -74,7 +84,7 @@ def test_work_that_fails_without_a_packet_left_out_is_not_brought(repo):
     first, second = repo.add("touch first"), repo.add("touch second", test_command="test -f first")
     night(repo)
 
-    with pytest.raises(charter.CharterError, match="`test -f first` fails on main"):
+    with pytest.raises(charter.CharterError, match="on main with this work `test -f first`"):
         charter.land(repo.ledger, second, into="main")
     assert files_on(repo, "main") == set()
 
@@ -122,3 +132,101 @@ def test_it_needs_a_commit_and_a_branchs_name(repo):
     for name in ("", "-x", "a b", "HEAD", "@{-1}"):
         with pytest.raises(charter.BadInput, match="cannot be the name of a branch"):
             charter.land(repo.ledger, packet, into=name)
+    with pytest.raises(charter.BadInput, match="list of packets is empty"):
+        charter.land(repo.ledger, [])
+    repo.git("switch", "--detach")
+    with pytest.raises(charter.BadInput, match="HEAD is detached"):
+        charter.land(repo.ledger)
+
+
+def test_plain_land_shows_the_work_and_fast_forwards_to_the_very_commits(repo, cli, monkeypatch):
+    assert "nothing to bring: main has all accepted work" in cli("land")
+    first = repo.add("touch first", test_command="test -f first")
+    night(repo)
+    repo.commit({"mine": ""})  # so that the target has a merge
+    second = repo.add("touch second")
+    night(repo)
+
+    with monkeypatch.context() as patch:
+        type_at_a_terminal(patch, "n\n")
+        assert first in cli("land", status=1) and files_on(repo, "main") == {"mine"}
+    said = cli("land")
+
+    assert said.index(first) < said.index(second) < said.index("main is now at")
+    assert repo.git("rev-parse", "main") == repo.git("rev-parse", "charter/landed")
+    assert (repo.path / "second").exists() and charter.land(repo.ledger).picked == []
+
+
+def test_plain_land_leaves_out_rejected_work_and_what_needs_it(repo, cli):
+    rejected, good = repo.add("echo 1 > bad"), repo.add("touch good")
+    dependant, overlapping = repo.add("touch more", after=[rejected]), repo.add("echo 2 > bad")
+    reverted = repo.add("touch undone")
+    night(repo)
+    charter.cancel(repo.ledger, rejected)
+    charter.cancel(repo.ledger, reverted, revert=True)
+    assert run(repo, "true").merge_command == "charter land"
+
+    said = cli("land")
+
+    assert files_on(repo, "main") == {"good"} and good in said
+    for why in (f"{rejected} is rejected", f"{dependant} needs {rejected}", f"{overlapping} needs {rejected}"):
+        assert f"Left out: {why}" in said
+    assert reverted not in repo.git("log", "main")
+
+
+def test_plain_land_goes_on_top_of_new_commits_and_knows_a_squash(repo, cli):
+    repo.add("echo 1 > file"), repo.add("echo 2 > file")
+    night(repo)
+    repo.git("merge", "--squash", "charter/landed")
+    repo.git("commit", "-m", "In my own words")
+    repo.commit({"file": "3\n"})
+    assert charter.land(repo.ledger).picked == []
+    clashing, good = repo.add("echo agent > README.md"), repo.add("touch good")
+    night(repo)
+    repo.commit({"README.md": "mine\n"})
+
+    assert f"Left out: {clashing} conflicts with main in README.md" in cli("land", status=1)
+    assert good in repo.git("log", "-1", "main") and repo.git("rev-list", "--merges", "main") == ""
+
+
+@pytest.mark.parametrize("goes_on", [False, True])
+def test_plain_land_takes_a_repair_with_its_merge(repo, goes_on):
+    packet = repo.add("echo theirs > README.md")
+    night(repo)
+    repo.commit({"README.md": "mine\n"})
+    repair = queue_repair(repo, run(repo, "true"))
+    run(repo, "echo both > README.md")
+    if goes_on:
+        repo.commit({"later": ""})
+
+    assert brought(charter.land(repo.ledger)) == [packet, repair]
+    assert (repo.path / "README.md").read_text() == "both\n"
+    assert repo.git("rev-list", "--count", "charter/landed..main") == ("2" if goes_on else "0")
+
+
+def test_plain_land_leaves_another_branchs_commits_behind(repo):
+    repo.git("switch", "-c", "experiment")
+    repo.commit({"private": ""})
+    repo.add("touch done")
+    night(repo)
+    repo.git("switch", "main")
+    charter.land(repo.ledger)
+    assert files_on(repo, "main") == {"done"}
+
+
+@pytest.mark.parametrize("how", ["land", "squash"])
+def test_a_revert_names_the_branches_that_have_the_work_and_land_brings_it(repo, cli, how):
+    packet = repo.add("touch bad", test_command="test -f bad")
+    night(repo)
+    repo.git("branch", "untouched")
+    if how == "land":
+        charter.land(repo.ledger)
+    else:
+        repo.git("merge", "--squash", "charter/landed")
+        repo.git("commit", "-m", "In my own words")
+    repo.git("branch", "release")
+
+    assert "These branches still have the work: main, release." in cli("cancel", packet, "--revert")
+    assert "its revert" in cli("land") and files_on(repo, "main") == set()
+    assert charter.land(repo.ledger).picked == []
+    assert charter.cancel(repo.ledger, packet, revert=True).still_on == ["release"]

@@ -7,7 +7,7 @@ def test_large_files_reach_other_hosts_whether_or_not_they_land(team, tmp_path):
     checks = f"grep old old.bin && grep new new.bin && test -f {tmp_path}/fixed"
     packet = team.first.add("Work", test_command=checks)
     agent = "echo new > new.bin; charter report --status blocked --message 'Which way?'"
-    charter.run(team.first.ledger, agent_command=agent, worktree=True)
+    charter.run(team.first.ledger, agent_command=agent, base="main")
     other = team.join()
     other.git("lfs", "install", "--local")
     (tmp_path / "fixed").touch()

@@ -1,16 +1,15 @@
 """A moving base, and `gc`, with a target on a git remote."""
 
-import shlex
-
 import charter
 from charter.events.requests import LandingAbandoned, LandingStarted
 from charter.git.remote_target import LANDINGS_REF, SHARED_ARCHIVE
 from charter.harness import kept_refs
+from tests.harness.upkeep.test_base_moves import queue_repair
 from tests.postgres.hosts import TARGET
 
 
-def work(host, command, *packets):
-    return charter.run(host.ledger, packets, agent_command=command, worktree=True)
+def work(host, command, *packets, **options):
+    return charter.run(host.ledger, packets, agent_command=command, **options)
 
 
 def files(team):
@@ -25,13 +24,13 @@ def test_an_amended_base_is_dropped_by_its_own_host_and_history_only_grows(team)
     first, other = team.first, team.join()
     first.git("config", "user.email", first.git("log", "-1", "--format=%ce"))
     first.commit({"draft": ""})
-    work(first, "touch theirs", first.add())
+    work(first, "touch theirs", first.add(), base="main")
     old_tip = team.origin.git("rev-parse", TARGET)
     work(other, "true")
     assert files(team) == {"draft", "theirs"}
     first.git("mv", "draft", "final")
     first.git("commit", "--amend", "-m", "Amended")
-    work(first, "true")
+    work(first, "true", base="main")
     assert files(team) == {"final", "theirs"}
     team.origin.git("merge-base", "--is-ancestor", old_tip, TARGET)
 
@@ -40,16 +39,16 @@ def test_another_host_repairs_a_conflict_with_the_base(team):
     first, other = team.first, team.join()
     work(first, "echo theirs > README.md", first.add())
     first.commit({"README.md": "mine\n"})
-    first.run(*shlex.split(work(first, "true").warnings[0].splitlines()[-1])[1:])
+    queue_repair(first, work(first, "true", base="main"))
     assert work(other, "grep -q mine README.md && echo both > README.md").ok
     first.git("pull", "--ff-only", "origin", TARGET)
     assert (first.path / "README.md").read_text() == "both\n"
 
 
-def test_a_dependency_is_put_back_on_a_deleted_target(team):
-    work(team.first, "touch first", packet := team.first.add())
-    team.origin.git("branch", "-D", TARGET)
-    assert work(team.join(), "test -e first && touch second", team.first.add(after=[packet])).ok
+def test_work_is_put_back_on_a_target_that_was_reset(team):
+    work(team.first, "touch first", team.first.add())
+    team.origin.git("branch", "--force", TARGET, "main")
+    assert work(team.join(), "test -e first && touch second", team.first.add()).ok
     assert files(team) == {"first", "second"}
 
 
@@ -93,4 +92,3 @@ def test_a_run_archives_the_remotes_refs_as_they_pile_up(team, monkeypatch):
     work(team.join(), "touch second", team.first.add())
     assert set(before).isdisjoint(remote_refs(team))
     assert SHARED_ARCHIVE in remote_refs(team)
-    assert team.first.events("ledger.upgraded") == []

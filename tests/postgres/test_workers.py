@@ -52,9 +52,22 @@ def before_first(monkeypatch, name, action):
 def test_work_builds_on_what_another_host_landed(team):
     first = team.first.add("First")
     second = team.first.add("Second", after=[first], test_command=f"test -f {first}")
-    assert work(team.first, WORK, first).merge_command == f"git merge origin/{TARGET}"
+    assert work(team.first, WORK, first).merge_command == "charter land"
     assert work(team.join()).ok
     assert team.landed() == [first, second]
+    assert charter.land(team.first.ledger).commit == team.origin.git("rev-parse", TARGET)
+
+
+def test_unpushed_commits_are_published_only_when_they_are_named(team):
+    host = team.first
+    host.git("switch", "-c", "private")
+    host.commit({"private.txt": "mine alone"})
+    private, packet = host.git("rev-parse", "HEAD"), host.add("Work")
+    for options in ({}, {"into": "feature"}):
+        with pytest.raises(charter.CharterError, match="that you have not pushed"):
+            charter.run(host.ledger, agent_command=WORK, **options)
+    assert private not in team.origin.git("cat-file", "--batch-all-objects", "--batch-check")
+    assert charter.run(host.ledger, agent_command=WORK, base="private").ok and team.landed() == [packet]
 
 
 def test_a_tree_that_never_landed_is_checked_and_continued_elsewhere(team, tmp_path):

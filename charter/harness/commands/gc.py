@@ -14,13 +14,14 @@ from charter.events.errors import CharterError
 from charter.events.ledger import DroppedRef, GarbageCollected
 from charter.events.log import require_no_runs
 from charter.git import kept
+from charter.git.folders import remove
 from charter.git.remote_target import RemoteTarget
-from charter.git.repository import TREES_REF
 from charter.harness.context import Run, start_run
 from charter.harness.kept_refs import History, Sorting, read_history, sort_local_refs, sort_remote_refs, trees_to_drop
 from charter.judge.slots import SlotFolder, slot_folders
+from charter.ledger.copies import abandoned_copies
 from charter.ledger.core import Ledger
-from charter.ledger.location import slots_folder
+from charter.ledger.location import ignored_folder, slots_folder
 from charter.projections.packets import PacketState
 from charter.projections.state import State
 from charter.rules.ids import packet_named
@@ -30,7 +31,7 @@ from charter.rules.names import printable
 class Leftover(Struct, kw_only=True):
     """One thing that `gc` removes or keeps. `remote` is the git remote that has it, if this repository does not."""
 
-    kind: Literal["folder", "branch", "ref", "tree"]
+    kind: Literal["folder", "branch", "ref", "tree", "ignored", "copy"]
     name: str
     remote: str | None = None
     bytes: int = 0
@@ -59,7 +60,7 @@ def gc(
     yes: bool = False,
     confirm: Callable[[Collection], bool] | None = None,
 ) -> Collection:
-    """List what finished work no longer needs, and the unlanded work of `packets`. With `yes`, remove it.
+    """List what finished work no longer needs, and what `packets` have that never landed. With `yes`, remove it.
 
     `confirm` is shown the list, and says whether to remove it.
     """
@@ -67,7 +68,7 @@ def gc(
     shown = _Plan(Run(ledger), named).collection()
     if shown.is_empty or not (yes or (confirm and confirm(shown))):
         return shown
-    if named:
+    if any(map(_may_lose_work, named)):
         require_no_runs(ledger.location.directory)  # one may be about to record a tree that is dropped here
     with disk.Lock(ledger.location.directory / "gc.lock"), start_run(ledger) as run:
         plan = _Plan(run, named)  # again, since a person may have been slow to answer
@@ -79,13 +80,18 @@ def gc(
 def _stopped_packets(ledger: Ledger, names: Sequence[str]) -> list[PacketState]:
     packets = ledger.read(lambda state: [packet_named(state, name) for name in names])
     for packet in packets:
-        if packet.phase not in ("FAILED", "CANCELLED") or (packet.commit and not packet.published):
+        has_ignored = packet.phase in ("DONE", "CANCELLED") and ignored_folder(ledger.location, packet.id).exists()
+        if not (_may_lose_work(packet) or has_ignored):
             is_evidence = packet.phase in ("DONE", "CANCELLED")
             raise CharterError(
                 f"{packet.id} is {packet.phase}. Only the unlanded work of a failed or cancelled packet can go.",
                 "Its trees are evidence, and stay." if is_evidence else f"Run `charter cancel {packet.id}` first.",
             )
     return packets
+
+
+def _may_lose_work(packet: PacketState) -> bool:
+    return packet.phase in ("FAILED", "CANCELLED") and not (packet.commit and not packet.published)
 
 
 def _names(collection: Collection) -> set[str]:
@@ -99,7 +105,9 @@ def _changed_meanwhile() -> CharterError:
 class _Plan:
     def __init__(self, run: Run, packets: Sequence[PacketState]) -> None:
         self._run, self._git, self._packets = run, run.git, packets
-        named, history = {each.id for each in packets}, read_history(run.ledger)
+        self._named = {each.id for each in packets}
+        self._ignored = sorted(ignored_folder(run.ledger.location).glob("wp-*"))
+        named, history = {each.id for each in packets if _may_lose_work(each)}, read_history(run.ledger)
         self._local = sort_local_refs(run.git, history, named)
         self._trees = trees_to_drop(run.git, history, named)
         self._remote = _remote_of(run)
@@ -125,11 +133,19 @@ class _Plan:
             removed += [_ref(name, remote) for name in sorting.drop]
             staying += [_ref(name, remote, reason) for name, reason in sorting.stay.items()]
         removed += [Leftover(kind="tree", name=tree) for tree in self._trees]
-        tree_refs = len(kept.refs_under(self._git, TREES_REF))
+        for folder in self._ignored:
+            if folder.name in self._named:
+                removed.append(_leftover("ignored", folder))
+            else:
+                reason = f"files that git ignores, which its agents made. `charter gc {folder.name}` drops them"
+                staying.append(_leftover("ignored", folder, reason))
+        for copy in abandoned_copies(self._run.ledger):
+            reason = f"a safety copy that {copy.origin.directory} no longer updates. It may be the last one"
+            staying.append(_leftover("copy", copy.folder, printable(reason)))
         return Collection(
             removed=removed,
             kept=staying,
-            archived_refs=len(self._local.archive) + len(self._shared.archive) + (tree_refs if tree_refs > 1 else 0),
+            archived_refs=len(self._local.archive) + len(self._shared.archive),
             loose_bytes=kept.loose_bytes(self._git),
             freed_bytes=sum(each.bytes for each in removed),
         )
@@ -138,13 +154,13 @@ class _Plan:
         return Leftover(kind="folder", name=printable(str(folder.path)), bytes=self._folders[folder], reason=reason)
 
     def _event(self) -> GarbageCollected | None:
-        """Warm trees are a cache, and archiving trees drops nothing. So those alone leave the log as it is."""
+        """Warm trees are a cache, so those alone leave the log as it is."""
         refs = [
             DroppedRef(name=printable(name), commit=commit, remote=remote, archived=name in sorting.archive)
             for remote, sorting in self._sortings()
             for name, commit in (sorting.drop | sorting.archive).items()
         ]
-        if not refs and not self._trees:
+        if not refs and not self._trees and self._named.isdisjoint(each.name for each in self._ignored):
             return None
         packets = tuple(each.id for each in self._packets)
         return GarbageCollected(dropped_refs=tuple(refs), dropped_trees=tuple(self._trees), named_packets=packets)
@@ -152,11 +168,13 @@ class _Plan:
     def carry_out(self) -> Collection:
         collection = self.collection()
         self._record()
-        kept.archive_all_trees(self._git, without=self._trees)
+        kept.drop_trees(self._git, self._trees)
         kept.archive_commits(self._git, self._local.archive)
         kept.delete_refs(self._git, self._local.drop)
         if self._remote:
             self._remote.tidy(drop=self._shared.drop, archive=self._shared.archive)
+        for packet in self._named:
+            remove(ignored_folder(self._run.ledger.location, packet))
         for folder in self._warm:
             if folder.take(self._run.id):
                 folder.release(warm=False)
@@ -185,6 +203,10 @@ def _ref(name: str, remote: str | None, reason: str = "") -> Leftover:
     return Leftover(
         kind="branch" if name.startswith("refs/heads/") else "ref", name=short, remote=remote, reason=reason
     )
+
+
+def _leftover(kind: Literal["ignored", "copy"], folder: Path, reason: str = "") -> Leftover:
+    return Leftover(kind=kind, name=printable(str(folder)), bytes=_size_of(folder), reason=reason)
 
 
 def _why_kept(folder: SlotFolder) -> str:

@@ -3,9 +3,12 @@
 from charter.events.envelope import Event
 from charter.events.errors import CharterError
 from charter.events.requests import CheckRan, LandingAbandoned, LandingStarted
+from charter.git.repository import resolved
+from charter.git.rewrites import squashes_of
 from charter.harness.commit_message import subject_for, trailers
 from charter.harness.context import Job, Run, RunListener, known_flaky
 from charter.harness.landing import Turn, carry_out
+from charter.harness.target import lacked_by
 from charter.harness.workspace import last_work
 from charter.judge.change import Change, Leave, Policy
 from charter.judge.checks import Checks
@@ -18,6 +21,8 @@ from charter.rules.attempts import ACTOR
 from charter.rules.names import some_names
 from charter.rules.steering import refuse_while_landing
 from charter.signing.approval_rules import changes_rules, read_rulebook
+
+_BRANCHES = ("refs/heads", "refs/remotes")
 
 
 def landed_on(ledger: Ledger, packet: PacketState) -> str:
@@ -66,6 +71,23 @@ def land_revert(run: Run, packet: PacketState) -> str | None:
             _append(run, packet, intent)
             if carry_out(run, intent):
                 return commit
+
+
+def branches_with(run: Run, packet: PacketState) -> list[str]:
+    """The branches, other than Charter's own, whose files still have this work."""
+    git, request, commit = run.git, packet.worked or "", packet.commit or ""
+    lacked_by(run, "HEAD", [packet])  # which notices a squash there
+    search = ("--fixed-strings", f"--grep=Charter-Request: {request}", "--branches", "--remotes", f"^{commit}^", "--")
+    holders = resolved(git, [commit, *git.text("rev-list", *search).split(), *squashes_of(git, request)])
+    containing = (f"--contains={each}" for each in holders)
+    listed = git.text("for-each-ref", "--format=%(refname:short) %(tree) %(symref)", *containing, *_BRANCHES)
+    branches = (line.split() for line in listed.splitlines())
+    work, before = git.tree_of(commit), git.tree_of(f"{commit}^")
+    return [
+        name
+        for name, tree, *alias in branches
+        if not alias and "/charter/" not in f"/{name}" and git.transplant(work, before, tree) != (tree, ())
+    ]
 
 
 def _trouble(run: Run, packet: PacketState, tip: str, tree: str) -> str | None:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,11 +28,13 @@ if TYPE_CHECKING:
     from charter.harness.context import Observer
 
 AGENT_STOP_SECONDS = 15
+AT_ONCE = 16  # approved packets on the train
 
 
 class Cancelled(Packet, kw_only=True, frozen=True):
     dependants: list[str]  # packets that wait for it, or were built on it
     revert_commit: str | None
+    still_on: Sequence[str] = ()  # after a revert, the other branches that have the work
 
 
 def cancel(
@@ -68,17 +71,21 @@ def cancel(
     decide = rules.reject_and_keep if keep else rules.cancel
     ledger.transact(lambda state: decide(as_seen(state), state.packet(before.id), short))
     packet, commit = ledger.read(lambda state: state.packet(before.id)), None
+    still_on: list[str] = []
     _see_agent_end(ledger, packet, before)
     if revert:
-        from charter.harness.commands.revert import land_revert
+        from charter.harness.commands.revert import branches_with, land_revert
         from charter.harness.context import start_run
 
         with start_run(ledger) as run:
             commit = land_revert(run, packet)
+            still_on = branches_with(run, packet)
     dependants = ledger.read(
         lambda state: [each.id for each in state.dependants(packet.id) if each.phase != "CANCELLED"]
     )
-    return Cancelled(**asdict(get_packet(ledger, packet.id)), dependants=dependants, revert_commit=commit)
+    return Cancelled(
+        **asdict(get_packet(ledger, packet.id)), dependants=dependants, revert_commit=commit, still_on=still_on
+    )
 
 
 def _as_seen(ledger: Ledger, packet_ids: Sequence[str], seen: int | None) -> Callable[[State], State]:
@@ -138,7 +145,7 @@ def retry(
         lambda state: rules.retry(as_seen(state).packet(found.id), short, blob, keep=keep, checks_only=checks_only)
     )
     if checks_only and check_now:
-        _verify(ledger, found.id, observer)
+        _verify(ledger, [found.id], observer)
     return get_packet(ledger, found.id)
 
 
@@ -156,8 +163,8 @@ def approve(
     """Release held commands or a held tree, or sign off DONE work: all of these packets, or none.
 
     `seen` is the seq at which the person looked. If what they saw has changed since, nothing is approved.
-    A released tree is checked and landed now, or else in the next run. With `second`, the second agent's work
-    takes the place of the first's, and is judged in full.
+    With `check_now`, released trees are checked and landed, and if the settings name a runner, the packets that
+    waited for them are run. With `second`, the second agent's work takes the place of the first's.
     """
     from charter.ledger.copies import update_safety_copy
     from charter.signing.approval_rules import with_key_owner
@@ -177,38 +184,73 @@ def approve(
     as_seen, name = _as_seen(ledger, names, seen), ledger.person.email or ledger.actor
     ledger.transact(lambda state: [event for each in approvals for event in rules.approve(as_seen(state), each, name)])
     try:
-        for each in approvals:
-            if each.subject == "tree" and check_now:
-                _verify(ledger, each.packet, observer)
+        if check_now and (released := [each.packet for each in approvals if each.subject == "tree"]):
+            _verify(ledger, released, observer)
+            _run_what_waited(ledger, released, observer)
     finally:
         leave_checkpoint(ledger)
         update_safety_copy(ledger)
     return [get_packet(ledger, each.packet) for each in approvals]
 
 
-def _verify(ledger: Ledger, packet_id: str, observer: "Observer | None") -> None:
-    """Check a VERIFYING packet, unless a run takes it first or is using its checkout."""
+def _verify(ledger: Ledger, packet_ids: Sequence[str], observer: "Observer | None") -> None:
+    """Check VERIFYING packets on one train, unless a run takes them first or is using their checkout."""
     from charter.harness.claims import pinned_settings
     from charter.harness.context import Job, start_run
     from charter.harness.deliver import Deliveries
     from charter.harness.job import work_on
     from charter.harness.placement import Placement
+    from charter.harness.run import Alarm, JobThreads
     from charter.harness.runners import RunnerPool
-    from charter.rules.attempts import ACTOR
 
-    packet = ledger.read(lambda state: state.packet(packet_id))
-    if packet.phase != "VERIFYING" or packet.owner:
-        return
+    packets = ledger.read(lambda state: [state.packet(each) for each in packet_ids])
     with start_run(ledger, observer) as run, ExitStack() as held:
         require_accepted_settings(ledger, run.git)
-        try:
-            target, policy = Placement(run, held).prepare(packet), pinned_settings(ledger)
-            ledger.transact(lambda state: attempts.claim(state, packet, run.owner, policy), actor=ACTOR)
-        except CharterError as error:
-            if error.code not in ("checkout_busy", attempts.ChangedMeanwhile.code):
-                raise
-            run.observer.warn(f"{error.message} {packet_id} is checked by a run instead.")
-            return
-        work_on(Job(run, packet_id), RunnerPool(run), held.enter_context(closing(Deliveries(run))), target)
-        if run.halted:
-            raise run.halted
+        run.check_jobs = 1 if len(packets) > 1 else None  # so that they share their runs of the checks
+        alarm, placement, policy = Alarm(run), Placement(run, held), pinned_settings(ledger)
+        held.enter_context(alarm.on_interrupts())
+        deliveries = held.enter_context(closing(Deliveries(run, AT_ONCE, run.check_jobs)))
+        jobs, runners = JobThreads(run, alarm.ring), RunnerPool(run)
+        held.callback(jobs.join)
+        for packet in (each for each in packets if each.phase == "VERIFYING" and not each.owner):
+            while len(jobs) >= AT_ONCE:
+                alarm.wait(1)
+            run.guard()
+            try:
+                target = placement.prepare(packet)
+                ledger.transact(
+                    partial(attempts.claim, seen=packet, owner=run.owner, policy=policy), actor=attempts.ACTOR
+                )
+            except CharterError as error:
+                if error.code not in ("checkout_busy", attempts.ChangedMeanwhile.code):
+                    raise
+                run.observer.warn(f"{error.message} {packet.id} is checked by a run instead.")
+                continue
+            deliveries.capacity.take(packet.id)
+            jobs.start(packet.id, partial(work_on, Job(run, packet.id), runners, deliveries, target))
+            if target is None:
+                jobs.join()
+        jobs.join()
+        if failure := jobs.bug or run.halted:
+            raise failure
+        run.guard()
+
+
+def _run_what_waited(ledger: Ledger, released: Sequence[str], observer: "Observer | None") -> None:
+    """On the branch where that work landed. Edits in a checkout are only built on when a person asks for that."""
+    from charter.harness.run import run
+    from charter.harness.runners import agent_for, role_of
+    from charter.harness.summary import Problem
+
+    config = ledger.config
+    landed = ledger.read(lambda state: [each for each in map(state.packet, released) if each.settled and each.commit])
+    for branch in dict.fromkeys(each.landed_on for each in landed):
+        freed = ledger.read(partial(rules.freed_by, names=[each.id for each in landed if each.landed_on == branch]))
+        if freed and all(config.runner or role_of(config, agent_for(each)).runner for each in freed):
+            into = None if branch == config.worktree.target else branch
+            try:
+                problem = run(ledger, [each.id for each in freed], observer=observer, into=into).error
+            except CharterError as error:
+                problem = Problem(error.code, error.message, error.hint)
+            if problem and observer:
+                observer.warn(f"What waited did not all run: {problem.message} {problem.hint}".strip())

@@ -6,6 +6,7 @@ import pytest
 
 import charter
 from tests.harness.scripts import landed, run
+from tests.harness.test_morning import needing_a_person
 
 TARGET = "charter/landed"
 NOT_BOTH = '[[checks]]\ncommand = "! (test -e theirs && test -e mine) && ! test -e red"\n'
@@ -13,13 +14,13 @@ NOT_BOTH = '[[checks]]\ncommand = "! (test -e theirs && test -e mine) && ! test 
 
 def land(repo, command, **fields):
     packet = repo.add(**fields)
-    summary = run(repo, command, packet, worktree=True)
+    summary = run(repo, command, packet)
     assert summary.ok, summary
     return packet
 
 
 def take_in(repo):
-    return run(repo, "exit 1", worktree=True)
+    return run(repo, "exit 1")
 
 
 def tip(repo):
@@ -41,7 +42,9 @@ def squash(repo, message=None):
 
 def queue_repair(repo, summary):
     (warning,) = summary.warnings
-    return repo.run(*shlex.split(warning.splitlines()[-1])[1:]).stdout.strip()
+    *command, key, instruction = shlex.split(warning.splitlines()[-1])
+    assert command == ["charter", "add", "--priority", "P0", "--key"]
+    return repo.add(instruction, key=key, priority="P0")
 
 
 def test_a_base_that_fails_only_with_the_target_stays_out_until_it_is_repaired(repo):
@@ -49,7 +52,7 @@ def test_a_base_that_fails_only_with_the_target_stays_out_until_it_is_repaired(r
     land(repo, "touch theirs")
     repo.commit({"mine": ""})
     other = repo.add()
-    summary = run(repo, "touch other", other, worktree=True)
+    summary = run(repo, "touch other", other)
     assert len(repo.packet(other).requests) == 1
     assert repo.packet(other).verified
     assert "mine" not in landed(repo)
@@ -89,8 +92,9 @@ def test_a_combination_is_checked_once_for_a_run(repo):
     land(repo, "touch theirs")
     repo.commit({"harmless": ""})
     repo.add(), repo.add()
+    before, together = len(repo.events("run.base_checked")), repo.git("merge-tree", "--write-tree", "HEAD", TARGET)
     assert run(repo, "touch $CHARTER_PACKET_ID").ok
-    assert len(repo.events("run.base_checked")) == 1
+    assert [event["tree"] for event in repo.events("run.base_checked")[before:]].count(together) == 1
 
 
 def test_an_amended_base_is_dropped_and_the_old_tip_is_kept(repo):
@@ -172,25 +176,30 @@ def test_the_commits_of_another_branch_stay_for_as_long_as_it_does(repo):
     assert repo.git("diff", "--name-only", "HEAD", TARGET) == "theirs"
 
 
-def test_dependencies_are_put_back_on_a_deleted_target(repo):
+def test_work_is_put_back_on_a_deleted_target(repo):
     first = land(repo, "touch first")
     land(repo, "touch unrelated")
     second = land(repo, "touch second", after=[first])
     repo.git("branch", "-D", TARGET)
     assert run(repo, "test -e first && test -e second && touch third", repo.add(after=[second])).ok
-    assert repo.git("diff", "--name-only", "HEAD", TARGET).split() == ["first", "second", "third"]
+    assert repo.git("diff", "--name-only", "HEAD", TARGET).split() == ["first", "second", "third", "unrelated"]
 
 
 def test_a_dependant_waits_if_its_dependency_cannot_be_put_back(repo):
-    first = land(repo, "echo theirs > README.md")
+    first = land(repo, "echo theirs > README.md", test_command="true")
     repo.git("branch", "-D", TARGET)
     repo.commit({"README.md": "mine\n"})
     dependant, other = repo.add(after=[first]), repo.add()
     summary = run(repo, "touch new")
-    assert f"{dependant} waits: {TARGET} no longer has the work of {first}" in summary.warnings[0]
+    assert f"{dependant} waits: {TARGET} no longer has the work of {first}" in summary.warnings[1]
     assert not summary.ok
     assert not repo.packet(dependant).requests
     assert repo.packet(other).phase == "DONE"
+    assert first in needing_a_person(repo) and "conflicts" in repo.packet(first).reason
+    assert [each.code for each in charter.land(repo.ledger, dry_run=True).left_out] == ["lost"]
+
+    charter.approve(repo.ledger, first)  # which gives that work up
+    assert run(repo, "touch newer").ok and first not in needing_a_person(repo)
 
 
 def test_a_repair_of_an_amended_base_drops_the_old_one(repo):
@@ -211,3 +220,41 @@ def test_a_dependency_that_restores_an_old_line_is_not_mistaken_for_that_line(re
     first = land(repo, "echo 1 > limit")
     repo.git("branch", "-D", TARGET)
     assert run(repo, "grep 1 limit && touch next", repo.add(after=[first])).ok
+
+
+@pytest.mark.parametrize("is_pushed", [False, True])
+def test_undoing_a_squash_forgets_no_packet(repo, is_pushed):
+    land(repo, "echo 1 > file")
+    land(repo, "echo 2 > file")
+    if is_pushed:
+        repo.git("update-ref", f"refs/remotes/origin/{TARGET}", TARGET)
+    squash(repo, "In my own words")
+    land(repo, "touch other")
+    repo.git("reset", "--hard", "HEAD~")
+    assert take_in(repo).warnings == []
+    assert repo.git("show", f"{TARGET}:file") == "2" and "other" in landed(repo)
+
+
+def test_lost_work_that_fails_now_is_not_put_back_until_it_passes(repo):
+    repo.commit({"charter.toml": NOT_BOTH})
+    packet = land(repo, "touch theirs")
+    repo.git("branch", "-D", TARGET)
+    repo.commit({"mine": ""})
+    take_in(repo), take_in(repo)
+    assert ("theirs" in landed(repo), needing_a_person(repo), len(repo.events("packet.lost"))) == (False, {packet}, 1)
+    repo.git("rm", "mine")
+    repo.commit({})
+    take_in(repo)
+    assert ("theirs" in landed(repo), needing_a_person(repo)) == (True, set())
+
+
+def test_lost_work_can_be_done_again_from_its_edits(repo):
+    packet = land(repo, "echo theirs > README.md", test_command="true")
+    repo.git("branch", "-D", TARGET)
+    repo.commit({"README.md": "mine\n"})
+    take_in(repo)
+    assert repo.packet(packet).next_command == f"charter cancel {packet} && charter retry {packet} --keep"
+    charter.cancel(repo.ledger, packet), charter.retry(repo.ledger, packet, keep=True)
+    assert run(repo, "if grep -q '^<<<' README.md; then echo both > README.md; fi").ok
+    assert charter.land(repo.ledger).left_out == []
+    assert (repo.path / "README.md").read_text() == "both\n"

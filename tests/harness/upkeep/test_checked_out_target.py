@@ -1,10 +1,12 @@
 """Landing on a branch that the user has checked out, and is working with."""
 
+from contextlib import closing
+
 import pytest
 
 import charter
 from tests.harness.scripts import finish, launch, pids_in, run
-from tests.support import wait_until
+from tests.support import Repo, wait_until
 
 
 @pytest.mark.parametrize("ending", ["--abort", "--continue"])
@@ -65,9 +67,46 @@ def test_recovery_never_writes_over_an_edit_made_since(repo, tmp_path):
 def test_conflict_markers_of_any_size_never_land(repo, size):
     repo.commit({".gitattributes": f"* conflict-marker-size={size}\n", "shared": "old\n"})
     late = repo.add(test_command="test -f shared")
-    run(repo, "echo late > shared; exit 1", late, worktree=True)
-    run(repo, "echo early > shared", repo.add(), worktree=True)
+    run(repo, "echo late > shared; exit 1", late)
+    run(repo, "echo early > shared", repo.add())
     charter.retry(repo.ledger, late, keep=True)
-    run(repo, "touch other", late, worktree=True)
+    run(repo, "touch other", late)
     assert repo.packet(late).phase == "FAILED"
     assert repo.git("show", "charter/landed:shared") == "early"
+
+
+@pytest.mark.parametrize("by", ["a run", "land"])
+def test_an_update_that_could_not_write_every_file_is_finished_later(repo, tmp_path, by):
+    """git fails halfway, as it does on a full disk."""
+    repo.commit({".gitattributes": "*.big filter=disk\n", "a": "old\n", "b.big": "old\n"})
+    full = tmp_path / "full"
+    repo.git("config", "filter.disk.smudge", f'! (test -e {full} && test "$PWD" = {repo.path}) && cat')
+    repo.git("config", "filter.disk.clean", "cat")
+    repo.git("config", "filter.disk.required", "true")
+    full.touch()
+    packet, agent = repo.add(test_command="true"), "echo new > a; echo new > b.big"
+    if by == "land":
+        run(repo, agent)
+        with pytest.raises(charter.CharterError, match="half updated"):
+            charter.land(repo.ledger)
+    else:
+        assert run(repo, agent, into="main").error.code == "update_unfinished"
+    assert repo.git("status", "--porcelain") != ""
+    full.unlink()
+
+    assert "mended" in [each.status for each in charter.doctor(repo.ledger)]
+
+    assert (repo.git("status", "--porcelain"), (repo.path / "b.big").read_text()) == ("", "new\n")
+    assert repo.packet(packet).verified and repo.git("rev-parse", "main") == repo.packet(packet).commit
+
+
+@pytest.mark.parametrize("from_elsewhere", [False, True])
+def test_the_files_of_a_submodule_follow_its_branch(repo, tmp_path, from_elsewhere):
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", repo.path, "inner")
+    with closing(inner := Repo(repo.path / "inner")), closing(linked := Repo(tmp_path / "linked")):
+        charter.init(inner.path).close()
+        inner.git("worktree", "add", "--detach", linked.path)
+        packet = inner.add(test_command="true")
+        run(inner, "touch new")
+        charter.land((linked if from_elsewhere else inner).ledger, packet, into="main")
+        assert (inner.path / "new").exists() and "new" not in inner.git("status", "--porcelain")

@@ -1,11 +1,17 @@
+import shutil
+from pathlib import Path
+
 import pytest
 
 import charter
 from charter.git import kept
 from charter.judge.slots import slot_folders
 from charter.ledger.location import slots_folder
+from tests.audit import conftest
 from tests.harness.scripts import run
 from tests.support import Repo
+
+cli = conftest.cli
 
 WARM = '[worktree]\nsetup = "true"\nsetup_inputs = []\n'
 
@@ -21,40 +27,39 @@ def prune(repo):
 
 def fail(repo, command="echo 1 > draft"):
     packet = repo.add(test_command="test -f done")
-    run(repo, f"{command}; exit 1", packet, worktree=True)
+    run(repo, f"{command}; exit 1", packet)
     return packet
 
 
 def fail_and_then_land(repo):
     packet = fail(repo)
     charter.retry(repo.ledger, packet)
-    assert run(repo, "touch done", packet, worktree=True).ok
+    assert run(repo, "touch done", packet).ok
     return packet
 
 
-def test_it_shows_first_and_evidence_outlives_it(repo):
+def test_it_shows_first_and_evidence_outlives_it(repo, cli):
     packet = fail_and_then_land(repo)
     before, events = refs(repo), repo.events()
-    shown = repo.run("gc").stdout
+    shown = cli("gc")
     assert f"branch charter/{packet}/1" in shown
     assert refs(repo) == before
     assert repo.events() == events
 
-    repo.run("gc", "--yes")
+    cli("gc", "--yes")
     assert [each["name"] for each in repo.events()[-1]["dropped_refs"]] == [f"refs/heads/charter/{packet}/1"]
-    assert len(refs(repo)) == 3  # main, the target and one archive
+    assert len(refs(repo)) == 2  # main and the target
     assert charter.gc(repo.ledger, yes=True).is_empty
     repo.git("branch", "-D", "charter/landed")
     prune(repo)
     assert charter.verify(repo.ledger).missing_trees == []
-    repo.run("recheck", packet)
+    cli("recheck", packet)
 
 
 def test_unlanded_work_goes_only_when_it_is_named(repo):
     named, other = fail(repo, "echo secret > draft; git branch side"), fail(repo)
     tree = repo.events("tree.recorded")[0]["tree"]
-    assert charter.gc(repo.ledger, yes=True).removed == []
-    assert repo.events("ledger.upgraded") == []
+    assert {each.kind for each in charter.gc(repo.ledger, yes=True).removed} == {"folder"}
     removed = charter.gc(repo.ledger, named, yes=True).removed
     assert [each.kind for each in removed] == ["branch", "ref", "tree"]
     prune(repo)
@@ -63,7 +68,7 @@ def test_unlanded_work_goes_only_when_it_is_named(repo):
     assert f"`gc` dropped 1 recorded tree: {tree[:12]}." in audit.gaps
     for packet, agent in ((other, "mv draft done"), (named, "test ! -e draft && echo 2 > done")):
         charter.retry(repo.ledger, packet, keep=True)
-        assert run(repo, agent, packet, worktree=True).ok
+        assert run(repo, agent, packet).ok
 
 
 def test_work_that_landed_or_may_go_on_cannot_be_named(repo):
@@ -91,7 +96,7 @@ def test_a_branch_that_the_user_works_on_stays(repo):
 
 
 def test_an_agents_side_work_is_archived_with_its_name(repo):
-    run(repo, "echo aside > aside; git stash -qu; touch done", repo.add(), worktree=True)
+    run(repo, "echo aside > aside; git stash -qu; touch done", repo.add())
     (name,) = [each for each in refs(repo) if "side-work" in each]
     commit = repo.git("rev-parse", name)
     charter.gc(repo.ledger, yes=True)
@@ -103,7 +108,7 @@ def test_an_agents_side_work_is_archived_with_its_name(repo):
 
 def test_warm_trees_go_unless_they_are_held_or_marked(repo):
     repo.commit({"charter.toml": WARM})
-    run(repo, "touch done", repo.add(), worktree=True)
+    run(repo, "touch done", repo.add())
     folder = slot_folders(slots_folder(repo.ledger.location))[0]
     folder.keep()
     assert charter.gc(repo.ledger, yes=True).removed == []
@@ -117,23 +122,33 @@ def test_warm_trees_go_unless_they_are_held_or_marked(repo):
     assert list(folder.path.iterdir()) == []
 
 
-def test_a_run_archives_trees_as_they_pile_up_and_a_backup_still_has_each(repo, tmp_path, monkeypatch):
-    monkeypatch.setattr(kept, "MAX_SINGLE_TREES", 1)
-    run(repo, "touch first", repo.add())
-    assert charter.export_ledger(repo.ledger, tmp_path / "backup").trees == 2
-    first_refs = set(refs(repo))
-    run(repo, "touch second", repo.add())
-    assert len(first_refs - set(refs(repo))) == 1  # the other is the second packet's base too
-    assert any(map(kept.is_archive, refs(repo)))
-    assert charter.export_ledger(repo.ledger, tmp_path / "backup").trees == 3
-    assert [path.name for path in (tmp_path / "backup").glob("*.bundle")] == ["trees.bundle"]
-    prune(repo)
-    assert charter.verify(repo.ledger).missing_trees == []
+def test_ignored_files_that_agents_made_go_only_when_their_packet_is_named(repo, cli):
+    repo.commit({".gitignore": ".charter\n*.csv\n"})
+    run(repo, "touch done; echo 1 > results.csv", packet := repo.add(test_command="true"))
+    folder = Path(repo.packet(packet).ignored_folder)
+
+    assert f"`charter gc {packet}` drops them" in cli("gc", "--yes")
+    assert any(folder.rglob("results.csv")) and "results.csv" in cli("show", packet)
+
+    assert [each.kind for each in charter.gc(repo.ledger, packet, yes=True).removed] == ["ignored"]
+    assert not folder.exists() and "results.csv" not in cli("show", packet)
+    assert repo.events("garbage.collected")[-1]["named_packets"] == [packet]
+
+
+def test_a_safety_copy_whose_repository_is_gone_is_listed_and_stays(repo, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    gone = Repo.create(tmp_path / "gone")
+    run(gone, "touch done", gone.add())
+    gone.close()
+    assert charter.gc(repo.ledger).kept == []
+    shutil.rmtree(gone.path)
+    (copy,) = charter.gc(repo.ledger, yes=True).kept
+    assert copy.kind == "copy" and str(gone.path) in copy.reason and Path(copy.name, "head").exists()
 
 
 def test_it_works_outside_git(tmp_path):
     plain = Repo.create(tmp_path / "plain", git=False)
     run(plain, "touch done", packet := plain.add(test_command="test -e done"))
-    assert charter.gc(plain.ledger, yes=True).archived_refs == 2
-    plain.run("recheck", packet)
+    assert charter.gc(plain.ledger, yes=True).done
+    assert charter.recheck(plain.ledger, packet).holds
     plain.close()
