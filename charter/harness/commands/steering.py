@@ -238,8 +238,8 @@ def _verify(ledger: Ledger, packet_ids: Sequence[str], observer: "Observer | Non
 
 def _run_what_waited(ledger: Ledger, released: Sequence[str], observer: "Observer | None") -> None:
     """On the branch where that work landed. Edits in a checkout are only built on when a person asks for that."""
+    from charter.harness.roles import agent_for, role_of
     from charter.harness.run import run
-    from charter.harness.runners import agent_for, role_of
     from charter.harness.summary import Problem
 
     config = ledger.config
