@@ -97,3 +97,13 @@ def _progress() -> Iterator[Callable[[str], object]]:
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as shown:
         task = shown.add_task("reading the change", total=None)
         yield lambda text: shown.update(task, description=output.clip(output.one_line(text), 65))
+
+
+def install_hooks(clients: list[str]) -> list["charter.InstalledHook"]:
+    """For `charter init --hook`."""
+    chosen: list[Any] = [choose(client, ("claude", "codex", "gemini"), "--hook") for client in clients]
+    installed = list(map(charter.install_hook, dict.fromkeys(chosen)))
+    for each in () if session.json else installed:
+        said = "Added the stop hook to" if each.changed else "The stop hook is already in"
+        output.say(output.clean(f"{said} {os.path.relpath(each.file)}:\n  {each.command}\n{each.next_step}"))
+    return installed
