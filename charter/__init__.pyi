@@ -28,7 +28,7 @@ from .audit.receipts import (
 )
 from .audit.rechecking import Recheck as Recheck, recheck as recheck
 from .audit.redaction import Redaction as Redaction, redact as redact
-from .audit.release.auditing import audit_release as audit_release
+from .audit.release.auditing import approve_commit as approve_commit, audit_release as audit_release
 from .audit.release.formats import audit_as_csv as audit_as_csv, audit_as_html as audit_as_html
 from .audit.release.report import ReleaseAudit as ReleaseAudit
 from .audit.release.statements import Attestation as Attestation, attest as attest
@@ -71,7 +71,7 @@ from .packets.views import Reported as Reported
 from .harness.commands.reporting import in_a_run as in_a_run, report as report
 from .harness.commands.steering import Cancelled as Cancelled, approve as approve, cancel as cancel, retry as retry
 from .harness.context import Observer as Observer
-from .harness.commands.land import Landed as Landed, Picked as Picked, land as land
+from .harness.commands.land import Landed as Landed, LeftOut as LeftOut, Picked as Picked, land as land
 from .harness.claims import claim as claim, release as release
 from .harness.scope import RunOptions as RunOptions
 from .harness.run import run as run

@@ -181,10 +181,9 @@ def approve(
         raise BadInput("Name the packets to approve, or else one commit with --commit.", "See `charter work`.")
     ledger = session.ledger()
     if not packets:
-        from charter.audit.release.auditing import approve_commit
         from charter.cli.audit import print_approved_commit
 
-        print_approved_commit(approve_commit(ledger, commit or "", reason=reason, sign_with=sign_with))
+        print_approved_commit(charter.approve_commit(ledger, commit or "", reason=reason, sign_with=sign_with))
         return
     approved = charter.approve(
         ledger,

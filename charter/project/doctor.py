@@ -19,7 +19,7 @@ from charter.git.worktrees import finish_fast_forward
 from charter.harness.claims import pinned_settings
 from charter.harness.context import start_run
 from charter.harness.recovery import recover
-from charter.harness.runners import role_names, role_of, skills_of
+from charter.harness.roles import role_names, role_of, skills_of
 from charter.judge.right_tree import OWN_ENVIRONMENT_ADVICE, editable_installs, environments_on
 from charter.judge.slots import slot_folders
 from charter.ledger.config import CONFIG_NAME
