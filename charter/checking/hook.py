@@ -97,20 +97,15 @@ def _answer(message: Message, judge: Callable[[Store, Message], "Judged"]) -> Re
                 session.let_through, session.blocked, session.blocks = tree, None, 0
         elif message.hook_event_name == "SessionStart" and message.source != "compact":  # that is in mid-work
             session.started_with = snapshot(git)
-    file.write_bytes(
-        msgspec.json.encode(session)
-    )  # before the reply: a block that is not counted could repeat for ever
+    file.write_bytes(msgspec.json.encode(session))  # before the reply, or a block might go uncounted
     return reply
 
 
 def _at_stop(session: Session, tree: str, head: str | None, judge: Callable[[], "Judged"]) -> Reply:
+    if tree == head == session.blocked:
+        return {"systemMessage": f"Charter sent this work back, and it was committed as it was.\n{session.problem}"}
     if tree in (head, session.started_with, session.let_through):
-        is_committed = tree == session.blocked
-        return (
-            {"systemMessage": f"Charter: work that it sent back was committed.\n{session.problem}"}
-            if is_committed
-            else {}
-        )
+        return {}
     try:
         judged = judge()
     except Exception as error:
