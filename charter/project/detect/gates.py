@@ -80,7 +80,7 @@ _SERVICE = re.compile(r"postgres|mysql|mariadb|mongo|redis\b|database_url|pghost
 
 
 def _job(name: str, calls: list[Call], job: Table, *, has_services: bool) -> Gate:
-    starts_one = any(call.needs == "a service" for call in calls) or _SERVICE.search(str(job))
+    starts_one = any(call.needs == "a service" for call in calls) or _SERVICE.search(str([job, calls]))
     return Gate("job", name, calls, has_services or bool(starts_one))
 
 
@@ -256,7 +256,7 @@ def _without_starters(command: shell.Command, folder: str) -> Call | None:
         if not starter or (argv[0] == "npx" and Call(tuple(argv), (), folder).needs):
             written = [word.text for word in words if word.value[:1] != "+"]  # `cargo +nightly`
             argv[0] = words[0].value if argv[0].endswith(".sh") else argv[0]
-            return Call(tuple(argv), tuple(written), folder)
+            return Call(tuple(argv), tuple(written), folder, variables=tuple(each.text for each in command.assignments))
         del words[: len(starter)]
         while words and (words[0].value.startswith("-") or "=" in words[0].value):
             del words[: 2 if words[0].value in _STARTERS_VALUES else 1]

@@ -15,6 +15,7 @@ from charter.project.detect.tools import Call
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 _TEST_FILES = ("test_*.py", "*_test.py", "tests.py")
+_RUNNERS = ("pytest", "unittest", "manage.py", "tox", "nox")
 _MAIN_REQUIREMENTS = ("requirements.txt", "requirements/base.txt")
 _NATIVE_BUILD = re.compile(r"maturin|scikit.build|mesonpy|setuptools.rust|[cC]ython|ext.modules")
 _NATIVE_SOURCES = (
@@ -42,7 +43,7 @@ def recipe(sources: Sources, gates: list[Gate]) -> Recipe | None:
     places = [sources, *map(sources.at, members)]
     supplies = [each for place in places for each in requirements.declared(place)]
     calls = tools_in_use("Python", places, gates)
-    tests = [each for place in _places_with_tests(places) if (each := _tests(sources, place, supplies))]
+    tests = [each for place in _places_with_tests(places) if (each := _tests(sources, place, supplies, gates))]
     if manager != "pip":  # the lock file has the versions, and requirements files are mostly exports of it
         supplies = [each for each in supplies if each.kind != "file"]
     wanted = [each for each in supplies if each.name in _MAIN_REQUIREMENTS] + requirements.for_tests(sources, supplies)
@@ -106,15 +107,20 @@ def _for_tool(home: Sources, call: Call) -> Candidate:
     return candidate_for_tool(call, _programs(home, call.folder, on_path=call.name == "pyright"), target)
 
 
-def _tests(home: Sources, place: Sources, supplies: list[Supply]) -> Candidate | None:
+def _tests(home: Sources, place: Sources, supplies: list[Supply], gates: list[Gate]) -> Candidate | None:
     if not (arguments := _test_arguments(place, supplies)):
         return None
     # Tests that start the project's own commands must find this tree's.
     pyproject = place.toml("pyproject.toml")
     commands = table(pyproject, "project", "scripts") or table(pyproject, "tool", "poetry", "scripts")
     has_commands = bool(commands) or "console_scripts" in place.text("setup.py") + place.text("setup.cfg")
-    command = f"{_programs(home, place.folder, on_path=has_commands)}python {arguments}"
-    found = candidate("test", command, place.folder, "pytest", "unittest", "manage.py", "tox", "nox")
+    # They get the variables that the project's own call sets, if their values are written out.
+    own = [
+        call.variables for gate in gates for call in gate.calls if call.name in _RUNNERS and call.folder == place.folder
+    ]
+    variables = [each for each in next(iter(own), ()) if {"$", "`"}.isdisjoint(each)]
+    command = " ".join([*variables, f"{_programs(home, place.folder, on_path=has_commands)}python {arguments}"])
+    found = candidate("test", command, place.folder, *_RUNNERS)
     some = list(map(place.text, place.matching(*_TEST_FILES)[:20]))
     in_browser = [text for text in some if "playwright" in text or "selenium" in text]
     return replace(found, needs="a browser") if len(in_browser) > len(some) / 2 else found

@@ -107,6 +107,7 @@ class Call(NamedTuple):
     written: tuple[str, ...]  # the same words, with their quotes
     folder: str
     is_given_files: bool = False  # as a hook is, beside these arguments
+    variables: tuple[str, ...] = ()  # each `NAME=value` before it, as written
 
     @property
     def name(self) -> str:

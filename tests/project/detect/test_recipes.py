@@ -178,6 +178,7 @@ CHECKS = {
     ),
     "Make repeats pytest": (python() | {"Makefile": "test:\n\t$(PYTHON) -m pytest\n"}, [PYTEST]),
     "a template is not a project": (python() | {"{{name}}/package.json": "{% raw %}"}, [PYTEST]),
+    "the tests' variables": (python() | job("MODE='a b' SHA=$SHA coverage run -m pytest"), [f"MODE='a b' {PYTEST}"]),
     "hooks": (
         python() | hooks({"id": "ruff", "args": ["--fix"]}, {"id": "isort", "args": ["--profile", "black"]}),
         [".venv/bin/ruff check --no-fix", ".venv/bin/isort --check --profile black .", PYTEST],
@@ -270,6 +271,7 @@ NEEDS = {
     "a service in CI": (python() | job("tox", services={"queue": {"image": "nats"}}), "a service"),
     "Compose in CI": (WITH_DRIVER | job("docker compose up -d", "coverage run -m pytest"), "a database"),
     "a database that CI starts": (WITH_DRIVER | job("sudo systemctl start postgresql", "pytest"), "a database"),
+    "an address in a script": (WITH_DRIVER | job("sh t.sh") | {"t.sh": "DATABASE_URL=x pytest"}, "a database"),
     "a driver for Node": (node(dependencies={"pg": "8"}) | job("npm ci"), "a database"),
     "a driver for Go": ({"go.mod": "require github.com/jackc/pgx/v5 v5.0.0"}, "a database"),
     "Playwright": (node({"test": "npx playwright test"}), "a browser"),
