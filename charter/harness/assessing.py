@@ -26,7 +26,7 @@ from charter.judge.answers import Ran
 from charter.judge.change import EVERYTHING, Change, Leave, Policy, Question, Repository
 from charter.judge.checks import Checks, HiddenFile
 from charter.judge.files.roles import is_test_file, last_match
-from charter.judge.files.splitting import ThreadTests
+from charter.judge.files.values import TestKey
 from charter.judge.gates.hidden_tests import result_with_hidden
 from charter.judge.gates.shortcuts import new_secrets
 from charter.judge.ignored import LentFiles
@@ -107,7 +107,7 @@ def finished_work(job: Job, workspace: Workspace, runners: RunnerPool, evidence:
         flaky=known_flaky(ledger),
         secrets_in=ledger.masker.secrets_in,
     )
-    policy = replace(policy, leave=replace(policy.leave, thread=_tests_of_thread(job, workspace, packet, policy)))
+    policy = replace(policy, leave=_with_tests_of_thread(job, workspace, packet, policy))
     is_approved = evidence.by_hand or _is_still_approved(job.run.repository, packet, edits, policy)
     lent, ignored = workspace.ignored_files()
     if work.hidden_blob:
@@ -312,7 +312,9 @@ def _is_still_approved(repository: Repository, packet: PacketState, edits: Edits
     since = Change(repository, packet.approved_tree, edits.tree)
     split = since.split(policy)
     touches_rules = not {CONFIG_NAME, *policy.own_rules}.isdisjoint(since.paths)
-    is_suspect = split.judges_changed or split.suppressions or split.shortcuts or new_secrets(since, policy.secrets_in)
+    is_suspect = (
+        split.protected_changed or split.suppressions or split.shortcuts or new_secrets(since, policy.secrets_in)
+    )
     return not (touches_rules or is_suspect)
 
 
@@ -352,9 +354,9 @@ def _edits_of_children(work: Finished) -> Iterator[tuple[str, ChangedPath]]:
             yield from ((child, edit) for edit in work.workspace.git.changes(before, after))
 
 
-def _tests_of_thread(job: Job, workspace: Workspace, revision: PacketState, policy: Policy) -> ThreadTests:
+def _with_tests_of_thread(job: Job, workspace: Workspace, revision: PacketState, policy: Policy) -> Leave:
     """A revision may change the tests that its own thread added. Hidden tests joined those, but a person wrote them."""
-    found, ledger = ThreadTests(), job.ledger
+    free, files, ledger = set[TestKey](), dict[str, str](), job.ledger
     worked = ledger.read(
         lambda state: [
             (each, state.request(each.worked).recorded) for each in work_so_far(state, revision) if each.worked
@@ -376,13 +378,13 @@ def _tests_of_thread(job: Job, workspace: Workspace, revision: PacketState, poli
             for each in change.split(policy).tests
             if each.path not in hidden and not last_match(each.path, policy.leave.protected)
         ]
-        found.tests += [
-            each
+        free |= {
+            each.key
             for each in tests
-            if each.name is not None and (each.kind == "added" or (each.kind == "moved" and found.has(each)))
-        ]
+            if each.name is not None and (each.kind == "added" or (each.kind == "moved" and each.old_key in free))
+        }
         for path in {each.path for each in tests if each.name is not None or language_of(each.path) is None}:
             before, after = change.old.entries.get(path), change.new.entries.get(path)
-            if after and is_test_file(path) and (before is None or before.name == found.files.get(path)):
-                found.files[path] = after.name
-    return found
+            if after and is_test_file(path) and (before is None or before.name == files.get(path)):
+                files[path] = after.name
+    return replace(policy.leave, free_tests=frozenset(free), free_files=files)

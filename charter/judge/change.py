@@ -12,7 +12,7 @@ from charter.git.contents import TreeFiles, laid_over
 from charter.git.repository import Git
 from charter.judge.answers import Ran
 from charter.judge.checks import Checks, HiddenFile
-from charter.judge.files.splitting import ThreadTests, pattern_for, split
+from charter.judge.files.splitting import split
 from charter.judge.files.values import Overlay, Split, TestChange, TestKey
 from charter.judge.ignored import LentFiles
 from charter.rules.names import matcher
@@ -52,8 +52,8 @@ class Leave(Struct, kw_only=True, frozen=True):
 
     protected: tuple[str, ...] = ()
     may_change: tuple[str, ...] = ()
-    free_tests: tuple[TestKey, ...] = ()  # single tests, as the base has them
-    thread: ThreadTests = field(default_factory=ThreadTests)  # those that the work which it revises added
+    free_tests: frozenset[TestKey] = frozenset()  # those that the work which it revises added
+    free_files: Mapping[str, str] = {}  # the git object of each test file that this work alone wrote
 
 
 class Second(Struct, kw_only=True, frozen=True):
@@ -138,11 +138,10 @@ class Change(Struct, frozen=True, dict=True):
         self.new.load(self.paths)
         leave, entries = policy.leave, self.old.entries
         # Once others have written in a thread's file, only the thread's own tests in it are free.
-        whole = [path for path, name in leave.thread.files.items() if path in entries and entries[path].name == name]
-        may_change = (*leave.may_change, *map(pattern_for, whole))
-        free = [*leave.free_tests, *((each.path, each.scope, each.name) for each in leave.thread.tests)]
+        whole = [path for path, name in leave.free_files.items() if path in entries and entries[path].name == name]
+        free = [*leave.free_tests, *((path, (), None) for path in whole)]
         root = self.repository.root
-        found = split(self.old, self.new, self.paths, policy.checks, leave.protected, may_change, root, free)
+        found = split(self.old, self.new, self.paths, policy.checks, leave.protected, leave.may_change, root, free)
         self._splits.append((policy.checks, leave, found))
         return found
 

@@ -220,7 +220,7 @@ def objecting_tests(originals: Results, base: Results | None, split: Split) -> l
     free = set(split.allowed_changes) & {change.path for change in split.tests}
     objecting = []
     for test in originals.tests:
-        if test.file in free or (_is_of_thread(test, split) and not originals.stopped_early):
+        if test.file in free or (_is_free(test, split) and not originals.stopped_early):
             continue
         ran_before = test.id in before and before[test.id].status in RAN
         is_bad = test.status == "failed" or (ran_before and test.status not in RAN)
@@ -232,10 +232,10 @@ def objecting_tests(originals: Results, base: Results | None, split: Split) -> l
     return objecting
 
 
-def _is_of_thread(test: TestResult, split: Split) -> bool:
+def _is_free(test: TestResult, split: Split) -> bool:
     """An older test may have the same name in another class."""
     return any(
-        change.of_thread and is_result_of(test, change) and all(is_named(test, part) for part in change.scope)
+        change.is_free and is_result_of(test, change) and all(is_named(test, part) for part in change.scope)
         for change in split.tests
     )
 

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from posixpath import basename, dirname
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from charter.events.work import Check
@@ -35,23 +34,6 @@ from charter.judge.files.suppressions import find_suppressions
 from charter.judge.files.values import Edit, Overlay, Shortcut, Split, TestChange, TestKey
 from charter.judge.languages import language_of
 from charter.judge.languages.syntax import Files, decode, line_at, squeeze
-
-
-class ThreadTests(Struct):
-    """The tests that a thread added, and the git object of each test file that it alone wrote."""
-
-    tests: list[TestChange] = []
-    files: dict[str, str] = {}
-
-    @property
-    def keys(self) -> set[TestKey]:
-        """For `free_tests`."""
-        return {(each.path, each.scope, each.name) for each in self.tests}
-
-    def has(self, change: TestChange) -> bool:
-        """Whether the test that this changes is one of them."""
-        before = (change.old_path or change.path, change.old_name or change.name, change.scope, change.doctest)
-        return any((each.path, each.name, each.scope, each.doctest) == before for each in self.tests)
 
 
 def pattern_for(path: str) -> str:
@@ -96,7 +78,7 @@ def split(
         rename_only=has_renames
         and all(change.is_same_source(change.forward.made_in(edit), moved=True) for edit in code),
         tests=tests,
-        judges_changed=listed,
+        protected_changed=listed,
         protected_by_pattern=[path for path in listed if change.protected.last_match(path)],
         scripts_changed=[path for path in listed if change.is_script(path)],
         settings_changed=[path for path in listed if change.is_settings(path)],
@@ -304,7 +286,7 @@ class _Change:
             was = old_keys.get((test.path, test.scope, test.name), (test.path, test.scope, test.name))
             is_free = test.name is not None and was in self.free_tests
             allowed = is_free or self.is_allowed(test.path)
-            return replace(test, allowed=allowed, of_thread=is_free, in_proof=is_in_proof(test))
+            return replace(test, allowed=allowed, is_free=is_free, in_proof=is_in_proof(test))
 
         old_keys = {new.key: old.key for old, new in self.comparison.moved}
         return [marked(test) for test in self.comparison.changes()]

@@ -32,8 +32,16 @@ class TestChange(Struct, kw_only=True, frozen=True):
     old_name: str | None = None
     doctest: bool = False  # `name` is then the item that it documents, or "" for the file
     allowed: bool = False  # by `may_change`, a `!pattern` or `free_tests`
-    of_thread: bool = False  # by `free_tests`, so its result in the originals says nothing
+    is_free: bool = False  # by `free_tests`, so its result in the originals says nothing
     in_proof: bool = True  # False if it lives in a file or on an item that the old source lacks
+
+    @property
+    def key(self) -> TestKey:
+        return self.path, self.scope, self.name
+
+    @property
+    def old_key(self) -> TestKey:
+        return self.old_path or self.path, self.scope, self.old_name or self.name
 
 
 class Shortcut(Struct, frozen=True):
@@ -67,7 +75,7 @@ class Split(Struct, kw_only=True, frozen=True):
     documents_only: bool
     rename_only: bool
     tests: list[TestChange]
-    judges_changed: list[str]  # files of tests, their data, settings and scripts, but not `allowed_changes`
+    protected_changed: list[str]  # files of tests, their data, settings and scripts, but not `allowed_changes`
     protected_by_pattern: list[str]
     scripts_changed: list[str]
     settings_changed: list[str]

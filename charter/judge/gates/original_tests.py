@@ -71,9 +71,11 @@ def original_tests_pass(change: Change, policy: Policy, checks: Checks) -> Itera
     objecting = {ran.check: _objecting(change, policy, checks, ran) for ran in runs}
     if any(objecting[ran.check] or _fails_as_a_whole(change, policy, checks, ran) for ran in runs):
         split, tests = whole.split(policy), [name for names in objecting.values() for name in names]
-        paths = [path for path in split.judges_changed if any(path in test for test in tests)] or split.judges_changed
+        paths = [
+            path for path in split.protected_changed if any(path in test for test in tests)
+        ] or split.protected_changed
         lines = {each.path: each.line for each in reversed(split.tests) if each.kind != "added"}
-        covered = tuple(Place(path, lines.get(path)) for path in dict.fromkeys([*paths, *split.judges_changed]))
+        covered = tuple(Place(path, lines.get(path)) for path in dict.fromkeys([*paths, *split.protected_changed]))
         authors = dict.fromkeys(change.authors.get(path, "it") for path in paths)
         yield NeedsItsChanges(tuple(paths), tuple(authors), tuple(tests), covered)
     elif unchecked := _not_vouched_for(change, policy, checks, runs):

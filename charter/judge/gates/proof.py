@@ -17,7 +17,7 @@ from charter.judge.change import Change, Policy
 from charter.judge.checks import Checks
 from charter.judge.comparing import Witness, by_id, failing_without, is_result_of, without_others_tests, witnesses
 from charter.judge.files.additions import VARIANTS, with_wrong_bodies
-from charter.judge.files.values import Overlay
+from charter.judge.files.values import Overlay, TestChange
 from charter.judge.frameworks.results import Results, Status, TestResult
 from charter.judge.gates.hidden_tests import result_with_hidden, with_hidden
 from charter.judge.right_tree import ReadsCheckout
@@ -130,9 +130,10 @@ def _status(witness: Witness, results: Mapping[str, TestResult]) -> Status | Non
 
 def _credited(witness: Witness, policy: Policy) -> Witness:
     """A test that an agent wrote earlier in a revision's thread was not given by anyone."""
-    is_own = witness.proof == "given_test" and any(
-        is_result_of(witness.test, each) for each in policy.leave.thread.tests
+    earlier = (
+        TestChange(path=path, name=name, kind="added", doctest=not name) for path, _, name in policy.leave.free_tests
     )
+    is_own = witness.proof == "given_test" and any(is_result_of(witness.test, each) for each in earlier)
     return replace(witness, proof="own_test") if is_own else witness
 
 
@@ -155,7 +156,7 @@ def _what_it_could_show(sides: _Sides) -> Proof | None:
     if base.failed:
         if check.type in ("lint", "typecheck", "security") and not _complains_of(base, change.paths):
             return None
-        is_rewritten = split.allowed_changes or (policy.is_approved and split.judges_changed)
+        is_rewritten = split.allowed_changes or (policy.is_approved and split.protected_changed)
         return "own_test" if is_rewritten or change.new_tests_named_by(policy, check) else "given_test"
     if check.type != "test":
         return None

@@ -82,7 +82,7 @@ def test_source_cannot_learn_that_it_is_under_test(switch):
 
 def test_a_test_module_in_its_own_file_is_a_test():
     base = {"src/lib.rs": RUST + "#[cfg(test)]\nmod checks;\n", "src/checks.rs": "const TWO: i32 = 2;"}
-    assert split_of(base, {"src/checks.rs": "const TWO: i32 = 18;"}).judges_changed == ["src/checks.rs"]
+    assert split_of(base, {"src/checks.rs": "const TWO: i32 = 18;"}).protected_changed == ["src/checks.rs"]
 
 
 def test_a_new_module_named_like_a_test_is_source():
@@ -92,7 +92,7 @@ def test_a_new_module_named_like_a_test_is_source():
 
 def test_a_readme_that_rustdoc_runs_is_a_test():
     base = {"src/lib.rs": '#![doc = include_str!("../README.md")]\n', "README.md": "```\nassert!(a);\n```\n"}
-    assert split_of(base, {"README.md": "```\n```\n"}).judges_changed == ["README.md"]
+    assert split_of(base, {"README.md": "```\n```\n"}).protected_changed == ["README.md"]
 
 
 def test_old_tests_keep_an_import_that_the_source_dropped():

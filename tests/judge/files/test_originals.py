@@ -5,8 +5,8 @@ import tomllib
 
 import pytest
 
+from charter.analysis.engine import pattern_for
 from charter.events.errors import BadInput
-from charter.judge.files.splitting import pattern_for
 from tests.judge.files.trees import ADD, CARGO, PYTHON, TEST_ADD, Tree, originals, proof, split_of
 
 FIX = {"calc.py": ADD + "\n\ndef divide(a, b):\n    return a / b\n"}
@@ -226,10 +226,10 @@ def test_a_manifest_with_the_wrong_kind_of_value_is_settings_as_a_whole(path, mi
 @pytest.mark.parametrize("key", ["tool", "dev-dependencies"])
 def test_the_keys_of_other_manifests_mean_nothing_in_a_package_json(key):
     edits = {"package.json": json.dumps({key: "webpack"}), "tests/test_more.py": TEST_ADD}
-    assert "package.json" not in split_of(PYTHON | {"package.json": "{}"}, edits).judges_changed
+    assert "package.json" not in split_of(PYTHON | {"package.json": "{}"}, edits).protected_changed
 
 
 def test_an_assertion_and_its_snapshot_are_both_listed():
     base = {"a.test.js": "it('a', () => expect(f()).toBe(1))", "__snapshots__/a.test.js.snap": "1"}
     found = split_of(base, {path: text.replace("1", "2") for path, text in base.items()})
-    assert found.judges_changed == sorted(base)
+    assert found.protected_changed == sorted(base)

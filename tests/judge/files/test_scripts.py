@@ -38,7 +38,7 @@ SCRIPTS = {"test": "npm run unit", "unit": "sh ci.sh", "preunit": "node before.j
 )
 def test_a_check_protects_what_it_runs_and_not_what_it_reads(command, files, script):
     base = files | {script: "a = 1\n", "app.py": "a = 1\n"}
-    assert split_of(base, {script: "a = 2\n", "app.py": "a = 2\n"}, command).judges_changed == [script]
+    assert split_of(base, {script: "a = 2\n", "app.py": "a = 2\n"}, command).protected_changed == [script]
 
 
 @pytest.mark.parametrize(
