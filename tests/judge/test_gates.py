@@ -171,6 +171,11 @@ EXACT = with_test(HALF, "assert calc.half(9) == 4.5")
 OWN_HELPER = {"calc.py": ADD + HALF + "\n\ndef twice(a):\n    return 2 * a\n"}
 HELPER_TEST = {"test_twice.py": a_test("twice", "assert calc.twice(2) == 4")}
 IMPORTS_HELPER = {"test_twice.py": "from calc import twice\n\n\ndef test_twice():\n    assert twice(2) == 4\n"}
+OTHER_NAME = with_test(HALF.replace("half", "halve"), "assert calc.halve(6) == 3")
+
+
+def when_odd(statement):
+    return with_test(HALF.replace("    ", f"    if a % 2:\n        {statement}\n    "), "assert calc.half(6) == 3")
 
 
 @pytest.mark.parametrize(
@@ -185,6 +190,13 @@ IMPORTS_HELPER = {"test_twice.py": "from calc import twice\n\n\ndef test_twice()
         (FEATURE, EXACT | OWN_HELPER | HELPER_TEST, {}, "agreed", "independent_test"),
         (FEATURE, OWN_HELPER | IMPORTS_HELPER, {}, "none", "own_test"),
         (FEATURE, OWN_HELPER | HELPER_TEST, {"task": "Add half() and twice()"}, "disagreed", None),
+        (OTHER_NAME, EXACT, {}, "disagreed", None),
+        (OTHER_NAME, EXACT, {"task": "Add a way to divide by two"}, "none", "own_test"),
+        (OTHER_NAME, with_test(HALF, "calc.half(9)"), {}, "disagreed", None),
+        (when_odd("return rounded(a)"), EXACT, {}, "disagreed", None),
+        (when_odd("return add(a, b=a, c=a)"), EXACT, {}, "disagreed", None),
+        (when_odd("raise SystemExit"), EXACT, {}, "disagreed", None),
+        (when_odd("raise __import__('unittest').SkipTest"), EXACT, {}, "none", "own_test"),
     ],
 )
 def test_a_second_opinion(first, theirs, options, outcome, proof):

@@ -91,6 +91,14 @@ def split(
     )
 
 
+def tests_as_written(
+    old: Files, new: Files, changed: Sequence[str], checks: Sequence[Check], protected: Sequence[str], root: str
+) -> Overlay:
+    """As `Split.proof`, between two authors' work. What they named differently has not been renamed."""
+    change = _Change(_Remembered(old), _Remembered(new), changed, checks, protected, (), root, (), may_rename=False)
+    return change.new_checking()
+
+
 class _Remembered:
     """Asks a tree each question once."""
 
@@ -118,16 +126,17 @@ class _Change:
         may_change: Sequence[str],
         root: str,
         free_tests: Collection[TestKey],
+        may_rename: bool = True,
     ) -> None:
         self.old, self.new, self.protected, self.may_change = old, new, Patterns(protected), Patterns(may_change)
         self.free_tests = set(free_tests)
         self.scripts = Scripts(old, checks, root)
         self.edits = {path: Edit(path, path, old.read(path), new.read(path)) for path in sorted(changed)}
         self.roles = {path: role_of(edit, old, new, self.scripts, self.protected) for path, edit in self.edits.items()}
-        self.code = pair_moved_files(self.having(Role.CODE))
+        self.code = pair_moved_files(self.having(Role.CODE)) if may_rename else self.having(Role.CODE)
         self.moves = {edit.old_path: edit.path for edit in self.code if edit.old_path != edit.path}
         test_code = self.having(Role.TEST, Role.SETTINGS)
-        self.renames = find_renames(self.code, test_code, new)
+        self.renames = find_renames(self.code, test_code, new) if may_rename else {}
         self.forward = Refactoring(self.code, test_code, self.renames, self.moves)
         self.backward = Refactoring(
             [*map(reverse, self.code)], [*map(reverse, test_code)], _inverse(self.renames), _inverse(self.moves)

@@ -53,3 +53,9 @@ def missing_names(message: str) -> list[str]:
     names = [match["name"] for match in sorted(found, key=re.Match.start)]
     names += [name for imports in _RUST_IMPORTS.findall(message) for name in re.findall(r"(\w+)`", imports)]
     return list(dict.fromkeys(names))
+
+
+def last_word(name: str) -> str:
+    """Of a missing name: `helpers` for the modules `calc.helpers`, `../src/helpers.js` and `example.com/helpers`."""
+    _, slash, last = name.rstrip("/").rpartition("/")
+    return (last.partition(".")[0] or last) if slash else last.rpartition(".")[2]

@@ -11,14 +11,15 @@ from charter.events.packets import Cause, SecondOpinion
 from charter.events.work import Check
 from charter.findings import MAX_PROVING_TESTS, Finding, Hold, Noticed, Opinion
 from charter.judge.answers import Ran
-from charter.judge.change import Change, Policy, Second
+from charter.judge.change import Change, Policy
 from charter.judge.checks import Checks, Variant
-from charter.judge.comparing import Witness, by_id, failing_without, witnesses
+from charter.judge.comparing import RAN, by_id, failing_without, witnesses
 from charter.judge.files.additions import source_of_test
-from charter.judge.files.roles import is_test_file
-from charter.judge.frameworks.messages import missing_names
+from charter.judge.files.splitting import tests_as_written
+from charter.judge.frameworks.messages import last_word, missing_names
 from charter.judge.frameworks.results import TestResult
 from charter.judge.gates.proof import wrong_versions
+from charter.judge.languages.syntax import Files, decode
 from charter.judge.right_tree import ReadsCheckout
 from charter.judge.trees import SetupFailed
 from charter.rules.names import fenced, some_names, start_and_end
@@ -51,37 +52,42 @@ def second_agent_agrees(change: Change, policy: Policy, checks: Checks) -> Itera
     if (second := policy.second) is None:
         return
     theirs = Change(change.repository, second.base_tree, second.tree)
-    passed, failed, counted = list[str](), list[TestResult](), 0
+    passed, failed = list[TestResult](), list[TestResult]()
+    lack = "none of the second agent's tests both fails on the base and passes on its own solution"
     with suppress(ReadsCheckout, SetupFailed):
         for check in change.required_checks(policy):
-            tests = _tests_that_count(theirs, policy, checks, check)
-            counted += len(tests)
-            for test in _tried_on(change, second, policy, checks, check, tests):
-                if test.status == "passed":
-                    passed.append(test.id)
-                elif test.status == "failed" and not _only_names_its_own(test, change, theirs, second.task):
-                    failed.append(test)
+            if not (tests := _tests_that_count(theirs, policy, checks, check)):
+                continue
+            tried = _tried_on(change, theirs, policy, checks, check, tests)
+            passing, failing = ([test for test in tried if test.status == status] for status in RAN)
+            failed += [test for test in failing if not _only_names_its_own(test, theirs, policy, second.task)]
+            if passing and not failed:
+                passed += _noticing_wrong_code(theirs, checks, check, passing)
+            lack = _why_none(passing, failing)
 
     if failed:
         names, text = tuple(test.id for test in failed[:MAX_PROVING_TESTS]), _side_by_side(theirs, failed)
         yield Disagreement(names, text)
         yield Opinion(SecondOpinion(outcome="disagreed", tests=names, tree=second.tree), text)
     elif passed:
-        names = tuple(passed[:MAX_PROVING_TESTS])
+        names = tuple(test.id for test in passed[:MAX_PROVING_TESTS])
         yield Opinion(SecondOpinion(outcome="mended" if second.was_shown else "agreed", tests=names, tree=second.tree))
         if not second.was_shown:
             yield Noticed("independent_test", names)
     else:
-        reason = (
-            "the second agent's tests need names that only its own solution has"
-            if counted
-            else "none of the second agent's tests both fails on the base and passes on its own solution"
-        )
-        yield Opinion(SecondOpinion(outcome="none", reason=reason, tree=second.tree))
+        yield Opinion(SecondOpinion(outcome="none", reason=lack, tree=second.tree))
 
 
-def _tests_that_count(theirs: Change, policy: Policy, checks: Checks, check: Check) -> list[Witness]:
-    """Those that the second agent wrote, that pass on its solution, and that fail without it or on wrong code."""
+def _why_none(passing: Sequence[TestResult], failing: Sequence[TestResult]) -> str:
+    if passing:
+        return "the second agent's tests still pass when its new functions return something unrelated"
+    if failing:
+        return "the second agent's tests need names that only its own solution has"
+    return "the second agent's tests are skipped on this work, or give no steady result"
+
+
+def _tests_that_count(theirs: Change, policy: Policy, checks: Checks, check: Check) -> list[TestResult]:
+    """Those that the second agent wrote, that pass on its solution, and that fail without it."""
     own = theirs.split(policy).tests
     if not own or not (results := checks.run(theirs.tree, check, "second_opinion").results):
         return []
@@ -91,56 +97,69 @@ def _tests_that_count(theirs: Change, policy: Policy, checks: Checks, check: Che
         return []
     variant = Variant(only=tuple(each.test for each in written), setup_from=theirs.tree)
     old = checks.run(theirs.with_old_source(policy), check, "second_opinion", variant)
-    failing = unseen = failing_without(written, old.results)
+    return [each.test for each in failing_without(written, old.results)]
+
+
+def _noticing_wrong_code(theirs: Change, checks: Checks, check: Check, tests: Sequence[TestResult]) -> list[TestResult]:
+    """Any test that fails is an objection, but only such a test proves anything by passing."""
     for overlay in wrong_versions(theirs):
-        if unseen:
-            wrong = by_id(checks.run(theirs.over_new(overlay), check, "second_opinion", variant).results)
-            unseen = [each for each in unseen if each.test.id in wrong and wrong[each.test.id].status == "passed"]
-    weak = unseen if any(wrong_versions(theirs)) else []
-    return [each for each in failing if each not in weak]
+        variant = Variant(only=tuple(tests), setup_from=theirs.tree)
+        wrong = by_id(checks.run(theirs.over_new(overlay), check, "second_opinion", variant).results)
+        if noticing := [test for test in tests if test.id not in wrong or wrong[test.id].status != "passed"]:
+            return noticing
+    return [] if any(wrong_versions(theirs)) else list(tests)
 
 
 def _tried_on(
-    change: Change, second: Second, policy: Policy, checks: Checks, check: Check, tests: Sequence[Witness]
-) -> Iterator[TestResult]:
-    """Their results on this change's source. A test fails if its file does not load, and must fail twice."""
-    if not tests:
-        return
-    tree = Change(change.repository, change.tree, second.tree).with_old_source(policy)
-    variant = Variant(only=tuple(each.test for each in tests), setup_from=change.tree)
+    change: Change, theirs: Change, policy: Policy, checks: Checks, check: Check, tests: Sequence[TestResult]
+) -> list[TestResult]:
+    """Their results on this change's source. A test that fails must do so twice."""
+    repository, old, new = change.repository, change.new, theirs.new
+    paths = repository.changed_paths(change.tree, theirs.tree)
+    overlay = tests_as_written(old, new, paths, policy.checks, policy.leave.protected, repository.root)
+    tree, variant = repository.laid_over(old, overlay, new), Variant(only=tuple(tests), setup_from=change.tree)
     first = _results_of(tests, checks.run(tree, check, "second_opinion", variant))
-    if any(test.status == "failed" for test in first):
-        again = _results_of(tests, checks.run(tree, check, "second_opinion", variant, again=True))
-        steady = {(test.id, test.status) for test in again}
-        first = [test for test in first if (test.id, test.status) in steady]
-    yield from first
+    if all(test.status != "failed" for test in first):
+        return first
+    again = _results_of(tests, checks.run(tree, check, "second_opinion", variant, again=True))
+    steady = {(test.id, test.status) for test in again}
+    return [test for test in first if (test.id, test.status) in steady]
 
 
-def _results_of(tests: Sequence[Witness], ran: Ran) -> list[TestResult]:
-    results, unloaded = by_id(ran.results), ran.results.unloaded if ran.results else ()
-    found = []
-    for test in (each.test for each in tests):
+def _results_of(tests: Sequence[TestResult], ran: Ran) -> list[TestResult]:
+    """A test fails too if its file does not load, or if the run crashes or hangs before it has a result."""
+    if ran.results is None:
+        return []
+    results, found = by_id(ran.results), []
+    for test in tests:
         if test.id in results:
             found.append(results[test.id])
-        elif cause := next((each for each in unloaded if each.covers(test)), None):
+        elif cause := next((each for each in ran.results.unloaded if each.covers(test)), None):
             found.append(replace(test, status="failed", message=cause.message))
+        elif not ran.results.complete and not ran.results.stopped_early:
+            found.append(replace(test, status="failed", message="The run ended before this test had a result."))
     return found
 
 
-def _only_names_its_own(test: TestResult, change: Change, theirs: Change, task: str) -> bool:
-    """Whether it fails for a name that the second solution brought, and that nobody asked for."""
-    names = [name.rpartition(".")[2] for name in missing_names(test.message)]
-    return bool(names) and all(
-        not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", task) and not _stays(name, change, theirs) for name in names
-    )
+def _only_names_its_own(test: TestResult, theirs: Change, policy: Policy, task: str) -> bool:
+    """Whether it fails for names that the second solution brought, and that nobody asked for.
+
+    A word that the base has too may name something else now, if both the new source and the new tests use it.
+    """
+    with_tests = theirs.repository.files(theirs.with_old_source(policy))
+
+    def is_its_own(name: str) -> bool:
+        word = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
+        before, tested, after = (_mentions(word, files, theirs.paths) for files in (theirs.old, with_tests, theirs.new))
+        return not word.search(task) and after > before and (before < tested < after or not theirs.old.contains(name))
+
+    names = [last_word(name) for name in missing_names(test.message)]
+    return bool(names) and all(map(is_its_own, names))
 
 
-def _stays(name: str, change: Change, theirs: Change) -> bool:
-    """A name that the base had and the second solution's own source never mentions is the project's."""
-    theirs.new.load(theirs.paths)
-    sources = (theirs.new.read(path) or b"" for path in theirs.paths if not is_test_file(path))
-    is_its_own = name in " ".join(theirs.paths) or any(name.encode() in source for source in sources)
-    return not is_its_own and theirs.old.contains(name)
+def _mentions(word: re.Pattern[str], files: Files, paths: Sequence[str]) -> int:
+    """In these files, and in their paths."""
+    return sum(len(word.findall(f"{path} {decode(data)}")) for path in paths if (data := files.read(path)) is not None)
 
 
 def _side_by_side(theirs: Change, failed: Sequence[TestResult]) -> str:
