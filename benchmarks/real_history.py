@@ -11,7 +11,7 @@ import resource
 import shlex
 import subprocess
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from pathlib import Path
 from statistics import median
 
@@ -46,11 +46,12 @@ class Replayed(Struct):
     reason: str
     proof: str | None
     proof_reason: str | None
-    plain_seconds: float
+    plain_seconds: float | None
     charter_seconds: float
 
     @property
-    def is_proven(self) -> bool:
+    def is_tested(self) -> bool:
+        """Or proven, by a test that the change did not bring."""
         return self.proof not in (None, "none")
 
 
@@ -109,7 +110,7 @@ def kind_of(clone: Path, commit: str) -> Kind:
     return Kind(sorted(may_change), changes_source, tests_gained > 0)
 
 
-def _cpu_seconds() -> float:
+def cpu_seconds() -> float:
     """Of this process, and of every child that has ended."""
     usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
@@ -142,18 +143,14 @@ class Replay:
     def one(self, commit: str) -> Replayed:
         kind = kind_of(self._plain, commit)
         subject = _git(self._plain, "log", "-1", "--format=%s", commit)
-        _git(self._plain, "checkout", "-q", "--force", "--detach", commit)
-        start = _cpu_seconds()
-        plain = subprocess.run(
-            self._options.check, shell=True, cwd=self._plain, env=ENVIRONMENT, capture_output=True, check=False
-        )
-        plain_seconds = _cpu_seconds() - start
         packet, charter_seconds = self._as_packet(commit, subject, kind)
+        needs_plain_run = not self._options.untimed or packet.phase != "DONE"
+        is_green, plain_seconds = self._plain_run(commit) if needs_plain_run else (True, None)
         return Replayed(
             commit=commit,
             subject=subject,
             kind=kind,
-            is_green=plain.returncode == 0,
+            is_green=is_green,
             phase=packet.phase,
             reason=packet.reason,
             proof=packet.proof,
@@ -161,6 +158,14 @@ class Replay:
             plain_seconds=plain_seconds,
             charter_seconds=charter_seconds,
         )
+
+    def _plain_run(self, commit: str) -> tuple[bool, float]:
+        _git(self._plain, "checkout", "-q", "--force", "--detach", commit)
+        start = cpu_seconds()
+        plain = subprocess.run(
+            self._options.check, shell=True, cwd=self._plain, env=ENVIRONMENT, capture_output=True, check=False
+        )
+        return plain.returncode == 0, cpu_seconds() - start
 
     def _as_packet(self, commit: str, subject: str, kind: Kind) -> tuple[charter.Packet, float]:
         """Each starts from the real parent, on a branch of its own, whatever became of the one before."""
@@ -172,40 +177,46 @@ class Replay:
             packet = charter.add(
                 ledger, subject, complexity="simple", may_change=[f"/{path}" for path in kind.may_change]
             )
-            start = _cpu_seconds()
-            place = {"worktree": True, "base": f"{commit}^", "into": f"replay/{packet}"}
-            if error := charter.run(ledger, packet, agent_command=agent, **place).error:
+            start = cpu_seconds()
+            summary = charter.run(ledger, packet, agent_command=agent, base=f"{commit}^", into=f"replay/{packet}")
+            if error := summary.error:
                 raise SystemExit(error.message)  # such as an interrupt, which says nothing of the change
-            return charter.get_packet(ledger, packet), _cpu_seconds() - start
+            return charter.get_packet(ledger, packet), cpu_seconds() - start
 
 
-def _share(part: list[Replayed], whole: list[Replayed]) -> str:
+def share(part: Sized, whole: Sized) -> str:
     return f"{len(part)} of {len(whole)} ({len(part) / max(len(whole), 1):.0%})"
 
 
-def _times(changes: list[Replayed]) -> float:
-    return sum(each.charter_seconds for each in changes) / sum(each.plain_seconds for each in changes)
-
-
-def rows_for(changes: list[Replayed], most_times: float) -> list[Row]:
+def rows_for(changes: list[Replayed]) -> list[Row]:
     green = [each for each in changes if each.is_green]
     granted = [each for each in green if each.kind.may_change]
     rest = [each for each in green if not each.kind.may_change]
     held = [each for each in rest if each.phase != "DONE"]
-    tested = [each for each in green if each.kind.changes_source and each.kind.adds_test]
-    proven = [each for each in tested if each.is_proven]
-    once = [each for each in green if each.phase != "FAILED"]  # one that failed was checked on every attempt
-    ratios = [each.charter_seconds / each.plain_seconds for each in once]
-    times, with_proof = _times(once), [each for each in once if each.is_proven]
+    both = [each for each in green if each.kind.changes_source and each.kind.adds_test]
+    tested = [each for each in both if each.is_tested]
     return [
-        Row("Green in a plain run", _share(green, changes)),
-        Row("Given --may-change", _share(granted, green)),
-        Row("Of those, not DONE", _share([each for each in granted if each.phase != "DONE"], granted)),
-        Row("Of the rest, not DONE", _share(held, rest), "5%", len(held) <= 0.05 * len(rest)),
-        Row("Proven, of those with source and a test", _share(proven, tested), "80%", len(proven) >= 0.8 * len(tested)),
-        Row("CPU time of a plain run", f"{median(each.plain_seconds for each in green):.2f} s"),
+        Row("Green in a plain run", share(green, changes)),
+        Row("Given --may-change", share(granted, green)),
+        Row("Of those, not DONE", share([each for each in granted if each.phase != "DONE"], granted)),
+        Row("Of the rest, not DONE", share(held, rest), "5%", len(held) <= 0.05 * len(rest)),
+        Row("Tested, of those with source and a test", share(tested, both), "80%", len(tested) >= 0.8 * len(both)),
+    ]
+
+
+def _times(changes: list[Replayed]) -> float:
+    return sum(each.charter_seconds for each in changes) / sum(each.plain_seconds or 0 for each in changes)
+
+
+def time_rows_for(changes: list[Replayed], most_times: float) -> list[Row]:
+    green = [each for each in changes if each.is_green and each.plain_seconds]
+    once = [each for each in green if each.phase != "FAILED"]  # one that failed was checked on every attempt
+    ratios = [_times([each]) for each in once]
+    times, tested = _times(once), [each for each in once if each.is_tested]
+    return [
+        Row("CPU time of a plain run", f"{median(each.plain_seconds or 0 for each in green):.2f} s"),
         Row("CPU time of the packets, to the plain runs'", f"{times:.2f}x", f"{most_times}x", times <= most_times),
-        Row("The same for the packets that are proven", f"{_times(with_proof):.2f}x" if with_proof else "none is"),
+        Row("The same for the packets that are tested", f"{_times(tested):.2f}x" if tested else "none is"),
         Row("The same for one packet", f"median {median(ratios):.2f}x, at most {max(ratios):.2f}x"),
     ]
 
@@ -218,6 +229,7 @@ def main() -> None:
     parser.add_argument("--setup", help="the command that installs what they need")
     parser.add_argument("--cache", action="append", default=[], help="a build cache, such as target")
     parser.add_argument("--changes", type=int, default=30)
+    parser.add_argument("--untimed", action="store_true", help="make a plain run only of a change that is not DONE")
     options = parser.parse_args()
     os.environ["XDG_STATE_HOME"] = str(options.work.resolve() / "state")
     listing = _git(options.clone, "rev-list", "--first-parent", "--reverse", f"-{options.changes + 1}", "HEAD")
@@ -233,10 +245,11 @@ def main() -> None:
             with results.open("ab") as file:
                 file.write(msgspec.json.encode(done[commit]) + b"\n")
         each = done[commit]
-        times = each.charter_seconds / each.plain_seconds
-        print(f"{commit[:7]} {each.phase:8} {each.proof or '':11} {times:4.1f}x  {each.subject[:60]}", flush=True)
+        times = f"{each.charter_seconds / each.plain_seconds:.1f}x" if each.plain_seconds else ""
+        print(f"{commit[:7]} {each.phase:8} {each.proof or '':11} {times:>5}  {each.subject[:60]}", flush=True)
+    changes, most_times = [done[commit] for commit in commits], 3.5 if "cargo" in options.check else 2.5
     print()
-    print_rows(rows_for([done[commit] for commit in commits], 3.5 if "cargo" in options.check else 2.5))
+    print_rows(rows_for(changes) + ([] if options.untimed else time_rows_for(changes, most_times)))
 
 
 if __name__ == "__main__":
