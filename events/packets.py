@@ -167,6 +167,7 @@ class PhaseChanged(PacketEvent, tag="packet.phase_changed", kw_only=True):
     keep: bool | None = None
     asked: tuple[str, ...] = ()  # the topics on which it now goes back to its agent, which happens once for each
     withdrawn: bool = False
+    answered_by: tuple[str, ...] = ()  # of a cancellation: its unfinished revisions, which may yet mend the work
 
 
 class PacketRetried(PacketEvent, tag="packet.retried", kw_only=True):

@@ -342,7 +342,7 @@ def _change_phase(packet: PacketState, event: p.PhaseChanged) -> None:
         if packet.conflicted and event.fix_iteration == packet.fix_iteration:
             packet.free_conflicts += 1
     if event.phase == "CANCELLED":
-        packet.cancelled_seq, packet.answers = event.seq, ()
+        packet.cancelled_seq, packet.answers = event.seq, event.answered_by
         packet.reverted |= packet.lost is not None
         if packet.phase == "DONE":
             packet.rejection = event.reason

@@ -48,11 +48,11 @@ def cancel(state: State, packet: PacketState, reason: str, *, withdrawn: bool = 
         return []
     verb = "rejected" if packet.phase == "DONE" else "cancelled"
     reason = f"{verb}: {reason}" if reason else verb
-    cancelled = PhaseChanged(packet=packet.id, phase="CANCELLED", reason=reason, withdrawn=withdrawn)
+    coming = tuple(each for each in packet.answers if state.packet(each).phase != "DONE")
+    cancelled = PhaseChanged(
+        packet=packet.id, phase="CANCELLED", reason=reason, withdrawn=withdrawn, answered_by=coming
+    )
     events = [*drop_plan(state, packet, reason), cancelled]
-    if packet.phase == "DONE":  # a revision that is not finished may yet answer this rejection
-        unfinished = [each for each in packet.answers if state.packet(each).phase != "DONE"]
-        events += [PacketRevised(packet=packet.id, revision=each) for each in unfinished]
     if packet.revises:
         events.append(PacketRevised(packet=packet.revises, revision=packet.id, dropped=True))
     for child in state.packets(Selection(parent=packet.id)) if packet.split else ():  # they are its work

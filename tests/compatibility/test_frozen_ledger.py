@@ -17,7 +17,7 @@ from charter.cli.app import run
 from charter.events.catalog import EVENT_TYPES
 from charter.events.envelope import NEWEST_FORMAT
 from charter.events.formats import as_today
-from tests.support import Repo
+from tests.support import Repo, need
 from tools.freeze import freeze
 
 HERE = Path(__file__).parent
@@ -66,6 +66,18 @@ def test_it_takes_new_work(frozen):
     assert frozen.packet(packet).verified and charter.verify(frozen.ledger).ok
     assert frozen.events()[: len(before)] == before
     assert frozen.events("ledger.upgraded")[-1]["format"] == NEWEST_FORMAT
+
+
+@pytest.mark.parametrize("frozen", [folder.name for folder in FROZEN], indirect=True)
+def test_its_queued_and_held_packets_can_be_finished(frozen):
+    need("make")  # a held command
+    (held,) = [each.id for each in charter.work(frozen.ledger) if each.cause == "commands"]
+    waiting = [held, *(each.id for each in charter.queue(frozen.ledger))]
+    for stuck in (each for each in waiting if frozen.packet(each).waiting_for):  # for cancelled or unmerged work
+        charter.edit(frozen.ledger, stuck, after=[])
+    charter.approve(frozen.ledger, held)
+    charter.run(frozen.ledger, agent_command="touch $CHARTER_PACKET_ID; echo all: > Makefile")
+    assert [frozen.packet(each).phase for each in waiting] == ["DONE"] * len(waiting)
 
 
 @pytest.mark.parametrize("frozen", ["today"], indirect=True)

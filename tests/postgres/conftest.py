@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.audit import conftest
 from tests.postgres.hosts import Team
 from tests.postgres.servers import Proxy, Server, programs
 from tests.support import missing
@@ -18,6 +19,9 @@ def server():
         patch.setenv("PGPASSFILE", "/nonexistent/pgpass")
         with Server(fsync="off") as server:
             yield server
+
+
+cli = conftest.cli
 
 
 @pytest.fixture

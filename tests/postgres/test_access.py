@@ -53,10 +53,10 @@ def test_a_writer_works_but_cannot_change_history(shared):
 
 
 def test_an_auditor_reads_everything_and_writes_nothing(shared, tmp_path):
-    blob = shared.first.ledger.put("evidence")
     shared.first.add("Long. " * 2000)
     host = join_as(shared, "charter_auditor")
-    assert host.json("sql", f"select blob_text('{blob}') as text") == [{"text": "evidence"}]
+    [(text,)] = charter.sql(host.ledger, "select blob_text(work_blob) from packets where work_blob is not null")
+    assert text.count("Long.") == 2000
     assert charter.verify(host.ledger).hash == shared.first.ledger.position().hash.decode()
     assert charter.export_ledger(host.ledger, tmp_path / "backup").new_blobs
     with pytest.raises(charter.CharterError) as raised:

@@ -189,12 +189,12 @@ def test_an_altered_blob_never_enters_a_mirror(team, server):
     assert not list(host.directory.glob("blobs/*/*"))
 
 
-def test_a_damaged_mirror_is_fetched_again_and_is_no_loss(team):
+def test_a_damaged_mirror_is_fetched_again_and_is_no_loss(team, cli):
     host = team.first
     host.add("Middle"), host.add("Last")
     before, path = files_of(host), host.directory / "events" / "000000000001.jsonl"
     path.write_bytes(path.read_bytes().replace(b"Middle", b"Muddle"))
-    assert "charter remote set" in host.run("doctor", "--accept-loss", "--reason", "x", status=1).stderr
+    assert "charter remote set" in cli("doctor", "--accept-loss", "--reason", "x", status=1, cwd=host.path)
     charter.set_remote(team.url, host.path)
     assert files_of(host) == before and charter.verify(host.ledger).seq == 3
 

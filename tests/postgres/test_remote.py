@@ -6,6 +6,8 @@ import sys
 import pytest
 
 import charter
+from charter.git.kept import kept_trees
+from charter.git.repository import open_git
 from tests.postgres.hosts import TARGET, files_of
 from tests.support import Repo
 
@@ -17,7 +19,7 @@ def refusal(code, action, *args, **options):
     return raised.value.message
 
 
-def test_upload_join_and_leave(repo, url, server, tmp_path):
+def test_upload_join_and_leave(repo, cli, url, server, tmp_path):
     long = repo.add("A long one. " * 1000)
     uploaded = repo.json("remote", "set", url)
     assert (uploaded["action"], uploaded["seq"], uploaded["url"]) == ("uploaded", 2, url)
@@ -25,9 +27,9 @@ def test_upload_join_and_leave(repo, url, server, tmp_path):
     assert stored == (repo.directory / "events" / "000000000001.jsonl").read_bytes()
 
     other = Repo.create(tmp_path / "other", git=False)
-    assert f"Joined {uploaded['ledger']} (2 events)" in other.run("remote", "set", url).stdout
+    assert f"Joined {uploaded['ledger']} (2 events)" in cli("remote", "set", url, cwd=other.path)
     assert not list(other.directory.glob("blobs/*/*"))
-    assert "is in local files" in other.run("remote", "unset").stdout
+    assert "is in local files" in cli("remote", "unset", cwd=other.path)
     server.sql("DELETE FROM blobs", ledger=url)
     other.close()
     assert other.packet(long).instruction == repo.packet(long).instruction
@@ -95,7 +97,7 @@ def test_leaving_brings_the_code_home(team):
     assert charter.run(team.first.ledger, agent_command="echo 1 > made", worktree=True).ok
     charter.unset_remote(leaver.path)
     assert leaver.git("show", f"{TARGET}:made") == "1"
-    assert team.first.events("tree.recorded")[0]["tree"] in leaver.git("for-each-ref", "refs/charter/trees")
+    assert team.first.events("tree.recorded")[0]["tree"] in kept_trees(open_git(leaver.ledger.location))
     assert "+1" in charter.diff(leaver.ledger, packet)
 
 

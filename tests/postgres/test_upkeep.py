@@ -4,8 +4,11 @@ import charter
 from charter.events.requests import LandingAbandoned, LandingStarted
 from charter.git.remote_target import LANDINGS_REF, SHARED_ARCHIVE
 from charter.harness import kept_refs
+from tests.harness.scripts import block
 from tests.harness.upkeep.test_base_moves import queue_repair
 from tests.postgres.hosts import TARGET
+
+GIVE_UP = block(status="failed")
 
 
 def work(host, command, *packets, **options):
@@ -58,7 +61,7 @@ def test_gc_archives_on_the_remote_and_pushes_no_snapshot(team):
     private = first.git("hash-object", "private.txt")
     charter.run(first.ledger, first.add(), agent_command="touch in-place", worktree=False)
     work(first, "touch done", packet := first.add(test_command="test -e done"))
-    work(first, "touch draft; exit 1", failed := first.add())
+    work(first, f"touch draft; {GIVE_UP}", failed := first.add())
     charter.gc(team.join().ledger, yes=True)
     charter.gc(first.ledger, yes=True)
     assert len(remote_refs(team)) == 2
@@ -67,12 +70,12 @@ def test_gc_archives_on_the_remote_and_pushes_no_snapshot(team):
     assert private not in team.origin.git("cat-file", "--batch-all-objects", "--batch-check")
     team.origin.git("branch", "-D", TARGET)
     team.origin.git("gc", "--prune=now")
-    team.join().run("recheck", packet)
+    assert charter.recheck(team.join().ledger, packet).holds
 
 
 def test_gc_keeps_the_ref_that_fences_out_a_stalled_worker(team):
     first = team.first
-    work(first, "touch draft; exit 1", packet := first.add())
+    work(first, f"touch draft; {GIVE_UP}", packet := first.add())
     old, late = team.origin.git("rev-parse", TARGET), first.events("tree.recorded")[0]
     ids = {"packet": packet, "request": late["request"]}
     intent = LandingStarted(

@@ -11,11 +11,12 @@ from charter.git.remote_target import RemoteTarget
 from charter.harness.context import start_run
 from charter.harness.recovery import recover
 from charter.rules import steering
-from tests.harness.scripts import is_running, pids_in
+from tests.harness.scripts import block, is_running, pids_in
 from tests.postgres.hosts import TARGET, Team, output_of
 from tests.support import Repo, wait_until
 
 WORK = 'echo "$CHARTER_REQUEST_ID" > "$CHARTER_PACKET_ID"'
+GIVE_UP = block(status="failed")
 
 
 @pytest.fixture
@@ -72,18 +73,18 @@ def test_unpushed_commits_are_published_only_when_they_are_named(team):
 
 def test_a_tree_that_never_landed_is_checked_and_continued_elsewhere(team, tmp_path):
     packet = team.first.add("Work", test_command=f"test -f draft && test -f {tmp_path}/fixed")
-    work(team.first, "echo 1 > draft; charter report --status blocked --message 'Which way?'")
+    work(team.first, f"echo 1 > draft; {block(status='blocked')}")
     other = team.join()
     (tmp_path / "fixed").touch()
     assert charter.retry(other.ledger, packet, checks_only=True).verified
     assert team.origin.git("show", f"{TARGET}:draft") == "1"
-    team.join().run("recheck", packet)
+    assert charter.recheck(team.join().ledger, packet).holds
 
 
 def test_a_snapshot_of_a_checkout_is_never_pushed(team):
     team.first.write({"private.txt": "mine alone"})
     private, packet = team.first.git("hash-object", "private.txt"), team.first.add("Work")
-    charter.run(team.first.ledger, agent_command="echo 1 > draft; exit 1", worktree=False)
+    charter.run(team.first.ledger, agent_command=f"echo 1 > draft; {GIVE_UP}", worktree=False)
     assert team.origin.git("for-each-ref", "refs/charter") == ""
     charter.retry(team.first.ledger, packet, keep=True)
     work(team.join(), "exit 1")  # a host without that snapshot starts afresh
@@ -95,7 +96,7 @@ def test_a_snapshot_of_a_checkout_is_never_pushed(team):
 
 def test_edits_in_a_checkout_are_left_for_their_own_host_to_check(team):
     packet = team.first.add("Work", test_command="test -f draft")
-    charter.run(team.first.ledger, agent_command="echo 1 > draft; exit 1", worktree=False)
+    charter.run(team.first.ledger, agent_command=f"echo 1 > draft; {GIVE_UP}", worktree=False)
     charter.retry(team.first.ledger, packet, checks_only=True, check_now=False)
     assert work(team.join()).packets == []
     assert charter.run(team.first.ledger, agent_command="exit 1").packets[0].verified

@@ -84,7 +84,10 @@ def land(
     with start_run(ledger, observer) as run:
         branch = _branch_named(run, into)
         tip = branch.find_tip()
-        start, target_tip = tip or _start_of(run, branch.branch), _tip_of_target(run, dry_run=dry_run)
+        start, target_tip = tip or _start_of(run, branch.branch), _tip_of_target(run, fetch=not names)
+        if target_tip and not (names or dry_run):
+            finish_repairs(run, target := run.target(ledger.config.worktree.target))
+            target_tip = target.tip()
 
         def make_plan(state: State) -> Plan:
             planner = Planner(run, state, branch.branch, start, target_tip)
@@ -124,13 +127,12 @@ def _branch_named(run: Run, into: str | None) -> Target:
     return Target(run.git, name)
 
 
-def _tip_of_target(run: Run, *, dry_run: bool) -> str | None:
+def _tip_of_target(run: Run, *, fetch: bool) -> str | None:
+    """Named packets can be taken while a team's git remote is away."""
     target = run.target(run.ledger.config.worktree.target)
-    if (isinstance(target, RemoteTarget) and not target.has_remote()) or target.find_tip() is None:
-        return None
-    if not dry_run:
-        finish_repairs(run, target)
-    return target.tip()
+    if isinstance(target, RemoteTarget) and not (fetch and target.has_remote()):
+        return run.git.resolve(target.tracking_ref)
+    return target.find_tip()
 
 
 def _start_of(run: Run, branch: str) -> str:

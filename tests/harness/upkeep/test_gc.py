@@ -8,12 +8,13 @@ from charter.git import kept
 from charter.judge.slots import slot_folders
 from charter.ledger.location import slots_folder
 from tests.audit import conftest
-from tests.harness.scripts import run
+from tests.harness.scripts import block, run
 from tests.support import Repo
 
 cli = conftest.cli
 
 WARM = '[worktree]\nsetup = "true"\nsetup_inputs = []\n'
+GIVE_UP = block(status="failed")
 
 
 def refs(repo):
@@ -27,7 +28,7 @@ def prune(repo):
 
 def fail(repo, command="echo 1 > draft"):
     packet = repo.add(test_command="test -f done")
-    run(repo, f"{command}; exit 1", packet)
+    run(repo, f"{command}; {GIVE_UP}", packet)
     return packet
 
 
