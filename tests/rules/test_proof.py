@@ -1,11 +1,11 @@
 """What `prove` does to work with no proof."""
 
 import pytest
+from msgspec.structs import replace
 
 from charter.events.requests import AgentReport
 from charter.events.work import Policy
 from charter.findings import NoProof, Noticed, strongest
-from msgspec.structs import replace
 from charter.rules.outcome import Block, Done, Fix, outcome
 from tests.rules.test_outcome import DOUBT, HOLD, evidence, packet
 
