@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from itertools import chain
 from shutil import get_terminal_size
 
 import msgspec
@@ -120,21 +121,41 @@ def clip(text: str, columns: int) -> str:
 
 def table_lines(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, flexible: Sequence[int] = ()) -> list[str]:
     """Aligned lines, the header first. On a terminal the `flexible` columns shrink to fit. Empty columns go."""
-    cells: list[list[tuple[str, str | None]]] = [[(header, "dim") for header in headers]]
-    cells += [[(one_line(c), None) if isinstance(c, str) else (one_line(c[0]), c[1]) for c in row] for row in rows]
-    shown = [index for index in range(len(headers)) if len(cells) == 1 or any(row[index][0] for row in cells[1:])]
-    widths = {index: max(width(row[index][0]) for row in cells) for index in shown}
-    if sys.stdout.isatty() and (shrinking := [index for index in flexible if index in widths]):
-        for _ in range(sum(widths.values()) + 2 * (len(shown) - 1) - get_terminal_size().columns):
-            widest = max(shrinking, key=widths.__getitem__)
-            if widths[widest] > NARROWEST:
-                widths[widest] -= 1
+    cells = list(rows)
+    shown = [index for index in range(len(headers)) if not cells or any(_styled(row[index])[0] for row in cells)]
+    header, *body = ([row[index] for index in shown] for row in [[(each, "dim") for each in headers], *cells])
+    return list(aligned([header, *body], flexible=[shown.index(index) for index in flexible if index in shown]))
 
-    def line(row: list[tuple[str, str | None]]) -> str:
-        texts = [(clip(row[index][0], widths[index]), row[index][1], widths[index]) for index in shown]
-        return "  ".join(paint(text, style) + " " * (size - width(text)) for text, style, size in texts).rstrip()
 
-    return [line(row) for row in cells]
+def aligned(
+    rows: Sequence[Sequence[Cell]],
+    later: Iterable[Sequence[Cell]] = (),
+    *,
+    flexible: Sequence[int] = (),
+    right: Sequence[int] = (),
+    on_screen: bool = True,
+) -> Iterator[str]:
+    """A line for each row. The widths come from `rows`, so that the `later` ones can stream."""
+    first = [[_styled(cell) for cell in row] for row in rows]
+    whole = [max(width(text) for text, _ in column) for column in zip(*first, strict=True)]
+    widths = list(whole)
+    if flexible and on_screen and sys.stdout.isatty():
+        room = get_terminal_size().columns - 2 * (len(widths) - 1)
+        for limit in range(max(room, NARROWEST), NARROWEST - 1, -1):
+            widths = [min(size, limit) if index in flexible else size for index, size in enumerate(whole)]
+            if sum(widths) <= room:
+                break
+    for row in chain(first, ([_styled(cell) for cell in row] for row in later)):
+        parts = []
+        for index, (text, style) in enumerate(row):
+            text = clip(text, widths[index]) if widths[index] < whole[index] else text
+            painted, gap = paint(text, style if on_screen else None), " " * (widths[index] - width(text))
+            parts.append(gap + painted if index in right else painted + gap)
+        yield "  ".join(parts).rstrip()
+
+
+def _styled(cell: Cell) -> tuple[str, str | None]:
+    return (one_line(cell), None) if isinstance(cell, str) else (one_line(cell[0]), cell[1])
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, flexible: Sequence[int] = ()) -> None:

@@ -21,70 +21,7 @@ from charter.presentation import formats
 from charter.presentation.formats import MAX_QUERY_BYTES, Column, is_number
 from charter.presentation.inputs import choose, read_text
 
-# A query's rows as an aligned table.
-
-Cells = Sequence[str | None]
-
 SAMPLE_ROWS = 1000  # the widths come from these, so that a long result streams
-NARROWEST = 11  # an id
-
-
-def table_lines(columns: Sequence[Column], rows: Iterable[Cells], *, on_screen: bool) -> Iterator[str]:
-    """The header, whose names may have several lines, then the rows.
-
-    On a terminal, text is cut to fit. If that is not enough, each row becomes a list of its fields.
-    """
-    cells = ([None if cell is None else output.one_line(cell) for cell in row] for row in rows)
-    sample = list(islice(cells, SAMPLE_ROWS))
-    names = [[output.one_line(part) for part in reversed(column.name.split("\n"))] for column in columns]
-    header = list(zip_longest(*names, fillvalue=""))[::-1]
-    whole = [max(output.width(_text(cell)) for cell in each) for each in zip(*header, *sample, strict=True)]
-    widths = _fitted(columns, whole) if on_screen and sys.stdout.isatty() else whole
-    if widths is None:
-        yield from _records([output.one_line(column.name) for column in columns], chain(sample, cells))
-        return
-    numeric = [is_number(column) for column in columns]
-
-    def line(row: Cells, style: str | None = None) -> str:
-        parts = []
-        for cell, width, needed, right in zip(row, widths, whole, numeric, strict=True):
-            text = output.clip(_text(cell), width) if width < needed else _text(cell)
-            painted = output.paint(text, "dim" if cell is None else style) if on_screen else text
-            gap = " " * (width - output.width(text))
-            parts.append(gap + painted if right else painted + gap)
-        return "  ".join(parts).rstrip() + "\n"
-
-    yield from (line(row, "dim") for row in header)
-    yield from map(line, chain(sample, cells))
-
-
-def _text(cell: str | None) -> str:
-    return "NULL" if cell is None else cell
-
-
-def _fitted(columns: Sequence[Column], whole: list[int]) -> list[int] | None:
-    """Narrow the widest text until the table fits. Numbers and times stay whole."""
-    room = get_terminal_size().columns - 2 * (len(columns) - 1)
-    rigid = [is_number(column) or column.type.startswith("TIME") for column in columns]
-    for limit in range(max(room, NARROWEST), NARROWEST - 1, -1):
-        widths = [width if fixed else min(width, limit) for width, fixed in zip(whole, rigid, strict=True)]
-        if sum(widths) <= room:
-            return widths
-    return None
-
-
-def _records(names: list[str], rows: Iterable[Cells]) -> Iterator[str]:
-    label_width, index = max(map(output.width, names)), -1
-    room = max(get_terminal_size().columns - label_width - 2, NARROWEST)
-    for index, row in enumerate(rows):
-        if index:
-            yield "\n"
-        for name, cell in zip(names, row, strict=True):
-            value = output.paint(output.clip(_text(cell), room), "dim" if cell is None else None)
-            yield f"{output.paint(name, 'dim')}{' ' * (label_width - output.width(name))}  {value}\n"
-    if index < 0:
-        yield "No rows.\n"
-
 
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write to a file. Its extension can name the format.")
@@ -224,8 +161,36 @@ def _table(columns: list[formats.Column], rows: Iterator[formats.Row], *, on_scr
     first = list(islice(rows, 2))
     if len(first) == 1 and _is_document(columns, first[0]):
         return iter([output.clean(first[0][-1]).removesuffix("\n") + "\n"])
-    cells = ([None if value is None else formats.for_reading(value) for value in row] for row in chain(first, rows))
-    return table_lines(columns, cells, on_screen=on_screen)
+    return table_lines(columns, (list(map(_cell, row)) for row in chain(first, rows)), on_screen=on_screen)
+
+
+def _cell(value: object) -> output.Cell:
+    return ("NULL", "dim") if value is None else formats.for_reading(value)
+
+
+def table_lines(columns: Sequence[Column], rows: Iterable[Sequence[output.Cell]], *, on_screen: bool) -> Iterator[str]:
+    """The header, whose names may have several lines, then the rows. Numbers and times are never cut.
+
+    If the table cannot fit the terminal, each row becomes a list of its fields.
+    """
+    names = [reversed(column.name.split("\n")) for column in columns]
+    header = [[(name, "dim") for name in line] for line in zip_longest(*names, fillvalue="")][::-1]
+    right = [index for index, column in enumerate(columns) if is_number(column)]
+    texts = [index for index, column in enumerate(columns) if index not in right and not column.type.startswith("TIME")]
+    sample = list(islice(later := iter(rows), SAMPLE_ROWS))
+    lines = output.aligned([*header, *sample], later, flexible=texts, right=right, on_screen=on_screen)
+    first = list(islice(lines, len(header) + len(sample)))
+    widest = max(output.width(output.plain(line)) for line in first)
+    if on_screen and sys.stdout.isatty() and widest > get_terminal_size().columns and sample:
+        return (f"{line}\n" for line in islice(_records(columns, chain(sample, later)), 1, None))
+    return (f"{line}\n" for line in chain(first, lines))
+
+
+def _records(columns: Sequence[Column], rows: Iterable[Sequence[output.Cell]]) -> Iterator[str]:
+    for row in rows:
+        yield ""
+        fields = [[(column.name, "dim"), cell] for column, cell in zip(columns, row, strict=True)]
+        yield from output.aligned(fields, flexible=[1])
 
 
 def _is_document(columns: list[formats.Column], row: formats.Row) -> bool:
