@@ -23,6 +23,7 @@ NAMES = (
     "board",
     "team",
     "train",
+    "check",
 )
 
 if unknown := set(sys.argv[1:]) - set(NAMES):

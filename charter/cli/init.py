@@ -11,6 +11,7 @@ from typer import Exit, Option
 
 import charter
 from charter.cli import output
+from charter.cli.check import install_hooks
 from charter.cli.session import session
 from charter.presentation.vocabulary import AGENTS_NAME, CONFIG_NAME
 
@@ -117,11 +118,23 @@ def init(
             "The default, unless that file has settings.",
         ),
     ] = None,
+    hook: Annotated[
+        list[str] | None,
+        Option(
+            metavar="claude|codex|gemini",
+            help="Have this client run `charter check` before its agent stops. By itself it makes no ledger.",
+        ),
+    ] = None,
 ) -> None:
     """Create the ledger, and write the project's setup and checks to charter.toml. Safe to repeat.
 
     Exit 1 if setup or a required check fails on the last commit.
     """
+    hooks = {"hooks": install_hooks(hook)} if hook else {}
+    if hooks and not agents and detect is None:
+        if session.json:
+            output.emit(hooks)
+        return
     existed = charter.has_ledger()
     with charter.init(actor=session.actor) as ledger:
         ledger_id = charter.read(ledger, lambda now: now.ledger_id)
@@ -136,7 +149,7 @@ def init(
     if session.json:
         extra = {"agents_file": ledger.root / AGENTS_NAME, "register": _registrations()} if agents else {}
         detected = {"detection": detection} if detection else {}
-        output.emit({"ledger": ledger_id, "directory": directory, "created": not existed, **extra, **detected})
+        output.emit({"ledger": ledger_id, "directory": directory, "created": not existed, **extra, **detected, **hooks})
     else:
         if detection:
             show_detection(detection, has_runner=bool(ledger.config.runner))

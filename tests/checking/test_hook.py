@@ -148,3 +148,10 @@ def test_settings_that_cannot_be_read_are_left_alone(plain, text):
     with pytest.raises(charter.BadInput, match=r"settings\.json"):
         charter.install_hook("claude", plain.path)
     assert (plain.path / ".claude/settings.json").read_text() == text
+
+
+def test_init_with_only_a_hook_makes_no_ledger(plain):
+    assert ".codex/hooks.json" in plain.run("init", "--hook", "codex").stdout
+    assert plain.git("status", "--porcelain") == "?? .codex/" and not charter.has_ledger(plain.path)
+    answer = plain.json("init", "--hook", "codex", "--no-detect")
+    assert answer["created"] and not answer["hooks"][0]["changed"]

@@ -20,6 +20,9 @@ NEEDED = {
     **dict.fromkeys(["ledger", "where"], "LEDGER"),
     "audit": "AUDIT",
     "digest": "DIGEST",
+    "checked": "CHECKED",
+    "client": "claude",
+    "message": b"{}",
     "agent": "dev",
     "query": "select 1",
     "line": 1,
@@ -46,6 +49,7 @@ def call(unchanging, tmp_path, monkeypatch):
         "FILE": lambda: tmp_path / "file",
         "LEDGER": lambda: repo.ledger,
         "AUDIT": lambda: charter.audit_release(repo.ledger, "HEAD..HEAD"),
+        "CHECKED": lambda: charter.check(repo.path),
         "DIGEST": lambda: charter.digest(repo.ledger),
     }
 
