@@ -38,7 +38,8 @@ def demo_environment() -> dict[str, str]:
 
 def create_project(folder: Path) -> None:
     agent = shlex.join([PYTHON, "-m", "charter.demo.scripted_agent"])
-    config = f'runner = "{RUNNER}"\nbackup.enabled = false\n\n# A script, not a model.\n[runners.{RUNNER}]\ncommand = "{agent}"\n'
+    config = f'runner = "{RUNNER}"\nbackup.enabled = false\n\n'
+    config += f'# A script, not a model.\n[runners.{RUNNER}]\ncommand = "{agent}"\n'
     for name, text in {**_FILES, "charter.toml": config}.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)

@@ -41,10 +41,10 @@ def test_an_agent_in_the_sandbox_can_read_all_of_a_long_output(repo):
     if reason := why_unavailable():
         missing(reason)
     repo.commit({"charter.toml": '[sandbox]\nmode = "auto"\n'})
-    packet = repo.add(
-        test_command=r"test -s whole || { test -e started || exit 1; printf '\033[31m%s\033[0m\n' $(seq 20000); false; }"
-    )
-    fetch = f"blob=$(grep -o 'charter show [0-9a-f]*' | cut -d' ' -f3); touch started; [ -z $blob ] || {CHARTER} show $blob > whole"
+    noisy = r"printf '\033[31m%s\033[0m\n' $(seq 20000)"
+    packet = repo.add(test_command=f"test -s whole || {{ test -e started || exit 1; {noisy}; false; }}")
+    fetch = "blob=$(grep -o 'charter show [0-9a-f]*' | cut -d' ' -f3); touch started; "
+    fetch += f"[ -z $blob ] || {CHARTER} show $blob > whole"
     charter.run(repo.ledger, [packet], agent_command=fetch, worktree=False)
     assert "\033" not in charter.get_request(repo.ledger, packet).prompt
     assert (repo.path / "whole").read_text().split() == [str(number) for number in range(1, 20001)]
