@@ -225,6 +225,8 @@ class Opinion(Note, frozen=True):
 
 
 def opinion_in_words(opinion: SecondOpinion) -> str:
+    if opinion.taken:
+        return f"two agents disagreed on {some_names(opinion.tests)}, and a person chose the {opinion.taken}'s work"
     return {
         "agreed": "a second agent's tests pass on it",
         "disagreed": f"a second agent's tests fail on it: {some_names(opinion.tests)}",

@@ -5,6 +5,7 @@ from hashlib import sha256
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from charter.events import packets as p
 from charter.events import requests as r
@@ -296,7 +297,7 @@ def _follow_rarer_event(packet: PacketState, event: PacketEvent) -> None:
             packet.held, packet.approved_commands = (), packet.approved_commands + event.commands
         case p.PacketApproved(subject="tree"):
             packet.approved_tree, packet.takes_second = None if event.second else event.tree, event.second
-            _settle_disagreement(packet)
+            _settle_disagreement(packet, takes_second=event.second)
         case p.PacketApproved(subject="work"):
             packet.signed_off_by = approver(event)
             packet.given_up, packet.lost = packet.given_up or packet.lost is not None, None
@@ -315,9 +316,9 @@ def _note_retry(packet: PacketState, event: p.PacketRetried) -> None:
         _forget_second(packet)
 
 
-def _settle_disagreement(packet: PacketState) -> None:
-    if packet.cause == "disagreement" and packet.verdict:
-        packet.settled_opinion = packet.verdict.second_opinion
+def _settle_disagreement(packet: PacketState, *, takes_second: bool = False) -> None:
+    if packet.cause == "disagreement" and packet.verdict and (opinion := packet.verdict.second_opinion):
+        packet.settled_opinion = replace(opinion, taken="second" if takes_second else "first")
 
 
 def _forget_second(packet: PacketState) -> None:

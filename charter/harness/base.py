@@ -117,7 +117,7 @@ class _BaseListener(RunListener):
 
     def step(self, text: str) -> None:
         if self._job:
-            self._job.step(f"on the base, {text}")
+            self._job.step(text)
 
     def setup_ran(self, ended: Ended) -> None:
         if self._job:

@@ -29,6 +29,19 @@ MAX_NAMED_TESTS = 20  # in an event
 # Python trusts a .pyc whose source has the same size and second, so one from a check could judge the next edit.
 _ENVIRONMENT = {"PYTHONDONTWRITEBYTECODE": "1"}
 
+_PURPOSES: dict[CheckPurpose, str] = {
+    "base": ", on the base",
+    "originals": ", with the old tests",
+    "other_tests": ", of tests that no check runs",
+    "suppressions": ", without the new suppressions",
+    "ignored_files": ", beside ignored files",
+    "hidden": ", with the hidden tests",
+    "proof": ", without the change",
+    "confirmation": ", once more",
+    "wrong_code": ", on wrong code",
+    "second_opinion": ", for the second opinion",
+}
+
 
 class HiddenFile(Struct, frozen=True):
     content: bytes
@@ -164,7 +177,7 @@ class Checks:
         try:
             write_files(self._tree.folder, dict(variant.hidden))
             for retry in range(1 if variant.only else check.retries + 1):
-                self.listener.step(f"{check.type}: {check.command}")
+                self.listener.step(f"{check.type}{_PURPOSES.get(purpose, '')}: {check.command}")
                 command, ended, results = self._run_once(check, variant)
                 run = _summary(check, command, ended, retry, None if variant.hidden else results, earlier)
                 left = with_edits_to(self._tree.git) if purpose in ("verdict", "batch") else None
