@@ -38,7 +38,7 @@ def test_the_readmes_commands_work_with_a_stand_in_for_the_client(repo):
     repo.write({".bin/claude": "#!/bin/sh\ntouch expiry.txt\n"})
     (repo.path / ".bin/claude").chmod(0o755)
     repo.commit({"Makefile": "test:\n\ttrue\n"})
-    [commands] = [each for each in examples("README.md", "sh") if "init --detect" in each]
+    [commands] = [each for each in examples("README.md", "sh") if "charter init" in each]
     shell(commands, repo.path)
     assert (repo.path / "expiry.txt").exists()
 

@@ -164,9 +164,13 @@ class Tools:
             old_mirror = charter.ledger_facts(ledger).old_mirror
         return {"warning": old_mirror, **reply} if old_mirror else reply
 
-    def queue(self, agent: str = "", limit: Annotated[int, Field(ge=1, le=MAX_QUEUE_ROWS)] = 20) -> Reply:
+    def queue(
+        self, agent: str = "", label: str = "", limit: Annotated[int, Field(ge=1, le=MAX_QUEUE_ROWS)] = 20
+    ) -> Reply:
         """List queued packets, most urgent first. `agent` keeps one role's."""
-        return self._read(lambda ledger: queue(charter.queue(ledger, agent=agent or None, limit=limit)))
+        return self._read(
+            lambda ledger: queue(charter.queue(ledger, agent=agent or None, label=label or None, limit=limit))
+        )
 
     def show(self, id: str, offset: Offset = 0) -> Reply:
         """Show a packet (wp-...) with its result, a request (rq-...) with its prompt, or a cut output by its blob."""
@@ -187,6 +191,8 @@ class Tools:
     def add(
         self,
         instruction: str,
+        title: Annotated[str, Field(description="A short commit subject.")] = "",
+        labels: tuple[str, ...] = (),
         test_command: str = "",
         success_criteria: tuple[str, ...] = (),
         files: tuple[str, ...] = (),
@@ -203,6 +209,8 @@ class Tools:
             packet_id = charter.add(
                 ledger,
                 instruction,
+                title=title,
+                labels=labels,
                 test_command=test_command or None,
                 success_criteria=success_criteria,
                 context={"files": files, "notes": notes},
