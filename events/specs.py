@@ -1,6 +1,7 @@
-"""Events that record the spec documents, and what is planned or accepted for them."""
+"""Events that record the spec documents, and what is planned, accepted or tested of them."""
 
 from charter.events.envelope import Event, Record, Text
+from charter.events.requests import CheckRun
 
 
 class SectionRename(Record, kw_only=True, frozen=True):
@@ -41,14 +42,14 @@ class SpecRemoved(SpecEvent, tag="spec.removed", kw_only=True):
 
 
 class SpecPlanned(SpecEvent, tag="spec.planned", kw_only=True):
-    """`packet` was queued, or updated, to build this version of the document."""
+    """`packet` was queued, or updated, for this version of the document."""
 
     packet: str
     version: str
 
 
 class SpecJudged(SpecEvent, kw_only=True):
-    """A person's word on one exact text of the document, or of one section."""
+    """What is known of one exact text of the document, or of one section."""
 
     section: str | None = None
     version: str
@@ -64,4 +65,36 @@ class SpecAcknowledged(SpecJudged, tag="spec.acknowledged", kw_only=True):
     """The change that led to this text is harmless: what was built before still stands."""
 
 
-AnySpecEvent = SpecSynced | SpecRenamed | SpecRemoved | SpecPlanned | SpecAccepted | SpecAcknowledged
+class SpecTested(SpecJudged, tag="spec.tested", kw_only=True):
+    """No packet built these sections, but their linked tests passed while the document had this text."""
+
+    sections: tuple[str, ...]
+
+
+class SpecEdited(SpecEvent, tag="spec.edited", kw_only=True):
+    """The work of `packet` edits the document, so these edits are no person's."""
+
+    packet: str
+    written: tuple[str, ...] = ()  # the version of each new text of a section, without its subsections
+    removed_sections: tuple[str, ...] = ()
+
+
+class SpecRan(Event, tag="spec.ran", kw_only=True):
+    """`spec trace --run` ran the linked tests on `tree`. That is `commit`, or `commit` with uncommitted edits."""
+
+    tree: str
+    commit: str | None = None
+    checks: tuple[CheckRun, ...]
+
+
+AnySpecEvent = (
+    SpecSynced
+    | SpecRenamed
+    | SpecRemoved
+    | SpecPlanned
+    | SpecAccepted
+    | SpecAcknowledged
+    | SpecTested
+    | SpecEdited
+    | SpecRan
+)

@@ -27,8 +27,8 @@ class SpecState(Struct, array_like=True, omit_defaults=True, gc=False):
     removed: bool = False
     former_ids: dict[str, int] = {}  # each with the seq at which the document gave it up
     former_sections: dict[str, str] = {}  # each with the section's present name
-    planned: s.SpecPlanned | None = None
-    judged: tuple[s.SpecAccepted | s.SpecAcknowledged, ...] = ()
+    planned_packets: dict[str, str] = {}  # from `spec plan`, each with the version that it was last planned for
+    judged: tuple[s.SpecAccepted | s.SpecAcknowledged | s.SpecTested, ...] = ()
 
 
 def evolve_specs(specs: dict[str, SpecState], event: s.SpecEvent) -> None:
@@ -44,8 +44,8 @@ def evolve_specs(specs: dict[str, SpecState], event: s.SpecEvent) -> None:
         case s.SpecRemoved():
             specs[event.spec].removed = True
         case s.SpecPlanned():
-            specs[event.spec].planned = event
-        case s.SpecAccepted() | s.SpecAcknowledged():
+            specs[event.spec].planned_packets[event.packet] = event.version
+        case s.SpecAccepted() | s.SpecAcknowledged() | s.SpecTested():
             specs[event.spec].judged += (event,)
 
 

@@ -7,13 +7,13 @@ from typer import Argument, Exit, Option
 import charter
 from charter import BadInput, Trace
 from charter.cli import output
-from charter.cli.options import At, Limit, Reason, complete_specs, moment, rows
+from charter.cli.options import At, Limit, Reason, SecondOpinion, complete_specs, moment, rows
 from charter.cli.output import Cell
 from charter.cli.session import session
 from charter.presentation.sentences import counted
 
 if TYPE_CHECKING:
-    from charter.presentation.result_types import Part, Problem, SpecChange
+    from charter.presentation.result_types import Part, PartState, Problem, SpecChange
 
 Refs = Annotated[
     list[str] | None,
@@ -22,13 +22,18 @@ Refs = Annotated[
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would happen, and write nothing.")]
 
 _STYLES = {
-    **dict.fromkeys(["added", "built", "queued", "written"], "green"),
-    **dict.fromkeys(["changed", "updated", "withdrawn", "kept"], "yellow"),
+    **dict.fromkeys(["added", "built", "queued", "written", "passed"], "green"),
+    **dict.fromkeys(["changed", "updated", "withdrawn", "kept", "claimed"], "yellow"),
     **dict.fromkeys(["renamed", "in progress"], "cyan"),
-    **dict.fromkeys(["removed", "stale", "deleted"], "red"),
-    **dict.fromkeys(["skipped", "unbuilt"], "dim"),
+    **dict.fromkeys(["removed", "stale", "deleted", "failing", "failed"], "red"),
+    **dict.fromkeys(["skipped", "unbuilt", "informative", "not run"], "dim"),
 }
-_URGENCY = ("stale", "in_progress", "unbuilt", "built")
+_NEXT: "dict[PartState, str]" = {
+    "failing": "`charter spec plan` queues a repair.",
+    "stale": "`charter spec plan` queues the work. For a harmless change: `charter spec trace --ack SPEC`.",
+    "claimed": "`charter spec plan --tests` queues the missing tests. `charter spec sync --accept SPEC` does without.",
+}
+MAX_FAILED_TESTS = 3  # of one part
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -80,65 +85,78 @@ def sync(
     return _warn(synced.problems)
 
 
-def plan(refs: Refs = None, dry_run: DryRun = False, limit: Limit = None) -> None:
-    """Queue one packet for each document that is new, or has changed since it was built. Safe to repeat.
-
-    For a spec that is built already, run `charter spec sync --accept` first.
-    """
-    planned = charter.spec_plan(session.ledger(), refs or (), dry_run=dry_run)
+def plan(
+    refs: Refs = None,
+    tests: Annotated[bool, Option("--tests", help="The code exists: queue the linking and writing of tests.")] = False,
+    second_opinion: SecondOpinion = None,
+    dry_run: DryRun = False,
+    limit: Limit = None,
+) -> None:
+    """Queue packets for the requirements that are new, changed or failing. Safe to repeat."""
+    planned = charter.spec_plan(
+        session.ledger(), refs or (), dry_run=dry_run, tests=tests, second_opinion=second_opinion
+    )
     steps = sorted(planned.steps, key=lambda step: step.action == "skipped")[: rows(limit) or None]
     if session.json:
         planned.steps = steps
         return output.emit(planned)
     if steps:
-        cells = ([_styled(step.action), step.spec, (step.packet or "", "bold"), step.reason] for step in steps)
-        output.table(["ACTION", "SPEC", "PACKET", "WHY"], cells, flexible=[3])
+        cells = (
+            [_styled(step.action), (step.packet or "", "bold"), step.title or step.spec, step.reason] for step in steps
+        )
+        output.table(["ACTION", "PACKET", "WORK", "WHY"], cells, flexible=[2])
         output.remaining(len(steps), len(planned.steps))
         output.say()
-    if count := sum(step.action in ("queued", "updated") for step in planned.steps):
+    if queued := [step for step in planned.steps if step.action in ("queued", "updated")]:
         checks = "; ".join(planned.checks) or "none in charter.toml, so the work will be unverified"
         done = "would be queued or updated" if dry_run else "queued or updated"
-        output.say(f"{counted(count, 'packet')} {done}. Checks: {output.one_line(checks)}")
-        if _any_never_built(planned):
-            output.say("If the unbuilt ones exist already, run `charter spec sync --accept` and plan again.")
+        output.say(f"{counted(len(queued), 'packet')} {done}. Checks: {output.one_line(checks)}")
+        if any(step.reason == "it is unbuilt" for step in queued):
+            output.say("If the code exists already, run `charter spec plan --tests`, or `charter spec sync --accept`.")
     else:
         output.say(f"Nothing to queue. {output.clean(planned.hint or '')}".rstrip())
+    if planned.claimed:
+        output.say(f"Only claimed: {counted(planned.claimed, 'requirement')}. {_NEXT['claimed']}")
     if dry_run:
         output.say("This was a dry run: nothing was written.")
     return _warn(planned.problems)
 
 
-def _any_never_built(planned: "charter.SpecPlan") -> bool:
-    queued = {step.spec for step in planned.steps if step.action in ("queued", "updated")}
-    documents = charter.spec_trace(session.ledger()).documents
-    once_built = {each.ref for each in documents if any(part.basis for part in (each, *each.sections))}
-    return bool(queued - once_built)
-
-
 def trace(
     refs: Refs = None,
-    check: Annotated[bool, Option("--check", help="Exit with 1 if anything is stale, unsynced or unreadable.")] = False,
+    run: Annotated[bool, Option("--run", help="Run the linked tests now. This needs no ledger.")] = False,
+    check: Annotated[
+        bool, Option("--check", help="Exit with 1 if anything is failing, stale, unsynced or unreadable.")
+    ] = False,
+    strict: Annotated[bool, Option("--strict", help="As --check, and also if a requirement is not built.")] = False,
     acknowledge: Annotated[
         bool, Option("--acknowledge", "--ack", help="Record that the change to each SPEC is harmless.")
     ] = False,
     reason: Reason = "",
-    every: Annotated[bool, Option("--all", help="Show every section, even where all are alike.")] = False,
+    every: Annotated[bool, Option("--all", help="Show every section, with its tests.")] = False,
     limit: Limit = None,
     at: At = None,
 ) -> None:
-    """Show each document and section as unbuilt, in progress, built or stale."""
+    """Show which requirements are built, by the tests that are linked to them."""
     _only_with(reason, acknowledge, "--acknowledge")
     if acknowledge:
-        if check or at:
-            raise BadInput("--acknowledge does not go with --check or --at.", "Run it alone.", code="usage")
+        if check or strict or run or at:
+            raise BadInput("--acknowledge goes with no other flag but --reason.", "Run it alone.", code="usage")
         return _acknowledge(refs or (), reason)
-    traced = charter.spec_trace(session.ledger(), refs or (), at=moment(at))
+    if run and at:
+        raise BadInput("--run does not go with --at.", "It runs the tests of the files as they are.", code="usage")
+    if run:
+        progress = None if session.json else lambda text: output.note(output.one_line(text))
+        traced = charter.spec_run(None, refs or (), actor=session.actor, progress=progress)
+    else:
+        traced = charter.spec_trace(session.ledger(), refs or (), at=moment(at))
     if session.json:
         traced.documents = traced.documents[: rows(limit) or None]
         output.emit(traced)
     else:
-        _print_trace(traced, rows(limit), every=every or bool(refs), check=check)
-    if check and not traced.ok:
+        passing = {"built"} if strict else {"built", "claimed", "unbuilt", "in_progress"} if check else set()
+        _print_trace(traced, rows(limit), every=every or (bool(refs) and not passing), passing=passing)
+    if ((check or strict) and not traced.ok) or (strict and not traced.all_built):
         raise Exit(1)
     return None
 
@@ -185,19 +203,28 @@ def _print_diff(diff: str) -> None:
         output.say(output.paint(output.clean(line), _DIFF_STYLES.get(line[:1])))
 
 
-def _print_trace(traced: Trace, limit: int, *, every: bool, check: bool) -> None:
-    documents = sorted(traced.documents, key=lambda part: _URGENCY.index(part.state))
-    if check:
-        documents = [part for part in documents if any(each.state == "stale" for each in (part, *part.sections))]
+def _print_trace(traced: Trace, limit: int, *, every: bool, passing: set[str]) -> None:
+    """Documents in a `passing` state are left out."""
+    documents = sorted(traced.documents, key=lambda part: list(traced.counts).index(part.state))
+    documents = [part for part in documents if every or part.state not in passing]
     if shown := documents[: limit or None]:
         lines = (line for part in shown for line in _part_lines(part, every))
-        output.table(["SPEC", "STATE", "BY", "COMMIT", "NOTE"], lines, flexible=[0])
+        output.table(["SPEC", "STATE", "BY", "COMMIT", "NOTE"], lines, flexible=[0, 4])
         output.remaining(len(shown), len(documents))
         output.say()
-    counts = [f"{count:,} {state.replace('_', ' ')}" for state, count in traced.counts.items() if count]
-    output.say(f"{', '.join(counts)}." if counts else f"There are no spec documents. {output.clean(traced.hint or '')}")
-    if traced.counts["stale"]:
-        output.say("`charter spec plan` queues the work. For a harmless change: `charter spec trace --ack SPEC`.")
+    if not traced.documents:
+        output.say(f"There are no spec documents. {output.clean(traced.hint or '')}")
+    else:
+        counts = [f"{count:,} {state.replace('_', ' ')}" for state, count in traced.requirements.items() if count]
+        output.say(f"Requirements: {', '.join(counts) or 'none'}.")
+    if tested := traced.tested:
+        files = f"commit {tested.commit[:8]}" if tested.commit else "uncommitted files"
+        output.say(f"The test results are of {files}{', with edits' if tested.commit and tested.edited else ''}.")
+    elif any(part.tests for each in traced.documents for part in (each, *each.sections)):
+        output.say("No test results are recorded. `charter spec trace --run` runs the linked tests.")
+    for state, advice in _NEXT.items():
+        if traced.requirements[state]:
+            output.say(advice)
     if traced.unsynced:
         names = ", ".join(change.id for change in traced.unsynced[:5]) + (", ..." if traced.unsynced[5:] else "")
         output.say(f"Not synced: {output.one_line(names)}. See `charter spec status`.")
@@ -205,15 +232,24 @@ def _print_trace(traced: Trace, limit: int, *, every: bool, check: bool) -> None
 
 
 def _part_lines(document: "Part", every: bool) -> Iterator[list[Cell]]:
-    notes = [*_notes(document), "draft"] if document.draft else _notes(document)
-    yield [(document.ref, "bold"), *_facts(document), ", ".join(notes)]
-    for part in document.sections if every else _sections_worth_a_row([document, *document.sections]):
-        yield [f"{'  ' * part.depth}#{part.ref.rpartition('#')[2]}", *_facts(part), ", ".join(_notes(part))]
+    """A document with one heading over all of its text gets one row for the two."""
+    parts = [document, *document.sections]
+    if document.own_state is None and sum(each.depth == 1 for each in parts) == 1 and "#" not in document.ref:
+        parts = parts[1:]
+    top = parts[0]
+    for part in parts if every else [top, *_sections_worth_a_row(parts)]:
+        indent = "  " * (part.depth - top.depth)
+        name: Cell = (document.ref, "bold") if part is top else f"{indent}#{part.ref.rpartition('#')[2]}"
+        yield [name, *_facts(part), ", ".join([*_notes(part), *["draft"] * (part is top and part.draft)])]
+        for test in part.tests if every else part.failed_tests[:MAX_FAILED_TESTS]:
+            word = "failed" if test in part.failed_tests else "not run" if test in part.tests_not_run else "passed"
+            yield ["", "", "", "", (f"{word}: {test}", _STYLES[word])]
 
 
 def _sections_worth_a_row(parts: "Sequence[Part]") -> "Iterator[Part]":
     """The sections of `parts[0]`, without those inside a part that is the same throughout."""
-    if any((_facts(each), _notes(each)) != (_facts(parts[0]), _notes(parts[0])) for each in parts):
+    alike = all((_facts(each), _notes(each)) == (_facts(parts[0]), _notes(parts[0])) for each in parts)
+    if not alike or parts[0].state == "failing":
         starts = [index for index, each in enumerate(parts) if each.depth == parts[0].depth + 1]
         for start, end in pairwise([*starts, len(parts)]):
             yield parts[start]
@@ -223,22 +259,27 @@ def _sections_worth_a_row(parts: "Sequence[Part]") -> "Iterator[Part]":
 def _facts(part: "Part") -> list[Cell]:
     working = part.state == "in_progress"
     by = ", ".join(part.working) if working else part.packet or ""
-    return [_styled(part.state.replace("_", " ")), by, "" if working else (part.commit or "")[:8]]
+    state = "informative" if (part.state, part.basis) == ("built", "informative") else part.state.replace("_", " ")
+    return [_styled(state), by, "" if working else (part.commit or "")[:8]]
 
 
 def _notes(part: "Part") -> list[str]:
-    if part.state != "built":
-        return []
-    notes = []
-    if part.packet:
-        notes.append("verified" if part.verified else "unverified")
-    if part.recheck_holds is False:
-        notes.append("recheck failed")
-    if part.basis == "accepted":
-        notes.append("accepted as built")
-    if part.basis == "acknowledged":
-        notes.append("change acknowledged")
-    return notes
+    passed = len(part.tests) - len(part.failed_tests) - len(part.tests_not_run)
+    notes = {
+        f"its own text is {part.own_state}".replace("_", " "): part.own_state not in (None, part.state),
+        f"{counted(passed, 'test')} passed": part.own_state == "built" and passed,
+        f"{counted(len(part.tests_not_run), 'test')} not run": part.tests_not_run,
+        "no test is linked": part.own_state == "claimed" and not part.tests,
+        "its tests passed before the work too": part.own_state == "claimed" and passed,
+    }
+    if part.state == "built":
+        notes |= {
+            "unverified": part.packet and not part.verified,
+            "recheck failed": part.recheck_holds is False,
+            "accepted as built": part.basis == "accepted",
+            "change acknowledged": part.basis == "acknowledged",
+        }
+    return [note for note, applies in notes.items() if applies]
 
 
 def _only_with(reason: str, flag: bool, name: str) -> None:
@@ -248,7 +289,9 @@ def _only_with(reason: str, flag: bool, name: str) -> None:
 
 def _warn(problems: "Sequence[Problem]") -> None:
     for problem in problems:
-        output.note(f"{output.paint('Not read:', 'yellow', err=True)} {output.one_line(str(problem))}.")
+        kind = {"broken_link": "Broken link:", "no_results": "No results:"}.get(problem.code, "Not read:")
+        output.note(f"{output.paint(kind, 'yellow', err=True)} {output.one_line(str(problem)).rstrip('.')}"
+                    + "." * (not problem.message.endswith("?")))
 
 
 def _styled(word: str) -> Cell:

@@ -1,6 +1,7 @@
-"""Queueing one packet for each document that is not built as it now stands."""
+"""Queueing the work that the spec needs: a repair first, then each document after those that it links to."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import zip_longest
 from typing import Literal
 
 from msgspec import Struct
@@ -11,224 +12,323 @@ from charter.events.specs import SpecPlanned
 from charter.events.work import Work
 from charter.ledger.core import Ledger, whole_work
 from charter.packets.authoring import stored
-from charter.projections.packets import PacketState
+from charter.projections.packets import ACTIVE, PacketState
 from charter.projections.state import State
 from charter.rules import creation, steering
 from charter.rules.creation import Draft, Origin, commands_of
-from charter.rules.names import backticks_for
 from charter.rules.validation import validate_work
-from charter.specs.coverage import Build, Coverage, histories
-from charter.specs.documents import Document, Problem, text_diff
+from charter.specs.acceptance import tested_events
+from charter.specs.coverage import REPAIR_LABEL, TESTS_LABEL, Build, Coverage, Survey, is_for_tests
+from charter.specs.documents import Document, Problem
 from charter.specs.drift import Spec, read_spec_folders
-from charter.specs.refs import Refs
 from charter.specs.sync import Overtaken, status_of, sync_events, write
-
-# What a packet from `spec plan` tells its agent. The document itself is attached.
-
-MAX_DIFF_CHARS = 100_000
-MAX_LISTED_SECTIONS = 50
-
-
-def instruction_for(spec: Spec, coverage: Coverage, running: Build | None) -> str:
-    """`running` is a packet that is building an older text, from which this one will go on."""
-    document = coverage.document
-    name = f"{document.id} ({document.title})" if document.title != document.id else document.id
-    if running and running.packet:
-        opening = f"{document.path} changed while {running.packet.id} was building it."
-        return _update(name, opening, [_diff_since(spec, coverage, running)])
-    outdated = [coverage.newest(index) for index, state in enumerate(coverage.at_rest) if state == "stale"]
-    diffs = [_diff_since(spec, coverage, build) for build in dict.fromkeys([*outdated, *coverage.lost]) if build]
-    if coverage.newest(0):
-        return _update(name, f"{document.path} has changed since it was built.", diffs)
-    paragraphs = [
-        f"Implement spec {name}",
-        f"Make the project do what {document.path} says. Keep what already does, and leave the spec as it is.",
-    ]
-    built = [
-        section.title
-        for index, section in enumerate(document.sections)
-        if coverage.at_rest[index] == "built" and coverage.at_rest[section.parent] != "built"
-    ]
-    if built:
-        paragraphs.append("These sections are built already: " + "; ".join(built[:MAX_LISTED_SECTIONS]) + ".")
-    record = spec.records.get(document.id)
-    if not diffs and record and record.version != document.version and (old := spec.stored.text(record.body_blob)):
-        diffs = [text_diff(old, spec.ledger.masker.mask_text(document.text), record.path, document.path)]
-    return "\n\n".join([*paragraphs, *_shown(diffs)])
-
-
-def _update(name: str, opening: str, diffs: list[str]) -> str:
-    task = "Make the project do what it says now, and leave the spec as it is."
-    return "\n\n".join([f"Implement the changes to spec {name}", f"{opening} {task}", *_shown(diffs)])
-
-
-def _diff_since(spec: Spec, coverage: Coverage, build: Build) -> str:
-    document, old = coverage.document, spec.stored.text(build.blob)
-    if old is None:
-        return ""
-    new = spec.ledger.masker.mask_text(document.text_of(build.section)) if build.section else ""
-    place = f"{document.path}#{build.section.slug}" if build.section and build.section.slug else document.path
-    return text_diff(old, new, place, place)
-
-
-def _shown(diffs: list[str]) -> list[str]:
-    if not (diff := "".join(diffs)):
-        return []
-    kept = diff[:MAX_DIFF_CHARS].removesuffix("\n")
-    fence = backticks_for(kept, 3)
-    paragraphs = [f"What changed:\n\n{fence}diff\n{kept}\n{fence}"]
-    if len(diff) > MAX_DIFF_CHARS:
-        paragraphs.append(f"The diff is cut after {MAX_DIFF_CHARS:,} characters: go by the document.")
-    return paragraphs
-
+from charter.specs.tasks import Task, divided, repair_of, work_for
 
 Action = Literal["queued", "updated", "withdrawn", "skipped"]
 
-UNBUILT = "it is unbuilt"
-
 
 class PlanStep(Struct, kw_only=True):
-    """What happens to one document. In a dry run, a packet that would be queued has no id."""
+    """One packet, or why a document gets none. In a dry run, a packet that would be queued has no id."""
 
     spec: str
     action: Action
     reason: str
     packet: str | None = None
+    title: str | None = None
+    requirements: list[str] = []
     instruction: str | None = None
 
 
 class SpecPlan(Struct, kw_only=True):
-    """`steps` leaves out documents that are built. `checks` are the project's, which judge every packet."""
+    """`steps` leaves out documents that are built. `checks` are the project's, which judge every packet.
+
+    `claimed` counts the requirements for which no packet is queued, though no test holds them.
+    """
 
     dry_run: bool
     steps: list[PlanStep]
     checks: list[str]
+    claimed: int
     problems: list[Problem]
     hint: str | None
 
 
 class _Step(Struct):
     shown: PlanStep
-    packet: PacketState | None = None  # the one that was last planned for the document, as it was seen
+    packet: PacketState | None = None  # as it was seen
     draft: Draft | None = None
-    version: str = ""
+    documents: Sequence[Document] = ()
+
+    @property
+    def name(self) -> str:
+        """What a later packet's `after` calls it."""
+        return self.packet.id if self.packet else (self.draft and self.draft.label) or ""
 
 
-def spec_plan(ledger: Ledger, refs: Sequence[str] | str = (), *, dry_run: bool = False) -> SpecPlan:
-    """Sync, and queue or update a packet for each document that needs work, as one command."""
+def spec_plan(
+    ledger: Ledger,
+    refs: Sequence[str] | str = (),
+    *,
+    dry_run: bool = False,
+    tests: bool = False,
+    second_opinion: bool | None = None,
+) -> SpecPlan:
+    """Sync, and queue or update the packets that the spec needs, as one command.
+
+    With `tests`, the code is there already, and the packets link or write tests for the requirements that have none.
+    """
     checks = list(commands_of(ledger.config.checks))
 
-    def outcome(spec: Spec, steps: list[_Step]) -> SpecPlan:
-        shown, hint = [step.shown for step in steps], status_of(spec, []).hint
-        return SpecPlan(dry_run=dry_run, steps=shown, checks=checks, problems=spec.problems, hint=hint)
+    def outcome(plan: _Plan) -> SpecPlan:
+        return SpecPlan(
+            dry_run=dry_run,
+            steps=[step.shown for step in plan.steps],
+            checks=checks,
+            claimed=sum(each.shown(at) == "claimed" for each in plan.coverages for at in range(len(each.own)) if not tests),
+            problems=[*plan.spec.problems, *plan.survey.tests.problems],
+            hint=status_of(plan.spec, []).hint,
+        )
 
     def prepare(spec: Spec) -> Callable[[State], tuple[SpecPlan, list[Event]]]:
-        names = _selected(spec, refs)
-        steps = list(_steps(spec, names))
-        synced = sync_events(spec, [each for each in spec.drift if each.subject.id in names])
-        stored(ledger, [step.draft for step in steps if step.draft])
-        return lambda state: (outcome(spec, steps), [*synced, *_events(state, steps, ledger.actor, frozenset(checks))])
+        plan = _Plan(spec, refs, tests, second_opinion)
+        recorded = [
+            *sync_events(spec, spec.drift_of(plan.names)),
+            *tested_events(plan.survey, (each.document for each in plan.coverages)),
+        ]
+        stored(ledger, [step.draft for step in plan.steps if step.draft])
+        return lambda state: (outcome(plan), [*recorded, *_events(state, plan.steps, ledger.actor, frozenset(checks))])
 
-    if dry_run:
-        spec = read_spec_folders(ledger)
-        return outcome(spec, list(_steps(spec, _selected(spec, refs))))
-    return write(ledger, prepare)
-
-
-def _selected(spec: Spec, refs: Sequence[str] | str) -> dict[str, None]:
-    names = [document.id for document, _ in Refs(spec).selected(refs)]
-    if not refs:
-        names += [record.id for record in spec.recorded.values() if record.removed]
-        names += [each.subject.id for each in spec.drift]
-    return dict.fromkeys(names)
+    return outcome(_Plan(read_spec_folders(ledger), refs, tests, second_opinion)) if dry_run else write(ledger, prepare)
 
 
-def _steps(spec: Spec, names: dict[str, None]) -> Iterator[_Step]:
-    records = spec.recorded | spec.records
-    planned = {name: event for name in names if name in records and (event := records[name].planned)}
-    packets = spec.ledger.read(lambda state: {name: state.packet(event.packet) for name, event in planned.items()})
-    by_document = histories(spec)
-    for name in names:
-        packet, document = packets.get(name), spec.documents.get(name)
-        coverage = document and Coverage(document, by_document[name], spec.stored)
-        if coverage and not coverage.document.draft and coverage.at_rest[0] != "built":
-            yield _needing_work(spec, coverage, packet, planned[name].version if packet else None)
-            continue
-        reason = "it was removed" if document is None else "it is a draft" if document.draft else "it is built"
-        if packet and packet.phase == "PENDING" and not packet.worked:
-            yield _Step(PlanStep(spec=name, action="withdrawn", reason=reason, packet=packet.id), packet)
-        elif document.draft if document else not records[name].removed:
-            yield _Step(PlanStep(spec=name, action="skipped", reason=reason))
+class _Plan:
+    def __init__(self, spec: Spec, refs: Sequence[str] | str, tests: bool, second_opinion: bool | None) -> None:
+        self.spec, self.survey, self._tests, self._second_opinion = spec, Survey(spec), tests, second_opinion
+        selected = [document for document, _ in self.survey.refs.selected(refs)]
+        documents = _linked_ones_first(selected, self.survey.refs.mentioned_by)
+        gone = [] if refs else [record.id for record in spec.recorded.values() if record.removed]
+        gone += [] if refs else [each.subject.id for each in spec.drift if each.new is None]
+        self.names = dict.fromkeys([*(document.id for document in documents), *gone])
+        self.coverages = [self.survey.coverage(each) for each in documents if not each.draft]
 
+        records = spec.recorded | spec.records
+        self._versions = {name: records[name].planned_packets for name in records}
+        wanted = {name: self._versions.get(name, {}) for name in (*self.names, *spec.documents)}
+        self._planned = spec.ledger.read(lambda state: {name: [*map(state.packet, ids)] for name, ids in wanted.items()})
+        self.steps: list[_Step] = []
+        self._last = {name: last.id for name in spec.documents for last in self._active(name)[-1:]}
+        self._repair = self._plan_repair()
+        for name in self.names:
+            document = spec.documents.get(name)
+            if document and not document.draft:
+                self._plan_document(self.survey.coverage(document))
+            elif not self._withdraw(name, self._queued(name), reason := "it is a draft" if document else "it was removed"):
+                if document or not records[name].removed:
+                    self._skip(name, reason)
 
-def _needing_work(spec: Spec, coverage: Coverage, packet: PacketState | None, planned_version: str | None) -> _Step:
-    """`packet` is the one that was last planned for the document, for `planned_version`."""
-    document = coverage.document
-    queued = packet if packet and packet.phase == "PENDING" else None
-    dead_ends = _dead_ends(spec, document, queued) if queued else []
+    def _active(self, name: str) -> list[PacketState]:
+        return [each for each in self._planned[name] if each.phase in ACTIVE]
 
-    def step(action: Action, reason: str, by: PacketState | None, work: Work | None = None) -> _Step:
-        shown = PlanStep(spec=document.id, action=action, reason=reason, packet=by.id if by else None)
-        shown.instruction = work.instruction if work else None
-        return _Step(shown, packet, Draft(work) if work else None, document.version)
+    def _queued(self, name: str) -> list[PacketState]:
+        return [each for each in self._active(name) if each.phase == "PENDING" and REPAIR_LABEL not in each.work.labels]
 
-    # A packet that failed or was cancelled is a person's to retry. Queueing it again would never end.
-    if packet and planned_version == document.version and not dead_ends and not _spent(packet):
-        return step("skipped", f"its packet is {'queued' if queued else packet.phase}", packet)
-    others = [build for build in coverage.history.working if build.packet and build.packet.id != (queued and queued.id)]
-    whole = [build for build in others if build.section is document.sections[0]]
-    running = next((build for build in reversed(whole) if build.version), None)
-    if queued and not queued.worked and running and running.version == document.version:
-        return step("withdrawn", "a running packet has this text", queued)
-    if not queued and (attached := [build for build in whole if build.version in (None, document.version)]):
-        return step("skipped", "a packet has it attached", attached[0].packet)
-    if not (queued or whole) and coverage.newest(0) and coverage.states[0] == "in_progress":
-        return step("skipped", "packets have its changed sections attached", others[0].packet)
+    def _stopped(self, document: Document, *, for_this_text: bool) -> list[PacketState]:
+        """A packet that failed or was cancelled is a person's to retry. Queueing it again would never end."""
+        return [
+            each
+            for each in self._planned[document.id]
+            if each.phase not in ("DONE", *ACTIVE) and not each.withdrawn and each.cause != "children"
+            if (self._versions[document.id][each.id] == document.version) == for_this_text
+        ]
 
-    # A person may have changed a queued packet's other fields.
-    work = whole_work(spec.ledger, queued) if queued else Work(instruction="", specs=(document.id,))
-    after = [each for each in work.after if each not in dead_ends]
-    after += [running.packet.id] if running and running.packet else []
-    work = replace(work, instruction=instruction_for(spec, coverage, running), after=tuple(after))
-    validate_work(work)
-    if queued:
-        return step("updated", "the packet before it stopped" if dead_ends else "it changed again", queued, work)
-    reason = "it changed again" if running else "it is stale" if coverage.at_rest[0] == "stale" else UNBUILT
-    return step("queued", reason, None, work)
+    def _plan_repair(self) -> list[str]:
+        """One packet takes all failing parts, since a check is red until the last is mended. Returns its name."""
+        tasks = [
+            Task(each, failing, failing)
+            for each in self.coverages
+            if (failing := [index for index, state in enumerate(each.own) if state == "failing"])
+        ]
+        repairs = {
+            each.id: (coverage.document.id, each)
+            for coverage in self.coverages
+            for each in (*self._active(coverage.document.id), *self._stopped(coverage.document, for_this_text=True))
+            if REPAIR_LABEL in each.work.labels
+        }
+        for name, packet in repairs.values():
+            if tasks:
+                self._skip(name, f"its repair is {_phase(packet)}", packet)
+            elif packet.phase == "PENDING":
+                self._withdraw(name, [packet], "its tests pass again")
+        if not tasks or repairs:
+            return [packet.id for _, packet in repairs.values() if tasks and packet.phase in ACTIVE]
+        work = replace(repair_of(tasks), priority="P0", labels=(REPAIR_LABEL,))
+        return [self._add("queued", "its tests fail", tasks, work).name]
 
+    def _plan_document(self, coverage: Coverage) -> None:
+        document, name = coverage.document, coverage.document.id
+        for_tests = self._tests and "stale" not in coverage.own
+        queued = [each for each in self._queued(name) if for_tests or not is_for_tests(each)]
+        needed = {
+            index
+            for index, state in enumerate(coverage.own)
+            if (coverage.lacks_test(index) if for_tests else state in ("unbuilt", "stale"))
+        }
+        if not needed:
+            reason = f"it is {coverage.why_no_spec or 'built'}"
+            if not self._withdraw(name, queued, reason) and coverage.why_no_spec:
+                self._skip(name, reason)
+            return
 
-def _spent(packet: PacketState) -> bool:
-    """Whether nothing more is expected of a packet, even by a person."""
-    return packet.phase == "DONE" or packet.withdrawn
+        own = {each.id for each in queued}
+        others = [build for build in coverage.history.working if build.packet and build.packet.id not in own]
+        left = self._not_in_hand(coverage, needed, others, for_tests)
+        dead_ends = {each.id for each in self._stopped(document, for_this_text=False)}
+        if all(self._stands(document, each, for_tests, dead_ends) for each in queued) and left <= {
+            index for each in queued for index in self._attached(document, each)
+        }:
+            for packet in queued:
+                if left & self._attached(document, packet):
+                    self._skip(name, "its packet is queued", packet)
+                else:
+                    self._withdraw(name, [packet], "it needs no work any more")
+            return
 
-
-def _dead_ends(spec: Spec, document: Document, packet: PacketState) -> list[str]:
-    """Earlier packets for the same document that this one waits for in vain."""
-    waiting, refs = spec.ledger.read(lambda state: state.waiting_for(packet)), Refs(spec)
-    return [
-        each.id
-        for each in waiting
-        if each.phase in ("FAILED", "CANCELLED")
-        and any(refs.document(ref, each.seq) is document for ref in each.work.specs)
-    ]
-
-
-def _events(state: State, steps: list[_Step], actor: str, trusted: frozenset[str]) -> list[Event]:
-    events: list[Event] = []
-    new = [step for step in steps if step.shown.action == "queued"]
-    if new:
-        ids, events = creation.create(state, [step.draft for step in new if step.draft], Origin(invoked_by=actor))
-        for step, packet_id in zip(new, ids, strict=True):
-            step.shown.packet = packet_id
-    for step in steps:
-        shown, packet, draft = step.shown, step.packet, step.draft
-        if packet and shown.action in ("updated", "withdrawn"):
-            if state.packet(packet.id).last_seq != packet.last_seq:
-                raise Overtaken
-            if draft:
-                events += creation.edit(state, packet, draft.work, draft.work_blob, trusted)
+        running = next((build for build in reversed(others) if build.version), None)
+        earlier = [running.packet.id] if running and running.packet else []
+        linked = [self._last[each.id] for each in self.survey.refs.mentioned_by(document) if each.id in self._last]
+        is_whole = left == needed and not others
+        for task, packet in zip_longest(divided(coverage, left, is_whole=is_whole), queued):
+            if task is None:
+                self._withdraw(name, [packet], "another packet has its work")
+                continue
+            # A person may have changed a queued packet's other fields.
+            work = whole_work(self.spec.ledger, packet) if packet else Work(instruction="")
+            after = [each for each in work.after if each not in dead_ends] + earlier
+            after += [] if packet else [*self._repair, *linked]
+            work = _for_tests(work_for(task, work, running, for_tests=for_tests), for_tests)
+            work = replace(work, after=tuple(dict.fromkeys(after)))
+            if packet:
+                reason = "the packet before it stopped" if dead_ends & {*packet.work.after} else "it changed again"
             else:
-                events += steering.cancel(state, packet, "its spec needs no work any more", withdrawn=True)
-        if draft and shown.packet:
-            events.append(SpecPlanned(spec=shown.spec, packet=shown.packet, version=step.version))
-    return events
+                reason = "it changed again" if running else "it has no tests" if for_tests else task.reason
+            step = self._add("updated" if packet else "queued", reason, [task], work, packet)
+            self._last[name], earlier, linked = step.name, [step.name], []
+
+    def _not_in_hand(self, coverage: Coverage, needed: set[int], others: list[Build], for_tests: bool) -> set[int]:
+        """What is left of the work once other packets have theirs. Each of those gets a step that says so."""
+        document, left = coverage.document, set(needed)
+        for build in others:
+            assert build.packet
+            taken = {
+                index
+                for index in left
+                if build in coverage.working[index] and (build.version is None or coverage.has_same_text(build, index))
+                if not (is_for_tests(build.packet) and coverage.own[index] == "stale")
+            }
+            if taken and not any(step.packet is build.packet for step in self.steps[-1:]):
+                is_planned = build.packet.id in self._versions.get(document.id, ())
+                reason = f"its packet is {_phase(build.packet)}" if is_planned else "a packet has it attached"
+                self._skip(document.id, reason, build.packet)
+            left -= taken
+        for packet in self._stopped(document, for_this_text=True):
+            if is_for_tests(packet) == for_tests and (taken := left & self._attached(document, packet)):
+                self._skip(document.id, f"its packet is {packet.phase}", packet)
+                left -= taken
+        return left
+
+    def _stands(self, document: Document, packet: PacketState, for_tests: bool, dead_ends: set[str]) -> bool:
+        return (
+            self._versions[document.id][packet.id] == document.version
+            and is_for_tests(packet) == for_tests
+            and self._second_opinion in (None, packet.work.second_opinion)
+            and dead_ends.isdisjoint(packet.work.after)
+        )
+
+    def _attached(self, document: Document, packet: PacketState) -> set[int]:
+        targets = filter(None, (self.survey.refs.stored(ref, packet.seq) for ref in packet.work.specs))
+        return {index for found, section in targets if found is document for index in document.span(section)}
+
+    def _add(
+        self, action: Action, reason: str, tasks: Sequence[Task], work: Work, packet: PacketState | None = None
+    ) -> _Step:
+        if self._second_opinion is not None:
+            work = replace(work, second_opinion=self._second_opinion)
+        validate_work(work)
+        documents = [task.coverage.document for task in tasks]
+        shown = PlanStep(
+            spec=documents[0].id,
+            action=action,
+            reason=reason,
+            packet=packet.id if packet else None,
+            title=work.title,
+            requirements=[ref for task in tasks for ref in task.requirements],
+            instruction=work.instruction,
+        )
+        self.steps.append(_Step(shown, packet, Draft(work, label=f"step {len(self.steps)}"), documents))
+        return self.steps[-1]
+
+    def _skip(self, name: str, reason: str, packet: PacketState | None = None) -> None:
+        shown = PlanStep(spec=name, action="skipped", reason=reason)
+        if packet:
+            shown.packet, shown.title = packet.id, packet.work.title
+        self.steps.append(_Step(shown, packet))
+
+    def _withdraw(self, name: str, packets: Iterable[PacketState], reason: str) -> bool:
+        """Those that have not started."""
+        unstarted = [each for each in packets if not each.worked]
+        for each in unstarted:
+            shown = PlanStep(spec=name, action="withdrawn", reason=reason, packet=each.id, title=each.work.title)
+            self.steps.append(_Step(shown, each))
+        return bool(unstarted)
+
+
+def _phase(packet: PacketState) -> str:
+    return "queued" if packet.phase == "PENDING" else packet.phase
+
+
+def _for_tests(work: Work, is_so: bool) -> Work:
+    """Tests of code that is there already cannot fail without the change."""
+    return replace(work, labels=tuple(dict.fromkeys((*work.labels, TESTS_LABEL))), prove="off") if is_so else work
+
+
+def _linked_ones_first(documents: Sequence[Document], links: Callable[[Document], list[Document]]) -> list[Document]:
+    """In a cycle, the link that would close it does not count."""
+    waiting, ordered = {document.id: document for document in documents}, []
+    for first in documents:
+        path = [(first, iter(links(first)))] if waiting.pop(first.id, None) else []
+        while path:
+            following = next((each for each in path[-1][1] if waiting.pop(each.id, None)), None)
+            if following:
+                path.append((following, iter(links(following))))
+            else:
+                ordered.append(path.pop()[0])
+    return ordered
+
+
+def _events(state: State, steps: list[_Step], actor: str, trusted: frozenset[str]) -> Iterator[Event]:
+    changing = {step.packet.id: step.packet for step in steps if step.packet and step.shown.action != "skipped"}
+    if any(state.packet(each.id).last_seq != each.last_seq for each in changing.values()):
+        raise Overtaken
+    withdrawn = [step.packet for step in steps if step.packet and step.shown.action == "withdrawn"]
+
+    def freed(work: Work) -> Work:
+        """Nothing is left waiting for a withdrawn packet."""
+        return replace(work, after=tuple(each for each in work.after if all(each != gone.id for gone in withdrawn)))
+
+    new = [step for step in steps if step.draft and not step.packet]
+    drafts = [replace(step.draft, work=freed(step.draft.work)) for step in new if step.draft]
+    ids, created = creation.create(state, drafts, Origin(invoked_by=actor)) if drafts else ([], [])
+    yield from created
+    for step, packet_id in zip(new, ids, strict=True):
+        step.shown.packet = packet_id
+    for step in steps:
+        if step.packet and step.draft:
+            yield from creation.edit(state, step.packet, freed(step.draft.work), step.draft.work_blob, trusted)
+        for document in step.documents:
+            assert step.shown.packet
+            yield SpecPlanned(spec=document.id, packet=step.shown.packet, version=document.version)
+    for packet in withdrawn:
+        yield from steering.cancel(state, packet, "its spec needs no work any more", withdrawn=True)
+    for waiting in {each.id: each for packet in withdrawn for each in state.dependants(packet.id)}.values():
+        if waiting.phase == "PENDING" and waiting.id not in changing:
+            yield from creation.edit(state, waiting, freed(waiting.work), waiting.work_blob, trusted)

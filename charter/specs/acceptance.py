@@ -1,19 +1,18 @@
 """A person's word on the spec: that a text is built already, or that a change to it is harmless."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
 from charter.events.envelope import Event
 from charter.events.errors import BadInput, CharterError
-from charter.events.specs import SpecAccepted, SpecAcknowledged
+from charter.events.specs import SpecAccepted, SpecAcknowledged, SpecTested
 from charter.ledger.core import SHORT_CHARS, Ledger
 from charter.projections.state import State
 from charter.specs.attach import pin
-from charter.specs.coverage import Coverage, histories
-from charter.specs.documents import Problem, spelled
+from charter.specs.coverage import Coverage, Survey
+from charter.specs.documents import Document, Problem, spelled
 from charter.specs.drift import Spec
-from charter.specs.refs import Refs
 from charter.specs.sync import SpecChange, status_of, sync_events, write
 
 
@@ -29,7 +28,8 @@ def spec_accept(ledger: Ledger, refs: Sequence[str] | str = (), *, reason: str =
     """Sync, and record documents or sections as built already. With no `refs`, that is all but the drafts."""
 
     def parts(coverage: Coverage, span: range) -> Iterator[int]:
-        if coverage.at_rest[span[0]] != "built" and (refs or not coverage.document.draft):
+        is_open = any(coverage.own[index] in ("unbuilt", "claimed", "stale") for index in span)
+        if is_open and (refs or not coverage.document.draft):
             yield span[0]
 
     return _judge(ledger, refs, SpecAccepted, parts, reason)
@@ -43,10 +43,10 @@ def spec_acknowledge(ledger: Ledger, refs: Sequence[str] | str, *, reason: str =
     def parts(coverage: Coverage, span: range) -> Iterator[int]:
         index = span[0]
         while index in span:
-            changed = coverage.newest(index) and coverage.at_rest[index] != "built"
-            if changed or (index == 0 and coverage.lost):
+            within = coverage.document.span(coverage.document.sections[index])
+            if coverage.is_outdated(index) or (coverage.newest(index) and any(map(coverage.is_outdated, within))):
                 yield index
-                index = coverage.document.span(coverage.document.sections[index]).stop
+                index = within.stop
             else:
                 index += 1
 
@@ -65,10 +65,11 @@ def _judge(
     reason = ledger.masker.mask_text(reason)
 
     def prepare(spec: Spec) -> Callable[[State], tuple[Judgement, list[Event]]]:
-        by_document, targets = histories(spec), Refs(spec).selected(refs)
+        survey = Survey(spec)
+        targets = survey.refs.selected(refs)
         judged = {}
         for document, section in targets:
-            indexes = list(parts(Coverage(document, by_document[document.id], spec.stored), document.span(section)))
+            indexes = list(parts(survey.coverage(document), document.span(section)))
             if not indexes and kind is SpecAcknowledged:
                 raise CharterError(
                     f"{document.ref(section)} is not stale, so there is no change to acknowledge.",
@@ -86,3 +87,19 @@ def _judge(
         return lambda state: (outcome, events)
 
     return write(ledger, prepare)
+
+
+def tested_events(survey: Survey, documents: Iterable[Document]) -> list[SpecTested]:
+    """They keep the text of what only tests show to be built, so that an edit makes it stale. This stores blobs."""
+    events = []
+    for document in documents:
+        coverage = survey.coverage(document)
+        slugs = tuple(
+            section.slug
+            for index, section in enumerate(document.sections)
+            if coverage.own[index] == "built" and not coverage.standing(index)
+        )
+        if slugs:
+            text = survey.spec.ledger.put(document.text)
+            events.append(SpecTested(spec=document.id, version=document.version, text_blob=text, sections=slugs))
+    return events

@@ -1,11 +1,13 @@
 """Giving a packet its part of the spec, and telling later whether that text has changed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from charter.events.requests import SpecPin
 from charter.ledger.core import Ledger
+from charter.specs.coverage import Coverage, Survey
 from charter.specs.documents import Document, Section, spelled
 from charter.specs.drift import Drift, Spec, read_spec_folders
 from charter.specs.refs import Refs
@@ -49,21 +51,37 @@ def canonical_refs(ledger: Ledger, refs: Sequence[str]) -> list[str]:
     return [document.ref(section) for document, section in map(resolver.typed, refs)]
 
 
-def spec_context(ledger: Ledger, refs: Sequence[str]) -> SpecContext:
-    """Pin the present text of a packet's references. This stores blobs, and appends no event."""
+def spec_context(ledger: Ledger, refs: Sequence[str], *, tests_only: bool = False) -> SpecContext:
+    """Pin the present text of a packet's references, with what it must build. This stores blobs, but no event."""
     spec = read_spec_folders(ledger)
-    resolver = Refs(spec)
-    attachments, missing = {}, []
+    survey, attachments, missing = Survey(spec), {}, []
     for ref in refs:
-        if found := resolver.stored(ref):
+        if found := survey.refs.stored(ref):
             document, section = found
             title = f"{document.title}: {section.title}" if section.slug else document.title
-            attachments[document.ref(section)] = Attachment(
-                pin=pin(ledger, document, section), title=title, text=document.text_of(section)
-            )
+            pinned = _with_task(pin(ledger, document, section), survey.coverage(document), section, tests_only)
+            attachments[document.ref(section)] = Attachment(pin=pinned, title=title, text=document.text_of(section))
         else:
             missing.append(ref)
     return SpecContext(attachments=list(attachments.values()), missing=missing, drift=_drift_lines(spec))
+
+
+def _with_task(pinned: SpecPin, coverage: Coverage, section: Section, tests_only: bool) -> SpecPin:
+    """A packet builds what needs work. Where nothing does, it is there for the requirements that no test holds."""
+    sections, span = coverage.document.sections, coverage.document.span(section)
+    requirements = [index for index in span if coverage.is_requirement(index)]
+    untested = [index for index in requirements if coverage.lacks_test(index)]
+    if tests_only:
+        return replace(pinned, to_build=tuple(sections[index].slug for index in untested if coverage.own[index] != "stale"))
+    wanted = [index for index in requirements if coverage.needs_work(index)]
+    if not any(map(coverage.needs_work, span)):
+        wanted = [index for index in requirements if coverage.own[index] == "claimed"] or untested or requirements
+    return replace(
+        pinned,
+        to_build=tuple(sections[index].slug for index in wanted),
+        to_prove=tuple(sections[index].slug for index in wanted if coverage.needs_proof(index)),
+        rewritten=tuple(slug for index in span for slug in coverage.rewritten_by_a_person(index)),
+    )
 
 
 def pin(ledger: Ledger, document: Document, section: Section) -> SpecPin:
@@ -74,6 +92,23 @@ def pin(ledger: Ledger, document: Document, section: Section) -> SpecPin:
         version=document.version_of(section),
         text_blob=ledger.put(document.text_of(section)),
     )
+
+
+def requirements_in_words(pins: Sequence[SpecPin]) -> Iterator[str]:
+    """The part of a prompt that lists what a packet must build."""
+    tasks = [(spelled(pin.spec, slug), slug in pin.to_prove) for pin in pins for slug in pin.to_build]
+    if tasks:
+        yield (
+            "## Requirements\n\nEach of these needs a test that the checks run, and that passes. Link the test with a "
+            f"comment above it, in the file's own syntax: `# spec: {tasks[0][0]}`. One test may have several links."
+        )
+        proof = ": new or changed, so a test of it must fail without your work"
+        yield "\n".join(f"- {ref}{proof if is_new else ''}" for ref, is_new in tasks)
+    if rewritten := [spelled(pin.spec, slug) for pin in pins for slug in pin.rewritten]:
+        yield (
+            f"A person changed or removed {', '.join(rewritten)}. You may change or remove the tests that are linked "
+            "only to these. All other tests and links must stay."
+        )
 
 
 def outdated_pins(ledger: Ledger, pins: Sequence[SpecPin]) -> list[str]:

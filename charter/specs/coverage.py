@@ -1,30 +1,42 @@
-"""The rule that makes each part of a document unbuilt, in progress, built or stale.
+"""The rule that gives each part of the spec its state. The first row that fits decides.
 
-A part is built when the newest text that was built or judged for it is its present text, and all within it is built.
-Only the newest counts: going back to an older text is a change too, since the code has moved on.
+| A requirement                                                                    | Is      |
+| -------------------------------------------------------------------------------- | ------- |
+| has a linked test that fails                                                     | failing |
+| has another text than the newest that was built, accepted, acknowledged or tested | stale   |
+| was accepted by a person                                                         | built   |
+| has a linked test that passes, unless its packet showed none that failed before  | built   |
+| was the work of a finished packet                                                | claimed |
+| otherwise                                                                        | unbuilt |
+
+Only the newest text counts: going back to an older one is a change too, since the code has moved on.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
 from msgspec import Struct
 
 from charter.events.requests import SpecPin
-from charter.events.specs import SpecAccepted
-from charter.ledger.core import Ledger
+from charter.events.specs import SpecAccepted, SpecAcknowledged, SpecEdited, SpecTested
 from charter.ledger.moments import Moment
 from charter.projections.packets import ACTIVE, PacketState
 from charter.projections.requests import RequestState
 from charter.projections.state import Selection, State
-from charter.specs.documents import Document, Section, own_text, pair_sections
-from charter.specs.drift import Spec, Stored, read_spec_folders
+from charter.specs.documents import Document, Section, own_text, pair_sections, spelled, version_of
+from charter.specs.drift import Spec, Stored
 from charter.specs.refs import Refs
 
-# What the ledger says of each document: the texts that were built or judged, and the packets at work on it.
+if TYPE_CHECKING:
+    from charter.specs.links import LinkedTests, TestStatus
 
-Basis = Literal["packet", "accepted", "acknowledged"]
+# A part that holds others has the first state that any of them has.
+PartState = Literal["failing", "stale", "in_progress", "unbuilt", "claimed", "built"]
+URGENCY: dict[PartState, int] = {state: rank for rank, state in enumerate(get_args(PartState))}
+Basis = Literal["packet", "accepted", "acknowledged", "test", "informative"]
+TESTS_LABEL, REPAIR_LABEL = "spec-tests", "spec-repair"  # of packets from `spec plan`
 
 
 class Build(Struct, kw_only=True, eq=False):
@@ -37,186 +49,229 @@ class Build(Struct, kw_only=True, eq=False):
     basis: Basis = "packet"
     packet: PacketState | None = None
     commit: str | None = None
+    task: frozenset[str] = frozenset()  # the slugs that it was to build, or that were tested
+    is_only_task: bool = False  # it stands for no other section
+    unproven: frozenset[str] = frozenset()  # those that needed a test that failed before, and got only others
 
 
 class History(Struct):
     built: list[Build] = []  # newest first
     working: list[Build] = []
+    edits: list[SpecEdited] = []
+    marks_of_agents: set[str] = set()  # the versions of those edits that no person approved
 
 
-def histories(spec: Spec, at: Moment | None = None) -> dict[str, History]:
-    """By the present id of each document."""
-    found, refs = defaultdict[str, History](History), Refs(spec)
-    for packet, request, commit in spec.ledger.read(_attached, at):
-        for name, build in _builds_of(spec, refs, packet, request):
-            build.commit = commit
-            (found[name].built if packet.phase == "DONE" else found[name].working).append(build)
-    for name, record in spec.records.items():
-        for event in record.judged:
-            pin = SpecPin(spec=name, section=event.section, path="", version=event.version, text_blob=event.text_blob)
-            basis: Basis = "accepted" if isinstance(event, SpecAccepted) else "acknowledged"
-            section = refs.pinned(pin)[1]
-            found[name].built.append(
-                Build(section=section, version=event.version, blob=event.text_blob, seq=event.seq, basis=basis)
-            )
-    for history in found.values():
-        history.built.sort(key=lambda build: -build.seq)
-    return found
+class _Earlier(Struct):
+    """How a build's text differs from the present one. A part that is in none of these is the same."""
 
-
-def builders_of(ledger: Ledger, refs: Sequence[str]) -> list[str]:
-    """The DONE packets that built the documents which these references name."""
-    if not refs:
-        return []
-    spec = read_spec_folders(ledger)
-    by_document = histories(spec)
-    documents = [found[0] for found in map(Refs(spec).stored, refs) if found]
-    return [build.packet.id for each in documents for build in by_document[each.id].built if build.packet]
-
-
-def _attached(state: State) -> list[tuple[PacketState, RequestState | None, str | None]]:
-    """Each packet that counts, with the request whose pins count, and its commit."""
-    found = []
-    for packet in state.packets(Selection(with_specs=True), "created"):
-        if packet.phase in ("DONE", *ACTIVE) or packet.cause == "children":
-            # Checks that run again judge the files of an earlier request, and so the text that it got.
-            name = (packet.worked or packet.request) if packet.phase == "DONE" else packet.owner and packet.request
-            request = state.request(name) if name else None
-            recorded = request.recorded if request else None
-            found.append((packet, request, packet.commit or (recorded.commit if recorded else None)))
-    return found
-
-
-def _builds_of(
-    spec: Spec, refs: Refs, packet: PacketState, request: RequestState | None
-) -> Iterator[tuple[str, Build]]:
-    pinned = set()
-    if request:
-        for pin in request.planned.pins:
-            document, section = refs.pinned(pin, seq := request.planned.seq)
-            if document:
-                pinned.add((document.id, section))
-                yield (
-                    document.id,
-                    Build(section=section, version=pin.version, blob=pin.text_blob, seq=seq, packet=packet),
-                )
-        if len(request.planned.pins) >= len(packet.work.specs):
-            return
-    for ref in packet.work.specs:
-        if (target := refs.stored(ref, packet.seq)) and (target[0].id, target[1]) not in pinned:
-            record = spec.records.get(target[0].id)
-            planned = record.planned if record and packet.phase == "DONE" else None
-            version = planned.version if planned and planned.packet == packet.id else None
-            seq = request.planned.seq if request else packet.seq
-            yield target[0].id, Build(section=target[1], version=version, blob=None, seq=seq, packet=packet)
-
-
-PartState = Literal["unbuilt", "in_progress", "built", "stale"]
-_Likeness = Literal["same", "changed", "rearranged", "absent"]  # rearranged: a subsection moved or went
+    texts: dict[int, str | None] = {}  # its own text then, or None if it was not there
+    lost: dict[int, list[tuple[str, str]]] = {}  # the slug and the text of each of its subsections that is gone
+    reordered: set[int] = set()
 
 
 class Coverage:
     """One document's parts, each by its index in `document.sections`."""
 
-    def __init__(self, document: Document, history: History, stored: Stored) -> None:
+    def __init__(
+        self,
+        document: Document,
+        history: History,
+        stored: Stored,
+        tests: "Mapping[int, Mapping[str, TestStatus]] | None" = None,
+        why_no_spec: str | None = None,
+    ) -> None:
         self.document, self.history, self._stored = document, history, stored
-        self._children = _children(document.sections)
-        self._compared: dict[Build, dict[int, _Likeness]] = {}
-        self._texts = self._over(history.built)
-        self.working = self._over(history.working)
-        # As if no packet were at work, and then as it is shown.
-        self.at_rest: list[PartState] = ["unbuilt"] * len(document.sections)
-        self.states = self.at_rest.copy()
-        for index in reversed(range(len(document.sections))):
-            self.at_rest[index] = self._state(index, self.at_rest)
-            state = self._state(index, self.states)
-            attached = any(build.section is document.sections[index] for build in self.working[index])
-            self.states[index] = "in_progress" if attached or (self.working[index] and state != "built") else state
+        self.tests, self.why_no_spec = tests or {}, why_no_spec
+        self._compared: dict[Build, _Earlier] = {}
+        self._texts, self.working = self._over(history.built), self._over(history.working)
+        # Without its subsections, and as if no packet were at work. None if its own text asks for nothing.
+        self.own = [self._own_state(index) for index in range(len(document.sections))]
 
     def _over(self, builds: list[Build]) -> list[list[Build]]:
         """For each part, those of the builds that take it in."""
         over: list[list[Build]] = [[] for _ in self.document.sections]
         for build in builds:
             for index in self.document.span(build.section) if build.section else ():
-                over[index].append(build)
+                if not build.is_only_task or self.document.sections[index].slug in build.task:
+                    over[index].append(build)
         return over
+
+    def _own_state(self, index: int) -> PartState | None:
+        statuses = self.tests[index].values() if index in self.tests else ()
+        if "failed" in statuses:
+            return "failing"
+        if self._is_stale(index):
+            return "stale"
+        if not self.is_requirement(index):
+            return None
+        standing = self.standing(index)
+        if self._is_accepted(standing) or ("passed" in statuses and not self._is_unproven(index, standing)):
+            return "built"
+        return "claimed" if any(build.packet for build in standing) else "unbuilt"
+
+    def shown(self, index: int) -> PartState | None:
+        """Its own state, with the packets that are at work on it."""
+        own, section = self.own[index], self.document.sections[index]
+        if not self.working[index] or own in (None, "failing"):
+            return own
+        is_worked_on = own != "built" or any(
+            section.slug in build.task or (build.section is section and not self._children[index])
+            for build in self.working[index]
+        )
+        return "in_progress" if is_worked_on else own
+
+    def states(self) -> list[PartState]:
+        """Each part with all that is within it."""
+        states = [self.shown(index) or "built" for index in range(len(self.own))]
+        for index in range(len(states) - 1, 0, -1):
+            if URGENCY[states[index]] < URGENCY[states[parent := self.document.sections[index].parent]]:
+                states[parent] = states[index]
+        return states
+
+    def is_requirement(self, index: int) -> bool:
+        """A link makes one of any text that a person has not marked as informative."""
+        section = self.document.sections[index]
+        if section.kind == "marked":
+            return version_of(own_text(self.document, section)) in self.history.marks_of_agents
+        if section.kind == "requirement" and not self.why_no_spec:
+            return True
+        return section.kind != "heading" and index in self.tests
+
+    def needs_work(self, index: int) -> bool:
+        return self.own[index] in ("unbuilt", "stale", "failing")
+
+    def lacks_test(self, index: int) -> bool:
+        return self.is_requirement(index) and not {"passed", "failed"} & {*self.tests.get(index, {}).values()}
+
+    def needs_proof(self, index: int) -> bool:
+        """Whether its text is new or changed, and no test has been seen to fail without the work on it."""
+        standing = self.standing(index)
+        if self.own[index] == "claimed":
+            return self._is_unproven(index, standing)
+        return not standing and self.own[index] != "built"
+
+    # Who stands for a part's text.
 
     def newest(self, index: int) -> Build | None:
         """The newest text for a part that was ever built. To acknowledge a text builds nothing."""
         texts = self._texts[index]
         return texts[0] if any(build.basis != "acknowledged" for build in texts) else None
 
+    def standing(self, index: int) -> list[Build]:
+        """The builds of its present text, newest first, and of older texts from which that was acknowledged."""
+        found: list[Build] = []
+        wanted: str | None = ""  # the present text
+        for build in self._texts[index] if self.newest(index) else ():
+            text = self._earlier(build).texts.get(index, "")
+            if text is None or (text != wanted and not (found and found[-1].basis == "acknowledged")):
+                break
+            found.append(build)
+            wanted = text
+        return found
+
+    def builder(self, index: int) -> Build | None:
+        """Who built a part, or its old text. Work on a change elsewhere in the document takes no credit for it."""
+        standing, slug = self.standing(index), self.document.sections[index].slug
+        builds = [build for build in standing or self._texts[index][:1] if build.basis != "acknowledged"]
+        if self.own[index] == "built" and (self.lacks_test(index) or self._is_unproven(index, standing)):
+            builds = [build for build in builds if build.basis == "accepted"] or builds
+        return next((build for build in builds if slug in build.task and build.packet), builds[-1] if builds else None)
+
+    def basis(self, index: int) -> Basis | None:
+        if self.own[index] is None:
+            return None if self.document.sections[index].kind == "heading" else "informative"
+        if self.own[index] == "unbuilt":
+            return None
+        builder, standing = self.builder(index), self.standing(index)
+        if standing and (builder is None or index in self._earlier(builder).texts):
+            return "acknowledged"
+        return builder.basis if builder else "test" if self.own[index] == "built" else None
+
+    @staticmethod
+    def _is_accepted(standing: list[Build]) -> bool:
+        bases = {build.basis for build in standing}
+        return "accepted" in bases or bases == {"acknowledged"}
+
+    def _is_unproven(self, index: int, standing: list[Build]) -> bool:
+        slug = self.document.sections[index].slug
+        return next((slug in build.unproven for build in standing if slug in build.task), False)
+
+    # What has changed since.
+
+    def _is_stale(self, index: int) -> bool:
+        if index == 0 and self._lost_builds:
+            return True
+        if (newest := self.newest(index)) is None:
+            return False
+        earlier = self._earlier(newest)
+        if earlier.texts.get(index) is not None:
+            return self.is_requirement(index) or (self.document.sections[index].kind == "heading" and not self.why_no_spec)
+        return (index in earlier.lost or index in earlier.reordered) and not self.why_no_spec
+
+    def is_outdated(self, index: int) -> bool:
+        """Whether it is stale, or new in a text that was built."""
+        newest = self.newest(index)
+        is_new = newest is not None and self._earlier(newest).texts.get(index, "") is None
+        return self._is_stale(index) or (is_new and self.is_requirement(index))
+
+    def changes(self, index: int, since: Build | None = None) -> Iterator[tuple[str, str, str]]:
+        """The slug, old text and new text of the part if it has changed, and of each subsection that it has lost."""
+        if build := since or self.newest(index):
+            earlier, section = self._earlier(build), self._masked.sections[index]
+            if index in earlier.texts:
+                yield self.document.sections[index].slug, earlier.texts[index] or "", own_text(self._masked, section)
+            yield from ((slug, text, "") for slug, text in earlier.lost.get(index, ()))
+        for lost in self._lost_builds if index == 0 else ():
+            if old := self._stored.document(lost.blob):
+                yield from ((each.slug, own_text(old, each), "") for each in old.sections[1:])
+
+    def rewritten_by_a_person(self, index: int) -> Iterator[str]:
+        """The slugs of those changes that no packet made."""
+        version = version_of(own_text(self.document, self.document.sections[index]))
+        for slug, old, new in self.changes(index):
+            edits = self.history.edits
+            if old and not any(version in each.written if new else slug in each.removed_sections for each in edits):
+                yield slug
+
+    def has_same_text(self, build: Build, index: int) -> bool:
+        earlier = self._earlier(build)
+        return not (index in earlier.texts or index in earlier.lost or index in earlier.reordered)
+
     @cached_property
-    def lost(self) -> list[Build]:
+    def _lost_builds(self) -> list[Build]:
         """Work on sections that are gone, which nothing has answered for since."""
         since = self._texts[0][0].seq if self._texts[0] else 0
         return [b for b in self.history.built if b.section is None and b.seq > since and b.basis != "acknowledged"]
 
-    def _state(self, index: int, states: list[PartState]) -> PartState:
-        within, section = {states[child] for child in self._children[index]}, self.document.sections[index]
-        if index == 0 and self.lost:
-            return "stale"
-        without_own_build: PartState = "built" if within == {"built"} and self._only_a_heading(section) else "unbuilt"
-        if newest := self.newest(index):
-            likeness = self._likeness(newest, index)
-            if likeness == "absent" and "in_progress" not in within:
-                return without_own_build
-            if likeness in ("changed", "rearranged") or within & {"stale", "unbuilt"}:
-                return "stale"
-            return "in_progress" if "in_progress" in within else "built"
-        if within & {"stale", "in_progress"}:
-            return "stale" if "stale" in within else "in_progress"
-        return without_own_build
-
-    def _only_a_heading(self, section: Section) -> bool:
-        return not self.document.text[section.below_heading : section.own_end].strip()
-
-    def has_stale_introduction(self, index: int) -> bool:
-        """Whether the text between a part's heading and its first subsection changed after it was built."""
-        newest = self.newest(index)
-        return bool(self._children[index] and newest and self._likeness(newest, index) == "changed")
-
-    def builder(self, index: int) -> Build | None:
-        """Who built a part. Work on a change elsewhere in the document takes no credit for it."""
-        builds = [build for build in self._texts[index] if build.basis != "acknowledged"]
-        credited = builds[0] if builds else None
-        for older in builds[1:]:
-            assert credited
-            if credited.section is self.document.sections[index] or credited.version == older.version:
-                break
-            if credited.section is not older.section or not self.unchanged_since(older, index):
-                break
-            credited = older
-        return credited
-
-    def unchanged_since(self, build: Build, index: int) -> bool:
-        return all(self._likeness(build, each) == "same" for each in self.document.span(self.document.sections[index]))
-
-    def _likeness(self, build: Build, index: int) -> _Likeness:
-        """How a part's own text, and its list of subsections, compare with those in a built text."""
+    def _earlier(self, build: Build) -> _Earlier:
         if build not in self._compared:
             self._compared[build] = self._compare(build)
-        return self._compared[build].get(index, "absent")
+        return self._compared[build]
 
-    def _compare(self, build: Build) -> dict[int, _Likeness]:
+    def _compare(self, build: Build) -> _Earlier:
         assert build.section
-        span = self.document.span(build.section)
         if build.version == self.document.version_of(build.section):
-            return dict.fromkeys(span, "same")
-        old, new = self._stored.document(build.blob), self._masked
+            return _Earlier()
+        span, old, new = self.document.span(build.section), self._stored.document(build.blob), self._masked
         if old is None or (span[0] and not old.sections[1:]):
-            return dict.fromkeys(span, "changed")
+            return _Earlier(dict.fromkeys(span, "(its old text is not known)"))
         pairs = pair_sections(old, new, span) | {span[0]: 1 if span[0] else 0}  # a section's text starts with itself
-        old_children = _children(old.sections)
-
-        def likeness(index: int, was: int) -> _Likeness:
-            if own_text(old, old.sections[was]) != own_text(new, new.sections[index]):
-                return "changed"
+        earlier, old_children, kept = _Earlier(dict.fromkeys(set(span) - set(pairs))), _children(old), {*pairs.values()}
+        for index, was in pairs.items():
+            if (text := own_text(old, old.sections[was])) != own_text(new, new.sections[index]):
+                earlier.texts[index] = text or None
+            gone = [old.sections[child] for child in old_children[was] if child not in kept]
+            within = [old.sections[each] for child in gone for each in old.span(child) if each not in kept]
+            if lost := [(each.slug, own_text(old, each)) for each in within if each.kind != "marked"]:
+                earlier.lost[index] = lost
             present = (pairs.get(child) for child in self._children[index])
-            in_order = all(child in present for child in old_children[was])  # `in` uses up the generator
-            return "same" if in_order else "rearranged"
+            if not all(child in present for child in old_children[was] if child in kept):  # `in` uses up the generator
+                earlier.reordered.add(index)
+        return earlier
 
-        return {index: likeness(index, was) for index, was in pairs.items()}
+    @cached_property
+    def _children(self) -> list[list[int]]:
+        return _children(self.document)
 
     @cached_property
     def _masked(self) -> Document:
@@ -224,8 +279,101 @@ class Coverage:
         return masked if len(masked.sections) == len(self.document.sections) else self.document
 
 
-def _children(sections: list[Section]) -> list[list[int]]:
-    children: list[list[int]] = [[] for _ in sections]
-    for index, section in enumerate(sections[1:], 1):
+def _children(document: Document) -> list[list[int]]:
+    children: list[list[int]] = [[] for _ in document.sections]
+    for index, section in enumerate(document.sections[1:], 1):
         children[section.parent].append(index)
     return children
+
+
+class Survey:
+    """What the ledger and the tests say of one look at the spec. `tests` takes the place of the recorded results."""
+
+    def __init__(self, spec: Spec, at: Moment | None = None, tests: "LinkedTests | None" = None) -> None:
+        self.spec, self.refs, self._at, self._tests = spec, Refs(spec), at, tests
+        self._coverages: dict[str, Coverage] = {}
+
+    @cached_property
+    def tests(self) -> "LinkedTests":
+        from charter.specs.links import recorded_tests
+
+        return self._tests or recorded_tests(self.spec, self.refs, self._at)
+
+    def coverage(self, document: Document) -> Coverage:
+        if document.id not in self._coverages:
+            history, tests = self._histories[document.id], self.tests.statuses.get(document.id)
+            why_no_spec = self.refs.why_no_spec(document)
+            self._coverages[document.id] = Coverage(document, history, self.spec.stored, tests, why_no_spec)
+        return self._coverages[document.id]
+
+    @cached_property
+    def _histories(self) -> dict[str, History]:
+        """By the present id of each document."""
+        found, ledger = defaultdict[str, History](History), self.spec.ledger_if_any
+        for packet, request in ledger.read(_attached, self._at) if ledger else ():
+            for name, build in self._builds_of(packet, request):
+                (found[name].built if packet.phase == "DONE" else found[name].working).append(build)
+        for name, record in self.spec.records.items():
+            found[name].built += (self._judged(name, event) for event in record.judged)
+        for edit, is_approved in ledger.read(_edits, self._at) if ledger else ():
+            if document := self.refs.document(edit.spec, edit.seq):
+                found[document.id].edits.append(edit)
+                found[document.id].marks_of_agents.update(() if is_approved else edit.written)
+        for history in found.values():
+            history.built.sort(key=lambda build: -build.seq)
+        return found
+
+    def _judged(self, name: str, event: SpecAccepted | SpecAcknowledged | SpecTested) -> Build:
+        pin = SpecPin(spec=name, section=event.section, path="", version=event.version, text_blob=event.text_blob)
+        document, section = self.refs.pinned(pin)
+        build = Build(section=section, version=event.version, blob=event.text_blob, seq=event.seq, basis="accepted")
+        if isinstance(event, SpecAcknowledged):
+            build.basis = "acknowledged"
+        elif isinstance(event, SpecTested) and document:
+            build.basis, build.task, build.is_only_task = "test", self._slugs(document, event.sections), True
+        return build
+
+    def _builds_of(self, packet: PacketState, request: RequestState | None) -> Iterator[tuple[str, Build]]:
+        commit = packet.commit or (request.recorded.commit if request and request.recorded else None)
+        pins, seq, pinned = request.planned.pins if request else (), request.planned.seq if request else packet.seq, set()
+        listed = packet.verdict.requirements if packet.verdict else ()
+        answered = {each.ref for each in listed if each.noticed or not each.tests}
+        for pin in pins:
+            document, section = self.refs.pinned(pin, seq)
+            if document:
+                pinned.add((document.id, section))
+                unproven = [slug for slug in pin.to_prove if spelled(pin.spec, slug) not in answered]
+                build = Build(section=section, version=pin.version, blob=pin.text_blob, seq=seq, packet=packet)
+                build.task, build.unproven = self._slugs(document, pin.to_build), self._slugs(document, unproven)
+                build.commit, build.is_only_task = commit, is_for_tests(packet)
+                yield document.id, build
+        for ref in packet.work.specs if len(pins) < len(packet.work.specs) else ():
+            if (target := self.refs.stored(ref, packet.seq)) and (target[0].id, target[1]) not in pinned:
+                record = self.spec.records.get(target[0].id)
+                version = record.planned_packets.get(packet.id) if record and packet.phase == "DONE" else None
+                build = Build(section=target[1], version=version, blob=None, seq=seq, packet=packet, commit=commit)
+                yield target[0].id, build
+
+    def _slugs(self, document: Document, former: Iterable[str]) -> frozenset[str]:
+        return frozenset(section.slug for slug in former if (section := self.refs.section(document, slug)))
+
+
+def _attached(state: State) -> list[tuple[PacketState, RequestState | None]]:
+    """Each packet that counts, with the request whose pins count."""
+    found = []
+    for packet in state.packets(Selection(with_specs=True), "created"):
+        if packet.phase in ("DONE", *ACTIVE) or packet.cause == "children":
+            # Checks that run again judge the files of an earlier request, and so the text that it got.
+            name = (packet.worked or packet.request) if packet.phase == "DONE" else packet.owner and packet.request
+            found.append((packet, state.request(name) if name else None))
+    return found
+
+
+def _edits(state: State) -> list[tuple[SpecEdited, bool]]:
+    events = state.segments.events_at(state.other_places("spec.edited"))
+    return [(each, bool(state.packet(each.packet).approved_tree)) for each in events if isinstance(each, SpecEdited)]
+
+
+def is_for_tests(packet: PacketState) -> bool:
+    """Whether a person has said that the code is there, and only its tests are wanted."""
+    return TESTS_LABEL in packet.work.labels and packet.depth == 0

@@ -17,6 +17,9 @@ from msgspec import Struct
 MAX_DOCUMENT_BYTES = 8 << 20
 MAX_TITLE_CHARS = 200
 
+# What a section's own text is. "marked" is marked as informative, and "context" lies around named requirements.
+Kind = Literal["requirement", "marked", "context", "heading"]
+
 
 class Section(Struct, array_like=True, frozen=True, gc=False):
     """A heading and all below it, as offsets into the text. The whole document is the section with no slug."""
@@ -28,6 +31,8 @@ class Section(Struct, array_like=True, frozen=True, gc=False):
     below_heading: int
     own_end: int  # where its first subsection starts
     end: int
+    kind: Kind = "requirement"
+    is_scenario: bool = False  # of a named requirement, for which its tests count too
 
 
 class Outline(Struct, array_like=True, frozen=True, gc=False):
@@ -35,6 +40,8 @@ class Outline(Struct, array_like=True, frozen=True, gc=False):
 
     front_matter: dict[str, str | list[str]]
     sections: list[Section]
+    links: list[str] = []  # to other files, as they are written
+    is_only_links: bool = False
 
     def field(self, name: str) -> str | None:
         value = self.front_matter.get(name)
@@ -72,10 +79,10 @@ class Document(Struct, gc=False):
         """The indexes of a section and of all within it."""
         if not section.slug:
             return range(len(self.sections))
-        first, after = (
-            bisect_left(self.sections, at, 1, key=attrgetter("start")) for at in (section.start, section.end)
-        )
-        return range(first, after)
+        return range(self.index_of(section), bisect_left(self.sections, section.end, 1, key=attrgetter("start")))
+
+    def index_of(self, section: Section) -> int:
+        return bisect_left(self.sections, section.start, 1, key=attrgetter("start")) if section.slug else 0
 
     def ref(self, section: Section) -> str:
         return spelled(self.id, section.slug)

@@ -1,13 +1,14 @@
 """The spec as it is in the files, beside the spec as it was last synced."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from charter.ledger.core import Ledger
+from charter.ledger.location import Location
 from charter.ledger.moments import Moment
 from charter.projections.fold import SpecState
 from charter.specs.documents import (
@@ -21,7 +22,8 @@ from charter.specs.documents import (
     text_from,
     version_of,
 )
-from charter.specs.scan import OutlineCache, Scan, scan
+from charter.specs.cache import OutlineCache
+from charter.specs.scan import Scan, scan
 
 # Documents as the ledger holds them: in blobs, with secrets masked.
 
@@ -29,7 +31,7 @@ from charter.specs.scan import OutlineCache, Scan, scan
 class Stored:
     """Each reader gives None for a blob that was redacted."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger | None) -> None:
         self._ledger = ledger
 
     @cached_property
@@ -37,7 +39,7 @@ class Stored:
         return OutlineCache(self._ledger, "stored")
 
     def content(self, blob: str | None) -> bytes | None:
-        path = self._ledger.log.blobs.find(blob) if blob else None
+        path = self._ledger.log.blobs.find(blob) if blob and self._ledger else None
         return path.read_bytes() if path else None
 
     def text(self, blob: str | None) -> str | None:
@@ -50,7 +52,7 @@ class Stored:
 
     def masked(self, document: Document) -> Document:
         """A present document as it would be stored, so that a secret in it is no difference from a stored one."""
-        text = self._ledger.masker.mask_text(document.text)
+        text = self._ledger.masker.mask_text(document.text) if self._ledger else document.text
         return document if text == document.text else self.parsed(text)
 
     def parsed(self, text: str) -> Document:
@@ -92,9 +94,15 @@ class Drift(Struct):
 class Spec:
     """One look at the whole spec. Nothing here writes."""
 
-    def __init__(self, ledger: Ledger, recorded: dict[str, SpecState], found: Scan) -> None:
-        self.ledger, self.recorded, self.stored = ledger, recorded, Stored(ledger)
+    def __init__(self, location: Location, ledger: Ledger | None, recorded: dict[str, SpecState], found: Scan) -> None:
+        self.location, self.root, self.ledger_if_any = location, location.root, ledger
+        self.recorded, self.stored = recorded, Stored(ledger)
         self.folders, self.documents, self.problems = found.folders, found.documents, found.problems
+
+    @property
+    def ledger(self) -> Ledger:
+        assert self.ledger_if_any
+        return self.ledger_if_any
 
     @cached_property
     def records(self) -> dict[str, SpecState]:
@@ -137,12 +145,17 @@ class Spec:
 def read_spec_folders(ledger: Ledger, at: Moment | None = None) -> Spec:
     """The files as they are now, beside the record as it is now or was `at` a moment."""
     recorded = ledger.read(lambda state: state.specs(), at)
-    return Spec(ledger, recorded, scan(ledger, recorded))
+    found = scan(ledger.root, ledger.config.spec_folders, recorded, OutlineCache(ledger, "files"))
+    return Spec(ledger.location, ledger, recorded, found)
+
+
+def spec_without_ledger(location: Location, folders: Sequence[str]) -> Spec:
+    return Spec(location, None, {}, scan(location.root, folders, {}, OutlineCache(None, "files")))
 
 
 def recorded_spec(ledger: Ledger, at: Moment) -> Spec:
     """The spec as it was synced at a moment, from the ledger alone."""
-    spec = Spec(ledger, ledger.read(lambda state: state.specs(), at), Scan([], {}, []))
+    spec = Spec(ledger.location, ledger, ledger.read(lambda state: state.specs(), at), Scan([], {}, []))
     for record in sorted(spec.recorded.values(), key=lambda record: record.path):
         if not record.removed:
             stored = spec.stored.parsed(spec.stored.text(record.body_blob) or "")

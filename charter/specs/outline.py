@@ -1,14 +1,17 @@
 """Parsing a text into its outline. Only a text that is not in the outline cache comes here."""
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
-from itertools import accumulate
-from typing import Any
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from msgspec.structs import replace
 
-from charter.specs.documents import MAX_TITLE_CHARS, Outline, Section, Unreadable, slug_of
+from charter.specs.documents import MAX_TITLE_CHARS, Kind, Outline, Section, Unreadable, slug_of
 
 # The YAML between two `---` lines at the top of a document.
 
@@ -78,35 +81,87 @@ _BLOCKS = MarkdownIt("commonmark").disable("inline")
 _INLINE = MarkdownIt("commonmark")
 _OWN_ANCHOR = re.compile(r"\{#([\w-]+)\}$")
 _MAX_HEADING_CHARS = 2000  # a whole paragraph is a heading if `---` follows it
+_NUMBERED = re.compile(r"(?:\*\*)?((?:FR|NFR|REQ|SC)-\d+[a-z]?)(?::\*\*|\*\*:?|:)")  # as in `- **FR-001**: ...`
+_NUMBERED_LEVEL = 7  # below any heading
+_NAMED = re.compile(r"Requirement(:| \d)|(FR|NFR|REQ)-\d")
+_INFORMATIVE = re.compile(r"<!--\s*informative\s*-->", re.IGNORECASE)
+_CODE_SPAN = re.compile(r"(`+)[^`]+\1")
+_COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
+_LINK = re.compile(r"\]\(\s*<?([^)>\s#]+)")
+
+
+class _Heading(NamedTuple):
+    level: int
+    source: str
+    start: int
+    end: int
 
 
 def parse(text: str) -> Outline:
     front_matter, start = read_front_matter(text)
-    headings = [(0, "", 0, start), *_headings(text, start)]
-    starts = [begin for _, _, begin, _ in headings] + [len(text)]
-    parents, ends, open_ = [-1], [len(text)] * len(headings), [0]
-    for index, (level, *_) in enumerate(headings[1:], 1):
-        while headings[open_[-1]][0] >= level:
+    offsets = list(accumulate((len(line) + 1 for line in text[start:].split("\n")), initial=start))
+    definitions: dict[str, Any] = {}
+    tokens = _BLOCKS.parse(text[start:], definitions)
+    sections = _nested([_Heading(0, "", 0, start), *_headings(text, tokens, offsets)], len(text))
+    prose = [
+        (offsets[token.map[0]], _CODE_SPAN.sub("", token.content))
+        for token in tokens
+        if token.type in ("inline", "html_block") and token.map
+    ]
+    marks = [at for at, words in prose if _INFORMATIVE.search(words)]
+    links = [link for _, words in prose for link in _LINK.findall(words)]
+    links += [each["href"].partition("#")[0] for each in definitions.get("references", {}).values()]
+    lines = [line for each in sections for line in text[each.below_heading : each.own_end].split("\n") if line.strip()]
+    is_only_links = bool(lines) and all(re.match(r"\s*([-*+]|\d+\.)\s+\**\[[^]]*\]\(", line) for line in lines)
+    return Outline(front_matter, _with_kinds(text, sections, marks), list(dict.fromkeys(links)), is_only_links)
+
+
+def _headings(text: str, tokens: list[Token], offsets: list[int]) -> Iterator[_Heading]:
+    """One in a code block, quotation, list or comment is none. The number of a numbered requirement is its heading."""
+    for token, inline in pairwise(tokens):
+        if not token.map:
+            continue
+        start, end = offsets[token.map[0]], min(offsets[token.map[1]], len(text))
+        if token.type == "heading_open" and token.level == 0:
+            yield _Heading(int(token.tag[1]), inline.content, start, end)
+        elif token.type == "paragraph_open" and token.level in (0, 2) and (number := _NUMBERED.match(inline.content)):
+            yield _Heading(_NUMBERED_LEVEL, number[1], start, text.index(number[0], start) + number.end())
+
+
+def _nested(headings: list[_Heading], length: int) -> list[Section]:
+    starts = [heading.start for heading in headings] + [length]
+    parents, ends, open_ = [-1], [length] * len(headings), [0]
+    for index, heading in enumerate(headings[1:], 1):
+        while headings[open_[-1]].level >= heading.level:
             ends[open_.pop()] = starts[index]
         parents.append(open_[-1])
         open_.append(index)
-    names = [("", ""), *_names([source for _, source, _, _ in headings[1:]])]
-    sections = [
-        Section(*names[index], parents[index], begin, below, starts[index + 1], ends[index])
-        for index, (_, _, begin, below) in enumerate(headings)
+    names = [("", ""), *_names([heading.source for heading in headings[1:]])]
+    return [
+        Section(*names[index], parents[index], heading.start, heading.end, starts[index + 1], ends[index])
+        for index, heading in enumerate(headings)
     ]
-    return Outline(front_matter, sections)
 
 
-def _headings(text: str, start: int) -> Iterator[tuple[int, str, int, int]]:
-    """Each heading's level, source, start and end. One in a code block, quotation, list or comment is none."""
-    body = text[start:]
-    offsets = list(accumulate((len(line) + 1 for line in body.split("\n")), initial=start))
-    tokens = _BLOCKS.parse(body)
-    for index, token in enumerate(tokens):
-        if token.type == "heading_open" and token.level == 0 and token.map:
-            first, after = token.map
-            yield int(token.tag[1]), tokens[index + 1].content, offsets[first], min(offsets[after], len(text))
+def _with_kinds(text: str, sections: list[Section], marks: list[int]) -> list[Section]:
+    """A document that lists named requirements under "Requirements", as OpenSpec and spec-kit do, has no others."""
+    in_list, in_named = [False], [False]
+    for section in sections[1:]:
+        in_list.append(in_list[section.parent] or "requirements" in section.title.lower())
+        in_named.append(in_named[section.parent] or bool(_NAMED.match(section.title)))
+    has_list = any(listed and named for listed, named in zip(in_list, in_named, strict=True))
+
+    def kind(section: Section, is_named: bool) -> Kind:
+        if bisect_left(marks, section.start) < bisect_left(marks, section.own_end):
+            return "marked"
+        if not _COMMENT.sub("", text[section.below_heading : section.own_end]).strip(" \t\n-*_"):
+            return "heading"
+        return "context" if has_list and not is_named else "requirement"
+
+    return [
+        replace(section, kind=kind(section, is_named), is_scenario=section.parent > 0 and in_named[section.parent])
+        for section, is_named in zip(sections, in_named, strict=True)
+    ]
 
 
 def _names(sources: list[str]) -> Iterator[tuple[str, str]]:

@@ -1,10 +1,12 @@
 """From a reference, such as `auth` or `auth#token-refresh`, to the document and section that it names."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from unicodedata import normalize
+from urllib.parse import unquote
 
 from charter.events.errors import BadInput
 from charter.events.requests import SpecPin
@@ -14,11 +16,15 @@ from charter.specs.drift import Drift, Spec
 
 Target = tuple[Document, Section]
 _USUAL_FOLDERS = ("openspec/specs", "specs", "docs/specs", "docs/spec", ".kiro/specs")
+_TEMPLATE = re.compile(r"[\d_.-]*((spec|feature|requirements?|adr|rfc|plan|tasks)[-_.])?template")
+_WORKING_PAPERS = ("plan", "tasks", "research", "quickstart", "design")
 
 
 class Refs:
     def __init__(self, spec: Spec) -> None:
         self._spec = spec
+        self.has_documents = bool(spec.documents)
+        self._by_slug: dict[str, dict[str, Section]] = {}
 
     def typed(self, ref: str) -> Target:
         """What a person means: an id, a path or the end of an id, in any letter case, with or without a section."""
@@ -28,6 +34,16 @@ class Refs:
         name, _, section = ref.rpartition("#") if "#" in ref and not self._candidates(ref) else (ref, "", "")
         document = self._document(name.strip())
         return document, self._typed_section(document, section) if section.strip() else document.sections[0]
+
+    def linked(self, ref: str) -> tuple[Document, list[int]]:
+        """The section that a test's link names, and then the named requirement of which that is a scenario."""
+        document, section = self.typed(ref)
+        sections, indexes = document.sections, [document.index_of(section)]
+        if section.kind == "heading" and not section.slug and sections[1:] and sections[1].end == section.end:
+            indexes = [1]  # a document's name stands for the text under its title
+        while sections[indexes[-1]].is_scenario:
+            indexes.append(sections[indexes[-1]].parent)
+        return document, indexes
 
     def selected(self, refs: Sequence[str] | str) -> list[Target]:
         """What these name, or with none, every document."""
@@ -59,13 +75,15 @@ class Refs:
 
     def document(self, name: str, seq: int | None = None) -> Document | None:
         """An id that was given up and taken by another document means the one that had it at `seq`."""
-        holders = self._former.get(name, [])
+        if not (holders := self._former.get(name)):
+            return self._spec.documents.get(name)
         if seq is not None and (then := [document for until, document in holders if until > seq]):
             return then[0]
-        return self._spec.documents.get(name) or (holders[-1][1] if holders else None)
+        return self._spec.documents.get(name) or holders[-1][1]
 
     def section(self, document: Document, slug: str) -> Section | None:
-        by_slug = {section.slug: section for section in document.sections}
+        if (by_slug := self._by_slug.get(document.id)) is None:
+            by_slug = self._by_slug[document.id] = {section.slug: section for section in document.sections}
         if slug not in by_slug and (record := self._spec.records.get(document.id)):
             slug = record.former_sections.get(slug, slug)
             if slug not in by_slug:
@@ -94,9 +112,33 @@ class Refs:
                 holders[version].append(document)
         return holders
 
+    def mentioned_by(self, document: Document) -> list[Document]:
+        """The other documents that it links to."""
+        folder = os.path.dirname(document.path)
+        paths = (os.path.normpath(os.path.join(folder, unquote(link))).lstrip("/") for link in document.outline.links)
+        ways = (normalize("NFC", path + ending) for path in paths for ending in ("", ".md", "/spec.md"))
+        return [each for each in map(self._by_path.get, ways) if each and each is not document]
+
+    def why_no_spec(self, document: Document) -> str | None:
+        """What a document is, if it holds no requirements. Any `kind` in its front matter settles that."""
+        if kind := document.outline.field("kind"):
+            return {"index": "an index", "template": "a template"}.get(kind.lower())
+        folder, _, name = document.path.rpartition("/")
+        stem, within = name.lower().rpartition(".")[0], f"/{folder.lower()}"
+        if _TEMPLATE.fullmatch(stem) or within.endswith(("/templates", "/_templates")):
+            return "a template"
+        feature = os.path.dirname(folder) if within.endswith("/checklists") else folder
+        if (stem in _WORKING_PAPERS or feature != folder) and f"{feature}/spec.md" in self._by_path:
+            return "a working paper beside its spec.md"
+        if stem == "readme":
+            has_others = any(path.startswith(folder and f"{folder}/") for path in self._by_path.keys() - {document.path})
+            return "an index" if has_others else None
+        is_index = stem in ("index", "_index", "summary", "contents", "toc") or document.outline.is_only_links
+        return "an index" if is_index and self.mentioned_by(document) else None
+
     def _paths(self, name: str) -> list[str]:
         """What `name` would be as a path from the top of the checkout, or from the working directory."""
-        root = self._spec.ledger.root
+        root = self._spec.root
         return [os.path.normpath(name), os.path.relpath(os.path.join(os.getcwd(), name), root)]
 
     def _candidates(self, name: str) -> list[Document]:
@@ -149,7 +191,7 @@ class Refs:
 def where_documents_go(spec: Spec) -> str:
     """A hint for a project in which no document was found."""
     for folder in _USUAL_FOLDERS:
-        if folder not in spec.folders and (spec.ledger.root / folder).is_dir():
+        if folder not in spec.folders and (spec.root / folder).is_dir():
             return f'To read {folder}/, put spec_folders = ["{folder}"] in charter.toml.'
     folders = " or ".join(f"{folder}/" for folder in spec.folders) or "a folder"
     return f"Put Markdown files in {folders}, or set spec_folders in charter.toml."

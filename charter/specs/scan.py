@@ -15,6 +15,7 @@ from charter.ledger.config import CONFIG_NAME, Config
 from charter.ledger.core import Ledger
 from charter.projections.fold import SpecState
 from charter.rules.validation import MAX_NAME_CHARS
+from charter.specs.cache import OutlineCache
 from charter.specs.documents import MAX_DOCUMENT_BYTES, Document, Outline, Problem, Unreadable, text_from, version_of
 
 # Finding the Markdown files in the spec folders, without ever leaving the checkout.
@@ -38,6 +39,12 @@ def spec_folders(root: Path, configured: Sequence[str]) -> list[str]:
             raise BadInput(f"This locale cannot spell the spec folder {typed!r}.", "Set LANG to C.UTF-8.") from None
         folders.append(folder)
     return list(dict.fromkeys(folders))
+
+
+def spec_folder_of(ledger: Ledger, path: str) -> str | None:
+    """The spec folder in which a file at this path would be a document."""
+    folders = spec_folders(ledger.root, ledger.config.spec_folders) if path.lower().endswith(SUFFIXES) else []
+    return next((each for each in folders if each == "." or f"{path}/".startswith(f"{each}/")), None)
 
 
 def inside(root: Path, path: str) -> bool:
@@ -106,59 +113,6 @@ class _Walk:
         return first
 
 
-# Outlines by the hash of their text, so that an unchanged document is never parsed twice. It is disposable.
-
-PARSER_VERSION = 1  # raise this when a text would parse differently
-
-_Entry = Outline | str  # a text with broken front matter keeps its message
-_decode = msgpack.Decoder(dict[str, _Entry]).decode
-
-
-class OutlineCache:
-    def __init__(self, ledger: Ledger, name: str) -> None:
-        self._ledger, folder = ledger, ledger.projector.folder
-        self._path = folder and folder / f"outlines-{name}-{PARSER_VERSION}.msgpack"
-        self._saved: dict[str, _Entry] = {}
-        self._used: dict[str, _Entry] = {}
-        with suppress(OSError, DecodeError):
-            content = self._path.read_bytes() if self._path else b""
-            if content[:4] == crc32(content[4:]).to_bytes(4):
-                self._saved = _decode(content[4:])
-
-    def outline(self, text: str, version: str) -> Outline:
-        key = f"{version}+{len(text)}"  # a version leaves out the blank lines at the end
-        if entry := self._saved.get(key) or self._used.get(key):
-            self._used[key] = entry
-        else:
-            entry = _parsed(text)
-            if self._ledger.masker.mask_text(text) == text:  # a secret stays out of the ledger's folder
-                self._used[key] = entry
-        if isinstance(entry, str):
-            raise Unreadable("front_matter", entry)
-        return entry
-
-    def save(self) -> None:
-        """Keep just what was used. A reader that cannot write only parses again next time."""
-        if self._path and self._used.keys() != self._saved.keys():
-            content = msgpack.encode(self._used)
-            partial = self._path.with_name(f".{os.urandom(8).hex()}.partial")
-            with suppress(OSError):
-                try:
-                    partial.write_bytes(crc32(content).to_bytes(4) + content)
-                    partial.replace(self._path)
-                finally:
-                    partial.unlink(missing_ok=True)
-
-
-def _parsed(text: str) -> _Entry:
-    from charter.specs.outline import parse
-
-    try:
-        return parse(text)
-    except Unreadable as error:
-        return str(error.args[1])
-
-
 _UNFIT_FOR_A_NAME = "[\x00-\x1f\x7f-\x9f\ud800-\udfff]"
 
 
@@ -168,19 +122,17 @@ class Scan(Struct):
     problems: list[Problem]
 
 
-def scan(ledger: Ledger, recorded: Mapping[str, SpecState]) -> Scan:
+def scan(root: Path, configured: Sequence[str], recorded: Mapping[str, SpecState], cache: OutlineCache) -> Scan:
     """Every file is read and hashed, so no clock is trusted. A file that is wrong stops no other."""
-    folders = spec_folders(ledger.root, ledger.config.spec_folders)
+    folders, found = spec_folders(root, configured), []
     problems: list[Problem] = []
-    cache, found, root = OutlineCache(ledger, "files"), [], str(ledger.root)
-    for folder, path in markdown_files(ledger.root, folders, problems):
+    for folder, path in markdown_files(root, folders, problems):
         try:
-            content = read_file(root, path)
+            content = read_file(str(root), path)
             text = text_from(content)
             version = version_of(text)
             outline = cache.outline(text, version)
-            declared_id = str(outline.front_matter.get("id", "")).strip()
-            found.append(Document(_id(declared_id, folder, path), path, content, text, version, outline))
+            found.append(Document(document_id(outline, folder, path), path, content, text, version, outline))
         except Unreadable as error:
             problems.append(Problem(path, *error.args))
     cache.save()
@@ -201,9 +153,9 @@ def read_file(root: str, path: str) -> bytes:
         raise Unreadable("unreadable", f"it cannot be read: {error.strerror}") from None
 
 
-def _id(declared: str, folder: str, path: str) -> str:
+def document_id(outline: Outline, folder: str, path: str) -> str:
     """The front matter's id, or else the path in the spec folder. A folder's `spec.md` goes by the folder's name."""
-    if declared:
+    if declared := str(outline.front_matter.get("id", "")).strip():
         if "#" in declared or re.search(_UNFIT_FOR_A_NAME, declared) or len(declared) > MAX_NAME_CHARS:
             raise Unreadable(
                 "front_matter", f"its id must be one line of at most {MAX_NAME_CHARS} characters, with no `#`"
