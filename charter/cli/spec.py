@@ -290,8 +290,10 @@ def _only_with(reason: str, flag: bool, name: str) -> None:
 def _warn(problems: "Sequence[Problem]") -> None:
     for problem in problems:
         kind = {"broken_link": "Broken link:", "no_results": "No results:"}.get(problem.code, "Not read:")
-        output.note(f"{output.paint(kind, 'yellow', err=True)} {output.one_line(str(problem)).rstrip('.')}"
-                    + "." * (not problem.message.endswith("?")))
+        output.note(
+            f"{output.paint(kind, 'yellow', err=True)} {output.one_line(str(problem)).rstrip('.')}"
+            + "." * (not problem.message.endswith("?"))
+        )
 
 
 def _styled(word: str) -> Cell:

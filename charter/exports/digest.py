@@ -19,7 +19,12 @@ from charter.rules.names import backticks_for, some_names, without_controls
 T = TypeVar("T")
 Tone = Literal["good", "warning", "bad", "plain"]
 
-_WHOSE_TEST = {"hidden_test": "a hidden test", "given_test": "an existing test", "own_test": "the agent's own test"}
+_WHOSE_TEST = {
+    "hidden_test": "a hidden test",
+    "independent_test": "a second agent's test",
+    "given_test": "an existing test",
+    "own_test": "the agent's own test",
+}
 
 
 class Item(Struct, kw_only=True):
@@ -83,6 +88,7 @@ def _finished(done: Finished) -> Item:
         place = f"{verb} on {done.branch} as {done.commit[:12]}."
     facts = [place, "Verified." if done.verified else "Unverified.", done.revises and f"Revises {done.revises}."]
     lines = [done.summary, " ".join(filter(None, facts)), done.pull_request_url, _proof(done)]
+    lines += [f"{each.ref}: {some_names(each.tests) or 'no test'}" for each in done.requirements]
     return Item(id=done.packet, title=done.title, lines=[line for line in lines if line])
 
 

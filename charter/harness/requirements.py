@@ -18,7 +18,16 @@ from charter.ledger.core import Ledger
 from charter.projections.state import Selection
 from charter.rules.names import some_names
 from charter.specs.coverage import REPAIR_LABEL
-from charter.specs.documents import Document, Unreadable, own_text, pair_sections, slug_of, spelled, text_from, version_of
+from charter.specs.documents import (
+    Document,
+    Unreadable,
+    own_text,
+    pair_sections,
+    slug_of,
+    spelled,
+    text_from,
+    version_of,
+)
 from charter.specs.drift import Stored, read_spec_folders
 from charter.specs.refs import Refs
 from charter.specs.scan import document_id, spec_folder_of

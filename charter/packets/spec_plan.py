@@ -84,7 +84,9 @@ def spec_plan(
             dry_run=dry_run,
             steps=[step.shown for step in plan.steps],
             checks=checks,
-            claimed=sum(each.shown(at) == "claimed" for each in plan.coverages for at in range(len(each.own)) if not tests),
+            claimed=sum(
+                each.shown(at) == "claimed" for each in plan.coverages for at in range(len(each.own)) if not tests
+            ),
             problems=[*plan.spec.problems, *plan.survey.tests.problems],
             hint=status_of(plan.spec, []).hint,
         )
@@ -114,7 +116,9 @@ class _Plan:
         records = spec.recorded | spec.records
         self._versions = {name: records[name].planned_packets for name in records}
         wanted = {name: self._versions.get(name, {}) for name in (*self.names, *spec.documents)}
-        self._planned = spec.ledger.read(lambda state: {name: [*map(state.packet, ids)] for name, ids in wanted.items()})
+        self._planned = spec.ledger.read(
+            lambda state: {name: [*map(state.packet, ids)] for name, ids in wanted.items()}
+        )
         self.steps: list[_Step] = []
         self._last = {name: last.id for name in spec.documents for last in self._active(name)[-1:]}
         self._repair = self._plan_repair()
@@ -122,7 +126,9 @@ class _Plan:
             document = spec.documents.get(name)
             if document and not document.draft:
                 self._plan_document(self.survey.coverage(document))
-            elif not self._withdraw(name, self._queued(name), reason := "it is a draft" if document else "it was removed"):
+            elif not self._withdraw(
+                name, self._queued(name), reason := "it is a draft" if document else "it was removed"
+            ):
                 if document or not records[name].removed:
                     self._skip(name, reason)
 

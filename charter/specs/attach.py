@@ -72,7 +72,9 @@ def _with_task(pinned: SpecPin, coverage: Coverage, section: Section, tests_only
     requirements = [index for index in span if coverage.is_requirement(index)]
     untested = [index for index in requirements if coverage.lacks_test(index)]
     if tests_only:
-        return replace(pinned, to_build=tuple(sections[index].slug for index in untested if coverage.own[index] != "stale"))
+        return replace(
+            pinned, to_build=tuple(sections[index].slug for index in untested if coverage.own[index] != "stale")
+        )
     wanted = [index for index in requirements if coverage.needs_work(index)]
     if not any(map(coverage.needs_work, span)):
         wanted = [index for index in requirements if coverage.own[index] == "claimed"] or untested or requirements

@@ -205,7 +205,9 @@ class Coverage:
             return False
         earlier = self._earlier(newest)
         if earlier.texts.get(index) is not None:
-            return self.is_requirement(index) or (self.document.sections[index].kind == "heading" and not self.why_no_spec)
+            return self.is_requirement(index) or (
+                self.document.sections[index].kind == "heading" and not self.why_no_spec
+            )
         return (index in earlier.lost or index in earlier.reordered) and not self.why_no_spec
 
     def is_outdated(self, index: int) -> bool:
@@ -335,7 +337,11 @@ class Survey:
 
     def _builds_of(self, packet: PacketState, request: RequestState | None) -> Iterator[tuple[str, Build]]:
         commit = packet.commit or (request.recorded.commit if request and request.recorded else None)
-        pins, seq, pinned = request.planned.pins if request else (), request.planned.seq if request else packet.seq, set()
+        pins, seq, pinned = (
+            request.planned.pins if request else (),
+            request.planned.seq if request else packet.seq,
+            set(),
+        )
         listed = packet.verdict.requirements if packet.verdict else ()
         answered = {each.ref for each in listed if each.noticed or not each.tests}
         for pin in pins:

@@ -11,6 +11,7 @@ from charter.ledger.core import Ledger
 from charter.ledger.location import Location
 from charter.ledger.moments import Moment
 from charter.projections.fold import SpecState
+from charter.specs.cache import OutlineCache
 from charter.specs.documents import (
     ChangeKind,
     Document,
@@ -22,7 +23,6 @@ from charter.specs.documents import (
     text_from,
     version_of,
 )
-from charter.specs.cache import OutlineCache
 from charter.specs.scan import Scan, scan
 
 # Documents as the ledger holds them: in blobs, with secrets masked.

@@ -131,7 +131,9 @@ class Refs:
         if (stem in _WORKING_PAPERS or feature != folder) and f"{feature}/spec.md" in self._by_path:
             return "a working paper beside its spec.md"
         if stem == "readme":
-            has_others = any(path.startswith(folder and f"{folder}/") for path in self._by_path.keys() - {document.path})
+            has_others = any(
+                path.startswith(folder and f"{folder}/") for path in self._by_path.keys() - {document.path}
+            )
             return "an index" if has_others else None
         is_index = stem in ("index", "_index", "summary", "contents", "toc") or document.outline.is_only_links
         return "an index" if is_index and self.mentioned_by(document) else None

@@ -3,12 +3,10 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from unicodedata import normalize
-from zlib import crc32
 
-from msgspec import DecodeError, Struct, msgpack
+from msgspec import Struct
 
 from charter.events.errors import BadInput
 from charter.ledger.config import CONFIG_NAME, Config

@@ -126,7 +126,10 @@ def _title(verb: str, task: Task) -> str:
     is_all = len(task.needed) >= sum(map(coverage.is_requirement, range(len(document.sections))))
     if is_all or not named[0].title:
         return clipped(f"{verb} {document.id}", MAX_TITLE_CHARS)
-    first, more = re.sub(r"^(Requirement|Scenario): *", "", named[0].title), f" and {len(named) - 1} more" * bool(named[1:])
+    first, more = (
+        re.sub(r"^(Requirement|Scenario): *", "", named[0].title),
+        f" and {len(named) - 1} more" * bool(named[1:]),
+    )
     return clipped(f"{verb} {document.id}: {first}", MAX_TITLE_CHARS - len(more)) + more
 
 
