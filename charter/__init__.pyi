@@ -51,6 +51,7 @@ from .checking.formats import (
 from .checking.hook import answer_hook as answer_hook
 from .checking.installing import InstalledHook as InstalledHook, install_hook as install_hook
 from .checking.outcome import Checked as Checked, Found as Found
+from .checking.spec_run import spec_run as spec_run
 from .events.errors import (
     BadInput as BadInput,
     CharterError as CharterError,

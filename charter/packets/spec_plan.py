@@ -126,11 +126,10 @@ class _Plan:
             document = spec.documents.get(name)
             if document and not document.draft:
                 self._plan_document(self.survey.coverage(document))
-            elif not self._withdraw(
-                name, self._queued(name), reason := "it is a draft" if document else "it was removed"
-            ):
-                if document or not records[name].removed:
-                    self._skip(name, reason)
+                continue
+            reason = "it is a draft" if document else "it was removed"
+            if not self._withdraw(name, self._queued(name), reason) and (document or not records[name].removed):
+                self._skip(name, reason)
 
     def _active(self, name: str) -> list[PacketState]:
         return [each for each in self._planned[name] if each.phase in ACTIVE]

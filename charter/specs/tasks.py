@@ -98,7 +98,8 @@ def work_for(task: Task, work: Work, running: Build | None, *, for_tests: bool) 
             opening = f"{path} changed while {running.packet.id} was building it. "
         rest = "" if task.attached == [0] else " Read all of it, but build only the requirements that are listed below."
         paragraphs = [
-            f"{opening}Make the project do what {path} says.{rest} Keep what already does, and leave the spec as it is.",
+            f"{opening}Make the project do what {path} says.{rest}",
+            "Keep what already does, and leave the spec as it is.",
             *_what_changed([task], running),
         ]
     return replace(work, title=title, instruction="\n\n".join([title, *paragraphs]), specs=task.refs)
