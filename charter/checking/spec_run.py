@@ -77,7 +77,9 @@ def _run(git: Store, span: Span, ledger: Ledger | None, links: list[Link], say: 
     with Checks(machine, Progress(say), parent=span.commit, lent=lent_files(git, span, config)) as checks:
         try:
             # A build comes along, since tests may need what it leaves.
-            wanted = [check for check in dict.fromkeys(config.checks) if check.type in ("build", "test") or check.report]
+            wanted = [
+                check for check in dict.fromkeys(config.checks) if check.type in ("build", "test") or check.report
+            ]
             return [checks.run(span.tree, check, "recheck", only) for check in wanted]
         except SetupFailed as error:
             hint = f"Mend `setup` under [worktree] in {CONFIG_NAME}."

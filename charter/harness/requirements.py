@@ -65,11 +65,13 @@ def with_requirements(ledger: Ledger, policy: Policy, pins: Sequence[SpecPin], c
         held_by=held_by,
     )
     rewritten = {(pin.spec, slug) for pin in pins for slug in pin.rewritten}
-    free = _free_tests(change, refs(), rewritten) if rewritten else ()
-    return replace(policy, requirements=requirements, leave=replace(policy.leave, free_tests=free))
+    free = policy.leave.free_tests.union(_free_tests(change, refs(), rewritten) if rewritten else ())
+    return replace(
+        policy, requirements=requirements, leave=replace(policy.leave, free_tests=(*policy.leave.free_tests, *free))
+    )
 
 
-def _free_tests(change: Change, refs: Refs, rewritten: set[tuple[str, str]]) -> tuple[TestKey, ...]:
+def _free_tests(change: Change, refs: Refs, rewritten: set[tuple[str, str]]) -> list[TestKey]:
     """Those that the base links only to requirements which a person changed or removed."""
 
     @cache
@@ -86,7 +88,7 @@ def _free_tests(change: Change, refs: Refs, rewritten: set[tuple[str, str]]) -> 
     links = defaultdict(list)
     for test, written in links_of(change, change.base_tree):
         links[test].append(written)
-    return tuple(test for test, all_written in links.items() if all(map(is_rewritten, all_written)))
+    return [test for test, all_written in links.items() if all(map(is_rewritten, all_written))]
 
 
 def edits_to_spec(ledger: Ledger, packet: str, change: Change) -> Iterator[tuple[SpecEdited, Finding | None]]:

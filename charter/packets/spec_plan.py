@@ -98,7 +98,8 @@ def spec_plan(
             *tested_events(plan.survey, (each.document for each in plan.coverages)),
         ]
         stored(ledger, [step.draft for step in plan.steps if step.draft])
-        return lambda state: (outcome(plan), [*recorded, *_events(state, plan.steps, ledger.actor, frozenset(checks))])
+        planned = outcome(plan)
+        return lambda state: (planned, [*recorded, *_events(state, plan.steps, ledger.actor, frozenset(checks))])
 
     return outcome(_Plan(read_spec_folders(ledger), refs, tests, second_opinion)) if dry_run else write(ledger, prepare)
 
