@@ -272,7 +272,7 @@ def _notes(part: "Part") -> list[str]:
         "no test is linked": part.own_state == "claimed" and not part.tests,
         "its tests passed before the work too": part.own_state == "claimed" and passed,
     }
-    if part.state == "built":
+    if part.state in ("built", "claimed"):
         notes |= {
             "unverified": part.packet and not part.verified,
             "recheck failed": part.recheck_holds is False,

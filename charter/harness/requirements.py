@@ -125,5 +125,5 @@ def _parsed(content: bytes | None) -> Document:
 
 def only_a_repair_is_ready(ledger: Ledger) -> bool:
     """Then a red base is what the run is for."""
-    ready = ledger.read(lambda state: state.packets(Selection(ready=True), limit=2))
+    ready = ledger.read(lambda state: list(state.packets(Selection(ready=True), limit=2)))
     return len(ready) == 1 and REPAIR_LABEL in ready[0].work.labels
