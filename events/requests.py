@@ -63,13 +63,16 @@ CheckPurpose = Literal[
 
 
 class SpecPin(Record, kw_only=True, frozen=True):
-    """The exact text of a document, or of one section, that a prompt carried."""
+    """The exact text of a document, or of one section, that a prompt carried, and the packet's task in it."""
 
     spec: str
     section: str | None = None
     path: str
     version: str
     text_blob: str
+    to_build: tuple[str, ...] = ()  # the sections that are its requirements
+    to_prove: tuple[str, ...] = ()  # those of them that are new or changed
+    rewritten: tuple[str, ...] = ()  # sections that a person changed or removed, whose tests it may change
 
 
 class Usage(Record, kw_only=True, frozen=True):

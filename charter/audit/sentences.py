@@ -237,6 +237,12 @@ def _of_spec(event: Event) -> str | None:
             return f"{event.spec} is now version {event.version[:12]} ({event.path})"
         case s.SpecRenamed():
             return f"{event.old_spec} ({event.old_path}) is now {event.spec} ({event.path})"
+        case s.SpecTested():
+            return f"tests hold {len(event.sections)} requirements of {event.spec}@{event.version[:12]}"
+        case s.SpecEdited():
+            return f"the work of {event.packet} edits {event.spec}"
+        case s.SpecRan():
+            return f"the spec's linked tests ran on tree {event.tree[:12]}"
         case s.SpecPlanned():
             return f"{event.packet} is to build {event.spec}@{event.version[:12]}"
         case s.SpecJudged():

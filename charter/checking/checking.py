@@ -85,10 +85,10 @@ def check(
         actor=actor,
     )
     with open_store(locate(path)) as git:
-        return judged(git, request, _Progress(progress or str))[0]
+        return judged(git, request, Progress(progress or str))[0]
 
 
-class _Progress(Listener):
+class Progress(Listener):
     def __init__(self, say: Callable[[str], object]) -> None:
         self._say = say
 
@@ -105,10 +105,10 @@ def judged(git: Store, request: Request, listener: Listener) -> tuple[Checked, V
         verdict = Verdict(change, (NoChange(span.base_name),))
         return as_checked(span, verdict, span.notes), verdict
 
-    settings = _settings(git, span, has_checks=bool(request.checks))
+    settings = settings_for(git, span, has_checks=bool(request.checks))
     config, notes = settings.config, [*span.notes, *settings.notes]
-    with _ledger(git, request, config, notes) as ledger:
-        machine = _machine(git, config, ledger)
+    with ledger_if_any(git, request, config, notes) as ledger:
+        machine = machine_for(git, config, ledger)
         masker = machine.launcher.masker
         policy = Policy(
             checks=(*request.checks, *config.checks),
@@ -119,7 +119,7 @@ def judged(git: Store, request: Request, listener: Listener) -> tuple[Checked, V
             secrets_in=masker.secrets_in,
         )
         masker.refuse_secrets(policy.checks)
-        with Checks(machine, listener, parent=span.base_commit, lent=_lent_files(git, span, config)) as checks:
+        with Checks(machine, listener, parent=span.base_commit, lent=lent_files(git, span, config)) as checks:
             try:
                 verdict = _verdict(change, policy, checks, settings, request.prove or config.prove)
             except SetupFailed as error:
@@ -171,7 +171,7 @@ def _with_base_failures(verdict: Verdict, checks: Checks) -> Verdict:
     return replace(verdict, findings=tuple(map(compared, verdict.findings)))
 
 
-def _settings(git: Store, span: Span, *, has_checks: bool) -> Settings:
+def settings_for(git: Store, span: Span, *, has_checks: bool) -> Settings:
     """They come from the base, so that a change cannot choose its own checks."""
     (git.folder / CONFIG_NAME).write_text(committed_files(git, span.base_tree).text(CONFIG_NAME), encoding="utf-8")
     settings = Settings(load_config(git.folder))
@@ -211,7 +211,7 @@ def _setup_fails(error: SetupFailed, settings: Settings) -> CharterError:
     return CharterError(f"Setup fails on the base too: {error.command}\n{error.output}".strip(), hint, code=error.code)
 
 
-def _lent_files(git: Store, span: Span, config: Config) -> LentFiles | None:
+def lent_files(git: Store, span: Span, config: Config) -> LentFiles | None:
     """With no setup command, the checks run on the checkout's ignored files and its submodules."""
     if config.worktree.setup:
         return None
@@ -220,7 +220,7 @@ def _lent_files(git: Store, span: Span, config: Config) -> LentFiles | None:
     return LentFiles(git.location.root, paths, frozenset(each.path for each in added if each.status == "A"))
 
 
-def _machine(git: Store, config: Config, ledger: Ledger | None) -> Machine:
+def machine_for(git: Store, config: Config, ledger: Ledger | None) -> Machine:
     home, blobs, settings = trees_folder() / git.name, Blobs(git.folder), config.worktree
     forget_unused()
     if abandoned := [each for each in slot_folders(home) if each.owner]:
@@ -245,7 +245,7 @@ def _machine(git: Store, config: Config, ledger: Ledger | None) -> Machine:
 
 
 @contextmanager
-def _ledger(git: Store, request: Request, config: Config, notes: list[str]) -> Iterator[Ledger | None]:
+def ledger_if_any(git: Store, request: Request, config: Config, notes: list[str]) -> Iterator[Ledger | None]:
     """None if there is none, or if it cannot be read: the verdict does not depend on it."""
     with ExitStack() as stack:
         ledger = None

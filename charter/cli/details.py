@@ -219,6 +219,10 @@ def _print_result(result: Result) -> None:
             ("Old spec", (", ".join(result.outdated_specs), "yellow") if result.outdated_specs else ""),
             ("Files", some_of(result.output_files)),
             ("Criteria", "\n".join(criteria)),
+            (
+                "Requirements",
+                "\n".join(f"{each.ref}: {some_of(each.tests) or 'no test'}" for each in result.requirements),
+            ),
             ("Follow-ups", ", ".join(result.follow_up_packets)),
         ]
     )

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from charter.events.requests import CheckPurpose, CheckRan
 from charter.events.work import PinnedSettings
-from charter.findings import Finding, NoProof, Noticed, Objection, Opinion, obstacles, of_kind
+from charter.findings import Finding, Linked, NoProof, Noticed, Objection, Opinion, obstacles, of_kind
 from charter.git.contents import TreeFiles, store_blob
 from charter.git.repository import ChangedPath
 from charter.harness.context import Job, as_recorded, known_flaky, origin_of
@@ -19,6 +19,7 @@ from charter.harness.questions import (
     confirmed_tests,
     with_review,
 )
+from charter.harness.requirements import edits_to_spec, with_requirements
 from charter.harness.runners import RunnerPool
 from charter.harness.second_opinion import lack_of_second, second_for, stored_opinion
 from charter.harness.workspace import Edits, Workspace
@@ -45,7 +46,7 @@ from charter.rules.threads import work_so_far
 from charter.specs.attach import outdated_pins
 
 # These cost runs, and are about the packet alone. Once it has passed them, another base does not ask them again.
-ASKED_ONCE: frozenset[Question] = frozenset({"originals", "proof", "second_opinion"})
+ASKED_ONCE: frozenset[Question] = frozenset({"originals", "requirements", "proof", "second_opinion"})
 
 
 class Finished(Struct, kw_only=True, frozen=True):
@@ -108,7 +109,12 @@ def finished_work(job: Job, workspace: Workspace, runners: RunnerPool, evidence:
         secrets_in=ledger.masker.secrets_in,
     )
     policy = replace(policy, leave=_with_tests_of_thread(job, workspace, packet, policy))
+    change = Change(job.run.repository, edits.base_tree, edits.tree)
+    policy = with_requirements(ledger, policy, request.planned.pins, change)
     is_approved = evidence.by_hand or _is_still_approved(job.run.repository, packet, edits, policy)
+    for edited, hold in edits_to_spec(ledger, packet.id, change):
+        job.record(edited)
+        evidence = _with(evidence, hold) if hold and not is_approved else evidence
     lent, ignored = workspace.ignored_files()
     if work.hidden_blob:
         evidence = replace(
@@ -279,7 +285,9 @@ def _with_verdict(work: Finished, evidence: Evidence, verdict: Verdict, earlier:
     change, ledger = verdict.change, work.job.ledger
     split = change.split(work.policy) if change.paths else None
     carried = (
-        [each for each in earlier.evidence.findings if isinstance(each, Noticed | NoProof | Opinion)] if earlier else []
+        [each for each in earlier.evidence.findings if isinstance(each, Noticed | NoProof | Opinion | Linked)]
+        if earlier
+        else []
     )
     notes = carried or [*lack_of_second(work.packet), *([] if "proof" in work.policy.asks else [NoProof("off")])]
     passed = [test for ran in verdict.runs for test in ran.tests_that("passed")]
@@ -312,10 +320,8 @@ def _is_still_approved(repository: Repository, packet: PacketState, edits: Edits
     since = Change(repository, packet.approved_tree, edits.tree)
     split = since.split(policy)
     touches_rules = not {CONFIG_NAME, *policy.own_rules}.isdisjoint(since.paths)
-    is_suspect = (
-        split.protected_changed or split.suppressions or split.shortcuts or new_secrets(since, policy.secrets_in)
-    )
-    return not (touches_rules or is_suspect)
+    is_suspect = split.protected_changed or split.suppressions or split.shortcuts or split.unlinked
+    return not (touches_rules or is_suspect or new_secrets(since, policy.secrets_in))
 
 
 def _hidden_tests_may_land(work: Finished, change: Change) -> bool:

@@ -27,7 +27,8 @@ from charter.rules.ids import draw_request_id, packet_named
 from charter.rules.lifecycle import MAX_ATTEMPTS
 from charter.rules.names import fenced
 from charter.rules.threads import work_so_far
-from charter.specs.attach import SpecContext, spec_context
+from charter.specs.attach import SpecContext, requirements_in_words, spec_context
+from charter.specs.coverage import is_for_tests
 
 # What a revision's prompt tells of the work that it is to change.
 
@@ -203,6 +204,7 @@ def _tests(ledger: Ledger, brief: Brief) -> Iterator[str]:
     if work.hidden_blob:
         notes.append("Hidden tests will judge the work too. You cannot see them, so do all that is asked.")
     yield from _listed("Tests", notes)
+    yield from requirements_in_words([each.pin for each in brief.specs.attachments])
     yield from _listed(
         "Names to use where you need such things, so that your tests fit", (f"`{each}`" for each in brief.signatures)
     )
@@ -314,7 +316,7 @@ def _brief(ledger: Ledger, state: State, packet: PacketState, directory: Path, s
 
 def prepare_request(ledger: Ledger, packet: PacketState, directory: Path, already_failing: str = "") -> RequestPlanned:
     """The next request for work in `directory`, with its prompt stored. An identical planned one is reused."""
-    specs = spec_context(ledger, packet.work.specs)
+    specs = spec_context(ledger, packet.work.specs, tests_only=is_for_tests(packet))
 
     def gather(state: State) -> tuple[Brief, RequestPlanned | None, str]:
         last = state.request(packet.request) if packet.request else None
@@ -340,7 +342,7 @@ def second_prompt(
     ledger: Ledger, packet: PacketState, request: str, directory: Path, signatures: Sequence[str]
 ) -> bytes:
     """It has nothing of the first agent's attempts."""
-    specs = spec_context(ledger, packet.work.specs)
+    specs = spec_context(ledger, packet.work.specs, tests_only=is_for_tests(packet))
     brief = ledger.read(lambda state: _brief(ledger, state, packet, directory, specs))
     answers = [("", answer) for _, answer in brief.answers]
     return _prompt(

@@ -23,7 +23,7 @@ from msgspec.structs import replace
 
 from charter.events.envelope import Event
 from charter.events.errors import CharterError
-from charter.events.packets import Comment
+from charter.events.packets import Comment, Requirement
 from charter.events.requests import LandingFinished, PullRequestSeen
 from charter.forges.base import Forge, ForgeRefused, Pull
 from charter.forges.registry import open_forge
@@ -36,7 +36,7 @@ from charter.packets.views import Packet, Result, packet_view
 from charter.projections.packets import PacketState
 from charter.projections.state import State
 from charter.rules.attempts import ACTOR
-from charter.rules.names import backticks_for, clipped, fenced
+from charter.rules.names import backticks_for, clipped, fenced, some_names
 from charter.rules.pull_requests import Proposal, proposal_to_revise, proposals
 
 CLOCK_SKEW = timedelta(days=1)  # between this machine and the forge
@@ -282,11 +282,16 @@ def description_of(packet: Packet) -> str:
     sections = [
         ("Instruction", [_block(packet.instruction)]),
         ("Criteria", _bullets([f"{_MET[met]}: {_code(text)}" for text, met in packet.result.criteria_met.items()])),
+        ("Requirements", _bullets([_requirement(each) for each in packet.result.requirements])),
         ("Checks", list(_checks(packet.result))),
         ("Proof", list(_proof(packet.result))),
     ]
     parts = [part for heading, content in sections if content for part in (f"## {heading}", *content)]
     return "\n\n".join([*parts, f"Opened by Charter for the packet `{packet.id}`."])
+
+
+def _requirement(requirement: Requirement) -> str:
+    return f"{_code(requirement.ref)}: {_code(some_names(requirement.tests)) if requirement.tests else '**no test**'}"
 
 
 def _checks(result: Result) -> Iterator[str]:

@@ -26,6 +26,7 @@ from charter.harness.execution import open_window, require_tmux
 from charter.harness.job import needs_agent, work_on
 from charter.harness.placement import Placement
 from charter.harness.recovery import recover
+from charter.harness.requirements import only_a_repair_is_ready
 from charter.harness.roles import agent_for, role_names, role_of, skills_of
 from charter.harness.runners import Assigner, Assignment, Budget, Pauses, RunnerPool, paused
 from charter.harness.scope import RunOptions, Scope, options_of
@@ -313,7 +314,7 @@ class Dispatcher:
         )
         self.ledger.transact(lambda state: [started])
         self.begun = True
-        if self._several and not self.options.allow_red:
+        if self._several and not self.options.allow_red and not only_a_repair_is_ready(self.ledger):
             require_green_base(self.run, target)
 
     def end(self, stopped: CharterError | None) -> None:

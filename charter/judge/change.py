@@ -15,6 +15,7 @@ from charter.judge.checks import Checks, HiddenFile
 from charter.judge.files.splitting import split
 from charter.judge.files.values import Overlay, Split, TestChange, TestKey
 from charter.judge.ignored import LentFiles
+from charter.judge.linked import files_that_may_link
 from charter.rules.names import matcher
 
 Question = Literal[
@@ -25,6 +26,7 @@ Question = Literal[
     "rules",  # does it add a secret, take a shortcut, or change what it is judged by?
     "originals",  # does it pass only by its changes to tests, their settings or suppressions?
     "proof",
+    "requirements",  # does each have a linked test?
     "second_opinion",
 ]
 SecretFinder = Callable[[bytes], Iterable[tuple[int, bytes]]]  # each secret in a file, with its line
@@ -43,6 +45,9 @@ class Repository:
     def laid_over(self, under: TreeFiles, overlay: Overlay | Mapping[str, bytes], other: TreeFiles) -> str:
         return laid_over(self._git, under, overlay, other)
 
+    def files_that_may_link(self, tree: str) -> list[str]:
+        return files_that_may_link(self._git, tree)
+
     def holds(self, tree: str, text: bytes) -> bool:
         return self._git.run("grep", "-qF", "-f", "-", tree, stdin=text, ok=(0, 1)).returncode == 0
 
@@ -52,7 +57,7 @@ class Leave(Struct, kw_only=True, frozen=True):
 
     protected: tuple[str, ...] = ()
     may_change: tuple[str, ...] = ()
-    free_tests: frozenset[TestKey] = frozenset()  # those that the work which it revises added
+    free_tests: frozenset[TestKey] = frozenset()  # those that its thread added, or whose requirement changed
     free_files: Mapping[str, str] = {}  # the git object of each test file that this work alone wrote
 
 
@@ -65,6 +70,14 @@ class Second(Struct, kw_only=True, frozen=True):
     was_shown: bool = False  # the change's author has seen one of its tests fail
 
 
+class Requirements(Struct, kw_only=True, frozen=True):
+    """The parts of a spec that a change is to build, by their refs."""
+
+    to_build: tuple[str, ...] = ()
+    to_prove: frozenset[str] = frozenset()  # those that are new or changed
+    held_by: Callable[[str], Sequence[str]]  # the refs that a link counts for. It raises BadInput if it names nothing.
+
+
 class Policy(Struct, kw_only=True, frozen=True):
     checks: tuple[Check, ...]
     asks: frozenset[Question] = EVERYTHING
@@ -75,6 +88,7 @@ class Policy(Struct, kw_only=True, frozen=True):
     is_approved: bool = False  # a person vouches for what it does to its tests and rules
     hidden: Mapping[str, HiddenFile] = {}
     second: Second | None = None
+    requirements: Requirements | None = None
     flaky: frozenset[str] = frozenset()  # tests that have both passed and failed on one tree
     secrets_in: SecretFinder | None = None
 

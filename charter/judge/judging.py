@@ -14,6 +14,7 @@ from charter.judge.checks import Checks
 from charter.judge.gates.hidden_tests import hidden_tests_pass
 from charter.judge.gates.original_tests import nothing_is_silenced, original_tests_pass
 from charter.judge.gates.proof import some_test_notices
+from charter.judge.gates.requirements import no_link_is_removed, requirements_have_tests
 from charter.judge.gates.results import CheckFailed, checks_pass
 from charter.judge.gates.second_opinion import second_agent_agrees
 from charter.judge.gates.shortcuts import no_secret_is_added, no_shortcut_is_taken, own_rules_stand
@@ -35,6 +36,8 @@ GATES: list[list[tuple[Question, Gate]]] = [
         ("originals", original_tests_pass),
         ("originals", nothing_is_silenced),
         ("rules", no_shortcut_is_taken),
+        ("rules", no_link_is_removed),
+        ("requirements", requirements_have_tests),
         ("proof", some_test_notices),
         ("second_opinion", second_agent_agrees),
     ],

@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from charter.events.envelope import timestamp
-from charter.events.packets import Proof
+from charter.events.packets import Proof, Requirement
 from charter.events.requests import CheckRun, RequestExited, ReviewRecorded
 from charter.ledger.core import Ledger
 from charter.ledger.moments import Moment, parse_time
@@ -31,6 +31,7 @@ class Finished(Struct, kw_only=True):
     proof: Proof | None
     proof_reason: str | None
     proving_tests: tuple[str, ...]
+    requirements: tuple[Requirement, ...]
     commit: str | None
     branch: str | None  # null for work in a checkout
     is_published: bool  # it is out for review, and has not landed
@@ -128,6 +129,7 @@ def _finished(state: State, packet: PacketState) -> Finished:
         proof=verdict.proof,
         proof_reason=verdict.proof_reason,
         proving_tests=verdict.proving_tests,
+        requirements=verdict.requirements,
         commit=packet.commit,
         branch=packet.published or target,
         is_published=packet.published is not None,

@@ -6,6 +6,7 @@ from charter.audit.snapshot import ChangedFile
 from charter.audit.stories import PacketChange, Spending, Step
 from charter.events.requests import CheckRun, Usage
 from charter.signing.signatures import SignedApproval, Signer
+from charter.specs.coverage import PartState
 from charter.specs.documents import Problem
 from charter.specs.sync import SpecChange
 from charter.specs.trace import Part
@@ -16,6 +17,7 @@ __all__ = [
     "CheckedReceipt",
     "PacketChange",
     "Part",
+    "PartState",
     "Problem",
     "Report",
     "SignedApproval",

@@ -8,7 +8,7 @@ WITH folded AS NOT MATERIALIZED (
         packet AS id,
         min(seq) FILTER (type = 'packet.created') AS seq,
         min(coalesce(created_at, happened)) FILTER (type = 'packet.created') AS created_at,
-        arg_max(happened, seq) FILTER (type <> 'spec.planned') AS updated_at,
+        arg_max(happened, seq) FILTER (type NOT LIKE 'spec.%') AS updated_at,
         any_value(invoked_by) AS invoked_by,
         any_value(key) AS key,
         any_value(source) AS source,

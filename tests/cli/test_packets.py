@@ -187,7 +187,7 @@ def test_a_stock_password_garbles_nothing_and_a_real_one_is_masked(repo):
     assert "was masked" in done.stderr
 
 
-def test_spec_trace_puts_a_failed_recheck_beside_verified(repo, tmp_path):
+def test_spec_trace_puts_a_failed_recheck_beside_the_part(repo, tmp_path):
     luck = tmp_path / "luck"
     luck.touch()
     repo.commit({"spec/roof.md": "# Roof\n\nIt keeps the rain out.\n"})
@@ -195,7 +195,7 @@ def test_spec_trace_puts_a_failed_recheck_beside_verified(repo, tmp_path):
     repo.run("agent", packet, "--exec", "--agent-command", "echo tiles > roof.txt")
     luck.unlink()
     repo.run("recheck", packet, status=1)
-    assert " verified, recheck failed" in repo.run("spec", "trace").stdout
+    assert "recheck failed" in repo.run("spec", "trace").stdout
 
 
 def test_a_check_with_no_type_names_its_own_option(repo):

@@ -32,6 +32,7 @@ from charter.rules import attempts, phases
 from charter.rules.ids import draw_request_id, packet_named, request_named
 from charter.rules.outcome import Fix, outcome
 from charter.specs.attach import spec_context
+from charter.specs.coverage import is_for_tests
 
 BY_HAND = "manual"
 BY_CLAIM = "claim"
@@ -93,7 +94,8 @@ def close_by_hand(
         planned = RequestPlanned(
             **job.ids, attempt=packet.fix_iteration + 1, agent=packet.work.agent, prompt_blob=prompt_blob
         )
-        planned.pins = tuple(each.pin for each in spec_context(ledger, packet.work.specs).attachments)
+        specs = spec_context(ledger, packet.work.specs, tests_only=is_for_tests(packet))
+        planned.pins = tuple(each.pin for each in specs.attachments)
         workspace = Checkout.since(ledger, run.git, packet, packet.created_at)
         _judge(job, packet, workspace, result, BY_HAND, planned, verify=verify)
     return Reported(request=job.request_id, status=result.status, packet=get_packet(ledger, packet.id))

@@ -56,7 +56,10 @@ class Plugin:
         self.config = config
         self.finished: set[str] = set()
         self.collected: set[str] = set()
-        self.wanted_files = {test["selector"].partition("::")[0] for test in recorder.wanted}
+        self.wanted = {
+            (os.path.realpath(test["file"]), test["selector"].partition("::")[2]) for test in recorder.wanted
+        }
+        self.wanted_files = {file for file, _ in self.wanted}
         self.retried: set[str] = set()
         self.running: set[str] = set()
         self.in_order = False
@@ -82,7 +85,7 @@ class Plugin:
 
         name = collector.nodeid
         is_module = name.endswith(".py") and "::" not in name and not name.endswith("__init__.py")
-        if not self.wanted_files or not is_module or name in self.wanted_files:
+        if not self.wanted_files or not is_module or os.path.realpath(self.file(name)) in self.wanted_files:
             return None
         if any("::" in argument for argument in self.config.args):
             return None  # pytest gives up if it cannot find a test that its command names
@@ -90,9 +93,13 @@ class Plugin:
 
     @hook(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        wanted = {test["selector"] for test in self.recorder.wanted}
-        if wanted:
-            items[:] = [item for item in items if item.nodeid in wanted]
+        if self.wanted:
+            items[:] = [item for item in items if self.is_wanted(item.nodeid)]
+
+    def is_wanted(self, nodeid: str) -> bool:
+        """A selector with no parameters names all of a test's cases."""
+        file, name = os.path.realpath(self.file(nodeid)), nodeid.partition("::")[2]
+        return (file, name) in self.wanted or (file, name.partition("[")[0]) in self.wanted
 
     @hook(hookwrapper=True)
     def pytest_runtestloop(self, session: Any) -> Generator[None, Any, None]:
