@@ -135,8 +135,9 @@ def _add_blob_functions(db: "DuckDBPyConnection", ledgers: list[Ledger]) -> None
 
     def content(name: str | None) -> bytes | None:
         for ledger in ledgers if name and name not in hidden else ():
-            with suppress(FileNotFoundError, LedgerDamaged):  # redacted, or not the name of a blob
-                return ledger.log.blobs.path(name or "").read_bytes()
+            with suppress(FileNotFoundError, LedgerDamaged):  # just redacted, or not the name of a blob
+                if path := ledger.log.blobs.find(name or ""):  # which a team's mirror may have to fetch
+                    return path.read_bytes()
         return None
 
     def blob_text(name: str | None) -> str | None:

@@ -88,6 +88,8 @@ def _of_packet(event: Event) -> str | None:
             return f"its revision {event.revision} was cancelled" if event.dropped else f"revised by {event.revision}"
         case p.PacketKept():
             return _because("its commit is knowingly kept", event.reason)
+        case p.PacketLost():
+            return "its target has its work again" if event.found else _because("its work is lost", event.reason)
         case p.CommandsHeld():
             return _because("held for approval", "; ".join(event.commands))
         case p.PacketApproved():

@@ -36,7 +36,7 @@ _LISTED_TREE = re.compile(rb"([0-9a-f]{64}|[0-9a-f]{40})\x000 0\n")
 _LONG_AGO = {"GIT_COMMITTER_DATE": "2000-01-01T00:00:00Z"}
 
 
-def keep_trees(git: Git, trees: Collection[str]) -> None:
+def keep_trees(git: Git, *trees: str) -> None:
     listed = _read_index(git)
     if not (new := {tree for tree in trees if tree.encode() + b"\0" not in listed}):
         return

@@ -201,12 +201,12 @@ class RemoteTarget(Target):
     def bring_home(self) -> None:
         """For a ledger that stops being shared: keep every shared tree, and give the local branch what has landed."""
         self._require(self._fetch(f"+{SHARED_REF}/*:{SHARED_REF}/*"))
-        self.git.keep(*self.git.text("for-each-ref", "--format=%(tree)", SHARED_REF).split())
+        kept.keep_trees(self.git, *self.git.text("for-each-ref", "--format=%(tree)", SHARED_REF).split())
         if tip := self.find_tip():
             Target(self.git, self.branch).take_in(tip)
         if self.git.resolve(SHARED_ARCHIVE):
             options = ("--no-commit-header", "--format=%T", SHARED_ARCHIVE, "--not", "--branches", "--remotes")
-            self.git.keep(*self.git.text("rev-list", *options).split())
+            kept.keep_trees(self.git, *self.git.text("rev-list", *options).split())
 
     def charters_refs(self) -> dict[str, str]:
         done = self._require(self.git.run("ls-remote", "--", self.remote, "refs/charter/*", ok=None))

@@ -196,12 +196,6 @@ class Git:
         text = message.replace("\0", "").encode(errors="replace") + b"\n"
         return self.text("commit-tree", signing, *options, tree, stdin=text, env={**self._identity, **(author or {})})
 
-    def keep(self, *trees: str) -> None:
-        """Keep trees from `git gc`, under no ref."""
-        from charter.git.kept import keep_trees
-
-        keep_trees(self, trees)
-
     def keep_commit(self, commit: str) -> None:
         self.run("update-ref", f"{COMMITS_REF}/{commit}", commit)
 

@@ -9,6 +9,7 @@ from charter.events.requests import CheckPurpose, CheckRan
 from charter.events.work import PinnedSettings
 from charter.findings import Finding, Linked, NoProof, Noticed, Objection, Opinion, obstacles, of_kind
 from charter.git.contents import TreeFiles, store_blob
+from charter.git.kept import keep_trees
 from charter.git.repository import ChangedPath
 from charter.harness.context import Job, as_recorded, known_flaky, origin_of
 from charter.harness.questions import (
@@ -225,7 +226,7 @@ class _Recorder(Listener):
     def check_ran(self, tree: str, purpose: CheckPurpose, ran: Ran) -> None:
         if purpose == "verdict" and tree != self.edits.tree:
             self.show(tree)
-        self._work.workspace.git.keep(tree)
+        keep_trees(self._work.workspace.git, tree)
         run = as_recorded(self._job.ledger, ran, self._work.packet.work)
         self._job.record(CheckRan(**self._job.ids, tree=tree, purpose=purpose, check=run))
 

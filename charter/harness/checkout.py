@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from charter.events.errors import CharterError
 from charter.events.requests import TreeRecorded, WorkspacePrepared
+from charter.git.kept import keep_trees
 from charter.git.repository import ChangedPath, Git
 from charter.git.snapshots import edited_submodules, snapshot, submodules_of
 from charter.harness.workspace import Edits, last_work, tree_recorded
@@ -79,7 +80,7 @@ class Checkout:
         return Site(role="agent", folder=self.directory, scratch=scratch, variables=self._slot.variables)
 
     def prepared(self, request: str) -> WorkspacePrepared:
-        self.git.keep(base_tree := self.edits.base_tree)
+        keep_trees(self.git, base_tree := self.edits.base_tree)
         directory = printable(str(self.directory))
         return WorkspacePrepared(packet=self._packet.id, request=request, directory=directory, base_tree=base_tree)
 

@@ -18,6 +18,7 @@ from charter.events.requests import CheckPurpose, CheckRun, LandingStarted
 from charter.events.work import Check, Work
 from charter.findings import Finding, Objection, feedback, in_words, of_kind
 from charter.forges.tokens import without_tokens
+from charter.git.kept import keep_trees
 from charter.git.remote_target import PullRequestBranch, RemoteTarget
 from charter.git.repository import Git, environment, open_git
 from charter.git.target import Target
@@ -373,6 +374,6 @@ class RunListener(Listener):
     def check_ran(self, tree: str, purpose: CheckPurpose, ran: Ran) -> None:
         self.runs.append(recorded := as_recorded(self._run.ledger, ran))
         if self._event_for:
-            self._run.git.keep(tree)
+            keep_trees(self._run.git, tree)
             event = self._event_for(tree, purpose, recorded)
             self._run.ledger.transact(lambda state: [event], actor=ACTOR)

@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 
 from charter.events.requests import TreeRecorded, WorkspacePrepared
 from charter.git import large_files
+from charter.git.kept import keep_trees
 from charter.git.repository import ChangedPath, Git
 from charter.ledger.core import Ledger
 from charter.process.capture import scratch_capture, store
@@ -99,7 +100,7 @@ def tree_recorded(ledger: Ledger, git: Git, packet_id: str, request: str, edits:
     if changes and last and last.recorded and last.recorded.idle:
         earlier = last.recorded.base_tree, last.recorded.tree
         idle |= git.has_trees(*earlier) and changes == git.changes(*earlier)
-    git.keep(edits.tree, edits.base_tree)
+    keep_trees(git, edits.tree, edits.base_tree)
     large_files.keep(git, edits.base_tree, edits.tree)
     with scratch_capture(ledger.masker) as capture, capture.path.with_name("diff").open("w+b") as diff:
         git.write_diff(edits.base_tree, edits.tree, diff)

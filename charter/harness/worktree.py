@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from charter.events.requests import TreeRecorded, WorkspacePrepared
 from charter.git.folders import keep_side_work
+from charter.git.kept import keep_trees
 from charter.git.repository import ChangedPath, Git
 from charter.git.snapshots import edited_submodules, snapshot, submodules_of
 from charter.git.target import Target, Unmovable
@@ -103,7 +104,7 @@ class Worktree:
         return tree.prepare(self.edits.tree, head, setup_from=self.edits.base_tree)
 
     def prepared(self, request: str) -> WorkspacePrepared:
-        self.git.keep(self.edits.base_tree)
+        keep_trees(self.git, self.edits.base_tree)
         return WorkspacePrepared(
             packet=self._job.packet_id,
             request=request,

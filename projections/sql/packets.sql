@@ -14,7 +14,9 @@ WITH folded AS NOT MATERIALIZED (
         any_value(source) AS source,
         any_value(revises) AS revises,
         any_value(comments) AS comments,
-        sum(if(dropped, -1, 1)) FILTER (type = 'packet.revised') AS standing_revisions,
+        list({seq: seq, id: revision, dropped: dropped IS TRUE}) FILTER (type = 'packet.revised') AS revised,
+        coalesce(max(seq) FILTER (phase = 'CANCELLED'), 0) AS cancelled_seq,
+        coalesce(arg_max_null(answered_by, seq) FILTER (phase = 'CANCELLED'), []) AS answered_by,
         arg_max(work, seq) AS work,
         arg_max_null(work_parent, seq) FILTER (type IN ('packet.created', 'packet.edited')) AS parent_id,
         arg_max(work_agent, seq) AS agent,
@@ -60,6 +62,9 @@ WITH folded AS NOT MATERIALIZED (
         arg_max(type <> 'packet.retried', seq) FILTER (
             type IN ('packet.retried', 'packet.kept') OR (type = 'landing.finished' AND revert) OR already_reverted
         ) AS reverted_or_kept,
+        arg_max(type = 'commit.picked', seq) FILTER (type IN ('commit.picked', 'packet.retried')) AS taken,
+        arg_max(type = 'packet.lost' AND found IS NOT TRUE, seq)
+            FILTER (type IN ('packet.lost', 'packet.retried') OR subject = 'work') AS lost,
         arg_max_null(if(subject IS NULL, commands, NULL), seq)
             FILTER (type = 'packet.commands_held' OR subject = 'commands') AS held,
         arg_max_null(if(subject = 'work', coalesce(
@@ -112,12 +117,15 @@ SELECT
     phase = 'CANCELLED' AND phase_before_cancel IS NOT DISTINCT FROM 'DONE'
         AS rejected,        -- A person cancelled it after it was DONE.
     CASE phase
-        WHEN 'DONE' THEN recheck_holds IS FALSE OR published_branch IS NOT NULL
+        WHEN 'DONE' THEN recheck_holds IS FALSE OR published_branch IS NOT NULL OR lost IS TRUE OR (
+            result_request IS NOT NULL AND checked IS NOT TRUE AND verdict.manual IS NOT TRUE
+            AND signed_off_by IS NULL AND taken IS NOT TRUE AND NOT is_answered
+        )
         WHEN 'BLOCKED' THEN cause IS DISTINCT FROM 'children'
             OR coalesce(child_cancelled_seq, 0) > if(retried_seq > phase_seq, retried_seq, 0)
         WHEN 'CANCELLED' THEN landing IS TRUE OR (
             "commit" IS NOT NULL AND published_branch IS NULL AND reverted_or_kept IS NOT TRUE
-            AND coalesce(standing_revisions, 0) = 0
+            AND lost IS NOT TRUE AND NOT is_answered
         )
         ELSE phase = 'FAILED'
     END AS needs_person,    -- It will not move on, or should not be trusted, until a person looks.
@@ -192,4 +200,12 @@ SELECT
     owner,                  -- Who holds its claim.
     key,                    -- The key that makes adding it repeatable.
     source                  -- The tool, id and scope that it was imported from.
-FROM (FROM folded ORDER BY seq) LEFT JOIN from_others USING (id);
+FROM (
+    -- A revision answers the work if it was unfinished at the last cancellation or came after it, and was not dropped.
+    SELECT *, len([
+        asked FOR asked IN coalesce(revised, []) IF NOT asked.dropped
+        AND (asked.seq > cancelled_seq OR list_contains(answered_by, asked.id))
+        AND len([later FOR later IN revised IF later.dropped AND later.id = asked.id AND later.seq > asked.seq]) = 0
+    ]) > 0 AS is_answered
+    FROM folded ORDER BY seq
+) LEFT JOIN from_others USING (id);

@@ -7,7 +7,7 @@ import charter
 from charter.events import log
 from charter.events.blobs import Blobs
 from charter.events.log import FileLog
-from charter.git.kept import drop_trees, kept_trees
+from charter.git.kept import drop_trees, keep_trees, kept_trees
 from charter.git.repository import open_git
 from charter.git.snapshots import snapshot
 from charter.ledger.location import Location
@@ -28,7 +28,7 @@ def contents(folder):
 def record_tree(repo, files):
     repo.write(files)
     git = open_git(repo.ledger.location)
-    git.keep(tree := snapshot(git))
+    keep_trees(git, tree := snapshot(git))
     return tree
 
 

@@ -18,6 +18,8 @@ NEEDED = {
     **dict.fromkeys(["path", "file", "folder", "output", "root"], "FILE"),
     **dict.fromkeys(["instruction", "reason", "ref", "refs", "url", "name", "into", "revisions"], "words"),
     **dict.fromkeys(["ledger", "where"], "LEDGER"),
+    "rev": "HEAD",
+    "sign_with": "FILE",
     "audit": "AUDIT",
     "digest": "DIGEST",
     "checked": "CHECKED",

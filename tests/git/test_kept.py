@@ -25,7 +25,7 @@ def clear_up(repo):
 def assert_kept_and_never_pushed(repo, tmp_path):
     git = open_git(repo.ledger.location)
     first, second, dropped = (private_tree(repo, f"private-{number}") for number in range(3))
-    git.keep(first), git.keep(second, dropped, first)
+    kept.keep_trees(git, first), kept.keep_trees(git, second, dropped, first)
     kept.drop_trees(git, [dropped])
     repo.git("-C", git.common_dir / kept.WORKTREE, "status")  # as an editor that lists worktrees would
     clear_up(repo)
@@ -53,21 +53,21 @@ def test_the_refs_of_an_earlier_charter_go_at_the_first_write(repo):
     repo.git("update-ref", f"refs/charter/trees/archive-{archive}", archive)
     assert kept.kept_trees(git) == {single, archived}
 
-    git.keep(new)
+    kept.keep_trees(git, new)
     clear_up(repo)
 
     assert repo.git("for-each-ref", "refs/charter") == "" and git.has_trees(single, archived, new)
 
 
 def test_trees_stay_kept_in_a_repository_that_was_moved(repo, tmp_path):
-    open_git(repo.ledger.location).keep(first := private_tree(repo, "a"))
+    kept.keep_trees(open_git(repo.ledger.location), first := private_tree(repo, "a"))
     repo.close()
     repo.path = repo.path.rename(tmp_path / "moved")
     clear_up(repo)
-    (git := open_git(repo.ledger.location)).keep(private_tree(repo, "b"))
+    kept.keep_trees(git := open_git(repo.ledger.location), private_tree(repo, "b"))
     assert git.has_trees(first) and str(repo.path / ".git" / kept.WORKTREE) in repo.git("worktree", "list")
 
 
 def test_an_absent_tree_is_refused_since_it_would_stop_gits_gc(repo):
     with pytest.raises(GitError, match="not in this repository"):
-        open_git(repo.ledger.location).keep("1" * 40)
+        kept.keep_trees(open_git(repo.ledger.location), "1" * 40)

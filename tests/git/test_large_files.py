@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 import charter
+from charter.git.kept import keep_trees
 from charter.git.repository import open_git
 from tests.harness.scripts import run
 from tests.support import need
@@ -53,7 +54,7 @@ def test_what_a_branch_kept_for_an_earlier_charter_is_kept_without_it(repo):
     first = git.commit(git.text("mktree", stdin=f"100644 blob {pointer}\t{pointer}\n".encode()))
     repo.git("branch", "charter/large-files", git.commit(git.text("mktree"), [first]))
 
-    git.keep(git.tree_of("HEAD"))
+    keep_trees(git, git.tree_of("HEAD"))
     repo.git("gc", "--prune=now"), repo.git("lfs", "prune")
 
     assert "large-files" not in repo.git("for-each-ref") and content(repo, pointer) == "private\n"

@@ -47,7 +47,7 @@ def test_the_next_runner_ends_the_old_agent_and_keeps_its_edits(repo, tmp_path, 
     first, second = requests_of(repo, packet)
     assert (is_running(pid), first.status, first.output_text, second.attempt) == (False, "interrupted", "said\n", 1)
     assert repo.packet(packet).result.output_files == ("half", "rest")
-    assert len(repo.git("worktree", "list").splitlines()) == 1
+    assert len(repo.git("worktree", "list").splitlines()) == 2  # the checkout, and the one that keeps trees
 
 
 def test_a_report_that_no_runner_read_is_appended_once(repo, tmp_path):

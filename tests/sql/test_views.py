@@ -27,7 +27,7 @@ def test_an_empty_ledger_has_every_view(repo):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_views_equal_folds_on_random_logs(repo, small_segments, seed):
-    scribble(repo.ledger, seed, 600)
+    scribble(repo.ledger, seed, 800)
     assert {event["type"] for event in repo.events()} == EVENT_TYPES.keys() - {"ledger.upgraded"}
     for seq in (random.Random(seed).randrange(600), None):
         assert_views_equal_folds(repo.ledger, seq)

@@ -8,6 +8,7 @@ from msgspec import Struct
 from charter.events.envelope import Event
 from charter.events.errors import BadInput, CharterError
 from charter.events.requests import CheckPurpose, CheckRan, CheckRun, CommitPicked
+from charter.git.kept import keep_trees
 from charter.git.remote_target import RemoteTarget
 from charter.git.rewrites import copy_of
 from charter.git.target import Target, Unmovable, upstream_of
@@ -189,7 +190,7 @@ def _carry_out(run: Run, branch: Target, plan: Plan, landed: Landed) -> None:
 def _judge(run: Run, steps: Sequence[Step], tree: str, landed: Landed) -> Verdict:
     """The project's checks and those of every packet, on the final tree. What each packet was allowed still holds."""
     git, config, packets = run.git, run.ledger.config, [step.need.packet for step in steps]
-    git.keep(tree, *(step.tree for step in steps))
+    keep_trees(git, tree, *(step.tree for step in steps))
     change = Change(run.repository, git.tree_of(landed.old_commit), tree)
     own = [(check, step) for step in steps if not step.landed.revert for check in step.need.packet.work.checks()]
     owners = {check.command: step.landed for check, step in reversed(own)}

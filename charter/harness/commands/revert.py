@@ -3,6 +3,7 @@
 from charter.events.envelope import Event
 from charter.events.errors import CharterError
 from charter.events.requests import CheckRan, LandingAbandoned, LandingStarted
+from charter.git.kept import keep_trees
 from charter.git.repository import resolved
 from charter.git.rewrites import squashes_of
 from charter.harness.commit_message import subject_for, trailers
@@ -58,7 +59,7 @@ def land_revert(run: Run, packet: PacketState) -> str | None:
                     _append(run, packet, LandingAbandoned(**ids, reason="nothing to revert", already_reverted=True))
                 return None
             _refuse_guarded_paths(run, packet, onto, tree)
-            git.keep(tree)
+            keep_trees(git, tree)
             if trouble := _trouble(run, packet, tip, tree):
                 raise CharterError(
                     f"{packet.id} is rejected, but nothing landed, since without it {trouble}",
