@@ -14,7 +14,7 @@ from charter.events.requests import CheckRan
 RELABELLED_TYPES = (CheckRan, PhaseChanged)
 
 _WITHDRAWN = "cancelled: its spec needs no work any more"
-_MARKS = (b',"question":"', b'"phase":"BLOCKED"', _WITHDRAWN.encode())
+_MARKS = (b',"question":"', b'"phase":"BLOCKED"', b',"asked_for_proof":true', _WITHDRAWN.encode())
 # Format 2 had two causes for six kinds of hold. Its reason starts with the sentence of the hold that gave the cause.
 _TRUE_CAUSES = (
     ("protected", r"it needs a proof or a person", "proof"),
@@ -48,6 +48,9 @@ def _relabel(event: dict[str, Any]) -> dict[str, Any]:
     match event:
         case {"type": "check.ran", "purpose": "originals", "question": str()}:
             event["purpose"] = event.pop("question")
+        case {"type": "packet.phase_changed", "asked_for_proof": True}:
+            del event["asked_for_proof"]
+            event["asked"] = ["proof"]
         case {"type": "packet.phase_changed", "phase": "CANCELLED", "reason": reason} if reason == _WITHDRAWN:
             event["withdrawn"] = True
         case {"type": "packet.phase_changed", "cause": cause, "reason": str(reason)}:

@@ -69,7 +69,10 @@ def test_the_generated_files_are_current():
 
 
 def test_every_flag_in_the_manual_exists():
-    flags = {name: {flag for param in command.params for flag in param.opts} for _, name, command in commands()}
+    flags = {
+        name: {flag for param in command.params for flag in (*param.opts, *param.secondary_opts)}
+        for _, name, command in commands()
+    }
     for page in PAGES:
         for line in re.findall(r"(?:^|`)charter ([a-z][^`#|&'\"\n]*)", page.read_text(), re.MULTILINE):
             name = next((each for each in flags if f"{line} ".startswith(f"{each} ")), None)

@@ -138,6 +138,7 @@ def init(
     existed = charter.has_ledger()
     with charter.init(actor=session.actor) as ledger:
         ledger_id = charter.read(ledger, lambda now: now.ledger_id)
+        existed |= ledger.position().seq > 1  # it was restored, or is a team's
         directory = charter.ledger_facts(ledger).directory
         changed = agents and charter.write_agents_block(ledger.root)
         if not session.json:

@@ -44,7 +44,8 @@ def checked(function: Callable[..., Any], name: str) -> Callable[..., Any]:
             return parameter.default
         wanted = inspect.formatannotation(parameter.annotation)
         wanted = re.sub(r"\b(int|float)\b", r"\1 from 0", re.sub(r"(\w+\.)+", "", wanted))
-        raise BadInput(f"{name}(): {key} cannot be {reprlib.repr(value)}.", f"It takes {wanted}.")
+        hint = "It takes a ledger, from charter.open(PATH)." if key == "ledger" else f"It takes {wanted}."
+        raise BadInput(f"{name}(): {key} cannot be {reprlib.repr(value)}.", hint)
 
     @wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:

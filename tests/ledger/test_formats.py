@@ -33,6 +33,7 @@ OLD_LINES = [
     (ran(purpose="originals", question="batch"), "purpose", "batch"),
     (ran(purpose="originals"), "purpose", "originals"),
     (moved("CANCELLED", "cancelled: its spec needs no work any more"), "withdrawn", True),
+    (moved("FIXING", "it needs a test", asked_for_proof=True), "asked", ("proof",)),
     *(
         (moved("BLOCKED", reason, cause=old), "cause", new)
         for old, reason, new in [
@@ -51,7 +52,8 @@ OLD_LINES = [
 @pytest.mark.parametrize(("stored", "field", "value"), OLD_LINES)
 def test_python_and_sql_read_an_old_line_alike(stored, field, value):
     today = json.loads(as_today(stored))
-    assert getattr(decode(stored), field) == today[field] == value
+    assert getattr(decode(stored), field) == value
+    assert today[field] == json.loads(json.dumps(value))
     assert "question" not in today and today["hash"] == "0" * 64
 
 

@@ -69,7 +69,7 @@ def land_revert(run: Run, packet: PacketState) -> str | None:
             message = f'Revert "{subject_for(packet)[:60]}"\n\nThis reverts commit {packet.commit}.'
             commit = git.lasting_commit(tree, [tip], f"{message}\n\n{trailers(ledger, packet.id, ids['request'])}")
             intent = LandingStarted(**ids, target=target.branch, old_commit=tip, commit=commit, revert=True, run=run.id)
-            _append(run, packet, intent)
+            _append(run, packet, intent, actor=None)  # the person who asked for it
             if carry_out(run, intent):
                 return commit
 
@@ -117,7 +117,7 @@ def _refuse_guarded_paths(run: Run, packet: PacketState, before: str, after: str
         )
 
 
-def _append(run: Run, rejected: PacketState, *events: Event) -> None:
+def _append(run: Run, rejected: PacketState, *events: Event, actor: str | None = ACTOR) -> None:
     def decide(state: State) -> tuple[Event, ...]:
         packet = state.packet(rejected.id)
         refuse_while_landing(packet)
@@ -125,4 +125,4 @@ def _append(run: Run, rejected: PacketState, *events: Event) -> None:
             raise CharterError(f"{packet.id} was retried meanwhile, so its revert did not land.")
         return events
 
-    run.ledger.transact(decide, actor=ACTOR)
+    run.ledger.transact(decide, actor=actor)
