@@ -29,6 +29,7 @@ from charter.specs.refs import Refs
 from charter.specs.sync import sync_events, write
 from charter.specs.trace import Trace, trace_of
 
+MAX_FAILURES_SHOWN = 5
 _BY_FILE = ("jest", "vitest", "mocha", "node")
 
 
@@ -80,10 +81,15 @@ def _run(git: Store, span: Span, ledger: Ledger | None, links: list[Link], say: 
             wanted = [
                 check for check in dict.fromkeys(config.checks) if check.type in ("build", "test") or check.report
             ]
-            return [checks.run(span.tree, check, "recheck", only) for check in wanted]
+            runs = [checks.run(span.tree, check, "recheck", only) for check in wanted]
         except SetupFailed as error:
             hint = f"Mend `setup` under [worktree] in {CONFIG_NAME}."
             raise CharterError(f"Setup fails: {error.command}\n{error.output}".strip(), hint, code=error.code) from None
+    failures = [(each.path, each.message) for ran in runs if ran.results for each in ran.results.unloaded]
+    failures += [(test.id, test.message) for ran in runs for test in ran.tests_that("failed")]
+    for name, message in failures[:MAX_FAILURES_SHOWN]:
+        say(machine.launcher.masker.mask_text(f"{name} fails:\n{start_and_end(message.strip(), 600)}"))
+    return runs
 
 
 def _selectors(links: Sequence[Link]) -> Iterator[TestResult]:

@@ -146,7 +146,7 @@ def trace(
     if run and at:
         raise BadInput("--run does not go with --at.", "It runs the tests of the files as they are.", code="usage")
     if run:
-        progress = None if session.json else lambda text: output.note(output.one_line(text))
+        progress = None if session.json else lambda text: output.note(output.clean(text))
         traced = charter.spec_run(None, refs or (), actor=session.actor, progress=progress)
     else:
         traced = charter.spec_trace(session.ledger(), refs or (), at=moment(at))
@@ -240,7 +240,9 @@ def _part_lines(document: "Part", every: bool) -> Iterator[list[Cell]]:
     for part in parts if every else [top, *_sections_worth_a_row(parts)]:
         indent = "  " * (part.depth - top.depth)
         name: Cell = (document.ref, "bold") if part is top else f"{indent}#{part.ref.rpartition('#')[2]}"
-        yield [name, *_facts(part), ", ".join([*_notes(part), *["draft"] * (part is top and part.draft)])]
+        notes = [f"{counted(_passed(part), 'test')} passed"] if part.own_state == "built" and _passed(part) else []
+        notes += [*_notes(part), "draft"] if part is top and part.draft else _notes(part)
+        yield [name, *_facts(part), ", ".join(notes)]
         for test in part.tests if every else part.failed_tests[:MAX_FAILED_TESTS]:
             word = "failed" if test in part.failed_tests else "not run" if test in part.tests_not_run else "passed"
             yield ["", "", "", "", (f"{word}: {test}", _STYLES[word])]
@@ -248,8 +250,8 @@ def _part_lines(document: "Part", every: bool) -> Iterator[list[Cell]]:
 
 def _sections_worth_a_row(parts: "Sequence[Part]") -> "Iterator[Part]":
     """The sections of `parts[0]`, without those inside a part that is the same throughout."""
-    alike = all((_facts(each), _notes(each)) == (_facts(parts[0]), _notes(parts[0])) for each in parts)
-    if not alike or parts[0].state == "failing":
+    looks = {(*_facts(each), *_notes(each)) for each in parts if each.own_state or each is parts[0]}
+    if parts[0].state == "failing" or len(looks) > 1:
         starts = [index for index, each in enumerate(parts) if each.depth == parts[0].depth + 1]
         for start, end in pairwise([*starts, len(parts)]):
             yield parts[start]
@@ -263,14 +265,16 @@ def _facts(part: "Part") -> list[Cell]:
     return [_styled(state), by, "" if working else (part.commit or "")[:8]]
 
 
+def _passed(part: "Part") -> int:
+    return len(part.tests) - len(part.failed_tests) - len(part.tests_not_run)
+
+
 def _notes(part: "Part") -> list[str]:
-    passed = len(part.tests) - len(part.failed_tests) - len(part.tests_not_run)
     notes = {
         f"its own text is {part.own_state}".replace("_", " "): part.own_state not in (None, part.state),
-        f"{counted(passed, 'test')} passed": part.own_state == "built" and passed,
         f"{counted(len(part.tests_not_run), 'test')} not run": part.tests_not_run,
         "no test is linked": part.own_state == "claimed" and not part.tests,
-        "its tests passed before the work too": part.own_state == "claimed" and passed,
+        "its tests passed before the work too": part.own_state == "claimed" and _passed(part),
     }
     if part.state in ("built", "claimed"):
         notes |= {

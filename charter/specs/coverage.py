@@ -83,6 +83,7 @@ class Coverage:
         self.document, self.history, self._stored = document, history, stored
         self.tests, self.why_no_spec = tests or {}, why_no_spec
         self._compared: dict[Build, _Earlier] = {}
+        self._standing: dict[int, list[Build]] = {}
         self._texts, self.working = self._over(history.built), self._over(history.working)
         # Without its subsections, and as if no packet were at work. None if its own text asks for nothing.
         self.own = [self._own_state(index) for index in range(len(document.sections))]
@@ -159,7 +160,9 @@ class Coverage:
 
     def standing(self, index: int) -> list[Build]:
         """The builds of its present text, newest first, and of older texts from which that was acknowledged."""
-        found: list[Build] = []
+        if index in self._standing:
+            return self._standing[index]
+        found = self._standing[index] = []
         wanted: str | None = ""  # the present text
         for build in self._texts[index] if self.newest(index) else ():
             text = self._earlier(build).texts.get(index, "")
@@ -178,9 +181,7 @@ class Coverage:
         return next((build for build in builds if slug in build.task and build.packet), builds[-1] if builds else None)
 
     def basis(self, index: int) -> Basis | None:
-        if self.own[index] is None:
-            return None if self.document.sections[index].kind == "heading" else "informative"
-        if self.own[index] == "unbuilt":
+        if self.own[index] in (None, "unbuilt"):
             return None
         builder, standing = self.builder(index), self.standing(index)
         if standing and (builder is None or index in self._earlier(builder).texts):

@@ -131,12 +131,12 @@ def _traced(coverage: Coverage, top: Section, with_text: bool) -> Part:
 
 
 def _credit_headings(parts: list[Part]) -> None:
-    """A bare heading is by whoever built all that is under it."""
+    """A part that asks for nothing itself is by whoever built all that is under it, or else is informative."""
     for start, part in enumerate(parts):
-        if part.own_state is None and part.basis is None:
+        if part.own_state is None:
             end = next((at for at in range(start + 1, len(parts)) if parts[at].depth <= part.depth), len(parts))
-            within = parts[start + 1 : end]
-            if len(sources := {(each.basis, each.packet): each for each in within if each.own_state}) == 1:
+            sources = {(each.basis, each.packet): each for each in parts[start + 1 : end] if each.own_state}
+            if len(sources) == 1:
                 [like] = sources.values()
                 part.basis, part.packet, part.commit = like.basis, like.packet, like.commit
                 part.verified, part.recheck_holds = like.verified, like.recheck_holds

@@ -45,7 +45,7 @@ def specs(ledger: Ledger, asked: Reading) -> Answer:
 
 def _document(document: "Part", *, is_open: bool) -> Answer:
     parts = [document, *document.sections]
-    rows = [part for part in parts if part.text or part.own_state or part.title != document.title]
+    rows = [part for part in parts if part.text or part.own_state or part.title != document.title or part.depth > 1]
     return {
         **asdict(document),
         "counts": Counter(part.own_state for part in parts if part.own_state),
@@ -59,8 +59,9 @@ def _section(part: "Part", document: "Part") -> "Part":
     tests = dict.fromkeys((*part.failed_tests, *part.tests_not_run, *part.tests))
     return replace(
         part,
-        title="Introduction" if part.title == document.title else part.title,
+        title="Introduction" if part.title == document.title and part.depth < 2 else part.title,
         state=part.own_state or part.state,
+        basis="informative" if part.text and not part.own_state else part.basis,
         text=(part.text or "")[:MAX_TEXT_CHARS],
         tests=list(tests)[:MAX_TESTS],
         sections=[],

@@ -185,7 +185,7 @@ def test_an_unbuilt_text_above_built_subsections_is_counted(repo, site, heading)
     charter.spec_accept(repo.ledger, ["auth#tokens", "auth#keys"], reason="built long ago")
     [document] = site.get("specs", spec="auth")["documents"]
     assert (document["state"], document["counts"]) == ("unbuilt", {"built": 2, "unbuilt": 1})
-    assert [part["title"] for part in document["sections"]][-3:] == ["Introduction", "Tokens", "Keys"]
+    assert [part["text"] for part in document["sections"] if part["text"]] == ["For staff.", "Short.", "RS256."]
 
 
 def test_the_graph_is_bounded_and_nearest_first(repo, site):
@@ -236,7 +236,7 @@ def test_spec_coverage_follows_the_settings_the_work_and_the_files(repo, site):
     repo.commit({"charter.toml": 'spec_folders = ["rules"]\n', "rules/auth.md": text})
     repo.add(specs=["auth#tokens"], test_command="true")
     charter.run(repo.ledger, agent_command="echo x > made.txt")
-    assert sections() == [("Tokens", "built"), ("Keys", "unbuilt")]
+    assert sections() == [("Tokens", "claimed"), ("Keys", "unbuilt")]
     repo.write({"rules/auth.md": text.replace("Short", "Long")})
     assert sections() == [("Tokens", "stale"), ("Keys", "unbuilt")]
 

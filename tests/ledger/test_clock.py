@@ -19,11 +19,13 @@ def future(repo, monkeypatch):
     return moment
 
 
+# spec: log#lines
 def test_a_sound_clock_is_not_recorded_twice(repo):
     repo.add()
     assert "clock_at" not in repo.events()[-1]
 
 
+# spec: log#lines
 def test_ts_stands_still_and_the_clock_is_recorded_beside_it(repo, future):
     assert "the log has already reached" in repo.run("add", "Later").stderr
     assert repo.events()[-1]["ts"] == future

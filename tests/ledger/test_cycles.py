@@ -8,6 +8,7 @@ def refusal(repo, length):
     return repo.run("add", "--from", "-", stdin=json.dumps(ring), status=2).stderr
 
 
+# spec: lifecycle#the-queue
 @pytest.mark.parametrize(
     ("length", "path"),
     [

@@ -17,6 +17,7 @@ def segment(repo):
     return repo.directory / "events/000000000001.jsonl"
 
 
+# spec: log#writing, log#reading
 def test_a_writer_dies_anywhere_in_a_command(repo):
     repo.add("Before")
     head, before = (repo.directory / "head").read_bytes(), segment(repo).read_bytes()
@@ -38,6 +39,7 @@ def test_a_writer_dies_anywhere_in_a_command(repo):
     assert charter.verify(ledger).ok
 
 
+# spec: log#reading
 def test_removed_lines_stop_writers_until_the_loss_is_accepted(repo):
     kept = [repo.add(f"Packet {n}") for n in range(6)][:2]
     segment(repo).write_bytes(b"".join(segment(repo).read_bytes().splitlines(keepends=True)[:-4]))
@@ -52,6 +54,7 @@ def test_removed_lines_stop_writers_until_the_loss_is_accepted(repo):
     repo.run("doctor", "--accept-loss", status=1)
 
 
+# spec: log#reading
 def test_accepting_damage_in_the_middle_saves_what_follows(repo):
     for n in range(3):
         repo.add(f"Packet {n}")
@@ -61,6 +64,7 @@ def test_accepting_damage_in_the_middle_saves_what_follows(repo):
     assert b"Packet 2" in next((repo.directory / "tails").iterdir()).read_bytes()
 
 
+# spec: log#the-log, log#the-cache
 @pytest.mark.parametrize("harm", ["delete", "garble", "empty", "stale", "foreign"])
 def test_a_bad_cache_is_rebuilt_silently(repo, tmp_path, harm):
     cache, packets = repo.directory / "cache", [repo.add("First")]
@@ -82,6 +86,7 @@ def test_a_bad_cache_is_rebuilt_silently(repo, tmp_path, harm):
     assert ([packet["id"] for packet in json.loads(done.stdout)], done.stderr) == (packets, "")
 
 
+# spec: log#files, log#reading
 @pytest.mark.parametrize("head", [None, b"", b"torn", b"rubbish" * 30])
 def test_the_head_may_be_lost(repo, head):
     repo.add("First")
@@ -91,6 +96,7 @@ def test_the_head_may_be_lost(repo, head):
     assert (repo.directory / "head").stat().st_size == RECORD_BYTES  # earlier versions would take more for a torn one
 
 
+# spec: log#formats
 @pytest.mark.parametrize("fields", ['"type":"packet.teleported"', '"type":"ledger.upgraded","format":99'])
 def test_a_newer_log_asks_for_an_upgrade(repo, fields):
     [first] = repo.events()
@@ -103,6 +109,7 @@ def test_a_newer_log_asks_for_an_upgrade(repo, fields):
     assert segment(repo).read_bytes() == before
 
 
+# spec: log#writing
 @pytest.mark.parametrize(
     "bad", [{"phase": "DONE"}, {"phase": "BLOCKED", "cause": "whim"}, {"phase": "BLOCKED", "keep": 3}]
 )
@@ -113,6 +120,7 @@ def test_nothing_invalid_reaches_the_log(repo, bad):
     assert len(repo.events()) == 2
 
 
+# spec: log#files, log#lines
 def test_segments_close_between_commands_and_time_never_goes_back(repo, monkeypatch):
     monkeypatch.setattr(log, "SEGMENT_BYTES", 1000)
     monkeypatch.setattr(log, "timestamp", lambda real=log.timestamp: real(datetime(2001, 1, 1, tzinfo=UTC)))

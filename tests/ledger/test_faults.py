@@ -55,6 +55,7 @@ def test_every_fault_at_every_call(tmp_path, monkeypatch, fault, unsynced):
     assert at > 15 and len(list((path / ".charter/events").iterdir())) > 1
 
 
+# spec: log#writing
 def test_a_failed_sync_is_an_unknown_outcome(repo, monkeypatch):
     def fail(fd):
         raise OSError(5, "Input/output error")

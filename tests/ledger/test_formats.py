@@ -49,6 +49,7 @@ OLD_LINES = [
 ]
 
 
+# spec: log#formats
 @pytest.mark.parametrize(("stored", "field", "value"), OLD_LINES)
 def test_python_and_sql_read_an_old_line_alike(stored, field, value):
     today = json.loads(as_today(stored))
@@ -67,11 +68,13 @@ def test_text_that_only_looks_like_an_old_label_is_left_alone():
     assert as_today(stored) == stored
 
 
+# spec: log#formats
 def test_a_new_ledger_has_the_newest_format(repo):
     repo.add()
     assert [event.get("format") for event in repo.events()] == [NEWEST_FORMAT, None]
 
 
+# spec: log#formats
 def test_only_the_first_write_that_succeeds_raises_an_older_format(tmp_path):
     (tmp_path / ".charter/events").mkdir(parents=True)
     log = FileLog(tmp_path / ".charter")

@@ -32,6 +32,7 @@ def added(repo):
     return packets
 
 
+# spec: log#the-cache
 def test_the_lag_is_bounded(repo, monkeypatch):
     monkeypatch.setattr(projector, "LAG_EVENTS", 3)
     lags = []
@@ -51,6 +52,7 @@ def test_anything_but_an_add_ends_the_lag(repo, added, action):
     assert lag(repo) == 0
 
 
+# spec: log#the-cache
 def test_another_process_sees_every_add(repo, added):
     assert [packet["id"] for packet in repo.json("queue")] == added
 

@@ -39,6 +39,7 @@ def clone_again(repo, path):
     subprocess.run(["git", "clone", "-q", bare, path], check=True)
 
 
+# spec: log#the-safety-copy
 def test_a_new_clone_at_the_same_path_gets_the_ledger_back_and_goes_on(repo, caplog):
     folder = saved(repo)
     before = charter.verify(repo.ledger)
@@ -63,6 +64,7 @@ def test_at_another_path_init_only_prints_a_command_that_restores_it(repo, tmp_p
         assert charter.verify(ledger).hash == audit_of(folder).hash
 
 
+# spec: log#the-safety-copy
 def test_another_project_at_the_same_path_neither_gets_nor_overwrites_the_copy(repo, monkeypatch):
     folder = saved(repo)
     before = audit_of(folder)
@@ -86,6 +88,7 @@ def test_a_damaged_copy_is_not_restored(repo, caplog):
     assert "could not be restored" in caplog.text
 
 
+# spec: log#the-safety-copy
 def test_redact_reaches_the_copy_also_after_the_repository_has_moved(repo, tmp_path):
     first = saved(repo)
     repo.close()
@@ -99,6 +102,7 @@ def test_redact_reaches_the_copy_also_after_the_repository_has_moved(repo, tmp_p
         assert len(audit_of(folder).redactions) == 1
 
 
+# spec: log#the-safety-copy
 def test_history_that_the_ledger_has_lost_is_set_aside_and_never_overwritten(repo, caplog):
     folder = saved(repo)
     before = audit_of(folder).hash

@@ -45,6 +45,7 @@ def test_it_is_read_from_the_start_of_a_segment_and_copied_once_it_changes(repo,
     assert count(repo, "bodies") == 1
 
 
+# spec: log#the-cache
 def test_a_line_that_was_edited_is_never_served(repo):
     repo.add(test_command="make test")
     repo.add()

@@ -52,6 +52,7 @@ def evidence(*findings, **fields):
     return Evidence(tree="tree", findings=findings, **usual | fields)
 
 
+# spec: lifecycle#attempts, lifecycle#blocked-packets
 @pytest.mark.parametrize(
     ("state", "known", "expected"),
     [
@@ -80,6 +81,7 @@ def test_the_outcome(state, known, expected):
     assert type(outcome(state, known)) is expected
 
 
+# spec: lifecycle#attempts
 @pytest.mark.parametrize(
     ("state", "findings", "spent"),
     [
@@ -111,6 +113,7 @@ def test_what_verified_means(state, known, why_not):
     assert verdict.verified is (why_not is None)
 
 
+# spec: lifecycle#phases
 @pytest.mark.parametrize(
     ("known", "phase", "request_status"),
     [

@@ -19,6 +19,7 @@ def change(*findings, proof=UNNOTICED, **fields):
     return evidence(*findings, proof, **{"files": ["calc.py"], "changes_code": True} | fields)
 
 
+# spec: lifecycle#blocked-packets
 @pytest.mark.parametrize(
     ("prove", "state", "known", "expected"),
     [
@@ -50,6 +51,7 @@ def test_what_happens_without_a_proof(prove, state, known, expected):
     assert type(outcome(replace(state, policy=Policy(prove=prove)), known)) is expected
 
 
+# spec: lifecycle#attempts
 def test_asking_for_a_test_spends_no_attempt():
     assert outcome(packet(fix_iteration=1, policy=Policy(prove="ask")), change()).attempts_spent == 1
 

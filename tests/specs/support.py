@@ -1,6 +1,9 @@
 """A small spec, and short ways to build it and to read its state."""
 
 import charter
+from charter.events.requests import CheckRun
+from charter.events.specs import SpecRan
+from charter.judge.frameworks.results import Results, TestResult, encode_results
 
 AUTH = """\
 # Auth
@@ -62,3 +65,18 @@ def changes(repo):
 
 def problems(repo):
     return {problem.path: problem for problem in charter.spec_status(repo.ledger).problems}
+
+
+def record_results(repo, statuses):
+    """Link one test to each reference, and record a run in which they ended so."""
+    tests = [f"# spec: {ref}\ndef test_{number}(): ...\n" for number, ref in enumerate(statuses)]
+    repo.write({"tests/test_spec.py": "import os\n\n" + "\n".join(tests)})
+    results = tuple(
+        TestResult(f"tests/test_spec.py::test_{number}", status, "tests/test_spec.py", f"test_{number}")
+        for number, status in enumerate(statuses.values())
+        if status
+    )
+    blob = repo.ledger.log.blobs.put(encode_results(Results(results)))
+    ended = {"passed": True, "exit_code": 0, "duration_ms": 1, "output_blob": blob, "tests_blob": blob}
+    run = CheckRun(type="test", command="pytest", origin="charter.toml", required=True, **ended)
+    repo.ledger.transact(lambda state: [SpecRan(tree="0" * 40, checks=(run,))])

@@ -165,7 +165,7 @@ def test_a_redacted_version_breaks_nothing(synced):
     edit(synced, "15", "30")
     assert charter.spec_status(synced.ledger, diff=True).changes[0].change == "changed"
     assert restored(synced) == {"spec/auth.md": "kept"}
-    assert charter.spec_trace(synced.ledger, at=3).counts["unbuilt"] == 2
+    assert charter.spec_trace(synced.ledger, at=3).counts["unbuilt"] == 1
     assert [step.action for step in charter.spec_plan(synced.ledger).steps] == ["queued"]
 
 

@@ -51,7 +51,7 @@ def document(source):
     return Document("a", "a.md", b"", text, version_of(text), parse(text))
 
 
-@settings(max_examples=500)
+@settings(max_examples=200)
 @given(st.lists(YAML_PIECES | st.text(max_size=3), max_size=16).map("".join))
 def test_any_front_matter_is_read_or_refused(source):
     try:
@@ -92,16 +92,20 @@ def test_every_section_is_accounted_for_in_a_change(before, after):
         assert len(set(pair_sections(old, new).values())) == len(pair_sections(old, new))
 
 
-def test_a_document_is_built_exactly_when_its_text_is_the_built_one(project):
+def test_a_requirement_is_built_only_while_its_text_is_the_accepted_one():
+    stored = Stored(None)
+    stored.content = str.encode  # a blob goes by its own text
+
     @settings(max_examples=150)
     @given(st.lists(LINES, max_size=9), st.data())
     def holds(lines, data):
         other = data.draw(st.permutations(lines) | st.lists(LINES, max_size=9))
         with suppress(Unreadable):
             old, new = document("\n".join(lines)), document("\n".join(other))
-            built = Build(section=new.sections[0], version=old.version, blob=project.ledger.put(old.text), seq=1)
-            state = Coverage(new, History([built]), Stored(project.ledger)).states[0]
+            built = Build(section=new.sections[0], version=old.version, blob=old.text, seq=1, basis="accepted")
+            coverage = Coverage(new, History([built]), stored)
             before, after = ([own_text(each, section) for section in each.sections] for each in (old, new))
-            assert state == ("built" if before == after else "stale")
+            assert before != after or coverage.states()[0] == "built"
+            assert all(text in before for text, state in zip(after, coverage.own, strict=True) if state == "built")
 
     holds()

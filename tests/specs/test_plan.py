@@ -1,12 +1,13 @@
 """`spec plan`: from an edit to queued work."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import charter
 from charter.events.packets import PhaseChanged
-from tests.specs.support import AUTH, build, changes, edit, finish, move, parts
+from tests.specs.support import AUTH, build, changes, edit, finish, in_state, move, parts, record_results
 
 
 def plan(repo, *refs, **options):
@@ -25,11 +26,17 @@ def packet(shop):
 
 def test_the_request_has_the_diff_the_document_and_the_projects_checks(shop, packet):
     shop.write({"charter.toml": '[[checks]]\ncommand = "test -f code.txt"'})
+    wanted = "links.\n\n- auth#token-refresh: new or changed, so a test of it must fail without your work\n\n"
     request = charter.claim(shop.ledger)
-    for text in ("-A token lasts 15 minutes.\n+A token lasts 30 minutes.", "People sign in.", "test -f code.txt"):
+    for text in (
+        "-A token lasts 15 minutes.\n+A token lasts 30 minutes.",
+        "People sign in.",
+        "test -f code.txt",
+        wanted,
+    ):
         assert text in request.prompt
     finish(shop, request)
-    assert (parts(shop)["auth"].packet, parts(shop)["auth"].verified) == (packet, True)
+    assert parts(shop)["auth#token-refresh"].packet == packet
     assert (plan(shop), changes(shop)) == ({}, [])
 
 
@@ -74,7 +81,7 @@ def test_a_change_during_the_run_queues_a_packet_after_it(shop, packet):
     finish(shop, request)
     charter.approve(shop.ledger, packet)  # in place, the edit to the spec may be the agent's
     build(shop, packet=second)
-    assert charter.spec_trace(shop.ledger).counts["built"] == 2
+    assert in_state(shop, "claimed") == {"auth", "auth#auth", "auth#login", "auth#token-refresh"}
 
 
 def test_when_the_earlier_packet_fails_the_later_takes_over_its_work(shop, packet):
@@ -186,7 +193,7 @@ def test_a_blocked_packet_hides_no_stale_part_and_an_edit_can_answer_it(shop, pa
     assert plan(shop) == {"auth": ("skipped", packet)}
     edit(shop, "30 minutes", "30 minutes, idle or not")
     build(shop, packet=plan(shop)["auth"][1])
-    assert parts(shop)["auth"].state == "built"
+    assert parts(shop)["auth"].state == "claimed"
 
 
 def test_undoing_an_edit_that_was_made_during_the_run_withdraws_its_packet(shop, packet):
@@ -196,3 +203,73 @@ def test_undoing_an_edit_that_was_made_during_the_run_withdraws_its_packet(shop,
     edit(shop, "16", "12")
     assert plan(shop) == {"auth": ("withdrawn", second)}
     assert plan(shop) == {"auth": ("skipped", packet)}
+
+
+def steps(repo, **options):
+    return charter.spec_plan(repo.ledger, **options).steps
+
+
+def test_pages_that_hold_no_requirements_are_skipped(project):
+    pages = ["README", "0000-template", "templates/feature", "photos/plan", "photos/checklists/ux"]
+    project.write({f"spec/{name}.md": "# Page\n\nSome words.\n" for name in [*pages, "photos/spec", "email-template"]})
+    project.write({"spec/all.md": "# All\n\n- [Photos](photos/)\n", "spec/index.md": "# Index\n\nIt is a B-tree.\n"})
+    queued = {name for name, (action, _) in plan(project).items() if action == "queued"}
+    assert queued == {"photos", "email-template", "index"}
+
+
+def test_a_document_comes_after_those_that_it_links_to_even_in_a_cycle(project):
+    links = {
+        "a": "[b](b.md#top) and [c][ref]\n\n[ref]: ./c.md",
+        "b": "[c](c.md)",
+        "c": "[a](a.md) `[d](d.md)`",
+        "d": "D",
+    }
+    project.write({f"spec/{name}.md": f"# {name}\n\nSee {text}\n" for name, text in links.items()})
+    ids = {step.packet: step.spec for step in steps(project)}
+    after = {name: {ids[each] for each in project.packet(packet).after} for packet, name in ids.items()}
+    assert after == {"a": {"b", "c"}, "b": {"c"}, "c": set(), "d": set()}
+    project.write({"spec/c.md": "# c\n\n<!-- informative -->\nSee [a](a.md).\n"})
+    assert plan(project)["c"][0] == "withdrawn"
+    assert [packet.specs for packet in charter.queue(project.ledger) if packet.ready] == [("b",), ("d",)]
+
+
+def test_a_large_document_is_divided_and_planning_again_changes_nothing(shop):
+    shop.write(
+        {"spec/auth.md": "# Auth\n\nAll of it is logged.\n" + "".join(f"## R{n}\nRule {n}.\n" for n in range(12))}
+    )
+    first, second, third = steps(shop, refs="auth", second_opinion=True)
+    assert (first.title, [len(each.requirements) for each in (first, second, third)]) == (
+        "Implement auth: R0 and 4 more",
+        [5, 5, 3],
+    )
+    assert (shop.packet(third.packet).after, shop.packet(third.packet).second_opinion) == ((second.packet,), True)
+    for step in (first, second, third):
+        assert {each.action for each in steps(shop, refs="auth")} == {"skipped"}
+        request = charter.claim(shop.ledger, step.packet)
+        assert set(re.findall("(?m)^- (auth#[^:]*):", request.prompt)) == set(step.requirements)
+        finish(shop, request)
+    assert steps(shop, refs="auth") == []
+
+
+def test_tests_are_queued_for_code_that_exists_in_place_of_building_it(shop):
+    record_results(shop, {"billing#tax": "passed"})
+    building = plan(shop, "billing")["billing"][1]
+    [step] = steps(shop, refs="billing", tests=True)
+    assert (step.packet, step.title, step.requirements) == (building, "Test billing: Billing", ["billing#billing"])
+    assert plan(shop, "billing") == {"billing": ("skipped", building)}
+    request = charter.claim(shop.ledger, building)
+    assert "must fail without" not in request.prompt
+    finish(shop, request)
+    record_results(shop, {"billing#tax": "passed", "billing#billing": "passed"})
+    assert parts(shop)["billing"].state == "built"
+
+
+def test_one_repair_goes_before_all_other_work_until_its_tests_pass(shop):
+    record_results(shop, {"auth#login": "failed", "billing#tax": "failed"})
+    repair, *others = steps(shop)
+    assert repair.requirements == ["auth#login", "billing#tax"]
+    assert "tests/test_spec.py::test_0, for auth#login" in repair.instruction
+    assert [shop.packet(each.packet).after for each in others] == [(repair.packet,)] * 2
+    assert {step.action for step in steps(shop)} == {"skipped"}
+    record_results(shop, {"auth#login": "passed", "billing#tax": "passed"})
+    assert (steps(shop)[0].action, [shop.packet(each.packet).ready for each in others]) == ("withdrawn", [True] * 2)

@@ -8,24 +8,15 @@ from tests.specs.support import AUTH, build, edit, finish, in_state, move, parts
 WHOLE = {"auth", "auth#auth"}  # the document, and its one top heading
 
 
-def test_from_unbuilt_to_built(shop):
+def test_from_unbuilt_to_claimed(shop):
     assert {part.state for part in parts(shop).values()} == {"unbuilt"}
     packet = shop.add(specs=["auth#token-refresh"], test_command="true")
     assert in_state(shop, "in_progress") == WHOLE | {"auth#token-refresh", "auth#rotation"}
     assert parts(shop)["auth#rotation"].working == [packet]
     build(shop, packet=packet)
-    assert in_state(shop, "built") == {"auth#token-refresh", "auth#rotation"}
+    assert in_state(shop, "claimed") == {"auth#token-refresh", "auth#rotation"}
     part = parts(shop)["auth#rotation"]
     assert (part.basis, part.packet, part.verified, part.depth) == ("packet", packet, True, 3)
-
-
-def test_a_run_in_a_worktree_shows_its_commit_and_that_nothing_checked_it(shop):
-    shop.commit({})
-    packet = shop.add(specs=["billing"])
-    shop.run("agent", "--exec", "--worktree", "--agent-command", "echo built > billing.py")
-    part = parts(shop)["billing"]
-    assert (part.state, part.packet, part.verified) == ("built", packet, False)
-    assert part.commit == shop.git("rev-parse", "charter/landed")
 
 
 def test_one_changed_section_makes_only_its_work_stale_and_can_be_acknowledged(shop):
@@ -37,7 +28,7 @@ def test_one_changed_section_makes_only_its_work_stale_and_can_be_acknowledged(s
     assert not charter.spec_trace(shop.ledger).ok
     assert charter.spec_acknowledge(shop.ledger, "auth", reason="wording").parts == ["auth#login"]
     part = parts(shop)["auth#login"]
-    assert (part.state, part.basis, part.packet) == ("built", "acknowledged", login)
+    assert (part.state, part.basis, part.packet) == ("claimed", "acknowledged", login)
     assert charter.spec_trace(shop.ledger).ok
     [event] = shop.events("spec.acknowledged")
     assert (event["section"], event["reason"], event["person"]["email"]) == ("login", "wording", "test@example.com")
@@ -63,9 +54,9 @@ def test_a_document_built_whole_is_mended_section_by_section(shop):
     assert in_state(shop, "stale") == WHOLE | {"auth#login"}
     assert parts(shop)["auth#logout"].state == "unbuilt"
     second = build(shop, "auth#login")
-    assert in_state(shop, "stale") == WHOLE
+    assert (parts(shop)["auth"].state, in_state(shop, "stale")) == ("unbuilt", set())
     build(shop, "auth#logout")
-    assert parts(shop)["auth"].state == "built"
+    assert parts(shop)["auth"].state == "claimed"
     assert (parts(shop)["auth#login"].packet, parts(shop)["auth#rotation"].packet) == (second, first)
 
 
@@ -84,7 +75,7 @@ def test_a_document_built_whole_is_mended_section_by_section(shop):
 def test_any_change_to_a_built_document_shows(shop, text):
     charter.spec_accept(shop.ledger)
     shop.write({"spec/auth.md": text})
-    assert parts(shop)["auth"].state == "stale"
+    assert parts(shop)["auth"].state == ("unbuilt" if text.startswith("Read") else "stale")
     charter.spec_acknowledge(shop.ledger, "auth")
     assert {part.state for part in parts(shop).values()} == {"built"}
 
@@ -109,7 +100,7 @@ def test_work_on_a_change_takes_no_credit_for_the_rest(shop):
     charter.spec_accept(shop.ledger)
     edit(shop, "12", "16")
     packet = build(shop, "auth")
-    assert {ref for ref, part in parts(shop).items() if part.packet == packet} == WHOLE | {"auth#login"}
+    assert {ref for ref, part in parts(shop).items() if part.packet == packet} == {"auth#login"}
     assert (parts(shop)["auth#rotation"].basis, parts(shop)["auth#rotation"].verified) == ("accepted", False)
 
 
@@ -118,8 +109,8 @@ def test_work_follows_a_rename_and_not_a_reused_name(shop):
     packet = build(shop, "auth")
     move(shop, "spec/auth.md", "spec/users.md")
     charter.spec_sync(shop.ledger)
-    shop.write({"spec/auth.md": "# Authors\n"})
-    assert (parts(shop)["users"].state, parts(shop)["users"].packet) == ("built", packet)
+    shop.write({"spec/auth.md": "# Authors\n\nThey write.\n"})
+    assert (parts(shop)["users"].state, parts(shop)["users"].packet) == ("claimed", packet)
     assert parts(shop)["auth"].state == "unbuilt"
 
 
@@ -127,7 +118,7 @@ def test_work_stays_with_a_repeated_heading_when_its_number_shifts(shop):
     shop.write({"spec/api.md": "# Get\n## Errors\n404\n"})
     build(shop, "api#errors")
     shop.write({"spec/api.md": "# Put\n## Errors\n409\n# Get\n## Errors\n404\n"})
-    assert in_state(shop, "built") == {"api#get", "api#errors-1"}
+    assert in_state(shop, "claimed") == {"api#get", "api#errors-1"}
 
 
 def test_failed_and_rejected_work_builds_nothing(shop):
@@ -139,10 +130,10 @@ def test_failed_and_rejected_work_builds_nothing(shop):
     assert {part.state for part in parts(shop).values()} == {"unbuilt"}
 
 
-def test_a_packet_closed_by_hand_builds_its_spec_unverified(shop):
+def test_a_packet_closed_by_hand_claims_its_spec_unverified(shop):
     packet = shop.add(specs=["auth"])
     charter.report(shop.ledger, packet=packet, status="done", message="Did it myself", verify=False)
-    assert (parts(shop)["auth"].state, parts(shop)["auth"].verified) == ("built", False)
+    assert (parts(shop)["auth"].state, parts(shop)["auth"].verified) == ("claimed", False)
 
 
 def test_only_a_stale_part_can_be_acknowledged(shop):
@@ -154,7 +145,7 @@ def test_only_a_stale_part_can_be_acknowledged(shop):
 
 
 def test_accepting_leaves_out_drafts_and_repeats_nothing(shop):
-    shop.write({"spec/idea.md": "---\nstatus: Draft\n---\n# Idea\n"})
+    shop.write({"spec/idea.md": "---\nstatus: Draft\n---\n# Idea\n\nMaybe.\n"})
     assert charter.spec_accept(shop.ledger, "auth#login").parts == ["auth#login"]
     assert charter.spec_accept(shop.ledger).parts == ["auth", "billing"]
     assert charter.spec_accept(shop.ledger).parts == []
@@ -171,7 +162,7 @@ def test_the_trace_at_an_earlier_moment_needs_no_files(shop):
     charter.spec_sync(shop.ledger)
     (shop.path / "spec/auth.md").unlink()
     moments = (queued - 1, queued, built, built + 1)
-    assert [parts(shop, at=at)["auth#login"].state for at in moments] == ["unbuilt", "in_progress", "built", "stale"]
+    assert [parts(shop, at=at)["auth#login"].state for at in moments] == ["unbuilt", "in_progress", "claimed", "stale"]
 
 
 def test_a_failed_recheck_stands_beside_verified(shop, tmp_path):

@@ -60,7 +60,7 @@ export function render({ counts, tested, documents, paging, unsynced, problems, 
 
 const sum = (counts) => Object.values(counts).reduce((a, b) => a + b, 0);
 const stateOf = (part) =>
-  part.state === "built" && part.basis === "informative" ? ["queued", "Informative"] : STATES[part.state];
+  !part.own_state && part.basis === "informative" ? ["queued", "Informative"] : STATES[part.state];
 
 function resultsOf(tested) {
   if (!tested) return "A requirement is built when a test that is linked to it passes.";
