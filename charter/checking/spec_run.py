@@ -42,6 +42,8 @@ def spec_run(
 ) -> Trace:
     """Run the linked tests in the checkout that holds `path`, and trace its spec. A ledger, if any, records the run."""
     location, notes = locate(path), list[str]()
+    if location.git_dir is None:
+        raise CharterError("The tests can be run only in a git repository.", "Run `git init`.", code="no_repository")
     config = load_config(location.root)
     with open_store(location) as git, ledger_if_any(git, Request(actor=actor), config, notes) as ledger:
 
