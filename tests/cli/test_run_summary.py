@@ -8,10 +8,10 @@ from tests.doors.stage import Attempt
 
 
 def test_a_packet_in_the_table_is_not_also_counted_among_the_rest(repo, capfd):
-    unverified, failed = repo.add(), repo.add()
-    summary = charter.run(repo.ledger, [unverified], agent_command="touch made")
+    done, failed = repo.add(test_command="true"), repo.add()
+    summary = charter.run(repo.ledger, [done], agent_command="touch made")
     Attempt(repo.ledger, failed).exit().end("FAILED", "red")
-    packets = [repo.packet(unverified)] * SUMMARY_ROWS + [repo.packet(failed)]
+    packets = [repo.packet(done)] * SUMMARY_ROWS + [repo.packet(failed)]
 
     print_summary(replace(summary, packets=packets, needs_person=1))
 

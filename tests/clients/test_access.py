@@ -87,9 +87,7 @@ def test_a_refused_fix_blocks_whatever_the_agent_claims(project, status):
     project.commit({"generate.sh": "echo hello > greeting.txt", "check.sh": "cat greeting.txt"})
     packet = project.add("Generate greeting.txt", "--test", "sh check.sh")
     fix = {"steps": [{"shell": "sh generate.sh"}, reports("tried", status)]}
-    project.work(
-        {"steps": [writes("draft.txt", "hello\n")], "when": {"greeting.txt: No such file": fix}}, "--worktree", status=1
-    )
+    project.work({"steps": [writes("draft.txt", "hello\n")], "when": {"What to fix": fix}}, "--worktree", status=1)
 
     packet = project.charter("show", packet)
     assert (packet["phase"], len(packet["requests"])) == ("BLOCKED", 2)

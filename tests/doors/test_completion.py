@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import charter
 from charter.cli import app
 from tests.doors.stage import Attempt
 from tests.support import CHARTER, need, wait_until
@@ -43,6 +44,7 @@ def test_commands_subcommands_and_flags(choices):
 def test_ids_offer_open_work_first_and_any_by_prefix(repo, choices):
     done, queued = repo.add(), repo.add()
     attempt = Attempt(repo.ledger, done).exit().end("DONE", "passed")
+    charter.approve(repo.ledger, done)  # unverified work is open until then
     assert choices("show ") == choices("add x --after ") == choices("add x --after = ") == [queued]
     assert choices("add x --after=") == [f"--after={queued}"]
     assert choices(f"show {done[:9]}") == [done]

@@ -27,7 +27,7 @@ def test_the_address_shows_everywhere(repo, github, project):
     assert tools.state(repo.packet(packet))["pull_request"].url == url  # for MCP
     assert repo.json("work")[0]["pull_request"] == {"url": url, "state": "open"}
     with charter.connect(repo.ledger) as db:
-        assert db.execute("SELECT pull_request FROM packets").fetchall() == [({"url": url, "state": "open"},)]
+        assert db.execute("SELECT pull_request.url, pull_request.state FROM packets").fetchall() == [(url, "open")]
     github.pull(1)["events"] = ["added_to_merge_queue", "removed_from_merge_queue"]
     project.run()
     assert repo.events("pull_request.seen")[-1]["ejected"]
@@ -85,7 +85,8 @@ def test_a_revision_that_conflicts_with_such_a_commit_waits_and_can_be_done_agai
     hook.write_text("")
     packet = project.opened(test_command=f"sh {hook}")
     theirs = project.commit_on(project.branch, {"work.txt": "theirs\n"})
-    hook.write_text(f"git -C {repo.path} push -q origin {theirs}:refs/heads/{project.branch}; true")
+    push = f"git -C {repo.path} push -q origin {theirs}:refs/heads/{project.branch}"
+    hook.write_text(f"test -e {hook}.ran_on_the_base && {push}; touch {hook}.ran_on_the_base")
     revision = charter.revise(repo.ledger, packet, note="A wish")
     assert f"charter retry {revision} --keep" in project.run().warnings[0]
     assert project.fetch(project.branch) == theirs
