@@ -45,9 +45,9 @@ def test_a_burst_and_the_end_of_the_run_are_one_message(repo, inbox):
 
 def test_a_question_is_sent_while_the_run_goes_on_and_only_once(repo, inbox):
     notify(repo, f"cat >> {inbox}", "quiet_seconds = 0.1")
-    asking, _ = repo.add(priority="P0"), repo.add(timeout_minutes=1)
+    asking, _ = repo.add(priority="P0"), repo.add(timeout_minutes=1, test_command="true")
     wait = f"until test -s {inbox}; do sleep 0.05; done"
-    run(repo, f"if test $CHARTER_PACKET_ID = {asking}; then {ASK}; else {wait}; {DONE}; fi")
+    run(repo, f"if test $CHARTER_PACKET_ID = {asking}; then {ASK}; else {wait}; touch made; {DONE}; fi")
 
     first, last = messages(inbox)
 
