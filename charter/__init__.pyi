@@ -43,13 +43,13 @@ from .audit.stories import (
 )
 from .audit.verification import Audit as Audit, verify as verify
 from .checking.checking import check as check
-from .checking.formats import (
+from .checking.outcome import (
     check_as_annotations as check_as_annotations,
     check_as_markdown as check_as_markdown,
     check_as_text as check_as_text,
 )
 from .checking.hook import answer_hook as answer_hook
-from .checking.installing import InstalledHook as InstalledHook, install_hook as install_hook
+from .checking.hook import InstalledHook as InstalledHook, install_hook as install_hook
 from .checking.outcome import Checked as Checked, Found as Found
 from .checking.spec_run import spec_run as spec_run
 from .events.errors import (
@@ -64,7 +64,7 @@ from .events.work import Check as Check, Context as Context, ExpectedOutput as E
 from .exports.backup import Backup as Backup, export_ledger as export_ledger
 from .exports.board import export_board as export_board
 from .exports.digest import render_digest as render_digest
-from .exports.parquet import ParquetExport as ParquetExport, export_parquet as export_parquet
+from .analysis.queries import ParquetExport as ParquetExport, export_parquet as export_parquet
 from .harness.execution import follow_output as follow_output
 from .harness.prompt import plan as plan
 from .harness.commands.invoke import Route as Route, invoke as invoke, route as route

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from functools import partial
 from itertools import pairwise
@@ -16,6 +16,7 @@ from charter.analysis import cache
 from charter.analysis.connection import Ledgers, connect_for, each_of, outside_ledger
 from charter.analysis.engine import VIEWS, column_notes, definition, literal, summary
 from charter.events.errors import BadInput, CharterError
+from charter.ledger.core import Ledger
 from charter.ledger.moments import Moment
 
 if TYPE_CHECKING:
@@ -249,11 +250,38 @@ def save_parquet(
 
         def write(db: "DuckDBPyConnection", checked: str) -> int:
             with db:
-                return copy_to_parquet(db, f"FROM ({checked}\n) LIMIT {limit:d}" if limit else checked, partial)
+                return _copy_to_parquet(db, f"FROM ({checked}\n) LIMIT {limit:d}" if limit else checked, partial)
 
         return run_query(ledger, query, write, at=at, files=[*files, partial])
 
 
-def copy_to_parquet(db: "DuckDBPyConnection", query: str, path: Path) -> int:
+class ParquetExport(Struct):
+    """`rows` has the size of each view's file, `NAME.parquet`. All of them show the ledger at `seq`."""
+
+    folder: str
+    seq: int
+    rows: dict[str, int]
+
+
+def export_parquet(ledger: Ledger, folder: Path | str, *, at: Moment | None = None) -> ParquetExport:
+    """Write one file for each view. Earlier files are replaced only once all the new ones are written."""
+    target, seq = outside_ledger(ledger, folder), ledger.position(at).seq
+    target.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        paths = {name: stack.enter_context(replacing(ledger, target / f"{name}.parquet")) for name in VIEWS}
+
+        def write() -> dict[str, int]:
+            with connect_for(ledger, " ".join(VIEWS), at=seq, files=paths.values()) as db:
+                return {name: _copy_to_parquet(db, _portable(name), path) for name, path in paths.items()}
+
+        return ParquetExport(str(target), seq, with_cache_repair(ledger, write))
+
+
+def _portable(view: str) -> str:
+    """Not every reader knows Parquet's JSON type."""
+    return "SELECT * REPLACE (data::VARCHAR AS data) FROM events" if view == "events" else f"FROM {view} ORDER BY 1, 2"
+
+
+def _copy_to_parquet(db: "DuckDBPyConnection", query: str, path: Path) -> int:
     statement = f"COPY ({query}\n) TO {literal(path)} (FORMAT parquet, USE_TMP_FILE false)"
     return int(db.execute(statement).fetchall()[0][0])

@@ -15,7 +15,6 @@ from msgspec.structs import replace
 
 from charter.audit.anchors import Anchor
 from charter.audit.entries import Entry, entries_at
-from charter.audit.gaps import unsigned_approvals
 from charter.audit.refold import objection
 from charter.audit.sentences import counted
 from charter.events.catalog import blobs_named
@@ -29,6 +28,7 @@ from charter.packets.views import title_of
 from charter.projections.fold import Fold, LedgerState
 from charter.projections.state import State
 from charter.rules.ids import packet_named
+from charter.rules.names import some_names
 from charter.signing.checkpoints import configured_key, place_for, read_signed, write_signed
 from charter.signing.signatures import BadEvidence, SignedApproval, Signer, check_approval, signers_file, time_caveat
 
@@ -63,6 +63,9 @@ class BlobLine(Struct, tag="blob", omit_defaults=True):
     base64: bytes | None = None
     redacted_seq: int | None = None
     hidden: bool = False
+
+
+_decode_line = msgspec.json.Decoder(EventLine | BlobLine).decode
 
 
 def receipt(
@@ -126,9 +129,6 @@ def _blob_lines(ledger: Ledger, entries: Sequence[Entry], facts: LedgerState) ->
         except UnicodeDecodeError:
             line = BlobLine(name, base64=content)
         yield line
-
-
-_decode_line = msgspec.json.Decoder(EventLine | BlobLine).decode
 
 
 class CheckedReceipt(Struct, kw_only=True, frozen=True):
@@ -304,3 +304,11 @@ class ReceiptReader:
         if withheld := set(self.checked.redacted) - redacted:
             raise self._refusal(f"it leaves out the blob {min(withheld)}, which was never redacted")
         return replace(self.checked, later_events=len(entries) - len(logged))
+
+
+def unsigned_approvals(seqs: Sequence[int]) -> list[str]:
+    return [f"Nobody signed the approval at {some_seqs(seqs)}."] if seqs else []
+
+
+def some_seqs(seqs: Sequence[int]) -> str:
+    return f"seq {some_names([str(seq) for seq in seqs])}"

@@ -112,9 +112,6 @@ class _CheckedBatch(Batch, Fold):
             self.blobs.setdefault(name, event.seq)
 
 
-# Whether an event could lawfully follow those before it. No I/O.
-
-
 def objection(state: Fold, event: Event) -> str | None:
     """What is wrong with `event`, given the state just before it. An unknown packet or request raises KeyError."""
     match event:

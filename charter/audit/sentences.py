@@ -7,7 +7,6 @@ from charter.events import packets as p
 from charter.events import requests as r
 from charter.events import specs as s
 from charter.events.envelope import Event, Person
-from charter.events.requests import CommitPicked, PullRequestSeen
 from charter.packets.views import title_of
 from charter.projections.packets import key_of
 from charter.rules.names import some_names
@@ -51,6 +50,10 @@ def who(actor: str, person: Person | None) -> str:
     """The actor, with the person at the keyboard if there was one."""
     name = person and (person.email or person.user)
     return f"{actor} ({name})" if name else actor
+
+
+def declared_by(event: Event) -> str:
+    return (event.person and event.person.email) or event.actor
 
 
 def counted(number: int, noun: str) -> str:
@@ -100,7 +103,7 @@ def _of_packet(event: Event) -> str | None:
             return _result(event)
         case p.SetupRan():
             return f"setup {'passed' if event.passed else 'FAILED'} after {event.duration_ms / 1000:.1f}s"
-        case PullRequestSeen():
+        case r.PullRequestSeen():
             news = [
                 f"its pull request is {event.state}",
                 "ejected from the merge queue" if event.ejected else "",
@@ -170,7 +173,7 @@ def _of_request(event: Event) -> str | None:
             return f"{counted(event.files_changed, 'file')} changed, tree {event.tree[:12]}{conflicts}"
         case r.CheckRan():
             return _WHY_A_CHECK_RAN[event.purpose] + _outcome(event.check)
-        case CommitPicked():
+        case r.CommitPicked():
             return f"taken to {event.branch} as {event.commit[:12]}"
         case r.SecondAttempted():
             agent = f"{event.agent} ({', '.join(filter(None, [event.runner, event.model]))})"

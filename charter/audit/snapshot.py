@@ -9,6 +9,7 @@ from typing import Literal, TypeVar
 from msgspec import Struct
 
 from charter.audit.entries import entries_at
+from charter.audit.sentences import declared_by
 from charter.audit.stories import Spending, spending_of
 from charter.diffs import FileDiff, stored_files
 from charter.events import packets as p
@@ -31,6 +32,8 @@ from charter.rules.threads import has_work
 
 T = TypeVar("T")
 Attention = Literal["held", "protected"]
+
+_APPROVED = {"commands": "approved its commands", "tree": "approved the held change", "work": "signed it off"}
 
 
 class PacketFilter(Struct, kw_only=True, frozen=True):
@@ -269,13 +272,10 @@ def blob_path(ledger: Ledger, name: str) -> Path | None:
     return ledger.log.blobs.find(name) if is_blob_name(name) else None
 
 
-_APPROVED = {"commands": "approved its commands", "tree": "approved the held change", "work": "signed it off"}
-
-
 def _decisions(ledger: Ledger, events: Iterable[Event]) -> Iterator[Decision]:
     last: p.PhaseChanged | None = None
     for event in events:
-        by, what, why = (event.person and event.person.email) or event.actor, "", ""
+        what, why = "", ""
         match event:
             case p.PacketApproved():
                 what = "took the second agent's work" if event.second else _APPROVED[event.subject]
@@ -300,7 +300,7 @@ def _decisions(ledger: Ledger, events: Iterable[Event]) -> Iterator[Decision]:
         if isinstance(event, p.PhaseChanged):
             last = event
         if what:
-            yield Decision(by, what, why, event.happened_at)
+            yield Decision(declared_by(event), what, why, event.happened_at)
 
 
 def _attention(part: FileDiff, held: set[str], patterns: Sequence[str]) -> Attention | None:

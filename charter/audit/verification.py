@@ -14,23 +14,34 @@ from msgspec import DecodeError, Struct, msgpack
 
 from charter.analysis.cache import check_cache
 from charter.audit.anchors import Anchor, Anchors
-from charter.audit.gaps import Gaps
-from charter.audit.receipts import CheckedReceipt, ReceiptReader
+from charter.audit.receipts import CheckedReceipt, ReceiptReader, some_seqs, unsigned_approvals
 from charter.audit.refold import Refold
 from charter.audit.sentences import counted
 from charter.events.blobs import is_blob_name
+from charter.events.catalog import trees_named
 from charter.events.chain import BadLine, decode
 from charter.events.errors import LedgerDamaged, UpgradeNeeded
-from charter.events.ledger import BlobsRedacted, CommitApproved, LossAccepted
+from charter.events.ledger import BlobsRedacted, ChangeChecked, CommitApproved, GarbageCollected, LossAccepted
 from charter.events.packets import PacketApproved
 from charter.events.segments import Command, Position, Segments
+from charter.git.repository import TREES_REPOSITORY, GitError, open_git, resolved
 from charter.ledger.core import Ledger
+from charter.ledger.location import Location
+from charter.projections.fold import LedgerState
 from charter.projections.projector import WAIT_SECONDS, Progress
 from charter.projections.state import State
 from charter.projections.tables import TABLES, decode_packet
+from charter.rules.names import some_names
 from charter.signing.signatures import BadEvidence, SignedApproval, check_approval, signers_file, time_caveat
 
 PROGRESS_EVENTS = 2000
+
+_SCHEMA = "SELECT name, sql FROM main.sqlite_master WHERE name NOT LIKE 'sqlite_stat%' ORDER BY name"
+# An edit leaves old edges behind, which readers ignore, so only a missing edge matters.
+_MISSING_EDGE = """
+SELECT p.id FROM packets AS p, json_each(p.after) AS a
+WHERE NOT EXISTS (SELECT 1 FROM edges AS e WHERE e.dependency = a.value AND e.seq = p.seq)"""
+_DECODERS: dict[str, Callable[[bytes], Any]] = {"bodies": decode_packet, "meta": msgpack.decode}
 
 
 class BlobsDamaged(LedgerDamaged):
@@ -41,6 +52,16 @@ class BlobsDamaged(LedgerDamaged):
         super().__init__(first.problem + more, file=first.file, line=first.line, seq=first.seq)
         self.hint = "Copy blobs/ back from a backup. Or `charter doctor --accept-loss --reason TEXT` writes them off."
         self.blobs = blobs
+
+
+class CacheDiffers(LedgerDamaged):
+    code = "cache_differs"
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(problem, file="cache")
+        self.message = f"The log is sound, but the cache disagrees with it: {problem}."
+        self.hint = "`charter replay` rebuilds the cache. In a read-only copy, leave out the folder cache/."
+        self.args = (self.message,)
 
 
 class Audit(Struct, kw_only=True):
@@ -139,6 +160,51 @@ def verify(
     )
 
 
+class Gaps:
+    """What the evidence lacks, though nothing is damaged. `verify` mentions these, and `--strict` fails on them."""
+
+    def __init__(self) -> None:
+        self._unsigned: list[int] = []
+        self._trees: dict[str, None] = {}
+        self._dropped: set[str] = set()
+
+    def see(self, command: Command) -> None:
+        for event in command.events:
+            if type(event) is not ChangeChecked:  # `check` keeps no tree
+                for tree in trees_named(event):
+                    self._trees[tree] = None
+            if type(event) is GarbageCollected:
+                self._dropped.update(event.dropped_trees)
+            elif type(event) is PacketApproved and not event.signature:
+                self._unsigned.append(event.seq)
+
+    def sentences(
+        self, missing_trees: Sequence[str], facts: LedgerState, anchored_seq: int, last_seq: int
+    ) -> list[str]:
+        """Call it once the whole log has been seen."""
+        found = []
+        if anchored_seq < last_seq:
+            found.append(f"No anchor covers the last {counted(last_seq - anchored_seq, 'event')}.")
+        if facts.losses:
+            found.append(f"A loss was accepted at {some_seqs([each.seq for each in facts.losses])}.")
+        if facts.redactions:
+            found.append(f"Blobs were removed at {some_seqs([each.seq for each in facts.redactions])}.")
+        found += unsigned_approvals(self._unsigned)
+        if lost := [tree[:12] for tree in missing_trees if tree not in self._dropped]:
+            found.append(f"git lacks {counted(len(lost), 'recorded tree')}: {some_names(lost)}.")
+        if dropped := [tree[:12] for tree in missing_trees if tree in self._dropped]:
+            found.append(f"`gc` dropped {counted(len(dropped), 'recorded tree')}: {some_names(dropped)}.")
+        return found
+
+    def missing_trees(self, location: Location) -> list[str]:
+        has_repository = location.git_dir or (location.directory / TREES_REPOSITORY / "HEAD").exists()
+        try:
+            present = resolved(open_git(location), self._trees) if has_repository and self._trees else {}
+        except GitError:
+            present = {}
+        return [tree for tree in self._trees if tree not in present]
+
+
 def _check_files(segments: Segments, refold: Refold) -> list[str]:
     """What readers pass over: other files among the segments, and the bytes after the last whole command."""
     end, notes = refold.state.position, []
@@ -171,7 +237,36 @@ def _check_caches(ledger: Ledger, refold: Refold) -> None:
 
     while not ledger.read(compare):  # the refold saw a command whose writer has yet to commit it to the cache
         time.sleep(WAIT_SECONDS)
-    compare_sql_cache(ledger)
+    if mismatches := check_cache(ledger):
+        raise CacheDiffers(f"{mismatches[0].file} differs at seq {mismatches[0].seq}")
+
+
+def compare_caches(served: sqlite3.Connection, rebuilt: sqlite3.Connection) -> None:
+    """Both are at the same position."""
+    if served.execute(_SCHEMA).fetchall() != rebuilt.execute(_SCHEMA).fetchall():
+        raise CacheDiffers("its tables are not the ones that Charter makes")
+    if (finding := served.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+        raise CacheDiffers(f"SQLite says {finding!r}")
+    for table in TABLES:
+        if table != "edges":
+            sql = f"SELECT * FROM {table} ORDER BY 1"
+            for found, expected in zip_longest(served.execute(sql), rebuilt.execute(sql)):
+                if found != expected and not _same_values(table, found, expected):
+                    key = min(row[0] for row in (found, expected) if row)
+                    raise CacheDiffers(f"its table `{table}` differs at {key if table == 'meta' else f'seq {key}'}")
+    if row := served.execute(_MISSING_EDGE).fetchone():
+        raise CacheDiffers(f"it lacks a dependency of {row[0]}")
+
+
+def _same_values(table: str, found: tuple[Any, ...] | None, expected: tuple[Any, ...] | None) -> bool:
+    """One state has several encodings, as a field at its default may be written or left out."""
+    if found is None or expected is None or table not in _DECODERS:
+        return False
+    try:
+        first, second = ((row[0], _DECODERS[table](row[1]), *row[2:]) for row in (found, expected))
+    except (DecodeError, TypeError, UnicodeDecodeError):
+        return False
+    return first == second
 
 
 def _check_approvals(segments: Segments, refold: Refold, signers: Path | None) -> list[SignedApproval]:
@@ -249,54 +344,3 @@ def anchor_limits(last_seq: int, anchor: Anchor | None) -> list[str]:
     if anchor and not anchor.signer:
         limits.append(f"That {anchor.label} is itself unaltered: Charter checked no signature on it.")
     return limits
-
-
-_SCHEMA = "SELECT name, sql FROM main.sqlite_master WHERE name NOT LIKE 'sqlite_stat%' ORDER BY name"
-# An edit leaves old edges behind, which readers ignore, so only a missing edge matters.
-_MISSING_EDGE = """
-SELECT p.id FROM packets AS p, json_each(p.after) AS a
-WHERE NOT EXISTS (SELECT 1 FROM edges AS e WHERE e.dependency = a.value AND e.seq = p.seq)"""
-_DECODERS: dict[str, Callable[[bytes], Any]] = {"bodies": decode_packet, "meta": msgpack.decode}
-
-
-class CacheDiffers(LedgerDamaged):
-    code = "cache_differs"
-
-    def __init__(self, problem: str) -> None:
-        super().__init__(problem, file="cache")
-        self.message = f"The log is sound, but the cache disagrees with it: {problem}."
-        self.hint = "`charter replay` rebuilds the cache. In a read-only copy, leave out the folder cache/."
-        self.args = (self.message,)
-
-
-def compare_caches(served: sqlite3.Connection, rebuilt: sqlite3.Connection) -> None:
-    """Both are at the same position."""
-    if served.execute(_SCHEMA).fetchall() != rebuilt.execute(_SCHEMA).fetchall():
-        raise CacheDiffers("its tables are not the ones that Charter makes")
-    if (finding := served.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
-        raise CacheDiffers(f"SQLite says {finding!r}")
-    for table in TABLES:
-        if table != "edges":
-            sql = f"SELECT * FROM {table} ORDER BY 1"
-            for found, expected in zip_longest(served.execute(sql), rebuilt.execute(sql)):
-                if found != expected and not _same_values(table, found, expected):
-                    key = min(row[0] for row in (found, expected) if row)
-                    raise CacheDiffers(f"its table `{table}` differs at {key if table == 'meta' else f'seq {key}'}")
-    if row := served.execute(_MISSING_EDGE).fetchone():
-        raise CacheDiffers(f"it lacks a dependency of {row[0]}")
-
-
-def compare_sql_cache(ledger: Ledger) -> None:
-    if mismatches := check_cache(ledger):
-        raise CacheDiffers(f"{mismatches[0].file} differs at seq {mismatches[0].seq}")
-
-
-def _same_values(table: str, found: tuple[Any, ...] | None, expected: tuple[Any, ...] | None) -> bool:
-    """One state has several encodings, as a field at its default may be written or left out."""
-    if found is None or expected is None or table not in _DECODERS:
-        return False
-    try:
-        first, second = ((row[0], _DECODERS[table](row[1]), *row[2:]) for row in (found, expected))
-    except (DecodeError, TypeError, UnicodeDecodeError):
-        return False
-    return first == second

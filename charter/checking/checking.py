@@ -16,7 +16,7 @@ from charter.events.errors import CharterError
 from charter.events.ledger import ChangeChecked, Remark
 from charter.events.work import Check, Prove
 from charter.findings import Finding, NoProof, Objection, ProofRequired, of_kind
-from charter.forges.tokens import without_tokens
+from charter.forges.registry import without_tokens
 from charter.git.repository import environment
 from charter.git.snapshots import submodules_of
 from charter.harness.context import Run, as_recorded, known_flaky

@@ -13,7 +13,7 @@ from charter import BadInput, CharterError
 from charter.cli import output
 from charter.cli.commands import COMMANDS, GROUPS, SUBCOMMANDS, Entry
 from charter.cli.session import session
-from charter.presentation.inputs import suggestion
+from charter.presentation.vocabulary import suggestion
 from charter.version import __version__
 
 _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}

@@ -22,8 +22,8 @@ from charter.presentation.audits import (
     without_repeats,
     write_report,
 )
-from charter.presentation.inputs import choose
 from charter.presentation.sentences import counted
+from charter.presentation.vocabulary import choose
 
 FORMATS = ("table", "json", "csv", "html")
 DIFFERENCE_LINES = 30

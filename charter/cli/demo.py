@@ -1,3 +1,5 @@
+"""`charter demo`."""
+
 import shlex
 import subprocess
 import sys

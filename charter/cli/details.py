@@ -1,3 +1,5 @@
+"""Commands that show one packet or request in full: `show` and `requests`."""
+
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated

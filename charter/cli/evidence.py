@@ -19,9 +19,7 @@ from charter.cli.details import print_checks
 from charter.cli.options import Id
 from charter.cli.output import log_progress
 from charter.cli.session import session
-from charter.presentation.audits import writer_words
-from charter.presentation.files import checkpoint_file_name
-from charter.presentation.inputs import choose, read_text
+from charter.presentation.audits import checkpoint_file_name, writer_words
 from charter.presentation.labels import (
     dollars,
     local_time,
@@ -32,13 +30,19 @@ from charter.presentation.labels import (
     with_proof,
 )
 from charter.presentation.sentences import counted, describe, pinned, who
-from charter.presentation.vocabulary import last_runs
+from charter.presentation.vocabulary import choose, last_runs, read_text
 
 if TYPE_CHECKING:
     from charter.presentation.result_types import CheckedReceipt, SignedApproval, Signer
 
 
 APPROVALS_SHOWN = 10
+MAX_SECRET_BYTES = 1 << 20
+
+SignWith = Annotated[
+    Path | None, Option(metavar="SSH_KEY", help="The key to sign with. By default, [checkpoints] key in charter.toml.")
+]
+Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Where to write. By default, stdout.")]
 
 
 def verify(
@@ -152,14 +156,6 @@ def _approvals(approvals: "list[SignedApproval]") -> str:
 
 def _by(signer: "Signer | None") -> str:
     return f", signed by {signer.principal or f'the key {signer.key}'}" if signer else ""
-
-
-MAX_SECRET_BYTES = 1 << 20
-
-SignWith = Annotated[
-    Path | None, Option(metavar="SSH_KEY", help="The key to sign with. By default, [checkpoints] key in charter.toml.")
-]
-Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Where to write. By default, stdout.")]
 
 
 def checkpoint(sign_with: SignWith = None, to: Output = None) -> None:

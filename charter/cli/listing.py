@@ -1,4 +1,4 @@
-"""Commands that list packets and requests."""
+"""Commands that list packets: `queue` and `work`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,34 +11,10 @@ from charter import BadInput, Packet
 from charter.cli import output
 from charter.cli.options import TABLE_ROWS, At, ForAgent, Limit, WithLabel, moment, rows, time_of
 from charter.cli.session import session
-from charter.presentation.files import require_outside_ledger
-from charter.presentation.inputs import choose
 from charter.presentation.labels import age, local_time, proof_note, reason_of, state_of, thread_note, waits_for
-
-# `charter work --format`.
+from charter.presentation.vocabulary import choose, require_outside_ledger
 
 _BY_ENDING = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm": "html"}
-
-
-def write_report(format: str | None, file: Path | None, since: str | None, at: str | None) -> None:
-    if format is None and file and (format := _BY_ENDING.get(file.suffix.lower())) is None:
-        raise BadInput(f"The name {file.name} does not tell its format.", "End it in .md or .html, or give --format.")
-    chosen = choose(format or "", ("markdown", "html"), "--format")
-    digest = charter.digest(session.ledger(), since=since or "24h", at=at)
-    page = charter.render_digest(digest, chosen)
-    if file and str(file) != "-":
-        require_outside_ledger(file)
-        try:
-            file.write_text(page, encoding="utf-8", errors="replace")
-        except OSError as error:
-            raise BadInput(f"Cannot write {file}: {error.strerror}.", "Name a file that you may write.") from None
-        output.note(f"Wrote {output.one_line(str(file))}.")
-    elif not session.json:
-        output.verbatim(page)
-    if session.json:
-        output.emit(digest)
-
-
 _UNDER_STATE = " " * 13  # past an id, and the gap after it
 
 
@@ -108,7 +84,7 @@ def work(
                 "A report is of all packets.", "Leave out --all, --status, --agent, --label, --search and --limit."
             )
 
-        return write_report(format, file, moment(since), moment(at))
+        return _write_report(format, file, moment(since), moment(at))
     at = moment(at)
     page = charter.work(
         session.ledger(),
@@ -132,6 +108,25 @@ def work(
         return output.say("No packet matches." if filtered else "Nothing is active, and nothing needs you.")
     work_table(page.items, time_of(at))
     return output.remaining(len(page), page.total)
+
+
+def _write_report(format: str | None, file: Path | None, since: str | None, at: str | None) -> None:
+    if format is None and file and (format := _BY_ENDING.get(file.suffix.lower())) is None:
+        raise BadInput(f"The name {file.name} does not tell its format.", "End it in .md or .html, or give --format.")
+    chosen = choose(format or "", ("markdown", "html"), "--format")
+    digest = charter.digest(session.ledger(), since=since or "24h", at=at)
+    page = charter.render_digest(digest, chosen)
+    if file and str(file) != "-":
+        require_outside_ledger(file)
+        try:
+            file.write_text(page, encoding="utf-8", errors="replace")
+        except OSError as error:
+            raise BadInput(f"Cannot write {file}: {error.strerror}.", "Name a file that you may write.") from None
+        output.note(f"Wrote {output.one_line(str(file))}.")
+    elif not session.json:
+        output.verbatim(page)
+    if session.json:
+        output.emit(digest)
 
 
 def _print_concerns(concerns: Sequence["charter.Concern"], now: str | None) -> None:

@@ -8,8 +8,7 @@ from typer import Argument, Option
 from charter import BadInput, Check
 from charter.cli import output
 from charter.cli.session import session
-from charter.presentation.inputs import assumed_zone, choose, is_seq, parse_time
-from charter.presentation.vocabulary import CheckType
+from charter.presentation.vocabulary import CheckType, assumed_zone, choose, is_seq, parse_time
 
 TABLE_ROWS = 50
 

@@ -14,39 +14,12 @@ import msgspec
 import charter
 from charter import Ledger
 
-# A progress bar for a pass over the log.
-
-MIN_EVENTS = 5000  # a shorter log is done before the bar could be drawn
-
-
-@contextmanager
-def log_progress(ledger: Ledger, title: str) -> Iterator[Callable[[int], None] | None]:
-    """Yields what to call with each seq reached, or None if nobody is watching."""
-    head_seq = charter.ledger_facts(ledger).head_seq
-    if not sys.stderr.isatty() or (head_seq is not None and head_seq < MIN_EVENTS):
-        yield None
-        return
-    with ExitStack() as stack:
-
-        @cache
-        def bar() -> Callable[[int], None]:
-            """Drawn at the first call, since there may be nothing to do."""
-            from rich.console import Console
-            from rich.progress import MofNCompleteColumn, Progress
-
-            columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-            shown = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-            task = stack.enter_context(shown).add_task(title, total=head_seq)
-            return lambda seq: shown.update(task, completed=seq)
-
-        yield lambda seq: bar()(seq)
-
-
 Cell = str | tuple[str, str | None]  # text, or text and its style
 
 NARROWEST = 12
+MIN_EVENTS = 5000  # a shorter log is done before the bar could be drawn
 
-_STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
+_STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _BEYOND_JSON = "\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069"  # C1 controls, line separators, direction overrides
 _CONTROLS = f"[\x00-\x08\x0b-\x1f{_BEYOND_JSON}\ud800-\udfff]"
 
@@ -178,3 +151,26 @@ def heading(text: str) -> None:
 def remaining(shown: int, total: int) -> None:
     if total > shown:
         say(paint(f"... and {total - shown:,} more. --limit 0 shows all.", "dim"))
+
+
+@contextmanager
+def log_progress(ledger: Ledger, title: str) -> Iterator[Callable[[int], None] | None]:
+    """Yields what to call with each seq reached, or None if nobody is watching."""
+    head_seq = charter.ledger_facts(ledger).head_seq
+    if not sys.stderr.isatty() or (head_seq is not None and head_seq < MIN_EVENTS):
+        yield None
+        return
+    with ExitStack() as stack:
+
+        @cache
+        def bar() -> Callable[[int], None]:
+            """Drawn at the first call, since there may be nothing to do."""
+            from rich.console import Console
+            from rich.progress import MofNCompleteColumn, Progress
+
+            columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+            shown = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+            task = stack.enter_context(shown).add_task(title, total=head_seq)
+            return lambda seq: shown.update(task, completed=seq)
+
+        yield lambda seq: bar()(seq)

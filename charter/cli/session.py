@@ -5,17 +5,6 @@ from importlib.util import find_spec
 import charter
 from charter import CharterError
 
-# Saying which extra to install, when a command needs one.
-
-
-def require_extra(extra: str, *modules: str) -> None:
-    if missing := [name for name in modules if find_spec(name) is None]:
-        raise CharterError(
-            f"This needs Charter's `{extra}` extra: {missing[0]} is not installed.",
-            f"In Charter's source folder, run: pip install '.[{extra}]'",
-            code="missing_extra",
-        )
-
 
 class Session:
     json = False
@@ -45,3 +34,12 @@ class Session:
 
 
 session = Session()
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    if missing := [name for name in modules if find_spec(name) is None]:
+        raise CharterError(
+            f"This needs Charter's `{extra}` extra: {missing[0]} is not installed.",
+            f"In Charter's source folder, run: pip install '.[{extra}]'",
+            code="missing_extra",
+        )

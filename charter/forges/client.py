@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import TypeVar
+from urllib.parse import quote
 
 import httpx2
 import msgspec
@@ -38,6 +39,10 @@ _HINTS = {
     403: "The token lacks a permission. docs/pull-requests.md lists those that it needs.",
     404: "Check `kind` and `url` under [forge], and that the token may see this repository.",
 }
+
+
+class _Permission(msgspec.Struct):
+    permission: str
 
 
 class Client:
@@ -76,6 +81,15 @@ class Client:
 
     def post(self, path: str, body: Mapping[str, str]) -> httpx2.Response:
         return self._send(self._http.build_request("POST", path, json=body))
+
+    def permission_of(self, user: str) -> str | None:
+        """Both forges answer this alike. None for a user that the forge does not know."""
+        try:
+            return parse(self.get(f"collaborators/{quote(user, safe='')}/permission"), _Permission).permission
+        except ForgeRefused as error:
+            if error.status == 404:
+                return None
+            raise
 
     def lines(self, path: str) -> Iterator[str]:
         """A text that may be huge, and on another host. Trouble only ends it, and is no outage of the forge."""

@@ -71,10 +71,6 @@ class _LineComment(_Comment):
     position: int  # the line in the new file, or 0 for a line of the old one
 
 
-class _Permission(Struct):
-    permission: str
-
-
 class _Status(Struct):
     status: str
     context: str
@@ -138,15 +134,12 @@ class Gitea:
 
     def may_write(self, user: str) -> bool:
         try:
-            reply = self._client.get(f"collaborators/{quote(user, safe='')}/permission")
+            return self._client.permission_of(user) in ("owner", "admin", "write")
         except ForgeRefused as error:
-            if error.status == 404:
-                return False
             if error.status == 403:
                 hint = "Gitea tells only a repository's administrators. Make the token's user one."
                 raise ForgeRefused("The token may not ask who has write access.", hint) from None
             raise
-        return parse(reply, _Permission).permission in ("owner", "admin", "write")
 
     def failed_jobs(self, commit: str, warn: Callable[[str], None]) -> list[FailedJob]:
         """Actions report their jobs as statuses too."""

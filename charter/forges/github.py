@@ -77,10 +77,6 @@ class _LineComment(_Comment, kw_only=True):
     side: str | None = None
 
 
-class _Permission(Struct):
-    permission: str
-
-
 class _Status(Struct):
     state: str
     context: str
@@ -222,13 +218,7 @@ class GitHub:
 
     def may_write(self, user: str) -> bool:
         """A comment's `author_association` would not do: a MEMBER or a COLLABORATOR may have read access alone."""
-        try:
-            reply = self._client.get(f"collaborators/{quote(user, safe='')}/permission")
-        except ForgeRefused as error:
-            if error.status == 404:
-                return False
-            raise
-        return parse(reply, _Permission).permission in ("admin", "write")
+        return self._client.permission_of(user) in ("admin", "write")
 
     def failed_jobs(self, commit: str, warn: Callable[[str], None]) -> list[FailedJob]:
         """CI reports in three ways, each with its own permission. A fine-grained token cannot have that for checks.

@@ -1,14 +1,23 @@
-"""The forge that the settings and the URL of the git remote name."""
+"""The forge that the settings and the git remote name, and its token, which is kept from all that a run starts."""
 
+import os
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from charter.events.errors import BadInput
+from charter.events.errors import BadInput, CharterError
 from charter.forges.base import Forge
-from charter.forges.tokens import token_for
-from charter.ledger.config import ForgeSettings
+from charter.ledger.config import ForgeKind, ForgeSettings
+from charter.ledger.masking import MIN_SECRET_CHARS
 
+OWN_VARIABLE = "CHARTER_FORGE_TOKEN"
+# The first that is set counts. Each name has TOKEN in it, so the ledger masks its value.
+_VARIABLES: dict[ForgeKind | None, tuple[str, ...]] = {
+    "github": (OWN_VARIABLE, "GH_TOKEN", "GITHUB_TOKEN"),
+    "gitea": (OWN_VARIABLE, "GITEA_TOKEN", "FORGEJO_TOKEN"),
+    None: (OWN_VARIABLE,),
+}
 _SCP_LIKE = re.compile(r"(?:[^/@]+@)?(?P<host>[^/:]+):(?!//)(?P<path>.*)")  # git@host:owner/name.git
 
 
@@ -16,6 +25,16 @@ class Address(NamedTuple):
     site: str  # as a browser opens it
     owner: str
     name: str
+
+
+def open_forge(settings: ForgeSettings, remote_url: str) -> Forge:
+    """It sends nothing yet. The adapters load only here, since their HTTP library is slow to import."""
+    from charter.forges.gitea import Gitea
+    from charter.forges.github import GitHub
+
+    assert settings.kind
+    adapter = GitHub if settings.kind == "github" else Gitea
+    return adapter(*address_of(remote_url, settings.url), token_for(settings.kind))
 
 
 def address_of(remote_url: str, site: str | None = None) -> Address:
@@ -39,11 +58,24 @@ def address_of(remote_url: str, site: str | None = None) -> Address:
     return Address(site.rstrip("/"), unquote(owner), unquote(name))
 
 
-def open_forge(settings: ForgeSettings, remote_url: str) -> Forge:
-    """It sends nothing yet. The adapters load only here, since their HTTP library is slow to import."""
-    from charter.forges.gitea import Gitea
-    from charter.forges.github import GitHub
+def token_for(kind: ForgeKind) -> str:
+    for name, token in _tokens(kind).items():
+        if not re.fullmatch("[!-~]+", token):
+            raise CharterError(f"{name} has characters that no token has.", "Set it again.", code="no_forge_token")
+        return token
+    names = " or ".join(_VARIABLES[kind])
+    raise CharterError("There is no token for the forge.", f"Set {names}.", code="no_forge_token")
 
-    assert settings.kind
-    adapter = GitHub if settings.kind == "github" else Gitea
-    return adapter(*address_of(remote_url, settings.url), token_for(settings.kind))
+
+def without_tokens(variables: Mapping[str, str], kind: ForgeKind | None) -> dict[str, str]:
+    """A copy of a token under another name goes too."""
+    tokens = [token for token in _tokens(kind).values() if len(token) >= MIN_SECRET_CHARS]
+    return {
+        name: value
+        for name, value in variables.items()
+        if name not in _VARIABLES[kind] and not any(token in value for token in tokens)
+    }
+
+
+def _tokens(kind: ForgeKind | None) -> dict[str, str]:
+    return {name: token for name in _VARIABLES[kind] if (token := os.environ.get(name, "").strip())}

@@ -17,7 +17,7 @@ from charter.events.packets import Owner, SetupRan
 from charter.events.requests import CheckPurpose, CheckRun, LandingStarted
 from charter.events.work import Check, Work
 from charter.findings import Finding, Objection, feedback, in_words, of_kind
-from charter.forges.tokens import without_tokens
+from charter.forges.registry import without_tokens
 from charter.git.kept import keep_trees
 from charter.git.remote_target import PullRequestBranch, RemoteTarget
 from charter.git.repository import Git, environment, open_git

@@ -12,8 +12,7 @@ import yaml
 from charter.events.errors import BadInput
 from charter.events.work import Context, Work
 from charter.importers import fields as f
-from charter.importers.fields import Record, split_criteria, time_of
-from charter.importers.tasks import Reading, Standing, Task
+from charter.importers.fields import Reading, Record, Standing, Task, split_criteria, time_of
 from charter.ledger.inputs import read_text
 from charter.rules.validation import MAX_PACKET_BYTES
 

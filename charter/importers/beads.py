@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from charter.events.envelope import timestamp
 from charter.events.work import Context, Work
 from charter.importers import fields as f
-from charter.importers.fields import Record, time_of
-from charter.importers.tasks import Reading, Standing, Task
+from charter.importers.fields import Reading, Record, Standing, Task, time_of
 
 _BLOCKING = ("blocks", "conditionalblocks", "waitsfor")
 _NOT_WORK = ("message", "agent", "role", "rig", "event")

@@ -6,8 +6,7 @@ from typing import Any
 from charter.events.packets import Cause, Source, Verdict
 from charter.events.work import Work
 from charter.importers import fields as f
-from charter.importers.fields import Record, time_of
-from charter.importers.tasks import Posted, Reading, Standing, Task
+from charter.importers.fields import Posted, Reading, Record, Standing, Task, time_of
 from charter.ledger.inputs import bare, typed
 from charter.packets.views import Packet
 from charter.rules.validation import validate_name

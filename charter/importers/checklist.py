@@ -12,8 +12,8 @@ from msgspec import Struct
 from charter.events.errors import BadInput
 from charter.events.work import Context, Work
 from charter.importers import fields as f
+from charter.importers.fields import Reading, Standing, Task
 from charter.importers.links import run_in_stages
-from charter.importers.tasks import Reading, Standing, Task
 
 MAX_LIST_DEPTH = 40
 MAX_STAGE_TASKS = 50  # each task waits for the whole stage before it, so the links grow as its square

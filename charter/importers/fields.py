@@ -1,6 +1,7 @@
-"""Values as other tools and people write them: texts, ids, priorities, statuses and criteria."""
+"""Tasks in the one shape that every reader returns, and their values as other tools and people write them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -8,13 +9,16 @@ from hashlib import sha256
 from typing import Any, Literal
 from unicodedata import normalize
 
+from msgspec import Struct, field
+
 from charter.events.envelope import timestamp
 from charter.events.errors import BadInput
-from charter.events.work import Priority
-from charter.importers.tasks import Reading, Standing
+from charter.events.packets import Cause, Source, Verdict
+from charter.events.work import Priority, Work
 from charter.ledger.inputs import bare
 from charter.rules.validation import MAX_NAME_CHARS
 
+Standing = Literal["open", "done", "deferred", "blocked", "failed", "cancelled"]
 Record = dict[str, Any]
 
 MADE_UP_PREFIX = "item-"
@@ -40,7 +44,71 @@ _PRIORITY_WORDS: dict[Priority, str] = {
 _STANDINGS = {word: standing for standing, words in _STANDING_WORDS.items() for word in words.split()}
 _PRIORITIES = {word: priority for priority, words in _PRIORITY_WORDS.items() for word in words.split()}
 _BULLET = re.compile(r"(?:[-*+•]|\d+[.)])\s+(?:\[.\]\s*(?:#\d+\s+)?)?|\[.\]\s+")
+_HEADING = re.compile(r"(#{1,6}) +(.*)|\*\*(.*)\*\*:?\s*$")
+_CRITERIA = re.compile(r"\W*(acceptance|success) criteria( \(optional\))?\W*", re.I)
+_ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+\S")
 _bare = lru_cache(1024)(bare)
+
+
+class Posted(Struct, kw_only=True):
+    """What a board knows of a packet, beyond a task."""
+
+    invoked_by: str | None
+    key: str | None
+    source: Source | None
+    reason: str
+    cause: Cause | None
+    verdict: Verdict | None
+    result_text: str
+
+
+class Task(Struct, kw_only=True, eq=False):
+    """One record of another tool. A link is the id that the file gives, or the task itself where the reader knows."""
+
+    id: str
+    place: str  # where a person finds it, such as "line 7"
+    scope: str  # the list in which `id` means something: a file or project, then any `#tag`
+    work: Work  # without `after` and `parent`
+    standing: Standing = "open"
+    status: str = ""  # in the tool's own word
+    created_at: str | None = None
+    summary: str = ""  # what came of it, if it is done
+    after: "list[Task | str]" = []
+    parent: "Task | str | None" = None
+    posted: Posted | None = None
+
+
+class Skip(Struct):
+    """A record that added no packet. `packet` is the one that an earlier import made of it."""
+
+    place: str
+    source_id: str | None
+    reason: str
+    packet: str | None = None
+
+
+class Reading(Struct):
+    """All of one file or folder. Each record is in `tasks` or in `skips`."""
+
+    format: str
+    tasks: list[Task] = []
+    skips: list[Skip] = []
+    warnings: list[str] = []
+    dropped_links: Counter[str] = field(default_factory=Counter)
+
+    def add(self, task: Task) -> bool:
+        """False if it is skipped, for having no title."""
+        if not task.work.instruction.strip():
+            self.skip(task.place, task.id, "no title")
+            return False
+        self.tasks.append(task)
+        return True
+
+    def skip(self, place: str, source_id: str, reason: str) -> None:
+        self.skips.append(Skip(place, source_id or None, reason))
+
+    def warn(self, place: str, problem: str) -> None:
+        self.warnings.append(f"{place}: {problem}.")
 
 
 def record_of(value: object) -> Record:
@@ -172,11 +240,6 @@ def priority_of(value: object, reading: Reading, place: str, default: Priority =
     if (priority := priority_named(words)) is None:
         reading.warn(place, f"the priority {words[:60]!r} is unknown, so it is {default}")
     return priority or default
-
-
-_HEADING = re.compile(r"(#{1,6}) +(.*)|\*\*(.*)\*\*:?\s*$")
-_CRITERIA = re.compile(r"\W*(acceptance|success) criteria( \(optional\))?\W*", re.I)
-_ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+\S")
 
 
 def split_criteria(markdown: str) -> tuple[str, tuple[str, ...]]:

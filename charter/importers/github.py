@@ -5,8 +5,7 @@ from collections.abc import Iterable
 
 from charter.events.work import Context, Priority, Work
 from charter.importers import fields as f
-from charter.importers.fields import Record, split_criteria, time_of
-from charter.importers.tasks import Reading, Standing, Task
+from charter.importers.fields import Reading, Record, Standing, Task, split_criteria, time_of
 
 _URL = re.compile(r"([^/#]+/[^/#]+)/(issues|pull)/(\d+)$")
 

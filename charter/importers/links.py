@@ -12,8 +12,7 @@ from itertools import count
 from msgspec import Struct
 
 from charter.events.packets import Phase
-from charter.importers.fields import MADE_UP_PREFIX, digest
-from charter.importers.tasks import Reading, Task
+from charter.importers.fields import MADE_UP_PREFIX, Reading, Task, digest
 from charter.packets.views import title_of
 from charter.projections.state import Selection, State
 from charter.rules.ids import is_packet_id

@@ -4,9 +4,8 @@ from math import inf
 
 from charter.events.work import Context, Priority, Work
 from charter.importers import fields as f
-from charter.importers.fields import Record, time_of
+from charter.importers.fields import Reading, Record, Task, time_of
 from charter.importers.links import run_in_stages
-from charter.importers.tasks import Reading, Task
 
 _USED = "id title description acceptancecriteria passes status dependson dependencies createdat"
 

@@ -12,8 +12,7 @@ from typing import get_args
 from charter.events.errors import BadInput
 from charter.events.work import Complexity, Context, Work
 from charter.importers import fields as f
-from charter.importers.fields import DateOrder, order_of, time_of
-from charter.importers.tasks import Reading, Standing, Task
+from charter.importers.fields import DateOrder, Reading, Standing, Task, order_of, time_of
 from charter.rules.validation import MAX_PACKET_BYTES
 
 MAX_ROWS_ABOVE_HEADER = 50

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 
 from charter.events.work import Complexity, Context, Work
 from charter.importers import fields as f
-from charter.importers.fields import time_of
-from charter.importers.tasks import Reading, Task
+from charter.importers.fields import Reading, Task, time_of
 
 _USED = (
     "id title description details teststrategy status dependencies subtasks acceptancecriteria createdat updatedat "

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +22,9 @@ from charter.rules.creation import Draft, Origin, commands_of
 from charter.rules.ids import is_packet_id, packet_named
 from charter.rules.validation import validate_name, validate_work
 
-# Adding packets.
-
 Fields = Mapping[str, Any]
 
+MAX_FILE_BYTES = 256 << 20
 _NOT_WORK = {"id": "id", "key": "key", "invokedby": "invoked_by", "hidden": "hidden"}
 # A packet's state is Charter's to keep. Input may carry these fields only with the values of a new packet.
 _NEW_STATE: dict[str, tuple[object, ...]] = {
@@ -38,6 +36,14 @@ _NEW_STATE: dict[str, tuple[object, ...]] = {
 }
 _WORK_FIELDS = frozenset(Work.__struct_fields__)
 _FLAT_FIELDS = _WORK_FIELDS - {"context", "expected_output", "verification_spec"}
+# What `show --json` prints beside the work, and so may come back in a copied packet.
+_DERIVED_FIELDS = frozenset(map(bare, set(Packet.__struct_fields__) - _WORK_FIELDS))
+_SLIPS = {
+    ("```",): "a Markdown code fence",
+    ("//", "/*", "#"): "a comment",
+    ("<<<<<<<", "=======", ">>>>>>>"): "the marker of a merge conflict",
+    ("'", "“"): 'a quote other than "',
+}
 
 
 def add(ledger: Ledger, instruction: str, **fields: Any) -> str:
@@ -54,6 +60,22 @@ def add_many(ledger: Ledger, packets: Iterable[Work | Fields]) -> list[str]:
     )
 
 
+def add_from(ledger: Ledger, path: Path | str) -> list[str]:
+    """Queue all the packets in a file, or none. `-` is stdin."""
+    name = "stdin" if path == "-" else str(path)
+    drafts = []
+    for line, value in json_values(read_text(path, MAX_FILE_BYTES), name):
+        if isinstance(value, dict) and list(value) == ["packets"]:
+            value = value["packets"]
+        if isinstance(value, list):
+            drafts += [draft_of(each, f"{name}, packet {n}") for n, each in enumerate(value, 1)]
+        else:
+            drafts.append(draft_of(value, f"{name}, line {line}"))
+    if not drafts:
+        raise BadInput(f"{name} has no packets.", "Give one JSON object, an array of them, or one on each line.")
+    return add_checked(ledger, drafts)
+
+
 def add_checked(ledger: Ledger, drafts: Sequence[Draft]) -> list[str]:
     """Queue validated drafts, or pass them to the runner if this process is inside a run."""
     if ledger.inside_run:
@@ -64,7 +86,42 @@ def add_checked(ledger: Ledger, drafts: Sequence[Draft]) -> list[str]:
         drafts = [replace(draft, work=without_grants(draft.work), hidden=None) for draft in drafts]
     holds = ledger.is_agent and not ledger.config.trust.agent_commands
     origin = Origin(invoked_by=ledger.actor, trusted=frozenset(commands_of(ledger.config.checks)) if holds else None)
-    return add_drafts(ledger, with_specs_checked(ledger, drafts), origin, exact_ids=True)
+    drafts, ids = stored(ledger, with_specs_checked(ledger, drafts)), list[str]()
+
+    def decide(state: State) -> list[Event]:
+        given = [draft.label for draft in drafts if draft.label and not draft.key and is_packet_id(draft.label)]
+        if given and (taken := state.taken(given)):
+            raise BadInput(f"{min(taken)} exists already.", "Leave out `id`, or use `key` to add a packet only once.")
+        ids[:], events = creation.create(state, drafts, origin)
+        return events
+
+    ledger.transact(decide)
+    return ids
+
+
+def edit(ledger: Ledger, packet_id: str, **changes: Any) -> Packet:
+    """Replace fields of a packet that is not running or done. In `context` and `expected_output`, only those given."""
+    ledger.require_writable()
+    before = ledger.read(lambda state: packet_named(state, packet_id))
+    fields = msgspec.to_builtins(whole_work(ledger, before))
+    if (hidden := changes.pop("hidden", None)) is not None:
+        fields["hidden_blob"] = None
+    for name, value in changes.items():
+        nested = isinstance(value, Mapping) and isinstance(fields.get(name), dict)
+        fields[name] = {**fields[name], **value} if nested else value
+    draft = Draft(typed(fields, Work, "The packet"), hidden=str(hidden) if hidden else None)
+    validate_work(draft.work)
+    stored(ledger, with_specs_checked(ledger, [draft]) if "specs" in changes else [draft])
+    trusted = frozenset(commands_of(ledger.config.checks))
+
+    def decide(state: State) -> list[Event]:
+        packet = state.packet(before.id)
+        if (packet.work, packet.work_blob) != (before.work, before.work_blob):
+            raise CharterError(f"{packet.id} was edited by someone else meanwhile.", "Look at it, and edit again.")
+        return creation.edit(state, packet, draft.work, draft.work_blob, trusted)
+
+    ledger.transact(decide)
+    return get_packet(ledger, before.id)
 
 
 def draft_of(packet: Work | Fields, where: str) -> Draft:
@@ -86,7 +143,7 @@ def draft_of(packet: Work | Fields, where: str) -> Draft:
                 extra[_NOT_WORK[name]] = None if value is None else str(value)
             elif name in ("revises", "comments") and value:
                 raise BadInput(f"{where} has `{key}`, which only a revision has.", "Ask for one with `charter revise`.")
-            elif name not in _derived_fields():
+            elif name not in _DERIVED_FIELDS:
                 fields[key] = value
             elif name in _NEW_STATE and (value.lower() if isinstance(value, str) else value) not in _NEW_STATE[name]:
                 raise BadInput(
@@ -106,14 +163,6 @@ def draft_of(packet: Work | Fields, where: str) -> Draft:
         invoked_by=extra.get("invoked_by"),
         hidden=extra.get("hidden"),
     )
-
-
-@cache
-def _derived_fields() -> frozenset[str]:
-    """What `show --json` prints beside the work, and so may come back in a copied packet."""
-    from charter.packets.views import Packet
-
-    return frozenset(map(bare, set(Packet.__struct_fields__) - _WORK_FIELDS))
 
 
 def with_specs_checked(ledger: Ledger, drafts: Sequence[Draft]) -> Sequence[Draft]:
@@ -177,79 +226,6 @@ def without_grants(work: Work) -> Work:
     """Only a person may let a packet change tests, spare it a proof or a second opinion, or give it hidden tests."""
     protected = tuple(each for each in work.protected if not each.startswith("!"))
     return replace(work, protected=protected, may_change=(), prove=None, hidden_blob=None, second_opinion=None)
-
-
-def add_drafts(
-    ledger: Ledger, drafts: Sequence[Draft], origin: Origin, *, actor: str | None = None, exact_ids: bool = False
-) -> list[str]:
-    """Append validated drafts as one command. With `exact_ids`, an id that is taken is refused, not replaced."""
-    drafts, ids = stored(ledger, drafts), list[str]()
-
-    def decide(state: State) -> list[Event]:
-        given = [draft.label for draft in drafts if draft.label and not draft.key and is_packet_id(draft.label)]
-        if exact_ids and given and (taken := state.taken(given)):
-            raise BadInput(f"{min(taken)} exists already.", "Leave out `id`, or use `key` to add a packet only once.")
-        ids[:], events = creation.create(state, drafts, origin)
-        return events
-
-    ledger.transact(decide, actor=actor)
-    return ids
-
-
-# Changing what a packet asks for.
-
-
-def edit(ledger: Ledger, packet_id: str, **changes: Any) -> Packet:
-    """Replace fields of a packet that is not running or done. In `context` and `expected_output`, only those given."""
-    ledger.require_writable()
-    before = ledger.read(lambda state: packet_named(state, packet_id))
-    fields = msgspec.to_builtins(whole_work(ledger, before))
-    if (hidden := changes.pop("hidden", None)) is not None:
-        fields["hidden_blob"] = None
-    for name, value in changes.items():
-        nested = isinstance(value, Mapping) and isinstance(fields.get(name), dict)
-        fields[name] = {**fields[name], **value} if nested else value
-    draft = Draft(typed(fields, Work, "The packet"), hidden=str(hidden) if hidden else None)
-    validate_work(draft.work)
-    stored(ledger, with_specs_checked(ledger, [draft]) if "specs" in changes else [draft])
-    trusted = frozenset(commands_of(ledger.config.checks))
-
-    def decide(state: State) -> list[Event]:
-        packet = state.packet(before.id)
-        if (packet.work, packet.work_blob) != (before.work, before.work_blob):
-            raise CharterError(f"{packet.id} was edited by someone else meanwhile.", "Look at it, and edit again.")
-        return creation.edit(state, packet, draft.work, draft.work_blob, trusted)
-
-    ledger.transact(decide)
-    return get_packet(ledger, before.id)
-
-
-# Packets in a file: one JSON object, an array of them, or JSON Lines.
-
-MAX_FILE_BYTES = 256 << 20
-
-_SLIPS = {
-    ("```",): "a Markdown code fence",
-    ("//", "/*", "#"): "a comment",
-    ("<<<<<<<", "=======", ">>>>>>>"): "the marker of a merge conflict",
-    ("'", "“"): 'a quote other than "',
-}
-
-
-def add_from(ledger: Ledger, path: Path | str) -> list[str]:
-    """Queue all the packets in a file, or none. `-` is stdin."""
-    name = "stdin" if path == "-" else str(path)
-    drafts = []
-    for line, value in json_values(read_text(path, MAX_FILE_BYTES), name):
-        if isinstance(value, dict) and list(value) == ["packets"]:
-            value = value["packets"]
-        if isinstance(value, list):
-            drafts += [draft_of(each, f"{name}, packet {n}") for n, each in enumerate(value, 1)]
-        else:
-            drafts.append(draft_of(value, f"{name}, line {line}"))
-    if not drafts:
-        raise BadInput(f"{name} has no packets.", "Give one JSON object, an array of them, or one on each line.")
-    return add_checked(ledger, drafts)
 
 
 def json_values(text: str, name: str, *, floats_as_text: bool = False) -> Iterator[tuple[int, Any]]:

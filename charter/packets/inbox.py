@@ -21,8 +21,10 @@ from charter.packets.views import Result
 from charter.rules.creation import Draft
 from charter.rules.validation import MAX_RESULT_BYTES, encoded_size
 
-# What an agent hands in: a report, or a `workresult` block in its final message.
-
+MESSAGES = ".messages"  # hidden, since the inbox is also the agent's TMPDIR
+CLOSED = ".closed"
+MAX_MESSAGE_BYTES = 64 << 20
+REPLY_SECONDS = 60
 MAX_FOLLOW_UPS = 50
 
 _OPENING = re.compile(r"(`{3,}|~{3,})[ \t]*(?:json[ \t]+)?workresult[ \t]*\r?\n?", re.IGNORECASE)
@@ -109,12 +111,6 @@ def _read_block(body: str) -> WorkResult | None:
 
 def _truth(value: object) -> bool | None:
     return {"true": True, "yes": True, "false": False, "no": False}.get(str(value).lower())
-
-
-MESSAGES = ".messages"  # hidden, since the inbox is also the agent's TMPDIR
-CLOSED = ".closed"
-MAX_MESSAGE_BYTES = 64 << 20
-REPLY_SECONDS = 60
 
 
 class Message(Struct):

@@ -18,49 +18,14 @@ from charter.projections.packets import STATUSES
 from charter.projections.state import Order, Selection, State
 from charter.rules.ids import packet_named, request_named, resolve
 
-# The words for phases that a user may type.
-
-
-def phases_named(statuses: Sequence[str]) -> list[Phase]:
-    """The phases for each word: a phase, a status or a legacy status, in any case. Commas also separate."""
-    names: dict[str, list[Phase]] = {phase.lower(): [phase] for phase in STATUSES}
-    for phase, both in STATUSES.items():
-        for name in both:
-            if name.upper() not in STATUSES:  # so `failed` is the phase, though CANCELLED is `failed` to old readers
-                names.setdefault(name, []).append(phase)
-    words = [word.replace("-", "_") for status in statuses for word in status.split(",")]
-    return [phase for word in words for phase in names[choose(word, names, "--status")]]
-
-
-# A blob as text, for the agent or person who was shown only its start and its end.
-
 _PREFIX = "[0-9a-f]{12,64}"
 
 
 class StoredText(Struct):
+    """A blob as text, for the agent or person who was shown only its start and its end."""
+
     blob: str
     text: str
-
-
-def stored_text(ledger: Ledger, prefix: str) -> StoredText | None:
-    """None unless exactly one blob's name starts so."""
-    prefix = prefix.strip().lower()
-    names = list(islice(ledger.log.blobs.names(prefix), 2)) if re.fullmatch(_PREFIX, prefix) else []
-    if len(names) != 1:
-        return None
-    if names[0] in ledger.read(lambda state: state.ledger().hidden_tests):
-        raise CharterError("These are hidden tests.", "They are shown once they land with the work.", code="hidden")
-    return StoredText(names[0], ledger.text(names[0]))
-
-
-def _page(
-    ledger: Ledger, selection: Selection, order: Order, limit: int, offset: int, at: Moment | None
-) -> Page[Packet]:
-    def query(state: State) -> Page[Packet]:
-        items = [packet_view(ledger, state, packet) for packet in state.packets(selection, order, limit, offset)]
-        return Page(items, state.count(selection) if offset or len(items) == limit else len(items))
-
-    return ledger.read(query, at)
 
 
 def queue(
@@ -116,6 +81,27 @@ def work(
     return _page(ledger, selection, "created" if all else "attention", limit, offset, at)
 
 
+def _page(
+    ledger: Ledger, selection: Selection, order: Order, limit: int, offset: int, at: Moment | None
+) -> Page[Packet]:
+    def query(state: State) -> Page[Packet]:
+        items = [packet_view(ledger, state, packet) for packet in state.packets(selection, order, limit, offset)]
+        return Page(items, state.count(selection) if offset or len(items) == limit else len(items))
+
+    return ledger.read(query, at)
+
+
+def phases_named(statuses: Sequence[str]) -> list[Phase]:
+    """The phases for each word: a phase, a status or a legacy status, in any case. Commas also separate."""
+    names: dict[str, list[Phase]] = {phase.lower(): [phase] for phase in STATUSES}
+    for phase, both in STATUSES.items():
+        for name in both:
+            if name.upper() not in STATUSES:  # so `failed` is the phase, though CANCELLED is `failed` to old readers
+                names.setdefault(name, []).append(phase)
+    words = [word.replace("-", "_") for status in statuses for word in status.split(",")]
+    return [phase for word in words for phase in names[choose(word, names, "--status")]]
+
+
 def get_packet(ledger: Ledger, packet_id: str, *, at: Moment | None = None) -> Packet:
     """One packet, by any unique prefix of its id."""
     return ledger.read(lambda state: packet_view(ledger, state, packet_named(state, packet_id)), at)
@@ -128,7 +114,7 @@ def get_request(ledger: Ledger, request_id: str, *, at: Moment | None = None) ->
 
 def show(ledger: Ledger, any_id: str, *, at: Moment | None = None) -> Packet | RequestInFull | StoredText:
     """One packet or request, by any unique prefix of its id. Or a stored output, by 12 digits or more of its blob."""
-    if text := stored_text(ledger, any_id):
+    if text := _stored_text(ledger, any_id):
         return text
 
     def query(state: State) -> Packet | RequestInFull:
@@ -138,6 +124,17 @@ def show(ledger: Ledger, any_id: str, *, at: Moment | None = None) -> Packet | R
         return request_in_full(ledger, state.request(found))
 
     return ledger.read(query, at)
+
+
+def _stored_text(ledger: Ledger, prefix: str) -> StoredText | None:
+    """None unless exactly one blob's name starts so."""
+    prefix = prefix.strip().lower()
+    names = list(islice(ledger.log.blobs.names(prefix), 2)) if re.fullmatch(_PREFIX, prefix) else []
+    if len(names) != 1:
+        return None
+    if names[0] in ledger.read(lambda state: state.ledger().hidden_tests):
+        raise CharterError("These are hidden tests.", "They are shown once they land with the work.", code="hidden")
+    return StoredText(names[0], ledger.text(names[0]))
 
 
 def requests(

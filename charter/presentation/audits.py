@@ -4,12 +4,14 @@ from pathlib import Path
 
 from charter.audit.release.formats import Fact, facts, headline, summary, terms, without_repeats, writer_words
 from charter.audit.release.report import AuditedCommit
-from charter.presentation.files import require_outside_ledger
+from charter.presentation.vocabulary import require_outside_ledger
+from charter.signing.checkpoints import file_name as checkpoint_file_name
 from charter.signing.checkpoints import write_whole
 
 __all__ = [
     "AuditedCommit",
     "Fact",
+    "checkpoint_file_name",
     "facts",
     "headline",
     "summary",

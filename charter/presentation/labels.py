@@ -7,8 +7,21 @@ from datetime import UTC, datetime
 from charter import Comment, Packet
 from charter.events.packets import RELEASED_BY_APPROVAL
 
-# The words for a packet's proof, and for what else weakens a `verified`.
-
+STYLES = {
+    "claimed": "cyan",
+    "running": "cyan",
+    "done": "green",
+    "failed": "red",
+    "blocked": "yellow",
+    "cancelled": "dim",
+    "interrupted": "yellow",
+}
+NAMES_SHOWN = 20
+PLACES = {
+    "clean_tree": "in a clean tree",
+    "checkout": "in the checkout",
+    "beside_ignored_files": "beside ignored files",
+}
 _WORDS = {
     "hidden_test": "proven by a hidden test",
     "independent_test": "proven by a second agent's test",
@@ -65,23 +78,6 @@ def caveats(packet: Packet) -> Iterator[str]:
         yield f"no check covers {some_of(result.uncovered_files)}"
     if result.second_opinion and result.second_opinion.outcome != "agreed":
         yield result.second_opinion.summary
-
-
-STYLES = {
-    "claimed": "cyan",
-    "running": "cyan",
-    "done": "green",
-    "failed": "red",
-    "blocked": "yellow",
-    "cancelled": "dim",
-    "interrupted": "yellow",
-}
-NAMES_SHOWN = 20
-PLACES = {
-    "clean_tree": "in a clean tree",
-    "checkout": "in the checkout",
-    "beside_ignored_files": "beside ignored files",
-}
 
 
 def state_of(packet: Packet) -> tuple[str, str | None]:

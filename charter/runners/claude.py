@@ -9,8 +9,7 @@ import orjson
 from charter.events.requests import Usage
 from charter.runners.base import FaultKind, Invocation, Launch
 from charter.runners.faults import MAX_WAIT
-from charter.runners.preset import Grant, Preset, installed
-from charter.runners.streams import ClientStream, Json, show_call, show_trouble, tool_subject
+from charter.runners.preset import ClientStream, Grant, Json, Preset, installed, show_call, show_trouble, tool_subject
 
 # `--dangerously-skip-permissions` refuses to run as root, which is usual in a container.
 _EVERY_TOOL = ["Bash", "Read", "Edit", "Write", "NotebookEdit", "WebFetch", "WebSearch"]

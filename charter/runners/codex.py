@@ -3,8 +3,7 @@
 import re
 
 from charter.runners.base import Invocation, Launch, Outcome
-from charter.runners.preset import Preset
-from charter.runners.streams import ClientStream, Json, show_call, show_trouble
+from charter.runners.preset import ClientStream, Json, Preset, show_call, show_trouble
 
 _REFUSED_EDIT = (  # the most telling first
     re.compile(r"ERROR codex_core::\S+ error=patch rejected: ([^;\n]{1,200})"),

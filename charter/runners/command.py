@@ -14,8 +14,7 @@ from charter.runners.faults import closing_lines, fault_in_text, one_line
 from charter.runners.gemini import GeminiStream
 from charter.runners.letta import LettaStream
 from charter.runners.opencode import OpencodeStream
-from charter.runners.preset import installed
-from charter.runners.streams import ClientStream, Json, Tail
+from charter.runners.preset import ClientStream, Json, Tail, installed
 from charter.shell import first_program, substitute
 
 MAX_BANNER_BYTES = 512  # amid more text than this, a client's events are being quoted, as in an echoed prompt

@@ -1,8 +1,7 @@
 """Gemini CLI."""
 
 from charter.runners.base import Invocation, Launch, Outcome
-from charter.runners.preset import Preset
-from charter.runners.streams import ClientStream, Json, Tail, ToolCalls, show_trouble
+from charter.runners.preset import ClientStream, Json, Preset, Tail, ToolCalls, show_trouble
 
 # It exits with the HTTP status modulo 256, or with 41 when it has no credentials.
 _STATUS_OF_EXIT = {status % 256: status for status in (401, 403, 404, 429, 500, 502, 503, 504, 529)} | {41: 401}

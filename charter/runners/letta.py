@@ -1,8 +1,7 @@
 """Letta Code."""
 
 from charter.runners.base import Invocation, Launch
-from charter.runners.preset import Preset
-from charter.runners.streams import ClientStream, Json, ToolCalls, show_trouble
+from charter.runners.preset import ClientStream, Json, Preset, ToolCalls, show_trouble
 
 
 class Letta(Preset):

@@ -7,8 +7,7 @@ from datetime import datetime
 import orjson
 
 from charter.runners.base import Invocation, Launch, Outcome
-from charter.runners.preset import Preset
-from charter.runners.streams import ClientStream, Json, show_call, show_trouble, tool_subject
+from charter.runners.preset import ClientStream, Json, Preset, show_call, show_trouble, tool_subject
 
 _REFUSALS = ("The user has specified a rule which prevents you", "The user rejected permission")
 _LOGGED_ERROR = re.compile(

@@ -5,24 +5,27 @@ import tomllib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from charter.events.envelope import Event, timestamp
 from charter.events.errors import BadInput
-from charter.events.packets import PacketApproved, PacketCreated, PacketEdited
-from charter.events.requests import ApprovalsCounted, ApprovalTally
+from charter.events.packets import PacketApproved, PacketClaimed, PacketCreated, PacketEdited, PacketRetried
+from charter.events.requests import ApprovalsCounted, ApprovalTally, RequestReported
+from charter.events.work import Work
 from charter.git.patches import TreePair, is_same_change
 from charter.git.repository import Git, open_git
 from charter.ledger.config import CONFIG_NAME, ApprovalRule, validate_approval_rule
-from charter.ledger.core import Ledger
+from charter.ledger.core import HUMAN, Ledger
 from charter.ledger.inputs import bare, typed
 from charter.projections.packets import key_of
 from charter.projections.state import State
 from charter.rules.names import matcher, printable, some_names
-from charter.signing.involvement import Involved, Part, involved_in, own_part
-from charter.signing.signatures import APPROVAL, AllowedSigners, Approval, BadEvidence, check_approval
+from charter.signing.signatures import APPROVAL, AllowedSigners, Approval, BadEvidence, check_approval, matches
+
+Part = Literal["added", "edited", "claimed", "wrote"]
 
 MAX_LINKS = 8
 MAX_LISTED_PATHS = 20
@@ -32,6 +35,18 @@ OWN_WORK: dict[Part, str] = {
     "claimed": "claimed this work",
     "wrote": "is an author of this commit",
 }
+
+
+class Involved(Struct, frozen=True):
+    """Someone who had a part in a change, under the name that they gave, and when they first did."""
+
+    name: str
+    part: Part
+    ts: str | None = None
+
+    @property
+    def is_requester(self) -> bool:
+        return self.part in ("added", "edited")
 
 
 class Signature(Struct, frozen=True):
@@ -239,3 +254,69 @@ def _text_at(git: Git, tree: str, path: str, files: list[str]) -> str:
             return text
         path = posixpath.normpath(posixpath.join(posixpath.dirname(path), text))
     return ""
+
+
+def involved_in(packet: str, events_of: Callable[[str], Iterable[Event]]) -> list[Involved]:
+    """Those who added a packet, changed what it asks, or claimed it.
+
+    A packet that no person added also has the requesters of its parent, or of the packet that it revises.
+    """
+    found: dict[tuple[str, Part], Involved] = {}
+    seen: set[str] = set()
+    next_packet: str | None = packet
+    while next_packet and next_packet not in seen:
+        seen.add(next_packet)
+        events = list(events_of(next_packet))
+        for each in _involved(events):
+            if next_packet == packet or each.is_requester:
+                found.setdefault((each.name, each.part), each)
+        next_packet = _origin(events)
+    return list(found.values())
+
+
+def own_part(signer_names: Sequence[str], involved: Iterable[Involved]) -> Part | None:
+    """What makes a change this signer's own work, if anything does. A signer's names may be patterns."""
+    names = [name.lower() for name in signer_names]
+    return next((each.part for each in involved if any(matches(each.name.lower(), name) for name in names)), None)
+
+
+def _involved(events: Iterable[Event]) -> Iterator[Involved]:
+    asked = None
+    for event in events:
+        match event:
+            case PacketCreated():
+                asked = _what_it_asks(event)
+                yield from _named(event, "added")
+            case PacketEdited() if _what_it_asks(event) != asked:
+                asked = _what_it_asks(event)
+                yield from _named(event, "edited")
+            case PacketRetried() if event.note:  # the note joins the prompt
+                yield from _named(event, "edited")
+            case PacketClaimed(owner=owner) if owner.run is None:
+                yield from _named(event, "claimed")
+                if owner.name != HUMAN:
+                    yield Involved(owner.name, "claimed", event.happened_at)
+            case RequestReported():  # `report --packet` hands in work with no claim
+                yield from _named(event, "claimed")
+
+
+def _named(event: Event, part: Part) -> Iterator[Involved]:
+    """An event of a run or of an agent has no person."""
+    if event.person:
+        names = (event.person.email, event.actor)
+        yield from (Involved(name, part, event.happened_at) for name in names if name and name != HUMAN)
+
+
+def _what_it_asks(event: PacketCreated | PacketEdited) -> tuple[Work, str | None]:
+    """All but when it runs, who runs it, and how it is filed."""
+    work = replace(
+        event.work, agent="", priority="P1", complexity="medium", timeout_minutes=0, after=(), title=None, labels=()
+    )
+    return work, event.work_blob
+
+
+def _origin(events: Iterable[Event]) -> str | None:
+    for event in events:
+        if isinstance(event, PacketCreated) and not (event.person and event.person.email):
+            return event.revises or event.work.parent
+    return None

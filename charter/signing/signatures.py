@@ -21,6 +21,7 @@ from charter.ledger.inputs import read_text
 from charter.projections.packets import fingerprint
 
 APPROVAL = "charter-approval"  # each kind of statement has a namespace, so that none can pass for another
+MAX_SIGNERS_BYTES = 4 << 20
 
 Payload = bytes | IO[bytes]
 Approval = TypeVar("Approval", PacketApproved, CommitApproved)
@@ -209,7 +210,6 @@ def _complaint(done: subprocess.CompletedProcess[bytes]) -> str:
     return "; ".join(line.strip(" .") for line in lines[-3:] if line.strip() and not line.startswith("Signing data"))
 
 
-MAX_SIGNERS_BYTES = 4 << 20
 _LINE = re.compile(
     r'(?P<owners>"[^"]*"|\S+)\s+(?:(?P<options>(?:[^\s"]|"[^"]*")+)\s+)??(?:ssh|ecdsa|sk)-\S+\s+(?P<key>AAAA\S+)'
 )

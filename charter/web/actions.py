@@ -41,6 +41,15 @@ class Revision(Struct, kw_only=True):
     comments: tuple[Comment, ...] = ()
 
 
+class Choice(Struct, kw_only=True):
+    ids: Ids
+    into: str
+
+
+class Agreed(Choice, kw_only=True):
+    commits: list[str]  # those of the plan that the person saw
+
+
 def approve(ledger: Ledger, asked: Approval) -> object:
     packets = charter.approve(ledger, asked.ids, reason=asked.reason, second=asked.second, seen=asked.seen)
     return [card(packet) for packet in packets]
@@ -63,18 +72,6 @@ def cancel(ledger: Ledger, asked: Cancel) -> object:
 
 def revise(ledger: Ledger, asked: Revision) -> object:
     return {"id": charter.revise(ledger, asked.id, note=asked.note, comments=asked.comments, seen=asked.seen)}
-
-
-# Taking finished work to a branch.
-
-
-class Choice(Struct, kw_only=True):
-    ids: Ids
-    into: str
-
-
-class Agreed(Choice, kw_only=True):
-    commits: list[str]  # those of the plan that the person saw
 
 
 def plan(ledger: Ledger, asked: Choice) -> Landed:

@@ -9,8 +9,7 @@ from msgspec.structs import replace
 
 import charter
 from charter import Ledger, Packet, PacketFilter, Snapshot
-from charter.presentation.inputs import phases_named
-from charter.presentation.vocabulary import ACTIVE, CLAIMED, Phase, Priority
+from charter.presentation.vocabulary import ACTIVE, CLAIMED, Phase, Priority, phases_named
 from charter.web.cards import Answer, PageNumber, View, answer, card, decision, page_within
 
 REVIEW_ROWS = 20
@@ -116,12 +115,12 @@ def _by_lane(counts: dict[Phase, int]) -> dict[str, int]:
     return {lane: sum(counts.get(phase, 0) for phase in phases) for lane, phases in LANES.items()}
 
 
-class Finished(View, kw_only=True):
+class FinishedPage(View, kw_only=True):
     page: PageNumber = 1
     chosen: str = ""  # the ids that are ticked, on any page, with commas between
 
 
-def finished(ledger: Ledger, asked: Finished) -> Answer:
+def finished(ledger: Ledger, asked: FinishedPage) -> Answer:
     def query(now: Snapshot) -> Answer:
         done = PacketFilter(status=("DONE",))
         total = now.count(done)

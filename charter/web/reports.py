@@ -16,7 +16,7 @@ from msgspec.structs import asdict
 import charter
 from charter import BoundedResult, Ledger
 from charter.presentation.formats import FORMATS
-from charter.presentation.inputs import is_seq, parse_time
+from charter.presentation.vocabulary import is_seq, parse_time
 from charter.web.cards import Answer, View
 
 # The page draws the first part while it waits for the rest.
@@ -28,7 +28,7 @@ PATIENCE_SECONDS = 0.1  # enough for a small ledger, which then never shows old 
 REST_RATIO = 4  # while a run keeps writing, the figures take at most a fifth of the time
 
 
-class Span(View, kw_only=True):
+class Period(View, kw_only=True):
     days: Annotated[int, Meta(ge=1, le=366)] | None = None  # by default, all history
     part: Literal["first", "rest"] = "first"
 
@@ -39,7 +39,7 @@ class Charts:
         self._lock = Lock()
         self._spans: dict[tuple[int | None, str], _Renewed] = defaultdict(_Renewed)
 
-    def answer(self, ledger: Ledger, asked: Span) -> Answer:
+    def answer(self, ledger: Ledger, asked: Period) -> Answer:
         if asked.at is not None:
             return _figures(ledger, asked)
         with self._lock:
@@ -69,7 +69,7 @@ class _Renewed:
             return False
         return self.latest["seq"] == ledger.position().seq or time.monotonic() < self._rested_at
 
-    def renew(self, ledger: Ledger, asked: Span) -> Answer:
+    def renew(self, ledger: Ledger, asked: Period) -> Answer:
         start = time.monotonic()
         figures = _figures(ledger, asked)
         if self.latest:  # the first pass also fills the SQL cache, so its time says nothing of the next
@@ -78,7 +78,7 @@ class _Renewed:
         return figures
 
 
-def _figures(ledger: Ledger, asked: Span) -> Answer:
+def _figures(ledger: Ledger, asked: Period) -> Answer:
     """Every report covers the same days, as with `charter stats --since`."""
     end = ledger.position(asked.at)
     last_day = _last_day(asked.at, end.ts)

@@ -17,8 +17,6 @@ from psycopg.pq import TransactionStatus
 
 from charter.events.errors import BadInput, CharterError, Unreachable
 
-# Where a shared ledger is: a libpq URL, with `ledger=NAME` to choose among several in one database.
-
 _URL = re.compile(r"(postgres(?:ql)?)://(?:([^:@/?]*)(?::([^@/]*))?@)?([^?]*)(?:\?(.*))?", re.IGNORECASE)
 _NAME = re.compile(r"[a-z0-9_-]{1,48}")
 _OTHER_SECRETS = {"sslpassword", "oauth_client_secret", "scram_client_key", "scram_server_key"}

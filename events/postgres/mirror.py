@@ -21,8 +21,6 @@ from charter.events.log import FileLog
 from charter.events.postgres.connection import Connection
 from charter.events.segments import START, Command, Head, Position, write_head
 
-# The statements that read and extend the server's lines.
-
 LAYOUT = 1
 PAGE_LINES = 4000
 INLINE_BYTES = 64 << 10

@@ -10,8 +10,7 @@ import charter
 from charter.git.repository import open_git
 from charter.ledger.config import ApprovalRule
 from charter.projections.packets import key_of
-from charter.signing.approval_rules import Rulebook, Signature, count_approvals
-from charter.signing.involvement import Involved
+from charter.signing.approval_rules import Involved, Rulebook, Signature, count_approvals
 from charter.signing.signatures import APPROVAL, AllowedSigners, BadEvidence, check_signature, good_ed25519_key, sign
 
 RULE = '[[approvals]]\npaths = ["payments/**"]\ncount = 2\n'

@@ -12,8 +12,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.responses import Response
 
 import charter
-from charter.web.app import create_app
-from charter.web.server import listen
+from charter.web.server import create_app, listen
 
 TOKEN = secrets.token_urlsafe(24)
 

@@ -6,8 +6,8 @@ from functools import partial
 from charter.events import packets as p
 from charter.events import requests as r
 from charter.events.work import Policy
-from charter.packets.authoring import add_drafts, draft_of
-from charter.rules.creation import Origin
+from charter.packets.authoring import draft_of, stored
+from charter.rules.creation import Origin, create
 
 DIFF = """\
 diff --git a/app.py b/app.py
@@ -28,8 +28,9 @@ def part(path, lines=1):
 
 def held(ledger, instruction, **fields):
     """A packet that an agent added, whose commands wait."""
-    draft = draft_of({"instruction": instruction, **fields}, "The packet")
-    return add_drafts(ledger, [draft], Origin(invoked_by="dev", trusted=frozenset()))[0]
+    drafts = stored(ledger, [draft_of({"instruction": instruction, **fields}, "The packet")])
+    origin = Origin(invoked_by="dev", trusted=frozenset())
+    return ledger.transact(lambda state: create(state, drafts, origin)[1])[0].packet
 
 
 class Attempt:

@@ -8,7 +8,7 @@ from operator import itemgetter
 import pytest
 
 import charter
-from charter.web import app, lists, packet_page
+from charter.web import lists, packet_page, server
 from charter.web.server import Board
 from tests.doors.conftest import Site
 from tests.doors.stage import Attempt, held
@@ -20,8 +20,8 @@ def ids(cards):
 
 def test_every_route_needs_the_token(site):
     reads = ["/", "/api/status", "/api/charts", f"/api/blobs/{'0' * 64}", "/static/", "/static/x/main.js", "/other"]
-    routes = [("GET", path) for path in (*reads, *(f"/api/{name}" for name in app.READS))]
-    for method, path in routes + [("POST", f"/api/{name}") for name in ("sql", *app.WRITES)]:
+    routes = [("GET", path) for path in (*reads, *(f"/api/{name}" for name in server.READS))]
+    for method, path in routes + [("POST", f"/api/{name}") for name in ("sql", *server.WRITES)]:
         assert site.send(method, path).status == 401
         assert site.send(method, path, Authorization=f"Bearer {site.token[:-1]}").status == 401
         assert site.send(method, f"{path}?token=%C3%A9").status == 401
@@ -60,7 +60,7 @@ def test_the_command_prints_its_link_is_read_only_if_asked_and_stops_on_ctrl_c(r
             site = Site(process.stdout.readline().strip())
             assert site.url.startswith("http://127.0.0.1:")
             assert ids(site.get("review")["items"]) == [packet]
-            for name in app.WRITES:
+            for name in server.WRITES:
                 assert site.post(name, 403, id=packet)["error"]["code"] == "read_only"
             process.send_signal(signal.SIGINT)
             assert process.wait(30) == 0
@@ -98,7 +98,7 @@ def test_bad_input_gets_a_reason_and_writes_nothing(repo, site):
     assert site.get("blobs/nonsense", 404)
     assert "seen" in site.post("approve", 400, ids=[packet])["error"]["message"]
     assert "only stopped work" in site.post("retry", 409, id=packet)["error"]["message"]
-    for body in (b"", b"[]", b"\xff", b'{"id": "\\ud800"}', b"[" * 100_000, b" " * (app.MAX_BODY_BYTES + 1)):
+    for body in (b"", b"[]", b"\xff", b'{"id": "\\ud800"}', b"[" * 100_000, b" " * (server.MAX_BODY_BYTES + 1)):
         assert site.send("POST", f"/api/cancel?token={site.token}", body).status == 400
     assert repo.events() == before
 

@@ -4,8 +4,7 @@ import pytest
 
 from charter.events.errors import BadInput, CharterError
 from charter.forges.github import api_of
-from charter.forges.registry import address_of
-from charter.forges.tokens import token_for, without_tokens
+from charter.forges.registry import address_of, token_for, without_tokens
 from charter.ledger.config import load_config
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from charter.importers.recognise import read_tasks
+from charter.importers.importing import read_tasks
 
 TASK = {"id": 1, "title": "Heat the  soup", "description": "Slowly."}
 LABELS = ["hot food", "night"]

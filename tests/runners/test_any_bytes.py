@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from charter.runners.base import Outcome
-from charter.runners.streams import MAX_FINAL_BYTES
+from charter.runners.preset import MAX_FINAL_BYTES
 from tests.runners.reading import PRESETS, TRANSCRIPTS, outcome, runner
 
 EVENTS = {

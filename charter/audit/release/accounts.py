@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from charter.audit.release.history import History, Recorded, declared_by
+from charter.audit.release.history import History, Recorded
 from charter.audit.release.matching import Match, Matcher, OwnChange, claimed_by
 from charter.audit.release.report import (
     Account,
@@ -16,6 +16,7 @@ from charter.audit.release.report import (
     Status,
     Writer,
 )
+from charter.audit.sentences import declared_by
 from charter.events import packets as p
 from charter.events import requests as r
 from charter.events.envelope import Event
@@ -26,8 +27,7 @@ from charter.ledger.core import Ledger
 from charter.packets.hidden import read_hidden
 from charter.projections.requests import last_runs
 from charter.rules.names import printable
-from charter.signing.approval_rules import events_of, standing_approvals
-from charter.signing.involvement import involved_in
+from charter.signing.approval_rules import events_of, involved_in, standing_approvals
 
 
 class Accountant:

@@ -28,8 +28,16 @@ from charter.git.commits import Commit
 from charter.git.repository import Git
 from charter.ledger.config import CONFIG_NAME
 from charter.rules.names import printable, some_names
-from charter.signing.approval_rules import Rulebook, Signature, changes_rules, is_met, read_rulebook, shortfall
-from charter.signing.involvement import Involved, own_part
+from charter.signing.approval_rules import (
+    Involved,
+    Rulebook,
+    Signature,
+    changes_rules,
+    is_met,
+    own_part,
+    read_rulebook,
+    shortfall,
+)
 from charter.signing.signatures import APPROVAL, AllowedSigners, BadEvidence, check_approval
 
 MAX_DIFFERENCE_CHARS = 20_000

@@ -7,11 +7,11 @@ from msgspec import Struct
 
 from charter.audit.entries import read_events
 from charter.audit.release.report import Kind, Landing
+from charter.audit.sentences import declared_by
 from charter.events import ledger as lg
 from charter.events import packets as p
 from charter.events import requests as r
 from charter.events.envelope import Event
-from charter.events.requests import CommitPicked, PullRequestSeen
 from charter.git.commits import trees_of
 from charter.git.patches import TreePair
 from charter.git.repository import Git
@@ -37,7 +37,7 @@ class Recorded(Struct, kw_only=True, eq=False):
     recheck_holds: bool | None = None
     judged_seq: int = 0  # what happened to the packet after this had no part in the change
     landing: Landing | None = None
-    pull_request: PullRequestSeen | None = None
+    pull_request: r.PullRequestSeen | None = None
 
     @property
     def is_sound(self) -> bool:
@@ -51,7 +51,7 @@ class History:
         self.checks: defaultdict[tuple[str, str], list[r.CheckRun]] = defaultdict(list)  # by packet and tree
         self.targets: set[str] = set()
         self.landings: dict[str, Landing] = {}  # by commit, as are the next two
-        self.merges: dict[str, PullRequestSeen] = {}
+        self.merges: dict[str, r.PullRequestSeen] = {}
         self.approvals: defaultdict[str, list[lg.CommitApproved]] = defaultdict(list)
         self.verdicts: defaultdict[str, list[lg.ChangeChecked]] = defaultdict(list)  # by tree
         self._started_by: dict[str | None, str] = {}  # the person of each run
@@ -101,12 +101,12 @@ class History:
                 landed.accepted, landed.target = True, event.target
                 landed.landing = Landing(ts=event.happened_at, by=by or declared_by(event), branch=event.target)
                 self.landings[event.commit] = landed.landing
-            case CommitPicked() if original := self.made.get(event.original):
+            case r.CommitPicked() if original := self.made.get(event.original):
                 self.made[event.commit] = original
                 self.landings[event.commit] = Landing(ts=event.happened_at, by=declared_by(event), branch=event.branch)
             case r.BranchPublished() if self.changes[event.packet]:
                 self.made[event.commit] = self.changes[event.packet][-1]
-            case PullRequestSeen() if self.changes[event.packet]:
+            case r.PullRequestSeen() if self.changes[event.packet]:
                 self.changes[event.packet][-1].pull_request = event
                 if event.state == "merged" and event.commit:
                     self.merges[event.commit] = event
@@ -167,7 +167,3 @@ class History:
         trees = trees_of(git, commits) if commits else {}
         for each in self._known_by_commits:
             each.change = TreePair(*(trees.get(commit, commit) for commit in each.change))
-
-
-def declared_by(event: Event) -> str:
-    return (event.person and event.person.email) or event.actor

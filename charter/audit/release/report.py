@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from charter.events.packets import Proof
 from charter.events.requests import ApprovalTally, ForgeState
-from charter.signing.involvement import Involved
+from charter.signing.approval_rules import Involved
 
 Status = Literal["exact", "equivalent", "altered", "outside"]
 Kind = Literal["work", "revert"]

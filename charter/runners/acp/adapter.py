@@ -22,7 +22,7 @@ from acp import schema
 from pydantic import ValidationError
 
 from charter.runners.acp.runner import Access, Task
-from charter.runners.streams import MAX_FINAL_BYTES, Json, tool_subject
+from charter.runners.preset import MAX_FINAL_BYTES, Json, tool_subject
 from charter.version import __version__
 
 POLL_SECONDS = 0.05

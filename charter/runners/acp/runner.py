@@ -19,8 +19,7 @@ from charter.ledger.config import RunnerSettings
 from charter.runners.base import FaultKind, Invocation, Launch, Outcome
 from charter.runners.command import Command
 from charter.runners.faults import fault_in_text
-from charter.runners.preset import Grant, grants_for
-from charter.runners.streams import ClientStream, Json, Tail, show_call, show_trouble
+from charter.runners.preset import ClientStream, Grant, Json, Tail, grants_for, show_call, show_trouble
 from charter.shell import Command as ShellCommand
 from charter.shell import plain_commands, without_redirections
 

@@ -15,7 +15,7 @@ const isAt = (place) => (comment) =>
 const keysOf = (id) => Object.keys(localStorage).filter((key) => key.startsWith(`comments on ${id} `));
 
 export const unsentComments = (card) => stored(card).filter(hasText);
-export const placeName = ({ file, line, removed }) => `${file}${line ? `:${line}` : ""}${removed ? " (removed)" : ""}`;
+const placeName = ({ file, line, removed }) => `${file}${line ? `:${line}` : ""}${removed ? " (removed)" : ""}`;
 
 addEventListener("storage", redraw);
 

@@ -10,7 +10,7 @@ from charter.events import packets as p
 from charter.events import requests as r
 from charter.events.envelope import Person
 from charter.events.work import Context, Policy, Work
-from charter.signing.involvement import involved_in
+from charter.signing.approval_rules import involved_in
 from tests.audit.release.building import LINES, RULE, commit
 from tests.audit.scenes import make_key, rewrite, the
 from tests.support import Repo

@@ -2,8 +2,7 @@ import pytest
 
 from charter.runners.acp.adapter import command_of
 from charter.runners.acp.runner import Access
-from charter.runners.preset import Grant
-from charter.runners.streams import Json
+from charter.runners.preset import Grant, Json
 
 GRANTS = [Grant("charter", True), Grant("make test", False), Grant("test $(cat n) = 1", False)]
 LEVELS = ("edit", "shell", "full")

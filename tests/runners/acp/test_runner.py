@@ -14,7 +14,7 @@ import pytest
 
 from charter.events.errors import BadInput
 from charter.runners.acp.adapter import model_option
-from charter.runners.streams import Json
+from charter.runners.preset import Json
 from tests.runners.reading import json_lines, launch, outcome, runner
 from tests.support import need_sandbox, wait_until
 
