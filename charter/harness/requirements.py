@@ -101,7 +101,7 @@ def edits_to_spec(ledger: Ledger, packet: str, change: Change) -> Iterator[tuple
             name, pairs = document_id(new.outline if new.text else old.outline, folder, path), pair_sections(old, new)
             pairs[0] = 0
             written = [
-                (section, old.sections[pairs[index]] if index in pairs else None)
+                section
                 for index, section in enumerate(new.sections)
                 if index not in pairs or own_text(old, old.sections[pairs[index]]) != own_text(new, section)
             ]
@@ -109,11 +109,21 @@ def edits_to_spec(ledger: Ledger, packet: str, change: Change) -> Iterator[tuple
             edited = SpecEdited(
                 spec=name,
                 packet=packet,
-                written=tuple(version_of(own_text(new, section)) for section, _ in written),
+                written=tuple(version_of(own_text(new, section)) for section in written),
                 removed_sections=tuple(each.slug for index, each in enumerate(old.sections) if index not in kept),
             )
-            marked = [now for now, was in written if was and (was.kind, now.kind) == ("requirement", "marked")]
+            is_set_aside = _is_set_aside(new) and not _is_set_aside(old)
+            marked = [
+                new.sections[index]
+                for index, was in pairs.items()
+                if old.sections[was].kind == "requirement"
+                and (is_set_aside or new.sections[index].kind in ("marked", "context"))
+            ]
             yield edited, MarksInformative(path, tuple(spelled(name, each.slug) for each in marked)) if marked else None
+
+
+def _is_set_aside(document: Document) -> bool:
+    return document.draft or (document.outline.field("kind") or "").lower() in ("index", "template")
 
 
 def _parsed(content: bytes | None) -> Document:

@@ -43,9 +43,9 @@ def finish(repo, request, status="done"):
 
 
 def build(repo, *refs, packet=None):
-    """Take a packet with these references, or a queued one, through to DONE."""
-    packet = packet or repo.add(specs=list(refs), test_command="true")
-    finish(repo, charter.claim(repo.ledger, packet))
+    """Close a packet with these references, or a queued one, as DONE."""
+    packet = packet or repo.add(specs=list(refs))
+    charter.report(repo.ledger, packet=packet, status="done", message="Finished", verify=False)
     assert repo.packet(packet).phase == "DONE"
     return packet
 

@@ -1,12 +1,15 @@
 """What a requirement is, which tests are linked to it, and the state that their results give it."""
 
+from types import SimpleNamespace
+
 import pytest
 
 import charter
+from charter.harness.requirements import edits_to_spec
 from charter.judge.frameworks.results import Results, TestResult, Unloaded
 from charter.judge.linked import ResultIndex
 from charter.specs.outline import parse
-from tests.specs.support import build, edit, parts, record_results
+from tests.specs.support import edit, finish, parts, record_results
 
 OPENSPEC = """\
 # Login Specification
@@ -132,8 +135,25 @@ def test_what_only_a_test_built_goes_stale_too(shop):
 
 
 def test_a_test_that_a_person_adds_builds_what_a_packet_only_claimed(shop):
-    build(shop, "billing#tax")
+    finish(shop, charter.claim(shop.ledger, shop.add(specs=["billing#tax"], test_command="true")))
     record_results(shop, {"billing#tax": "passed"})
     assert (parts(shop)["billing#tax"].state, charter.spec_trace(shop.ledger).all_built) == ("built", False)
     edit(shop, "Invoices", "<!-- informative -->\nInvoices", "spec/billing.md")
     assert charter.spec_trace(shop.ledger, "billing").all_built
+
+
+@pytest.mark.parametrize(
+    ("text", "is_held"),
+    [
+        ("# A\n<!-- informative -->\nRule.\n", True),
+        ("---\nstatus: draft\n---\n# A\nRule.\n", True),
+        ("# A\nRule.\n## Requirements\n- **FR-1**: Another.\n", True),
+        ("# A\nRule.\n## New\n<!-- informative -->\nWhy.\n", False),
+    ],
+)
+def test_an_agent_may_not_set_a_requirement_aside(project, text, is_held):
+    old, new = (SimpleNamespace(read={"spec/a.md": each.encode()}.get) for each in ("# A\nRule.\n", text))
+    [(edited, hold)] = edits_to_spec(
+        project.ledger, "wp-1", SimpleNamespace(paths=["a.py", "spec/a.md"], old=old, new=new)
+    )
+    assert (edited.spec, hold is not None) == ("a", is_held)

@@ -16,7 +16,7 @@ def test_from_unbuilt_to_claimed(shop):
     build(shop, packet=packet)
     assert in_state(shop, "claimed") == {"auth#token-refresh", "auth#rotation"}
     part = parts(shop)["auth#rotation"]
-    assert (part.basis, part.packet, part.verified, part.depth) == ("packet", packet, True, 3)
+    assert (part.basis, part.packet, part.verified, part.depth) == ("packet", packet, False, 3)
 
 
 def test_one_changed_section_makes_only_its_work_stale_and_can_be_acknowledged(shop):
@@ -130,12 +130,6 @@ def test_failed_and_rejected_work_builds_nothing(shop):
     assert {part.state for part in parts(shop).values()} == {"unbuilt"}
 
 
-def test_a_packet_closed_by_hand_claims_its_spec_unverified(shop):
-    packet = shop.add(specs=["auth"])
-    charter.report(shop.ledger, packet=packet, status="done", message="Did it myself", verify=False)
-    assert (parts(shop)["auth"].state, parts(shop)["auth"].verified) == ("claimed", False)
-
-
 def test_only_a_stale_part_can_be_acknowledged(shop):
     with pytest.raises(charter.CharterError, match="not stale"):
         charter.spec_acknowledge(shop.ledger, "auth")
@@ -167,7 +161,7 @@ def test_the_trace_at_an_earlier_moment_needs_no_files(shop):
 
 def test_a_failed_recheck_stands_beside_verified(shop, tmp_path):
     packet = shop.add(specs=["auth"], test_command=f"test ! -f {tmp_path}/broken")
-    build(shop, packet=packet)
+    finish(shop, charter.claim(shop.ledger, packet))
     (tmp_path / "broken").touch()
     charter.recheck(shop.ledger, packet)
     for found in (parts(shop)["auth"], shop.packet(packet)):
