@@ -231,7 +231,7 @@ def main() -> None:
     parser.add_argument("--changes", type=int, default=30)
     parser.add_argument("--untimed", action="store_true", help="make a plain run only of a change that is not DONE")
     options = parser.parse_args()
-    os.environ["XDG_STATE_HOME"] = str(options.work.resolve() / "state")
+    os.environ["XDG_STATE_HOME"] = os.environ["XDG_DATA_HOME"] = str(options.work.resolve() / "state")
     listing = _git(options.clone, "rev-list", "--first-parent", "--reverse", f"-{options.changes + 1}", "HEAD")
     warm_up, *commits = listing.split()
     replay, results = Replay(options), options.work / "results.jsonl"
