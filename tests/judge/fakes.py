@@ -76,8 +76,9 @@ class FakeChecks:
 
     setup = Setup()
 
-    def __init__(self, repository):
-        self.repository, self.answers, self.purposes = repository, {}, []
+    def __init__(self, repository, passes=None):
+        """With `passes`, a check reports no tests, and that function of the files gives its exit code."""
+        self.repository, self.passes, self.answers, self.purposes = repository, passes, {}, []
 
     def run(self, tree, check, purpose, variant=WHOLE, *, again=False):
         if again or (tree, check, variant) not in self.answers:
@@ -85,6 +86,8 @@ class FakeChecks:
             files = self.repository.files(tree).contents | {path: file.content for path, file in variant.hidden}
             results = results_of(files, {test.id for test in variant.only})
             passed = "|" in check.command or not (results.unloaded or any(t.status == "failed" for t in results.tests))
+            if self.passes:
+                results, passed = None, self.passes(files)
             facts = {"origin": "charter.toml", "duration_ms": 0, "output_blob": "", "exit_code": 0 if passed else 1}
             run = CheckRun(type=check.type, command=check.command, required=check.required, passed=passed, **facts)
             self.answers[tree, check, variant] = Ran(check, run, results)
@@ -132,11 +135,11 @@ def outcome_of(test, path, name):
     return "passed", path, name, name
 
 
-def judged(base, edits, *, second=None, **policy):
+def judged(base, edits, *, second=None, passes=None, **policy):
     """The verdict, and the purpose of each run that it cost. `second` makes a `Second` from two trees."""
     repository = FakeRepository()
     change = Change(repository, repository.tree(base), repository.tree(base | edits))
     if second:
         policy["second"] = second(change.base_tree, lambda files: repository.tree(base | files))
-    checks = FakeChecks(repository)
+    checks = FakeChecks(repository, passes)
     return judge(change, Policy(**{"checks": (PYTEST,)} | policy), checks), checks.purposes

@@ -197,6 +197,7 @@ def when_odd(statement):
         (when_odd("return add(a, b=a, c=a)"), EXACT, {}, "disagreed", None),
         (when_odd("raise SystemExit"), EXACT, {}, "disagreed", None),
         (when_odd("raise __import__('unittest').SkipTest"), EXACT, {}, "none", "own_test"),
+        (when_odd("raise __import__('unittest').SkipTest"), EXACT, {"was_shown": True}, "disagreed", None),
     ],
 )
 def test_a_second_opinion(first, theirs, options, outcome, proof):
@@ -207,3 +208,40 @@ def test_a_second_opinion(first, theirs, options, outcome, proof):
     assert [each.opinion.outcome for each in of_kind(Opinion, verdict.findings)] == [outcome]
     assert getattr(verdict.proof, "proof", None) == proof
     assert [each.kind for each in verdict.obstacles] == ["disagreement"] * (outcome == "disagreed")
+
+
+@pytest.mark.parametrize(
+    ("landed", "first", "proof"),
+    [({"calc.py": ADD + HALF}, {"stub.py": "A = 1\n"}, None), ({"stub.py": "A = 1\n"}, FEATURE, "independent_test")],
+)
+def test_a_second_agents_test_proves_only_the_work_that_makes_it_pass(landed, first, proof):
+    def second(_, tree_of):
+        before = dict.fromkeys(landed) | GREEN
+        return Second(base_tree=tree_of(before), tree=tree_of(before | EXACT), task="Add half()")
+
+    verdict, _ = judged(GREEN | landed, first, second=second)
+    assert verdict.verified
+    assert getattr(verdict.proof, "proof", None) == proof
+
+
+VERIFY = {"verify.py": "import calc\nassert calc.add(1, 1) == 2\n"}
+MAKEFILE = {"Makefile": "adds:\n\tpython -c 'import calc'\n"}
+
+
+@pytest.mark.parametrize(
+    ("check", "given", "brought", "proof"),
+    [
+        (Check(command="python -m verify"), VERIFY, {}, "given_test"),
+        (Check(command="python -m verify"), VERIFY, {"helpers.py": "A = 1\n"}, "given_test"),
+        (Check(command="python -m verify"), {}, VERIFY, "own_test"),
+        (Check(command="make adds"), MAKEFILE, {}, "given_test"),
+        (Check(command="make adds"), {}, MAKEFILE, "own_test"),
+        (Check(command="make adds"), {"Makefile": "all:\n\ttrue\n"}, MAKEFILE, "own_test"),
+        (Check(command="ruff format --check .", fix="ruff format ."), {}, {}, None),
+    ],
+)
+def test_whose_proof_an_exit_code_is(check, given, brought, proof):
+    base, edits = BREAKS_ADD | given, {"calc.py": ADD} | brought
+    verdict, _ = judged(base, edits, checks=(check,), passes=lambda files: files["calc.py"] == ADD.encode())
+    assert verdict.verified
+    assert getattr(verdict.proof, "proof", None) == proof

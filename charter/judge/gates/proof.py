@@ -17,6 +17,7 @@ from charter.judge.change import Change, Policy
 from charter.judge.checks import Checks
 from charter.judge.comparing import Witness, by_id, failing_without, is_result_of, without_others_tests, witnesses
 from charter.judge.files.additions import VARIANTS, with_wrong_bodies
+from charter.judge.files.scripts import Scripts
 from charter.judge.files.values import Overlay, TestChange
 from charter.judge.frameworks.results import Results, Status, TestResult
 from charter.judge.gates.hidden_tests import result_with_hidden, with_hidden
@@ -153,16 +154,26 @@ def _what_it_could_show(sides: _Sides) -> Proof | None:
     """For a check that reports no tests. It is given only if it must pass with its original scripts too."""
     change, policy, check = sides.change, sides.policy, sides.check
     split, base = change.split(policy), change.result_without(check, sides.checks)
+    if check.fix:  # Charter can make it pass by itself
+        return None
     if base.failed:
         if check.type in ("lint", "typecheck", "security") and not _complains_of(base, change.paths):
             return None
         is_rewritten = split.allowed_changes or (policy.is_approved and split.protected_changed)
-        return "own_test" if is_rewritten or change.new_tests_named_by(policy, check) else "given_test"
+        return "own_test" if is_rewritten or _brings_what_it_runs(sides) else "given_test"
     if check.type != "test":
         return None
     if policy.hidden:
         return "hidden_test"
     return "own_test" if split.proof else None
+
+
+def _brings_what_it_runs(sides: _Sides) -> bool:
+    """Then the base may fail only for want of the agent's own script."""
+    change, policy, check = sides.change, sides.policy, sides.check
+    scripts = Scripts(change.new, [check], change.repository.root)
+    runs = {*scripts.programs, *scripts.expected_output, *scripts.make_targets, *scripts.package_scripts}
+    return not runs.isdisjoint(change.paths) or bool(change.new_tests_named_by(policy, check))
 
 
 def _complains_of(ran: Ran, paths: Sequence[str]) -> bool:

@@ -59,10 +59,12 @@ def second_agent_agrees(change: Change, policy: Policy, checks: Checks) -> Itera
             if not (tests := _tests_that_count(theirs, policy, checks, check)):
                 continue
             tried = _tried_on(change, theirs, policy, checks, check, tests)
+            if second.was_shown:
+                tried = _none_left_out(tests, tried)
             passing, failing = ([test for test in tried if test.status == status] for status in RAN)
             failed += [test for test in failing if not _only_names_its_own(test, theirs, policy, second.task)]
             if passing and not failed:
-                passed += _noticing_wrong_code(theirs, checks, check, passing)
+                passed += _proving(change, theirs, policy, checks, check, passing)
             lack = _why_none(passing, failing)
 
     if failed:
@@ -80,7 +82,7 @@ def second_agent_agrees(change: Change, policy: Policy, checks: Checks) -> Itera
 
 def _why_none(passing: Sequence[TestResult], failing: Sequence[TestResult]) -> str:
     if passing:
-        return "the second agent's tests still pass when its new functions return something unrelated"
+        return "the second agent's tests pass on wrong code too, or without this work"
     if failing:
         return "the second agent's tests need names that only its own solution has"
     return "the second agent's tests are skipped on this work, or give no steady result"
@@ -100,8 +102,15 @@ def _tests_that_count(theirs: Change, policy: Policy, checks: Checks, check: Che
     return [each.test for each in failing_without(written, old.results)]
 
 
-def _noticing_wrong_code(theirs: Change, checks: Checks, check: Check, tests: Sequence[TestResult]) -> list[TestResult]:
-    """Any test that fails is an objection, but only such a test proves anything by passing."""
+def _proving(
+    change: Change, theirs: Change, policy: Policy, checks: Checks, check: Check, tests: Sequence[TestResult]
+) -> list[TestResult]:
+    """Any test that fails is an objection. One that passes must fail without this change, and on wrong code."""
+    if change.base_tree != theirs.base_tree:  # other work has landed since, which may be what makes it pass
+        base = Change(change.repository, change.base_tree, change.base_tree)
+        tests = [test for test in _tried_on(base, theirs, policy, checks, check, tests) if test.status == "failed"]
+        if not tests:
+            return []
     for overlay in wrong_versions(theirs):
         variant = Variant(only=tuple(tests), setup_from=theirs.tree)
         wrong = by_id(checks.run(theirs.over_new(overlay), check, "second_opinion", variant).results)
@@ -139,6 +148,13 @@ def _results_of(tests: Sequence[TestResult], ran: Ran) -> list[TestResult]:
         elif not ran.results.complete and not ran.results.stopped_early:
             found.append(replace(test, status="failed", message="The run ended before this test had a result."))
     return found
+
+
+def _none_left_out(tests: Sequence[TestResult], tried: Sequence[TestResult]) -> list[TestResult]:
+    """An agent that has seen a test fail cannot settle the matter by keeping it from running."""
+    ran = {test.id: test for test in tried if test.status in RAN}
+    message = "It is skipped, or gives no steady result."
+    return [ran.get(test.id) or replace(test, status="failed", message=message) for test in tests]
 
 
 def _only_names_its_own(test: TestResult, theirs: Change, policy: Policy, task: str) -> bool:
