@@ -30,7 +30,14 @@ from charter.projections.state import State
 from charter.rules.ids import packet_named
 from charter.rules.names import some_names
 from charter.signing.checkpoints import configured_key, place_for, read_signed, write_signed
-from charter.signing.signatures import BadEvidence, SignedApproval, Signer, check_approval, signers_file, time_caveat
+from charter.signing.signatures import (
+    BadEvidence,
+    SignedApproval,
+    Signer,
+    check_approval,
+    signature_limits,
+    signers_file,
+)
 
 NAMESPACE = "charter-receipt"
 MAX_RECEIPT_BYTES = 16 << 30
@@ -172,9 +179,8 @@ def verify_receipt(
     limits = ["Without the ledger: that its maker left no event out, or what has happened since."]
     if checked.signer is None:
         limits.append("Who made it: it is not signed, so anyone could have.")
-    elif checked.signer.principal is None:
-        limits.append("Whose keys made the signatures: give --allowed-signers.")
-    return ReceiptAudit(ok=not (strict and gaps), receipt=checked, not_proved=limits + time_caveat(signers), gaps=gaps)
+    limits += signature_limits(signers, any_signed=checked.signer is not None)
+    return ReceiptAudit(ok=not (strict and gaps), receipt=checked, not_proved=limits, gaps=gaps)
 
 
 class ReceiptReader:

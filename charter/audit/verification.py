@@ -32,7 +32,7 @@ from charter.projections.projector import WAIT_SECONDS, Progress
 from charter.projections.state import State
 from charter.projections.tables import TABLES, decode_packet
 from charter.rules.names import some_names
-from charter.signing.signatures import BadEvidence, SignedApproval, check_approval, signers_file, time_caveat
+from charter.signing.signatures import BadEvidence, SignedApproval, check_approval, signature_limits, signers_file
 
 PROGRESS_EVENTS = 2000
 
@@ -130,15 +130,12 @@ def verify(
         packets = sum(refold.state.phase_counts().values())
     if lingering:
         notes.append(f"Redacted, but in the store again: {', '.join(name[:12] for name in lingering)}.")
-    signed = [anchor.signer for anchor in holding if anchor.signer] + [each.signer for each in approvals]
+    any_signed = bool(approvals) or any(anchor.signer for anchor in holding)
     notes += anchors.notes
     missing_trees = gaps.missing_trees(ledger.location)
     latest_anchor = holding[-1] if holding else None
     anchored_seq = latest_anchor.seq if latest_anchor else 0
     all_gaps = gaps.sentences(missing_trees, facts, anchored_seq, end.seq) + notes
-    limits = anchor_limits(end.seq, latest_anchor)
-    if signed and not signers:
-        limits.append("Whose keys made the signatures: give --allowed-signers.")
     return Audit(
         ok=not (strict and all_gaps),
         ledger=facts.id,
@@ -154,7 +151,7 @@ def verify(
         redactions=facts.redactions,
         losses=facts.losses,
         notes=notes,
-        not_proved=limits + time_caveat(signers),
+        not_proved=anchor_limits(end.seq, latest_anchor) + signature_limits(signers, any_signed=any_signed),
         gaps=all_gaps,
         missing_trees=missing_trees,
     )

@@ -15,6 +15,7 @@ from charter.cli.session import session
 from charter.presentation.audits import (
     AuditedCommit,
     Fact,
+    counted,
     facts,
     headline,
     summary,
@@ -22,7 +23,6 @@ from charter.presentation.audits import (
     without_repeats,
     write_report,
 )
-from charter.presentation.sentences import counted
 from charter.presentation.vocabulary import choose
 
 FORMATS = ("table", "json", "csv", "html")

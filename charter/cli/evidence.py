@@ -19,7 +19,7 @@ from charter.cli.details import print_checks
 from charter.cli.options import Id
 from charter.cli.output import log_progress
 from charter.cli.session import session
-from charter.presentation.audits import checkpoint_file_name, writer_words
+from charter.presentation.audits import checkpoint_file_name, counted, describe, pinned, who, writer_words
 from charter.presentation.labels import (
     dollars,
     local_time,
@@ -29,7 +29,6 @@ from charter.presentation.labels import (
     where_checked,
     with_proof,
 )
-from charter.presentation.sentences import counted, describe, pinned, who
 from charter.presentation.vocabulary import choose, last_runs, read_text
 
 if TYPE_CHECKING:
@@ -104,10 +103,10 @@ def _print_audit(audit: Audit) -> None:
             ("Receipt", f"{_summary(audit.receipt)}\n{_completeness(audit.receipt)}" if audit.receipt else ""),
             ("Approvals", _approvals(audit.signed_approvals)),
             *(
-                ("Redacted", (f"seq {e.seq}, {who(e.actor, e.person)} {describe(e)}", "yellow"))
-                for e in audit.redactions
+                (label, (f"seq {each.seq}, {who(each.actor, each.person)} {describe(each)}", "yellow"))
+                for label, events in (("Redacted", audit.redactions), ("Lost", audit.losses))
+                for each in events
             ),
-            *(("Lost", (f"seq {e.seq}, {who(e.actor, e.person)} {describe(e)}", "yellow")) for e in audit.losses),
             *(("Gap", (gap, "yellow" if audit.ok else "red")) for gap in audit.gaps),
             ("Not proved", "\n".join(audit.not_proved)),
         ]

@@ -12,7 +12,7 @@ from charter.cli import output
 from charter.cli.options import TABLE_ROWS, At, ForAgent, Limit, WithLabel, moment, rows, time_of
 from charter.cli.session import session
 from charter.presentation.labels import age, local_time, proof_note, reason_of, state_of, thread_note, waits_for
-from charter.presentation.vocabulary import choose, require_outside_ledger
+from charter.presentation.vocabulary import choose
 
 _BY_ENDING = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm": "html"}
 _UNDER_STATE = " " * 13  # past an id, and the gap after it
@@ -78,13 +78,14 @@ def work(
     --all, --status, --search and --since include finished packets. --format or --output writes a report instead. It
     says what needs you, what is done and how it is proven, what failed, and what it all cost.
     """
+    is_filtered = status or agent or label or search
     if format is not None or file is not None:
-        if every or status or agent or label or search or limit is not None:
+        if every or is_filtered or limit is not None:
             raise BadInput(
                 "A report is of all packets.", "Leave out --all, --status, --agent, --label, --search and --limit."
             )
 
-        return _write_report(format, file, moment(since), moment(at))
+        return _report(format, file, moment(since), moment(at))
     at = moment(at)
     page = charter.work(
         session.ledger(),
@@ -99,29 +100,27 @@ def work(
     )
     if session.json:
         return output.emit(page.items)
-    concerns = [] if status or agent or label or search else charter.concerns(session.ledger(), packets=False, at=at)
+    concerns = [] if is_filtered else charter.concerns(session.ledger(), packets=False, at=at)
     _print_concerns(concerns, time_of(at))
-    if at is None and not (status or agent or label or search):
+    if at is None and not is_filtered:
         _print_trains(charter.trains(session.ledger()))
     if not page.items:
-        filtered = every or status or agent or label or search or since
-        return output.say("No packet matches." if filtered else "Nothing is active, and nothing needs you.")
+        is_search = is_filtered or every or since
+        return output.say("No packet matches." if is_search else "Nothing is active, and nothing needs you.")
     work_table(page.items, time_of(at))
     return output.remaining(len(page), page.total)
 
 
-def _write_report(format: str | None, file: Path | None, since: str | None, at: str | None) -> None:
+def _report(format: str | None, file: Path | None, since: str | None, at: str | None) -> None:
     if format is None and file and (format := _BY_ENDING.get(file.suffix.lower())) is None:
         raise BadInput(f"The name {file.name} does not tell its format.", "End it in .md or .html, or give --format.")
     chosen = choose(format or "", ("markdown", "html"), "--format")
     digest = charter.digest(session.ledger(), since=since or "24h", at=at)
     page = charter.render_digest(digest, chosen)
     if file and str(file) != "-":
-        require_outside_ledger(file)
-        try:
-            file.write_text(page, encoding="utf-8", errors="replace")
-        except OSError as error:
-            raise BadInput(f"Cannot write {file}: {error.strerror}.", "Name a file that you may write.") from None
+        from charter.presentation.audits import write_report
+
+        write_report(file, page)
         output.note(f"Wrote {output.one_line(str(file))}.")
     elif not session.json:
         output.verbatim(page)

@@ -10,7 +10,7 @@ from charter.cli import output
 from charter.cli.options import At, Limit, Reason, SecondOpinion, complete_specs, moment, rows
 from charter.cli.output import Cell
 from charter.cli.session import session
-from charter.presentation.sentences import counted
+from charter.presentation.audits import counted
 
 if TYPE_CHECKING:
     from charter.presentation.result_types import Part, PartState, Problem, SpecChange

@@ -1,11 +1,4 @@
-"""JSON over HTTP, with the rules for rate limits and outages.
-
-| The forge answers                     | No request is sent until                                 |
-| ------------------------------------- | -------------------------------------------------------- |
-| an error, with `Retry-After`          | that time has passed                                     |
-| with `X-RateLimit-Remaining: 0`       | `X-RateLimit-Reset`                                      |
-| 429, or a 403 that names a rate limit | a minute has passed, doubled for each failure in a row   |
-| 5xx, or nothing                       | two seconds have passed, doubled in the same way         |
+"""JSON over HTTP, with the waits under "Limits and outages" in spec/pull-requests.md.
 
 Nothing here sleeps or tries again. The caller asks again later, and until then gets `ForgeAway` at once.
 """

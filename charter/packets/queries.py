@@ -22,8 +22,6 @@ _PREFIX = "[0-9a-f]{12,64}"
 
 
 class StoredText(Struct):
-    """A blob as text, for the agent or person who was shown only its start and its end."""
-
     blob: str
     text: str
 

@@ -1,10 +1,12 @@
-"""A release audit in words, and its report in a file."""
+"""Events and audits in words, and a report in a file."""
 
 from pathlib import Path
 
 from charter.audit.release.formats import Fact, facts, headline, summary, terms, without_repeats, writer_words
 from charter.audit.release.report import AuditedCommit
-from charter.presentation.vocabulary import require_outside_ledger
+from charter.audit.sentences import counted, describe, pinned, who
+from charter.events.errors import BadInput
+from charter.ledger.location import locate
 from charter.signing.checkpoints import file_name as checkpoint_file_name
 from charter.signing.checkpoints import write_whole
 
@@ -12,10 +14,14 @@ __all__ = [
     "AuditedCommit",
     "Fact",
     "checkpoint_file_name",
+    "counted",
+    "describe",
     "facts",
     "headline",
+    "pinned",
     "summary",
     "terms",
+    "who",
     "without_repeats",
     "write_report",
     "writer_words",
@@ -23,5 +29,6 @@ __all__ = [
 
 
 def write_report(path: Path, text: str) -> None:
-    require_outside_ledger(path)
+    if path.resolve().is_relative_to(locate().directory.resolve()):
+        raise BadInput(f"{path} is inside the ledger.", "Choose a path outside it.")
     write_whole([text.encode(errors="replace")], path)

@@ -1,15 +1,11 @@
 """The fixed words and numbers that a door offers, and the reading of what a user types, by the API's own rules."""
 
-from pathlib import Path
-
 from charter.events.envelope import type_of
-from charter.events.errors import BadInput
 from charter.events.packets import Phase
 from charter.events.requests import ReportStatus
 from charter.events.work import CheckType, Complexity, Priority
 from charter.ledger.config import CONFIG_NAME
 from charter.ledger.inputs import choose, read_text, suggestion, typed
-from charter.ledger.location import locate
 from charter.ledger.moments import assumed_zone, is_seq, parse_time
 from charter.packets.queries import phases_named
 from charter.project.guide import AGENTS_NAME, GUIDE
@@ -40,13 +36,7 @@ __all__ = [
     "parse_time",
     "phases_named",
     "read_text",
-    "require_outside_ledger",
     "suggestion",
     "type_of",
     "typed",
 ]
-
-
-def require_outside_ledger(path: Path) -> None:
-    if path.resolve().is_relative_to(locate().directory.resolve()):
-        raise BadInput(f"{path} is inside the ledger.", "Choose a path outside it.")

@@ -172,9 +172,11 @@ def _verify_time(timestamp: str) -> list[str]:
         return []
 
 
-def time_caveat(allowed_signers: Path | None) -> list[str]:
-    """What a signature does not prove where keys are retired."""
-    if allowed_signers and re.search(rb"(?i)valid-(before|after)=", allowed_signers.read_bytes()):
+def signature_limits(allowed_signers: Path | None, *, any_signed: bool) -> list[str]:
+    """What good signatures leave unproved."""
+    if not allowed_signers:
+        return ["Whose keys made the signatures: give --allowed-signers."] if any_signed else []
+    if re.search(rb"(?i)valid-(before|after)=", allowed_signers.read_bytes()):
         return ["When each signature was made: a key counts as at its evidence's own time, which is self-declared."]
     return []
 

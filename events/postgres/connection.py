@@ -17,12 +17,35 @@ from psycopg.pq import TransactionStatus
 
 from charter.events.errors import BadInput, CharterError, Unreachable
 
+SILENCE_SECONDS = 8
+LOCK_SECONDS = 3  # shorter than the silence, so that a busy server is told from a dead one
+STALL_SECONDS = 10  # how long the server lets a silent client keep a transaction, and so the ledger's lock
+MAX_REST_SECONDS = 6
+
 _URL = re.compile(r"(postgres(?:ql)?)://(?:([^:@/?]*)(?::([^@/]*))?@)?([^?]*)(?:\?(.*))?", re.IGNORECASE)
 _NAME = re.compile(r"[a-z0-9_-]{1,48}")
 _OTHER_SECRETS = {"sslpassword", "oauth_client_secret", "scram_client_key", "scram_server_key"}
+# Each gives way to the URL, and to libpq's variable if it has one.
+_DEFAULTS = {
+    "connect_timeout": ("3", "PGCONNECT_TIMEOUT"),
+    "target_session_attrs": ("primary", "PGTARGETSESSIONATTRS"),  # a standby that lags would look like lost history
+    "fallback_application_name": ("charter", ""),
+    "keepalives_idle": ("15", ""),
+    "keepalives_interval": ("5", ""),
+    "keepalives_count": ("3", ""),
+}
+_SESSION = f"""
+SET lock_timeout = '{LOCK_SECONDS}s';
+SET idle_in_transaction_session_timeout = '{STALL_SECONDS}s';
+SET default_transaction_isolation = 'read committed';
+SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+"""
+_CONNECTION_STATES = ("08", "57P", "25P03")  # SQLSTATE: broken, shut down, or ended as stalled
 
 
 class Address(Struct, frozen=True):
+    """Where a shared ledger is: a libpq URL, with `ledger=NAME` to choose among several in one database."""
+
     url: str  # without the password, so it is safe to store and to print
     schema: str
     options: dict[str, str]  # for libpq
@@ -68,29 +91,6 @@ def parse_address(text: str) -> Address:
 def _bad(problem: str) -> BadInput:
     hint = "Write postgresql://USER@HOST:PORT/DATABASE. In a password, percent-encode @ / ? & and %."
     return BadInput(f"That is not a PostgreSQL URL. {problem}", hint)
-
-
-SILENCE_SECONDS = 8
-LOCK_SECONDS = 3  # shorter than the silence, so that a busy server is told from a dead one
-STALL_SECONDS = 10  # how long the server lets a silent client keep a transaction, and so the ledger's lock
-MAX_REST_SECONDS = 6
-
-# Each gives way to the URL, and to libpq's variable if it has one.
-_DEFAULTS = {
-    "connect_timeout": ("3", "PGCONNECT_TIMEOUT"),
-    "target_session_attrs": ("primary", "PGTARGETSESSIONATTRS"),  # a standby that lags would look like lost history
-    "fallback_application_name": ("charter", ""),
-    "keepalives_idle": ("15", ""),
-    "keepalives_interval": ("5", ""),
-    "keepalives_count": ("3", ""),
-}
-_SESSION = f"""
-SET lock_timeout = '{LOCK_SECONDS}s';
-SET idle_in_transaction_session_timeout = '{STALL_SECONDS}s';
-SET default_transaction_isolation = 'read committed';
-SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
-"""
-_CONNECTION_STATES = ("08", "57P", "25P03")  # SQLSTATE: broken, shut down, or ended as stalled
 
 
 class Dropped(Unreachable):

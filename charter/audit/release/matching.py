@@ -1,18 +1,4 @@
-"""Which recorded changes a commit is. The first row that fits decides.
-
-| The commit                                                           | Status     |
-| -------------------------------------------------------------------- | ---------- |
-| is one that the log says Charter made                                | exact      |
-| is a merge with no change of its own, as Charter makes on a target   | exact      |
-| is the merge that ends a repair, whose packet has its change         | exact      |
-| is any other merge with no change of its own                         | equivalent |
-| is a merge that leaves out only work that its first parent has too   | equivalent |
-| has the same change as recorded ones, among them each that it claims | equivalent |
-| claims a packet in a trailer                                         | altered    |
-| anything else                                                        | outside    |
-
-A merge's own change is what it has beyond what git makes of its parents.
-"""
+"""Which recorded changes a commit is, by the table under "Status" in spec/audit.md."""
 
 import re
 from collections import defaultdict
@@ -37,7 +23,7 @@ _PACKET_TRAILER = re.compile(r"^[ \t]*Charter-Packet:[ \t]*(wp-[0-9a-f]{8})\s*$"
 
 
 class OwnChange(Struct, frozen=True):
-    """What a commit brings by itself."""
+    """What a commit brings by itself. For a merge, that is what it has beyond what git makes of its parents."""
 
     commit: Commit
     trees: TreePair
