@@ -8,6 +8,8 @@ workspace -> agent -> record -> judge -> outcome -> act
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
+from msgspec.structs import replace
+
 from charter.events.envelope import Event
 from charter.events.errors import CharterError
 from charter.events.requests import AgentReport, RequestPlanned, RequestReported
@@ -133,11 +135,13 @@ def _resume(job: Job, workspace: Workspace, packet: PacketState) -> Evidence:
 
 def _take_second(job: Job, workspace: Workspace, packet: PacketState) -> None:
     """The second agent's solution takes the place of the first's, and is judged in full."""
-    second, first = packet.second, workspace.edits
-    assert second and second.tree
+    second, now, last = packet.second, workspace.edits, last_work(job.ledger, packet)
+    assert second and second.tree and last and last.recorded
+    first = last.recorded
     workspace.obtain(second.base_tree, second.tree)
     tree, conflicts = workspace.git.transplant(second.base_tree, second.tree, first.base_tree)
-    edits = Edits(base_tree=first.base_tree, tree=tree, base_commit=first.base_commit, conflicts=conflicts)
+    tree, with_users = workspace.git.transplant(first.tree, tree, now.tree)  # in place, they may have edited since
+    edits = replace(now, tree=tree, conflicts=(*conflicts, *with_users), undone=(), unrecordable=(), idle=False)
     _hand_in(job, workspace, second.agent, AgentReport(status="done", via="second", summary=second.summary), edits)
 
 

@@ -1,6 +1,7 @@
 """A second opinion: the role `second` solves a packet by itself, so that its tests can judge the first solution."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 
@@ -19,7 +20,7 @@ from charter.harness.prompt import second_prompt
 from charter.harness.roles import SECOND
 from charter.harness.runners import RunnerPool, paused
 from charter.harness.workspace import Edits, Workspace, tree_recorded
-from charter.harness.worktree import agents_site
+from charter.harness.worktree import agents_site, keep_what_cannot_land
 from charter.judge.change import Change, Second
 from charter.judge.files.additions import new_signatures
 from charter.judge.files.roles import is_document, is_test_file
@@ -116,8 +117,12 @@ def _solve(job: Job, runners: RunnerPool, first: Edits, signatures: Sequence[str
         job.record(attempted)
         return
 
+    def warn(text: str) -> None:
+        job.run.observer.warn(f"{job.packet_id}, second opinion: {text}")
+
     with closing(Slot(job.run.machine, "agent", job)) as slot:
-        slot.tree.prepare(first.base_tree, first.base_commit or git.commit(first.base_tree))
+        slot.tree.prepare(first.base_tree, base := first.base_commit or git.commit(first.base_tree))
+        started = time.time()
         attempted.prompt_blob = ledger.put(second_prompt(ledger, packet, job.request_id, slot.tree.folder, signatures))
         job.step("a second agent is working")
         answer = Consultation(job, assignment, SECOND, attempted.prompt_blob)
@@ -127,6 +132,7 @@ def _solve(job: Job, runners: RunnerPool, first: Edits, signatures: Sequence[str
             attempted.summary = _why_unusable(answer) or (answer.result.summary[:2000] if answer.result else "")
             if not _why_unusable(answer):
                 _keep_solution(job, attempted, slot.tree)
+                keep_what_cannot_land(job, slot.tree.git, f"{job.request_id}-{SECOND}", base, started, warn)
         except CharterError:
             attempted.summary, attempted.interrupted = "it was stopped", True
             raise

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from charter.events.requests import TreeRecorded, WorkspacePrepared
 from charter.git.folders import keep_side_work
-from charter.git.kept import keep_trees
+from charter.git.kept import delete_refs, keep_trees, refs_under
 from charter.git.repository import ChangedPath, Git
 from charter.git.snapshots import edited_submodules, snapshot, submodules_of
 from charter.git.target import Target, Unmovable
@@ -41,8 +41,9 @@ MAX_NAMED_FILES = 50
 class Worktree:
     """Its work is always one commit on its base, at the tip of `branch`. Its files exist once an agent enters."""
 
-    def __init__(self, job: Job, target: Target, branch: str, edits: Edits) -> None:
+    def __init__(self, job: Job, target: Target, tip: str, branch: str, edits: Edits) -> None:
         self.git, self.edits = target.git, edits
+        self._tip = tip  # the target's, when the work last started from it
         self._job, self._target, self._branch = job, target, branch
         self._slot: Slot | None = None
         self._files: Git | None = None
@@ -53,18 +54,18 @@ class Worktree:
     @classmethod
     def open(cls, job: Job, target: Target, *, exact: bool = False) -> Self:
         """At the target's tip, with the edits that the packet keeps. `exact` has them as they were recorded."""
-        packet = job.packet()
-        return cls(job, target, *_starting_point(job.ledger, target, packet, exact=exact))
+        tip = target.tip()
+        return cls(job, target, tip, *_starting_point(job.ledger, target, tip, job.packet(), exact=exact))
 
     @classmethod
     def left_in(cls, job: Job, folder: SlotFolder, prepared: WorkspacePrepared) -> Self:
         """As a dead run left it."""
-        assert prepared.target and prepared.branch
+        assert prepared.target and prepared.branch and prepared.base_commit
         last = last_work(job.ledger, job.packet())
         edits = Edits(base_tree=prepared.base_tree, tree=prepared.base_tree, base_commit=prepared.base_commit)
         if last and last.recorded and last.recorded.base_tree == prepared.base_tree:
             edits = Edits.of(last.recorded)
-        worktree = cls(job, job.run.target(prepared.target), prepared.branch, edits)
+        worktree = cls(job, job.run.target(prepared.target), prepared.base_commit, prepared.branch, edits)
         worktree._files = PreparedTree(job.run.machine, folder.path / "agent", {}, job).git
         worktree._first_entered = worktree._last_entered = datetime.fromisoformat(prepared.happened_at).timestamp()
         return worktree
@@ -78,7 +79,8 @@ class Worktree:
         return self._slot
 
     def go_on(self, packet: PacketState) -> None:
-        self._branch, self.edits = _starting_point(self._job.ledger, self._target, packet, exact=False)
+        self._tip = self._target.tip()
+        self._branch, self.edits = _starting_point(self._job.ledger, self._target, self._tip, packet, exact=False)
 
     def enter(self, job: Job) -> Site:
         tree, edits = self._taken().tree, self.edits
@@ -120,15 +122,12 @@ class Worktree:
             return self.record(request, self.edits)
         if not self.directory.is_dir():
             return None
-        if keep_side_work(self._files, f"{SIDE_WORK_REF}/{request}"):
-            warn(f"its agent's own branches and stash do not land. They are kept under {SIDE_WORK_REF}/{request}/")
         self.edits = self._snapshot(self._files)
         self._on_disk = self.edits.tree
         recorded = self.record(request, self.edits)
-        if made := self._keep_ignored(self._files, request):
+        if made := keep_what_cannot_land(self._job, self._files, request, self._tip, self._last_entered, warn):
             recorded.ignored = tuple(map(printable, made[:MAX_NAMED_FILES]))
             recorded.ignored_folder = printable(str(ignored_folder(self._job.ledger.location, self._job.packet_id)))
-            warn(f"git ignores {some_names(made)}, which will not land. A copy is in {recorded.ignored_folder}")
         self._is_unrecorded = False
         return recorded
 
@@ -163,13 +162,6 @@ class Worktree:
         again, conflicts = self.git.transplant(before.earlier_base_tree, before.base_tree, tree)
         return tuple(printable(path) for path in self.git.changed_paths(tree, again) if path in touched - {*conflicts})
 
-    def _keep_ignored(self, files: Git, request: str) -> list[str]:
-        paths = ignored_in(files, self._job.run.machine.setup.build_caches)
-        made = [path for path in paths if not is_build_output(self.directory, path)]
-        made = made_since(self.directory, made, self._last_entered)
-        copy_files(self.directory, made, ignored_folder(self._job.ledger.location, self._job.packet_id) / request)
-        return made
-
     def record(self, request: str, edits: Edits) -> TreeRecorded:
         ledger, packet = self._job.ledger, self._job.packet()
         assert edits.base_commit
@@ -177,12 +169,17 @@ class Worktree:
         recorded.commit = edits.base_commit
         if edits.tree != edits.base_tree:
             recorded.commit = self.git.commit(edits.tree, [edits.base_commit], commit_message(ledger, packet, request))
-            change = Change(Repository(self.git), edits.base_tree, edits.tree)
-            if packet.approved_tree or not new_secrets(change, ledger.masker.secrets_in):  # a branch may be pushed
+            if not self._has_secret(edits.tree, packet):  # a branch may be pushed
                 if not edits.conflicts:  # the branch keeps the last version without markers
                     self.git.run("update-ref", f"refs/heads/{self._branch}", recorded.commit)
                 self._target.share(edits.tree, recorded.commit)
         return recorded
+
+    def _has_secret(self, tree: str, packet: PacketState) -> bool:
+        """One that has neither landed nor been approved. It may come from the work beneath this in the train."""
+        repository, approved = Repository(self.git), packet.approved_tree
+        accepted = [self.git.tree_of(self._tip), *([approved] if approved and self.git.has_trees(approved) else [])]
+        return all(new_secrets(Change(repository, each, tree), self._job.ledger.masker.secrets_in) for each in accepted)
 
     def ignored_files(self) -> tuple[LentFiles | None, LentFiles | None]:
         paths = ignored_in(self._files, self._job.run.machine.setup.build_caches) if self._files else []
@@ -208,15 +205,38 @@ class Worktree:
         self._slot = self._files = None
 
 
+def keep_what_cannot_land(
+    job: Job, files: Git, name: str, base: str, since: float, warn: Callable[[str], None]
+) -> list[str]:
+    """An agent's own branches and stash, and the ignored files that it made. Returns those files."""
+    assert files.work_tree
+    git, namespace = job.run.git, f"{SIDE_WORK_REF}/{name}"
+    folder = ignored_folder(job.ledger.location, job.packet_id)
+    if keep_side_work(files, namespace):
+        refs, place = refs_under(git, namespace), f"under {namespace}/"
+        patches = git.run("log", "--patch", "-m", "--unified=0", "--no-ext-diff", *refs, f"^{base}", "--").stdout
+        if job.ledger.masker.secrets_in(patches):  # `git push --mirror` would send it
+            folder.mkdir(parents=True, exist_ok=True)
+            git.run("bundle", "create", "--quiet", bundle := folder / f"{name}.bundle", *refs, f"^{base}")
+            delete_refs(git, refs)
+            place = f"in {bundle}"
+        warn(f"its agent's own branches and stash do not land. They are kept {place}")
+    paths = ignored_in(files, job.run.machine.setup.build_caches)
+    made = made_since(files.work_tree, [path for path in paths if not is_build_output(files.work_tree, path)], since)
+    if made:
+        copy_files(files.work_tree, made, folder / name)
+        warn(f"git ignores {some_names(made)}, which will not land. A copy is in {printable(str(folder))}")
+    return made
+
+
 def agents_site(checkout: Git, tree: PreparedTree) -> Site:
     site = tree.site("agent")
     aimed = CheckoutPaths(checkout, tree.folder).aimed_variables(os.environ)
     return replace(site, variables={**aimed, **site.variables})
 
 
-def _starting_point(ledger: Ledger, target: Target, packet: PacketState, *, exact: bool) -> tuple[str, Edits]:
-    git, tip = target.git, target.tip()
-    branch = f"charter/{packet.id}/{len(packet.requests) + 1}"
+def _starting_point(ledger: Ledger, target: Target, tip: str, packet: PacketState, *, exact: bool) -> tuple[str, Edits]:
+    git, branch = target.git, f"charter/{packet.id}/{len(packet.requests) + 1}"
     edits = Edits(base_tree=git.tree_of(tip), tree=git.tree_of(tip), base_commit=tip)
     last = last_work(ledger, packet) if packet.keep or exact else None
     if last and last.workspace and last.recorded:

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 import charter
 from tests.harness.scripts import execute, landed, requests_of, run, settings
 from tests.proof.projects import ADD, FEATURE, GREEN, HALF, RED, UNITTEST, agent, folder_of, python_test
@@ -53,14 +55,55 @@ def test_ignored_files_that_an_agent_made_are_kept_but_for_caches_and_build_outp
     assert "ruff_cache" not in said
 
 
-def test_a_secret_goes_back_once_and_then_waits_on_no_branch(repo, monkeypatch):
-    monkeypatch.setenv("DB_PASSWORD", "tr0ub4dor-and-three")
-    repo.close()
+def test_a_secret_goes_back_once_and_then_waits_on_no_branch(repo, password):
     packet = repo.add(test_command="true")
     run(repo, "echo $DB_PASSWORD > settings")
     assert (repo.packet(packet).cause, len(requests_of(repo, packet))) == ("secret", 2)
     assert "tr0ub4dor" not in repo.git("log", "-p", "--branches")
     assert charter.approve(repo.ledger, packet)[0].verified
+
+
+@pytest.fixture
+def password(repo, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "tr0ub4dor-and-three")
+    repo.close()
+    return "tr0ub4dor"
+
+
+def test_a_secret_on_an_agents_own_branch_is_kept_under_no_ref(repo, password):
+    repo.add(test_command="true")
+    script = "git switch -qc mine; echo $DB_PASSWORD > settings; git add .; git commit -qm Mine; git rm -q settings"
+    [warning] = run(repo, f"{script}; touch made").warnings
+    assert password not in repo.git("log", "-p", "--glob=refs")
+    repo.git("fetch", "-q", warning.rpartition(" in ")[2], "refs/*:refs/restored/*")
+    assert password in repo.git("log", "-p", "--glob=refs/restored")
+
+
+def test_a_secret_reaches_no_branch_of_the_work_behind_it_in_the_train(repo, password, tmp_path):
+    def wait_for(name):
+        return f"until test -e {tmp_path}/{name}; do sleep 0.05; done"
+
+    look = f"git --git-dir={repo.path}/.git log -p --branches >> {tmp_path}/seen; touch {tmp_path}/looked"
+    linger = f"touch {tmp_path}/checking; {wait_for('looked')}"
+    check = f"if test -e other; then {look}; elif test -e settings; then {linger}; fi"
+    first, _ = repo.add(test_command=check, prove="off"), repo.add(test_command=check, prove="off")
+    stacked = f"{wait_for('checking')}; touch other"
+    run(repo, f"if [ $CHARTER_PACKET_ID = {first} ]; then echo $DB_PASSWORD > settings; else {stacked}; fi", jobs=2)
+    assert password not in (tmp_path / "seen").read_text()
+
+
+@pytest.mark.parametrize(
+    ("check", "files", "proof"),
+    [
+        ({"command": "python3 -m verify"}, {"verify.py": "import calc\nassert calc.half(4) == 2\n"}, "own_test"),
+        ({"command": "grep -q half calc.py", "type": "runtime", "fix": "echo '# half' >> calc.py"}, {}, "none"),
+    ],
+)
+def test_no_check_is_given_that_the_agent_or_charter_made_pass(repo, check, files, proof):
+    repo.commit(GREEN)
+    packet = repo.add(verification_spec=[check])
+    run(repo, agent(repo, {"calc.py": ADD + HALF} | files))
+    assert repo.packet(packet).proof == proof
 
 
 def test_no_agent_starts_where_no_test_can_load(repo, tmp_path):

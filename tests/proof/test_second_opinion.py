@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -63,6 +64,15 @@ def test_the_second_agents_work_is_judged_in_full_when_it_is_taken(repo, packet)
     assert "test_exact.py" in landed(repo)
     assert repo.packet(packet).result.second_opinion.summary.endswith("a person chose the second's work")
     assert "MARK_OF_THE_FIRST" not in repo.git("show", "charter/landed:calc.py")
+
+
+def test_taking_the_second_in_place_keeps_the_users_edits_and_its_ignored_files(repo, packet):
+    repo.commit({".gitignore": "notes\n"})
+    [warning] = run(repo, both(agent(repo, FLOOR), agent(repo, EXACT, "echo kept > notes")), worktree=False).warnings
+    assert [path.read_text() for path in Path(warning.rpartition(" in ")[2]).rglob("notes")] == ["kept\n"]
+    repo.write({"calc.py": "# Mine\n" + FLOOR["calc.py"]})
+    charter.approve(repo.ledger, packet, second=True)
+    assert (repo.path / "calc.py").read_text() == "# Mine\n" + EXACT["calc.py"]
 
 
 def test_a_persons_note_settles_it(repo, disputed):
