@@ -226,7 +226,8 @@ class Opinion(Note, frozen=True):
 
 def opinion_in_words(opinion: SecondOpinion) -> str:
     if opinion.taken:
-        return f"two agents disagreed on {some_names(opinion.tests)}, and a person chose the {opinion.taken}'s work"
+        decision = "answered with a note" if opinion.taken == "note" else f"chose the {opinion.taken}'s work"
+        return f"two agents disagreed on {some_names(opinion.tests)}, and a person {decision}"
     return {
         "agreed": "a second agent's tests pass on it",
         "disagreed": f"a second agent's tests fail on it: {some_names(opinion.tests)}",

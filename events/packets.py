@@ -68,7 +68,7 @@ class SecondOpinion(Record, kw_only=True, frozen=True):
     tests: tuple[Text, ...] = ()  # those that it agreed or disagreed on
     tree: str | None = None  # the second agent's solution
     text_blob: str | None = None  # of a disagreement: the test, and what each solution did
-    taken: Literal["first", "second"] | None = None  # whose work went on, once a person settled a disagreement
+    taken: Literal["first", "second", "note"] | None = None  # how a person settled a disagreement
 
 
 class Requirement(Record, kw_only=True, frozen=True):

@@ -297,7 +297,7 @@ def _follow_rarer_event(packet: PacketState, event: PacketEvent) -> None:
             packet.held, packet.approved_commands = (), packet.approved_commands + event.commands
         case p.PacketApproved(subject="tree"):
             packet.approved_tree, packet.takes_second = None if event.second else event.tree, event.second
-            _settle_disagreement(packet, takes_second=event.second)
+            _settle_disagreement(packet, "second" if event.second else "first")
         case p.PacketApproved(subject="work"):
             packet.signed_off_by = approver(event)
             packet.given_up, packet.lost = packet.given_up or packet.lost is not None, None
@@ -311,14 +311,14 @@ def _note_retry(packet: PacketState, event: p.PacketRetried) -> None:
         packet.notes += (
             Answer((asked.summary, asked.text_blob) if asked else ("", None), (event.note, event.note_blob)),
         )
-        _settle_disagreement(packet)
+        _settle_disagreement(packet, "note")
     elif not event.checks_only:
         _forget_second(packet)
 
 
-def _settle_disagreement(packet: PacketState, *, takes_second: bool = False) -> None:
+def _settle_disagreement(packet: PacketState, taken: Literal["first", "second", "note"]) -> None:
     if packet.cause == "disagreement" and packet.verdict and (opinion := packet.verdict.second_opinion):
-        packet.settled_opinion = replace(opinion, taken="second" if takes_second else "first")
+        packet.settled_opinion = replace(opinion, taken=taken)
 
 
 def _forget_second(packet: PacketState) -> None:

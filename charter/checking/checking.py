@@ -112,7 +112,7 @@ def judged(git: Store, request: Request, listener: Listener) -> tuple[Checked, V
         masker = machine.launcher.masker
         policy = Policy(
             checks=(*request.checks, *config.checks),
-            asks=EVERYTHING - {"mending"},
+            asks=EVERYTHING - ({"mending", "tests_kept"} if request.accept else {"mending"}),
             leave=Leave(protected=config.protected, may_change=request.may_change),
             is_approved=request.accept,
             flaky=known_flaky(ledger) if ledger else frozenset(),

@@ -116,6 +116,7 @@ def finished_work(job: Job, workspace: Workspace, runners: RunnerPool, evidence:
     for edited, hold in edits_to_spec(ledger, packet.id, change):
         job.record(edited)
         evidence = _with(evidence, hold) if hold and not is_approved else evidence
+    was_seen = evidence.by_hand or packet.approved_tree == edits.tree
     lent, ignored = workspace.ignored_files()
     if work.hidden_blob:
         evidence = replace(
@@ -127,8 +128,8 @@ def finished_work(job: Job, workspace: Workspace, runners: RunnerPool, evidence:
         workspace=workspace,
         runners=runners,
         edits=replace(edits, idle=edits.idle or edits.tree == edits.base_tree),
-        evidence=replace(evidence, is_approved=evidence.by_hand or packet.approved_tree == edits.tree),
-        policy=replace(policy, is_approved=is_approved),
+        evidence=replace(evidence, is_approved=was_seen),
+        policy=replace(policy, is_approved=is_approved, asks=policy.asks - {"tests_kept"} if was_seen else policy.asks),
         lent=lent,
         ignored=ignored,
     )
@@ -153,9 +154,8 @@ def assess(
             if batch:
                 checks.take_as_given(batch.change.tree, batch.runs)
             verdict = judge(_change_of(work, edits, batch), policy, checks)
-            if policy.hidden and not verdict.obstacles and _hidden_tests_may_land(work, verdict.change):
-                required = verdict.change.required_checks(policy)
-                hidden_runs = tuple(result_with_hidden(verdict.change, policy, checks, each) for each in required)
+            if policy.hidden and not verdict.obstacles:
+                hidden_runs = _runs_if_hidden_tests_may_land(work, verdict.change, policy, checks)
         recorder.show_verdict(verdict)
         edits, evidence = recorder.edits, _with_verdict(work, evidence, verdict, earlier)
         evidence = _with(evidence, *about_the_packet(work.packet, evidence))
@@ -325,20 +325,20 @@ def _is_still_approved(repository: Repository, packet: PacketState, edits: Edits
     return not (touches_rules or is_suspect or new_secrets(since, policy.secrets_in))
 
 
-def _hidden_tests_may_land(work: Finished, change: Change) -> bool:
-    """They never replace a file that has changed since they were stored."""
+def _runs_if_hidden_tests_may_land(work: Finished, change: Change, policy: Policy, checks: Checks) -> tuple[Ran, ...]:
+    """They never replace a file that has changed since they were stored, and never make a check fail."""
     replaces, base = hidden_origin(work.job.ledger, work.packet.work.hidden_blob or "").replaces, change.old
     newer = [
         path
-        for path, file in work.policy.hidden.items()
+        for path, file in policy.hidden.items()
         if path in base.entries and base.entries[path].name != replaces.get(path) and base.read(path) != file.content
     ]
-    if newer:
-        work.job.run.warn_once(
-            f"The hidden tests of {work.packet.id} pass, but do not join its work: {some_names(newer)} changed after "
-            "they were stored."
-        )
-    return not newer
+    runs = tuple(result_with_hidden(change, policy, checks, each) for each in change.required_checks(policy))
+    reasons = [f"`{ran.check.command[:200]}` fails with them" for ran in runs if not ran.passed]
+    reasons += [f"{some_names(newer)} changed after they were stored"] if newer else []
+    if reasons:
+        work.job.run.warn_once(f"The hidden tests of {work.packet.id} pass, but do not join its work: {reasons[0]}.")
+    return () if reasons else runs
 
 
 def _adds_files(tree: TreeFiles, hidden: Mapping[str, HiddenFile]) -> bool:

@@ -20,6 +20,7 @@ from charter.events.errors import CharterError
 from charter.events.requests import Usage
 from charter.harness.context import Job
 from charter.harness.prompt import charter_program
+from charter.harness.roles import SECOND
 from charter.harness.runners import Assignment
 from charter.ledger.core import Ledger
 from charter.ledger.location import jobs_folder, live_folder
@@ -257,7 +258,9 @@ class Consultation:
     """An agent that works beside the packet's own, as a reviewer or a second one does. It can only report."""
 
     def __init__(self, job: Job, assignment: Assignment, agent: str, prompt_blob: str) -> None:
-        self._live = Live(job.ledger, f"{job.request_id}-{os.urandom(3).hex()}")
+        self._live = Live(
+            job.ledger, f"{job.request_id}.{SECOND if agent == SECOND else 'review'}.{os.urandom(3).hex()}"
+        )
         self._live.create(job.run.id)
         self._prompt = job.ledger.text(prompt_blob)
         self.execution = Execution(job, self._live, assignment, agent, prompt_blob)

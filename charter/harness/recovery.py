@@ -6,7 +6,7 @@ from pathlib import Path
 from charter.events import disk
 from charter.events.errors import CharterError
 from charter.events.packets import PacketReleased
-from charter.events.requests import RequestExited, Usage, WorkspacePrepared
+from charter.events.requests import RequestExited, SecondAttempted, Usage, WorkspacePrepared
 from charter.events.work import PinnedSettings
 from charter.findings import obstacles
 from charter.harness import intake
@@ -16,6 +16,7 @@ from charter.harness.claims import release_expired
 from charter.harness.context import OUTAGES, Job, Run
 from charter.harness.execution import Live
 from charter.harness.landing import record_landing
+from charter.harness.roles import SECOND
 from charter.harness.workspace import Workspace
 from charter.harness.worktree import Worktree
 from charter.judge.slots import SlotFolder, slot_folders
@@ -30,8 +31,6 @@ from charter.rules.attempts import ACTOR
 from charter.rules.lifecycle import MAX_CRASHES
 from charter.rules.outcome import outcome
 
-# Recording the output and the edits of an attempt whose run could not: it died, or the disk was full.
-
 
 def all_live(run: Run) -> list[Live]:
     return [Live(run.ledger, folder.name) for folder in sorted(live_folder(run.ledger.location).glob("*"))]
@@ -45,7 +44,29 @@ def salvage(run: Run, live: Live) -> None:
             job.preserve(RequestExited(**job.ids, **live.blobs(), exit_code=None, duration_ms=0, usage=Usage()))
         if request.workspace and not request.recorded and not _record_edits(job, request.workspace):
             return
+    elif f".{SECOND}." in live.folder.name:
+        _record_second(run, live)
     live.remove()
+
+
+def _record_second(run: Run, live: Live) -> None:
+    """Its output is kept. It has no solution, so a second agent is asked again."""
+    request = run.ledger.read(lambda state: state.find_request(live.folder.name.partition(".")[0]))
+    if request and request.workspace:
+        job = Job(run, request.packet, request.id)
+        attempted = SecondAttempted(
+            **job.ids,
+            agent=SECOND,
+            runner="",
+            base_tree=request.workspace.base_tree,
+            prompt_blob=run.ledger.put(""),
+            output_blob=live.blobs()["output_blob"],
+            duration_ms=0,
+            usage=Usage(),
+            summary="its run died",
+            interrupted=True,
+        )
+        job.preserve(attempted)
 
 
 def _request_of(run: Run, live: Live) -> RequestState | None:

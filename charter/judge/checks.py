@@ -20,7 +20,7 @@ from charter.judge.frameworks.results import Results, TestResult
 from charter.judge.ignored import LentFiles
 from charter.judge.right_tree import CheckoutPaths, is_plain, variables_for
 from charter.judge.slots import HOLDS_EXCLUSIVE, Slot, exclusively, one_of
-from charter.judge.trees import Listener, Machine, PreparedTree
+from charter.judge.trees import Listener, Machine, PreparedTree, SetupFailed
 from charter.process.launcher import Ended
 
 DEFAULT_MINUTES = 60
@@ -145,14 +145,15 @@ class Checks:
         self._laid = None
         return with_edits_to(self._tree.git) or tree
 
-    def lock(self, tree: str) -> tuple[str, Ended]:
-        """The tree that the `lock` command leaves, and how that ended. `setup` does not run first: it would refuse."""
+    def lock(self, tree: str) -> str:
+        """The tree that the `lock` command leaves, or SetupFailed. `setup` does not run first: it would refuse."""
         assert self.setup.lock
         with closing(Slot(self._machine, "review", self.listener)) as slot:  # so the check tree stays warm
             slot.tree.prepare(tree, self._machine.scratch_commit(tree, self._parents), with_setup=False)
             self.listener.step(f"lock: {self.setup.lock}")
-            ended = slot.tree.run_as_setup(self.setup.lock)
-            return with_edits_to(slot.tree.git) or tree, ended
+            if (ended := slot.tree.run_as_setup(self.setup.lock)).exit_code != 0:
+                raise SetupFailed(self.setup.lock, ended)
+            return with_edits_to(slot.tree.git) or tree
 
     @property
     def _tree(self) -> PreparedTree:

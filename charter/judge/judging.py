@@ -93,7 +93,7 @@ class FilesKeptChanging(Doubt, frozen=True):
 
 
 def judge(change: Change, policy: Policy, checks: Checks) -> Verdict:
-    """Raises SetupFailed if `setup` fails on the base too, since the change is then not to blame."""
+    """Raises SetupFailed if `setup` or `lock` fails on the base too, since the change is then not to blame."""
     findings: list[Finding] = []
     runs: list[Ran] = []
     try:
@@ -111,10 +111,12 @@ def judge(change: Change, policy: Policy, checks: Checks) -> Verdict:
     except ReadsCheckout as error:
         findings.append(WrongFiles(error.message, error.hint))
     except SetupFailed as error:
-        checks.prepare(change.base_tree)
-        findings.append(
-            BreaksSetup("lock" if error.command == checks.setup.lock else "setup", error.command, error.output)
-        )
+        is_lock = error.command == checks.setup.lock
+        if is_lock:
+            checks.lock(change.base_tree)
+        else:
+            checks.prepare(change.base_tree)
+        findings.append(BreaksSetup("lock" if is_lock else "setup", error.command, error.output))
     return Verdict(change, tuple(findings), tuple(runs))
 
 
@@ -124,10 +126,7 @@ _ONLY_IF_VERIFIED: tuple[Question, ...] = ("proof", "second_opinion")
 def _mended(change: Change, policy: Policy, checks: Checks) -> Change:
     """The mechanical part costs no attempt: current lock files, a formatter's output, and what the checks rewrite."""
     if checks.setup.lock and checks.setup.needs_lock(change.paths):
-        tree, ended = checks.lock(change.tree)
-        if ended.exit_code != 0:
-            raise SetupFailed(checks.setup.lock, ended)
-        change = replace(change, tree=tree)
+        change = replace(change, tree=checks.lock(change.tree))
     for check in change.checks(policy):
         if check.fix and not change.result_of(check, policy, checks).passed:
             fixed = change.repository.files(checks.mend(change.tree, check))

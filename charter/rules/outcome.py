@@ -4,6 +4,7 @@
 | -------------------------------- | ---------------------------------------- | ------- |
 | a Failure                        |                                          | Fail    |
 | an Objection                     | a person was closing the packet by hand  | Reopen  |
+| only a Conflict                  | a person approved the work               | Reopen  |
 | an Objection                     | an attempt is left                       | Fix     |
 | an Objection                     |                                          | Fail    |
 | a finding with a topic           | its agent was not yet asked about that   | Fix     |
@@ -142,7 +143,8 @@ _A_TEST_COULD_HELP: tuple[Why, ...] = ("unnoticed", "flaky", "weak")
 def _objected(
     packet: PacketState, evidence: Evidence, objections: Sequence[Finding], questions: Sequence[Finding]
 ) -> Outcome:
-    if evidence.by_hand:
+    only_conflicts = all(isinstance(each, Conflict) for each in objections)
+    if evidence.by_hand or (only_conflicts and evidence.is_approved and not evidence.may_fix):
         return Reopen(tuple(objections))
     failed = recorded_verdict(packet.work, evidence, "failed")
     if not evidence.may_fix:

@@ -11,7 +11,7 @@ from charter.projections.state import State
 from charter.rules.attempts import held_back
 from charter.rules.lifecycle import MAX_CRASHES
 from charter.rules.names import clipped
-from charter.rules.outcome import Block, Done, Fail, Fix, Reopen
+from charter.rules.outcome import Block, Conflict, Done, Fail, Fix, Reopen
 
 MAX_REASON_CHARS = 500
 
@@ -43,6 +43,8 @@ def conclude(
             counters: dict[str, Any] = {"fix_iteration": spent, "keep": True, "crashes": 0}
             asked = tuple(each.topic for each in reasons if each.topic)
             return _end(packet, request, "failed", "FIXING", in_words(reasons), feedback_blob, asked=asked, **counters)
+        case Reopen(reasons) if isinstance(reasons[0], Conflict):
+            return _end(packet, request, "failed", "PENDING", in_words(reasons), feedback_blob, keep=True)
         case Reopen(reasons):
             return _end(packet, request, "failed", "PENDING", f"not closed: {in_words(reasons)}", feedback_blob)
         case Block(holds, _) if holds[0].cause == "children":

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import charter
+from charter.ledger.location import ignored_folder
 from tests.harness.scripts import execute, landed, requests_of, run, settings
 from tests.proof.projects import ADD, FEATURE, GREEN, HALF, RED, UNITTEST, agent, folder_of, python_test
 from tests.support import need_sandbox
@@ -71,11 +72,12 @@ def password(repo, monkeypatch):
 
 
 def test_a_secret_on_an_agents_own_branch_is_kept_under_no_ref(repo, password):
-    repo.add(test_command="true")
+    packet = repo.add(test_command="true")
     script = "git switch -qc mine; echo $DB_PASSWORD > settings; git add .; git commit -qm Mine; git rm -q settings"
-    [warning] = run(repo, f"{script}; touch made").warnings
+    run(repo, f"{script}; touch made")
+    [bundle] = ignored_folder(repo.ledger.location, packet).glob("*.bundle")
     assert password not in repo.git("log", "-p", "--glob=refs")
-    repo.git("fetch", "-q", warning.rpartition(" in ")[2], "refs/*:refs/restored/*")
+    repo.git("fetch", "-q", bundle, "refs/*:refs/restored/*")
     assert password in repo.git("log", "-p", "--glob=refs/restored")
 
 
@@ -104,6 +106,36 @@ def test_no_check_is_given_that_the_agent_or_charter_made_pass(repo, check, file
     packet = repo.add(verification_spec=[check])
     run(repo, agent(repo, {"calc.py": ADD + HALF} | files))
     assert repo.packet(packet).proof == proof
+
+
+def test_an_approval_covers_no_test_that_later_source_skips(repo):
+    repo.commit(GREEN | {"test_old.py": python_test("old", "calc.add(0, 0)", 0)})
+    packet = repo.add(test_command=UNITTEST, prove="off")
+    why = "charter report --status done --changed-tests obsolete"
+    run(repo, agent(repo, {"calc.py": ADD + "# mine\n"}, f"rm test_old.py; {why}"))
+    repo.add(test_command="true")
+    run(repo, agent(repo, {"calc.py": ADD + "# theirs\n"}))
+    assert charter.approve(repo.ledger, packet)[0].phase == "PENDING"  # it conflicts, so its agent goes on
+
+    run(repo, agent(repo, {"calc.py": "import unittest\n\n\ndef add(a, b):\n    raise unittest.SkipTest\n"}, why))
+    held = repo.packet(packet)
+    assert (held.phase, "test_add" in held.reason, "test_old" in held.reason) == ("BLOCKED", True, False), held.reason
+
+
+def test_a_lock_command_that_fails_on_the_base_too_costs_no_attempt(repo):
+    repo.commit({"charter.toml": '[worktree]\nlock = "false"\nsetup_inputs = ["deps"]\n'})
+    packet = repo.add(test_command="true")
+    assert "false" in run(repo, "touch deps").error.message
+    assert (repo.packet(packet).phase, len(requests_of(repo, packet))) == ("PENDING", 1)
+
+
+def test_hidden_tests_that_a_linter_dislikes_judge_but_do_not_land(repo, tmp_path):
+    repo.commit(GREEN)
+    lint = {"type": "lint", "command": "test ! -e test_more.py"}
+    hidden = folder_of(repo, {"test_more.py": python_test("more", "calc.half(9)", 4.5)})
+    packet = repo.add(test_command=UNITTEST, verification_spec=[lint], hidden=hidden)
+    run(repo, agent(repo, {"calc.py": ADD + HALF}))
+    assert (repo.packet(packet).proof, "test_more.py" in landed(repo)) == ("hidden_test", False)
 
 
 def test_no_agent_starts_where_no_test_can_load(repo, tmp_path):

@@ -2,11 +2,11 @@
 
 import os
 import signal
-from pathlib import Path
 
 import pytest
 
 import charter
+from charter.ledger.location import ignored_folder
 from tests.harness.scripts import finish, landed, launch, pids_in, requests_of, run, wait_for_each_other
 from tests.proof.projects import ADD, FEATURE, GREEN, HALF, UNITTEST, agent, python_test
 
@@ -68,8 +68,8 @@ def test_the_second_agents_work_is_judged_in_full_when_it_is_taken(repo, packet)
 
 def test_taking_the_second_in_place_keeps_the_users_edits_and_its_ignored_files(repo, packet):
     repo.commit({".gitignore": "notes\n"})
-    [warning] = run(repo, both(agent(repo, FLOOR), agent(repo, EXACT, "echo kept > notes")), worktree=False).warnings
-    assert [path.read_text() for path in Path(warning.rpartition(" in ")[2]).rglob("notes")] == ["kept\n"]
+    run(repo, both(agent(repo, FLOOR), agent(repo, EXACT, "echo kept > notes")), worktree=False)
+    assert [path.read_text() for path in ignored_folder(repo.ledger.location, packet).rglob("notes")] == ["kept\n"]
     repo.write({"calc.py": "# Mine\n" + FLOOR["calc.py"]})
     charter.approve(repo.ledger, packet, second=True)
     assert (repo.path / "calc.py").read_text() == "# Mine\n" + EXACT["calc.py"]

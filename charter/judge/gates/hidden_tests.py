@@ -12,6 +12,8 @@ from charter.judge.checks import Checks, Variant
 from charter.judge.comparing import failing_names, is_result_of, names_not_run
 from charter.rules.names import some_names
 
+READS_CODE_ONLY = ("lint", "typecheck", "security")
+
 
 class HiddenTestsFail(Objection, frozen=True):
     command: str
@@ -39,6 +41,8 @@ def hidden_tests_pass(change: Change, policy: Policy, checks: Checks) -> Iterato
         return
     tests, runs = change.hidden_tests(policy), []
     for check in change.required_checks(policy):
+        if check.type in READS_CODE_ONLY:  # no agent could mend what it finds in files that it cannot see
+            continue
         runs.append(ran := result_with_hidden(change, policy, checks, check))
         without = change.result_of(check, policy, checks).results
         ends_early = without and without.complete and ran.results and not ran.results.complete

@@ -20,7 +20,7 @@ from charter.judge.files.additions import VARIANTS, with_wrong_bodies
 from charter.judge.files.scripts import Scripts
 from charter.judge.files.values import Overlay, TestChange
 from charter.judge.frameworks.results import Results, Status, TestResult
-from charter.judge.gates.hidden_tests import result_with_hidden, with_hidden
+from charter.judge.gates.hidden_tests import READS_CODE_ONLY, result_with_hidden, with_hidden
 from charter.judge.right_tree import ReadsCheckout
 from charter.judge.trees import SetupFailed
 
@@ -157,7 +157,7 @@ def _what_it_could_show(sides: _Sides) -> Proof | None:
     if check.fix:  # Charter can make it pass by itself
         return None
     if base.failed:
-        if check.type in ("lint", "typecheck", "security") and not _complains_of(base, change.paths):
+        if check.type in READS_CODE_ONLY and not _complains_of(base, change.paths):
             return None
         is_rewritten = split.allowed_changes or (policy.is_approved and split.protected_changed)
         return "own_test" if is_rewritten or _brings_what_it_runs(sides) else "given_test"

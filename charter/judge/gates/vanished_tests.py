@@ -7,7 +7,7 @@ from charter.events.work import Check
 from charter.findings import Finding, Hold, Place
 from charter.judge.change import Change, Policy
 from charter.judge.checks import Checks
-from charter.judge.comparing import vanished, without_unstable
+from charter.judge.comparing import is_result_of, vanished, without_unstable
 from charter.judge.files.roles import is_test_file
 from charter.judge.frameworks.results import TestResult
 from charter.judge.gates.results import files_of, listed, on_the_base
@@ -53,11 +53,14 @@ class VanishedEarlier(Hold, frozen=True):
 
 def no_test_vanishes(change: Change, policy: Policy, checks: Checks) -> Iterator[Finding]:
     """Source that skips a test may be in the base too, among edits that nobody has accepted."""
-    if policy.is_approved:
-        return
-    if gone := _vanished(change, policy, checks):
+    gone = _vanished(change, policy, checks)
+    if policy.is_approved:  # a person saw its edits to tests, but source that came later may skip another
+        gone = [test for test in gone if not any(is_result_of(test, each) for each in change.split(policy).tests)]
+    if gone:
         yield TestsVanished(tuple(gone))
-    elif change.trusted_tree and (gone := _vanished(change.with_inherited, policy, checks, now=change)):
+    elif policy.is_approved or not change.trusted_tree:
+        return
+    elif gone := _vanished(change.with_inherited, policy, checks, now=change):
         yield VanishedEarlier(tuple(test.id for test in gone), tuple(dict.fromkeys(change.authors.values())))
 
 
