@@ -23,6 +23,7 @@ from charter.events.envelope import NEWEST_FORMAT, Event, timestamp
 from charter.events.ledger import ChangeChecked, LedgerUpgraded, RunnerPaused
 from charter.events.packets import PacketLost, PacketReleased, SetupRan
 from charter.events.requests import BranchPublished, LandingAbandoned, PullRequestSeen, SecondAttempted, Usage
+from charter.events.specs import SpecEdited, SpecRan, SpecTested
 from charter.git.repository import open_git
 from charter.ledger.core import Ledger
 
@@ -193,6 +194,9 @@ def append_rare_events(ledger: Ledger, packet: str) -> None:
         BranchPublished(packet=packet, request=done.request, branch="charter/example", commit=done.commit),
         PullRequestSeen(packet=packet, branch="charter/example", url="https://example.com/1", number=1, state="open"),
         PacketLost(packet=packet, reason="charter/landed no longer has its work"),
+        SpecEdited(spec="kept", packet=packet, removed_sections=("old",)),
+        SpecTested(spec="kept", version="0" * 64, text_blob=ledger.put("# Kept\n"), sections=()),
+        SpecRan(tree=tree, commit=done.commit, checks=()),
         SetupRan(packet=packet, duration_ms=1200, passed=True),
         SecondAttempted(
             packet=packet,

@@ -57,7 +57,7 @@ SUBCOMMANDS: dict[str, dict[str, Entry]] = {
         "status": ("spec:status", "Show unsynced changes", "spec status --diff"),
         "sync": ("spec:sync", "Record the changes", "spec sync"),
         "plan": ("spec:plan", "Queue work for the changes", "spec plan --dry-run"),
-        "trace": ("spec:trace", "Show what builds each part", "spec trace --check"),
+        "trace": ("spec:trace", "Show which requirements hold", "spec trace --run --check"),
         "restore": ("spec:restore", "Rewrite the files from the ledger", "spec restore --at 2d"),
     },
     "remote": {

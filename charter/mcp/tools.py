@@ -227,6 +227,7 @@ def _result(result: Result) -> Reply:
         output_files=result.output_files[:MAX_LISTED],
         criteria_met=result.criteria_met,
         proving_tests=result.proving_tests[:MAX_LISTED],
+        requirements=result.requirements[:MAX_LISTED],
         allowed_changes=result.allowed_changes[:MAX_LISTED],
         held_tests=result.held_tests[:MAX_LISTED],
         checks=[{"command": run.command, "passed": run.passed} for run in result.verification_result.checks],

@@ -29,6 +29,7 @@ def shell(script, cwd, **env):
     return done.stdout
 
 
+# spec: log#lines
 def test_the_ten_line_verifier_agrees_with_charter_and_catches_a_change(repo, monkeypatch):
     monkeypatch.setattr(log, "SEGMENT_BYTES", 1500)
     finished(repo.ledger, 'Grüße\u2028 ,"hash":"trap"}')

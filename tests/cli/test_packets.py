@@ -44,6 +44,7 @@ def test_every_field_of_a_packet_can_be_given(repo):
     assert repo.run("add", "Again", "--key", "k").stdout == printed
 
 
+# spec: lifecycle#the-queue
 def test_the_queue_is_by_priority_then_age_and_reading_it_writes_nothing(repo):
     late, low, urgent = repo.add(), repo.add(priority="P2"), repo.add(priority="P0")
     waiting = repo.add(priority="P0", after=[low])

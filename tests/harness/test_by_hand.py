@@ -27,6 +27,7 @@ def test_a_failed_report_keeps_the_claim_and_prints_the_next_request(repo):
     assert (result.verified, result.manual, result.summary, len(result.follow_up_packets)) == (True, False, "Fixed", 1)
 
 
+# spec: lifecycle#claims
 def test_a_claim_is_given_back_or_expires(repo):
     packet = repo.add(timeout_minutes=0.001)
     charter.claim(repo.ledger)

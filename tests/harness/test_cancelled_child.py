@@ -32,6 +32,7 @@ def assert_needs_person(repo, packet, expected, at=None):
         assert list(rows) == [(expected,)]
 
 
+# spec: lifecycle#blocked-packets
 def test_the_parent_needs_a_person_until_they_choose(repo, family):
     parent, first, _ = family
     before = repo.ledger.position().seq

@@ -34,6 +34,7 @@ def files_on(repo, branch):
     return set(repo.git("ls-tree", "--name-only", branch).split()) - {".gitignore", "README.md", "charter.toml"}
 
 
+# spec: lifecycle#taking-packets-to-a-branch
 def test_it_brings_a_thread_and_leaves_the_rest_for_later(repo, cli):
     left, taken = repo.add("touch left"), repo.add("echo 1 > taken", test_command="test -f taken")
     night(repo)
@@ -80,6 +81,7 @@ def test_it_says_what_else_it_must_bring_and_asks(repo, cli, monkeypatch):
     assert "elsewhere" not in repo.git("show", "review:list")
 
 
+# spec: lifecycle#taking-packets-to-a-branch
 def test_work_that_fails_without_a_packet_left_out_is_not_brought(repo):
     first, second = repo.add("touch first"), repo.add("touch second", test_command="test -f first")
     night(repo)

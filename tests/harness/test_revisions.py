@@ -59,11 +59,13 @@ def test_a_bad_comment_queues_nothing(repo, done):
     assert not charter.queue(repo.ledger).items
 
 
+# spec: lifecycle#revisions-and-rejections
 def test_only_finished_work_can_be_revised(repo):
     with pytest.raises(charter.CharterError, match="only finished work"):
         charter.revise(repo.ledger, repo.add(), note="Again")
 
 
+# spec: lifecycle#revisions-and-rejections
 def test_revisions_of_one_thread_take_turns_and_are_sent_once(repo, done):
     seen, long = repo.ledger.position().seq, "Explain. " * 500
     first = charter.revise(repo.ledger, done, comments=[{"file": "greet.txt", "line": 1, "text": long}], seen=seen)
@@ -76,6 +78,7 @@ def test_revisions_of_one_thread_take_turns_and_are_sent_once(repo, done):
     assert repo.packet(first).comments[0].text == long.strip()
 
 
+# spec: lifecycle#revisions-and-rejections
 def test_rejected_work_needs_a_person_while_no_revision_stands(repo, done):
     charter.cancel(repo.ledger, done, reason="Too informal")
     assert needing_a_person(repo) == {done}

@@ -187,6 +187,7 @@ def test_watch_takes_work_commits_and_checks_that_come_later(repo):
     assert finish(runner)[0] == 130
 
 
+# spec: lifecycle#claims
 def test_a_replaced_attempt_cannot_finish_its_successors_claim(repo):
     packet = repo.add(test_command="true")
 

@@ -55,6 +55,9 @@ export function proofPanel(packet) {
   const lines = [
     proof && line("done", "Verified", "Charter itself ran the checks on exactly these files, and they passed."),
     proof && line(proof.tone, proof.name, [sentence(packet.proof_reason), proof.advice], packet.proving_tests),
+    ...packet.result.requirements.map(({ ref, tests }) =>
+      tests.length ? line("done", ref, "These tests passed.", tests) : line("unverified", ref, "No linked test passed."),
+    ),
     second && packet.cause !== "disagreement" && line(tone, title, text ?? sentence(second.reason), second.tests),
     blind.length > 0 && line("unverified", "Judged by exit code only", "These checks reported no tests.", blind),
     uncovered.length > 0 && line("unverified", "Not covered", "No check covers these changed files.", uncovered),
