@@ -27,7 +27,8 @@ DEFAULT_MINUTES = 60
 MAX_NAMED_TESTS = 20  # in an event
 
 # Python trusts a .pyc whose source has the same size and second, so one from a check could judge the next edit.
-_ENVIRONMENT = {"PYTHONDONTWRITEBYTECODE": "1"}
+# pnpm 11 may install again before a script, which spoils what setup made.
+_ENVIRONMENT = {"PYTHONDONTWRITEBYTECODE": "1", "pnpm_config_verify_deps_before_run": "false"}
 
 _PURPOSES: dict[CheckPurpose, str] = {
     "base": ", on the base",

@@ -111,6 +111,8 @@ def strict_environment(variables: Mapping[str, str], site: Site) -> dict[str, st
     cache_folder = site.scratch / "cache"
     caches = {"XDG_CACHE_HOME": "", "GOCACHE": "go-build", "npm_config_cache": "npm", "UV_CACHE_DIR": "uv"}
     kept = {name: value for name, value in variables.items() if not holds_secret(name, value)}
+    users_cache = Path(variables.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    kept.setdefault("COREPACK_HOME", str(users_cache / "node/corepack"))  # it cannot download pnpm or Yarn again
     return kept | {name: str(cache_folder / folder) for name, folder in caches.items()}
 
 

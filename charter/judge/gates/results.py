@@ -148,7 +148,10 @@ def checks_pass(change: Change, policy: Policy, checks: Checks) -> Iterator[Find
     elif all(ran.passed for ran in required):
         yield from (finding for ran in required for finding in _behind_the_exit_code(change, policy, checks, ran))
         yield from (ExitCodeOnly(ran.check.command) for ran in required if ran.check.type == "test" and not ran.tests)
-        if uncovered := [path for path in change.paths if not any(_covers(ran.check, path) for ran in required)]:
+        running = [ran.check for ran in required if ran.check.type not in ("lint", "typecheck")]
+        if uncovered := [
+            path for path in change.paths if _is_source(path) and not any(_covers(check, path) for check in running)
+        ]:
             yield Uncovered(tuple(uncovered))
     elif change.ignored and _pass_beside(change, checks, [ran.check for ran in required]):
         yield NeedsIgnoredFiles(change.ignored.paths)
@@ -194,16 +197,16 @@ def _pass_beside(change: Change, checks: Checks, required: Sequence[Check]) -> b
     return False
 
 
+def _is_source(path: str) -> bool:
+    return any(posixpath.splitext(path)[1] in suffixes.split() for suffixes in _LANGUAGES)
+
+
 def _covers(check: Check, path: str) -> bool:
-    """Any check covers a file that is in none of these languages."""
-    suffix = posixpath.splitext(path)[1]
-    if not any(suffix in suffixes.split() for suffixes in _LANGUAGES):
-        return True
     if check.paths:
         return matcher(check.paths)(path)
     programs = {posixpath.basename(word) for command in commands(check.command) for word in command.argv[:1]}
     read = [suffixes for suffixes, tools in _LANGUAGES.items() if not programs.isdisjoint(tools.split())]
-    return not read or suffix in " ".join(read).split()
+    return not read or posixpath.splitext(path)[1] in " ".join(read).split()
 
 
 def _unloaded(ran: Ran) -> set[str]:

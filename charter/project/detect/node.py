@@ -34,15 +34,14 @@ NPM = Manager(
     "npm run {} --workspaces --if-present",
     ("package-lock.json", "npm-shrinkwrap.json"),
 )
-_PNPM = "pnpm_config_verify_deps_before_run=false pnpm"  # or pnpm 11 installs again, and spoils what setup made
 PNPM = Manager(
     "pnpm",
     "pnpm install --frozen-lockfile",
     "pnpm install --no-lockfile",
     "pnpm install --lockfile-only --no-frozen-lockfile --ignore-scripts",
-    f"{_PNPM} run",
-    f"{_PNPM} exec",
-    f"{_PNPM} -r run {{}}",
+    "pnpm run",
+    "pnpm exec",
+    "pnpm -r run {}",
     ("pnpm-lock.yaml",),
     ("pnpm-workspace.yaml", ".pnpmfile.*"),
 )

@@ -223,7 +223,7 @@ CHECKS = {
     "a member that fixes": (workspace({"lint": "npm run lint --workspaces"}, {"lint": "eslint --fix"}), []),
     "pnpm's members": (
         node({}) | {"pnpm-workspace.yaml": "packages: [./libs/**]", "libs/a/b/package.json": manifest()},
-        ["pnpm_config_verify_deps_before_run=false pnpm -r run test"],
+        ["pnpm -r run test"],
     ),
     "a Rust workspace": ({"Cargo.toml": "[workspace]"}, ["cargo test --workspace --no-fail-fast"]),
     "Clippy in CI": (
