@@ -172,8 +172,12 @@ def _brings_what_it_runs(sides: _Sides) -> bool:
     """Then the base may fail only for want of the agent's own script."""
     change, policy, check = sides.change, sides.policy, sides.check
     scripts = Scripts(change.new, [check], change.repository.root)
-    runs = {*scripts.programs, *scripts.expected_output, *scripts.make_targets, *scripts.package_scripts}
-    return not runs.isdisjoint(change.paths) or bool(change.new_tests_named_by(policy, check))
+    added = {path for path in change.paths if path not in change.old.entries}
+    return bool(
+        added & (scripts.programs | scripts.expected_output)
+        or set(change.paths) & {*scripts.make_targets, *scripts.package_scripts}
+        or change.new_tests_named_by(policy, check)
+    )
 
 
 def _complains_of(ran: Ran, paths: Sequence[str]) -> bool:
