@@ -337,7 +337,8 @@ def _note_revision(packet: PacketState, event: p.PacketRevised) -> None:
 
 def _change_phase(packet: PacketState, event: p.PhaseChanged) -> None:
     if event.phase != "ACCEPTED":
-        packet.only_checks_left = event.keep is True and packet.phase == "VERIFYING" and event.phase == "PENDING"
+        was_cut_short = event.keep is True and packet.phase == "VERIFYING" and event.phase == "PENDING"
+        packet.only_checks_left = was_cut_short and not packet.conflicted
     if event.phase == "FIXING":
         packet.sent_back_for_conflict = packet.conflicted
         if packet.conflicted and event.fix_iteration == packet.fix_iteration:
