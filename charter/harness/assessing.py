@@ -173,9 +173,10 @@ def assess(
     return Assessment(edits, evidence, outcome(work.packet, evidence), hidden_runs)
 
 
-def assess_together(works: Sequence[Finished], base_tree: str, top: Edits, guard: Callable[[], None]) -> Verdict:
+def assess_together(works: Sequence[Finished], stacked: Sequence[Edits], guard: Callable[[], None]) -> Verdict:
     """Run every check of a batch's packets once, on the last one's tree."""
-    last = works[-1]
+    last, top, repository = works[-1], stacked[-1], works[-1].job.run.repository
+    parts = tuple(Change(repository, edits.base_tree, edits.tree) for edits in stacked)
     policy = Policy(
         checks=tuple(check for work in works for check in work.policy.checks),
         asks=frozenset({"results", "tests_kept"}),
@@ -185,7 +186,7 @@ def assess_together(works: Sequence[Finished], base_tree: str, top: Edits, guard
     )
     with _checks_for(last, _Recorder(last, guard, top), top) as checks:
         checks.minutes = max(work.packet.work.timeout_minutes for work in works)
-        return judge(Change(last.job.run.repository, base_tree, top.tree), policy, checks)
+        return judge(Change(repository, stacked[0].base_tree, top.tree, parts=parts), policy, checks)
 
 
 def with_hidden_tests(work: Finished, assessed: Assessment) -> Assessment:

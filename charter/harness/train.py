@@ -281,7 +281,7 @@ class Train:
                 with entry.being_checked:
                     stack.guard()
                     works = [each.work for each in entries]
-                    shared = assess_together(works, stack.edits[0].base_tree, stack.edits[-1], stack.guard)
+                    shared = assess_together(works, stack.edits, stack.guard)
                 if any(ran.left_tree for ran in shared.runs):  # a formatter's edits belong in one packet's commit
                     self._messages.put(partial(self._check_each_alone, batch))
                     return

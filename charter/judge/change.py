@@ -14,6 +14,7 @@ from charter.judge.answers import Ran
 from charter.judge.checks import Checks, HiddenFile
 from charter.judge.files.splitting import split
 from charter.judge.files.values import Overlay, Split, TestChange, TestKey
+from charter.judge.frameworks.results import NewTest
 from charter.judge.ignored import LentFiles
 from charter.judge.linked import files_that_may_link
 from charter.rules.names import matcher
@@ -103,6 +104,7 @@ class Change(Struct, frozen=True, dict=True):
     trusted_tree: str | None = None  # the base without edits that nobody has accepted
     authors: Mapping[str, str] = {}  # who made those edits, by path
     batch: tuple[str, str] | None = None  # if it shares whole runs with other changes: the trees beneath and above all
+    parts: tuple["Change", ...] = ()  # if it is such a batch: those changes, in order
 
     @property
     def checked_base(self) -> str:
@@ -180,6 +182,19 @@ class Change(Struct, frozen=True, dict=True):
         words = f"/{check.command}".replace(" ", "/")
         return [path for path in added if path in check.command or f"/{path.rpartition('/')[2]}" in words]
 
+    def inert_new_tests(self, policy: Policy) -> list[NewTest]:
+        """The tests that it adds, if it does nothing else to tests, and if loading their files is harmless."""
+        if not (self.paths and self.split(policy).only_adds_inert_tests) or self.trusted_tree:
+            return []
+        new: list[NewTest] = []
+        for rank, part in enumerate(self.parts or [self], 1):
+            if (split := part.split(policy)).tests and not split.only_adds_inert_tests:
+                return []
+            files = {test.path for test in split.tests}.difference(split.moves.values())
+            new += [NewTest(path, None, rank) for path in sorted(files) if path not in part.old.entries]
+            new += [NewTest(test.path, test.name, rank) for test in split.tests if test.name is not None]
+        return new
+
     def hidden_tests(self, policy: Policy) -> list[TestChange]:
         """The tests that the hidden files add to the base or alter in it."""
         if not policy.hidden:
@@ -190,7 +205,8 @@ class Change(Struct, frozen=True, dict=True):
 
     def result_of(self, check: Check, policy: Policy, checks: Checks) -> Ran:
         """The check's whole run with the change."""
-        return checks.run(self.checked_tree, check, policy.purpose)
+        new = self.inert_new_tests(policy) if "originals" in policy.asks or self.parts else ()
+        return checks.run(self.checked_tree, check, policy.purpose, new=new)
 
     def result_without(self, check: Check, checks: Checks, *, again: bool = False) -> Ran:
         return checks.run(self.checked_base, check, "base", again=again)

@@ -16,8 +16,8 @@ from charter.git.snapshots import with_edits_to
 from charter.judge.answers import Key, Ran
 from charter.judge.comparing import flaky
 from charter.judge.frameworks.collector import Collector
-from charter.judge.frameworks.results import Results, TestResult
-from charter.judge.ignored import LentFiles
+from charter.judge.frameworks.results import NewTest, Results, TestResult
+from charter.judge.ignored import LentFiles, was_written_to
 from charter.judge.right_tree import CheckoutPaths, is_plain, variables_for
 from charter.judge.slots import HOLDS_EXCLUSIVE, Slot, exclusively, one_of
 from charter.judge.trees import Listener, Machine, PreparedTree, SetupFailed
@@ -90,10 +90,18 @@ class Checks:
         self._slot = self._laid = None
 
     def run(
-        self, tree: str, check: Check, purpose: CheckPurpose, variant: Variant = WHOLE, *, again: bool = False
+        self,
+        tree: str,
+        check: Check,
+        purpose: CheckPurpose,
+        variant: Variant = WHOLE,
+        *,
+        again: bool = False,
+        new: Sequence[NewTest] = (),
     ) -> Ran:
         """A question about the base may be answered by any earlier run in this run of Charter, such as a landing's.
 
+        A whole run tells whether the tests in `new` stayed apart from the others. It runs no differently for that.
         Raises SetupFailed, and ReadsCheckout rather than run a check that would judge the wrong files.
         """
         if purpose == "base" and (ran := self._given_bases.get((tree, check))):
@@ -109,7 +117,7 @@ class Checks:
             with known.one_at_a_time(key, self.listener.guard):
                 ran = known.get(key)
                 if ran is None or again or purpose != "base":
-                    ran = self._tries(tree, check, purpose, variant, earlier=ran)
+                    ran = self._tries(tree, check, purpose, variant, earlier=ran, new=new)
                     known.put(key, ran)
         self._answers[tree, check, variant] = ran
         return ran
@@ -173,14 +181,22 @@ class Checks:
         )
         return next(reversed(list(runs)), None)
 
-    def _tries(self, tree: str, check: Check, purpose: CheckPurpose, variant: Variant, earlier: Ran | None) -> Ran:
+    def _tries(
+        self,
+        tree: str,
+        check: Check,
+        purpose: CheckPurpose,
+        variant: Variant,
+        earlier: Ran | None,
+        new: Sequence[NewTest] = (),
+    ) -> Ran:
         self._lay(tree, variant, check)
         tries: list[Ran] = []
         try:
             write_files(self._tree.folder, dict(variant.hidden))
             for retry in range(1 if variant.only else check.retries + 1):
                 self.listener.step(f"{check.type}{_PURPOSES.get(purpose, '')}: {check.command}")
-                command, ended, results = self._run_once(check, variant)
+                command, ended, results = self._run_once(check, variant, () if retry else new)
                 run = _summary(check, command, ended, retry, None if variant.hidden else results, earlier)
                 left = with_edits_to(self._tree.git) if purpose in ("verdict", "batch") else None
                 earlier = Ran(check, run, results, ended.output, None if left == tree else left, tuple(tries))
@@ -207,7 +223,9 @@ class Checks:
         if check:
             self._ran_there.add(check)
 
-    def _run_once(self, check: Check, variant: Variant) -> tuple[str, Ended, Results | None]:
+    def _run_once(
+        self, check: Check, variant: Variant, new: Sequence[NewTest] = ()
+    ) -> tuple[str, Ended, Results | None]:
         """Returns the command as it ran, too."""
         launcher, lent = self._machine.launcher, variant.beside or self._lent
         site = replace(self._tree.site("check"), borrows_from=lent.source if lent else None)
@@ -225,9 +243,10 @@ class Checks:
 
         with TemporaryDirectory(prefix="tests-", dir=site.scratch, ignore_cleanup_errors=True) as folder:
             if check.report or not is_plain(command):
-                collector = Collector(command, site.folder, cwd, Path(folder), check.report, only=variant.only)
+                collector = Collector(command, site.folder, cwd, Path(folder), check.report, only=variant.only, new=new)
                 command, variables = collector.command, variables | collector.environment(environment | variables)
             with self._its_turn(check):
+                start = _time_in(Path(folder))
                 ended = launcher.run_shell(
                     command,
                     site,
@@ -238,6 +257,9 @@ class Checks:
                     read_output=read_results,
                     keep_output=not variant.hidden,
                 )
+        if collector and results and results.new_tests_apart:
+            unread = [*self.setup.build_caches, *(path.name for path in collector.reports())]
+            results = replace(results, new_tests_apart=not was_written_to(site.folder, start, unread))
         return aimed, ended, results
 
     @contextmanager
@@ -251,6 +273,12 @@ class Checks:
                     exclusively(listener.guard, lambda: listener.step("waiting for another exclusive check"))
                 )
             yield
+
+
+def _time_in(folder: Path) -> int:
+    """By the file system's own clock, which lags behind that of the process."""
+    folder.touch()
+    return folder.stat().st_ctime_ns
 
 
 def _summary(

@@ -20,6 +20,7 @@ _BUILD_OUTPUT = """
 build/ dist/ target/ coverage/ htmlcov/ .tox/ .nox/ .next/ .nuxt/ .svelte-kit/ .turbo/ .gradle/ *.egg-info/ .coverage
 .coverage.* .eslintcache *.tsbuildinfo *.o *.a *.so *.class
 """
+_TOOLS_OWN = ".git .pytest_cache .hypothesis .coverage htmlcov .nyc_output node_modules/.vite node_modules/.vite-temp"
 
 
 class LentFiles(Struct, frozen=True):
@@ -89,6 +90,32 @@ def written_since(folder: Path, paths: Sequence[str], moment: float) -> list[str
     """The files among or below `paths` that were made or changed since a time."""
     files = (file for path in paths for file in _files(folder, path))
     return [path for path, status in files if status.st_ctime >= moment]
+
+
+def was_written_to(tree: Path, moment_ns: int, unread: Sequence[str]) -> bool:
+    """Whether anything was made, changed or deleted since then, but for what has a name that no test reads.
+
+    Making one of those changes its folder's time, so there a file that came and went is not seen.
+    """
+    endings = tuple(f"/{name.strip('/')}" for name in (*unread, *_TOOLS_OWN.split()))
+    waiting = [str(tree)]
+    try:
+        while waiting:
+            folder = waiting.pop()
+            with os.scandir(folder) as listing:
+                written = []
+                for entry in listing:
+                    if entry.stat(follow_symlinks=False).st_ctime_ns >= moment_ns:
+                        written.append(entry)
+                    if entry.is_dir(follow_symlinks=False) and not entry.path.endswith(endings):
+                        waiting.append(entry.path)
+            if not written and os.stat(folder).st_ctime_ns >= moment_ns:
+                return True
+            if any(not (each.is_dir(follow_symlinks=False) or each.path.endswith(endings)) for each in written):
+                return True
+    except OSError:
+        return True
+    return False
 
 
 def _files(folder: Path, path: str) -> Iterator[tuple[str, os.stat_result]]:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from charter.judge.frameworks import command_without, missing_names
+from charter.judge.frameworks.results import NewTest
 from tests.frameworks.projects import CLIENTS, PATH, Project, statuses
 from tests.support import missing
 
@@ -239,7 +240,7 @@ def reports_from_behind_a_script(project, sample, framework):
 
 def leaves_out_red_tests_and_keeps_new_ones_apart(project, sample, red):
     offer = command_without(sample.command, red)
-    results = project.run(offer or sample.command, last=[(path, None) for path in sample.new])
+    results = project.run(offer or sample.command, new=[NewTest(path) for path in sample.new])
     assert results.new_tests_apart
     assert len([test for test in results.tests if test.file in sample.new]) == 1
     assert {test.id for test in results.tests if test.status == "failed"} == (

@@ -80,7 +80,7 @@ class FakeChecks:
         """With `passes`, a check reports no tests, and that function of the files gives its exit code."""
         self.repository, self.passes, self.answers, self.purposes = repository, passes, {}, []
 
-    def run(self, tree, check, purpose, variant=WHOLE, *, again=False):
+    def run(self, tree, check, purpose, variant=WHOLE, *, again=False, new=()):
         if again or (tree, check, variant) not in self.answers:
             self.purposes.append(purpose)
             files = self.repository.files(tree).contents | {path: file.content for path, file in variant.hidden}

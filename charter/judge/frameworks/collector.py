@@ -39,7 +39,7 @@ class Collector:
 
     `folder` is an empty folder outside the tree that the check may write. `report` is a path or glob of JUnit XML,
     from `cwd`. With `only`, other tests are left out where that is possible, and the exit code means nothing.
-    The tests in `last` run after the others where that is possible, and `new_tests_apart` tells how that went.
+    The results' `new_tests_apart` is about the tests in `new`, which keep their place in the order.
     """
 
     def __init__(
@@ -51,17 +51,17 @@ class Collector:
         report: str | None = None,
         *,
         only: Iterable[TestResult] = (),
-        last: Iterable[tuple[str, str | None]] = (),
+        new: Iterable[NewTest] = (),
     ) -> None:
         self._tree = tree
         self._cwd = cwd.resolve()
         self._folder = folder.resolve()
         self._report = report
-        self._last = [NewTest(*each) for each in last]
+        self._new = list(new)
         if os.pathsep in str(self._folder):
             hint = "Use a folder with no colon in its path."
             raise BadInput(f"Test results cannot be collected in {folder}, as it cannot be put on PATH.", hint)
-        self._old_reports = self._reports()
+        self._old_reports = self.reports()
         self._install(only)
         # The same command, but a PYTHONPATH that it sets keeps the hooks even for a program that it names by path.
         self.command = SETS_PYTHONPATH.sub(rf"\1${{{FOLDER_VARIABLE}}}/python:", command)
@@ -78,8 +78,9 @@ class Collector:
             file = str(self._tree.resolve() / test.file) if test.file else ""
             wanted.setdefault(test.framework, []).append({"file": file, "selector": test.selector})
         (self._folder / "only.json").write_bytes(msgspec.json.encode(wanted))
-        last = [(str(self._tree.resolve() / file), name) for file, name in self._last]
-        (self._folder / "last.json").write_bytes(msgspec.json.encode(last))
+        top = self._tree.resolve()
+        new = [each._replace(file=str(top / each.file)) for each in self._new]
+        (self._folder / "new.json").write_bytes(msgspec.json.encode((str(top), new)))
 
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
         """The variables to add to `env`, which is all that the check would get otherwise."""
@@ -110,14 +111,14 @@ class Collector:
         if self._report:
             # The report names the tests. The hooks still know best how each run ended.
             runs = [[record for record in run if not isinstance(record, Test)] for run in runs]
-            written = [path for path, stamp in self._reports().items() if self._old_reports.get(path) != stamp]
+            written = [path for path, stamp in self.reports().items() if self._old_reports.get(path) != stamp]
             classes = ClassFiles(self._tree.resolve())
             runs += [read_report(path, self._cwd, classes) for path in written] or [[Start("junit")]]
         elif not runs:
             runs = [self._unwrapped_cargo(output_file)]
-        return join(runs, self._tree, self._last)
+        return join(runs, self._tree, self._new)
 
-    def _reports(self) -> dict[Path, int]:
+    def reports(self) -> dict[Path, int]:
         """Each file that `report` matches, and when it last changed."""
         if not self._report:
             return {}

@@ -42,11 +42,19 @@ class NotLoaded(Struct, tag="unloaded"):
     message: str = ""
 
 
+class Watching(Struct, tag="watching"):
+    """The state that tests share has been noted."""
+
+
+class Unchanged(Struct, tag="unchanged"):
+    """The tests since `Watching` have left it as it was."""
+
+
 class End(Struct, tag="end"):
     stopped_early: bool = False
 
 
-Record = Start | Test | NotLoaded | End
+Record = Start | Test | NotLoaded | Watching | Unchanged | End
 Run = list[Record]
 _decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
 
@@ -122,8 +130,8 @@ def join(runs: list[Run], top: Path, new: Sequence[NewTest] = ()) -> Results | N
     tests: dict[str, TestResult] = {}
     processes: defaultdict[tuple[int, str], list[Ran]] = defaultdict(list)
     for number, run in enumerate(runs):
-        for record, test in _tests(run, tree):
-            processes[number, record.process].append(Ran(test, record.in_order))
+        for (record, test), left_no_mark in zip(_tests(run, tree), _left_no_mark(run), strict=True):
+            processes[number, record.process].append(Ran(test, record.in_order, left_no_mark))
             if test.id not in tests or _severity(test) > _severity(tests[test.id]):
                 tests[test.id] = test
     records = [record for run in runs for record in run]
@@ -150,41 +158,64 @@ def _severity(test: TestResult) -> tuple[int, bool]:
 class Ran(NamedTuple):
     test: TestResult
     in_order: bool
+    left_no_mark: bool
+
+
+def _left_no_mark(run: Run) -> list[bool]:
+    """For each of its tests."""
+    answers: list[bool] = []
+    start = 0
+    for record in run:
+        if isinstance(record, Test):
+            answers.append(False)
+        elif isinstance(record, Watching):
+            start = len(answers)
+        elif isinstance(record, Unchanged):
+            answers[start:] = [True] * (len(answers) - start)
+    return answers
 
 
 def _ran_apart(new: Sequence[NewTest], tests: Collection[TestResult], processes: Iterable[list[Ran]]) -> bool:
-    """In each process, the tests are all old, all new, or known to have run old before new."""
-    if not new or (new_ids := _ids_of(new, tests)) is None:
+    """In each process, all tests have one rank, or no test ran after a newer one that may have left a mark."""
+    if not new or (ranks := _ranks(new, tests)) is None:
         return False
     for process in processes:
-        is_new = [each.test.id in new_ids for each in process]
-        if len(set(is_new)) > 1 and not (is_new == sorted(is_new) and all(each.in_order for each in process)):
-            return False
+        if len({ranks.get(each.test.id, 0) for each in process}) == 1:
+            continue
+        newest_mark = 0
+        for each in process:
+            rank = ranks.get(each.test.id, 0)
+            if rank < newest_mark or not each.in_order:
+                return False
+            newest_mark = newest_mark if each.left_no_mark else rank
     return True
 
 
-def _ids_of(new: Sequence[NewTest], tests: Collection[TestResult]) -> set[str] | None:
-    """None if a new test cannot be told from the old ones. One in another language is another check's."""
+def _ranks(new: Sequence[NewTest], tests: Collection[TestResult]) -> dict[str, int] | None:
+    """By id. None if a new test cannot be told from the old ones. One in another language is another check's."""
     if any(test.file is None or test.framework == "junit" for test in tests):
         return None
-    new_files = {each.file for each in new if each.name is None}
-    ids = {test.id for test in tests if test.file in new_files}
+    new_files = {each.file: each.rank for each in new if each.name is None}
+    ranks = {test.id: new_files[test.file] for test in tests if test.file in new_files}
     by_name: defaultdict[str, list[TestResult]] = defaultdict(list)
     for test in tests:
         by_name[_own_name(test)].append(test)
-    languages = {_language(test.file or "") for test in tests}
-    for file, name in new:
-        if name is None or file in new_files or _language(file) not in languages:
+    files = {test.file or "" for test in tests}
+    languages = set(map(_language, files))
+    for file, name, rank in new:
+        if name is None or _language(file) not in languages:
+            continue
+        if new_files.get(file) == rank:
+            if file not in files and by_name[name]:
+                return None  # cargo names only the first file of a program
             continue
         found = [test for test in by_name[name] if test.file == file]
-        if any(_language(file) == ".py" and test.bare_name != name for test in found):
-            found = [
-                test for test in by_name[name] if test.bare_name != name or test.file == file
-            ]  # it may be inherited
+        if any(_language(file) == ".py" and test.bare_name != name for test in found):  # it may be inherited
+            found = [test for test in by_name[name] if test.bare_name != name or test.file == file]
         if len({test.id if test.framework in BY_TITLE else (test.file, test.bare_name) for test in found}) != 1:
             return None
-        ids.update(test.id for test in found)
-    return ids
+        ranks |= {test.id: rank for test in found}
+    return ranks
 
 
 def _own_name(test: TestResult) -> str:

@@ -41,12 +41,13 @@ class Results(Struct, frozen=True, omit_defaults=True):
     stopped_early: bool = False  # it is not complete, but only because a framework stopped at a failure
     unloaded: tuple[Unloaded, ...] = ()
     frameworks: tuple[str, ...] = ()
-    new_tests_apart: bool = False  # it is sure that no other test ran in a process after one of the collector's `last`
+    new_tests_apart: bool = False  # it is sure that none of the collector's `new` tests changed what an older one saw
 
 
 class NewTest(NamedTuple):
     file: str  # from the top of the tree
     name: str | None = None  # without its class, module or suite. None if the whole file is new.
+    rank: int = 1  # where several changes share a run, a later one's tests have a higher rank. Old tests have 0.
 
 
 # A suite's runs differ in a few tests, so a blob may hold only its differences from an earlier, whole one.

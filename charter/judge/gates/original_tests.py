@@ -16,6 +16,8 @@ from charter.judge.frameworks.results import TestResult
 from charter.judge.gates.results import MAX_LISTED_TESTS, troubles_of
 from charter.rules.names import some_names
 
+_READ_THE_CODE = ("lint", "typecheck", "security")
+
 
 class NeedsItsChanges(Hold, frozen=True):
     paths: tuple[str, ...]  # those to blame
@@ -103,11 +105,20 @@ def _with_old_tests(change: Change, policy: Policy, checks: Checks, check: Check
     whole, now = change.with_inherited, change.result_of(check, policy, checks)
     if check.type == "lint" and not _changes_rules(whole.split(policy)):
         return now  # it would only find fault with how the old tests are written
+    if check.type not in _READ_THE_CODE and _new_tests_stayed_apart(change, policy, checks):
+        return now  # the old tests have passed by themselves already
     if (tree := whole.with_old_tests(policy, check)) == change.tree:
         return now
     if tree == whole.base_tree and (known := checks.known(tree, check)) and known.passed:
         return replace(known, check=check)  # only tests changed, so this is the base
     return checks.run(tree, check, "originals", Variant(setup_from=change.tree))
+
+
+def _new_tests_stayed_apart(change: Change, policy: Policy, checks: Checks) -> bool:
+    """In every check that runs code, since one check may use what another has left."""
+    running = [check for check in change.checks(policy) if check.type not in _READ_THE_CODE]
+    results = [change.result_of(check, policy, checks).results for check in running]
+    return bool(change.inert_new_tests(policy)) and all(each and each.new_tests_apart for each in results)
 
 
 def _changes_rules(split: Split) -> bool:

@@ -7,7 +7,6 @@ class Run {
   constructor() {
     this.write = record.start("mocha");
     record.enterTests();
-    this.last = record.last();
     this.reported = new Set();
   }
 
@@ -32,21 +31,16 @@ class Run {
           console.error(`\n Exception while loading ${file}:`, error);
         });
         // A hook outside any `describe` runs for the tests of every file.
-        if (rootHooks() > hooks && this.last.some(([each, title]) => each === file && !title)) this.inOrder = false;
+        if (rootHooks() > hooks && record.isNewFile(file)) this.inOrder = false;
       }
     } finally {
       mocha.files = files;
     }
   }
 
-  /** Keep the wanted tests, and put the new ones at the end. Returns whether the suite has a new one. */
-  arrange(suite, wanted) {
-    const isNew = ({ file, title }) => this.last.some((each) => each[0] === file && (each[1] ?? title) === title);
-    if (wanted) suite.tests = suite.tests.filter((test) => wanted.has(test.file));
-    const withNew = new Set(suite.suites.filter((each) => this.arrange(each, wanted)));
-    suite.tests.sort((a, b) => isNew(a) - isNew(b));
-    suite.suites.sort((a, b) => withNew.has(a) - withNew.has(b));
-    return withNew.size > 0 || suite.tests.some(isNew);
+  keepOnly(files, suite) {
+    suite.tests = suite.tests.filter((test) => files.has(test.file));
+    for (const each of suite.suites) this.keepOnly(files, each);
   }
 
   listen(mocha, runner) {
@@ -104,7 +98,8 @@ function hook({ prototype }) {
     const own = runOf(this);
     if (!own) return run.call(this, done);
     runs.delete(this);
-    own.arrange(this.suite, record.wantedFiles("mocha"));
+    const wanted = record.wantedFiles("mocha");
+    if (wanted) own.keepOnly(wanted, this.suite);
     const runner = run.call(this, (failures) => {
       done?.(failures);
       if (own.hasUnloaded) process.on("exit", () => (process.exitCode = 1));

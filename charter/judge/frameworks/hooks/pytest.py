@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 from pluggy import HookimplMarker
 
 from .record import Recorder  # noqa: TID252
+from .state import Watch, to_watch  # noqa: TID252
 
 hook = HookimplMarker("pytest")
 INTERRUPTED = 2
@@ -65,6 +66,9 @@ class Plugin:
         self.in_order = False
         self.interrupted = False
         self.continued = False
+        self.watch = Watch(recorder, self.fixtures)
+        self.ranks: dict[str, int] = {}
+        self.used_fixtures: dict[int, Any] = {}
 
     def file(self, nodeid: str) -> str:
         root = getattr(self.config, "rootpath", None) or self.config.rootdir
@@ -103,16 +107,33 @@ class Plugin:
 
     @hook(hookwrapper=True)
     def pytest_runtestloop(self, session: Any) -> Generator[None, Any, None]:
-        """Run the files that did load, and new tests last. Under xdist, this process has no tests to order."""
+        """Run the files that did load. Under xdist, this process has no tests of its own."""
         option = self.config.option
         if session.testsfailed and not option.continue_on_collection_errors:
             option.continue_on_collection_errors = self.continued = True
         items = getattr(session, "items", [])
-        if self.recorder.last:
-            items.sort(key=lambda item: self.recorder.is_last(self.file(item.nodeid), item.name.partition("[")[0]))
+        if self.recorder.new:
+            names = {item.nodeid: item.name.partition("[")[0] for item in items}
+            self.ranks = to_watch({nodeid: self.recorder.rank(self.file(nodeid), names[nodeid]) for nodeid in names})
         self.collected = {item.nodeid for item in items}
         self.in_order = bool(items)
         yield
+
+    @hook(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
+        self.watch.reach(self.ranks.get(item.nodeid, 0))
+        self.watch.prepare_for(self.ranks.get(item.nodeid, 0))
+        yield
+
+    @hook(tryfirst=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> None:
+        if self.ranks and not str(getattr(fixturedef.func, "__module__", "")).startswith("_pytest."):
+            self.used_fixtures[id(fixturedef)] = fixturedef
+
+    def fixtures(self) -> Iterator[object]:
+        """The plugins' names, and the values of the project's fixtures that have outlived a test."""
+        yield from (name for name, _ in self.config.pluginmanager.list_name_plugin())
+        yield from (each.cached_result[0] for each in self.used_fixtures.values() if each.cached_result)
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.running.add(nodeid)

@@ -18,12 +18,13 @@ exports.wantedFiles = (framework) => {
   }
 };
 
-/** The new tests, each as its file and its title. A file that is new as a whole has no title. */
-exports.last = () => {
+/** Whether all of a file is new. */
+exports.isNewFile = (file) => {
   try {
-    return JSON.parse(readFileSync(path.join(folder, "last.json"), "utf8"));
+    const [, tests] = JSON.parse(readFileSync(path.join(folder, "new.json"), "utf8"));
+    return tests.some(([each, title]) => each === file && title === null);
   } catch {
-    return [];
+    return true;
   }
 };
 

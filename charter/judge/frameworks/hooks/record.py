@@ -19,8 +19,9 @@ class Recorder:
         self._process = os.getpid()
         with open(os.path.join(folder, "only.json"), encoding="utf-8") as file:
             self.wanted: list[dict[str, str]] = load(file).get(framework, [])
-        with open(os.path.join(folder, "last.json"), encoding="utf-8") as file:
-            self.last: set[tuple[str, str | None]] = {(path, name) for path, name in load(file)}
+        with open(os.path.join(folder, "new.json"), encoding="utf-8") as file:
+            self.tree, new = load(file)
+        self.new: dict[tuple[str, str | None], int] = {(path, name): rank for path, name, rank in new}
         if not all(test["selector"] for test in self.wanted):
             self.wanted = []
         # It stays open and unbuffered, since tests may replace `open` or end the process.
@@ -36,9 +37,9 @@ class Recorder:
         except (KeyError, OSError, ValueError):
             return None
 
-    def is_last(self, file: str, name: str) -> bool:
-        """`name` is that of the test's function."""
-        return (file, None) in self.last or (file, name) in self.last
+    def rank(self, file: str, name: str) -> int:
+        """0 for an old test. `name` is that of the test's function."""
+        return self.new.get((file, name)) or self.new.get((file, None), 0)
 
     def write(self, type: str, **fields: Any) -> None:
         if os.getpid() == self._process:  # a test may fork

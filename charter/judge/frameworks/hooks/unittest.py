@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from .record import Recorder  # noqa: TID252
+from .state import Watch, to_watch  # noqa: TID252
 
 STATUSES = {
     "addSuccess": "passed",
@@ -52,8 +54,6 @@ def install(unittest: Any) -> None:
         if recorder.wanted:
             _keep_only(suite, {test["selector"] for test in recorder.wanted})
         is_plain = type(suite) is unittest.TestSuite  # a suite of another kind may run its tests side by side
-        if is_plain and recorder.last:
-            suite.addTests(_take_last(suite, recorder))
         listener = Listener(recorder, suite, is_plain)
         make_result = self._makeResult
         self._makeResult = lambda: listener.listen_to(make_result())
@@ -95,19 +95,6 @@ def _keep_only(suite: Any, wanted: set[str]) -> None:
             _keep_only(test, wanted)
 
 
-def _take_last(suite: Any, recorder: Recorder) -> list[Any]:
-    """Take the tests that are to run last out of a suite, and out of the plain suites in it."""
-    kept: list[Any] = []
-    taken: list[Any] = []
-    for test in suite._tests:
-        if type(test) is type(suite):
-            taken += _take_last(test, recorder)
-        is_last = hasattr(test, "id") and recorder.is_last(_file(test) or "", test.id().rpartition(".")[2])
-        (taken if is_last else kept).append(test)
-    suite._tests = kept
-    return taken
-
-
 def _file(case: Any) -> str | None:
     if hasattr(case, "_dt_test"):  # a doctest
         file = case._dt_test.filename
@@ -133,11 +120,32 @@ class Listener:
         self.recorder = recorder
         self.in_order = in_order
         self.waiting = {case.id(): case for case in _cases(suite)}
+        self.watch = Watch(recorder)
+        cases = self.waiting.items() if recorder.new and in_order else ()
+        self.ranks = to_watch({name: recorder.rank(_file(case) or "", name.rpartition(".")[2]) for name, case in cases})
 
     def listen_to(self, result: Any) -> Any:
         for method, status in STATUSES.items():
             setattr(result, method, self._listening(getattr(result, method), status))
+        if self.ranks:
+            self._watch_through(result)
         return result
+
+    def _watch_through(self, result: Any) -> None:
+        """The fixtures of classes and modules run between one test's stop and the next one's start."""
+        start_test = result.startTest
+
+        def start(test: Any) -> None:
+            self.watch.reach(self.ranks.get(test.id(), 0))
+            start_test(test)
+
+        def then_prepare(method: Any, *test: Any) -> None:
+            method(*test)
+            self.watch.prepare_for(self.ranks.get(next(iter(self.waiting), ""), 0))
+
+        result.startTest = start
+        result.startTestRun = partial(then_prepare, result.startTestRun)
+        result.stopTest = partial(then_prepare, result.stopTest)
 
     def _listening(self, method: Any, status: str) -> Any:
         def add(test: Any, *details: Any, **options: Any) -> Any:
