@@ -146,7 +146,8 @@ SCRIPT = "it('test_new', () => {}); it('old', () => {});"
     ],
     ids=["pytest", "fixtures", "shared-fixture", "xdist", "unittest", "set-up", "opaque", "mocha", "jest"],
 )
-def test_a_new_test_ahead_of_an_old_one(command, file, text, apart, tmp_path):
+def test_a_new_test_ahead_of_an_old_one(command, file, text, apart, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTEST_CURRENT_TEST")
     project = Project(tmp_path, {file: text, "calc.py": SOURCE, "package.json": "{}"}, command.split()[0])
     results = project.run(command, {"PYTHONDONTWRITEBYTECODE": "1"}, new=[NewTest(file, "test_new")])
     assert project.status == 0
