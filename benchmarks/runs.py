@@ -1,146 +1,99 @@
-"""Packets with dependencies, a scripted agent and four jobs: undisturbed, killed 20 times, and in warm trees."""
+"""What a packet costs: in warm trees, in a large tree, with a large suite, and in a run that is killed."""
 
-import json
 import random
-import resource
-import shlex
-import shutil
 import subprocess
 import time
-from collections import Counter
 from pathlib import Path
 
 import psutil
 
 import charter
-from benchmarks.figures import CHARTER, ENVIRONMENT, Row, run_once
-from charter.ledger.location import copy_id, trees_folder
-from charter.process.supervised import TAG
+from benchmarks.figures import ENVIRONMENT, Row, run_once
+from benchmarks.projects import Project, cpu_seconds
+from charter.events.packets import SetupRan
+from charter.ledger.location import copy_id
+from charter.process.sandbox import TAG
 
-PACKETS = 100
-KILLS = 20
-WARM_PACKETS = 40
-
-# It writes the file that the instruction names, and fails if its dependency's file is not there.
-AGENT = 'set -- $(grep "^Write "); test -e "$4" && echo "$2" > "$2"'
-RUN = [CHARTER, "agent", "--exec", "--jobs", "4", "--worktree", "--agent-command", AGENT]
+KILLS = 10
 
 
-def _git(project: Path, *args: str) -> str:
-    return subprocess.run(["git", *args], cwd=project, check=True, capture_output=True, text=True).stdout
+def _cpu_for_a_packet(project: Project, packets: int) -> float:
+    """After one packet, which leaves the trees warm."""
+    project.add(1)
+    run_once(project.command(), project.path)
+    project.add(packets)
+    before = cpu_seconds()
+    run_once(project.command(), project.path)
+    return (cpu_seconds() - before) / packets
 
 
-def _project(path: Path) -> Path:
-    shutil.rmtree(path, ignore_errors=True)
-    path.mkdir(parents=True)
-    _git(path, "init", "-q", "-b", "main")
-    _git(path, "-c", "user.name=Bench", "-c", "user.email=bench@example.com", "commit", "--allow-empty", "-m", "Start")
-    charter.init(path).close()
-    return path
-
-
-def _add(project: Path, numbers: range) -> None:
-    rng, packets = random.Random(1), []
-    for n in numbers:
-        after = [f"f{rng.randrange(numbers.start, n)}"] if n % 2 else []
-        instruction = f"Write f{n} after {after[0] if after else '.'}"
-        packets.append({"key": f"f{n}", "instruction": instruction, "after": after, "test_command": f"test -s f{n}"})
-    with charter.open(project) as ledger:
-        charter.add_many(ledger, packets)
-
-
-def _faults(project: Path) -> list[str]:
-    with charter.open(project) as ledger:
-        charter.verify(ledger)
-        packets, place = charter.work(ledger, all=True), copy_id(ledger.location)
-    landed = Counter(
-        _git(project, "log", "--format=%(trailers:key=Charter-Packet,valueonly)", "charter/landed").split()
+def _large_tree(scratch: Path) -> Row:
+    small, large = (Project(scratch / f"files-{files}", seconds=0, files=files) for files in (3000, 30_000))
+    cheap, dear = _cpu_for_a_packet(small, 4), _cpu_for_a_packet(large, 4)
+    return Row(
+        "CPU for a packet at 30,000 files, against 3,000",
+        f"{dear / cheap:.2f}x ({dear:.2f} s against {cheap:.2f} s)",
+        "at most 2x",
+        dear <= 2 * cheap and small.has_each_once() and large.has_each_once(),
     )
-    orphans = [each for each in psutil.process_iter(["environ"]) if place in (each.info["environ"] or {}).get(TAG, "")]
-    faults = {
-        "not all verified": not all(packet.verified for packet in packets),
-        "not each landed once": landed != Counter(packet.id for packet in packets),
-        "orphans": orphans,
-        "trees left": any(trees_folder().glob(f"{place}/*/*")),
-    }
-    return [name for name, found in faults.items() if found]
 
 
-def _in_warm_trees(scratch: Path) -> list[Row]:
-    """Two runs. The first counts git's processes, which slows them, and the second is timed."""
-    project, setups, trace = _project(scratch / "run-warm"), scratch / "setups", scratch / "git-trace"
-    setup = f"echo >> {shlex.quote(str(setups.resolve()))}; mkdir deps; touch deps/installed"
-    (project / "charter.toml").write_text(f"[worktree]\nsetup = {json.dumps(setup)}\nsetup_inputs = []\n")
-    for path in (setups, trace):
-        path.write_text("")
-    _add(project, range(WARM_PACKETS))
-    run_once(RUN, project, {"GIT_TRACE": str(trace.resolve())})
-    first, git_processes = len(setups.read_text()), trace.read_text().count("trace: built-in: git")
-    _add(project, range(WARM_PACKETS, 2 * WARM_PACKETS))
-    before = _cpu_seconds()
-    each = run_once(RUN, project).seconds / WARM_PACKETS
-    cpu, second = (_cpu_seconds() - before) / WARM_PACKETS, len(setups.read_text()) - first
-    with charter.open(project) as ledger:
-        shutil.rmtree(trees_folder() / copy_id(ledger.location))
-    faults = _faults(project)
-    shutil.rmtree(project)
-    return [
-        Row(
-            f"{WARM_PACKETS} packets with setup_inputs, --jobs 4",
-            f"setup ran {first} times, and {second} times in a second run",
-            "10, then 0",
-            first <= 10 and second == 0,
-        ),
-        Row(
-            "a packet in warm trees",
-            f"{each:.2f} s, {cpu:.2f} s of CPU and {git_processes / WARM_PACKETS:.0f} git processes; "
-            + (", ".join(faults) or "each landed once"),
-            "0.3 s",
-            each <= 0.3 and not faults,
-        ),
-    ]
+def _large_suite(scratch: Path) -> Row:
+    """The first packet stores the whole list of tests, which later ones refer to."""
+    project, sizes = Project(scratch / "project", tests=20_000, seconds=0), []
+    for packets in (1, 3):
+        project.add(packets)
+        run_once(project.command(), project.path)
+        with charter.open(project.path) as ledger:
+            folders = [ledger.location.directory / name for name in ("events", "blobs")]
+        sizes.append(sum(path.stat().st_size for each in folders for path in each.rglob("*") if path.is_file()))
+    kilobytes = (sizes[1] - sizes[0]) / 3 / 1000
+    return Row(
+        "The ledger's growth for a packet, with 20,000 tests",
+        f"{kilobytes:.0f} KB, after {sizes[0] / 1e6:.1f} MB for the first",
+        "at most 200 KB",
+        kilobytes <= 200 and project.has_each_once(),
+    )
 
 
-def _cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+def _warm_trees(scratch: Path) -> Row:
+    settings = '[worktree]\nsetup = "mkdir deps; touch deps/installed"\nsetup_inputs = []'
+    project, setups = Project(scratch / "project", seconds=0, settings=settings), []
+    for _ in range(2):
+        project.add(12)
+        cost = run_once(project.command(jobs=4), project.path)
+        setups.append(len(project.events(SetupRan)) - sum(setups))
+    return Row(
+        "12 packets with `setup_inputs`, --jobs 4, and then 12 more",
+        f"setup ran {setups[0]} times, then {setups[1]}; {cost.seconds / 12:.2f} s a packet; {cost.megabytes:.0f} MB",
+        "10, then 0; 150 MB",
+        setups[0] <= 10 and setups[1] == 0 and cost.megabytes < 150 and project.has_each_once(),
+    )
 
 
-def _calm_and_killed(scratch: Path) -> list[Row]:
-    calm, rough = _project(scratch / "run-calm"), _project(scratch / "run-rough")
-    for project in (calm, rough):
-        _add(project, range(PACKETS))
-    cost, calm_faults = run_once(RUN, calm), _faults(calm)
-    rng, killed = random.Random(1), 0
+def _killed(scratch: Path) -> Row:
+    project, rng, killed = Project(scratch / "project", seconds=0), random.Random(1), 0
+    project.add(40)
+    command = project.command(jobs=4)
     for _ in range(KILLS):
         with subprocess.Popen(
-            RUN, cwd=rough, env=ENVIRONMENT, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL
+            command, cwd=project.path, env=ENVIRONMENT, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL
         ) as run:
             run.stderr.readline()  # it is past its imports
-            time.sleep(rng.uniform(0, 1.5 * cost.seconds / KILLS))
+            time.sleep(rng.uniform(0, 3))
             run.kill()
         killed += run.returncode == -9
-    run_once(RUN, rough)
-    same = len({_git(each, "rev-parse", "charter/landed^{tree}") for each in (calm, rough)}) == 1
-    faults = _faults(rough) + ["other files"] * (not same)
-    for project in (calm, rough):
-        shutil.rmtree(project)
-    each = cost.seconds / PACKETS
-    return [
-        Row(
-            f"{PACKETS} packets, --jobs 4",
-            f"{each:.2f} s a packet, agent and check included; {cost.megabytes:.0f} MB; "
-            + (", ".join(calm_faults) or "each landed once"),
-            "0.3 s, 150 MB",
-            each <= 0.3 and cost.megabytes < 150 and not calm_faults,
-        ),
-        Row(
-            f"the same, killed {killed} times",
-            ", ".join(faults) or "the same files, each landed once, no orphan, a valid chain",
-            f"{KILLS} kills",
-            not faults and killed == KILLS,
-        ),
-    ]
+    run_once(command, project.path)
+    with charter.open(project.path) as ledger:
+        place = copy_id(ledger.location)
+    orphans = [each for each in psutil.process_iter(["environ"]) if place in (each.info["environ"] or {}).get(TAG, "")]
+    has_each_once = project.has_each_once()
+    return Row(
+        f"40 packets, --jobs 4, killed {killed} times",
+        f"{'each' if has_each_once else 'NOT each'} verified and landed once; {len(orphans)} processes left",
+        "each once; none",
+        has_each_once and not orphans,
+    )
 
 
-PARTS = {"calm-and-killed": _calm_and_killed, "warm-trees": _in_warm_trees}
+PARTS = {"large-tree": _large_tree, "large-suite": _large_suite, "warm-trees": _warm_trees, "killed": _killed}

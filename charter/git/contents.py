@@ -1,10 +1,16 @@
 """The files of a tree as bytes, and new trees made from bytes."""
 
+import re
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
-from charter.git.repository import Git, contents
+from msgspec import Struct
+
+from charter.git.repository import Git, GitError, contents
 
 MAX_READ_BYTES = 4 << 20
 
@@ -12,7 +18,50 @@ MAX_READ_BYTES = 4 << 20
 class Entry(NamedTuple):
     mode: str
     name: str
-    size: int
+
+
+class Listing(Struct, frozen=True):
+    """All that a tree holds, by path and in no order. Its readers share it, so none may change it."""
+
+    files: dict[str, Entry] = {}
+    links: set[str] = set()  # among the files
+    submodules: dict[str, str] = {}  # each with its commit
+
+    def changed_by(self, changes: Iterable[tuple[str, Entry]]) -> "Listing":
+        files, links, submodules = dict(self.files), set(self.links), dict(self.submodules)
+        for path, entry in changes:
+            files.pop(path, None)
+            links.discard(path)
+            submodules.pop(path, None)
+            if entry.mode == "160000":
+                submodules[path] = entry.name
+            elif entry.mode != "000000":
+                files[path] = entry
+            if entry.mode == "120000":
+                links.add(path)
+        return Listing(files, links, submodules)
+
+
+_recent: deque[tuple[Path, str, Listing]] = deque(maxlen=16)  # each with its repository and tree
+
+
+def list_tree(git: Git, tree: str) -> Listing:
+    """The trees of a run differ in a few files, so each is listed by its differences from the one before."""
+    if not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", tree):
+        tree = git.tree_of(tree)
+    known = {name: listing for place, name, listing in _recent.copy() if place == git.common_dir}
+    if tree in known:
+        return known[tree]
+    listing = None
+    if known:
+        name, before = known.popitem()
+        with suppress(GitError):  # that one may have been pruned
+            listing = before.changed_by((each.path, Entry(*each.new.split())) for each in git.changes(name, tree))
+    if listing is None:
+        lines = (line.partition("\t") for line in git.paths("ls-tree", "-r", "-z", "--full-tree", tree))
+        listing = Listing().changed_by((path, Entry(*header.split()[::2])) for header, _, path in lines)
+    _recent.append((git.common_dir, tree, listing))
+    return listing
 
 
 class TreeFiles:
@@ -25,25 +74,23 @@ class TreeFiles:
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
-        found = {}
-        for line in self._git.paths("ls-tree", "-r", "-z", "--long", "--full-tree", self.tree):
-            header, _, path = line.partition("\t")
-            mode, kind, name, size = header.split()
-            if kind == "blob":
-                found[path] = Entry(mode, name, int(size))
-        return found
+        return list_tree(self._git, self.tree).files
 
     def paths(self) -> Sequence[str]:
-        return list(self.entries)
+        return sorted(self.entries)
 
     def read(self, path: str) -> bytes | None:
         self.load([path])
         return self._read.get(path)
 
     def load(self, paths: Iterable[str]) -> None:
-        """Read many with one process."""
+        """Read many at once."""
         wanted = {path: self.entries[path] for path in paths if path in self.entries and path not in self._read}
-        small = {path: entry for path, entry in wanted.items() if entry.size <= MAX_READ_BYTES}
+        if not wanted:
+            return
+        names = "".join(f"{entry.name}\n" for entry in wanted.values()).encode()
+        sizes = map(int, self._git.text("cat-file", "--batch-check=%(objectsize)", stdin=names).split("\n"))
+        small = {path: wanted[path] for path, size in zip(wanted, sizes, strict=True) if size <= MAX_READ_BYTES}
         self._read |= {path: b"\0" + entry.name.encode() for path, entry in wanted.items() if path not in small}
         if small:
             blobs = contents(self._git, (entry.name for entry in small.values()))

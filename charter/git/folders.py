@@ -7,8 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import Struct
-
 from charter.git.kept import refs_under
 from charter.git.large_files import settings_for_real_content
 from charter.git.repository import Git
@@ -140,12 +138,6 @@ _CACHES = re.compile(
 )
 
 
-class Listing(Struct):
-    files: dict[str, str] = {}  # each with its mode and object
-    links: list[str] = []
-    submodules: dict[str, str] = {}  # each with its commit
-
-
 def open_folder(user: Git, folder: Path, home: Path) -> Git:
     """`home` has the index, and the patterns of files that no snapshot takes."""
     git = user.on_folder(folder)
@@ -155,20 +147,6 @@ def open_folder(user: Git, folder: Path, home: Path) -> Git:
     git.users_exclusions = home / "users-exclusions"
     git.made_by_setup = home / "made-by-setup"
     return git
-
-
-def list_tree(git: Git, tree: str) -> Listing:
-    listing = Listing()
-    for line in git.about_objects([tree], "ls-tree", "-r", "--full-tree", "-z", tree).split("\0")[:-1]:
-        header, _, path = line.partition("\t")
-        mode, kind, name = header.split()
-        if kind == "commit":
-            listing.submodules[path] = name
-            continue
-        listing.files[path] = f"{mode} {name}"
-        if mode == "120000":
-            listing.links.append(path)
-    return listing
 
 
 def switch(git: Git, tree: str) -> None:

@@ -3,6 +3,7 @@
 Where a variable can send it to the right tree, it gets that variable. Otherwise it does not run.
 """
 
+import fnmatch
 import os
 import re
 import site
@@ -123,9 +124,11 @@ def editable_installs(environments: Iterable[Path]) -> Iterator[EditableInstall]
     folders = [each for prefix in environments for each in prefix.glob("lib/python3*/*-packages")]
     readers = {_FOLDER_LISTS: _listed_in, _FINDERS: _mapped_by, _EAGER_FINDERS: _named_by}
     for folder in dict.fromkeys([*folders, Path(site.getusersitepackages())]):
+        names = os.listdir(folder) if os.access(folder, os.R_OK) and folder.is_dir() else []
         for patterns, read in readers.items():
-            for file in (each for name in patterns for each in folder.glob(name) if os.access(each, os.R_OK)):
-                yield from read(file, os.fsdecode(file.read_bytes()))
+            for file in (folder / name for pattern in patterns for name in fnmatch.filter(names, pattern)):
+                if os.access(file, os.R_OK):
+                    yield from read(file, os.fsdecode(file.read_bytes()))
 
 
 def environments_on(path_variable: str) -> list[Path]:

@@ -16,10 +16,9 @@ from msgspec import Struct
 from charter.events.errors import CharterError
 from charter.events.requests import CheckPurpose
 from charter.git import folders
+from charter.git.contents import Listing, list_tree
 from charter.git.folders import (
-    Listing,
     clear_repository,
-    list_tree,
     not_ignored,
     open_folder,
     remove,
@@ -308,10 +307,10 @@ class PreparedTree:
         inputs: object = tree if command else None
         if command and settings.inputs is not None:
             is_input = matcher(settings.inputs)
-            inputs = [(path, entry) for path, entry in files.items() if is_input(path)]
-        attributes = [entry for path, entry in files.items() if path.endswith(".gitattributes")]
+            inputs = sorted((path, files[path]) for path in files if is_input(path))
+        attributes = sorted((path, files[path]) for path in files if path.endswith(".gitattributes"))
         slot = [value for name, value in self._variables.items() if name in (command or "")]
-        parts = (command, inputs, listing.submodules, attributes, slot, settings.build_caches)
+        parts = (command, inputs, sorted(listing.submodules.items()), attributes, slot, settings.build_caches)
         return sha256(ascii(parts).encode()).hexdigest()
 
     def _sweep(self, listing: Listing) -> Sweep:

@@ -43,3 +43,12 @@ def test_a_harmless_new_test_costs_no_second_run(tmp_path):
 def test_a_new_test_that_mends_the_code_for_an_old_one_is_found(tmp_path, statement):
     checked, _ = judged(tmp_path, BROKEN, statement)
     assert [kind for kind, _, _ in found(checked)] == ["needs_its_changes"]
+
+
+def test_unittest_runs_no_old_tests_in_place_of_one_that_does_not_load(tmp_path):
+    project = Project.holding(tmp_path / "project", GREEN)
+    project.write({"test_add.py": GREEN["test_add.py"] + f"        open('{tmp_path}/runs', 'a').write('.')\n"})
+    project.commit({})
+    project.write({"more.py": DIVIDE, "test_more.py": a_test("more", "divide(6, 3)", 2).replace("calc", "more")})
+    assert project.check().proof == "own_test"
+    assert (tmp_path / "runs").read_text() == ".."  # the change, and its base

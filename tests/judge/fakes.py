@@ -27,9 +27,7 @@ class Files:
 
     @cached_property
     def entries(self):
-        return {
-            path: Entry("100644", hashlib.sha1(data).hexdigest(), len(data)) for path, data in self.contents.items()
-        }
+        return {path: Entry("100644", hashlib.sha1(data).hexdigest()) for path, data in self.contents.items()}
 
     def read(self, path):
         return self.contents.get(path)

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from charter import shell
 from charter.events.errors import BadInput
 from charter.events.work import Check
-from charter.git.folders import list_tree
+from charter.git.contents import list_tree
 from charter.git.repository import Git
 from charter.ledger.config import Config, WorktreeSettings
 from charter.project.detect import compiled, node, python

@@ -52,7 +52,7 @@ def install(unittest: Any) -> None:
         if recorder is None:
             return run_suite(self, suite)
         if recorder.wanted:
-            _keep_only(suite, {test["selector"] for test in recorder.wanted})
+            _narrow(suite, {test["selector"] for test in recorder.wanted})
         is_plain = type(suite) is unittest.TestSuite  # a suite of another kind may run its tests side by side
         listener = Listener(recorder, suite, is_plain)
         make_result = self._makeResult
@@ -85,14 +85,18 @@ def _is_module(test: Any) -> bool:
     return type(test).__module__ == "unittest.loader"
 
 
-def _keep_only(suite: Any, wanted: set[str]) -> None:
-    """The suite stays whole if it has none of them, as an empty one fails."""
-    if hasattr(suite, "_tests") and any(case.id() in wanted for case in _cases(suite)):
-        suite._tests = [
-            test for test in suite._tests if any(case.id() in wanted or _is_module(case) for case in _cases(test))
-        ]
+def _narrow(suite: Any, wanted: set[str]) -> None:
+    """To the wanted tests and the modules that did not load, or else to any one test, as an empty suite fails."""
+    cases = list(_cases(suite))
+    kept = [case for case in cases if case.id() in wanted or _is_module(case)] or cases[:1]
+    _keep_only(suite, set(map(id, kept)))
+
+
+def _keep_only(suite: Any, kept: set[int]) -> None:
+    if hasattr(suite, "_tests"):
+        suite._tests = [test for test in suite._tests if any(id(case) in kept for case in _cases(test))]
         for test in suite._tests:
-            _keep_only(test, wanted)
+            _keep_only(test, kept)
 
 
 def _file(case: Any) -> str | None:
