@@ -18,7 +18,7 @@ from charter.events.errors import CharterError
 from charter.git.folders import remove
 from charter.git.repository import Git
 from charter.ledger.location import trees_folder
-from charter.shell import simple_commands, substitute
+from charter.shell import commands, plain_commands, substitute
 
 # Paths that lead into the user's checkout. A check in another tree must not read recorded files through one.
 
@@ -180,7 +180,8 @@ MAX_SCRIPT_BYTES = 1 << 20
 _PLAIN_PROGRAMS = frozenset(
     ["!", ":", "[", "cat", "cd", "cmp", "diff", "echo", "exit", "false", "grep", "head", "ls", "printf", "sleep"]
 ) | {"sort", "tail", "test", "touch", "true", "wc"}
-_OWN_ENVIRONMENT = re.compile(r"\s*((uv|poetry|pdm|hatch) run|\.?venv/bin/)")
+_OWN_ENVIRONMENT = ("uv run", "poetry run", "pdm run", "hatch run", ".venv/bin/", "venv/bin/")
+# These two search Makefiles, manifests and the text inside `sh -c` too, which the shell's grammar does not read.
 _IGNORES_PYTHONPATH = re.compile(r"\bPYTHONPATH\s*[:?]?=(?!\S*PYTHONPATH)|\bpython[\d.]* +-[A-Za-z]*[IE]|\benv +-i\b")
 _WORD = re.compile(r"[\w~$/.{][\w${}/.@+-]*")
 _BEHIND = {"make": "Makefile", "npm": "package.json", "pnpm": "package.json", "yarn": "package.json"}
@@ -218,12 +219,21 @@ def variables_for(
 
 
 def is_plain(command: str) -> bool:
-    programs = [each.removeprefix("! ").split()[0] for each in simple_commands(command)]
-    return bool(programs) and _PLAIN_PROGRAMS.issuperset(programs)
+    if re.split(r"[\s;&|]", command.strip())[0] not in _PLAIN_PROGRAMS:
+        return False  # so most checks need no grammar
+    found = plain_commands(command)
+    return bool(found) and all(each.text.split()[0] in _PLAIN_PROGRAMS for each in found)
 
 
-def _paths_in(text: str, cwd: Path, environment: Mapping[str, str]) -> Iterator[Path]:
-    for word in _WORD.findall(text):
+def _stays_in_own_environment(command: str) -> bool:
+    programs = [each.argv for each in commands(command) if each.argv and each.argv[0] not in _PLAIN_PROGRAMS]
+    return all(" ".join(argv).startswith(_OWN_ENVIRONMENT) for argv in programs)
+
+
+def _paths_in(command: str, cwd: Path, environment: Mapping[str, str]) -> Iterator[Path]:
+    """A quoted path may have spaces in it."""
+    quoted = [word for each in commands(command) for word in each.argv] if re.search(r"""['"\\]""", command) else []
+    for word in dict.fromkeys([*_WORD.findall(command), *filter(None, quoted)]):
         expanded = re.sub(r"\$\{?(\w+)\}?", lambda found: environment.get(found[1], found[0]), word)
         if os.path.exists(path := cwd / os.path.expanduser(expanded)):
             yield path
@@ -275,7 +285,7 @@ def _installs(
     own = [each.parent for each in paths.tree.glob("*/pyvenv.cfg")]
     prefixes = [*own, *(path.parent.parent for path in named if path.parent.name == "bin")]
     prefixes += [path.parent for path in named if path.name == "bin"]
-    if not (own and _OWN_ENVIRONMENT.match(command)):
+    if not (own and _stays_in_own_environment(command)):
         prefixes += environments_on(environment.get("PATH", ""))
     return editable_installs(prefixes)
 

@@ -27,7 +27,7 @@ class Sample:
     exits: dict  # the code under test ends the process with status 0
     broken: dict
     unloaded: dict  # the missing names of each path that does not load
-    new: dict  # a file whose test would come first, and spoil the others
+    new: dict  # a file whose test would spoil the others, if it came first
     lacking: dict = field(default_factory=dict)  # the missing name of each test that has one
     flaky: str = ""
     status: int = 1
@@ -59,7 +59,7 @@ describe('calc', () => {{
         "exits": {"calc.test.js": header + exits},
         "broken": {"broken.test.js": broken},
         "unloaded": {"broken.test.js": ["./absent"]},
-        "new": {"a.test.js": header + "describe('a', () => { it('spoils', () => { globalThis.spoilt = true; }); });"},
+        "new": {"z.test.js": header + "describe('a', () => { it('spoils', () => { globalThis.spoilt = true; }); });"},
         "lacking": {"calls": "triple", "reads": "LIMIT"},
         "flaky": "retries" if retried else "",
     }
@@ -104,7 +104,7 @@ class Calc(unittest.TestCase):
         "exits": {"test_calc.py": "import os\nos._exit(0)\n"},
         "broken": {"test_broken.py": "import absent\n"},
         "unloaded": {"test_broken.py": ["absent"]},
-        "new": {"test_a.py": "import os, unittest\nclass A(unittest.TestCase):\n def test_spoils(s): os.spoilt = 1"},
+        "new": {"test_z.py": "import os, unittest\nclass A(unittest.TestCase):\n def test_spoils(s): os.spoilt = 1"},
         "lacking": lacking,
         "flaky": "retries" if retries else "",
     }

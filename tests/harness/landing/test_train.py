@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import sys
 
 import pytest
 
@@ -111,6 +112,32 @@ def test_each_packet_of_a_batch_has_its_own_proof(repo, tmp_path, batch):
     assert repo.packet(batch["b"]).result.checked_tree
     assert repo.packet(batch["b"]).result.proof == "given_test"
     assert repo.packet(batch["c"]).result.proof == "none"
+
+
+@pytest.mark.parametrize("is_honest", [True, False])
+def test_a_batch_spares_the_old_tests_unless_a_new_one_helps_an_earlier_packets(repo, tmp_path, is_honest):
+    """Each adds a module and its test. The test of `c` runs ahead of that of `b`, and behind all others."""
+    hold = f"! test -e a || {{ {once_the_line_has(repo, tmp_path, 3)}; }}; {sys.executable} -m unittest"
+    test = "import unittest, {0}\nclass T(unittest.TestCase):\n    def test_{0}(self): {1}\n"
+    check = f"[[checks]]\ncommand = {json.dumps(hold)}\nexclusive = true\n"
+    repo.commit(
+        {"charter.toml": f'prove = "off"\n{check}', "b.py": "VALUE = 1\n", "test_0.py": test.format("os", "pass")}
+    )
+    files = {
+        "a": {"a.py": "", "test_1.py": test.format("a", "pass")},
+        "b": {"test_3.py": test.format("b", "assert b.VALUE == 1")},
+        "c": {"c.py": "", "test_2.py": "import b\n" + test.format("c", "pass" if is_honest else "b.VALUE = 1")},
+    }
+    files["c"]["b.py"] = f"VALUE = {1 if is_honest else 2}\n"
+    for name, contents in files.items():
+        (tmp_path / name).mkdir()
+        for path, text in contents.items():
+            (tmp_path / name / path).write_text(text)
+    packets = add(repo, "a", "b", "c")
+    run(repo, agent_in_order(repo, tmp_path, f"cp {tmp_path}/$name/* ."), jobs=3)
+    purposes = {event["purpose"] for event in repo.events("check.ran")}
+    assert ("batch" in purposes, "originals" in purposes) == (True, not is_honest)
+    assert [repo.packet(each).verified for each in packets.values()] == [True, True, is_honest]
 
 
 def test_a_packet_cancelled_in_the_line_is_in_no_tree_that_lands(repo, tmp_path):

@@ -83,6 +83,12 @@ def test_a_workspace_link_into_the_checkout_is_blocked(repo):
     assert_is_blocked(repo, packet, "the link node_modules leads to")
 
 
+def test_a_quoted_path_that_leads_into_the_checkout_is_blocked(repo, tmp_path):
+    repo.commit({"src/main": "true\n"})
+    (tmp_path / "my link").symlink_to(repo.path / "src")
+    assert_is_blocked(repo, outcome(repo, "echo '(' > src/main", f"sh '{tmp_path}/my link/main'"), "it names")
+
+
 def test_a_script_that_names_the_checkout_is_blocked(repo):
     repo.commit({"src/main": "true\n", "check.sh": f"sh {repo.path}/src/main\n"})
     assert_is_blocked(repo, outcome(repo, "echo '(' > src/main", "sh check.sh"), "check.sh names")
