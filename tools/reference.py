@@ -166,7 +166,8 @@ def python_page() -> str:
         "```python\nimport charter\n\nwith charter.open() as ledger:\n"
         '    packet = charter.add(ledger, "Write hello.txt", test_command="grep -q hello hello.txt")\n'
         '    charter.run(ledger, packet, agent_command="echo hello > hello.txt")\n'
-        "    assert charter.get_packet(ledger, packet).verified\n```",
+        "    assert charter.get_packet(ledger, packet).verified\n"
+        "    charter.land(ledger, yes=True)\n```",
     ]
     public = {name: getattr(charter, name) for name in sorted(charter.__all__)}
     functions, classes = ([_row(first, "Meaning"), _row("---", "---")] for first in ("Function", "Class"))

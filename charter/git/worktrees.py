@@ -82,8 +82,8 @@ def finish_fast_forward(checkout: Git) -> bool:
     note, index_lock = checkout.git_dir / _NOTE, checkout.git_dir / "index.lock"
     if not note.exists():
         return False
-    with disk.Lock(note.with_suffix(".lock")):
-        if not note.exists():
+    with disk.Lock(note.with_suffix(".lock"), wait=False) as is_abandoned:
+        if not is_abandoned or not note.exists():
             return False
         old, new, *named = os.fsdecode(note.read_bytes()).split()
         branch, is_finished = branch_of(checkout), False
