@@ -126,7 +126,7 @@ class Fingerprint:
             module_or_class = sys.modules.get(str(_attributes(module_or_class).get("__module__")))
         attributes = _attributes(module_or_class)
         file, package = str(attributes.get("__file__")), str(attributes.get("__name__")).partition(".")[0]
-        return package in self._names if "-packages" in file else file.startswith(self._tree + os.sep)
+        return package in self._names or (file.startswith(self._tree + os.sep) and "-packages" not in file)
 
 
 def _module_names(folder: str) -> set[str]:
