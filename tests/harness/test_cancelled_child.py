@@ -57,7 +57,7 @@ def test_a_run_that_finds_nothing_ready_counts_the_parent(repo, family):
     run(repo, WORK)
     summary = run(repo, WORK)
     assert summary.packets == []
-    assert summary.needs_person == 1
+    assert summary.needs_person == 2  # and the other child, whose work no check verified
 
 
 def test_a_retried_parent_waits_for_its_other_children_and_is_then_checked(repo, family):
