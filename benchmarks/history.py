@@ -14,7 +14,7 @@ from benchmarks.scratch import kept
 from charter.events import packets as p
 from charter.events import requests as r
 from charter.events.envelope import Event
-from charter.events.work import Check, Policy
+from charter.events.work import Check, PinnedSettings
 from charter.ledger.core import Ledger
 
 LARGE = 100_000
@@ -82,7 +82,7 @@ class History:
         """The commands of one packet's run. One in five needs a second attempt, and one in fifty gives up."""
         rng = self.rng
         outcomes = [False] * (rng.random() < 0.2) + [rng.random() >= 0.02]
-        policy = Policy(checks=(Check(type="lint", command="ruff check"),))
+        policy = PinnedSettings(checks=(Check(type="lint", command="ruff check"),))
         opening: list[Event] = [
             p.PacketClaimed(packet=packet, owner=p.Owner(name="charter", run=RUN, host="bench"), policy=policy),
             p.PhaseChanged(packet=packet, phase="ACCEPTED", reason="claimed by a run"),
@@ -142,7 +142,9 @@ class History:
             test(type="lint", command="ruff check", origin="charter.toml", passed=True, exit_code=0),
         ]
         yield [r.CheckRan(packet=packet, request=request, tree=tree, purpose="verdict", check=run) for run in runs]
-        verdict = partial(p.Verdict, summary=claim.summary, tree=tree, output_files=("src/app.py", "tests/test_app.py"))
+        verdict = partial(
+            p.RecordedVerdict, summary=claim.summary, tree=tree, output_files=("src/app.py", "tests/test_app.py")
+        )
         result = partial(p.ResultRecorded, packet=packet, request=request)
         close = partial(r.RequestClosed, packet=packet, request=request)
         if passes:

@@ -148,7 +148,7 @@ def _record(
 def _life(ids: dict[str, str], blob: str, commits: tuple[str, str], trees: tuple[str, str]) -> Iterator[Event]:
     move, tree = partial(p.PhaseChanged, **ids, reason="invented"), trees[1]
     run = partial(r.CheckRun, type="test", command="true", origin="test_command", duration_ms=1, output_blob=blob)
-    verdict = p.Verdict(status="done", verified=True, tree=tree, proof="own_test")
+    verdict = p.RecordedVerdict(status="done", verified=True, tree=tree, proof="own_test")
     yield r.RequestPlanned(**ids, attempt=1, agent="dev", prompt_blob=blob)
     yield from (move(phase=phase) for phase in ("ACCEPTED", "EXECUTING", "VERIFYING"))
     yield r.TreeRecorded(**ids, tree=tree, base_tree=trees[0], diff_blob=blob, files_changed=1)

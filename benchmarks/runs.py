@@ -11,7 +11,7 @@ import charter
 from benchmarks.figures import ENVIRONMENT, Row, run_once
 from benchmarks.projects import Project, cpu_seconds
 from charter.events.packets import SetupRan
-from charter.ledger.location import copy_id
+from charter.location import copy_id
 from charter.process.sandbox import TAG
 
 KILLS = 10

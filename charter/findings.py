@@ -10,7 +10,7 @@ from typing import ClassVar, Literal, NamedTuple, TypeVar, get_args
 from msgspec import Struct
 
 from charter.events.packets import Cause, Proof, Requirement, SecondOpinion
-from charter.rules.names import some_names
+from charter.names import some_names
 
 MAX_PROVING_TESTS = 50
 # An excerpt may end in the middle of one.

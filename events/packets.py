@@ -3,7 +3,7 @@
 from typing import Literal
 
 from charter.events.envelope import PacketEvent, Record, Text
-from charter.events.work import Policy, Work
+from charter.events.work import PinnedSettings, Work
 
 Phase = Literal["PENDING", "ACCEPTED", "EXECUTING", "VERIFYING", "FIXING", "DONE", "FAILED", "BLOCKED", "CANCELLED"]
 Cause = Literal[
@@ -79,7 +79,7 @@ class Requirement(Record, kw_only=True, frozen=True):
     noticed: bool = False  # one of them fails without the packet's change
 
 
-class Verdict(Record, kw_only=True, frozen=True):
+class RecordedVerdict(Record, kw_only=True, frozen=True):
     """What Charter concluded. A criterion that nothing confirmed is null in `criteria_met`."""
 
     status: Literal["done", "failed", "blocked"]
@@ -143,7 +143,7 @@ class PacketClaimed(PacketEvent, tag="packet.claimed", kw_only=True):
     """An owner took the packet, or renewed its claim, under these settings."""
 
     owner: Owner
-    policy: Policy
+    policy: PinnedSettings
 
 
 class PacketReleased(PacketEvent, tag="packet.released", kw_only=True):
@@ -226,7 +226,7 @@ class ResultRecorded(PacketEvent, tag="result.recorded", kw_only=True):
     """The packet's result. An imported result has no request."""
 
     request: str | None = None
-    verdict: Verdict
+    verdict: RecordedVerdict
 
 
 class PacketRechecked(PacketEvent, tag="packet.rechecked", kw_only=True):
@@ -243,6 +243,3 @@ class SetupRan(PacketEvent, tag="setup.ran", kw_only=True):
 
     duration_ms: int
     passed: bool
-
-
-RecordedVerdict = Verdict

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from charter.events.envelope import PacketEvent, Record, RequestEvent, Text
-from charter.events.packets import SandboxMode, Verdict
+from charter.events.packets import RecordedVerdict, SandboxMode
 from charter.events.work import CheckType
 
 # Events of `charter land`, which takes landed work to another branch.
@@ -265,7 +265,7 @@ class LandingStarted(RequestEvent, tag="landing.started", kw_only=True):
     commit: str
     revert: bool = False
     run: str | None = None
-    verdict: Verdict | None = None
+    verdict: RecordedVerdict | None = None
 
 
 class LandingFinished(RequestEvent, tag="landing.finished", kw_only=True):

@@ -78,7 +78,7 @@ class Work(Struct, kw_only=True, frozen=True, gc=False):
         return self.verification_spec
 
 
-class Policy(Record, kw_only=True, frozen=True):
+class PinnedSettings(Record, kw_only=True, frozen=True):
     """The project's settings as they stood when a packet was accepted, so that its agent cannot weaken them."""
 
     checks: tuple[Check, ...] = ()
@@ -87,6 +87,3 @@ class Policy(Record, kw_only=True, frozen=True):
     reviewer: str | None = None
     prove: Prove = "record"
     second_opinion: bool = False
-
-
-PinnedSettings = Policy

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from charter.events import packets as p
 from charter.events import requests as r
 from charter.events.envelope import PacketEvent
-from charter.events.packets import Cause, Comment, Owner, PacketApproved, Phase, Source, Verdict
+from charter.events.packets import Cause, Comment, Owner, PacketApproved, Phase, RecordedVerdict, Source
 from charter.events.requests import PullRequestSeen
-from charter.events.work import NEEDS_NO_FILES, Policy, Work
+from charter.events.work import NEEDS_NO_FILES, PinnedSettings, Work
 
 # Who an approval is from. A signed one belongs to its key, whatever name was at the keyboard.
 
@@ -94,8 +94,8 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
     requests: tuple[str, ...] = ()
     worked: str | None = None  # the last request that recorded a tree
     owner: Owner | None = None
-    policy: Policy | None = None
-    verdict: Verdict | None = None
+    policy: PinnedSettings | None = None
+    verdict: RecordedVerdict | None = None
     verdict_request: str | None = None
     commit: str | None = None
     landing: r.LandingStarted | None = None

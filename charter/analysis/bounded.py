@@ -20,8 +20,8 @@ from charter.analysis.formats import json_row
 from charter.analysis.queries import Column, Rows, run_query
 from charter.events.errors import BadInput, CharterError
 from charter.ledger.core import Ledger
-from charter.ledger.location import Location
 from charter.ledger.moments import Moment
+from charter.location import Location
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

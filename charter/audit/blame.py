@@ -24,9 +24,9 @@ from charter.git import commits as git_blame
 from charter.git.commits import Commit, read_commits, scratch_view
 from charter.git.repository import Git, open_git
 from charter.ledger.core import Ledger
+from charter.names import printable
 from charter.packets.views import Packet, Request
 from charter.projections.state import State
-from charter.rules.names import printable
 from charter.signing.approval_rules import events_of
 
 MIN_MATCH_CHARS = 20  # a shorter line, such as `return None`, is anyone's unless its neighbours match too

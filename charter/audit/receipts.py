@@ -24,11 +24,11 @@ from charter.events.errors import BadInput, CharterError, LedgerDamaged, Upgrade
 from charter.events.packets import CheckedIn, PacketApproved, Phase, Proof, SandboxMode
 from charter.events.segments import OFFSET_BITS, Segments
 from charter.ledger.core import Ledger, synced_position
+from charter.names import some_names
 from charter.packets.views import title_of
 from charter.projections.fold import Fold, LedgerState
 from charter.projections.state import State
 from charter.rules.ids import packet_named
-from charter.rules.names import some_names
 from charter.signing.checkpoints import configured_key, place_for, read_signed, write_signed
 from charter.signing.signatures import (
     BadEvidence,

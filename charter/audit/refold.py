@@ -6,7 +6,7 @@ from charter.events.catalog import blobs_named
 from charter.events.envelope import Event, RequestEvent
 from charter.events.errors import LedgerDamaged
 from charter.events.ledger import LedgerCreated
-from charter.events.packets import PacketApproved, PacketCreated, PhaseChanged, ResultRecorded, Verdict
+from charter.events.packets import PacketApproved, PacketCreated, PhaseChanged, RecordedVerdict, ResultRecorded
 from charter.events.requests import CheckRan, CheckRun, RequestPlanned
 from charter.events.segments import Command, Position, Segments
 from charter.events.work import Check
@@ -151,7 +151,7 @@ def _has(rows: Mapping[str, object], key: str) -> bool:
     return True
 
 
-def _stale_verdict(state: Fold, packet: PacketState, verdict: Verdict) -> str | None:
+def _stale_verdict(state: Fold, packet: PacketState, verdict: RecordedVerdict) -> str | None:
     recorded = state.requests[packet.worked].recorded if packet.worked else None
     if recorded is None or recorded.tree != verdict.tree:
         return f"{packet.id} is DONE and verified, but its files were recorded again after its checks"

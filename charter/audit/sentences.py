@@ -7,9 +7,9 @@ from charter.events import packets as p
 from charter.events import requests as r
 from charter.events import specs as s
 from charter.events.envelope import Event, Person
+from charter.names import some_names
 from charter.packets.views import title_of
 from charter.projections.packets import key_of
-from charter.rules.names import some_names
 
 HANDED_IN = ("claim", "manual")  # what stands for the runner of work that none did
 PROOF_WORDS: dict[p.Proof, str] = {

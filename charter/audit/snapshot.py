@@ -18,10 +18,9 @@ from charter.events.envelope import Event
 from charter.events.errors import CharterError
 from charter.events.packets import Phase
 from charter.events.requests import CheckRun, CommitPicked, LandingFinished
-from charter.ledger.config import CONFIG_NAME
 from charter.ledger.core import Ledger
-from charter.ledger.location import live_folder
 from charter.ledger.moments import Moment, position_at
+from charter.location import CONFIG_NAME, live_folder
 from charter.packets.queries import phases_named
 from charter.packets.views import Packet, Request, packet_view, request_view
 from charter.projections.requests import last_runs

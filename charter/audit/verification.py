@@ -26,12 +26,12 @@ from charter.events.packets import PacketApproved
 from charter.events.segments import Command, Position, Segments
 from charter.git.repository import TREES_REPOSITORY, GitError, open_git, resolved
 from charter.ledger.core import Ledger
-from charter.ledger.location import Location
+from charter.location import Location
+from charter.names import some_names
 from charter.projections.fold import LedgerState
 from charter.projections.projector import WAIT_SECONDS, Progress
 from charter.projections.state import State
 from charter.projections.tables import TABLES, decode_packet
-from charter.rules.names import some_names
 from charter.signing.signatures import BadEvidence, SignedApproval, check_approval, signature_limits, signers_file
 
 PROGRESS_EVENTS = 2000

@@ -28,10 +28,10 @@ from charter.judge.ignored import LentFiles, ignored_in
 from charter.judge.judging import Verdict, judge
 from charter.judge.slots import slot_folders
 from charter.judge.trees import Listener, Machine, Setup, SetupFailed
-from charter.ledger.config import CONFIG_NAME, Config, load_config
+from charter.ledger.config import Config, load_config
 from charter.ledger.core import Ledger
-from charter.ledger.location import locate, trees_folder
-from charter.ledger.masking import Masker, env_files_in
+from charter.location import CONFIG_NAME, locate, trees_folder
+from charter.masking import Masker, env_files_in
 from charter.process.launcher import Launcher
 from charter.project.detect.proposal import committed_files, propose
 from charter.rules.validation import validate_check

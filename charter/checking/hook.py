@@ -22,7 +22,7 @@ from charter.events.work import Check, Prove
 from charter.git.snapshots import snapshot
 from charter.ledger.config import MAX_CONFIG_BYTES
 from charter.ledger.inputs import read_text
-from charter.ledger.location import locate, started_by
+from charter.location import locate, started_by
 
 if TYPE_CHECKING:
     from charter.checking.sending_back import Judged

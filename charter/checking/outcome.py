@@ -21,7 +21,7 @@ from charter.judge.gates.results import CheckFailed, FailedUnseen
 from charter.judge.gates.vanished_tests import TestsVanished
 from charter.judge.judging import BreaksSetup, Verdict
 from charter.judge.languages import language_of
-from charter.rules.names import backticks_for, clipped, fenced, printable, some_names, without_controls
+from charter.names import backticks_for, clipped, fenced, printable, some_names, without_controls
 
 MAX_PLACES = 50  # for one finding
 MAX_SHOWN = 10  # findings, so that the text fits a screen

@@ -13,7 +13,7 @@ from charter.findings import Finding, Hold, feedback, of_kind
 from charter.judge.gates.results import CheckFailed
 from charter.judge.judging import Verdict, WrongFiles
 from charter.judge.trees import Listener
-from charter.rules.names import clipped, start_and_end, without_controls
+from charter.names import clipped, start_and_end, without_controls
 
 MAX_FEEDBACK_CHARS = 9000  # Claude Code cuts a hook's output at 10,000
 MAX_TOLD = 5

@@ -16,10 +16,10 @@ from charter.judge.answers import Ran
 from charter.judge.checks import Checks, Variant
 from charter.judge.frameworks.results import TestResult
 from charter.judge.trees import SetupFailed
-from charter.ledger.config import CONFIG_NAME, load_config
+from charter.ledger.config import load_config
 from charter.ledger.core import Ledger
-from charter.ledger.location import locate
-from charter.rules.names import start_and_end
+from charter.location import CONFIG_NAME, locate
+from charter.names import start_and_end
 from charter.specs.acceptance import tested_events
 from charter.specs.coverage import Survey
 from charter.specs.documents import Problem

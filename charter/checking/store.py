@@ -14,7 +14,7 @@ from charter.events import disk
 from charter.events.errors import CharterError
 from charter.git.folders import remove, write_repository
 from charter.git.repository import Git
-from charter.ledger.location import Location, jobs_folder, trees_folder
+from charter.location import Location, jobs_folder, trees_folder
 
 KEEP_SECONDS = 30 * 86_400
 

@@ -16,7 +16,7 @@ from charter.git.kept import TREES_REF, kept_trees, move_out_of_refs
 from charter.git.repository import TREES_REPOSITORY, Git, open_git
 from charter.ledger.copies import MISSING_FILE, Copier
 from charter.ledger.core import Ledger
-from charter.ledger.location import Location
+from charter.location import Location
 
 TREES_LIST = "trees.json"
 TREES_BUNDLE = "trees.bundle"

@@ -9,10 +9,10 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct
 
+from charter.names import backticks_for, some_names, without_controls
 from charter.packets.concerns import Concern, PastRun
 from charter.packets.digest import Cost, Digest, Doubtful, Finished, Stopped
 from charter.packets.views import Page
-from charter.rules.names import backticks_for, some_names, without_controls
 
 # What the page says, and in which order. Every string here is plain text, which each format escapes.
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 from charter.events.errors import BadInput, CharterError
 from charter.forges.base import Forge
 from charter.ledger.config import ForgeKind, ForgeSettings
-from charter.ledger.masking import MIN_SECRET_CHARS
+from charter.masking import MIN_SECRET_CHARS
 
 OWN_VARIABLE = "CHARTER_FORGE_TOKEN"
 # The first that is set counts. Each name has TOKEN in it, so the ledger masks its value.

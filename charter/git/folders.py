@@ -11,7 +11,7 @@ from charter.git.kept import refs_under
 from charter.git.large_files import settings_for_real_content
 from charter.git.repository import Git
 from charter.git.snapshots import exclusions
-from charter.ledger.location import LEDGER_NAME
+from charter.location import LEDGER_NAME
 
 # A job's own `.git`. It borrows the user's objects, and its branches, stash, settings and hooks reach nobody else.
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
 from charter.events.errors import CharterError
-from charter.ledger.location import Location
-from charter.rules.names import printable
+from charter.location import Location
+from charter.names import printable
 
 COMMITS_REF = "refs/charter/commits"
 TREES_REPOSITORY = "trees.git"  # inside the ledger, for a project that is not in git

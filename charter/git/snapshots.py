@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 from charter.git.repository import Git, nul_separated
-from charter.ledger.location import LINK_NAME
+from charter.location import LINK_NAME
 
 # Renames that change only letter case. Under core.ignoreCase, git does not see them.
 

@@ -35,13 +35,13 @@ from charter.judge.ignored import LentFiles
 from charter.judge.judging import Verdict, judge
 from charter.judge.languages import language_of
 from charter.judge.trees import Listener
-from charter.ledger.config import CONFIG_NAME
+from charter.location import CONFIG_NAME
+from charter.names import printable, some_names
 from charter.packets.hidden import hidden_origin, read_hidden
 from charter.process.launcher import Ended
 from charter.projections.packets import PacketState
 from charter.projections.state import Selection, State
 from charter.rules.evidence import Evidence
-from charter.rules.names import printable, some_names
 from charter.rules.outcome import Conflict, Outcome, outcome, prove_mode
 from charter.rules.threads import work_so_far
 from charter.specs.attach import outdated_pins

@@ -26,6 +26,7 @@ from charter.harness.execution import Execution, Live
 from charter.harness.prompt import planning_events, prepare_request
 from charter.harness.runners import QUICK_SECONDS, RunnerPool
 from charter.harness.workspace import Workspace, last_work
+from charter.names import printable
 from charter.packets.inbox import result_in
 from charter.process.sandbox import Site
 from charter.projections.packets import PacketState
@@ -33,7 +34,6 @@ from charter.projections.state import Selection, State
 from charter.rules import attempts, phases
 from charter.rules.evidence import Evidence
 from charter.rules.lifecycle import MAX_ATTEMPTS
-from charter.rules.names import printable
 from charter.rules.outcome import Divided
 from charter.runners.command import Command
 

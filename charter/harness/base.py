@@ -22,10 +22,10 @@ from charter.judge.judging import Verdict, WrongFiles, judge
 from charter.judge.red_tests import RedTests, find_red_tests
 from charter.judge.right_tree import ReadsCheckout, is_plain
 from charter.judge.trees import SetupFailed
-from charter.ledger.config import CONFIG_NAME
 from charter.ledger.core import Ledger
+from charter.location import CONFIG_NAME
+from charter.names import fenced, some_names, start_and_end
 from charter.process.launcher import Ended
-from charter.rules.names import fenced, some_names, start_and_end
 
 MAX_NAMED_TESTS = 20
 

@@ -15,13 +15,12 @@ from charter.git.kept import keep_trees
 from charter.git.repository import ChangedPath, Git
 from charter.git.snapshots import edited_submodules, snapshot, submodules_of
 from charter.harness.workspace import Edits, last_work, tree_recorded
-from charter.ledger.config import CONFIG_NAME
 from charter.ledger.core import Ledger
-from charter.ledger.location import live_folder, locate
+from charter.location import CONFIG_NAME, live_folder, locate
+from charter.names import printable
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
 from charter.projections.state import Selection, State
-from charter.rules.names import printable
 
 if TYPE_CHECKING:  # they bring in most of a run, which `charter claim` would wait for
     from charter.harness.context import Job

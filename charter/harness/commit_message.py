@@ -3,11 +3,11 @@
 import re
 import textwrap
 
-from charter.events.packets import Verdict
+from charter.events.packets import RecordedVerdict
 from charter.git.repository import Git
 from charter.ledger.core import Ledger, synced_position
+from charter.names import without_controls
 from charter.projections.packets import PacketState
-from charter.rules.names import without_controls
 from charter.signing.approval_rules import requester_of
 
 WIDTH = 72
@@ -31,14 +31,16 @@ _IS_READ = re.compile(
 )
 
 
-def packet_commit(ledger: Ledger, git: Git, packet: PacketState, request: str, parent: str, verdict: Verdict) -> str:
+def packet_commit(
+    ledger: Ledger, git: Git, packet: PacketState, request: str, parent: str, verdict: RecordedVerdict
+) -> str:
     """The commit of the verdict's tree that lands, or is published."""
     assert verdict.tree
     message = commit_message(ledger, packet, request, verdict)
     return git.lasting_commit(verdict.tree, [parent], message, _author(ledger, git, packet))
 
 
-def commit_message(ledger: Ledger, packet: PacketState, request: str, verdict: Verdict | None = None) -> str:
+def commit_message(ledger: Ledger, packet: PacketState, request: str, verdict: RecordedVerdict | None = None) -> str:
     """Work that has no verdict yet gets only its subject and trailers."""
     subject, body = subject_for(packet, verdict), body_of(verdict.summary) if verdict else ""
     proof = f"\nCharter-Proof: {verdict.proof}" if verdict and verdict.proof else ""
@@ -53,7 +55,7 @@ def trailers(ledger: Ledger, packet: str, request: str) -> str:
     return f"Charter-Packet: {packet}\nCharter-Request: {request}\nCharter-Ledger: {anchor}"
 
 
-def subject_for(packet: PacketState, verdict: Verdict | None = None) -> str:
+def subject_for(packet: PacketState, verdict: RecordedVerdict | None = None) -> str:
     """A person's words may be meant to close an issue. An agent's stay text."""
     work, is_by_agent = packet.work, packet.depth > 0
     title, instruction = (_disarmed(text) if is_by_agent else text for text in (work.title or "", work.instruction))

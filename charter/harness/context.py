@@ -28,8 +28,8 @@ from charter.judge.frameworks.results import Results, decode_results, encode_res
 from charter.judge.trees import Listener, Machine, Setup
 from charter.ledger.copies import folders_to_hide, update_safety_copy
 from charter.ledger.core import Ledger
-from charter.ledger.location import copy_id, slots_folder
-from charter.ledger.masking import Masker
+from charter.location import copy_id, slots_folder
+from charter.masking import Masker
 from charter.packets.hidden import hidden_places
 from charter.process.launcher import Ended, Launcher
 from charter.process.sandbox import REQUEST_VARIABLES, TAG

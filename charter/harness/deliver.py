@@ -19,9 +19,9 @@ from charter.harness.train import Train
 from charter.harness.workspace import Edits
 from charter.judge.checks import write_files
 from charter.judge.slots import Slot
+from charter.names import some_names, start_and_end
 from charter.packets.views import title_of
 from charter.projections.packets import PacketState
-from charter.rules.names import some_names, start_and_end
 from charter.rules.outcome import Done, Land
 from charter.rules.pull_requests import is_pull_request_branch, new_branch
 from charter.rules.train import must_run_alone

@@ -23,7 +23,7 @@ from charter.harness.prompt import charter_program
 from charter.harness.roles import SECOND
 from charter.harness.runners import Assignment
 from charter.ledger.core import Ledger
-from charter.ledger.location import jobs_folder, live_folder
+from charter.location import jobs_folder, live_folder
 from charter.packets.inbox import MESSAGES, Inbox, Reply, WorkResult, result_in
 from charter.process.capture import Capture, store
 from charter.process.sandbox import Site

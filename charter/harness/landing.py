@@ -12,11 +12,11 @@ from charter.findings import Hold
 from charter.git.target import Target, Unmovable
 from charter.harness.commit_message import packet_commit
 from charter.harness.context import Job, Run
+from charter.names import some_names
 from charter.packets.trains import trains
 from charter.projections.packets import CLAIMED
 from charter.projections.state import Selection, State
 from charter.rules.attempts import ACTOR
-from charter.rules.names import some_names
 from charter.rules.outcome import Done
 
 QUIET_SECONDS = 3  # a longer wait for the turn is announced

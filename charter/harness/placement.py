@@ -24,9 +24,9 @@ from charter.harness.target import (
     take_in_base,
 )
 from charter.harness.workspace import last_work
-from charter.ledger.config import CONFIG_NAME
+from charter.location import CONFIG_NAME
+from charter.names import some_names
 from charter.projections.packets import PacketState
-from charter.rules.names import some_names
 
 
 class Placement:

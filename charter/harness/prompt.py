@@ -17,6 +17,7 @@ from charter.events.requests import RequestPlanned
 from charter.events.work import NEEDS_NO_FILES, Check, Prove, Work
 from charter.harness.roles import SECOND, agent_for, role_of, skills_of
 from charter.ledger.core import Ledger, whole_work
+from charter.names import fenced
 from charter.packets.queries import first_ready, phases_named
 from charter.packets.views import Request, request_view, title_of, whole_comment
 from charter.projections.packets import PacketState
@@ -25,7 +26,6 @@ from charter.rules import attempts
 from charter.rules.creation import drop_plan
 from charter.rules.ids import draw_request_id, packet_named
 from charter.rules.lifecycle import MAX_ATTEMPTS
-from charter.rules.names import fenced
 from charter.rules.threads import work_so_far
 from charter.specs.attach import SpecContext, requirements_in_words, spec_context
 from charter.specs.coverage import is_for_tests

@@ -31,12 +31,12 @@ from charter.git.remote_target import PullRequestBranch, RemoteFailed
 from charter.git.target import Target, Unmovable
 from charter.harness.context import OUTAGES, Interrupted, Run
 from charter.ledger.config import ForgeSettings
+from charter.names import backticks_for, clipped, fenced, some_names
 from charter.packets.revisions import MAX_COMMENTS, queue_revision
 from charter.packets.views import Packet, Result, packet_view
 from charter.projections.packets import PacketState
 from charter.projections.state import State
 from charter.rules.attempts import ACTOR
-from charter.rules.names import backticks_for, clipped, fenced, some_names
 from charter.rules.pull_requests import Proposal, proposal_to_revise, proposals
 
 CLOCK_SKEW = timedelta(days=1)  # between this machine and the forge

@@ -21,13 +21,13 @@ from charter.harness.workspace import Edits, Workspace
 from charter.judge.frameworks.results import TestResult
 from charter.judge.gates.results import CheckFailed
 from charter.judge.slots import Slot
-from charter.ledger.config import CONFIG_NAME
 from charter.ledger.core import whole_work
+from charter.location import CONFIG_NAME
+from charter.names import fenced, some_names
 from charter.packets.inbox import WorkResult
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
 from charter.rules.evidence import Evidence, Testimony, checks_of, decisive, reworded_denials
-from charter.rules.names import fenced, some_names
 from charter.rules.outcome import Conflict
 from charter.signing.approval_rules import count_approvals, is_met, read_rulebook, shortfall
 

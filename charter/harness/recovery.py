@@ -20,7 +20,7 @@ from charter.harness.roles import SECOND
 from charter.harness.workspace import Workspace
 from charter.harness.worktree import Worktree
 from charter.judge.slots import SlotFolder, slot_folders
-from charter.ledger.location import copy_id, live_folder, slots_folder
+from charter.location import copy_id, live_folder, slots_folder
 from charter.packets.trains import forget_trains
 from charter.process.supervised import end_processes
 from charter.projections.packets import CLAIMED, PacketState

@@ -15,8 +15,8 @@ from charter.judge.change import Change, Policy, Requirements
 from charter.judge.files import TestKey
 from charter.judge.gates.requirements import links_of
 from charter.ledger.core import Ledger
+from charter.names import some_names
 from charter.projections.state import Selection
-from charter.rules.names import some_names
 from charter.specs.coverage import REPAIR_LABEL
 from charter.specs.documents import (
     Document,

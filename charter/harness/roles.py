@@ -6,8 +6,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from charter.events.errors import BadInput
-from charter.ledger.config import CONFIG_NAME, Config, Role
+from charter.ledger.config import Config, Role
 from charter.ledger.inputs import read_text
+from charter.location import CONFIG_NAME
 from charter.projections.packets import PacketState
 from charter.rules.attempts import is_planning
 

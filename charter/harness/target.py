@@ -15,10 +15,10 @@ from charter.git.target import Target
 from charter.harness.base import why_red
 from charter.harness.context import Run
 from charter.harness.worktree import REPAIR_KEY, repair_branch, source_of
+from charter.names import some_names
 from charter.projections.packets import CLAIMED, PacketState
 from charter.projections.state import Selection, State
 from charter.rules.attempts import ACTOR
-from charter.rules.names import some_names
 from charter.rules.pull_requests import is_left_to_forge
 from charter.rules.threads import with_children, work_so_far
 

@@ -12,10 +12,10 @@ from charter.git import large_files
 from charter.git.kept import keep_trees
 from charter.git.repository import ChangedPath, Git
 from charter.ledger.core import Ledger
+from charter.names import printable
 from charter.process.capture import scratch_capture, store
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
-from charter.rules.names import printable
 
 if TYPE_CHECKING:  # they bring in most of a run, which `charter claim` would wait for
     from charter.harness.context import Job

@@ -28,10 +28,10 @@ from charter.judge.right_tree import CheckoutPaths
 from charter.judge.slots import Slot, SlotFolder
 from charter.judge.trees import PreparedTree, SetupFailed
 from charter.ledger.core import Ledger
-from charter.ledger.location import ignored_folder
+from charter.location import ignored_folder
+from charter.names import printable, some_names
 from charter.process.sandbox import Site
 from charter.projections.packets import PacketState
-from charter.rules.names import printable, some_names
 
 SIDE_WORK_REF = "refs/charter/side-work"
 REPAIR_KEY = "repair:"  # then the commit to merge, a colon, and the repair's number

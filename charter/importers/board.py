@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from charter.events.packets import Cause, Source, Verdict
+from charter.events.packets import Cause, RecordedVerdict, Source
 from charter.events.work import Work
 from charter.importers import fields as f
 from charter.importers.fields import Posted, Reading, Record, Standing, Task, time_of
@@ -84,13 +84,13 @@ def _exact(value: object) -> str:
     return value.encode(errors="replace").decode() if isinstance(value, str) else f.text(value)
 
 
-def _verdict(result: Record, standing: Standing) -> Verdict:
+def _verdict(result: Record, standing: Standing) -> RecordedVerdict:
     status: Any = standing if standing in ("done", "failed") else f.text(result.get("status")).lower()
     written = result.get("criteriamet")
     met = (
         {_exact(k): v if isinstance(v, bool) else None for k, v in written.items()} if isinstance(written, dict) else {}
     )
-    return Verdict(
+    return RecordedVerdict(
         status=status if status in ("done", "failed") else "blocked",
         summary=_exact(result.get("summary")),
         output_files=f.texts(result.get("outputfiles")),

@@ -13,7 +13,7 @@ from msgspec import Struct, field
 
 from charter.events.envelope import timestamp
 from charter.events.errors import BadInput
-from charter.events.packets import Cause, Source, Verdict
+from charter.events.packets import Cause, RecordedVerdict, Source
 from charter.events.work import Priority, Work
 from charter.ledger.inputs import bare
 from charter.rules.validation import MAX_NAME_CHARS
@@ -58,7 +58,7 @@ class Posted(Struct, kw_only=True):
     source: Source | None
     reason: str
     cause: Cause | None
-    verdict: Verdict | None
+    verdict: RecordedVerdict | None
     result_text: str
 
 

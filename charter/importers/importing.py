@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from charter.events.envelope import Event
 from charter.events.errors import BadInput
-from charter.events.packets import CommandsHeld, PacketCreated, Phase, PhaseChanged, Source, Verdict
+from charter.events.packets import CommandsHeld, PacketCreated, Phase, PhaseChanged, RecordedVerdict, Source
 from charter.importers import backlog, ralph, taskmaster
 from charter.importers import fields as f
 from charter.importers.beads import read_beads
@@ -292,7 +292,7 @@ def _drafts(tasks: list[Task], tool: str, repeats: Repeats) -> list[Draft]:
         )
         if phase == "DONE":
             unconfirmed = dict.fromkeys(task.work.success_criteria)
-            draft.verdict = Verdict(
+            draft.verdict = RecordedVerdict(
                 status="done", summary=task.summary or "Done before import.", criteria_met=unconfirmed
             )
         if posted := task.posted:

@@ -17,7 +17,7 @@ from charter.judge.files.values import Overlay, Split, TestChange, TestKey
 from charter.judge.frameworks.results import NewTest
 from charter.judge.ignored import LentFiles
 from charter.judge.linked import files_that_may_link
-from charter.rules.names import matcher
+from charter.names import matcher
 
 Question = Literal[
     "mending",  # bring lock files and formatting up to date, and take in what the checks rewrite

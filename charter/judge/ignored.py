@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from charter.git.folders import ignored, is_cache, is_environment
 from charter.git.repository import Git
-from charter.rules.names import matcher
+from charter.names import matcher
 
 MAX_COPIED_FILES = 2000  # in one folder. A larger one is linked.
 MAX_COPIED_BYTES = 50 << 20

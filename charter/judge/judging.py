@@ -21,7 +21,7 @@ from charter.judge.gates.shortcuts import no_secret_is_added, no_shortcut_is_tak
 from charter.judge.gates.vanished_tests import no_test_vanishes
 from charter.judge.right_tree import ReadsCheckout
 from charter.judge.trees import SetupFailed
-from charter.rules.names import fenced, some_names, start_and_end
+from charter.names import fenced, some_names, start_and_end
 
 Gate = Callable[[Change, Policy, Checks], Iterable[Finding]]
 

@@ -17,7 +17,7 @@ from msgspec import Struct
 from charter.events.errors import CharterError
 from charter.git.folders import remove
 from charter.git.repository import Git
-from charter.ledger.location import trees_folder
+from charter.location import trees_folder
 from charter.shell import commands, plain_commands, substitute
 
 # Paths that lead into the user's checkout. A check in another tree must not read recorded files through one.

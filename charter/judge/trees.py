@@ -29,9 +29,9 @@ from charter.git.folders import (
 )
 from charter.git.repository import Git, GitError
 from charter.judge.answers import Answers, Ran
+from charter.names import matcher, start_and_end
 from charter.process.launcher import Ended, Launcher
 from charter.process.sandbox import Role, Site
-from charter.rules.names import matcher, start_and_end
 
 # Build folders that the user shares between projects. In one of them, a job could run another job's binary.
 

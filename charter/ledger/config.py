@@ -10,9 +10,9 @@ from charter.events.errors import BadInput
 from charter.events.packets import SandboxMode
 from charter.events.work import Check, Complexity, Prove
 from charter.ledger.inputs import read_text, typed
+from charter.location import CONFIG_NAME
 from charter.rules.validation import validate_check
 
-CONFIG_NAME = "charter.toml"
 MAX_CONFIG_BYTES = 1 << 20
 
 ForgeKind = Literal["github", "gitea"]

@@ -24,7 +24,7 @@ from charter.events.log import FileLog
 from charter.events.segments import START, Command, Position, Segments
 from charter.ledger.config import Config, load_config
 from charter.ledger.core import Ledger, synced_position
-from charter.ledger.location import Location, copy_id
+from charter.location import Location, copy_id
 
 FOLDER_NAME = "safety-copies"
 ORIGIN_FILE = "origin.json"

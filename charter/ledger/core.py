@@ -23,8 +23,8 @@ from charter.events.log import FileLog, remote_of
 from charter.events.segments import Command, Position
 from charter.events.work import Work
 from charter.ledger.config import Config, load_config
-from charter.ledger.location import Location, locate, locate_named, no_ledger, started_by
 from charter.ledger.moments import Moment, position_at
+from charter.location import Location, locate, locate_named, no_ledger, started_by
 from charter.projections.packets import PacketState
 from charter.projections.projector import Projector
 from charter.projections.state import State
@@ -32,7 +32,7 @@ from charter.rules.lifecycle import check_moves
 from charter.rules.validation import validate_name
 
 if TYPE_CHECKING:
-    from charter.ledger.masking import Masker
+    from charter.masking import Masker
 
 
 T = TypeVar("T")
@@ -87,7 +87,7 @@ class Ledger:
 
     @cached_property
     def masker(self) -> "Masker":
-        from charter.ledger.masking import Masker, env_files_in
+        from charter.masking import Masker, env_files_in
 
         from_config = {name: value for runner in self.config.runners.values() for name, value in runner.env.items()}
         return Masker([*env_files_in(self.root), os.environ, from_config], self.config.mask)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from charter.events.errors import CharterError
 from charter.events.log import FileLog, remote_of
-from charter.ledger.location import Location, copy_id, state_folder
+from charter.location import Location, copy_id, state_folder
 
 if TYPE_CHECKING:
     from charter.events.postgres.connection import Address

@@ -10,12 +10,12 @@ from charter.events.packets import Proof, Requirement
 from charter.events.requests import CheckRun, RequestExited, ReviewRecorded
 from charter.ledger.core import Ledger
 from charter.ledger.moments import Moment, parse_time
+from charter.names import some_names
 from charter.packets.concerns import Concern, PastRun, concerns_in, latest_runs
 from charter.packets.views import Page, title_of
 from charter.projections.packets import ACTIVE, PacketState
 from charter.projections.requests import RequestState, last_runs
 from charter.projections.state import Selection, State
-from charter.rules.names import some_names
 from charter.rules.threads import standing_revisions
 
 MAX_LISTED = 200  # in each part

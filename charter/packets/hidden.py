@@ -18,7 +18,7 @@ from charter.events.errors import BadInput, CharterError
 from charter.git.repository import open_git, resolved
 from charter.judge.checks import HiddenFile
 from charter.ledger.core import Ledger
-from charter.rules.names import printable
+from charter.names import printable
 
 MAX_FILES = 2000
 MAX_BYTES = 32 << 20

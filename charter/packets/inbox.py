@@ -16,7 +16,7 @@ from charter.events import disk
 from charter.events.errors import BadInput, CharterError
 from charter.events.requests import ReportStatus
 from charter.ledger.inputs import bare, typed
-from charter.ledger.location import started_by
+from charter.location import started_by
 from charter.packets.views import Result
 from charter.rules.creation import Draft
 from charter.rules.validation import MAX_RESULT_BYTES, encoded_size

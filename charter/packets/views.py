@@ -16,11 +16,11 @@ from charter.events.packets import (
     Owner,
     Phase,
     Proof,
+    RecordedVerdict,
     Requirement,
     SandboxMode,
     SecondOpinion,
     Source,
-    Verdict,
 )
 from charter.events.requests import AgentReport, CheckRun, ForgeState, PullRequestSeen, RequestStatus, SpecPin, Usage
 from charter.events.work import Work
@@ -299,7 +299,7 @@ class RequestInFull(Request, kw_only=True):
     output_text: str | None
 
 
-def title_of(work: Work, verdict: Verdict | None = None) -> str:
+def title_of(work: Work, verdict: RecordedVerdict | None = None) -> str:
     return (work.title or (verdict and verdict.title) or work.instruction).strip().partition("\n")[0].strip()[:200]
 
 
@@ -423,13 +423,13 @@ def _second_opinion(ledger: Ledger, opinion: SecondOpinion) -> SecondOpinionView
     )
 
 
-def _proof(verdict: Verdict | None) -> dict[str, Any]:
+def _proof(verdict: RecordedVerdict | None) -> dict[str, Any]:
     if verdict is None:
         return {}
     return {"proof": verdict.proof, "proof_reason": verdict.proof_reason, "proving_tests": verdict.proving_tests}
 
 
-def _report(ledger: Ledger, said: Verdict | AgentReport) -> str:
+def _report(ledger: Ledger, said: RecordedVerdict | AgentReport) -> str:
     return ledger.excerpt(said.text_blob, MAX_REPORT_BYTES) if said.text_blob else said.summary
 
 

@@ -6,7 +6,7 @@ from charter.audit.release.formats import Fact, facts, headline, summary, terms,
 from charter.audit.release.report import AuditedCommit
 from charter.audit.sentences import counted, describe, pinned, who
 from charter.events.errors import BadInput
-from charter.ledger.location import locate
+from charter.location import locate
 from charter.signing.checkpoints import file_name as checkpoint_file_name
 from charter.signing.checkpoints import write_whole
 

@@ -4,9 +4,9 @@ from charter.events.envelope import type_of
 from charter.events.packets import Phase
 from charter.events.requests import ReportStatus
 from charter.events.work import CheckType, Complexity, Priority
-from charter.ledger.config import CONFIG_NAME
 from charter.ledger.inputs import choose, read_text, suggestion, typed
 from charter.ledger.moments import assumed_zone, is_seq, parse_time
+from charter.location import CONFIG_NAME
 from charter.packets.queries import phases_named
 from charter.project.guide import AGENTS_NAME, GUIDE
 from charter.projections.packets import ACTIVE, CLAIMED, STATUSES

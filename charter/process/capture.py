@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from charter.events.blobs import Blobs
-from charter.ledger.masking import Masker, mask_private_keys, unfinished_key
+from charter.masking import Masker, mask_private_keys, unfinished_key
 
 MAX_STREAM_BYTES = 256 << 20
 MAX_LINE_BYTES = 8 << 20

@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from charter.events.blobs import Blobs, excerpt_of
 from charter.events.packets import SandboxMode
-from charter.ledger.location import Ancestor, Location
-from charter.ledger.masking import Masker
+from charter.location import Ancestor, Location
+from charter.masking import Masker
 from charter.process.capture import scratch_capture, store
 from charter.process.sandbox import TAG, Site, is_strict, mode_in_force, sandbox_command, strict_environment
 

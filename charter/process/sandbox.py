@@ -14,8 +14,8 @@ from msgspec import Struct
 
 from charter.events.errors import CharterError
 from charter.events.packets import SandboxMode
-from charter.ledger.location import Location, jobs_folder, state_folder, trees_folder
-from charter.ledger.masking import holds_secret
+from charter.location import Location, jobs_folder, state_folder, trees_folder
+from charter.masking import holds_secret
 
 TAG = "CHARTER_PROCESS_TAG"  # ledger:run[:command], inherited by all that a run starts
 

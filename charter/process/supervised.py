@@ -13,7 +13,7 @@ from typing import Self
 
 import psutil
 
-from charter.ledger.location import Ancestor, is_supervisor
+from charter.location import Ancestor, is_supervisor
 from charter.process.sandbox import TAG
 
 FOR_THE_RUN = 128

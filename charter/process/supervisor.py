@@ -3,7 +3,7 @@
 Usage: supervisor.py MARK LEDGER INBOX REQUEST STATUS_FD PROGRAM ARGS...
 
 It writes the exit code to STATUS_FD, and exits with the last descendant. The first four words are only there for its
-descendants to read, in `ledger/location.py`.
+descendants to read, in `location.py`.
 """
 
 import os

@@ -8,10 +8,9 @@ from charter.events import disk
 from charter.events.envelope import NEWEST_FORMAT
 from charter.events.ledger import LedgerCreated
 from charter.harness.commands.reporting import in_a_run
-from charter.ledger.config import CONFIG_NAME
 from charter.ledger.copies import restore_safety_copy
 from charter.ledger.core import Ledger
-from charter.ledger.location import LINK_NAME, Location, locate
+from charter.location import CONFIG_NAME, LINK_NAME, Location, locate
 from charter.process.sandbox import REQUEST_VARIABLES
 
 CONFIG_TEMPLATE = """\

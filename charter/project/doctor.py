@@ -22,10 +22,9 @@ from charter.harness.recovery import recover
 from charter.harness.roles import role_names, role_of, skills_of
 from charter.judge.right_tree import OWN_ENVIRONMENT_ADVICE, editable_installs, environments_on
 from charter.judge.slots import slot_folders
-from charter.ledger.config import CONFIG_NAME
 from charter.ledger.core import Ledger
 from charter.ledger.inputs import suggestion
-from charter.ledger.location import LINK_NAME, copy_id, slots_folder, state_folder
+from charter.location import CONFIG_NAME, LINK_NAME, copy_id, slots_folder, state_folder
 from charter.process.sandbox import mode_in_force, why_unavailable
 from charter.project.creation import link_ledger
 from charter.runners.preset import Preset

@@ -14,8 +14,8 @@ from charter.events.errors import CharterError
 from charter.events.log import REMOTE_FILE, remote_of, require_no_runs
 from charter.ledger.copies import update_safety_copy
 from charter.ledger.core import Ledger, open_ledger
-from charter.ledger.location import Location, locate
 from charter.ledger.shared import keep_password, open_shared, password_path, server_address, with_kept_password
+from charter.location import Location, locate
 from charter.project.creation import link_ledger
 
 Progress = Callable[[str], None]

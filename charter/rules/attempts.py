@@ -3,7 +3,7 @@
 from charter.events.envelope import Event
 from charter.events.errors import CharterError
 from charter.events.packets import Owner, PacketClaimed, PhaseChanged
-from charter.events.work import Policy
+from charter.events.work import PinnedSettings
 from charter.projections.packets import CLAIMED, PacketState
 from charter.projections.state import Selection, State
 from charter.rules.creation import HELD_REASON
@@ -71,7 +71,7 @@ def require_ready(state: State, packet: PacketState) -> None:
         raise CharterError(f"{packet.id} waits for {names}.", "Finish that first.", code="not_ready")
 
 
-def claim(state: State, seen: PacketState, owner: Owner, policy: Policy) -> list[Event]:
+def claim(state: State, seen: PacketState, owner: Owner, policy: PinnedSettings) -> list[Event]:
     """Take a packet as it was seen. One that is already under way keeps the settings that it was accepted with."""
     require_unchanged(state, seen)
     pinned = seen.policy if seen.owner or (seen.phase == "VERIFYING" and seen.crashes) else None
@@ -86,7 +86,7 @@ def claim(state: State, seen: PacketState, owner: Owner, policy: Policy) -> list
     return events
 
 
-def take_by_hand(state: State, seen: PacketState, owner: Owner, policy: Policy, actor: str) -> list[Event]:
+def take_by_hand(state: State, seen: PacketState, owner: Owner, policy: PinnedSettings, actor: str) -> list[Event]:
     """Take an idle packet for a report, whatever it waits for."""
     if seen.owner:
         return claim(state, seen, owner, policy)

@@ -15,9 +15,9 @@ from charter.events.packets import (
     PacketEdited,
     Phase,
     PhaseChanged,
+    RecordedVerdict,
     ResultRecorded,
     Source,
-    Verdict,
 )
 from charter.events.requests import RequestClosed
 from charter.events.work import Check, Work
@@ -46,7 +46,7 @@ class Draft(Struct, gc=False):
     phase: Phase = "PENDING"
     reason: str = ""
     cause: Cause | None = None
-    verdict: Verdict | None = None
+    verdict: RecordedVerdict | None = None
 
 
 class Origin(Struct, kw_only=True):

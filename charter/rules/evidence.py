@@ -21,7 +21,7 @@ from charter.findings import (
     of_kind,
     strongest,
 )
-from charter.rules.names import printable, some_names
+from charter.names import printable, some_names
 
 MAX_LISTED_FILES = 200
 T = TypeVar("T")

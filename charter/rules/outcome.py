@@ -34,10 +34,10 @@ from charter.findings import (
     of_kind,
     strongest,
 )
+from charter.names import some_names
 from charter.projections.packets import PacketState
 from charter.rules.evidence import Evidence, recorded_verdict, why_unverified
 from charter.rules.lifecycle import MAX_ATTEMPTS
-from charter.rules.names import some_names
 
 
 class Done(Struct, frozen=True):

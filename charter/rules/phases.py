@@ -3,14 +3,14 @@
 from typing import Any
 
 from charter.events.envelope import Event
-from charter.events.packets import Cause, PacketRetried, Phase, PhaseChanged, ResultRecorded, Verdict
+from charter.events.packets import Cause, PacketRetried, Phase, PhaseChanged, RecordedVerdict, ResultRecorded
 from charter.events.requests import AgentReport, RequestClosed, RequestStatus
 from charter.findings import in_words
+from charter.names import clipped
 from charter.projections.packets import PacketState
 from charter.projections.state import State
 from charter.rules.attempts import held_back
 from charter.rules.lifecycle import MAX_CRASHES
-from charter.rules.names import clipped
 from charter.rules.outcome import Block, Conflict, Done, Fail, Fix, Reopen
 
 MAX_REASON_CHARS = 500
@@ -62,7 +62,7 @@ def interrupt(state: State, packet: PacketState, reason: str, *, crashed: bool =
     crashes = packet.crashes + 1 if crashed else packet.crashes
     if crashes >= MAX_CRASHES:
         reason = f"{reason}, {crashes} times in a row"
-        verdict = Verdict(status="failed", summary=reason)
+        verdict = RecordedVerdict(status="failed", summary=reason)
         return _end(packet, request, "failed", "FAILED", reason, verdict=verdict, crashes=crashes)
     has_edits = request is not None and packet.worked == request
     may_have_edits = packet.phase == "EXECUTING" and not packet.worked  # on a full disk, recovery records them later
@@ -78,7 +78,7 @@ def excuse(packet: PacketState, request: str) -> list[Event]:
     return [PacketRetried(packet=packet.id), queued, *held_back(packet)]
 
 
-def _done_reason(verdict: Verdict) -> str:
+def _done_reason(verdict: RecordedVerdict) -> str:
     parts = ["closed by hand"] if verdict.manual else []
     parts.append("its checks passed" if verdict.verified else f"unverified: {verdict.unverified_reason}")
     if verdict.outdated_specs:
@@ -96,7 +96,7 @@ def _end(
     reason: str,
     feedback_blob: str | None = None,
     *,
-    verdict: Verdict | None = None,
+    verdict: RecordedVerdict | None = None,
     cause: Cause | None = None,
     **counters: Any,
 ) -> list[Event]:

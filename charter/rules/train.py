@@ -18,8 +18,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from charter.names import some_names
 from charter.projections.packets import PacketState
-from charter.rules.names import some_names
 
 
 class Waiting(Struct):

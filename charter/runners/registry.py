@@ -3,8 +3,9 @@
 from importlib.metadata import entry_points
 
 from charter.events.errors import BadInput, CharterError
-from charter.ledger.config import CONFIG_NAME, Config, RunnerSettings
+from charter.ledger.config import Config, RunnerSettings
 from charter.ledger.inputs import suggestion
+from charter.location import CONFIG_NAME
 from charter.runners.acp.runner import Acp
 from charter.runners.base import Runner
 from charter.runners.command import Command

@@ -17,12 +17,13 @@ from charter.events.requests import ApprovalsCounted, ApprovalTally, RequestRepo
 from charter.events.work import Work
 from charter.git.patches import TreePair, is_same_change
 from charter.git.repository import Git, open_git
-from charter.ledger.config import CONFIG_NAME, ApprovalRule, validate_approval_rule
+from charter.ledger.config import ApprovalRule, validate_approval_rule
 from charter.ledger.core import HUMAN, Ledger
 from charter.ledger.inputs import bare, typed
+from charter.location import CONFIG_NAME
+from charter.names import matcher, printable, some_names
 from charter.projections.packets import key_of
 from charter.projections.state import State
-from charter.rules.names import matcher, printable, some_names
 from charter.signing.signatures import APPROVAL, AllowedSigners, Approval, BadEvidence, check_approval, matches
 
 Part = Literal["added", "edited", "claimed", "wrote"]

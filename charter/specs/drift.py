@@ -8,8 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from charter.ledger.core import Ledger
-from charter.ledger.location import Location
 from charter.ledger.moments import Moment
+from charter.location import Location
 from charter.projections.fold import SpecState
 from charter.specs.cache import OutlineCache
 from charter.specs.documents import (

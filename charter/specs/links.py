@@ -18,8 +18,8 @@ from charter.git.repository import Git, open_git
 from charter.judge.frameworks.results import Results, decode_results
 from charter.judge.linked import ResultIndex, files_that_may_link
 from charter.ledger.moments import Moment
+from charter.names import printable
 from charter.projections.state import Selection, State
-from charter.rules.names import printable
 from charter.specs.cache import Cache
 from charter.specs.documents import Problem
 from charter.specs.drift import Spec

@@ -9,8 +9,9 @@ from unicodedata import normalize
 from msgspec import Struct
 
 from charter.events.errors import BadInput
-from charter.ledger.config import CONFIG_NAME, Config
+from charter.ledger.config import Config
 from charter.ledger.core import Ledger
+from charter.location import CONFIG_NAME
 from charter.projections.fold import SpecState
 from charter.rules.validation import MAX_NAME_CHARS
 from charter.specs.cache import OutlineCache

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from charter.events.work import Work
-from charter.rules.names import clipped, fenced
+from charter.names import clipped, fenced
 from charter.specs.coverage import Build, Coverage
 from charter.specs.documents import spelled, text_diff
 

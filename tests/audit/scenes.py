@@ -8,7 +8,7 @@ import charter
 from charter.events import packets as p
 from charter.events import requests as r
 from charter.events.segments import Head, write_head
-from charter.events.work import Policy
+from charter.events.work import PinnedSettings
 from charter.rules import steering
 from tests.support import need
 
@@ -37,7 +37,7 @@ def finished(ledger, instruction="Add a greeting", *, output="1 passed\n", numbe
     usage = r.Usage(input_tokens=900, output_tokens=40, cost_usd=0.25, cost_basis="reported")
     append(
         ledger,
-        p.PacketClaimed(packet=packet, owner=p.Owner(name="dev"), policy=Policy()),
+        p.PacketClaimed(packet=packet, owner=p.Owner(name="dev"), policy=PinnedSettings()),
         p.PhaseChanged(packet=packet, phase="ACCEPTED", reason="claimed"),
         r.RequestPlanned(**ids, attempt=1, agent="dev", prompt_blob=ledger.put(f"Prompt: {instruction}")),
         p.PhaseChanged(packet=packet, phase="EXECUTING", reason="started"),
@@ -53,7 +53,7 @@ def finished(ledger, instruction="Add a greeting", *, output="1 passed\n", numbe
     )
     append(
         ledger,
-        p.ResultRecorded(**ids, verdict=p.Verdict(status="done", verified=True, tree=TREE)),
+        p.ResultRecorded(**ids, verdict=p.RecordedVerdict(status="done", verified=True, tree=TREE)),
         p.PhaseChanged(packet=packet, phase="DONE", reason="1 check passed"),
     )
     return packet

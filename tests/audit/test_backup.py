@@ -10,7 +10,7 @@ from charter.events.log import FileLog
 from charter.git.kept import drop_trees, keep_trees, kept_trees
 from charter.git.repository import open_git
 from charter.git.snapshots import snapshot
-from charter.ledger.location import Location
+from charter.location import Location
 from tests.audit.scenes import finished, rewrite
 from tests.support import Repo
 

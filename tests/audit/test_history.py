@@ -98,7 +98,7 @@ SECOND = {"agent": "second", "runner": "codex", "base_tree": "a", "prompt_blob":
 
 
 def result(proof, **fields):
-    return p.ResultRecorded(**IDS, verdict=p.Verdict(status="done", verified=True, proof=proof, **fields))
+    return p.ResultRecorded(**IDS, verdict=p.RecordedVerdict(status="done", verified=True, proof=proof, **fields))
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 import charter
 from charter import Check
 from charter.checking.store import home_of
-from charter.ledger.location import locate, trees_folder
+from charter.location import locate, trees_folder
 from tests.checking.projects import (
     ADD,
     BENDS_THE_TEST,

@@ -5,7 +5,7 @@ from functools import partial
 
 from charter.events import packets as p
 from charter.events import requests as r
-from charter.events.work import Policy
+from charter.events.work import PinnedSettings
 from charter.packets.authoring import draft_of, stored
 from charter.rules.creation import Origin, create
 
@@ -44,7 +44,7 @@ class Attempt:
         self.number = len(before.requests) + 1
         owner = p.Owner(name=runner, run=run)
         claim = [
-            p.PacketClaimed(packet=packet, owner=owner, policy=Policy()),
+            p.PacketClaimed(packet=packet, owner=owner, policy=PinnedSettings()),
             self.move(phase="ACCEPTED", reason="claimed"),
         ]
         self.append(
@@ -87,7 +87,7 @@ class Attempt:
 
     def end(self, phase, reason, *, cause=None, **verdict):
         status = "failed" if phase == "FIXING" else phase.lower()
-        result = p.ResultRecorded(**self.ids, verdict=p.Verdict(status=status, tree=self.tree, **verdict))
+        result = p.ResultRecorded(**self.ids, verdict=p.RecordedVerdict(status=status, tree=self.tree, **verdict))
         return self.append(
             *([] if phase == "FIXING" else [result]),
             r.RequestClosed(**self.ids, status=status, reason=reason),

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import charter
-from charter.ledger.location import ignored_folder
+from charter.location import ignored_folder
 from tests.harness.scripts import execute, landed, requests_of, run, settings
 from tests.proof.projects import ADD, FEATURE, GREEN, HALF, RED, UNITTEST, agent, folder_of, python_test
 from tests.support import need_sandbox

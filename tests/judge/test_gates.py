@@ -6,7 +6,7 @@ from charter.events.work import Check
 from charter.findings import Doubt, Opinion, feedback, of_kind
 from charter.judge.change import Leave, Second
 from charter.judge.checks import HiddenFile
-from charter.ledger.masking import Masker
+from charter.masking import Masker
 from tests.judge.fakes import MASKED, PYTEST, judged
 
 ADD = "def add(a, b):\n    return a + b\n"

@@ -13,9 +13,9 @@ from msgspec.structs import fields
 import charter
 from charter.events.catalog import EVENT_TYPES
 from charter.events.envelope import FreeText
-from charter.events.packets import Comment, PacketCreated, ResultRecorded, Verdict
+from charter.events.packets import Comment, PacketCreated, RecordedVerdict, ResultRecorded
 from charter.events.work import Work
-from charter.ledger.masking import Masker, env_files_in, holds_secret, variables_in
+from charter.masking import Masker, env_files_in, holds_secret, variables_in
 from charter.process.capture import Capture
 
 MASKER = Masker([])
@@ -195,12 +195,12 @@ def test_text_is_masked_at_any_depth_and_an_id_is_not():
     comment = Comment(text=GITHUB, quote=GITHUB)
     created = PacketCreated(packet=GITHUB, phase="PENDING", invoked_by="a", work=Work(instruction=""))
     created.comments = (comment,)
-    verdict = Verdict(status="done", proof_reason=GITHUB, confirmed_by={GITHUB: GITHUB})
+    verdict = RecordedVerdict(status="done", proof_reason=GITHUB, confirmed_by={GITHUB: GITHUB})
     label = "[masked:github_token]"
     assert MASKER.mask_event(created).comments == (Comment(text=label, quote=label),)
     assert MASKER.mask_event(created).packet == GITHUB
     masked = MASKER.mask_event(ResultRecorded(packet="wp-1", verdict=verdict)).verdict
-    assert masked == Verdict(status="done", proof_reason=label, confirmed_by={label: label})
+    assert masked == RecordedVerdict(status="done", proof_reason=label, confirmed_by={label: label})
 
 
 def hints_within(hint):

@@ -7,7 +7,7 @@ import pytest
 
 import charter
 from charter.ledger.copies import abandoned_copies, copies_of, folders_to_hide, update_safety_copy
-from charter.ledger.location import Location
+from charter.location import Location
 from tests.audit.scenes import finished, rewrite
 from tests.support import Repo
 

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 import charter
-from charter.ledger.location import ignored_folder
+from charter.location import ignored_folder
 from tests.harness.scripts import finish, landed, launch, pids_in, requests_of, run, wait_for_each_other
 from tests.proof.projects import ADD, FEATURE, GREEN, HALF, UNITTEST, agent, python_test
 

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from charter.events.requests import AgentReport
-from charter.events.work import Policy
+from charter.events.work import PinnedSettings
 from charter.findings import NoProof, Noticed, strongest
 from charter.rules.outcome import Block, Done, Fix, outcome
 from tests.rules.test_outcome import DOUBT, HOLD, evidence, packet
@@ -48,12 +48,12 @@ def change(*findings, proof=UNNOTICED, **fields):
     ],
 )
 def test_what_happens_without_a_proof(prove, state, known, expected):
-    assert type(outcome(replace(state, policy=Policy(prove=prove)), known)) is expected
+    assert type(outcome(replace(state, policy=PinnedSettings(prove=prove)), known)) is expected
 
 
 # spec: lifecycle#attempts
 def test_asking_for_a_test_spends_no_attempt():
-    assert outcome(packet(fix_iteration=1, policy=Policy(prove="ask")), change()).attempts_spent == 1
+    assert outcome(packet(fix_iteration=1, policy=PinnedSettings(prove="ask")), change()).attempts_spent == 1
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ from charter.events import log
 from charter.events import packets as p
 from charter.events import requests as r
 from charter.events.envelope import timestamp
-from charter.events.work import Policy, Work
+from charter.events.work import PinnedSettings, Work
 
 DAY_1, DAY_2 = datetime(2100, 3, 1, 9, tzinfo=UTC), datetime(2100, 3, 2, 9, tzinfo=UTC)  # time never goes backwards
 RUNNERS = {"haiku": "claude", "sonnet": "claude", "opus": "claude", "gpt": "codex"}
@@ -98,7 +98,7 @@ class Script:
 
     def take_over(self):
         owner = p.Owner(name="charter", run=f"run-{next(self.numbers):08x}")
-        return self.write(p.PacketClaimed(packet=self.packet, owner=owner, policy=Policy()))
+        return self.write(p.PacketClaimed(packet=self.packet, owner=owner, policy=PinnedSettings()))
 
     def claim(self):
         return self.take_over().move("ACCEPTED")
@@ -152,7 +152,7 @@ class Script:
     def end(self, phase, cause=None, fix_iteration=None, **verdict):
         status = "failed" if phase == "FIXING" else phase.lower()
         if phase != "FIXING":
-            self.write(p.ResultRecorded(**self.ids, verdict=p.Verdict(status=status, **verdict)))
+            self.write(p.ResultRecorded(**self.ids, verdict=p.RecordedVerdict(status=status, **verdict)))
         self.write(r.RequestClosed(**self.ids, status=status, reason=status))
         return self.move(phase, cause=cause, fix_iteration=fix_iteration)
 

@@ -21,7 +21,7 @@ from charter.events import packets as p
 from charter.events import requests as r
 from charter.events import specs as s
 from charter.events.envelope import timestamp
-from charter.events.work import Policy, Work
+from charter.events.work import PinnedSettings, Work
 
 LOGIN, EXPORT, PAGING, WEBHOOK, SEARCH, LEGACY = (f"wp-0000000{n}" for n in range(1, 7))
 RUNNERS = {"sonnet": "claude", "opus": "claude", "gpt": "codex"}
@@ -74,7 +74,7 @@ class Story:
         ids, put = {"packet": packet, "request": f"rq-{self.requests:08x}"}, self.ledger.put
         blob, tree, command = put("Some text"), f"{self.requests:040x}", "make e2e" if packet == EXPORT else "pytest"
         if attempt == 1:
-            claimed = p.PacketClaimed(packet=packet, owner=p.Owner(name="charter"), policy=Policy())
+            claimed = p.PacketClaimed(packet=packet, owner=p.Owner(name="charter"), policy=PinnedSettings())
             self.write(claimed, p.PhaseChanged(packet=packet, phase="ACCEPTED", reason="claimed"))
         self.write(
             r.RequestPlanned(**ids, attempt=attempt, agent=agent, prompt_blob=put(f"Do {packet}.\nNow.\n"), pins=pins),
@@ -102,7 +102,7 @@ class Story:
             reviewer = {"agent": "qa", "runner": "claude", "prompt_blob": blob, "output_blob": blob, "criteria_met": {}}
             self.write(r.ReviewRecorded(**ids, tree=tree, usage=r.Usage(cost_usd=review_cost), **reviewer))
         if ending in ("DONE", "FAILED"):
-            verdict = p.Verdict(
+            verdict = p.RecordedVerdict(
                 status=ending.lower(),
                 verified=ending == "DONE",
                 checked_in="clean_tree",

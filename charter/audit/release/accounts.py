@@ -24,9 +24,9 @@ from charter.events.ledger import CommitApproved
 from charter.git.patches import TreePair, is_same_change_but_for
 from charter.git.repository import Git
 from charter.ledger.core import Ledger
+from charter.names import printable
 from charter.packets.hidden import read_hidden
 from charter.projections.requests import last_runs
-from charter.rules.names import printable
 from charter.signing.approval_rules import events_of, involved_in, standing_approvals
 
 

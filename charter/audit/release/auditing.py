@@ -23,9 +23,9 @@ from charter.git.commits import Range, read_commits, read_range, scratch_view
 from charter.git.repository import Git
 from charter.ledger.copies import update_safety_copy
 from charter.ledger.core import Ledger, has_ledger, open_ledger, short_text
-from charter.ledger.location import Location, locate_named
 from charter.ledger.moments import Moment, is_seq, parse_time
-from charter.rules.names import some_names
+from charter.location import Location, locate_named
+from charter.names import some_names
 from charter.signing.approval_rules import read_signers, with_key_owner
 from charter.signing.checkpoints import configured_key, leave_checkpoint
 from charter.signing.signatures import AllowedSigners, signed_approval, signers_file

@@ -26,8 +26,8 @@ from charter.events.packets import PacketApproved, Proof
 from charter.events.requests import ApprovalTally
 from charter.git.commits import Commit
 from charter.git.repository import Git
-from charter.ledger.config import CONFIG_NAME
-from charter.rules.names import printable, some_names
+from charter.location import CONFIG_NAME
+from charter.names import printable, some_names
 from charter.signing.approval_rules import (
     Involved,
     Rulebook,

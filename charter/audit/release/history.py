@@ -30,7 +30,7 @@ class Recorded(Struct, kw_only=True, eq=False):
     kind: Kind = "work"
     change: TreePair
     diff_blob: str | None = None
-    verdict: p.Verdict | None = None
+    verdict: p.RecordedVerdict | None = None
     target: str | None = None
     accepted: bool = False
     rejected: bool = False

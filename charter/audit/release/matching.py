@@ -14,7 +14,7 @@ from charter.git.commits import Commit, commits_between, merged_by_git, trees_of
 from charter.git.folders import MAX_LISTED_FILES
 from charter.git.patches import Patch, TreePair, changed_paths, read_patches, replayed
 from charter.git.repository import Git, resolved
-from charter.rules.names import printable
+from charter.names import printable
 
 COMMON_EDIT = 32  # a line that more changes than this add to one file points to none of them
 MAX_FREELY_COMBINED = 10

@@ -21,11 +21,11 @@ from charter.harness.kept_refs import History, Sorting, read_history, sort_local
 from charter.judge.slots import SlotFolder, slot_folders
 from charter.ledger.copies import abandoned_copies
 from charter.ledger.core import Ledger
-from charter.ledger.location import ignored_folder, slots_folder
+from charter.location import ignored_folder, slots_folder
+from charter.names import printable
 from charter.projections.packets import PacketState
 from charter.projections.state import State
 from charter.rules.ids import packet_named
-from charter.rules.names import printable
 
 
 class Leftover(Struct, kw_only=True):

@@ -11,9 +11,9 @@ from charter.git.commits import Commit, commits_between, read_commits
 from charter.git.rewrites import ahead_of, already_in, by_request
 from charter.harness.context import Run
 from charter.harness.target import holdings, landed_packets
+from charter.names import some_names
 from charter.projections.packets import PacketState
 from charter.projections.state import State
-from charter.rules.names import some_names
 from charter.rules.picking import Need, needs, refusal
 from charter.rules.threads import thread_of, with_children
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from charter.events.errors import BadInput, CharterError
 from charter.ledger.core import Ledger
-from charter.ledger.location import locate, started_by
+from charter.location import locate, started_by
+from charter.names import some_names
 from charter.packets.inbox import Message, WorkResult, own_inbox, result_of
 from charter.packets.views import Reported
-from charter.rules.names import some_names
 
 if TYPE_CHECKING:
     from charter.harness.context import Observer

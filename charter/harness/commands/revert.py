@@ -16,10 +16,10 @@ from charter.judge.checks import Checks
 from charter.judge.files.splitting import pattern_for
 from charter.judge.judging import judge, why_refused
 from charter.ledger.core import Ledger
+from charter.names import some_names
 from charter.projections.packets import PacketState
 from charter.projections.state import State
 from charter.rules.attempts import ACTOR
-from charter.rules.names import some_names
 from charter.rules.steering import refuse_while_landing
 from charter.signing.approval_rules import changes_rules, read_rulebook
 

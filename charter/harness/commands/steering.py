@@ -14,7 +14,7 @@ from charter.events.packets import PacketApproved
 from charter.git.repository import open_git
 from charter.harness.checkout import require_accepted_settings
 from charter.ledger.core import Ledger, short_text
-from charter.ledger.location import live_folder
+from charter.location import live_folder
 from charter.packets.inbox import Inbox
 from charter.packets.queries import get_packet
 from charter.packets.views import Packet

@@ -10,7 +10,7 @@ from charter.judge.answers import Ran
 from charter.judge.change import Change, Policy
 from charter.judge.checks import Checks, Variant
 from charter.judge.comparing import failing_names, is_result_of, names_not_run
-from charter.rules.names import some_names
+from charter.names import some_names
 
 READS_CODE_ONLY = ("lint", "typecheck", "security")
 

@@ -14,7 +14,7 @@ from charter.judge.files.values import Split, TestChange
 from charter.judge.frameworks.commands import command_for_files
 from charter.judge.frameworks.results import TestResult
 from charter.judge.gates.results import MAX_LISTED_TESTS, troubles_of
-from charter.rules.names import some_names
+from charter.names import some_names
 
 _READ_THE_CODE = ("lint", "typecheck", "security")
 

@@ -17,7 +17,7 @@ from charter.judge.frameworks.results import TestResult
 from charter.judge.linked import ResultIndex
 from charter.judge.right_tree import ReadsCheckout
 from charter.judge.trees import SetupFailed
-from charter.rules.names import some_names
+from charter.names import some_names
 
 MAX_LISTED = 50
 HOW_TO_LINK = "Link a test to a requirement with a comment above it, in the file's own syntax: `# spec: {ref}`."

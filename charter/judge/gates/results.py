@@ -13,7 +13,7 @@ from charter.judge.comparing import by_id, ended_early, failing_unseen
 from charter.judge.frameworks.results import TestResult
 from charter.judge.right_tree import ReadsCheckout
 from charter.judge.trees import SetupFailed
-from charter.rules.names import fenced, matcher, some_names
+from charter.names import fenced, matcher, some_names
 from charter.shell import commands
 
 MAX_LISTED_TESTS = 30

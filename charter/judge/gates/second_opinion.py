@@ -22,7 +22,7 @@ from charter.judge.gates.proof import wrong_versions
 from charter.judge.languages.syntax import Files, decode
 from charter.judge.right_tree import ReadsCheckout
 from charter.judge.trees import SetupFailed
-from charter.rules.names import fenced, some_names, start_and_end
+from charter.names import fenced, some_names, start_and_end
 
 MAX_SHOWN_TESTS = 3
 

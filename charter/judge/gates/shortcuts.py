@@ -9,7 +9,8 @@ from charter.findings import Finding, Hold, Place
 from charter.judge.change import Change, Policy, SecretFinder
 from charter.judge.checks import Checks
 from charter.judge.files.values import Shortcut
-from charter.rules.names import matcher, some_names
+from charter.location import CONFIG_NAME
+from charter.names import matcher, some_names
 
 
 class AddsSecret(Hold, frozen=True):
@@ -36,8 +37,8 @@ class OwnRulesChanged(Hold, frozen=True):
 
     def sentence(self) -> str:
         return (
-            f"it changes {SETTINGS_FILE}"
-            if self.paths == (SETTINGS_FILE,)
+            f"it changes {CONFIG_NAME}"
+            if self.paths == (CONFIG_NAME,)
             else f"it changes its own spec: {some_names(self.paths)}"
         )
 
@@ -58,9 +59,6 @@ class TakesShortcut(Hold, frozen=True):
 
     def places(self) -> Sequence[Place]:
         return [Place(self.shortcut.path, self.shortcut.line)]
-
-
-SETTINGS_FILE = "charter.toml"
 
 
 def no_secret_is_added(change: Change, policy: Policy, checks: Checks) -> Iterator[Finding]:
@@ -86,8 +84,8 @@ def own_rules_stand(change: Change, policy: Policy, checks: Checks) -> Iterator[
     """An agent may not rewrite what it is told to do, or how it is judged."""
     if policy.is_approved:
         return
-    if SETTINGS_FILE in change.paths:
-        yield OwnRulesChanged((SETTINGS_FILE,))
+    if CONFIG_NAME in change.paths:
+        yield OwnRulesChanged((CONFIG_NAME,))
     may_change = matcher(policy.leave.may_change)
     changed = change.with_inherited.paths if policy.own_rules else ()
     if specs := [path for path in changed if path in policy.own_rules and not may_change(path)]:

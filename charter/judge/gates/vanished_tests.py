@@ -13,7 +13,7 @@ from charter.judge.frameworks.results import TestResult
 from charter.judge.gates.results import files_of, listed, on_the_base
 from charter.judge.languages import language_of
 from charter.judge.right_tree import is_plain
-from charter.rules.names import matcher, some_names
+from charter.names import matcher, some_names
 
 
 class TestsVanished(Hold, frozen=True):

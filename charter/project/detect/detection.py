@@ -13,16 +13,17 @@ from charter.events.work import Check
 from charter.harness.checkout import require_accepted_settings
 from charter.harness.context import Observer, Run, RunListener, start_run
 from charter.judge.checks import Checks
-from charter.ledger.config import CONFIG_NAME, Config
+from charter.ledger.config import Config
 from charter.ledger.core import Ledger
 from charter.ledger.inputs import typed
+from charter.location import CONFIG_NAME
+from charter.names import some_names
 from charter.project.detect import settings_file
 from charter.project.detect.proposal import Survey, committed_files, described, survey, untested_source
 from charter.project.detect.recipe import Candidate
 from charter.project.detect.settings_file import Value
 from charter.project.detect.sources import Sources
 from charter.project.detect.trial import Trial, Trials
-from charter.rules.names import some_names
 
 
 class Detection(Struct, kw_only=True):

@@ -19,12 +19,12 @@ from charter.events.work import Check
 from charter.git.contents import list_tree
 from charter.git.repository import Git
 from charter.ledger.config import Config, WorktreeSettings
+from charter.names import matcher
 from charter.project.detect import compiled, node, python
 from charter.project.detect.gates import Gate, left_out, read_gates
 from charter.project.detect.recipe import Candidate, Recipe
 from charter.project.detect.sources import Sources, exactly, is_within
 from charter.project.detect.tools import READ_ANY_FILE
-from charter.rules.names import matcher
 
 _LANGUAGES = (python.recipe, node.recipe, compiled.rust, compiled.go)
 _SOURCE = "*.py *.js *.jsx *.mjs *.cjs *.ts *.tsx *.vue *.svelte *.rs *.go *.c *.cpp *.java *.kt *.rb *.php *.swift"

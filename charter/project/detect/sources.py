@@ -13,7 +13,7 @@ from typing import Any
 import yaml
 
 from charter.events.errors import BadInput
-from charter.rules.names import matcher
+from charter.names import matcher
 
 Table = dict[str, Any]
 

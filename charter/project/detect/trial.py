@@ -15,9 +15,9 @@ from charter.judge.answers import Ran
 from charter.judge.checks import Checks
 from charter.judge.red_tests import find_red_tests
 from charter.judge.trees import SetupFailed
-from charter.ledger.config import CONFIG_NAME
+from charter.location import CONFIG_NAME
+from charter.names import start_and_end
 from charter.project.detect.recipe import Candidate
-from charter.rules.names import start_and_end
 
 OUTPUT_BYTES = 2000
 

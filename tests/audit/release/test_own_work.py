@@ -9,7 +9,7 @@ from charter.audit.release.auditing import approve_commit
 from charter.events import packets as p
 from charter.events import requests as r
 from charter.events.envelope import Person
-from charter.events.work import Context, Policy, Work
+from charter.events.work import Context, PinnedSettings, Work
 from charter.signing.approval_rules import involved_in
 from tests.audit.release.building import LINES, RULE, commit
 from tests.audit.scenes import make_key, rewrite, the
@@ -33,7 +33,9 @@ def edited(**work):
 
 
 def claimed(email, packet="wp-1", **owner):
-    return p.PacketClaimed(packet=packet, owner=p.Owner(**{"name": "human", **owner}), policy=Policy(), **by(email))
+    return p.PacketClaimed(
+        packet=packet, owner=p.Owner(**{"name": "human", **owner}), policy=PinnedSettings(), **by(email)
+    )
 
 
 def reported(email):

@@ -7,7 +7,7 @@ from threading import Thread
 from playwright.sync_api import expect
 
 from charter.events.requests import PullRequestSeen
-from charter.ledger.location import live_folder
+from charter.location import live_folder
 from charter.web import packet_page
 from tests.doors.stage import Attempt, part
 

@@ -5,7 +5,7 @@ import sys
 import psutil
 import pytest
 
-from charter.ledger.location import Ancestor, jobs_folder
+from charter.location import Ancestor, jobs_folder
 from charter.process import supervised
 from tests.harness.scripts import is_running, pids_in, run
 from tests.support import CHARTER

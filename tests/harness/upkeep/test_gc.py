@@ -6,7 +6,7 @@ import pytest
 import charter
 from charter.git import kept
 from charter.judge.slots import slot_folders
-from charter.ledger.location import slots_folder
+from charter.location import slots_folder
 from tests.audit import conftest
 from tests.harness.scripts import block, run
 from tests.support import Repo

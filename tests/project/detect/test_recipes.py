@@ -5,9 +5,9 @@ import json
 import pytest
 
 from charter import BadInput
+from charter.names import matcher
 from charter.project.detect.proposal import survey, untested_source
 from charter.project.detect.sources import Sources
-from charter.rules.names import matcher
 
 PACKAGE = '[build-system]\nrequires = ["hatchling"]\n[project]\nname = "calc"\n'
 PYTHON = {"pyproject.toml": PACKAGE, "calc/__init__.py": "", "tests/test_calc.py": "def test_it(): pass"}

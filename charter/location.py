@@ -11,7 +11,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from charter.events.errors import BadInput, CharterError
-from charter.ledger.config import CONFIG_NAME
 
 # Whether a run started this process. Its ancestors say so, whatever it has done to its environment.
 #
@@ -80,6 +79,7 @@ def _command_lines() -> Iterator[list[str]]:
 
 
 LINK_NAME = ".charter"
+CONFIG_NAME = "charter.toml"
 LEDGER_NAME = "charter"  # in git's directory. In a job's own repository it is a file with the ledger's path.
 
 
