@@ -221,7 +221,8 @@ def plain_strings(record):
 
 def test_every_string_in_an_event_is_text_or_names_something():
     """A new field that fails here needs the type `Text`, unless masking would break what it names."""
-    endings = ("_blob", "tree", "trees", "commit", "_at", "hash", "path", "paths", "_files", "spec", "specs", "section")
+    endings = ("_blob", "tree", "trees", "commit", "_at", "hash", "path", "paths", "_files", "spec", "specs")
+    endings += ("section", "sections")
     names = {name for kind in EVENT_TYPES.values() for name in plain_strings(kind) if not name.endswith(endings)}
     assert names <= set(NAMES.split())
 
@@ -230,6 +231,7 @@ NAMES = """
 actor after agent allowed_changes approvers author blobs branch commands committed conflicts cwd directory email file
 host id invoked_by key key_owner kind ledger may_change message model name named_packets original packet parent
 protected remote report request requester reviewer revises revision run runner scope session signature signers source
+answered_by asked ref rewritten to_build to_prove undone written
 client ignored ignored_folder approved_by merged_by statement status target tool ts unrecordable until url user version
 """
 
@@ -237,9 +239,9 @@ client ignored ignored_folder approved_by merged_by statement status target tool
 def test_no_secret_of_an_env_file_or_of_a_known_shape_reaches_the_ledger(repo):
     repo.commit({".gitignore": ".env\n"})
     repo.write({".env": "DB_PASSWORD='from-the-file'\nMODE=plain-setting\n", "../leak": GITHUB + "\n" + KEY})
-    added = repo.run("add", f"Use {GITHUB}, and from-the-file", "--test", "cat .env ../leak")
+    added = repo.run("add", f"Use {GITHUB}, and from-the-file", "--test", f"cat .env {repo.path.parent}/leak")
     assert "was masked" in added.stderr
-    repo.run("agent", "--exec", "--agent-command", "cat .env ../leak; touch a")
+    repo.run("agent", "--exec", "--in-place", "--agent-command", "cat .env ../leak; touch a")
     stored = b"".join(path.read_bytes() for path in repo.directory.rglob("*") if path.is_file())
     assert b"DB_PASSWORD='[masked:DB_PASSWORD]'\nMODE=plain-setting" in stored
     assert [secret for secret in ("from-the-file", GITHUB, *KEY_LINES) if secret.encode() in stored] == []

@@ -1,11 +1,13 @@
 """What a change adds to the source: wrong bodies for its functions, and their signatures."""
 
 import asyncio
+import shutil
 import subprocess
 
 import pytest
 
 from charter.judge.files import VARIANTS, new_signatures, source_of_test, with_wrong_bodies
+from tests.frameworks.projects import CLIENTS
 from tests.judge.files.trees import ADD, PYTHON, Tree
 from tests.support import need
 
@@ -144,7 +146,11 @@ def test_wrong_bodies_compile_in_go(tmp_path):
         assert written.count("if true {") == 4
         assert ("Kind = 113" in written) == bool(variant)
         (tmp_path / "a.go").write_text(written)
-        subprocess.run([need("go"), "tool", "compile", "-p", "a", "a.go"], cwd=tmp_path, check=True)
+        subprocess.run(
+            [shutil.which("go", path=CLIENTS) or need("go"), "tool", "compile", "-p", "a", "a.go"],
+            cwd=tmp_path,
+            check=True,
+        )
 
 
 def test_typescript_keeps_its_types():

@@ -24,15 +24,15 @@ BACKTRACE = re.compile(r"^(?:note: run with `RUST_BACKTRACE|stack backtrace:).*"
 TAKES_A_VALUE = ("--color", "--config", "-Z", "-C")
 
 
+def subcommand(arguments: list[str]) -> str:
+    words = [word for before, word in zip(["", *arguments], arguments, strict=False) if before not in TAKES_A_VALUE]
+    return next((word for word in words if not word.startswith(("-", "+"))), "")
+
+
 def main(arguments: list[str]) -> None:
     split = arguments.index("--") if "--" in arguments else len(arguments)
     own, for_tests = arguments[:split], arguments[split + 1 :]
-    words = [word for before, word in zip(["", *own], own, strict=False) if before not in TAKES_A_VALUE]
-    command = next((word for word in words if not word.startswith(("-", "+"))), "")
-    if command == "nextest":
-        from . import nextest  # noqa: TID252
-
-        nextest.main(arguments)
+    command = subcommand(own)
     runs_tests = command in ("test", "t") and not {"--no-run", "--list", "--help", "-h"} & set(arguments)
     has_own_format = any(word.startswith("--format") for word in for_tests)
     recorder = Recorder.start("cargo") if runs_tests and not has_own_format else None

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 from xml.etree import ElementTree
 
 from . import cargo, process  # noqa: TID252
@@ -21,7 +21,10 @@ SKIPPED = re.compile(r"^ +SKIP \[ *\] (?:\(\S*\) )?(\S+) +(\S+)$", re.MULTILINE)
 SUMMARY = re.compile(r"^ +Summary \[.*?\] +\d+(/\d+)? tests? run", re.MULTILINE)
 
 
-def main(arguments: list[str]) -> NoReturn:
+def main(arguments: list[str]) -> None:
+    if cargo.subcommand(arguments) != "nextest":  # the word was a test's name, say
+        cargo.main(arguments)
+        return
     scratch = os.environ.get(FOLDER_VARIABLE)
     split = arguments.index("--") if "--" in arguments else len(arguments)
     own, filters = arguments[:split], arguments[split + 1 :]

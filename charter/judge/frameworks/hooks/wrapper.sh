@@ -33,6 +33,9 @@ node)
     esac
     ;;
 cargo | go)
+    case "$charter_kind $* " in
+    cargo*" nextest "*) charter_kind=nextest ;;
+    esac
     case " $* " in
     *" test "* | *" t "* | *" nextest "*)
         [ -x "$charter_python" ] && exec "$charter_python" -I -S -c "import sys
