@@ -14,6 +14,7 @@ import msgspec
 import psutil
 
 from benchmarks.figures import Row, Stopwatch, table
+from charter.version import __version__
 
 Part = Callable[[Path], Row | list[Row]]  # it is given an empty folder to work in
 Benchmarks = Mapping[str, Mapping[str, Part]]
@@ -29,7 +30,8 @@ def run(benchmarks: Benchmarks, scratch: Path, page: Path) -> list[str]:
         results = {part: _result(scratch, name, part, measure) for part, measure in parts.items()}
         failed += [f"{name}/{part}" for part, rows in results.items() if rows is None]
         if None not in results.values():
-            _fill(page, name, table([row for rows in results.values() for row in rows]))
+            measured = table([row for rows in results.values() for row in rows])
+            _fill(page, name, f"{measured}\n\nMeasured on {date.today()}, with version {__version__}.")
             _fill(page, "machine", _machine())
     if not failed:
         for name in benchmarks:
@@ -80,6 +82,6 @@ def _machine() -> str:
     git = subprocess.run(["git", "--version"], capture_output=True, text=True, check=True).stdout.split()[2]
     memory = psutil.virtual_memory().total / 2**30
     return (
-        f"Measured on {date.today()}, on {platform.system()} with {os.cpu_count()} {platform.machine()} cores and "
-        f"{memory:.0f} GB of memory, with Python {platform.python_version()} and git {git}."
+        f"The machine runs {platform.system()}, with {os.cpu_count()} {platform.machine()} cores and "
+        f"{memory:.0f} GB of memory, Python {platform.python_version()} and git {git}."
     )
