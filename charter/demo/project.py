@@ -20,6 +20,7 @@ import unittest
 from slugs import slugify
 
 
+# spec: slugs#slugs
 class Slugs(unittest.TestCase):
     def test_joins_words(self):
         self.assertEqual(slugify("Hello World"), "hello-world")
