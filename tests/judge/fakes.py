@@ -72,7 +72,7 @@ class FakeRepository:
 class FakeChecks:
     """`SystemExit` ends a run early with the exit code 0, and a command with a pipe always exits 0."""
 
-    setup = Setup()
+    setup, minutes = Setup(), 60
 
     def __init__(self, repository, passes=None):
         """With `passes`, a check reports no tests, and that function of the files gives its exit code."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from math import ceil
 from typing import ClassVar
 
 from msgspec.structs import replace
@@ -55,7 +56,7 @@ def second_agent_agrees(change: Change, policy: Policy, checks: Checks) -> Itera
     passed, failed = list[TestResult](), list[TestResult]()
     lack = "none of the second agent's tests both fails on the base and passes on its own solution"
     with suppress(ReadsCheckout, SetupFailed):
-        for check in change.required_checks(policy):
+        for check in (_with_time_limit(change, policy, checks, each) for each in change.required_checks(policy)):
             if not (tests := _tests_that_count(theirs, policy, checks, check)):
                 continue
             tried = _tried_on(change, theirs, policy, checks, check, tests)
@@ -78,6 +79,12 @@ def second_agent_agrees(change: Change, policy: Policy, checks: Checks) -> Itera
             yield Noticed("independent_test", names)
     else:
         yield Opinion(SecondOpinion(outcome="none", reason=lack, tree=second.tree))
+
+
+def _with_time_limit(change: Change, policy: Policy, checks: Checks, check: Check) -> Check:
+    """A test that hangs must not keep the work, and the train behind it, for the packet's whole limit."""
+    minutes = change.result_of(check, policy, checks).run.duration_ms / 60_000
+    return replace(check, timeout_minutes=min(check.timeout_minutes or checks.minutes, max(2, ceil(10 * minutes))))
 
 
 def _why_none(passing: Sequence[TestResult], failing: Sequence[TestResult]) -> str:
