@@ -106,4 +106,4 @@ def test_it_is_asked_again_after_a_crash_and_stopped_by_a_cancel(repo, packet, t
     charter.cancel(repo.ledger, packet)
     finish(process)
     assert len(repo.packet(packet).requests) == 1
-    assert [event.get("interrupted") for event in repo.events("second.attempted")] == [True]
+    assert [event.get("interrupted") for event in repo.events("second.attempted")] == [True, True]
