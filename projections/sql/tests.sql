@@ -1,6 +1,6 @@
 -- One row for each test in each run of a check. It reads one blob a run, so narrow it by packet or request.
 CREATE VIEW tests AS
-WITH runs AS (
+WITH stored AS (
     SELECT seq, ts, packet, request, purpose, decisive, command, tree, shared, json_transform(
         blob_text(tests_blob),
         '{"tests": [{"id": "VARCHAR", "status": "VARCHAR", "file": "VARCHAR", "name": "VARCHAR",
@@ -15,7 +15,7 @@ WITH runs AS (
         '{"tests": [{"id": "VARCHAR", "status": "VARCHAR", "file": "VARCHAR", "name": "VARCHAR",
                     "message": "VARCHAR", "framework": "VARCHAR"}]}'
     ) AS base
-    FROM runs
+    FROM stored
 ), results AS (
     SELECT * EXCLUDE (own, base, replaced),
         unnest(list_concat(own.tests, list_filter(base.tests, lambda test: NOT list_contains(
