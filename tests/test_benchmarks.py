@@ -24,7 +24,8 @@ def failing(folder):
 def test_a_table_replaces_only_what_is_between_its_markers(tmp_path, page):
     suite.run({"one": {"a": measuring("1 s")}}, tmp_path, page)
     assert page.read_text().startswith("Method.\n")
-    assert page.read_text().endswith("| work | 1 s |  |  |\n<!-- end -->\nMore method.\n")
+    assert "| work | 1 s |  |  |\n\nMeasured on " in page.read_text()
+    assert page.read_text().endswith("\n<!-- end -->\nMore method.\n")
     assert "\nold\n" not in page.read_text()
 
 
