@@ -42,7 +42,7 @@ MUTANTS = [
      "judge/test_gates.py"),
     ("a vanished test", "charter/judge/gates/vanished_tests.py", "yield TestsVanished(", "TestsVanished(",
      "judge/test_gates.py"),
-    ("a secret", "charter/judge/gates/shortcuts.py", "yield AddsSecret(", "AddsSecret(",
+    ("a secret", "charter/judge/gates/shortcuts.py", "yield AddsSecret(", "yield from () and AddsSecret(",
      "harness/test_defaults.py"),
     ("a second agent's objection", "charter/judge/gates/second_opinion.py", "yield Disagreement(", "Disagreement(",
      "proof/test_second_opinion.py"),
