@@ -10,6 +10,8 @@ _EVERYDAY = {"add", "queue", "work", "show", "claim", "report"}
 
 def main() -> None:
     gc.disable()  # imports make no garbage, and collecting during them is a tenth of start-up
+    if sys.argv[1:] == ["check", "--hook"] and not sys.stdin.isatty():
+        return _answer_hook()
     from charter.cli.app import run
 
     status = run(sys.argv[1:])
@@ -19,3 +21,16 @@ def main() -> None:
             sys.stderr.flush()
         os._exit(status)
     sys.exit(status)
+
+
+def _answer_hook() -> None:
+    """A client waits for this after every turn, and loading the command line would take half of that time."""
+    import json
+    import signal
+
+    import charter
+
+    gc.enable()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the client also ends the checks
+    with suppress(KeyboardInterrupt):
+        print(json.dumps(charter.answer_hook(sys.stdin.buffer.read())))
