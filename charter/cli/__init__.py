@@ -30,7 +30,9 @@ def _answer_hook() -> None:
 
     import charter
 
+    answer = charter.answer_hook
+    gc.freeze()
     gc.enable()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the client also ends the checks
     with suppress(KeyboardInterrupt):
-        print(json.dumps(charter.answer_hook(sys.stdin.buffer.read())))
+        print(json.dumps(answer(sys.stdin.buffer.read())))

@@ -13,7 +13,6 @@ from typing import IO, Annotated, Any, Literal, Union, get_args, get_origin
 import msgspec
 
 from charter.events.errors import BadInput
-from charter.ledger.core import Ledger
 from charter.ledger.inputs import suggestion
 
 _FROM_ZERO = msgspec.Meta(ge=0, lt=2**62)  # SQLite takes no more than the sum of two of these
@@ -50,9 +49,8 @@ def checked(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     @wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
         check_names(len(args), tuple(keywords))
-        if name not in _OPEN_TO_EVERY_AGENT and isinstance(
-            ledger := args[0] if args else keywords.get("ledger"), Ledger
-        ):
+        ledger: Any = args[0] if args else keywords.get("ledger")
+        if name not in _OPEN_TO_EVERY_AGENT and hasattr(ledger, "require_sight"):
             ledger.require_sight()
         return function(*map(admitted, parameters, args), **{key: admitted(key, keywords[key]) for key in keywords})
 
