@@ -1,6 +1,7 @@
 """`charter check`: the stop hook on an unchanged tree, and a check against one plain run of the tests."""
 
 import json
+import os
 import resource
 import shlex
 import subprocess
@@ -8,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
+from time import time as now
 from typing import NamedTuple
 
 from benchmarks.commands import FLOOR
@@ -17,6 +19,7 @@ FILES = 3000
 TESTS = 30
 TEST_SECONDS = 0.1
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+YESTERDAY = now() - 86400
 
 
 class Time(NamedTuple):
@@ -45,6 +48,7 @@ def _project(path: Path) -> Path:
     for name, text in files.items():
         (path / name).parent.mkdir(parents=True, exist_ok=True)
         (path / name).write_text(text)
+        os.utime(path / name, (YESTERDAY, YESTERDAY))  # git hashes a file again if it is as new as the index
     someone = ("-c", "user.name=Bench", "-c", "user.email=bench@example.com")
     for command in (("init", "-b", "main"), ("add", "-A"), (*someone, "commit", "-m", "Start")):
         subprocess.run(["git", *command], cwd=path, check=True, capture_output=True)
