@@ -36,6 +36,8 @@ def private_environment(tmp_path_factory):
 @pytest.fixture
 def repo(tmp_path):
     """A git repository with one commit and a new ledger."""
-    repo = Repo.create(tmp_path / "repo")
-    yield repo
-    repo.close()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_DATA_HOME", f"{tmp_path}-data")  # or `gc` would list the safety copies of other tests
+        repo = Repo.create(tmp_path / "repo")
+        yield repo
+        repo.close()
