@@ -68,6 +68,15 @@ def test_the_generated_files_are_current():
     assert [name for name, text in generated_files().items() if (ROOT / name).read_text() != text] == [], "make docs"
 
 
+def test_the_reference_names_every_flag_under_its_command():
+    page = (ROOT / "docs/reference/commands.md").read_text()
+    for _, name, command in commands():
+        section = page.partition(f"### {name}\n")[2].partition("\n#")[0]
+        shown = {*re.findall(r"--[a-z-]+", section), "--json", "--actor"}
+        flags = [param.opts for param in command.params if param.opts[0].startswith("--") and not param.hidden]
+        assert [each for each in flags if shown.isdisjoint(each)] == [], name
+
+
 def test_every_flag_in_the_manual_exists():
     flags = {
         name: {flag for param in command.params for flag in (*param.opts, *param.secondary_opts)}

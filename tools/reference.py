@@ -3,7 +3,8 @@
 import ast
 import inspect
 import json
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -21,19 +22,16 @@ GENERATED = "Generated from the code by `make docs`."
 _CLI_INTRODUCTION = """\
 ## Everywhere
 
-| | |
-| --- | --- |
-| `--json` | Prints one object, or an array for a list, and nothing else on stdout. An error is `{"error": {"code", \
-"message", "hint"}}`. Progress and agents' output go to stderr. |
-| `--actor NAME` | Who acts: `human` by default, and inside a run the agent. A person's commands also record the git \
-e-mail, user and host, all self-declared. |
-| Ids | Any unique start of an id, with or without `wp-` or `rq-`. An imported packet also goes by its old id. |
-| Values such as `P0` or `done` | Any letter case. |
-| `CHARTER_ACTOR` | The default for `--actor`. |
-| `CHARTER_DIR` | The ledger's folder, in place of the checkout's. |
-| `CHARTER_REMOTE` | A [team ledger](../team.md) to join first. |
-| `CHARTER_DEBUG=1` | Shows a traceback for a fault in Charter. |
-| `NO_COLOR` | No colour. There is none in a pipe either. |
+- `--json` prints one object, or an array for a list, and nothing else on stdout. An error is
+  `{"error": {"code", "message", "hint"}}`. Progress and agents' output go to stderr.
+- `--actor NAME` or `CHARTER_ACTOR` says who acts: `human` by default, and inside a run the agent.
+- An id may be any unique start of one, with or without `wp-` or `rq-`. Values such as `P0` take any letter case.
+- A moment is an event's number, an age such as `90m` or `3d`, or an ISO time. A date means the start of that day, and
+  a time with no zone is local.
+- `CHARTER_DIR` names the ledger's folder, and `CHARTER_REMOTE` a [team ledger](../team.md) to join first.
+- `CHARTER_DEBUG=1` shows a traceback for a fault in Charter, and `NO_COLOR` turns colour off.
+- For tab completion, add `eval "$(charter --completion bash)"` to your shell's start-up file. For `zsh`, put it after
+  `compinit`. For fish, use `charter --completion fish | source`.
 
 | Exit status | Meaning |
 | --- | --- |
@@ -43,6 +41,20 @@ e-mail, user and host, all self-declared. |
 | 3 | `next` found nothing ready |
 | 4 | The ledger is damaged |
 | 130 | Interrupted |"""
+
+_PYTHON_INTRODUCTION = """\
+```python
+import charter
+
+with charter.open() as ledger:
+    packet = charter.add(ledger, "Write hello.txt", test_command="grep -q hello hello.txt")
+    charter.run(ledger, packet, agent_command="echo hello > hello.txt")
+    assert charter.get_packet(ledger, packet).verified
+    charter.land(ledger, yes=True)
+```
+
+Results are msgspec structs with the fields of the `--json` output. Every failure is a `CharterError` with a `code`, a
+`message` and a `hint`. Only these names, and `charter.runners.base`, are public."""
 
 _CHECK_KEYS = {
     "fix": "A command that mends what the check finds, such as a formatter. Its edits join the work.",
@@ -71,25 +83,53 @@ def commands() -> Iterator[tuple[str, str, Any]]:
                 yield title, name, command
 
 
-def _row(*cells: str) -> str:
-    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+def _listed(entries: Iterable[tuple[str, str]]) -> str:
+    return "\n".join(f"- {term}: {meaning}" if meaning else f"- {term}" for term, meaning in entries)
+
+
+def _names(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def _page(title: str, parts: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, [f"# {title}", GENERATED, *parts])) + "\n"
+
+
+def _arguments(command: Any) -> Iterator[tuple[str, str]]:
+    """How each argument is written, and what it means."""
+    for param in command.params:
+        if param.name not in ("json", "actor") and not getattr(param, "hidden", False):
+            flags = ", ".join(each for each in (*param.opts, *param.secondary_opts) if each.startswith("-"))
+            value = "" if getattr(param, "is_flag", False) else param.metavar or param.name.upper()
+            yield f"{flags} {value}".strip(), param.help or ""
 
 
 def cli_page() -> str:
-    parts, group = ["# Commands", GENERATED, _CLI_INTRODUCTION], ""
-    for title, name, command in commands():
+    """An option that several commands share is explained under the first of them, and `add` counts as the first."""
+    everything = list(commands())
+    homes: dict[tuple[str, str], str] = {}
+    for _, name, command in sorted(everything, key=lambda each: each[1] != "add"):
+        for argument in _arguments(command):
+            homes.setdefault(argument, name)
+
+    parts, group = [_CLI_INTRODUCTION], ""
+    for title, name, command in everything:
         if title != group:
             parts.append(f"## {title}")
-        group, rows = title, []
-        for param in command.params:
-            if param.name not in ("json", "actor") and not getattr(param, "hidden", False):
-                flags = [each for each in (*param.opts, *param.secondary_opts) if each.startswith("-")]
-                value = "" if getattr(param, "is_flag", False) else param.metavar or param.name.upper()
-                rows.append(_row(f"`{' '.join(filter(None, [', '.join(flags), value]))}`", param.help or ""))
-        parts += [f"### {name}", inspect.cleandoc(command.help), f"```sh\n{command.epilog.split(': ', 1)[1]}\n```"]
-        if rows:
-            parts.append("\n".join([_row("Argument", "Meaning"), _row("---", "---"), *rows]))
-    return "\n\n".join(parts) + "\n"
+        group, own, shared = title, [], defaultdict(list)
+        for spelling, meaning in _arguments(command):
+            home = homes[spelling, meaning]
+            if home == name:
+                own.append((f"`{spelling}`", meaning))
+            elif spelling.startswith("-"):
+                shared[home].append(spelling.split()[0].rstrip(","))
+            else:
+                own.append((f"`{spelling}`", ""))
+        own += [(f"As for [{home}](#{home.replace(' ', '-')})", _names(flags)) for home, flags in shared.items()]
+        example = command.epilog.split(": ", 1)[1]
+        shown = "" if example == f"charter {name}" else f"`{example}`"
+        parts += [f"### {name}", shown, inspect.cleandoc(command.help), _listed(own)]
+    return _page("Commands", parts)
 
 
 def _spelled(kind: Any) -> str:
@@ -99,10 +139,10 @@ def _spelled(kind: Any) -> str:
         case types.UnionType():
             return " or ".join(dict.fromkeys(_spelled(each) for each in kind.types if each != types.NoneType()))
         case types.LiteralType():
-            return ", ".join(f"`{value}`" for value in kind.values)
+            return _names(map(str, kind.values))
         case types.VarTupleType():
             return "list"
-    names = {types.StrType: "text", types.BoolType: "true or false", types.DictType: "table"}
+    names = {types.StrType: "text", types.BoolType: "boolean", types.DictType: "table"}
     return names.get(type(kind), "number")
 
 
@@ -133,17 +173,17 @@ def field_docstrings(kind: type) -> dict[str, str]:
 
 
 def config_page() -> str:
-    parts = ["# charter.toml", GENERATED + " Every key is optional unless it says so, and an unknown key is an error."]
+    parts = ["Every key is optional unless it says so, and an unknown key is an error."]
     for title, kind, fields in config_tables():
-        rows = [_row("Key", "Value", "Default", "Meaning"), _row(*["---"] * 4)]
+        keys = []
         for field in fields:
-            meaning = field_docstrings(kind).get(field.name)
+            meaning = field_docstrings(kind).get(field.name) or _CHECK_KEYS[field.name]
             is_unset = field.default in (None, (), msgspec.NODEFAULT)
-            default = "required" if field.required else "" if is_unset else f"`{json.dumps(field.default)}`"
-            rows.append(_row(f"`{field.name}`", _spelled(field.type), default, meaning or _CHECK_KEYS[field.name]))
+            default = "; required" if field.required else "" if is_unset else f"; default `{json.dumps(field.default)}`"
+            keys.append((f"`{field.name}` ({_spelled(field.type)}{default})", meaning))
         parts += [f"## `{title}`", kind.__doc__] if title else []
-        parts.append("\n".join(rows))
-    return "\n\n".join(parts) + "\n"
+        parts.append(_listed(keys))
+    return _page("charter.toml", parts)
 
 
 def _first_paragraph(value: object) -> str:
@@ -152,42 +192,38 @@ def _first_paragraph(value: object) -> str:
 
 def call_signature(function: Any) -> str:
     signature = inspect.signature(function)
-    bare = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
-    return str(signature.replace(parameters=bare, return_annotation=signature.empty))
+    bare = [each.replace(annotation=each.empty) for each in signature.parameters.values() if each.name != "self"]
+    text = str(signature.replace(parameters=bare, return_annotation=signature.empty))
+    for empty in (charter.EventFilter(), charter.PacketFilter()):
+        text = text.replace(repr(empty), f"{type(empty).__name__}()")
+    return text
+
+
+def _fields(kind: type) -> str:
+    """A class names only the fields that its public parent lacks."""
+    fields = getattr(kind, "__struct_fields__", ())
+    for parent in kind.__mro__[1:]:
+        if fields and getattr(charter, parent.__name__, None) is parent:
+            more = [each for each in fields if each not in getattr(parent, "__struct_fields__", ())]
+            return f"The fields of `{parent.__name__}`" + (f", and {_names(more)}" if more else "")
+    return _names(fields)
 
 
 def python_page() -> str:
-    parts = [
-        "# Python API",
-        GENERATED + " The command line, the MCP server and the board call these same functions. Results are msgspec "
-        "structs with the fields of the `--json` output, and every failure is a `charter.CharterError` with a `code`, "
-        "a `message` and a `hint`. A wrong argument is a `charter.BadInput`. "
-        "Only these names, and `charter.runners.base`, are public.",
-        "```python\nimport charter\n\nwith charter.open() as ledger:\n"
-        '    packet = charter.add(ledger, "Write hello.txt", test_command="grep -q hello hello.txt")\n'
-        '    charter.run(ledger, packet, agent_command="echo hello > hello.txt")\n'
-        "    assert charter.get_packet(ledger, packet).verified\n"
-        "    charter.land(ledger, yes=True)\n```",
-    ]
-    public = {name: getattr(charter, name) for name in sorted(charter.__all__)}
-    functions, classes = ([_row(first, "Meaning"), _row("---", "---")] for first in ("Function", "Class"))
-    for name, value in public.items():
+    functions, classes = [], []
+    for name in sorted(charter.__all__):
+        value = getattr(charter, name)
         if inspect.isclass(value):
-            fields = ", ".join(f"`{each}`" for each in getattr(value, "__struct_fields__", ()))
-            classes.append(_row(f"`{name}`", f"{_first_paragraph(value)} {fields}".strip()))
+            classes.append((f"`{name}`", f"{_first_paragraph(value)} {_fields(value)}".strip()))
         else:
-            functions.append(_row(f"`{name}{call_signature(value)}`", _first_paragraph(value)))
-    parts += ["## Functions", "\n".join(functions), "## Classes", "\n".join(classes), "## Snapshot", _snapshot_table()]
-    return "\n\n".join(parts) + "\n"
-
-
-def _snapshot_table() -> str:
-    rows = [_row("Member", "Meaning"), _row("---", "---")]
-    for name, member in vars(charter.Snapshot).items():
-        if not name.startswith("_"):
-            call = call_signature(member).replace("self, ", "") if inspect.isfunction(member) else ""
-            rows.append(_row(f"`{name}{call}`", member.__doc__ or ""))
-    return "\n".join(rows)
+            functions.append((f"`{name}{call_signature(value)}`", _first_paragraph(value)))
+    members = [
+        (f"`{name}{call_signature(member) if inspect.isfunction(member) else ''}`", member.__doc__ or "")
+        for name, member in vars(charter.Snapshot).items()
+        if not name.startswith("_")
+    ]
+    sections = ["## Functions", _listed(functions), "## Classes", _listed(classes), "## Snapshot", _listed(members)]
+    return _page("Python API", [_PYTHON_INTRODUCTION, *sections])
 
 
 def event_schema(kind: type) -> str:
@@ -204,9 +240,8 @@ def event_schema(kind: type) -> str:
 
 
 def events_page() -> str:
-    rows = [_row("Type", "Meaning"), _row("---", "---")]
-    rows += [_row(f"[`{tag}`](schemas/{tag}.json)", _first_paragraph(kind)) for tag, kind in EVENT_TYPES.items()]
-    return f"# Event types\n\n{GENERATED} Each links to the JSON Schema of its lines.\n\n" + "\n".join(rows) + "\n"
+    events = ((f"[`{tag}`](schemas/{tag}.json)", _first_paragraph(kind)) for tag, kind in EVENT_TYPES.items())
+    return _page("Event types", ["Each type links to the JSON Schema of its lines.", _listed(events)])
 
 
 def generated_files() -> dict[str, str]:
