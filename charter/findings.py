@@ -113,12 +113,39 @@ _WHY: dict[Why, str] = {
     "unverified": "the work is not verified",
     "off": "proofs are turned off",
 }
-_WHOSE: dict[Proof, str] = {
+PROOF_WORDS: dict[Proof, str] = {
+    "hidden_test": "proven",
+    "independent_test": "proven",
+    "given_test": "proven",
+    "own_test": "tested",
+    "none": "untested",
+}
+_TEST_IN_SHORT: dict[Proof, str] = {
+    "hidden_test": "a hidden test",
+    "independent_test": "a second agent's test",
+    "given_test": "an existing test",
+    "own_test": "the agent's own test",
+}
+_TEST_IN_FULL: dict[Proof, str] = {
     "hidden_test": "a test that the agent never saw",
     "independent_test": "a test that a second agent wrote by itself",
     "given_test": "a test that was there before the work began",
     "own_test": "a test that came with the change",
 }
+
+
+def proof_words(proof: Proof | None) -> str:
+    """As in "proven by a hidden test". Empty for work that is not DONE, or that is from before proofs."""
+    if proof is None:
+        return ""
+    return PROOF_WORDS[proof] + ("" if proof == "none" else f" by {_TEST_IN_SHORT[proof]}")
+
+
+def proof_meaning(proof: Proof) -> str:
+    """What Charter saw, as a sentence for someone who does not know its words."""
+    if proof == "none":
+        return "No test is known to notice this change."
+    return f"{Noticed(proof, ()).sentence().capitalize()}."
 
 
 class Noticed(Note, frozen=True):
@@ -132,7 +159,7 @@ class Noticed(Note, frozen=True):
     def sentence(self) -> str:
         without = "does not even load or build" if self.does_not_load else "fails"
         untried = ". Whether it notices wrong code was not tried" if self.wrong_code_untried else ""
-        return f"{_WHOSE[self.proof]} {without} without the change, and passes with it{untried}"
+        return f"{_TEST_IN_FULL[self.proof]} {without} without the change, and passes with it{untried}"
 
 
 class NoProof(Note, frozen=True):

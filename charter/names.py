@@ -1,4 +1,4 @@
-"""Paths, patterns of paths, and other names, as they stand in events and sentences."""
+"""Anybody's paths, names and text, made fit for a sentence, a terminal, Markdown or a page."""
 
 import os
 import re
@@ -6,34 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 
 from charter.events.errors import BadInput
 
-# Setting anybody's text as code in Markdown, so that it cannot end the code and become markup.
-
-
-def backticks_for(text: str, at_least: int = 1) -> str:
-    """A run of backticks that is longer than any in the text."""
-    return "`" * max(at_least, 1 + max(map(len, re.findall("`+", text)), default=0))
-
-
-def fenced(text: str, kind: str = "") -> str:
-    fence, lines = backticks_for(text, 3), text.rstrip("\n")
-    return f"{fence}{kind}\n{lines}\n{fence}"
-
-
-# Patterns of paths, written as in .gitignore.
-
-
-def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
-    from pathspec import GitIgnoreSpec
-
-    try:
-        return GitIgnoreSpec.from_lines(patterns).match_file
-    except ValueError as error:
-        raise BadInput(f"{error}.", "Write it as in .gitignore.") from None
-
-
-# Paths and other names, as they stand in events and sentences.
-
 _CONTROLS = "\x1b\\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def without_controls(text: str) -> str:
@@ -56,3 +33,41 @@ def clipped(text: str, limit: int) -> str:
 def start_and_end(text: str, limit: int) -> str:
     """The start and the end of a command's output. Failures are mostly at the end."""
     return text if len(text) <= limit else f"{text[: limit // 4]}\n[...]\n{text[limit // 4 - limit :]}"
+
+
+def backticks_for(text: str, at_least: int = 1) -> str:
+    """A run of backticks that is longer than any in the text."""
+    return "`" * max(at_least, 1 + max(map(len, re.findall("`+", text)), default=0))
+
+
+def fenced(text: str, kind: str = "") -> str:
+    fence, lines = backticks_for(text, 3), text.rstrip("\n")
+    return f"{fence}{kind}\n{lines}\n{fence}"
+
+
+def html_page(title: str, style: str, body: str) -> str:
+    """A page that loads nothing and runs nothing. The title is text, and the body is HTML."""
+    from html import escape
+
+    title = escape(without_controls(title))
+    return f"""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>{title}</title>
+<style>{style}</style>
+<h1>{title}</h1>
+{body}
+</html>
+"""
+
+
+def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
+    """Whether a path fits these patterns, which are written as in .gitignore."""
+    from pathspec import GitIgnoreSpec
+
+    try:
+        return GitIgnoreSpec.from_lines(patterns).match_file
+    except ValueError as error:
+        raise BadInput(f"{error}.", "Write it as in .gitignore.") from None

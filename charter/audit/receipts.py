@@ -16,7 +16,6 @@ from msgspec.structs import replace
 from charter.audit.anchors import Anchor
 from charter.audit.entries import Entry, entries_at
 from charter.audit.refold import objection
-from charter.audit.sentences import counted
 from charter.events.catalog import blobs_named
 from charter.events.chain import BadLine, decode, hash_of, link
 from charter.events.envelope import NEWEST_FORMAT, PacketEvent, timestamp
@@ -24,7 +23,7 @@ from charter.events.errors import BadInput, CharterError, LedgerDamaged, Upgrade
 from charter.events.packets import CheckedIn, PacketApproved, Phase, Proof, SandboxMode
 from charter.events.segments import OFFSET_BITS, Segments
 from charter.ledger.core import Ledger, synced_position
-from charter.names import some_names
+from charter.names import counted, some_names
 from charter.packets.views import title_of
 from charter.projections.fold import Fold, LedgerState
 from charter.projections.state import State

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from charter.audit.sentences import counted
 from charter.events.envelope import Event
 from charter.events.errors import CharterError
 from charter.events.packets import PacketRechecked
@@ -12,6 +11,7 @@ from charter.events.requests import CheckRan, CheckRun
 from charter.exports.backup import take_in_bundle
 from charter.git.repository import open_git
 from charter.ledger.core import Ledger, short_text
+from charter.names import counted
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState, last_runs
 from charter.projections.state import State

@@ -7,18 +7,12 @@ from charter.events import packets as p
 from charter.events import requests as r
 from charter.events import specs as s
 from charter.events.envelope import Event, Person
-from charter.names import some_names
+from charter.findings import PROOF_WORDS
+from charter.names import counted, some_names
 from charter.packets.views import title_of
 from charter.projections.packets import key_of
 
 HANDED_IN = ("claim", "manual")  # what stands for the runner of work that none did
-PROOF_WORDS: dict[p.Proof, str] = {
-    "hidden_test": "proven",
-    "independent_test": "proven",
-    "given_test": "proven",
-    "own_test": "tested",
-    "none": "untested",
-}
 _NOT_NEWS = {*Event.__struct_fields__, "type", "packet", "request"}
 
 _WHY_A_CHECK_RAN: dict[r.CheckPurpose, str] = {
@@ -54,10 +48,6 @@ def who(actor: str, person: Person | None) -> str:
 
 def declared_by(event: Event) -> str:
     return (event.person and event.person.email) or event.actor
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def describe(event: Event) -> str:

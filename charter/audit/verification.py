@@ -16,7 +16,6 @@ from charter.analysis.cache import check_cache
 from charter.audit.anchors import Anchor, Anchors
 from charter.audit.receipts import CheckedReceipt, ReceiptReader, some_seqs, unsigned_approvals
 from charter.audit.refold import Refold
-from charter.audit.sentences import counted
 from charter.events.blobs import is_blob_name
 from charter.events.catalog import trees_named
 from charter.events.chain import BadLine, decode
@@ -27,7 +26,7 @@ from charter.events.segments import Command, Position, Segments
 from charter.git.repository import TREES_REPOSITORY, GitError, open_git, resolved
 from charter.ledger.core import Ledger
 from charter.location import Location
-from charter.names import some_names
+from charter.names import counted, some_names
 from charter.projections.fold import LedgerState
 from charter.projections.projector import WAIT_SECONDS, Progress
 from charter.projections.state import State

@@ -8,11 +8,22 @@ from typing import Literal
 
 from msgspec import Struct
 
-from charter.audit.sentences import PROOF_WORDS, counted
 from charter.checking.span import Span
 from charter.events.packets import Proof
 from charter.events.work import CheckType
-from charter.findings import Doubt, Finding, Hold, NoProof, Note, Noticed, Objection, Place, ProofRequired, of_kind
+from charter.findings import (
+    PROOF_WORDS,
+    Doubt,
+    Finding,
+    Hold,
+    NoProof,
+    Note,
+    Noticed,
+    Objection,
+    Place,
+    ProofRequired,
+    of_kind,
+)
 from charter.judge.answers import Ran
 from charter.judge.change import Change
 from charter.judge.comparing import by_id, is_named
@@ -21,7 +32,7 @@ from charter.judge.gates.results import CheckFailed, FailedUnseen
 from charter.judge.gates.vanished_tests import TestsVanished
 from charter.judge.judging import BreaksSetup, Verdict
 from charter.judge.languages import language_of
-from charter.names import backticks_for, clipped, fenced, printable, some_names, without_controls
+from charter.names import backticks_for, clipped, counted, fenced, printable, some_names, without_controls
 
 MAX_PLACES = 50  # for one finding
 MAX_SHOWN = 10  # findings, so that the text fits a screen

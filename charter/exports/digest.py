@@ -9,7 +9,8 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct
 
-from charter.names import backticks_for, some_names, without_controls
+from charter.findings import proof_words
+from charter.names import backticks_for, counted, html_page, some_names, without_controls
 from charter.packets.concerns import Concern, PastRun
 from charter.packets.digest import Cost, Digest, Doubtful, Finished, Stopped
 from charter.packets.views import Page
@@ -18,13 +19,6 @@ from charter.packets.views import Page
 
 T = TypeVar("T")
 Tone = Literal["good", "warning", "bad", "plain"]
-
-_WHOSE_TEST = {
-    "hidden_test": "a hidden test",
-    "independent_test": "a second agent's test",
-    "given_test": "an existing test",
-    "own_test": "the agent's own test",
-}
 
 
 class Item(Struct, kw_only=True):
@@ -95,7 +89,7 @@ def _finished(done: Finished) -> Item:
 def _proof(done: Finished) -> str:
     if done.proof is None or done.proof == "none":
         return f"No proof: {done.proof_reason}." if done.proof and done.verified else ""
-    return f"Proven by {_WHOSE_TEST[done.proof]}: {some_names(done.proving_tests)}"
+    return f"{proof_words(done.proof).capitalize()}: {some_names(done.proving_tests)}"
 
 
 def _stopped(stopped: Stopped) -> Item:
@@ -108,7 +102,7 @@ def _doubtful(doubtful: Doubtful) -> Item:
 
 
 def _cost(cost: Cost) -> str:
-    attempts = f"{cost.attempts:,} {'attempt' if cost.attempts == 1 else 'attempts'}"
+    attempts = counted(cost.attempts, "attempt")
     reviews = f" Reviews cost ${cost.reviews_usd:,.2f}." if cost.reviews_usd else ""
     if cost.attempts and cost.attempts_without_cost == cost.attempts:
         return f"{attempts}, of unknown cost.{reviews}"
@@ -124,21 +118,6 @@ def _run(run: PastRun) -> Item:
     return Item(id=run.id, title=f"Started at {_time(run.started_at)}, and {ending.rstrip('.')}.")
 
 
-# The page as one HTML file.
-
-_PAGE = """\
-<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>{title}</title>
-<style>{style}</style>
-<h1>{title}</h1>
-<p>{lead}</p>
-{sections}
-</html>
-"""
 _STYLE = """
 :root { color-scheme: light dark; }
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 52rem; margin: 2rem auto; padding: 0 1rem; }
@@ -157,7 +136,7 @@ pre { margin: .25rem 0; padding: .5rem; overflow-x: auto; }
 
 def as_html(page: Outline) -> str:
     sections = "\n".join(map(_html_section, page.sections))
-    return _PAGE.format(title=_html_text(page.title), style=_STYLE, lead=_html_text(page.lead), sections=sections)
+    return html_page(page.title, _STYLE, f"<p>{_html_text(page.lead)}</p>\n{sections}")
 
 
 def _html_section(section: Section) -> str:

@@ -25,6 +25,7 @@ from charter.events.envelope import Event
 from charter.events.errors import CharterError
 from charter.events.packets import Comment, Requirement
 from charter.events.requests import LandingFinished, PullRequestSeen
+from charter.findings import PROOF_WORDS, proof_meaning
 from charter.forges.base import Forge, ForgeRefused, Pull
 from charter.forges.registry import open_forge
 from charter.git.remote_target import PullRequestBranch, RemoteFailed
@@ -49,13 +50,6 @@ MAX_ITEMS = 40  # in each list. With the limits above, the whole stays below Git
 WIDTH = 100  # a forge does not wrap code
 
 _MET = {True: "Met", False: "Not met", None: "Not confirmed"}
-_PROOFS = {
-    "hidden_test": "**Proven.** A test that the agent never saw fails without this change, and passes with it.",
-    "independent_test": "**Proven.** A second agent's test fails without this change, and passes with it.",
-    "given_test": "**Proven.** A test that the agent was given fails without this change, and passes with it.",
-    "own_test": "**Tested.** A test that the agent wrote itself fails without this change, and passes with it.",
-    "none": "**Untested.** No test is known to notice this change.",
-}
 
 
 class Follower:
@@ -305,7 +299,8 @@ def _checks(result: Result) -> Iterator[str]:
 
 
 def _proof(result: Result) -> Iterator[str]:
-    yield _PROOFS[result.proof or "none"]
+    proof = result.proof or "none"
+    yield f"**{PROOF_WORDS[proof].capitalize()}.** {proof_meaning(proof)}"
     if result.proof == "none" and result.proof_reason:
         yield _code(result.proof_reason)
     yield from _bullets([_code(test) for test in result.proving_tests])

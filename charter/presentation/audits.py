@@ -4,9 +4,10 @@ from pathlib import Path
 
 from charter.audit.release.formats import Fact, facts, headline, summary, terms, without_repeats, writer_words
 from charter.audit.release.report import AuditedCommit
-from charter.audit.sentences import counted, describe, pinned, who
+from charter.audit.sentences import describe, pinned, who
 from charter.events.errors import BadInput
 from charter.location import locate
+from charter.names import counted
 from charter.signing.checkpoints import file_name as checkpoint_file_name
 from charter.signing.checkpoints import write_whole
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from charter import Comment, Packet
-from charter.events.packets import RELEASED_BY_APPROVAL
+from charter.events.packets import RELEASED_BY_APPROVAL, Proof
+from charter.findings import PROOF_WORDS, proof_words
 
 STYLES = {
     "claimed": "cyan",
@@ -22,21 +23,9 @@ PLACES = {
     "checkout": "in the checkout",
     "beside_ignored_files": "beside ignored files",
 }
-_WORDS = {
-    "hidden_test": "proven by a hidden test",
-    "independent_test": "proven by a second agent's test",
-    "given_test": "proven by an existing test",
-    "own_test": "tested by the agent's own test",
-    "none": "untested",
-}
 
 
-def proof_words(proof: str | None) -> str:
-    """Empty for work that is not DONE, or that is from before proofs."""
-    return _WORDS[proof] if proof else ""
-
-
-def with_proof(state: tuple[str, str | None], proof: str | None) -> tuple[str, str | None]:
+def with_proof(state: tuple[str, str | None], proof: Proof | None) -> tuple[str, str | None]:
     words, style = state
     return ", ".join(filter(None, [words, proof_words(proof)])), style
 
@@ -48,7 +37,7 @@ def proof_explained(proof: str | None, reason: str | None) -> str | None:
 
 def proof_counts(packets: Iterable[Packet]) -> str:
     counts = Counter(proof_words(packet.proof) for packet in packets)
-    return "; ".join(f"{counts[words]} {words}" for words in _WORDS.values() if words in counts)
+    return "; ".join(f"{counts[words]} {words}" for words in map(proof_words, PROOF_WORDS) if words in counts)
 
 
 def proof_note(packet: Packet) -> str:

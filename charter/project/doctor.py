@@ -11,7 +11,6 @@ from msgspec import Struct
 
 from charter.audit.anchors import AnchorBroken
 from charter.audit.losses import REFETCH, readable_end
-from charter.audit.sentences import counted
 from charter.audit.verification import verify
 from charter.events.errors import BadInput, CharterError, LedgerDamaged
 from charter.git.kept import move_out_of_refs
@@ -25,6 +24,7 @@ from charter.judge.slots import slot_folders
 from charter.ledger.core import Ledger
 from charter.ledger.inputs import suggestion
 from charter.location import CONFIG_NAME, LINK_NAME, copy_id, slots_folder, state_folder
+from charter.names import counted
 from charter.process.sandbox import mode_in_force, why_unavailable
 from charter.project.creation import link_ledger
 from charter.runners.preset import Preset

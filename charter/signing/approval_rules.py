@@ -21,7 +21,7 @@ from charter.ledger.config import ApprovalRule, validate_approval_rule
 from charter.ledger.core import HUMAN, Ledger
 from charter.ledger.inputs import bare, typed
 from charter.location import CONFIG_NAME
-from charter.names import matcher, printable, some_names
+from charter.names import counted, matcher, printable, some_names
 from charter.projections.packets import key_of
 from charter.projections.state import State
 from charter.signing.signatures import APPROVAL, AllowedSigners, Approval, BadEvidence, check_approval, matches
@@ -96,7 +96,7 @@ class Rulebook:
         """One person counts once, whatever their keys and names, and nobody approves their own work."""
         signers = self.signers[rule.signers]
         approvers: dict[str, str] = {}
-        counted: set[str] = set()
+        seen: set[str] = set()
         refused: dict[str, str] = {}
         for each in signatures:
             owners = signers.owners(each.key, APPROVAL, each.ts)
@@ -105,9 +105,9 @@ class Rulebook:
                 refused[each.key] = signers.why_not(each.key, APPROVAL)
             elif part := own_part(owners, involved):
                 refused[each.key] = f"{owners[0]} {OWN_WORK[part]}"
-            elif counted.isdisjoint(names):
+            elif seen.isdisjoint(names):
                 approvers[each.key] = owners[0]
-                counted |= names
+                seen |= names
         return ApprovalTally(
             paths=tuple(map(printable, paths[:MAX_LISTED_PATHS])),
             count=rule.count,
@@ -181,7 +181,7 @@ def is_met(tally: ApprovalTally) -> bool:
 
 
 def shortfall(tally: ApprovalTally) -> str:
-    wanted = "1 signed approval" if tally.count == 1 else f"{tally.count} signed approvals"
+    wanted = counted(tally.count, "signed approval")
     has = ", ".join(tally.approvers.values()) or "none"
     why = f" ({'; '.join(tally.refused)})" if tally.refused else ""
     return f"the change to {some_names(tally.paths)} needs {wanted} from {tally.signers}, and has {has}{why}"

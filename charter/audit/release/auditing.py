@@ -13,7 +13,6 @@ from charter.audit.release.breaches import Case, RulesInForce, judge_commits
 from charter.audit.release.history import History
 from charter.audit.release.matching import Matcher, OwnChange, claimed_by, own_changes
 from charter.audit.release.report import Account, AuditedCommit, ReleaseAudit, Status, VerifiedLedger
-from charter.audit.sentences import counted
 from charter.audit.verification import Audit, anchor_limits, verify
 from charter.events.envelope import timestamp
 from charter.events.errors import BadInput, CharterError
@@ -25,7 +24,7 @@ from charter.ledger.copies import update_safety_copy
 from charter.ledger.core import Ledger, has_ledger, open_ledger, short_text
 from charter.ledger.moments import Moment, is_seq, parse_time
 from charter.location import Location, locate_named
-from charter.names import some_names
+from charter.names import counted, some_names
 from charter.signing.approval_rules import read_signers, with_key_owner
 from charter.signing.checkpoints import configured_key, leave_checkpoint
 from charter.signing.signatures import AllowedSigners, signed_approval, signers_file

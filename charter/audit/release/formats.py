@@ -16,9 +16,11 @@ from charter.audit.release.report import (
     ReleaseAudit,
     Writer,
 )
-from charter.audit.sentences import HANDED_IN, PROOF_WORDS, counted
+from charter.audit.sentences import HANDED_IN
 from charter.events.packets import Proof
 from charter.events.requests import ApprovalTally
+from charter.findings import PROOF_WORDS
+from charter.names import counted, html_page
 
 Fact = tuple[str, str]  # a label and its text
 
@@ -247,18 +249,9 @@ dt { font-weight: 600 } dd { grid-column: 2; margin: 0 }
 
 def audit_as_html(audit: ReleaseAudit) -> str:
     """A page that loads nothing and runs nothing."""
-    title = escape(f"Audit of {_scope(audit)}")
     verdict = '<strong class="good">Passed.</strong>' if audit.ok else '<strong class="bad">Failed.</strong>'
     columns = summary(audit.commits[0]) if audit.commits else ()
-    return f"""<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>{title}</title>
-<style>{_STYLE}</style>
-<h1>{title}</h1>
-<p>{verdict} {escape(headline(audit))}</p>
+    body = f"""<p>{verdict} {escape(headline(audit))}</p>
 {_list(terms(audit))}
 <h2>Commits</h2>
 <div class="wide"><table>
@@ -269,9 +262,8 @@ def audit_as_html(audit: ReleaseAudit) -> str:
 <h2>What the words mean</h2>
 {_list(_MEANINGS.items())}
 <h2>What this audit does not prove</h2>
-<ul>{"".join(f"<li>{escape(each)}</li>" for each in audit.not_proved)}</ul>
-</html>
-"""
+<ul>{"".join(f"<li>{escape(each)}</li>" for each in audit.not_proved)}</ul>"""
+    return html_page(f"Audit of {_scope(audit)}", _STYLE, body)
 
 
 def without_repeats(labelled: Iterable[Fact]) -> Iterator[Fact]:

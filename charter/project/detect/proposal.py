@@ -19,7 +19,7 @@ from charter.events.work import Check
 from charter.git.contents import list_tree
 from charter.git.repository import Git
 from charter.ledger.config import Config, WorktreeSettings
-from charter.names import matcher
+from charter.names import counted, matcher
 from charter.project.detect import compiled, node, python
 from charter.project.detect.gates import Gate, left_out, read_gates
 from charter.project.detect.recipe import Candidate, Recipe
@@ -119,7 +119,7 @@ def untested_source(top: Sources, checks: Sequence[Check]) -> list[str]:
         if check.type == "test" and check.required:
             files.difference_update(top.matching(*check.paths or ["*"]))
     bare = Counter(f"{path.partition('/')[0]}/" if "/" in path else "the top folder" for path in sorted(files))
-    return [f"{count:,} {'file' if count == 1 else 'files'} in {folder}" for folder, count in bare.most_common()]
+    return [f"{counted(count, 'file')} in {folder}" for folder, count in bare.most_common()]
 
 
 def _recipes_of(
