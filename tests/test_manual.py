@@ -9,6 +9,7 @@ from subprocess import PIPE, STDOUT
 
 import pytest
 
+import charter
 from charter.ledger.config import load_config
 from tests.mutants import MUTANTS
 from tests.support import CHARTER, lines_not_printed
@@ -41,6 +42,12 @@ def test_the_readmes_commands_work_with_a_stand_in_for_the_client(repo):
     [commands] = [each for each in examples("README.md", "sh") if "charter init" in each]
     shell(commands, repo.path)
     assert (repo.path / "expiry.txt").exists()
+
+
+def test_the_file_of_packets_is_added(repo):
+    repo.write({"packets.jsonl": "".join(examples("docs/running.md", "json"))})
+    first, second = charter.add_from(repo.ledger, repo.path / "packets.jsonl")
+    assert list(repo.packet(second).after) == [first]
 
 
 def test_the_readme_leads_to_every_page():
