@@ -12,6 +12,7 @@ from typer.core import TyperGroup, TyperOption
 from charter import BadInput, CharterError
 from charter.cli import output
 from charter.cli.commands import COMMANDS, GROUPS, SUBCOMMANDS, Entry
+from charter.cli.options import with_groups_spread
 from charter.cli.session import session
 from charter.presentation.vocabulary import suggestion
 from charter.version import __version__
@@ -58,7 +59,7 @@ class Commands(TyperGroup):
         module, function = target.split(":")
         app = typer.Typer(add_completion=False, rich_markup_mode=None)
         register = app.command(cmd_name, short_help=summary, epilog=f"Example: charter {example}")
-        register(getattr(import_module(f"charter.cli.{module}"), function))
+        register(with_groups_spread(getattr(import_module(f"charter.cli.{module}"), function)))
         command = typer.main.get_command(app)
         command.params += _everywhere()
         gc.freeze()

@@ -44,7 +44,7 @@ def check(
     """
     format = "json" if session.json else choose(format, FORMATS, "--format")
     session.json = format == "json"
-    fields = o.packet_fields({"test": test, "check": check})
+    fields = o.PacketOptions(test=test, check=check).fields()
     checks = [charter.Check(command=fields["test_command"])] if fields.get("test_command") else []
     asked: dict[str, Any] = {
         "base": base,

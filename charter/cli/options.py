@@ -1,8 +1,11 @@
 """Options that several commands have."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from functools import wraps
+from inspect import signature
 from typing import Annotated, Any, get_args
 
+from msgspec import Struct
 from typer import Argument, Option
 
 from charter import BadInput, Check
@@ -59,94 +62,127 @@ def moment(text: str | None) -> str | None:
     return text
 
 
-# The options that describe a packet, for `add`, `edit` and `invoke`.
+class OptionGroup(Struct, kw_only=True):
+    """Each field is an option of every command that has a parameter of this type."""
+
+
+def with_groups_spread(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as typer wants it, with a parameter for each option."""
+    parameters, groups = [], {}
+    for each in signature(command).parameters.values():
+        if isinstance(each.annotation, type) and issubclass(each.annotation, OptionGroup):
+            groups[each.name] = each.annotation
+            parameters += signature(each.annotation).parameters.values()
+        else:
+            parameters.append(each.replace(kind=each.KEYWORD_ONLY))
+
+    @wraps(command)
+    def call(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field: given.pop(field) for field in group.__struct_fields__})
+        command(**given)
+
+    call.__annotations__ = {each.name: each.annotation for each in parameters}
+    call.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
+    return call
+
 
 Many = list[str] | None
 
 Agent = Annotated[str | None, Option(metavar="NAME", help="The role that does it: dev by default.")]
-Priority = Annotated[str | None, Option("--priority", "-p", metavar="P0|P1|P2", help="P1 by default.")]
-Complexity = Annotated[str | None, Option(metavar="SIZE", help="simple, medium or complex: 3, 5 or 10 attempts.")]
-Timeout = Annotated[float | None, Option(metavar="MINUTES", help="The limit for each attempt: 60 by default.")]
+Key = Annotated[str | None, Option("--key", metavar="KEY", help="A name for it, so that adding it again adds nothing.")]
 Test = Annotated[Many, Option(metavar="CMD", help="A shell command that must pass. Repeatable.")]
 Checks = Annotated[Many, Option(metavar="TYPE:CMD", help="Another kind of check, as in lint:'ruff check'. Repeatable.")]
-Optional = Annotated[Many, Option(metavar="TYPE:CMD", help="A check that is recorded but may fail. Repeatable.")]
-Criteria = Annotated[Many, Option(metavar="TEXT", help="A success criterion. Repeatable.")]
-Files = Annotated[Many, Option(metavar="PATH", help="A file to read first. Repeatable.")]
-Directories = Annotated[Many, Option("--dir", metavar="PATH", help="A folder to explore. Repeatable.")]
-References = Annotated[Many, Option(metavar="ID|LINK", help="A related packet or document. Repeatable.")]
-Notes = Annotated[Many, Option(metavar="TEXT", help="More context. Repeatable.")]
-Expect = Annotated[
-    str | None, Option(metavar="TYPE", help="What it delivers: files, pr, report, review, plan or decision.")
-]
-Specs = Annotated[
-    Many, Option(metavar="ID", help="A spec document, or ID#section. Repeatable.", autocompletion=complete_specs)
-]
-After = Annotated[Many, Option(metavar="ID", help="A packet to wait for. Repeatable.", autocompletion=complete_ids)]
-Protect = Annotated[Many, Option(metavar="PATTERN", help="More files to treat as tests; !PATTERN exempts. Repeatable.")]
 Prove = Annotated[str | None, Option(metavar="MODE", help="If no test proves the work: record, ask, require or off.")]
-Hidden = Annotated[str | None, Option(metavar="DIR", help="A folder of tests that the agent is not shown.")]
 MayChange = Annotated[Many, Option(metavar="PATTERN", help="Test files that it may change or remove. Repeatable.")]
-Title = Annotated[str | None, Option(metavar="TEXT", help="The subject of its commit.")]
-Labels = Annotated[Many, Option(metavar="TEXT", help="A kind of work, to filter and group by. Repeatable.")]
 SecondOpinion = Annotated[
     bool | None, Option("--second-opinion/--no-second-opinion", help="Have a second agent's tests judge the work.")
 ]
-Key = Annotated[str | None, Option("--key", metavar="KEY", help="A name for it, so that adding it again adds nothing.")]
 
 
-def packet_fields(given: dict[str, Any]) -> dict[str, Any]:
-    """A packet's fields from a command's arguments, by their names. An empty value empties a list."""
-
-    def many(name: str) -> list[str] | None:
-        return None if given.get(name) is None else [value for value in given[name] if value]
-
-    tests, required, optional = many("test"), many("check"), many("optional_check")
-    checks = [{"command": command} for command in (tests or [])[1:]]
-    checks += [_check(text, required=True) for text in required or ()]
-    checks += [_check(text, required=False) for text in optional or ()]
-    notes, timeout = many("note"), given.get("timeout")
-    context = {"files": many("file"), "directories": many("directory"), "references": many("ref")}
-    fields = _given(
-        {
-            "agent": given.get("agent"),
-            "priority": given.get("priority"),
-            "complexity": given.get("complexity"),
-            "timeout_minutes": int(timeout) if timeout and timeout.is_integer() else timeout,
-            "context": _given({**context, "notes": None if notes is None else "\n".join(notes)}) or None,
-            "expected_output": None if given.get("expect") is None else {"type": given["expect"] or None},
-            "success_criteria": many("criterion"),
-            "verification_spec": checks if checks or required is not None or optional is not None else None,
-            "specs": many("spec"),
-            "after": many("after"),
-            "protected": many("protect"),
-            "prove": given.get("prove"),
-            "hidden": given.get("hidden"),
-            "may_change": many("may_change"),
-            "title": given.get("title"),
-            "labels": many("label"),
-            "second_opinion": given.get("second_opinion"),
-            "key": given.get("key"),
-        }
+class PacketOptions(OptionGroup, kw_only=True):
+    priority: Annotated[str | None, Option("--priority", "-p", metavar="P0|P1|P2", help="P1 by default.")] = None
+    complexity: Annotated[
+        str | None, Option(metavar="SIZE", help="simple, medium or complex: 3, 5 or 10 attempts.")
+    ] = None
+    timeout: Annotated[float | None, Option(metavar="MINUTES", help="The limit for each attempt: 60 by default.")] = (
+        None
     )
-    fields |= {name: None for name in ("prove", "title") if fields.get(name) == ""}
-    if tests is not None:
-        fields["test_command"] = tests[0] if tests else None
-    return fields
+    test: Test = None
+    check: Checks = None
+    optional_check: Annotated[
+        Many, Option(metavar="TYPE:CMD", help="A check that is recorded but may fail. Repeatable.")
+    ] = None
+    criterion: Annotated[Many, Option(metavar="TEXT", help="A success criterion. Repeatable.")] = None
+    file: Annotated[Many, Option(metavar="PATH", help="A file to read first. Repeatable.")] = None
+    directory: Annotated[Many, Option("--dir", metavar="PATH", help="A folder to explore. Repeatable.")] = None
+    ref: Annotated[Many, Option(metavar="ID|LINK", help="A related packet or document. Repeatable.")] = None
+    note: Annotated[Many, Option(metavar="TEXT", help="More context. Repeatable.")] = None
+    expect: Annotated[
+        str | None, Option(metavar="TYPE", help="What it delivers: files, pr, report, review, plan or decision.")
+    ] = None
+    spec: Annotated[
+        Many, Option(metavar="ID", help="A spec document, or ID#section. Repeatable.", autocompletion=complete_specs)
+    ] = None
+    after: Annotated[
+        Many, Option(metavar="ID", help="A packet to wait for. Repeatable.", autocompletion=complete_ids)
+    ] = None
+    protect: Annotated[
+        Many, Option(metavar="PATTERN", help="More files to treat as tests; !PATTERN exempts. Repeatable.")
+    ] = None
+    prove: Prove = None
+    hidden: Annotated[str | None, Option(metavar="DIR", help="A folder of tests that the agent is not shown.")] = None
+    may_change: MayChange = None
+    second_opinion: SecondOpinion = None
+    title: Annotated[str | None, Option(metavar="TEXT", help="The subject of its commit.")] = None
+    label: Annotated[Many, Option(metavar="TEXT", help="A kind of work, to filter and group by. Repeatable.")] = None
 
+    def fields(self, **others: str | None) -> dict[str, Any]:
+        """The fields of a packet that these options give, and those of `others`. An empty value empties a list."""
+        tests, required, optional = map(_filled, (self.test, self.check, self.optional_check))
+        checks = [{"command": command} for command in (tests or [])[1:]]
+        checks += [_check(text, required=True) for text in required or ()]
+        checks += [_check(text, required=False) for text in optional or ()]
+        notes = None if self.note is None else "\n".join(filter(None, self.note))
+        context = _given(
+            files=_filled(self.file), directories=_filled(self.directory), references=_filled(self.ref), notes=notes
+        )
+        fields = _given(
+            priority=self.priority,
+            complexity=self.complexity,
+            timeout_minutes=int(self.timeout) if self.timeout and self.timeout.is_integer() else self.timeout,
+            context=context or None,
+            expected_output=None if self.expect is None else {"type": self.expect or None},
+            success_criteria=_filled(self.criterion),
+            verification_spec=checks if checks or required is not None or optional is not None else None,
+            specs=_filled(self.spec),
+            after=_filled(self.after),
+            protected=_filled(self.protect),
+            prove=self.prove,
+            hidden=self.hidden,
+            may_change=_filled(self.may_change),
+            title=self.title,
+            labels=_filled(self.label),
+            second_opinion=self.second_opinion,
+            **others,
+        )
+        fields |= {name: None for name in ("prove", "title") if fields.get(name) == ""}
+        if tests is not None:
+            fields["test_command"] = tests[0] if tests else None
+        return fields
 
-def checks_kept(checks: Sequence[Check], given: dict[str, Any]) -> list[Check]:
-    """The checks of a kind that no option replaces. Each --test after the first is a required check of type test."""
-    several_tests = len([command for command in given["test"] or () if command]) > 1
-
-    def is_replaced(check: Check) -> bool:
+    def replaces(self, check: Check) -> bool:
+        """Whether an option gives checks of this kind. Each --test after the first is a required test check."""
         if not check.required:
-            return given["optional_check"] is not None
-        return given["check"] is not None or (several_tests and check.type == "test")
-
-    return [check for check in checks if not is_replaced(check)]
+            return self.optional_check is not None
+        return self.check is not None or (len(_filled(self.test) or ()) > 1 and check.type == "test")
 
 
-def _given(fields: dict[str, Any]) -> dict[str, Any]:
+def _filled(values: Many) -> Many:
+    return values and [value for value in values if value]
+
+
+def _given(**fields: object) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 

@@ -8,25 +8,172 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
+from msgspec.structs import asdict
 from typer import Argument, Exit, Option
 
 import charter
 from charter import BadInput, Ledger, Observer
-from charter.cli import options as o
 from charter.cli import output
 from charter.cli.listing import work_table
-from charter.cli.options import ForAgent, complete_ids
+from charter.cli.options import ForAgent, Key, OptionGroup, PacketOptions, complete_ids
 from charter.cli.session import session
 from charter.presentation.labels import dollars, proof_counts, reason_of, span, state_of, with_proof
 
 if TYPE_CHECKING:
     from rich.table import Table
 
-# What a run shows while it works. All of it goes to stderr.
+SUMMARY_ROWS = 20
+
+
+class RunFlags(OptionGroup, kw_only=True):
+    runner: Annotated[
+        str | None, Option(metavar="NAME", help="claude, codex, gemini, letta, opencode, or your own.")
+    ] = None
+    agent_command: Annotated[
+        str | None, Option(metavar="CMD", help="A shell command that takes the prompt on stdin, or from {promptFile}.")
+    ] = None
+    letta_agent: Annotated[str | None, Option(metavar="ID", help="Run this Letta agent.")] = None
+    model: Annotated[str | None, Option(metavar="NAME", help="The model, in place of the role's.")] = None
+    jobs: Annotated[int, Option("--jobs", "-j", metavar="N", help="How many packets to work on at once.")] = 1
+    check_jobs: Annotated[
+        int | None, Option(metavar="N", help="Run at most N checks at once, and check finished packets together.")
+    ] = None
+    worktree: Annotated[bool, Option("--worktree", help="Work in a copy, and land a commit. This is the default.")] = (
+        False
+    )
+    in_place: Annotated[bool, Option("--in-place", help="Work in this checkout, and commit nothing.")] = False
+    base: Annotated[str | None, Option(metavar="REF", help="The commit to start from: HEAD by default.")] = None
+    into: Annotated[str | None, Option(metavar="BRANCH", help="The branch to land on: charter/landed by default.")] = (
+        None
+    )
+    allow_red: Annotated[bool, Option("--allow-red", help="Go on even if the project's checks already fail.")] = False
+    watch: Annotated[bool, Option("--watch", help="Wait for new work when nothing is ready.")] = False
+    no_wait: Annotated[bool, Option("--no-wait", help="Stop at a usage limit, instead of waiting for it to end.")] = (
+        False
+    )
+    budget: Annotated[float | None, Option(metavar="USD", help="Start no attempt once this much is spent.")] = None
+    tmux: Annotated[bool, Option("--tmux", help="Show each agent in a window of the tmux session `charter`.")] = False
+
+    def options(self) -> dict[str, Any]:
+        """The fields of `RunOptions`."""
+        if self.worktree and self.in_place:
+            raise BadInput("--worktree and --in-place contradict each other.", "Give one of them.")
+        options = asdict(self)
+        options["worktree"] = False if options.pop("in_place") else self.worktree or None
+        options["wait"] = not options.pop("no_wait")
+        return options
+
+
+def agent(
+    packets: Annotated[
+        list[str] | None,
+        Argument(metavar="[next | ID...]", help="By default, all that are ready.", autocompletion=complete_ids),
+    ] = None,
+    execute: Annotated[bool, Option("--exec", help="Start the agents. Without this, nothing runs.")] = False,
+    status: Annotated[
+        list[str] | None, Option("--status", metavar="STATUS", help="`claimed` takes over from `charter claim`.")
+    ] = None,
+    agent: ForAgent = None,
+    *,
+    flags: RunFlags,
+) -> None:
+    """Give packets to agents, check their work, and send back what fails.
+
+    If you name no packet, it goes on until nothing is ready. It exits 0 only if every packet ended DONE. Without
+    --exec it only stores the prompts, which `charter requests ID --prompt` prints.
+    """
+    options, ledger, names = flags.options(), session.ledger(), packets or []
+    if execute:
+        with progress(ledger, flags.jobs) as observer:
+            summary = charter.run(ledger, names, observer=observer, status=status or (), agent=agent, **options)
+        return print_summary(summary)
+    requests = charter.plan(ledger, names, status=status or (), agent=agent)
+    if session.json:
+        return output.emit(requests[0] if len(names) == 1 and requests else requests)
+    if not requests:
+        return output.say("Nothing is ready. See `charter queue`.")
+    rows = ([(each.id, "bold"), each.packet, each.agent, each.status, ", ".join(each.spec_ids)] for each in requests)
+    output.table(["REQUEST", "PACKET", "AGENT", "STATUS", "SPECS"], rows, flexible=[4])
+    return output.note(f"Nothing ran. Read it with `charter requests {requests[0].id} --prompt`, or add --exec.")
+
+
+def invoke(
+    role: Annotated[str, Argument(metavar="AGENT", help="dev, qa, architect, or a role in charter.toml.")],
+    instruction: Annotated[str, Argument(metavar="INSTRUCTION", help="What to do.")],
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say who would get it, and why.")] = False,
+    *,
+    packet: PacketOptions,
+    key: Key = None,
+    execute: Annotated[bool, Option("--exec", hidden=True)] = True,
+    flags: RunFlags,
+) -> None:
+    """Add a packet and run it. Simple and medium work runs directly; complex work goes to the architect first.
+
+    Without --complexity, the size of the work is estimated.
+    """
+    ledger, fields = session.ledger(), packet.fields(key=key)
+    if not dry_run:
+        with progress(ledger, flags.jobs) as observer:
+            summary = charter.invoke(ledger, role, instruction, observer=observer, **fields, **flags.options())
+        return print_summary(summary)
+    route = charter.route(ledger, role, instruction, **fields)
+    if session.json:
+        return output.emit(route)
+    direct = f"direct: {route.agent} does it, in up to {route.attempts} attempts"
+    split = "architect: it divides the work, the children run, and then this packet's checks"
+    return output.fields(
+        [
+            ("Complexity", route.complexity + (" (estimated)" if route.estimated else "")),
+            ("Why", "\n".join(route.reasons)),
+            ("Route", direct if route.route == "direct" else split),
+        ]
+    )
+
+
+def print_summary(summary: "charter.RunSummary") -> None:
+    if session.json:
+        output.emit(summary)
+    else:
+        _print_outcome(summary)
+    if summary.error and summary.error.code == "interrupted":
+        unfinished = any(packet.phase == "PENDING" and packet.requests for packet in summary.packets)
+        sequel = " Unfinished packets are queued again, with their edits." if unfinished else ""
+        output.note(f"Interrupted.{sequel}")
+        raise Exit(130)
+    if summary.error and not session.json:
+        output.complain(summary.error.message, summary.error.hint)
+    if not summary.ok:
+        raise Exit(1)
+
+
+def _print_outcome(summary: "charter.RunSummary") -> None:
+    counts = Counter(state_of(packet) for packet in summary.packets)
+    parts = [output.paint(f"{count} {word}", style) for (word, style), count in counts.items()]
+    if summary.cost_usd:
+        cost = dollars(summary.cost_usd)
+        if summary.requests_without_cost:
+            cost += f", and {summary.requests_without_cost} requests of unknown cost"
+        parts.append(cost)
+    output.say("; ".join(parts) or "Nothing was ready.")
+    if proofs := proof_counts(summary.packets):
+        output.say(proofs)
+    unsettled = [each for each in summary.packets if not each.verified or each.needs_person]
+    if shown := sorted(unsettled, key=lambda packet: not packet.needs_person)[:SUMMARY_ROWS]:
+        output.say()
+        work_table(shown)
+    others = summary.needs_person - sum(packet.needs_person for packet in shown)
+    left = {"more for you": others, "queued": summary.still_queued}
+    if rest := [f"{count} {what}" for what, count in left.items() if count]:
+        output.say(f"\n{', '.join(rest)}: see `charter work`.")
+    for warning in summary.warnings if len(summary.packets) > 3 else ():  # they have scrolled away by now
+        output.say(f"\n{output.paint('Warning:', 'yellow')} {output.one_line(warning)}")
+    if summary.merge_command:
+        output.say(f"\nThe work is on {output.one_line(summary.target or '')}. To take it:")
+        output.say("  " + output.paint(output.one_line(summary.merge_command), "cyan"))
 
 
 class Lines(Observer):
-    """A line for each thing that happens. With several jobs, an agent's lines start with its packet's id."""
+    """A line on stderr for each thing that happens. With several jobs, an agent's lines start with its packet's id."""
 
     def __init__(self, ledger: Ledger, *, several: bool = False) -> None:
         self._ledger, self._several = ledger, several
@@ -139,190 +286,3 @@ def progress(ledger: Ledger, jobs: int = 1) -> Iterator[Observer]:
     table = LiveTable(ledger, several=jobs > 1)
     with table.live:
         yield table
-
-
-SUMMARY_ROWS = 20
-
-Runner = Annotated[str | None, Option(metavar="NAME", help="claude, codex, gemini, letta, opencode, or your own.")]
-AgentCommand = Annotated[
-    str | None, Option(metavar="CMD", help="A shell command that takes the prompt on stdin, or from {promptFile}.")
-]
-LettaAgent = Annotated[str | None, Option(metavar="ID", help="Run this Letta agent.")]
-Model = Annotated[str | None, Option(metavar="NAME", help="The model, in place of the role's.")]
-Jobs = Annotated[int, Option("--jobs", "-j", metavar="N", help="How many packets to work on at once.")]
-CheckJobs = Annotated[
-    int | None, Option(metavar="N", help="Run at most N checks at once, and check finished packets together.")
-]
-Worktree = Annotated[bool, Option("--worktree", help="Work in a copy, and land a commit. This is the default.")]
-InPlace = Annotated[bool, Option("--in-place", help="Work in this checkout, and commit nothing.")]
-Base = Annotated[str | None, Option(metavar="REF", help="The commit to start from: HEAD by default.")]
-Into = Annotated[str | None, Option(metavar="BRANCH", help="The branch to land on: charter/landed by default.")]
-AllowRed = Annotated[bool, Option("--allow-red", help="Go on even if the project's checks already fail.")]
-Watch = Annotated[bool, Option("--watch", help="Wait for new work when nothing is ready.")]
-NoWait = Annotated[bool, Option("--no-wait", help="Stop at a usage limit, instead of waiting for it to end.")]
-Budget = Annotated[float | None, Option(metavar="USD", help="Start no attempt once this much is spent.")]
-Tmux = Annotated[bool, Option("--tmux", help="Show each agent in a window of the tmux session `charter`.")]
-
-_PASSED_ON = "runner agent_command letta_agent model jobs check_jobs base into allow_red watch budget tmux"
-
-
-def _run_options(given: dict[str, Any]) -> dict[str, Any]:
-    if given["worktree"] and given["in_place"]:
-        raise BadInput("--worktree and --in-place contradict each other.", "Give one of them.")
-    worktree = True if given["worktree"] else False if given["in_place"] else None
-    return {name: given[name] for name in _PASSED_ON.split()} | {"worktree": worktree, "wait": not given["no_wait"]}
-
-
-def agent(
-    packets: Annotated[
-        list[str] | None,
-        Argument(metavar="[next | ID...]", help="By default, all that are ready.", autocompletion=complete_ids),
-    ] = None,
-    execute: Annotated[bool, Option("--exec", help="Start the agents. Without this, nothing runs.")] = False,
-    status: Annotated[
-        list[str] | None, Option("--status", metavar="STATUS", help="`claimed` takes over from `charter claim`.")
-    ] = None,
-    agent: ForAgent = None,
-    runner: Runner = None,
-    agent_command: AgentCommand = None,
-    letta_agent: LettaAgent = None,
-    model: Model = None,
-    jobs: Jobs = 1,
-    check_jobs: CheckJobs = None,
-    worktree: Worktree = False,
-    in_place: InPlace = False,
-    base: Base = None,
-    into: Into = None,
-    allow_red: AllowRed = False,
-    watch: Watch = False,
-    no_wait: NoWait = False,
-    budget: Budget = None,
-    tmux: Tmux = False,
-) -> None:
-    """Give packets to agents, check their work, and send back what fails.
-
-    If you name no packet, it goes on until nothing is ready. It exits 0 only if every packet ended DONE. Without
-    --exec it only stores the prompts, which `charter requests ID --prompt` prints.
-    """
-    options, ledger, names = _run_options(locals()), session.ledger(), packets or []
-    if execute:
-        with progress(ledger, jobs) as observer:
-            summary = charter.run(ledger, names, observer=observer, status=status or (), agent=agent, **options)
-        return print_summary(summary)
-    requests = charter.plan(ledger, names, status=status or (), agent=agent)
-    if session.json:
-        return output.emit(requests[0] if len(names) == 1 and requests else requests)
-    if not requests:
-        return output.say("Nothing is ready. See `charter queue`.")
-    rows = ([(each.id, "bold"), each.packet, each.agent, each.status, ", ".join(each.spec_ids)] for each in requests)
-    output.table(["REQUEST", "PACKET", "AGENT", "STATUS", "SPECS"], rows, flexible=[4])
-    return output.note(f"Nothing ran. Read it with `charter requests {requests[0].id} --prompt`, or add --exec.")
-
-
-def invoke(
-    role: Annotated[str, Argument(metavar="AGENT", help="dev, qa, architect, or a role in charter.toml.")],
-    instruction: Annotated[str, Argument(metavar="INSTRUCTION", help="What to do.")],
-    dry_run: Annotated[bool, Option("--dry-run", help="Only say who would get it, and why.")] = False,
-    priority: o.Priority = None,
-    complexity: Annotated[
-        str | None, Option(metavar="SIZE", help="simple, medium or complex. By default it is estimated.")
-    ] = None,
-    timeout: o.Timeout = None,
-    test: o.Test = None,
-    check: o.Checks = None,
-    optional_check: o.Optional = None,
-    criterion: o.Criteria = None,
-    file: o.Files = None,
-    directory: o.Directories = None,
-    ref: o.References = None,
-    note: o.Notes = None,
-    expect: o.Expect = None,
-    spec: o.Specs = None,
-    after: o.After = None,
-    protect: o.Protect = None,
-    prove: o.Prove = None,
-    hidden: o.Hidden = None,
-    may_change: o.MayChange = None,
-    second_opinion: o.SecondOpinion = None,
-    title: o.Title = None,
-    label: o.Labels = None,
-    key: o.Key = None,
-    execute: Annotated[bool, Option("--exec", hidden=True)] = True,
-    runner: Runner = None,
-    agent_command: AgentCommand = None,
-    letta_agent: LettaAgent = None,
-    model: Model = None,
-    jobs: Jobs = 1,
-    check_jobs: CheckJobs = None,
-    worktree: Worktree = False,
-    in_place: InPlace = False,
-    base: Base = None,
-    into: Into = None,
-    allow_red: AllowRed = False,
-    watch: Watch = False,
-    no_wait: NoWait = False,
-    budget: Budget = None,
-    tmux: Tmux = False,
-) -> None:
-    """Add a packet and run it. Simple and medium work runs directly; complex work goes to the architect first."""
-    given = dict(locals())
-
-    ledger, fields = session.ledger(), o.packet_fields(given)
-    if not dry_run:
-        with progress(ledger, jobs) as observer:
-            summary = charter.invoke(ledger, role, instruction, observer=observer, **fields, **_run_options(given))
-        return print_summary(summary)
-    route = charter.route(ledger, role, instruction, **fields)
-    if session.json:
-        return output.emit(route)
-    direct = f"direct: {route.agent} does it, in up to {route.attempts} attempts"
-    split = "architect: it divides the work, the children run, and then this packet's checks"
-    return output.fields(
-        [
-            ("Complexity", route.complexity + (" (estimated)" if route.estimated else "")),
-            ("Why", "\n".join(route.reasons)),
-            ("Route", direct if route.route == "direct" else split),
-        ]
-    )
-
-
-def print_summary(summary: "charter.RunSummary") -> None:
-    if session.json:
-        output.emit(summary)
-    else:
-        _print_outcome(summary)
-    if summary.error and summary.error.code == "interrupted":
-        unfinished = any(packet.phase == "PENDING" and packet.requests for packet in summary.packets)
-        sequel = " Unfinished packets are queued again, with their edits." if unfinished else ""
-        output.note(f"Interrupted.{sequel}")
-        raise Exit(130)
-    if summary.error and not session.json:
-        output.complain(summary.error.message, summary.error.hint)
-    if not summary.ok:
-        raise Exit(1)
-
-
-def _print_outcome(summary: "charter.RunSummary") -> None:
-    counts = Counter(state_of(packet) for packet in summary.packets)
-    parts = [output.paint(f"{count} {word}", style) for (word, style), count in counts.items()]
-    if summary.cost_usd:
-        cost = dollars(summary.cost_usd)
-        if summary.requests_without_cost:
-            cost += f", and {summary.requests_without_cost} requests of unknown cost"
-        parts.append(cost)
-    output.say("; ".join(parts) or "Nothing was ready.")
-    if proofs := proof_counts(summary.packets):
-        output.say(proofs)
-    unsettled = [each for each in summary.packets if not each.verified or each.needs_person]
-    if shown := sorted(unsettled, key=lambda packet: not packet.needs_person)[:SUMMARY_ROWS]:
-        output.say()
-        work_table(shown)
-    others = summary.needs_person - sum(packet.needs_person for packet in shown)
-    left = {"more for you": others, "queued": summary.still_queued}
-    if rest := [f"{count} {what}" for what, count in left.items() if count]:
-        output.say(f"\n{', '.join(rest)}: see `charter work`.")
-    for warning in summary.warnings if len(summary.packets) > 3 else ():  # they have scrolled away by now
-        output.say(f"\n{output.paint('Warning:', 'yellow')} {output.one_line(warning)}")
-    if summary.merge_command:
-        output.say(f"\nThe work is on {output.one_line(summary.target or '')}. To take it:")
-        output.say("  " + output.paint(output.one_line(summary.merge_command), "cyan"))
