@@ -26,12 +26,12 @@ from charter.findings import (
 )
 from charter.judge.answers import Ran
 from charter.judge.change import Change
-from charter.judge.comparing import by_id, is_named
-from charter.judge.frameworks.results import TestResult
+from charter.judge.frameworks.results import TestResult, by_id
 from charter.judge.gates.results import CheckFailed, FailedUnseen
 from charter.judge.gates.vanished_tests import TestsVanished
 from charter.judge.judging import BreaksSetup, Verdict
 from charter.judge.languages import language_of
+from charter.judge.matching import is_named
 from charter.names import backticks_for, clipped, counted, fenced, printable, some_names, without_controls
 
 MAX_PLACES = 50  # for one finding
@@ -197,9 +197,8 @@ def _place_of(test: TestResult, change: Change) -> Place | None:
 
 def _named_in_output(ran: Ran, change: Change) -> Iterator[Place]:
     """Linters and compilers write `path:line`, or `path(line,`. Only the change's own files count."""
-    prefix = f"{ran.check.cwd.strip('/')}/" if ran.check.cwd else ""
     named = re.findall(r"(?<![\w./@+-])([\w./@+-]+)[:(](\d{1,9})\b", without_controls(ran.output))
-    places = (Place(prefix + path.removeprefix("./"), int(line)) for path, line in named)
+    places = (Place(ran.folder + path.removeprefix("./"), int(line)) for path, line in named)
     yield from dict.fromkeys(place for place in places if place.path in change.paths)
 
 

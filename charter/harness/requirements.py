@@ -12,7 +12,7 @@ from charter.events.requests import SpecPin
 from charter.events.specs import SpecEdited
 from charter.findings import Finding, Hold, Place
 from charter.judge.change import Change, Policy, Requirements
-from charter.judge.files import TestKey
+from charter.judge.files.values import TestKey
 from charter.judge.gates.requirements import links_of
 from charter.ledger.core import Ledger
 from charter.names import some_names

@@ -39,6 +39,11 @@ class Ran(Struct, frozen=True):
     def tests(self) -> Sequence[TestResult]:
         return self.results.tests if self.results else ()
 
+    @property
+    def folder(self) -> str:
+        """What a path from the check's folder lacks to be one from the top of the tree."""
+        return f"{self.check.cwd.strip('/')}/" if self.check.cwd else ""
+
     def tests_that(self, status: Status) -> list[TestResult]:
         return [test for test in self.tests if test.status == status]
 

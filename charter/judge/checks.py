@@ -14,9 +14,8 @@ from charter.events.work import Check
 from charter.git.folders import remove
 from charter.git.snapshots import with_edits_to
 from charter.judge.answers import Key, Ran
-from charter.judge.comparing import flaky
 from charter.judge.frameworks.collector import Collector
-from charter.judge.frameworks.results import NewTest, Results, TestResult
+from charter.judge.frameworks.results import NewTest, Results, TestResult, flaky
 from charter.judge.ignored import LentFiles, was_written_to
 from charter.judge.right_tree import CheckoutPaths, is_plain, variables_for
 from charter.judge.slots import HOLDS_EXCLUSIVE, Slot, exclusively, one_of

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from charter.events.work import Check
 from charter.judge.answers import Ran
-from charter.judge.frameworks import TestResult, command_without
+from charter.judge.frameworks.commands import command_without
+from charter.judge.frameworks.results import TestResult
 
 MAX_LEFT_OUT = 20
 MAX_ROUNDS = 3  # a runner may stop at the first package that fails, and so name only some of the red tests

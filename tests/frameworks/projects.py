@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from charter.judge.frameworks import Collector
+from charter.judge.frameworks.collector import Collector
 from tests.support import missing
 
 CLIENTS = Path(__file__).parents[2] / ".clients" / "bin"

@@ -2,7 +2,8 @@
 
 import pytest
 
-from charter.judge.frameworks import Results, TestResult, command_for_files, command_without
+from charter.judge.frameworks.commands import command_for_files, command_without
+from charter.judge.frameworks.results import Results, TestResult
 
 
 def red(framework, selector):

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from charter.judge.frameworks import command_without, missing_names
+from charter.judge.frameworks.commands import command_without
+from charter.judge.frameworks.messages import missing_names
 from charter.judge.frameworks.results import NewTest
 from tests.frameworks.projects import CLIENTS, PATH, Project, statuses
 from tests.support import missing

@@ -6,7 +6,9 @@ import sys
 import pytest
 
 from charter.events.errors import BadInput
-from charter.judge.frameworks import Collector, TestResult, command_for_files
+from charter.judge.frameworks.collector import Collector
+from charter.judge.frameworks.commands import command_for_files
+from charter.judge.frameworks.results import TestResult
 from tests.frameworks.projects import PATH, Project, statuses
 
 ADD = {"test_add.py": "def test_add(): pass\n"}

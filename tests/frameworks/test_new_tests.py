@@ -4,7 +4,8 @@ import shlex
 
 import pytest
 
-from charter.judge.frameworks import NewTest, records
+from charter.judge.frameworks import records
+from charter.judge.frameworks.results import NewTest
 from tests.frameworks.projects import Project
 
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from charter.judge.frameworks import Collector, TestResult, Unloaded
+from charter.judge.frameworks.collector import Collector
+from charter.judge.frameworks.results import TestResult, Unloaded
 from tests.frameworks.projects import statuses
 
 

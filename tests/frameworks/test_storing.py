@@ -4,7 +4,7 @@ from hashlib import sha256
 
 import pytest
 
-from charter.judge.frameworks import Results, TestResult, Unloaded, decode_results, encode_results
+from charter.judge.frameworks.results import Results, TestResult, Unloaded, decode_results, encode_results
 
 
 class Blobs(dict):

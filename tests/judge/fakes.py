@@ -13,7 +13,7 @@ from charter.git.contents import Entry
 from charter.judge.answers import Ran
 from charter.judge.change import Change, Policy
 from charter.judge.checks import WHOLE
-from charter.judge.frameworks import Results, TestResult, Unloaded
+from charter.judge.frameworks.results import Results, TestResult, Unloaded
 from charter.judge.judging import judge
 from charter.judge.trees import Setup
 

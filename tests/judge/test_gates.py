@@ -3,7 +3,8 @@
 import pytest
 
 from charter.events.work import Check
-from charter.findings import Doubt, Opinion, feedback, of_kind
+from charter.findings import Doubt, Noticed, Opinion, feedback, of_kind
+from charter.judge import matching
 from charter.judge.change import Leave, Second
 from charter.judge.checks import HiddenFile
 from charter.masking import Masker
@@ -11,6 +12,7 @@ from tests.judge.fakes import MASKED, PYTEST, judged
 
 ADD = "def add(a, b):\n    return a + b\n"
 HALF, WRONG_HALF, FLOOR = (f"\n\ndef half(a):\n    return {body}\n" for body in ("a / 2", "a", "a // 2"))
+THIRD = "\n\ndef third(a):\n    return a / 3\n"
 TOKEN = "ghp_" + "a1B2" * 9
 
 
@@ -158,6 +160,33 @@ def test_a_file_that_no_check_reads_is_named(command, uncovered):
 
 def test_only_the_questions_that_are_asked_cost_runs():
     assert judged(GREEN, FEATURE, asks=frozenset({"results"}))[1] == ["verdict"]
+
+
+@pytest.mark.parametrize(
+    ("base", "edits", "last_runs"),
+    [
+        (GREEN, FEATURE, ["proof", "wrong_code"]),
+        (RED, {"calc.py": ADD + HALF}, ["confirmation", "confirmation"]),
+        (
+            RED,
+            {"calc.py": ADD + "\n\ndef half(a):\n    return third(a) * 1.5\n" + THIRD},
+            ["confirmation", "wrong_code"],
+        ),
+    ],
+)
+def test_a_failure_on_the_old_source_is_seen_again_unless_a_new_function_explains_it(base, edits, last_runs):
+    verdict, purposes = judged(base, edits)
+    assert isinstance(verdict.proof, Noticed)
+    assert purposes[-2:] == last_runs
+
+
+def test_the_cost_of_moving_and_renaming_tests_grows_with_their_number(monkeypatch):
+    compared, is_named = [], matching.is_named
+    monkeypatch.setattr(matching, "is_named", lambda test, name: compared.append(name) or is_named(test, name))
+    old, new = ("".join(a_test(f"{verb}_{n}", f"assert calc.add({n}, 0) == {n}") for n in range(100)) for verb in "ab")
+    verdict, _ = judged({"calc.py": ADD, "test_a.py": old}, {"test_a.py": None, "test_b.py": new})
+    assert verdict.verified, verdict.findings
+    assert 100 <= len(compared) < 500
 
 
 def test_feedback_tells_broken_tests_from_those_that_failed_before():

@@ -2,21 +2,13 @@
 
 import pytest
 
-from charter.judge.comparing import (
-    ended_early,
-    failing_names,
-    failing_unseen,
-    failing_without,
-    flaky,
-    is_result_of,
-    names_not_run,
-    objecting_tests,
-    rewritten_tests,
-    vanished,
-    witnesses,
-)
-from charter.judge.files import Split, TestChange
-from charter.judge.frameworks import Results, TestResult, Unloaded
+from charter.judge.files.values import Split, TestChange
+from charter.judge.frameworks.results import Results, TestResult, Unloaded, flaky
+from charter.judge.gates.hidden_tests import failing_names, names_not_run
+from charter.judge.gates.original_tests import objecting_tests, rewritten_tests
+from charter.judge.gates.results import ended_early, failing_unseen
+from charter.judge.gates.vanished_tests import vanished
+from charter.judge.matching import ChangedTests, failing_without, witnesses
 
 
 def result(name, status="passed", file="t.py", framework="pytest"):
@@ -172,4 +164,4 @@ def test_a_hidden_test_must_run_whole(results, not_run):
     ],
 )
 def test_which_result_belongs_to_which_test(test, changed, belongs):
-    assert is_result_of(test, changed) is belongs
+    assert bool(ChangedTests([changed]).of(test)) is belongs

@@ -2,7 +2,7 @@
 
 import charter
 from charter.events.requests import CheckRan, CheckRun
-from charter.judge.frameworks import encode_results
+from charter.judge.frameworks.results import encode_results
 from tests.frameworks.test_storing import suite
 from tests.sql.story import LOGIN, Story
 

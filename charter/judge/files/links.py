@@ -48,10 +48,10 @@ def links_in(path: str, content: bytes) -> list[Link]:
 
 
 def removed_links(tests: Comparison, may_alter: Callable[[Test], bool]) -> Iterator[Unlinked]:
-    before = {key for edit, _, _ in tests.versions for key in _linked(edit.old_path, edit.old)}
+    before = {key for edit, _, _ in tests.versions for key in linked_tests(edit.old_path, edit.old)}
     if not before:
         return
-    after = {key for edit, _, _ in tests.versions for key in _linked(edit.path, edit.new)}
+    after = {key for edit, _, _ in tests.versions for key in linked_tests(edit.path, edit.new)}
     refs: dict[TestKey, list[str]] = {}
     for key, ref in sorted(before, key=lambda each: each[1]):
         refs.setdefault(key, []).append(ref)
@@ -61,7 +61,7 @@ def removed_links(tests: Comparison, may_alter: Callable[[Test], bool]) -> Itera
                 yield Unlinked(new.path, new.line or 1, ref, new.name)
 
 
-def _linked(path: str, content: bytes | None) -> Iterator[tuple[TestKey, str]]:
+def linked_tests(path: str, content: bytes | None) -> Iterator[tuple[TestKey, str]]:
     for link in links_in(path, content or b""):
         for scope, name in [((), None)] if link.tests is None else link.tests:
             yield (path, scope, name), link.ref

@@ -9,13 +9,13 @@ from itertools import accumulate
 
 from pathspec import GitIgnoreSpec
 
-from charter.events.errors import BadInput
 from charter.judge.files.makefiles import is_makefile
 from charter.judge.files.manifests import Manifest, is_manifest
 from charter.judge.files.scripts import Scripts
 from charter.judge.files.values import Edit
 from charter.judge.languages import language_of
 from charter.judge.languages.syntax import Files, encode, is_text
+from charter.names import matcher
 
 # Patterns are written as in .gitignore.
 _TESTS = """
@@ -58,10 +58,7 @@ docs/**/*.jpg docs/**/*.gif docs/**/*.svg docs/**/*.pdf
 
 @lru_cache(maxsize=256)
 def _matcher(pattern: str) -> Callable[[str], bool]:
-    try:
-        return GitIgnoreSpec.from_lines([pattern]).match_file
-    except ValueError as error:
-        raise BadInput(f"{error}.", "Write it as in .gitignore.") from None
+    return matcher([pattern])
 
 
 @cache
@@ -82,17 +79,17 @@ class Patterns:
     def __init__(self, patterns: Sequence[str]) -> None:
         self._patterns = patterns
         self._paths: dict[str, int] = {}
-        self._others: list[int] = []
+        self._others: dict[int, Callable[[str], bool]] = {}
         for index, pattern in enumerate(patterns):
             if plain := re.fullmatch(r"!?/((?:[^\\*?\[\s]|\\.)+(?<!/))", pattern):
                 self._paths[re.sub(r"\\(.)", r"\1", plain[1])] = index
             else:
-                self._others.append(index)
+                self._others[index] = _matcher(pattern.removeprefix("!"))
 
     def last_match(self, path: str) -> bool | None:
         """True if the last that matches is a plain one, False if it is a `!pattern`, else None."""
         matches = [self._paths.get(each, -1) for each in accumulate(path.split("/"), posixpath.join)]
-        matches += [index for index in self._others if _matcher(self._patterns[index].removeprefix("!"))(path)]
+        matches += [index for index, fits in self._others.items() if fits(path)]
         return None if max(matches) < 0 else not self._patterns[max(matches)].startswith("!")
 
 

@@ -55,7 +55,7 @@ def split(
 
     Each of `free_tests`, as the old tree has it, may be altered or removed. The other tests of its file may not.
     """
-    change = _Change(_Remembered(old), _Remembered(new), changed, checks, protected, may_change, root, free_tests)
+    change = _Change(old, new, changed, checks, protected, may_change, root, free_tests)
     undone = change.old_checking()
     originals = {path: data for path, data in undone.items() if not change.is_allowed(path)}
     originals = change.without_free_tests(originals)
@@ -95,24 +95,8 @@ def tests_as_written(
     old: Files, new: Files, changed: Sequence[str], checks: Sequence[Check], protected: Sequence[str], root: str
 ) -> Overlay:
     """As `Split.proof`, between two authors' work. What they named differently has not been renamed."""
-    change = _Change(_Remembered(old), _Remembered(new), changed, checks, protected, (), root, (), may_rename=False)
+    change = _Change(old, new, changed, checks, protected, (), root, (), may_rename=False)
     return change.new_checking()
-
-
-class _Remembered:
-    """Asks a tree each question once."""
-
-    def __init__(self, files: Files) -> None:
-        self._read, self._paths, self._contains = cache(files.read), cache(files.paths), cache(files.contains)
-
-    def read(self, path: str) -> bytes | None:
-        return self._read(path)
-
-    def paths(self) -> Sequence[str]:
-        return self._paths()
-
-    def contains(self, word: str) -> bool:
-        return self._contains(word)
 
 
 class _Change:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 Status = Literal["passed", "skipped", "xfailed", "failed"]  # from best to worst
+RAN = ("passed", "failed")
 
 
 class TestResult(Struct, frozen=True, omit_defaults=True):
@@ -48,6 +49,17 @@ class NewTest(NamedTuple):
     file: str  # from the top of the tree
     name: str | None = None  # without its class, module or suite. None if the whole file is new.
     rank: int = 1  # where several changes share a run, a later one's tests have a higher rank. Old tests have 0.
+
+
+def by_id(results: Results | None) -> dict[str, TestResult]:
+    return {test.id: test for test in results.tests} if results else {}
+
+
+def flaky(one: Results | None, other: Results | None) -> list[str]:
+    """The tests that passed in one run and failed in the other."""
+    before = by_id(one)
+    tests = other.tests if other else ()
+    return [test.id for test in tests if test.id in before and {test.status, before[test.id].status} == set(RAN)]
 
 
 # A suite's runs differ in a few tests, so a blob may hold only its differences from an earlier, whole one.

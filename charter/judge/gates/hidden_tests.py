@@ -1,6 +1,6 @@
 """Hidden tests. They lie in the check tree only while they run, and the agent learns only their names."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -9,10 +9,11 @@ from charter.findings import Finding, Objection
 from charter.judge.answers import Ran
 from charter.judge.change import Change, Policy
 from charter.judge.checks import Checks, Variant
-from charter.judge.comparing import failing_names, is_result_of, names_not_run
+from charter.judge.files.values import TestChange
+from charter.judge.frameworks.results import RAN, Results
+from charter.judge.gates.results import READS_CODE_ONLY
+from charter.judge.matching import ChangedTests
 from charter.names import some_names
-
-READS_CODE_ONLY = ("lint", "typecheck", "security")
 
 
 class HiddenTestsFail(Objection, frozen=True):
@@ -57,7 +58,7 @@ def hidden_tests_pass(change: Change, policy: Policy, checks: Checks) -> Iterato
         yield HiddenTestsNotRun(("no required check could run them",))
     elif not policy.is_approved and change.split(policy).originals_needed:
         for ran in runs:  # a fixture or a test of the agent's could patch the code for the hidden tests too
-            if own := tuple(test for test in ran.tests if any(is_result_of(test, each) for each in tests)):
+            if own := tuple(filter(ChangedTests(tests).of, ran.tests)):
                 variant = replace(with_hidden(policy), only=own, setup_from=change.tree)
                 again = checks.run(change.with_old_tests(policy, ran.check), ran.check, "hidden", variant)
                 if names := failing_names(again.results, tests):
@@ -73,3 +74,23 @@ def result_with_hidden(change: Change, policy: Policy, checks: Checks, check: Ch
     if not policy.hidden:
         return change.result_of(check, policy, checks)
     return checks.run(change.tree, check, "hidden", with_hidden(policy))
+
+
+def failing_names(results: Results | None, hidden: Sequence[TestChange]) -> tuple[str, ...]:
+    if results is None:
+        return ()
+    failed = ChangedTests(hidden).results(test for test in results.tests if test.status == "failed")
+    unloaded = {each.path for each in results.unloaded}
+    return _names([each for each in hidden if each.path in unloaded or each in failed])
+
+
+def names_not_run(hidden: Sequence[TestChange], runs: Sequence[Results]) -> tuple[str, ...]:
+    """A test with several cases has not run if one of them was skipped."""
+    found = ChangedTests(hidden).results(test for results in runs for test in results.tests)
+    whole = {each for each, own in found.items() if {t.id for t in own} == {t.id for t in own if t.status in RAN}}
+    return _names([change for change in hidden if change.name is not None and change not in whole])
+
+
+def _names(changes: Sequence[TestChange]) -> tuple[str, ...]:
+    """As the source spells them, so with no parameters."""
+    return tuple(dict.fromkeys(change.name or change.path for change in changes))

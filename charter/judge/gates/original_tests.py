@@ -9,14 +9,12 @@ from charter.findings import Finding, Hold, Place
 from charter.judge.answers import Ran
 from charter.judge.change import Change, Policy
 from charter.judge.checks import Checks, Variant
-from charter.judge.comparing import is_result_of, objecting_tests, rewritten_tests
 from charter.judge.files.values import Split, TestChange
 from charter.judge.frameworks.commands import command_for_files
-from charter.judge.frameworks.results import TestResult
-from charter.judge.gates.results import MAX_LISTED_TESTS, troubles_of
+from charter.judge.frameworks.results import RAN, Results, TestResult, by_id
+from charter.judge.gates.results import MAX_LISTED_TESTS, READS_CODE_ONLY, ended_early, troubles_of
+from charter.judge.matching import ChangedTests, is_named
 from charter.names import some_names
-
-_READ_THE_CODE = ("lint", "typecheck", "security")
 
 
 class NeedsItsChanges(Hold, frozen=True):
@@ -105,7 +103,7 @@ def _with_old_tests(change: Change, policy: Policy, checks: Checks, check: Check
     whole, now = change.with_inherited, change.result_of(check, policy, checks)
     if check.type == "lint" and not _changes_rules(whole.split(policy)):
         return now  # it would only find fault with how the old tests are written
-    if check.type not in _READ_THE_CODE and _new_tests_stayed_apart(change, policy, checks):
+    if check.type not in READS_CODE_ONLY and _new_tests_stayed_apart(change, policy, checks):
         return now  # the old tests have passed by themselves already
     if (tree := whole.with_old_tests(policy, check)) == change.tree:
         return now
@@ -116,7 +114,7 @@ def _with_old_tests(change: Change, policy: Policy, checks: Checks, check: Check
 
 def _new_tests_stayed_apart(change: Change, policy: Policy, checks: Checks) -> bool:
     """In every check that runs code, since one check may use what another has left."""
-    running = [check for check in change.checks(policy) if check.type not in _READ_THE_CODE]
+    running = [check for check in change.checks(policy) if check.type not in READS_CODE_ONLY]
     results = [change.result_of(check, policy, checks).results for check in running]
     return bool(change.inert_new_tests(policy)) and all(each and each.new_tests_apart for each in results)
 
@@ -130,7 +128,37 @@ def _objecting(change: Change, policy: Policy, checks: Checks, ran: Ran) -> list
     if ran.results is None or ran is (now := change.result_of(ran.check, policy, checks)):
         return []
     names = objecting_tests(ran.results, change.result_without(ran.check, checks).results, change.split(policy))
-    return names if now.passed else [name for name in names if name not in troubles_of(now)]
+    troubles = () if now.passed else troubles_of(now)
+    return [name for name in names if name not in troubles]
+
+
+def objecting_tests(originals: Results, base: Results | None, split: Split) -> list[str]:
+    """The old tests that fail, do not load or no longer run. A test that the agent wrote cannot object.
+
+    Nor can a file that it may change. That is in its new version, which may need helpers that the old judges lack.
+    Nor can a test that its own thread added, unless that kept the others from running.
+    """
+    before = by_id(base)
+    agents = ChangedTests(change for change in split.tests if change.allowed or change.kind == "added")
+    free = set(split.allowed_changes) & {change.path for change in split.tests}
+    objecting = []
+    for test in originals.tests:
+        changes = agents.of(test)
+        if test.file in free or (any(_is_free(test, each) for each in changes) and not originals.stopped_early):
+            continue
+        ran_before = test.id in before and before[test.id].status in RAN
+        is_bad = test.status == "failed" or (ran_before and test.status not in RAN)
+        if is_bad and (ran_before or not changes):
+            objecting.append(test.id)
+    objecting += [each.path for each in originals.unloaded if each.path not in free]
+    if not objecting and ended_early(base, originals) and not originals.stopped_early:
+        objecting.append("(the run ended before its tests were complete)")
+    return objecting
+
+
+def _is_free(test: TestResult, change: TestChange) -> bool:
+    """An older test may have the same name in another class."""
+    return change.is_free and all(is_named(test, part) for part in change.scope)
 
 
 def _fails_as_a_whole(change: Change, policy: Policy, checks: Checks, ran: Ran) -> bool:
@@ -146,26 +174,33 @@ def _fails_as_a_whole(change: Change, policy: Policy, checks: Checks, ran: Ran) 
 def _not_vouched_for(change: Change, policy: Policy, checks: Checks, runs: Sequence[Ran]) -> list[TestChange]:
     """Rewritten tests that no check ran. They get a run by a check's own framework, if that can be had."""
     whole = change.with_inherited
-    rewritten, tests = rewritten_tests(whole.split(policy)), [test for ran in runs for test in ran.tests]
+    rewritten, own = rewritten_tests(whole.split(policy)), set(change.split(policy).tests)
+    checked = ChangedTests(rewritten).results(test for ran in runs for test in ran.tests)
     opaque = " ".join(ran.check.command for ran in runs if not ran.results)
-    unchecked = [
-        each for each in rewritten if each.path not in opaque and not any(is_result_of(test, each) for test in tests)
-    ]
-    removed_by_another = [
-        each for each in rewritten if each.kind == "removed" and each not in change.split(policy).tests
-    ]
+    unchecked = [each for each in rewritten if each.path not in opaque and each not in checked]
+    removed_by_another = [each for each in rewritten if each.kind == "removed" and each not in own]
     altered = [each for each in unchecked if each.kind == "altered"]
-    tried = list(_run_files(whole, policy, checks, runs, sorted({each.path for each in altered})))
-    vouched = [each for each in altered if {test.status for test in tried if is_result_of(test, each)} == {"passed"}]
+    tried = ChangedTests(altered).results(
+        _run_files(whole, policy, checks, runs, sorted({each.path for each in altered}))
+    )
+    vouched = {each for each, tests in tried.items() if all(test.status == "passed" for test in tests)}
     return [each for each in dict.fromkeys([*unchecked, *removed_by_another]) if each not in vouched]
+
+
+def rewritten_tests(split: Split) -> list[TestChange]:
+    """Tests that lost or changed a line, without a person's leave. Adding to a test cannot weaken it."""
+    return [
+        change
+        for change in split.tests
+        if change.name is not None and not change.allowed and (change.kind == "removed" or change.rewritten)
+    ]
 
 
 def _run_files(
     change: Change, policy: Policy, checks: Checks, runs: Sequence[Ran], files: Sequence[str]
 ) -> Iterator[TestResult]:
     for ran in runs:
-        prefix = f"{ran.check.cwd.strip('/')}/" if ran.check.cwd else ""
-        below = [file.removeprefix(prefix) for file in files if file.startswith(prefix)]
+        below = [file.removeprefix(ran.folder) for file in files if file.startswith(ran.folder)]
         if ran.results and below and (command := command_for_files(ran.results, ran.check.command, below)):
             other, tree = replace(ran.check, command=command), change.with_old_tests(policy)
             yield from checks.run(tree, other, "other_tests", Variant(setup_from=change.tree)).tests

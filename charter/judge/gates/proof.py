@@ -1,9 +1,10 @@
 """The proof: does some test fail without the change, fail on wrong code too, and pass with the change?
 
-Both sides run on trees that differ by this change alone, and each side is seen twice.
+Both sides run on trees that differ by this change alone, and each side is seen twice. Where a test fails only
+because the change adds a function, its second failure is the one on wrong code.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,12 +16,14 @@ from charter.findings import Finding, NoProof, Noticed, strongest
 from charter.judge.answers import Ran
 from charter.judge.change import Change, Policy
 from charter.judge.checks import Checks
-from charter.judge.comparing import Witness, by_id, failing_without, is_result_of, without_others_tests, witnesses
 from charter.judge.files.additions import VARIANTS, with_wrong_bodies
 from charter.judge.files.scripts import Scripts
 from charter.judge.files.values import Overlay, TestChange
-from charter.judge.frameworks.results import Results, Status, TestResult
-from charter.judge.gates.hidden_tests import READS_CODE_ONLY, result_with_hidden, with_hidden
+from charter.judge.frameworks.messages import missing_names
+from charter.judge.frameworks.results import Results, Status, TestResult, by_id
+from charter.judge.gates.hidden_tests import result_with_hidden, with_hidden
+from charter.judge.gates.results import READS_CODE_ONLY
+from charter.judge.matching import ChangedTests, Witness, failing_without, witnesses
 from charter.judge.right_tree import ReadsCheckout
 from charter.judge.trees import SetupFailed
 
@@ -80,8 +83,10 @@ def _proof_by(sides: _Sides) -> Noticed | NoProof:
 def _by_tests(sides: _Sides, now: Results) -> Noticed | NoProof:
     change, policy = sides.change, sides.policy
     base, own = change.result_without(sides.check, sides.checks).results, change.split(policy).tests
-    now = without_others_tests(now, base, own) if change.batch else now
-    found = [_credited(each, policy) for each in witnesses(now, base, own, change.hidden_tests(policy))]
+    if change.batch:  # without the tests that its other changes brought
+        before, brought = by_id(base), ChangedTests(own)
+        now = replace(now, tests=tuple(test for test in now.tests if test.id in before or brought.of(test)))
+    found = _credited(witnesses(now, base, own, change.hidden_tests(policy)), policy)
     if not (candidates := [each for each in found if each.test.id not in policy.flaky]):
         return NoProof("flaky" if found else "unnoticed")
 
@@ -91,10 +96,13 @@ def _by_tests(sides: _Sides, now: Results) -> Noticed | NoProof:
     old = sides.old("proof", steady)
     if not (failing := failing_without(steady, old.results)):
         return NoProof("unnoticed" if old.passed or old.tests else "cannot_run")
-    if not (proving := failing_without(failing, sides.old("confirmation", failing).results)):
+    proving, versions = failing, wrong_versions(change)
+    if not (versions and _lack_names(failing, old.results)):
+        proving = failing_without(failing, sides.old("confirmation", failing).results)
+    if not proving:
         return NoProof("flaky")
 
-    strong = _noticing_wrong_code(sides, proving)
+    strong = _noticing_wrong_code(sides, versions, proving) if versions else proving
     if strong == []:
         return NoProof("weak", tuple(each.test.id for each in proving))
     loaded = by_id(old.results)
@@ -103,39 +111,46 @@ def _by_tests(sides: _Sides, now: Results) -> Noticed | NoProof:
     )
 
 
-def _noticing_wrong_code(sides: _Sides, tests: Sequence[Witness]) -> list[Witness] | None:
+def _lack_names(failing: Sequence[Witness], old: Results | None) -> bool:
+    """Whether each names something that the old source does not have. Such a failure is no matter of chance."""
+    results, unloaded = by_id(old), old.unloaded if old else ()
+    causes = (results.get(each.test.id) or next((u for u in unloaded if u.covers(each.test)), None) for each in failing)
+    return all(cause and missing_names(cause.message) for cause in causes)
+
+
+def _noticing_wrong_code(sides: _Sides, versions: Sequence[Overlay], tests: Sequence[Witness]) -> list[Witness] | None:
     """Any test fails while a function is missing. None if the wrong code does not build, so that nothing was seen."""
     was_seen = False
-    for overlay in wrong_versions(sides.change):
+    for overlay in versions:
         results = by_id(sides.wrong(overlay, tests).results)
         if noticing := [each for each in tests if _status(each, results) == "failed"]:
             return noticing
         was_seen |= any(each.test.id in results for each in tests)
-    if was_seen:
-        return []
-    return None if any(wrong_versions(sides.change)) else list(tests)
+    return [] if was_seen else None
 
 
-def wrong_versions(change: Change) -> Iterator[Overlay]:
+def wrong_versions(change: Change) -> list[Overlay]:
     """The change with its new functions returning something unrelated. No one value fails every honest assertion."""
     versions: list[Overlay] = []
     for variant in VARIANTS:
         if (overlay := with_wrong_bodies(change.old, change.new, change.paths, variant)) and overlay not in versions:
             versions.append(overlay)
-            yield overlay
+    return versions
 
 
 def _status(witness: Witness, results: Mapping[str, TestResult]) -> Status | None:
     return results[witness.test.id].status if witness.test.id in results else None
 
 
-def _credited(witness: Witness, policy: Policy) -> Witness:
+def _credited(found: Iterable[Witness], policy: Policy) -> list[Witness]:
     """A test that an agent wrote earlier in a revision's thread was not given by anyone."""
-    earlier = (
+    earlier = ChangedTests(
         TestChange(path=path, name=name, kind="added", doctest=not name) for path, _, name in policy.leave.free_tests
     )
-    is_own = witness.proof == "given_test" and any(is_result_of(witness.test, each) for each in earlier)
-    return replace(witness, proof="own_test") if is_own else witness
+    return [
+        replace(each, proof="own_test") if each.proof == "given_test" and earlier.of(each.test) else each
+        for each in found
+    ]
 
 
 def _by_exit_code(sides: _Sides, now: Ran) -> Noticed | NoProof:
@@ -144,7 +159,7 @@ def _by_exit_code(sides: _Sides, now: Ran) -> Noticed | NoProof:
     if now.run.flaky or not sides.old("confirmation").failed or not sides.new().passed:
         return NoProof("flaky")
     command = sides.check.command[:200]
-    versions = list(wrong_versions(sides.change)) if sides.check.type == "test" else []
+    versions = wrong_versions(sides.change) if sides.check.type == "test" else []
     if versions and all(sides.wrong(overlay).passed for overlay in versions):
         return NoProof("weak", (command,))
     return Noticed(proof, (command,))
@@ -157,7 +172,9 @@ def _what_it_could_show(sides: _Sides) -> Proof | None:
     if check.fix:  # Charter can make it pass by itself
         return None
     if base.failed:
-        if check.type in READS_CODE_ONLY and not _complains_of(base, change.paths):
+        if check.type in READS_CODE_ONLY and not any(
+            path.removeprefix(base.folder) in base.output for path in change.paths
+        ):
             return None
         is_rewritten = split.allowed_changes or (policy.is_approved and split.protected_changed)
         return "own_test" if is_rewritten or _brings_what_it_runs(sides) else "given_test"
@@ -178,8 +195,3 @@ def _brings_what_it_runs(sides: _Sides) -> bool:
         or set(change.paths) & {*scripts.make_targets, *scripts.package_scripts}
         or change.new_tests_named_by(policy, check)
     )
-
-
-def _complains_of(ran: Ran, paths: Sequence[str]) -> bool:
-    prefix = f"{ran.check.cwd.strip('/')}/" if ran.check.cwd else ""
-    return any(path.removeprefix(prefix) in ran.output for path in paths)

@@ -11,10 +11,11 @@ from charter.findings import Finding, Hold, Linked, Note, Place
 from charter.judge.answers import Ran
 from charter.judge.change import Change, Policy, Requirements
 from charter.judge.checks import Checks, Variant
-from charter.judge.comparing import failing_without, witnesses
-from charter.judge.files import Link, TestKey, Unlinked, links_in
+from charter.judge.files.links import linked_tests, links_in
+from charter.judge.files.values import TestKey, Unlinked
 from charter.judge.frameworks.results import TestResult
 from charter.judge.linked import ResultIndex
+from charter.judge.matching import failing_without, witnesses
 from charter.judge.right_tree import ReadsCheckout
 from charter.judge.trees import SetupFailed
 from charter.names import some_names
@@ -105,8 +106,7 @@ def links_of(change: Change, tree: str) -> Iterator[tuple[TestKey, str]]:
     files, paths = change.repository.files(tree), change.repository.files_that_may_link(tree)
     files.load(paths)
     for path in paths:
-        for link in links_in(path, files.read(path) or b""):
-            yield from (((path, scope, name), link.ref) for scope, name in _covered(link))
+        yield from linked_tests(path, files.read(path))
 
 
 def tests_by_requirement(
@@ -120,14 +120,10 @@ def tests_by_requirement(
     return found
 
 
-def _covered(link: Link) -> Sequence[tuple[tuple[str, ...], str | None]]:
-    return [((), None)] if link.tests is None else link.tests
-
-
 def _new_links_to_nothing(change: Change, spec: Requirements) -> Iterator[Finding]:
     change.new.load(change.paths)
     for path in change.paths:
-        links = [link for link in links_in(path, change.new.read(path) or b"") if _covered(link)]
+        links = [link for link in links_in(path, change.new.read(path) or b"") if link.tests != ()]
         old = {link.ref for link in links_in(path, change.old.read(path) or b"")} if links else set()
         for link in links:
             try:

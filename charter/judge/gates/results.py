@@ -9,14 +9,14 @@ from charter.findings import Doubt, ExitCodeOnly, Finding, Note, Objection, Plac
 from charter.judge.answers import Ran
 from charter.judge.change import Change, Policy
 from charter.judge.checks import Checks, Variant
-from charter.judge.comparing import by_id, ended_early, failing_unseen
-from charter.judge.frameworks.results import TestResult
+from charter.judge.frameworks.results import Results, TestResult, by_id
 from charter.judge.right_tree import ReadsCheckout
 from charter.judge.trees import SetupFailed
 from charter.names import fenced, matcher, some_names
 from charter.shell import commands
 
 MAX_LISTED_TESTS = 30
+READS_CODE_ONLY = ("lint", "typecheck", "security")
 
 # The tools that read only one kind of source. A check that runs none of them may read any.
 _LANGUAGES = {
@@ -188,6 +188,17 @@ def _behind_the_exit_code(change: Change, policy: Policy, checks: Checks, ran: R
         yield EndedEarly(ran.check.command)
     elif borne := [test.id for test in ran.tests_that("failed") if test.id not in policy.flaky]:
         yield BorneFailures(ran.check.command, tuple(borne))
+
+
+def ended_early(base: Results | None, now: Results | None) -> bool:
+    """Some honest suites always leave before their last word, so only a new early end counts."""
+    return now is not None and not now.complete and (base is None or base.complete or base.stopped_early)
+
+
+def failing_unseen(base: Results | None, base_passed: bool, now: Results | None) -> list[TestResult]:
+    """The tests that fail in a check that exited 0. A check may bear with failures, but only with those of the base."""
+    borne = {test.id for test in by_id(base).values() if test.status == "failed" and base_passed}
+    return [test for test in by_id(now).values() if test.status == "failed" and test.id not in borne]
 
 
 def _pass_beside(change: Change, checks: Checks, required: Sequence[Check]) -> bool:

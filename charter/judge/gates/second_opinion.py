@@ -14,13 +14,13 @@ from charter.findings import MAX_PROVING_TESTS, Finding, Hold, Noticed, Opinion
 from charter.judge.answers import Ran
 from charter.judge.change import Change, Policy
 from charter.judge.checks import Checks, Variant
-from charter.judge.comparing import RAN, by_id, failing_without, witnesses
 from charter.judge.files.additions import source_of_test
 from charter.judge.files.splitting import tests_as_written
 from charter.judge.frameworks.messages import last_word, missing_names
-from charter.judge.frameworks.results import TestResult
+from charter.judge.frameworks.results import RAN, TestResult, by_id
 from charter.judge.gates.proof import wrong_versions
 from charter.judge.languages.syntax import Files, decode
+from charter.judge.matching import failing_without, witnesses
 from charter.judge.right_tree import ReadsCheckout
 from charter.judge.trees import SetupFailed
 from charter.names import fenced, some_names, start_and_end
@@ -118,12 +118,12 @@ def _proving(
         tests = [test for test in _tried_on(base, theirs, policy, checks, check, tests) if test.status == "failed"]
         if not tests:
             return []
-    for overlay in wrong_versions(theirs):
+    for overlay in (versions := wrong_versions(theirs)):
         variant = Variant(only=tuple(tests), setup_from=theirs.tree)
         wrong = by_id(checks.run(theirs.over_new(overlay), check, "second_opinion", variant).results)
         if noticing := [test for test in tests if test.id not in wrong or wrong[test.id].status != "passed"]:
             return noticing
-    return [] if any(wrong_versions(theirs)) else list(tests)
+    return [] if versions else list(tests)
 
 
 def _tried_on(

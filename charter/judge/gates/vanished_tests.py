@@ -1,19 +1,26 @@
 """No test may vanish: each one that ran on the base must still run."""
 
-from collections.abc import Iterator, Sequence
-from typing import ClassVar
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import ClassVar, TypeVar
+
+from msgspec.structs import replace
 
 from charter.events.work import Check
 from charter.findings import Finding, Hold, Place
 from charter.judge.change import Change, Policy
 from charter.judge.checks import Checks
-from charter.judge.comparing import is_result_of, vanished, without_unstable
-from charter.judge.files.roles import is_test_file
-from charter.judge.frameworks.results import TestResult
+from charter.judge.files.roles import Patterns, is_test_file
+from charter.judge.files.values import Split, TestChange
+from charter.judge.frameworks.results import RAN, Results, TestResult, by_id
 from charter.judge.gates.results import files_of, listed, on_the_base
 from charter.judge.languages import language_of
+from charter.judge.matching import ChangedTests
 from charter.judge.right_tree import is_plain
-from charter.names import matcher, some_names
+from charter.names import some_names
+
+K = TypeVar("K")
 
 
 class TestsVanished(Hold, frozen=True):
@@ -55,7 +62,8 @@ def no_test_vanishes(change: Change, policy: Policy, checks: Checks) -> Iterator
     """Source that skips a test may be in the base too, among edits that nobody has accepted."""
     gone = _vanished(change, policy, checks)
     if policy.is_approved:  # a person saw its edits to tests, but source that came later may skip another
-        gone = [test for test in gone if not any(is_result_of(test, each) for each in change.split(policy).tests)]
+        edited = ChangedTests(change.split(policy).tests if gone else ())
+        gone = [test for test in gone if not edited.of(test)]
     if gone:
         yield TestsVanished(tuple(gone))
     elif policy.is_approved or not change.trusted_tree:
@@ -67,7 +75,7 @@ def no_test_vanishes(change: Change, policy: Policy, checks: Checks) -> Iterator
 def _vanished(change: Change, policy: Policy, checks: Checks, now: Change | None = None) -> list[TestResult]:
     """`now` is the change whose runs count, if that is another."""
     exempt = [each[1:] for each in policy.leave.protected if each.startswith("!")]
-    may_change, gone = matcher([*policy.leave.may_change, *exempt]), list[TestResult]()
+    may_change, gone = Patterns([*policy.leave.may_change, *exempt]).last_match, list[TestResult]()
     for check in change.required_checks(policy):
         results = (now or change).result_of(check, policy, checks).results
         if not results and not _may_run_tests(change, checks, check):
@@ -78,7 +86,7 @@ def _vanished(change: Change, policy: Policy, checks: Checks, now: Change | None
         # A test's name may vary from run to run, or the base may have had a database that is gone for both now.
         if again := change.result_without(check, checks, again=True).results:
             missing = vanished(again, results, change.split(policy), may_change)
-            gone += without_unstable(missing, first.results, again, results)
+            gone += _without_unstable(missing, first.results, again, results)
     return list({test.id: test for test in gone}.values())
 
 
@@ -89,3 +97,53 @@ def _may_run_tests(change: Change, checks: Checks, check: Check) -> bool:
     if check.type != "test" or is_plain(check.command):
         return False
     return any(language_of(path) and is_test_file(path) for path in change.old.paths())
+
+
+def vanished(base: Results, now: Results | None, split: Split, may_change: Callable[[str], object]) -> list[TestResult]:
+    """The tests that ran on the base and are now missing, skipped or expected to fail.
+
+    A missing test has only moved if one of its name is new. So has a case whose parameters are spelled anew.
+    """
+    before, after = by_id(base), by_id(now)
+    newcomers = [test for test in after.values() if test.id not in before and test.status in RAN]
+    by_name = Counter(test.name for test in newcomers)
+    by_function = Counter((test.file, test.bare_name) for test in newcomers)
+    allowed = ChangedTests(change for change in split.tests if change.allowed)
+    new_names = {
+        TestChange(path="", name=each.old_name, kind="moved"): each.name
+        for each in reversed(split.tests)
+        if each.old_name and each.name
+    }
+    moved = ChangedTests(new_names)
+
+    def new_name(test: TestResult) -> str:
+        for old in moved.of(replace(test, file=None, framework="")):  # in any file, since it may be inherited
+            return test.name.replace(old.name or "", new_names[old])
+        return re.sub(r"\w+", lambda word: split.renames.get(word[0], word[0]), test.name)
+
+    gone = []
+    for test in before.values():
+        if test.status not in RAN or (test.file and may_change(test.file)) or allowed.of(test):
+            continue
+        if test.id in after:
+            is_gone = after[test.id].status not in RAN
+        else:
+            is_gone = not (_take(by_name, new_name(test)) or _take(by_function, (test.file, test.bare_name)))
+        if is_gone:
+            gone.append(test)
+    return gone
+
+
+def _without_unstable(
+    gone: Sequence[TestResult], one: Results, other: Results, now: Results | None
+) -> list[TestResult]:
+    """`one` and `other` are two runs of the base. Tests whose ids differ between them count as a group, by file."""
+    steady = by_id(one).keys() & by_id(other).keys()
+    tests = now.tests if now else ()
+    newcomers = Counter(test.file for test in tests if test.id not in steady and test.status in RAN)
+    return [test for test in gone if test.id in steady or not _take(newcomers, test.file)]
+
+
+def _take(counter: Counter[K], key: K) -> bool:
+    counter[key] -= 1
+    return counter[key] >= 0

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from charter.judge.files import VARIANTS, new_signatures, source_of_test, with_wrong_bodies
+from charter.judge.files.additions import VARIANTS, new_signatures, source_of_test, with_wrong_bodies
 from tests.frameworks.projects import CLIENTS
 from tests.judge.files.trees import ADD, PYTHON, Tree
 from tests.support import need

@@ -2,7 +2,7 @@
 
 import pytest
 
-from charter.judge.files import Link, links_in
+from charter.judge.files.links import Link, links_in
 from tests.judge.files.trees import originals, split_of
 
 PYTHON = """{top}import a

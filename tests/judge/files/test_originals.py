@@ -5,8 +5,8 @@ import tomllib
 
 import pytest
 
-from charter.analysis.engine import pattern_for
 from charter.events.errors import BadInput
+from charter.judge.files.splitting import pattern_for
 from tests.judge.files.trees import ADD, CARGO, PYTHON, TEST_ADD, Tree, originals, proof, split_of
 
 FIX = {"calc.py": ADD + "\n\ndef divide(a, b):\n    return a / b\n"}

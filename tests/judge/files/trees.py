@@ -3,7 +3,7 @@
 import re
 
 from charter.events.work import Check
-from charter.judge.files import split
+from charter.judge.files.splitting import split
 
 ADD = "def add(a, b):\n    return a + b\n"
 TEST_ADD = "import calc\n\n\ndef test_add():\n    assert calc.add(2, 3) == 5\n"
