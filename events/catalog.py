@@ -1,6 +1,5 @@
 """Every event type that this version can read."""
 
-from collections.abc import Iterator
 from functools import cache
 from typing import Any, get_args
 
@@ -69,34 +68,35 @@ def field_names() -> dict[str, tuple[str, ...]]:
     }
 
 
-def blobs_named(value: Struct) -> list[str]:
+def blobs_named(event: Event) -> list[str]:
     """The blobs that an event names: every field, at any depth, whose name ends in `_blob`."""
-    own, nested = _blob_fields(type(value))
-    found = [blob for name in own if (blob := getattr(value, name))]
+    return _named(event, "blob")
+
+
+def trees_named(event: Event) -> list[str]:
+    """The git trees that an event names: every field, at any depth, that is called `tree` or ends in `_tree`."""
+    return _named(event, "tree")
+
+
+def _named(value: Struct, noun: str) -> list[str]:
+    own, nested = fields_naming(type(value), noun)
+    found = []
+    for name in own:
+        if text := getattr(value, name):
+            found.append(text)
     for name in nested:
         if field := getattr(value, name):
             for record in field if type(field) is tuple else [field]:
-                found += blobs_named(record)
+                found += _named(record, noun)
     return found
 
 
 @cache
-def _blob_fields(kind: type[Struct]) -> tuple[list[str], list[str]]:
-    """The fields that name a blob, and those whose records may."""
-    own = [name for name in kind.__struct_fields__ if name.endswith("_blob")]
-    return own, [field.name for field in fields(kind) if _may_name_blobs(field.type)]
+def fields_naming(kind: type[Struct], noun: str) -> tuple[list[str], list[str]]:
+    """The fields that name a blob or a tree, and those whose records may."""
 
+    def may_name(hint: Any) -> bool:
+        return any(fields_naming(hint, noun)) if isinstance(hint, StructMeta) else any(map(may_name, get_args(hint)))
 
-def _may_name_blobs(hint: Any) -> bool:
-    return any(_blob_fields(hint)) if isinstance(hint, StructMeta) else any(map(_may_name_blobs, get_args(hint)))
-
-
-def trees_named(event: Event) -> Iterator[str]:
-    """The git trees that an event names: every field called `tree` or ending in `_tree`, also in its verdict."""
-    for holder in filter(None, [event, getattr(event, "verdict", None)]):
-        yield from filter(None, (getattr(holder, name) for name in _tree_fields(holder.__struct_fields__)))
-
-
-@cache
-def _tree_fields(names: tuple[str, ...]) -> list[str]:
-    return [name for name in names if name == "tree" or name.endswith("_tree")]
+    own = [name for name in kind.__struct_fields__ if name.rpartition("_")[2] == noun]
+    return own, [field.name for field in fields(kind) if may_name(field.type)]

@@ -29,6 +29,7 @@ Progress = Callable[[int], None]
 WAIT_SECONDS = 0.002
 PATIENCE_SECONDS = 1  # then a reader takes the writer for a suspended one
 LAG_EVENTS = 500
+PROGRESS_EVENTS = 2000
 
 
 class Projector:
@@ -153,7 +154,7 @@ class Projector:
             if segments.bytes_after(state.position) is None:
                 state = cache.clear()
             commands = segments.read(state.position)
-            return cache.catch_up(state, _reporting(commands, progress) if progress else commands, commit=commit)
+            return cache.catch_up(state, reporting(commands, progress), commit=commit)
         except BaseException:
             cache.db.rollback()
             raise
@@ -262,9 +263,10 @@ def private_folder(ledger: Path) -> Path | None:
     return folder if os.access(folder, os.W_OK) else None
 
 
-def _reporting(commands: Iterator[Command], progress: Progress) -> Iterator[Command]:
+def reporting(commands: Iterator[Command], progress: Progress | None) -> Iterator[Command]:
+    """The same commands, with a call of `progress` now and then."""
     reported = 0
     for command in commands:
         yield command
-        if command.end.seq - reported >= 2000:
+        if progress and command.end.seq - reported >= PROGRESS_EVENTS:
             progress(reported := command.end.seq)

@@ -7,8 +7,9 @@ from typing import Literal
 
 from msgspec import Struct, msgpack
 
+from charter.events.envelope import Event
 from charter.events.packets import Cause, PacketCreated, Phase
-from charter.events.segments import Position, Segments
+from charter.events.segments import E, Position, Segments
 from charter.projections.fold import LedgerState, SpecState
 from charter.projections.packets import ACTIVE, PacketState, new_packet
 from charter.projections.requests import RequestState, fold_request
@@ -209,6 +210,15 @@ class State:
         """Where the events of no packet are: all, or those whose type starts with a prefix."""
         sql = "SELECT place FROM others WHERE seq <= ? AND type GLOB ? || '*' ORDER BY seq"
         return [row[0] for row in self.db.execute(sql, (self.position.seq, type_prefix))]
+
+    def events_of_type(self, kind: type[E]) -> list[E]:
+        """For a type whose events belong to no packet."""
+        events = self.segments.events_at(self.other_places(str(kind.__struct_config__.tag)))
+        return [event for event in events if isinstance(event, kind)]
+
+    def events_of(self, packet_id: str) -> Iterator[Event]:
+        """A packet's events, read as they are asked for, which may be after this state has ended."""
+        return self.segments.events_at(self.places(packet_id))
 
     def specs(self) -> dict[str, SpecState]:
         row = self.db.execute("SELECT body FROM meta WHERE name = 'specs'").fetchone()

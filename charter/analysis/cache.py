@@ -27,7 +27,7 @@ from charter.projections.projector import Progress, private_folder
 VERSION = f"{crc32(fields_macro().encode() + Path(formats.__file__).read_bytes()):08x}"  # of all that makes a row
 TAIL_BYTES = 256 << 10  # less than this is quicker to parse for each query than to keep
 MAX_PARTS = 16  # of the open segment, before they are written again as one
-MAX_WRITERS = 4  # each takes about 300 MB
+MAX_WORKERS = 4  # each takes about 300 MB
 KEEP_SECONDS = 24 * 3600  # an open connection may still read a part that has been replaced
 
 _NAME = re.compile(rf"(\d+)-(\d+)-(\d+)-(\d+)-([0-9a-f]{{64}})-{VERSION}-(\d+)-([0-9a-f]{{8}})\.parquet")
@@ -111,7 +111,7 @@ def _write_all(
     folder: Path, segments: Segments, after: Position, end: Position, progress: Progress | None
 ) -> Iterator[Part]:
     """A part for each segment between two positions, in order. Several are written at once."""
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_WRITERS))
+    pool = _workers()
     try:
         writing = []
         for start, last in pairwise(chain([after], segments.segment_ends(after, end))):
@@ -127,6 +127,10 @@ def _write_all(
                 progress(part.end.seq)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _workers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_WORKERS))
 
 
 def _write(folder: Path, segments: Segments, first_seq: int, offset: int, end: Position) -> Part:
@@ -203,14 +207,16 @@ def check_cache(ledger: Ledger) -> list[Mismatch]:
     """Compare every row and column of the cache with the log. This writes nothing."""
     segments = ledger.log.segments
     parts = sorted(_stored(segments, _folders(ledger)), key=lambda part: part.first_seq)
-    return [Mismatch(part.path, seq) for part in parts if (seq := _first_difference(segments, part))]
+    with _workers() as pool:
+        seqs = pool.map(lambda part: _first_difference(segments, part), parts)
+        return [Mismatch(part.path, seq) for part, seq in zip(parts, seqs, strict=True) if seq]
 
 
 def _first_difference(segments: Segments, part: Part) -> int | None:
     import duckdb
 
     first_line = part.first_seq - part.end.segment
-    with engine.start(threads="1") as db, open(segments.path(part.end.segment), "rb") as file:
+    with engine.start(threads="1") as db, open(segments.path(part.end.segment), "rb", buffering=1 << 20) as file:
         logged = map(formats.as_today, islice(file, first_line, part.end.seq - part.end.segment + 1))
         try:
             db.execute(f"""

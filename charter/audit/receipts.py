@@ -242,7 +242,7 @@ class ReceiptReader:
             except (BadLine, msgspec.DecodeError, UnicodeDecodeError) as error:
                 raise self._refusal(f"at line {number}, {error}") from None
             except KeyError as error:
-                raise self._refusal(f"line {number} names the unknown {error}") from None
+                raise self._refusal(f"at line {number}, it names the unknown {error}") from None
         if len(self._hashes) != self._header.events or not self._hashes:
             raise self._refusal(f"it has {len(self._hashes)} of its {self._header.events} events")
         if missing := self._named - self._held.keys():

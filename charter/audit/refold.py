@@ -1,11 +1,13 @@
 """One pass over the log that trusts no cache: it checks each event, and folds it into a database of its own."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-from charter.events.catalog import blobs_named
+from charter.audit.anchors import Anchors
+from charter.events.catalog import EVENT_TYPES, blobs_named, fields_naming, trees_named
 from charter.events.envelope import Event, RequestEvent
 from charter.events.errors import LedgerDamaged
-from charter.events.ledger import LedgerCreated
+from charter.events.ledger import ChangeChecked, LedgerCreated
 from charter.events.packets import PacketApproved, PacketCreated, PhaseChanged, RecordedVerdict, ResultRecorded
 from charter.events.requests import CheckRan, CheckRun, RequestPlanned
 from charter.events.segments import Command, Position, Segments
@@ -14,22 +16,31 @@ from charter.projections.batch import Batch, OnDemand
 from charter.projections.cache import BATCH_EVENTS, Cache
 from charter.projections.fold import Fold
 from charter.projections.packets import PacketState
+from charter.projections.projector import Progress, reporting
 from charter.projections.requests import last_runs
 from charter.projections.state import State
 from charter.rules.lifecycle import FIRST_PHASES, TRANSITIONS
 
+# Sets of exact types, since `match` and `isinstance` on structs would be a tenth of `verify`.
+_OF_A_REQUEST = {kind for kind in EVENT_TYPES.values() if issubclass(kind, RequestEvent)}
+_NAME_BLOBS = {kind for kind in EVENT_TYPES.values() if any(fields_naming(kind, "blob"))}
+_NAME_TREES = {kind for kind in EVENT_TYPES.values() if any(fields_naming(kind, "tree"))} - {
+    ChangeChecked
+}  # it keeps none
+
 
 class Refold:
-    """The database is a temporary file, so memory does not grow with the log."""
+    """The database is a temporary file, so memory does not grow with the state of the packets."""
 
-    def __init__(self, segments: Segments, on_command: Callable[[Command], None]) -> None:
-        self._segments, self._on_command = segments, on_command
+    def __init__(self, segments: Segments, anchors: Anchors, progress: Progress | None) -> None:
+        self._segments, self._anchors, self._progress = segments, anchors, progress
         self._cache = Cache(None, segments)
         self._cache.create()
         self.db = self._cache.db
         self.db.execute("CREATE TEMP TABLE named (blob TEXT PRIMARY KEY, seq INTEGER) WITHOUT ROWID")
         self.state = self._cache.begin()
-        self.signed_approvals: list[PacketApproved] = []
+        self.approvals: list[PacketApproved] = []
+        self.trees: dict[str, None] = {}  # every one that an event names and that Charter keeps
         self.segments_read: set[int] = set()
 
     def close(self) -> None:
@@ -40,13 +51,10 @@ class Refold:
         if until and until.seq <= self.state.position.seq:
             return
         batch = _CheckedBatch(self.state)
-        for command in self._segments.read(self.state.position):
+        for command in reporting(self._segments.read(self.state.position), self._progress):
             end = command.end
-            try:
-                batch.add(command)
-            except _Unlawful as error:
-                raise LedgerDamaged.at(end.segment, error.seq, error.problem) from None
-            self._on_command(command)
+            batch.add(command)
+            self._anchors.see(command)
             self.segments_read.add(end.segment)
             if until and end.seq >= until.seq:
                 break
@@ -58,7 +66,8 @@ class Refold:
     def _save(self, batch: "_CheckedBatch") -> None:
         batch.save()
         self.db.executemany("INSERT OR IGNORE INTO named VALUES (?, ?)", sorted(batch.blobs.items()))
-        self.signed_approvals += batch.signed
+        self.approvals += batch.approvals
+        self.trees |= batch.trees
         batch.requests.clear()  # the batch points to itself, so the collector would be slow to free them
         self.db.commit()
         self.state = self._cache.begin()
@@ -71,11 +80,6 @@ class Refold:
         return self.db.execute("SELECT 1 FROM named WHERE blob = ?", (blob,)).fetchone() is not None
 
 
-class _Unlawful(Exception):
-    def __init__(self, event: Event, problem: str) -> None:
-        self.seq, self.problem = event.seq, problem
-
-
 class _CheckedBatch(Batch, Fold):
     """Unlike a plain batch it folds the requests too, since the rules look at them."""
 
@@ -84,61 +88,66 @@ class _CheckedBatch(Batch, Fold):
         self.requests = OnDemand(state.request)
         self._ts = state.position.ts
         self.blobs: dict[str, int] = {}
-        self.signed: list[PacketApproved] = []
+        self.trees: dict[str, None] = {}
+        self.approvals: list[PacketApproved] = []
 
     def add(self, command: Command) -> None:
-        self._add(self._checked(command.events), command)
+        self._add(self._checked(command), command)
 
-    def _checked(self, events: Iterable[Event]) -> Iterator[Event]:
-        for event in events:
-            try:
-                self._check(event)
-                yield event
+    def _checked(self, command: Command) -> Iterator[Event]:
+        """Each event is checked against the state just before it, and folded while this waits."""
+        for event in command.events:
+            kind = type(event)
+            if (event.seq == 1) != (kind is LedgerCreated):
+                problem: str | None = "the first event, and no other, must be ledger.created"
+            elif event.ts < self._ts:
+                problem = "its time is before that of the event before it"
+            else:
+                problem = objection(self, event)
+            if problem:
+                raise LedgerDamaged.at(command.end.segment, event.seq, problem)
+            yield event
+            self._ts = event.ts
+            if kind in _OF_A_REQUEST:
                 self.follow_request(event)
-            except KeyError as error:
-                raise _Unlawful(event, f"it names the unknown {error}") from None
-
-    def _check(self, event: Event) -> None:
-        if (event.seq == 1) != (type(event) is LedgerCreated):
-            raise _Unlawful(event, "the first event, and no other, must be ledger.created")
-        if event.ts < self._ts:
-            raise _Unlawful(event, "its time is before that of the event before it")
-        if problem := objection(self, event):
-            raise _Unlawful(event, problem)
-        self._ts = event.ts
-        if type(event) is PacketApproved and (event.signature or event.statement):
-            self.signed.append(event)
-        for name in blobs_named(event):
-            self.blobs.setdefault(name, event.seq)
+            elif type(event) is PacketApproved:
+                self.approvals.append(event)
+            if kind in _NAME_BLOBS:
+                for name in blobs_named(event):
+                    self.blobs.setdefault(name, event.seq)
+            if kind in _NAME_TREES:
+                for tree in trees_named(event):
+                    self.trees[tree] = None
 
 
-def objection(state: Fold, event: Event) -> str | None:
-    """What is wrong with `event`, given the state just before it. An unknown packet or request raises KeyError."""
-    match event:
-        case PhaseChanged():
+def objection(state: Fold, event: Any) -> str | None:
+    """What is wrong with `event`, given the state just before it."""
+    kind = type(event)
+    try:
+        if kind is RequestPlanned:
+            return f"{event.request} is planned a second time" if _has(state.requests, event.request) else None
+        if kind in _OF_A_REQUEST:
+            request = state.requests[event.request]
+            if request.planned.packet != event.packet:
+                return f"{event.request} belongs to {request.packet}, not to {event.packet}"
+            judging = kind is CheckRan and event.purpose == "verdict" and (event.for_tree or event.tree)
+            if judging and (request.recorded is None or request.recorded.tree != judging):
+                return f"a check judged a tree that {event.request} had not recorded"
+        elif kind is PhaseChanged:
             packet = state.packets[event.packet]
             if event.phase not in TRANSITIONS[packet.phase]:
                 return f"{event.packet} went from {packet.phase} to {event.phase}, which the lifecycle forbids"
             if event.phase == "DONE" and packet.verdict and packet.verdict.verified:
                 return _stale_verdict(state, packet, packet.verdict)
-        case RequestPlanned():
-            if _has(state.requests, event.request):
-                return f"{event.request} is planned a second time"
-        case RequestEvent():
-            request = state.requests[event.request]
-            if request.packet != event.packet:
-                return f"{event.request} belongs to {request.packet}, not to {event.packet}"
-            judging = isinstance(event, CheckRan) and event.purpose == "verdict" and (event.for_tree or event.tree)
-            if judging and (request.recorded is None or request.recorded.tree != judging):
-                return f"a check judged a tree that {event.request} had not recorded"
-        case PacketCreated():
+        elif kind is PacketCreated:
             if _has(state.packets, event.packet):
                 return f"{event.packet} is created a second time"
             if event.phase not in FIRST_PHASES:
                 return f"{event.packet} is created as {event.phase}"
-        case ResultRecorded() if event.verdict.verified:
-            if lack := _why_not_verified(state, event):
-                return f"{event.packet} is marked verified, but {lack}"
+        elif kind is ResultRecorded and event.verdict.verified and (lack := _why_not_verified(state, event)):
+            return f"{event.packet} is marked verified, but {lack}"
+    except KeyError as error:
+        return f"it names the unknown {error}"
     return None
 
 

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import zip_longest
 from operator import attrgetter
@@ -17,23 +17,20 @@ from charter.audit.anchors import Anchor, Anchors
 from charter.audit.receipts import CheckedReceipt, ReceiptReader, some_seqs, unsigned_approvals
 from charter.audit.refold import Refold
 from charter.events.blobs import is_blob_name
-from charter.events.catalog import trees_named
 from charter.events.chain import BadLine, decode
 from charter.events.errors import LedgerDamaged, UpgradeNeeded
-from charter.events.ledger import BlobsRedacted, ChangeChecked, CommitApproved, GarbageCollected, LossAccepted
+from charter.events.ledger import BlobsRedacted, CommitApproved, GarbageCollected, LossAccepted
 from charter.events.packets import PacketApproved
-from charter.events.segments import Command, Position, Segments
+from charter.events.segments import Position, Segments
 from charter.git.repository import TREES_REPOSITORY, GitError, open_git, resolved
 from charter.ledger.core import Ledger
+from charter.ledger.moments import position_at
 from charter.location import Location
 from charter.names import counted, some_names
-from charter.projections.fold import LedgerState
 from charter.projections.projector import WAIT_SECONDS, Progress
 from charter.projections.state import State
 from charter.projections.tables import TABLES, decode_packet
 from charter.signing.signatures import BadEvidence, SignedApproval, check_approval, signature_limits, signers_file
-
-PROGRESS_EVENTS = 2000
 
 _SCHEMA = "SELECT name, sql FROM main.sqlite_master WHERE name NOT LIKE 'sqlite_stat%' ORDER BY name"
 # An edit leaves old edges behind, which readers ignore, so only a missing edge matters.
@@ -105,17 +102,8 @@ def verify(
     if reader:
         anchors.require(reader.anchor())
     ledger.log.refresh()
-    segments, reported = ledger.log.segments, 0
-    gaps = Gaps()
-
-    def on_command(command: Command) -> None:
-        nonlocal reported
-        anchors.see(command)
-        gaps.see(command)
-        if progress and command.end.seq - reported >= PROGRESS_EVENTS:
-            progress(reported := command.end.seq)
-
-    with closing(Refold(segments, on_command)) as refold:
+    segments = ledger.log.segments
+    with closing(Refold(segments, anchors, progress)) as refold:
         refold.advance()
         ledger.log.compare()
         notes = _check_files(segments, refold) + list(filter(None, [ledger.log.stale]))
@@ -127,16 +115,17 @@ def verify(
         blobs, lingering = _check_blobs(ledger, refold)
         end, facts = refold.state.position, refold.state.ledger()
         packets = sum(refold.state.phase_counts().values())
+        missing_trees = _missing_trees(ledger.location, refold.trees)
+        latest_anchor = holding[-1] if holding else None
+        anchored_seq = latest_anchor.seq if latest_anchor else 0
+        gaps = list(_gaps(refold, missing_trees, anchored_seq))
     if lingering:
         notes.append(f"Redacted, but in the store again: {', '.join(name[:12] for name in lingering)}.")
     any_signed = bool(approvals) or any(anchor.signer for anchor in holding)
     notes += anchors.notes
-    missing_trees = gaps.missing_trees(ledger.location)
-    latest_anchor = holding[-1] if holding else None
-    anchored_seq = latest_anchor.seq if latest_anchor else 0
-    all_gaps = gaps.sentences(missing_trees, facts, anchored_seq, end.seq) + notes
+    gaps += notes
     return Audit(
-        ok=not (strict and all_gaps),
+        ok=not (strict and gaps),
         ledger=facts.id,
         seq=end.seq,
         hash=end.hash.decode(),
@@ -151,54 +140,36 @@ def verify(
         losses=facts.losses,
         notes=notes,
         not_proved=anchor_limits(end.seq, latest_anchor) + signature_limits(signers, any_signed=any_signed),
-        gaps=all_gaps,
+        gaps=gaps,
         missing_trees=missing_trees,
     )
 
 
-class Gaps:
+def _gaps(refold: Refold, missing_trees: Sequence[str], anchored_seq: int) -> Iterator[str]:
     """What the evidence lacks, though nothing is damaged. `verify` mentions these, and `--strict` fails on them."""
+    state = refold.state
+    facts = state.ledger()
+    if unanchored := state.position.seq - anchored_seq:
+        yield f"No anchor covers the last {counted(unanchored, 'event')}."
+    if facts.losses:
+        yield f"A loss was accepted at {some_seqs([each.seq for each in facts.losses])}."
+    if facts.redactions:
+        yield f"Blobs were removed at {some_seqs([each.seq for each in facts.redactions])}."
+    yield from unsigned_approvals([each.seq for each in refold.approvals if not each.signature])
+    given_up = {tree for each in state.events_of_type(GarbageCollected) for tree in each.dropped_trees}
+    if lost := [tree[:12] for tree in missing_trees if tree not in given_up]:
+        yield f"git lacks {counted(len(lost), 'recorded tree')}: {some_names(lost)}."
+    if dropped := [tree[:12] for tree in missing_trees if tree in given_up]:
+        yield f"`gc` dropped {counted(len(dropped), 'recorded tree')}: {some_names(dropped)}."
 
-    def __init__(self) -> None:
-        self._unsigned: list[int] = []
-        self._trees: dict[str, None] = {}
-        self._dropped: set[str] = set()
 
-    def see(self, command: Command) -> None:
-        for event in command.events:
-            if type(event) is not ChangeChecked:  # `check` keeps no tree
-                for tree in trees_named(event):
-                    self._trees[tree] = None
-            if type(event) is GarbageCollected:
-                self._dropped.update(event.dropped_trees)
-            elif type(event) is PacketApproved and not event.signature:
-                self._unsigned.append(event.seq)
-
-    def sentences(
-        self, missing_trees: Sequence[str], facts: LedgerState, anchored_seq: int, last_seq: int
-    ) -> list[str]:
-        """Call it once the whole log has been seen."""
-        found = []
-        if anchored_seq < last_seq:
-            found.append(f"No anchor covers the last {counted(last_seq - anchored_seq, 'event')}.")
-        if facts.losses:
-            found.append(f"A loss was accepted at {some_seqs([each.seq for each in facts.losses])}.")
-        if facts.redactions:
-            found.append(f"Blobs were removed at {some_seqs([each.seq for each in facts.redactions])}.")
-        found += unsigned_approvals(self._unsigned)
-        if lost := [tree[:12] for tree in missing_trees if tree not in self._dropped]:
-            found.append(f"git lacks {counted(len(lost), 'recorded tree')}: {some_names(lost)}.")
-        if dropped := [tree[:12] for tree in missing_trees if tree in self._dropped]:
-            found.append(f"`gc` dropped {counted(len(dropped), 'recorded tree')}: {some_names(dropped)}.")
-        return found
-
-    def missing_trees(self, location: Location) -> list[str]:
-        has_repository = location.git_dir or (location.directory / TREES_REPOSITORY / "HEAD").exists()
-        try:
-            present = resolved(open_git(location), self._trees) if has_repository and self._trees else {}
-        except GitError:
-            present = {}
-        return [tree for tree in self._trees if tree not in present]
+def _missing_trees(location: Location, trees: Collection[str]) -> list[str]:
+    has_repository = location.git_dir or (location.directory / TREES_REPOSITORY / "HEAD").exists()
+    try:
+        present = resolved(open_git(location), trees) if has_repository and trees else {}
+    except GitError:
+        present = {}
+    return [tree for tree in trees if tree not in present]
 
 
 def _check_files(segments: Segments, refold: Refold) -> list[str]:
@@ -267,12 +238,13 @@ def _same_values(table: str, found: tuple[Any, ...] | None, expected: tuple[Any,
 
 def _check_approvals(segments: Segments, refold: Refold, signers: Path | None) -> list[SignedApproval]:
     ledger_id, end, checked = refold.state.ledger().id, refold.state.position, []
-    places = refold.state.other_places("commit.approved")
-    signed: list[PacketApproved | CommitApproved] = [*refold.signed_approvals]
-    signed += (event for event in segments.events_at(places) if isinstance(event, CommitApproved))
+    signed: list[PacketApproved | CommitApproved] = [
+        each for each in refold.approvals if each.signature or each.statement
+    ]
+    signed += refold.state.events_of_type(CommitApproved)
     for approved in sorted(signed, key=attrgetter("seq")):
         stated, signer = check_approval(approved, ledger_id, signers)
-        if _position_of(segments, stated.seq, end).hash.decode() != stated.hash:
+        if position_at(segments, max(stated.seq, 0), end).hash.decode() != stated.hash:
             what, problem = f"The approval at seq {approved.seq}", f"it was signed over another seq {stated.seq}"
             raise BadEvidence(what, problem, "History changed after it was signed. Restore the ledger from a backup.")
         if isinstance(approved, CommitApproved):
@@ -280,10 +252,6 @@ def _check_approvals(segments: Segments, refold: Refold, signers: Path | None) -
         else:
             checked.append(SignedApproval(approved.seq, approved.packet, signer))
     return checked
-
-
-def _position_of(segments: Segments, seq: int, end: Position) -> Position:
-    return segments.last_where(lambda event: event.txn_end <= seq, end)
 
 
 def _check_blobs(ledger: Ledger, refold: Refold) -> tuple[int, list[str]]:
