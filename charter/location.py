@@ -1,4 +1,7 @@
-"""Where the ledger and the checkout are. This reads git's files itself, since starting git would cost more."""
+"""Where a process stands: its ledger and checkout, Charter's own folders, and the run that started it, if one did.
+
+This reads git's files itself, since starting git would cost more.
+"""
 
 import os
 import sys
@@ -12,75 +15,11 @@ from msgspec.structs import replace
 
 from charter.events.errors import BadInput, CharterError
 
-# Whether a run started this process. Its ancestors say so, whatever it has done to its environment.
-#
-# A run starts everything under a supervisor, which adopts orphans and has the ledger on its command line.
-
-MARK = "charter-supervisor"
-_MARK_AT = 4  # after `python -I -S supervisor.py`
-
-
-class Ancestor(Struct, frozen=True):
-    """What a supervisor says of the process under it. Only an agent has an inbox and a request."""
-
-    ledger: str = ""
-    inbox: str = ""
-    request: str = ""
-
-    def words(self) -> list[str]:
-        return [MARK, self.ledger, self.inbox, self.request]
-
-
-def started_by(ledger: Path | None) -> Ancestor | None:
-    """The nearest run of this ledger above this process, or with None, of any ledger.
-
-    The environment counts too, since a client's own sandbox can hide a process's ancestors from it.
-    """
-    for ancestor in _ancestors(look=ledger is None or _has_runs(ledger)):
-        if ancestor.ledger and (ledger is None or ancestor.ledger == str(ledger)):
-            return ancestor
-    return None
-
-
-def is_supervisor(words: list[str]) -> bool:
-    return words[_MARK_AT : _MARK_AT + 1] == [MARK]
-
-
-def _has_runs(ledger: Path) -> bool:
-    """A dead run's mark stays until recovery has ended its processes."""
-    try:
-        return bool(os.listdir(ledger / "runs"))
-    except OSError:
-        return False
-
-
-def _ancestors(*, look: bool) -> Iterator[Ancestor]:
-    for words in _command_lines() if look else ():
-        if is_supervisor(words):
-            yield Ancestor(*words[_MARK_AT + 1 : _MARK_AT + 4])
-    if inbox := os.environ.get("CHARTER_INBOX"):
-        yield Ancestor(os.environ.get("CHARTER_RUN_LEDGER", ""), inbox, os.environ.get("CHARTER_REQUEST_ID", ""))
-
-
-def _command_lines() -> Iterator[list[str]]:
-    """On Linux this reads /proc itself, since loading psutil would slow every command."""
-    if sys.platform != "linux":
-        import psutil
-
-        for parent in psutil.Process().parents():
-            with suppress(psutil.Error):
-                yield parent.cmdline()
-        return
-    pid = os.getppid()
-    with suppress(OSError):
-        while pid > 1:
-            yield os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")
-            pid = int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
-
-
 LINK_NAME = ".charter"
 CONFIG_NAME = "charter.toml"
 LEDGER_NAME = "charter"  # in git's directory. In a job's own repository it is a file with the ledger's path.
+MARK = "charter-supervisor"
+_MARK_AT = 4  # in a supervisor's command line, after `python -I -S supervisor.py`
 
 
 class Location(Struct, frozen=True):
@@ -103,6 +42,12 @@ class Location(Struct, frozen=True):
             return False
         has_had_runs = (self.directory / "runs").is_dir()
         return not has_had_runs or any(_is_ledger(each) for each in own)
+
+    def require_outside(self, path: Path | str) -> None:
+        """For a path that a caller wants written. Inside the ledger it could replace the log."""
+        real = Path(path).expanduser().resolve()
+        if self.directory.exists() and any(up.exists() and up.samefile(self.directory) for up in (real, *real.parents)):
+            raise BadInput(f"{path} is inside the ledger.", "Choose a path outside it.")
 
 
 def locate(start: Path | str | None = None) -> Location:
@@ -216,3 +161,63 @@ def slots_folder(location: Location) -> Path:
 def ignored_folder(location: Location, packet: str = "") -> Path:
     """Copies of the ignored files that a packet's agents made."""
     return location.directory / "ignored" / packet
+
+
+class Ancestor(Struct, frozen=True):
+    """What a supervisor says of the process under it. Only an agent has an inbox and a request."""
+
+    ledger: str = ""
+    inbox: str = ""
+    request: str = ""
+
+    def words(self) -> list[str]:
+        return [MARK, self.ledger, self.inbox, self.request]
+
+
+def started_by(ledger: Path | None) -> Ancestor | None:
+    """The nearest run of this ledger above this process, or with None, of any ledger.
+
+    A run starts everything under a supervisor, which adopts orphans and has the ledger on its command line. So a
+    process's ancestors tell, whatever it has done to its environment. The environment counts too, since a client's
+    own sandbox can hide the ancestors.
+    """
+    for ancestor in _ancestors(look=ledger is None or _has_runs(ledger)):
+        if ancestor.ledger and (ledger is None or ancestor.ledger == str(ledger)):
+            return ancestor
+    return None
+
+
+def is_supervisor(words: list[str]) -> bool:
+    return words[_MARK_AT : _MARK_AT + 1] == [MARK]
+
+
+def _has_runs(ledger: Path) -> bool:
+    """A dead run's mark stays until recovery has ended its processes."""
+    try:
+        return bool(os.listdir(ledger / "runs"))
+    except OSError:
+        return False
+
+
+def _ancestors(*, look: bool) -> Iterator[Ancestor]:
+    for words in _command_lines() if look else ():
+        if is_supervisor(words):
+            yield Ancestor(*words[_MARK_AT + 1 : _MARK_AT + 4])
+    if inbox := os.environ.get("CHARTER_INBOX"):
+        yield Ancestor(os.environ.get("CHARTER_RUN_LEDGER", ""), inbox, os.environ.get("CHARTER_REQUEST_ID", ""))
+
+
+def _command_lines() -> Iterator[list[str]]:
+    """On Linux this reads /proc itself, since loading psutil would slow every command."""
+    if sys.platform != "linux":
+        import psutil
+
+        for parent in psutil.Process().parents():
+            with suppress(psutil.Error):
+                yield parent.cmdline()
+        return
+    pid = os.getppid()
+    with suppress(OSError):
+        while pid > 1:
+            yield os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")
+            pid = int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])

@@ -1,4 +1,7 @@
-"""Masking secrets before they are stored: nothing can be taken out of an event."""
+"""Masking secrets before they are stored: nothing can be taken out of an event.
+
+A secret is the value of a variable that looks like one, in the environment or a `.env` file, or is told by its shape.
+"""
 
 import io
 import os
@@ -103,8 +106,6 @@ def _holds_text(hint: Any) -> bool:
     return hint is FreeText or any(map(_holds_text, get_args(hint)))
 
 
-# Secrets in variables.
-
 MIN_SECRET_CHARS = 8  # a shorter value would mask ordinary words and numbers
 _SECRET_NAME = re.compile(
     r"SECRET|TOKEN|PASS(WORD|WD|PHRASE|CODE)|CREDENTIAL|AUTHORIZATION|MNEMONIC|(API|ACCESS|PRIVATE|MASTER|SIGNING)KEY"
@@ -161,15 +162,16 @@ def _as_word(value: bytes) -> bytes:
     return start + re.escape(value) + (rb"(?![A-Za-z0-9])" if value[-1:].isalnum() else b"")
 
 
-# The variables in a checkout's `.env` files, which agents and checks read and may print.
-
 MAX_DEPTH = 2  # as in packages/api/.env. Every command that writes pays for this search.
 MAX_FILE_BYTES = 1 << 20
 _TEMPLATES = {"example", "sample", "template", "dist"}  # their values are placeholders
 
 
 def env_files_in(root: Path) -> Iterator[dict[str, str]]:
-    """The variables of each file. One that cannot be read has none that a command of this user could print."""
+    """The variables of each of a checkout's `.env` files, which agents and checks read and may print.
+
+    One that cannot be read has none that a command of this user could print.
+    """
     for path in _paths(str(root), MAX_DEPTH):
         with suppress(OSError), open(path, "rb") as file:
             yield variables_in(file.read(MAX_FILE_BYTES).decode("utf-8-sig", errors="surrogateescape"))
@@ -192,11 +194,8 @@ def _paths(folder: str, depth: int) -> Iterator[str]:
                 yield from _paths(entry.path, depth - 1)
 
 
-# Secrets that can be told by their shape alone: well-known tokens, and private keys.
-
-
 class Shape(NamedTuple):
-    """Every match holds `marker`. Looking for that first is far quicker than compiling and running the pattern."""
+    """A well-known token. Every match holds `marker`, and looking for that is far quicker than running the pattern."""
 
     name: bytes
     marker: bytes

@@ -43,6 +43,11 @@ class Event(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="type"
         """The time for ages and durations. After a clock has run ahead, `ts` stands still and this does not."""
         return self.clock_at or self.ts
 
+    @property
+    def declared_by(self) -> str:
+        """The person's address, by their own word, or else the actor."""
+        return (self.person and self.person.email) or self.actor
+
 
 class PacketEvent(Event, kw_only=True):
     """An event about one packet. A packet and its requests are a fold of these alone."""

@@ -6,41 +6,7 @@ from charter.events.envelope import PacketEvent, Record, RequestEvent, Text
 from charter.events.packets import RecordedVerdict, SandboxMode
 from charter.events.work import CheckType
 
-# Events of `charter land`, which takes landed work to another branch.
-
-
-class CommitPicked(RequestEvent, tag="commit.picked", kw_only=True):
-    """`commit` is the landed commit `original`, or its copy, as it was checked for `branch`. The branch moves next."""
-
-    branch: str
-    original: str
-    commit: str
-    tree: str
-
-
-# Events in the life of a pull request.
-
 ForgeState = Literal["open", "merged", "closed"]
-
-
-class PullRequestSeen(PacketEvent, tag="pull_request.seen", kw_only=True):
-    """The packet's work is in this pull request, which is new or has changed.
-
-    `commit` is what its merge left on the base. With the state `closed`, it was merged before this work reached it.
-    `unanswered` counts the comments and failed CI jobs that the limit on rounds holds back.
-    """
-
-    branch: str
-    url: str
-    number: int
-    state: ForgeState
-    commit: str | None = None
-    unanswered: int = 0
-    approved_by: tuple[str, ...] = ()  # this and the next are the forge's word
-    merged_by: str | None = None
-    ejected: bool = False  # by a merge queue
-
-
 RequestStatus = Literal["planned", "running", "done", "failed", "blocked", "interrupted", "cancelled"]
 ReportStatus = Literal["done", "failed", "blocked"]
 CheckPurpose = Literal[
@@ -297,3 +263,30 @@ class RequestClosed(RequestEvent, tag="request.closed", kw_only=True):
     status: RequestStatus
     reason: Text
     feedback_blob: str | None = None
+
+
+class CommitPicked(RequestEvent, tag="commit.picked", kw_only=True):
+    """`commit` is the landed commit `original`, or its copy, as `land` checked it for `branch`, which moves next."""
+
+    branch: str
+    original: str
+    commit: str
+    tree: str
+
+
+class PullRequestSeen(PacketEvent, tag="pull_request.seen", kw_only=True):
+    """The packet's work is in this pull request, which is new or has changed.
+
+    `commit` is what its merge left on the base. With the state `closed`, it was merged before this work reached it.
+    `unanswered` counts the comments and failed CI jobs that the limit on rounds holds back.
+    """
+
+    branch: str
+    url: str
+    number: int
+    state: ForgeState
+    commit: str | None = None
+    unanswered: int = 0
+    approved_by: tuple[str, ...] = ()  # this and the next are the forge's word
+    merged_by: str | None = None
+    ejected: bool = False  # by a merge queue

@@ -110,6 +110,16 @@ class Segments:
             # A writer may have cut a tail and appended under us. Real damage is still there on a second reading.
             yield from self._read(after)
 
+    def readable_end(self) -> tuple[Position, LedgerDamaged | None]:
+        """The last whole command before any damage to the chain, and that damage."""
+        end = START
+        try:
+            for command in self.read():
+                end = command.end
+        except LedgerDamaged as error:
+            return end, error
+        return end, None
+
     def between(self, after: Position, end: Position) -> Iterator[Command]:
         """The same, as far as `end`."""
         if after.seq < end.seq:
@@ -218,12 +228,10 @@ class Segments:
 
     def checked_event_at(self, place: int, seq: int, kind: type[E]) -> E:
         """Unlike `events_at`, this checks the line's hash and seq."""
-        segment, offset = divmod(place, 1 << OFFSET_BITS)
+        segment = place >> OFFSET_BITS
         try:
-            with open(self.path(segment), "rb") as file:
-                file.seek(max(offset - SUFFIX_BYTES, 0))
-                previous = hash_of(file.read(SUFFIX_BYTES)) if offset else self.hash_before(place)
-                link(previous, line := file.readline())
+            [line] = self.lines_at([place])
+            link(self.hash_before(place), line)
             if (event := decode(line)).seq != seq:
                 raise BadLine(f"it has seq {event.seq}")
             if not isinstance(event, kind):

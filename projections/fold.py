@@ -1,4 +1,4 @@
-"""All the folds together: which state each event goes to."""
+"""The folds of the specs and of the ledger itself, and which state each event goes to."""
 
 from collections.abc import Iterable
 
@@ -13,7 +13,9 @@ from charter.events.specs import SpecEvent
 from charter.projections.packets import PacketState, evolve_packet, new_packet
 from charter.projections.requests import RequestState, evolve_request
 
-# The fold from a spec document's events to its state.
+MAX_FLAKY_TESTS = 1000
+MANY_TESTS = 200
+MAX_LARGE_RESULTS = 20
 
 
 class SpecState(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -55,11 +57,6 @@ def _record(specs: dict[str, SpecState], event: s.SpecSynced) -> None:
     spec.kind, spec.status, spec.removed = event.kind, event.status, False
     if renamed := {each.old_section: each.section for each in event.renamed_sections}:
         spec.former_sections = {old: renamed.get(name, name) for old, name in spec.former_sections.items()} | renamed
-
-
-MAX_FLAKY_TESTS = 1000
-MANY_TESTS = 200
-MAX_LARGE_RESULTS = 20
 
 
 class LedgerState(Struct, kw_only=True):

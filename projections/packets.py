@@ -10,35 +10,9 @@ from msgspec.structs import replace
 from charter.events import packets as p
 from charter.events import requests as r
 from charter.events.envelope import PacketEvent
-from charter.events.packets import Cause, Comment, Owner, PacketApproved, Phase, RecordedVerdict, Source
+from charter.events.packets import Cause, Comment, Owner, Phase, RecordedVerdict, Source
 from charter.events.requests import PullRequestSeen
 from charter.events.work import NEEDS_NO_FILES, PinnedSettings, Work
-
-# Who an approval is from. A signed one belongs to its key, whatever name was at the keyboard.
-
-_KEY_LENGTH = slice(10, 14)  # in an SSH signature, after "SSHSIG" and the version. The key follows.
-
-
-def approver(approved: PacketApproved) -> str:
-    if not approved.signature:
-        return (approved.person and approved.person.email) or approved.actor
-    key = f"the key {key_of(approved.signature)}"
-    return f"{approved.key_owner}, with {key}" if approved.key_owner else key
-
-
-def key_of(signature: str) -> str:
-    """The fingerprint of the key that a signature names. `verify` checks that this key made it."""
-    try:
-        data = a2b_base64(signature.split("-----")[2])
-    except (IndexError, ValueError):
-        return "unknown"
-    return fingerprint(data[_KEY_LENGTH.stop :][: int.from_bytes(data[_KEY_LENGTH])])
-
-
-def fingerprint(public_key: bytes) -> str:
-    """As `ssh-keygen -l` prints it."""
-    return "SHA256:" + b2a_base64(sha256(public_key).digest(), newline=False).decode().rstrip("=")
-
 
 Status = Literal["queued", "claimed", "running", "done", "failed", "blocked", "cancelled"]
 LegacyStatus = Literal["pending", "accepted", "in_progress", "done", "failed", "blocked"]
@@ -56,6 +30,7 @@ STATUSES: dict[Phase, tuple[Status, LegacyStatus]] = {
 }
 CLAIMED: tuple[Phase, ...] = ("ACCEPTED", "EXECUTING", "VERIFYING", "FIXING")
 ACTIVE: tuple[Phase, ...] = ("PENDING", *CLAIMED)
+_KEY_LENGTH = slice(10, 14)  # in an SSH signature, after "SSHSIG" and the version. The key follows.
 
 # Half of all events, so they are ruled out first.
 _OF_THE_REQUEST_ALONE = {
@@ -299,7 +274,7 @@ def _follow_rarer_event(packet: PacketState, event: PacketEvent) -> None:
             packet.approved_tree, packet.takes_second = None if event.second else event.tree, event.second
             _settle_disagreement(packet, "second" if event.second else "first")
         case p.PacketApproved(subject="work"):
-            packet.signed_off_by = approver(event)
+            packet.signed_off_by = signer_of(event.key_owner, event.signature) if event.signature else event.declared_by
             packet.given_up, packet.lost = packet.given_up or packet.lost is not None, None
         case p.PacketRechecked():
             packet.recheck_holds = event.holds
@@ -367,3 +342,23 @@ def _change_phase(packet: PacketState, event: p.PhaseChanged) -> None:
         packet.asked += event.asked
     if event.keep is not None:
         packet.keep = event.keep
+
+
+def signer_of(owner: str | None, signature: str) -> str:
+    """A signed approval belongs to its key, whatever name was at the keyboard."""
+    key = f"the key {key_of(signature)}"
+    return f"{owner}, with {key}" if owner else key
+
+
+def key_of(signature: str) -> str:
+    """The fingerprint of the key that a signature names. `verify` checks that this key made it."""
+    try:
+        data = a2b_base64(signature.split("-----")[2])
+    except (IndexError, ValueError):
+        return "unknown"
+    return fingerprint(data[_KEY_LENGTH.stop :][: int.from_bytes(data[_KEY_LENGTH])])
+
+
+def fingerprint(public_key: bytes) -> str:
+    """As `ssh-keygen -l` prints it."""
+    return "SHA256:" + b2a_base64(sha256(public_key).digest(), newline=False).decode().rstrip("=")

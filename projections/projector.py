@@ -19,8 +19,7 @@ from charter.events.errors import CharterError
 from charter.events.log import FileLog
 from charter.events.packets import PacketCreated
 from charter.events.segments import Command, Head, Position
-from charter.projections.batch import Batch, TablesNeeded, UnsavedState
-from charter.projections.cache import CACHE_NAME, Cache
+from charter.projections.cache import CACHE_NAME, CacheBatch, StateCache, TablesNeeded, UnsavedState
 from charter.projections.state import State
 from charter.projections.tables import CORRUPT
 
@@ -41,16 +40,18 @@ class Projector:
         self.folder: Path | None = log.directory / "cache"
         self._lock_path: str | None = log.lock_path
         self._borrowed = not self.writable  # a read-only ledger's cache serves for as long as it is level
-        self._opened: Cache | None = None
+        self._opened: StateCache | None = None
         self._inode: int | None = None
-        self._adding: Batch | None = None  # kept if the last thing that this did was to add packets
+        self._adding: CacheBatch | None = None  # kept if the last thing that this did was to add packets
 
     @property
-    def cache(self) -> Cache:
+    def cache(self) -> StateCache:
         if self._opened is None:
             if self.folder and not self._borrowed:
                 self.folder.mkdir(exist_ok=True)
-            self._opened = Cache(self.folder and self.folder / CACHE_NAME, self._log.segments, read_only=self._borrowed)
+            self._opened = StateCache(
+                self.folder and self.folder / CACHE_NAME, self._log.segments, read_only=self._borrowed
+            )
             self._inode = self._inode_now()
         return self._opened
 
@@ -214,7 +215,7 @@ class Projector:
             raise
         return command
 
-    def _level_for_writing(self, kept: Batch | None) -> Batch:
+    def _level_for_writing(self, kept: CacheBatch | None) -> CacheBatch:
         """A batch at the end of the log: the kept one, if nobody has written since.
 
         A reader may have saved some of the kept one's packets meanwhile. Saving them again changes nothing.
@@ -225,11 +226,11 @@ class Projector:
         if cache.exists():
             state = cache.begin()
             if segments.ends_at(state.position):
-                return Batch(state)
+                return CacheBatch(state)
             cache.db.rollback()
         state = self._catch_up(commit=not self._log.remote)  # other hosts wait, and `write` commits soon
         self._log.settle(state.position)
-        return Batch(state)
+        return CacheBatch(state)
 
     def discard(self) -> None:
         """Delete the cache's files. The caller holds the lock."""

@@ -39,7 +39,7 @@ class BoundedResult(Struct):
     truncated: bool
 
 
-class _Job(Struct):
+class _Query(Struct):
     directory: str
     root: str
     query: bytes
@@ -75,7 +75,7 @@ def bounded_sql(
     end = ledger.position(at)
     cache.parts_for(ledger, end)  # filling a cold cache is not the query's fault
     directory, source = str(ledger.location.directory), query.encode(errors="replace")
-    job = _Job(directory, str(ledger.root), source, end.seq, max_rows, max_bytes, seconds, memory_mb, text)
+    job = _Query(directory, str(ledger.root), source, end.seq, max_rows, max_bytes, seconds, memory_mb, text)
     command = [sys.executable, "-P", "-m", __name__]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         try:
@@ -92,7 +92,7 @@ def bounded_sql(
     raise (CharterError if code in ("limit", "system") else BadInput)(message, hint, code=code)
 
 
-def _watch(process: "subprocess.Popen[bytes]", job: _Job) -> tuple[bytes, bytes]:
+def _watch(process: "subprocess.Popen[bytes]", job: _Query) -> tuple[bytes, bytes]:
     import psutil
 
     watched, deadline = psutil.Process(process.pid), time.monotonic() + job.seconds
@@ -114,7 +114,7 @@ def _stopped(limit: str) -> CharterError:
     return CharterError(f"The query was stopped at the limit of {limit}.", "Ask for less at once.", code="limit")
 
 
-def _answer(job: _Job) -> BoundedResult:
+def _answer(job: _Query) -> BoundedResult:
     def collect(db: "DuckDBPyConnection", query: str) -> BoundedResult:
         rows = Rows(db, query)
         result, size = BoundedResult(rows.columns, [], truncated=False), 0
@@ -135,7 +135,7 @@ def _answer(job: _Job) -> BoundedResult:
 
 
 def _main() -> None:
-    job = msgspec.json.decode(sys.stdin.buffer.readline(), type=_Job)
+    job = msgspec.json.decode(sys.stdin.buffer.readline(), type=_Query)
     with suppress(ValueError):  # a lower limit is in force already
         resource.setrlimit(resource.RLIMIT_CPU, (int(4 * job.seconds) + 5,) * 2)  # in case the caller is killed
     try:

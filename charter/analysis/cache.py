@@ -33,14 +33,14 @@ KEEP_SECONDS = 24 * 3600  # an open connection may still read a part that has be
 _NAME = re.compile(rf"(\d+)-(\d+)-(\d+)-(\d+)-([0-9a-f]{{64}})-{VERSION}-(\d+)-([0-9a-f]{{8}})\.parquet")
 
 
-class Part(Struct, frozen=True):
+class CachePart(Struct, frozen=True):
     path: Path
     first_seq: int
     end: Position
     checksum: str
 
 
-def parts_for(ledger: Ledger, end: Position, progress: Progress | None = None) -> list[Part]:
+def parts_for(ledger: Ledger, end: Position, progress: Progress | None = None) -> list[CachePart]:
     """Parts that hold the log from its start, brought up to near `end` if there is anywhere to write."""
     import duckdb
 
@@ -61,11 +61,11 @@ def events_not_cached(ledger: Ledger, end: Position) -> int:
     return max(end.seq - covered(_longest_chain(_stored(ledger.log.segments, _folders(ledger)))).seq, 0)
 
 
-def covered(parts: list[Part]) -> Position:
+def covered(parts: list[CachePart]) -> Position:
     return parts[-1].end if parts else START
 
 
-def scan(parts: Iterable[Part]) -> str:
+def scan(parts: Iterable[CachePart]) -> str:
     return (
         f"read_parquet({engine.literals(engine.pattern_for(part.path) for part in parts)}, hive_partitioning = false)"
     )
@@ -78,7 +78,7 @@ def _folders(ledger: Ledger) -> list[Path]:
     return [directory / "cache" / "sql", *([private / "sql"] if private else [])]
 
 
-def _stored(segments: Segments, folders: list[Path]) -> Iterator[Part]:
+def _stored(segments: Segments, folders: list[Path]) -> Iterator[CachePart]:
     for path in (path for folder in folders for path in folder.glob("*.parquet")):
         if match := _NAME.fullmatch(path.name):
             first, last, segment, offset, digest, size, checksum = match.groups()
@@ -86,18 +86,18 @@ def _stored(segments: Segments, folders: list[Path]) -> Iterator[Part]:
             with suppress(OSError):
                 whole = path.stat().st_size == int(size) and os.access(path, os.R_OK)
                 if whole and end.segment <= int(first) <= end.seq and segments.bytes_after(end) is not None:
-                    yield Part(path, int(first), end, checksum)
+                    yield CachePart(path, int(first), end, checksum)
 
 
-def _longest_chain(stored: Iterable[Part]) -> list[Part]:
+def _longest_chain(stored: Iterable[CachePart]) -> list[CachePart]:
     starting = {part.first_seq: part for part in sorted(stored, key=lambda part: part.end.seq)}
-    parts: list[Part] = []
+    parts: list[CachePart] = []
     while part := starting.get(covered(parts).seq + 1):
         parts.append(part)
     return parts
 
 
-def _without_fragments(segments: Segments, parts: list[Part], end: Position) -> list[Part]:
+def _without_fragments(segments: Segments, parts: list[CachePart], end: Position) -> list[CachePart]:
     """Leave out the last segment's parts when it is time to write them as one."""
     reached = covered(parts)
     last = sum(part.end.segment == reached.segment for part in parts)
@@ -109,7 +109,7 @@ def _without_fragments(segments: Segments, parts: list[Part], end: Position) -> 
 
 def _write_all(
     folder: Path, segments: Segments, after: Position, end: Position, progress: Progress | None
-) -> Iterator[Part]:
+) -> Iterator[CachePart]:
     """A part for each segment between two positions, in order. Several are written at once."""
     pool = _workers()
     try:
@@ -133,7 +133,7 @@ def _workers() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_WORKERS))
 
 
-def _write(folder: Path, segments: Segments, first_seq: int, offset: int, end: Position) -> Part:
+def _write(folder: Path, segments: Segments, first_seq: int, offset: int, end: Position) -> CachePart:
     folder.mkdir(parents=True, exist_ok=True)
     stem = folder / os.urandom(8).hex()
     copy, partial = stem.with_suffix(".lines"), stem.with_suffix(".partial")
@@ -155,7 +155,7 @@ def _write(folder: Path, segments: Segments, first_seq: int, offset: int, end: P
         checksum = _checksum(partial)
         place = f"{first_seq:012d}-{end.seq:012d}-{end.segment}-{end.offset}-{end.hash.decode()}"
         path = partial.replace(folder / f"{place}-{VERSION}-{partial.stat().st_size}-{checksum}.parquet")
-        return Part(path, first_seq, end, checksum)
+        return CachePart(path, first_seq, end, checksum)
     finally:
         copy.unlink(missing_ok=True)
         partial.unlink(missing_ok=True)
@@ -165,7 +165,7 @@ def _checksum(path: Path) -> str:
     return f"{crc32(path.read_bytes()):08x}"
 
 
-def _mark_used(parts: list[Part]) -> list[Part]:
+def _mark_used(parts: list[CachePart]) -> list[CachePart]:
     for part in parts:
         with suppress(OSError):
             os.utime(part.path)
@@ -212,7 +212,7 @@ def check_cache(ledger: Ledger) -> list[Mismatch]:
         return [Mismatch(part.path, seq) for part, seq in zip(parts, seqs, strict=True) if seq]
 
 
-def _first_difference(segments: Segments, part: Part) -> int | None:
+def _first_difference(segments: Segments, part: CachePart) -> int | None:
     import duckdb
 
     first_line = part.first_seq - part.end.segment

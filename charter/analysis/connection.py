@@ -47,7 +47,7 @@ def connect_for(
     db = engine.start(**settings)
     try:
         if re.search("blob_text|diff_files", "".join([query or "", *map(definition, views)]), re.IGNORECASE):
-            _add_blob_functions(db, each_of(ledger))  # DuckDB imports numpy for them
+            _add_blob_functions(db, each_of(ledger))
         parts = _add_views(db, ledger, views, at) if isinstance(ledger, Ledger) else _unite(db, ledger, views, at)
         cached = {name for part in parts for name in (str(part.path), engine.pattern_for(part.path))}
         db.execute(f"""
@@ -80,14 +80,12 @@ def each_of(ledger: Ledgers) -> list[Ledger]:
 
 def outside_ledger(ledger: Ledgers, path: Path | str) -> Path:
     """The real path of a file that Charter or DuckDB may write to."""
-    real = Path(path).expanduser().resolve()
-    for directory in (each.location.directory for each in each_of(ledger)):
-        if any(each.exists() and each.samefile(directory) for each in (real, *real.parents)):
-            raise BadInput(f"{path} is inside the ledger, which SQL may not change.", "Choose a path outside it.")
-    return real
+    for each in each_of(ledger):
+        each.location.require_outside(path)
+    return Path(path).expanduser().resolve()
 
 
-def _add_views(db: "DuckDBPyConnection", ledger: Ledger, views: list[str], at: Moment | None) -> list[cache.Part]:
+def _add_views(db: "DuckDBPyConnection", ledger: Ledger, views: list[str], at: Moment | None) -> list[cache.CachePart]:
     """Returns the parts of the cache that they read."""
     end = ledger.position(at)
     parts = cache.parts_for(ledger, end)
@@ -99,7 +97,7 @@ def _add_views(db: "DuckDBPyConnection", ledger: Ledger, views: list[str], at: M
 
 def _unite(
     db: "DuckDBPyConnection", ledgers: Mapping[str, Ledger], views: list[str], at: Moment | None
-) -> list[cache.Part]:
+) -> list[cache.CachePart]:
     """Each ledger is folded in a database of its own, since a backup has the same ids and seqs as its original."""
     if len(ledgers) > 1 and at is not None and is_seq(str(at)):
         raise BadInput("A seq is a moment in only one ledger.", "Give a time, or an age such as 2d.")
@@ -114,7 +112,7 @@ def _unite(
     return parts
 
 
-def _load_log(db: "DuckDBPyConnection", ledger: Ledger, parts: list[cache.Part], end: Position) -> None:
+def _load_log(db: "DuckDBPyConnection", ledger: Ledger, parts: list[cache.CachePart], end: Position) -> None:
     parsed = "SELECT unnest(raw.fields(data)), data FROM unnest(string_split(?, chr(10))) t(data) WHERE data <> ''"
     statement = f"CREATE TABLE raw.tail AS {parsed}"
     batch = bytearray()
@@ -129,6 +127,7 @@ def _load_log(db: "DuckDBPyConnection", ledger: Ledger, parts: list[cache.Part],
 
 
 def _add_blob_functions(db: "DuckDBPyConnection", ledgers: list[Ledger]) -> None:
+    """DuckDB needs numpy for these. Macros cannot replace them: its own readers take no path from a column."""
     from duckdb.func import FunctionNullHandling
 
     hidden = {name for ledger in ledgers for name in ledger.read(lambda state: state.ledger().hidden_tests)}

@@ -1,4 +1,4 @@
-"""The .sql files that define the views, and an empty DuckDB to make them in.
+"""The .sql files that define the views, the columns that they read a line into, and an empty DuckDB to make them in.
 
 This package imports duckdb inside functions, since that takes longer than a whole `charter add`.
 """
@@ -11,13 +11,13 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
+from msgspec import inspect
 
 import charter.projections
 from charter.events.catalog import EVENT_TYPES
-from charter.projections.columns import columns_of
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -47,6 +47,15 @@ VIEWS = (
 
 _LOOKS_AROUND = r"\b(show|query|query_table|information_schema|(duckdb|pragma|pg|sqlite)_\w+)\b"
 
+ColumnType = str | list[Any] | dict[str, Any]  # as DuckDB's `json_transform` spells a scalar, a list and a struct
+
+_SCALARS: dict[type, str] = {
+    inspect.StrType: "VARCHAR",
+    inspect.IntType: "BIGINT",
+    inspect.FloatType: "DOUBLE",
+    inspect.BoolType: "BOOLEAN",
+}
+
 
 @cache
 def definition(name: str) -> str:
@@ -58,7 +67,7 @@ def fields_macro() -> str:
     """`raw.fields(line)`, which gives the fields that the views name. Each other one would only slow every query."""
     code = re.sub(r"--.*", "", "".join(map(definition, ("log", *VIEWS))))
     named = set(re.findall(r"\w+", code))
-    columns = {name: column for name, column in columns_of(EVENT_TYPES.values()).items() if name in named}
+    columns = {name: column for name, column in _event_columns().items() if name in named}
     return f"CREATE MACRO raw.fields(line) AS json_transform(line, '{msgspec.json.encode(columns).decode()}')"
 
 
@@ -126,3 +135,49 @@ def literals(texts: Iterable[str | Path]) -> str:
 def pattern_for(path: Path) -> str:
     """DuckDB's readers take a path for a pattern, which may fit another ledger's file. This fits only the one."""
     return glob.escape(str(path))
+
+
+def _event_columns() -> dict[str, ColumnType]:
+    """A field's name has one JSON type across all events, so one wide row fits them all."""
+    columns: dict[str, ColumnType] = {"type": "VARCHAR"}
+    for kind in inspect.multi_type_info(EVENT_TYPES.values()):
+        assert isinstance(kind, inspect.StructType)
+        for name, column in _fields(kind).items():
+            if columns.setdefault(name, column) != column:
+                raise TypeError(f"`{name}` has another type in {kind.tag} than in an earlier event.")
+    return columns
+
+
+def _fields(kind: inspect.StructType) -> dict[str, ColumnType]:
+    return {
+        field.name: "TIMESTAMPTZ" if field.name == "ts" or field.name.endswith("_at") else _column(field.type)
+        for field in kind.fields
+    }
+
+
+def _column(kind: inspect.Type) -> ColumnType:
+    match kind:
+        case inspect.Metadata():
+            return _column(kind.type)
+        case inspect.StructType():
+            return _fields(kind)
+        case inspect.VarTupleType():
+            return [_column(kind.item_type)]
+        case inspect.DictType():
+            return f"MAP(VARCHAR, {_spelled(_column(kind.value_type))})"
+        case inspect.LiteralType():
+            return "VARCHAR" if isinstance(kind.values[0], str) else "BIGINT"
+        case inspect.UnionType():
+            choices = [_column(each) for each in kind.types if not isinstance(each, inspect.NoneType)]
+            return "DOUBLE" if "DOUBLE" in choices else choices[0]
+    return _SCALARS[type(kind)]
+
+
+def _spelled(column: ColumnType) -> str:
+    """The column's type in SQL, which is the only way to write a map's values."""
+    if isinstance(column, list):
+        return f"{_spelled(column[0])}[]"
+    if isinstance(column, dict):
+        members = ", ".join(f'"{name}" {_spelled(member)}' for name, member in column.items())
+        return f"STRUCT({members})"
+    return column

@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 
 from charter.audit.entries import EventFilter, read_events
 from charter.audit.release.accounts import writers
-from charter.audit.release.history import History, Recorded
+from charter.audit.release.history import ChangeHistory, Recorded
 from charter.audit.release.matching import Match, Matcher, claimed_by, own_changes
 from charter.audit.release.report import Writer
 from charter.audit.stories import Step, story
@@ -27,7 +27,6 @@ from charter.ledger.core import Ledger
 from charter.names import printable
 from charter.packets.views import Packet, Request
 from charter.projections.state import State
-from charter.signing.approval_rules import events_of
 
 MIN_MATCH_CHARS = 20  # a shorter line, such as `return None`, is anyone's unless its neighbours match too
 Via = Literal["commit", "revert", "trailer", "diff"]
@@ -43,7 +42,7 @@ _ALTERED = "Its commit differs from the recorded work, though not in this line. 
 _BY_TEXT = "Matched by its text in the recorded diffs. {why}, so the checks may have judged other files."
 
 
-class Line(Struct):
+class TracedLine(Struct):
     """A line as the commit that added it has it. With no commit, as the working file has it."""
 
     path: bytes
@@ -132,7 +131,7 @@ def blame_lines(
 
 
 def _writers(ledger: Ledger, source: LineSource) -> tuple[Writer, ...]:
-    events = list(events_of(ledger, source.packet))
+    events = ledger.events_of(source.packet)
     last = max(each.seq for each in events if getattr(each, "request", None) == source.request)
     return writers(each for each in events if each.seq <= last)
 
@@ -154,8 +153,8 @@ def _numbers(file: Path | str, count: int, first: int | None, last: int | None) 
     return range(first or 1, (last or count) + 1)
 
 
-def _last_changes(ledger: Ledger, path: str, lines: list[bytes], numbers: range) -> list[Line]:
-    origins = {number: Line(os.fsencode(path), lines, number - 1) for number in numbers}
+def _last_changes(ledger: Ledger, path: str, lines: list[bytes], numbers: range) -> list[TracedLine]:
+    origins = {number: TracedLine(os.fsencode(path), lines, number - 1) for number in numbers}
     if ledger.location.git_dir and numbers:
         git = open_git(ledger.location, {"GIT_NO_REPLACE_OBJECTS": "1"})
         blamed = git_blame.blame_lines(git, path, numbers[0], numbers[-1])
@@ -163,11 +162,11 @@ def _last_changes(ledger: Ledger, path: str, lines: list[bytes], numbers: range)
         lines_at = cache(lambda name: git.run("cat-file", "blob", name).stdout.split(b"\n"))
         for number, each in blamed.items():
             then = lines_at(f"{each.commit}:{os.fsdecode(each.path)}")
-            origins[number] = Line(each.path, then, each.offset, commits[each.commit])
+            origins[number] = TracedLine(each.path, then, each.offset, commits[each.commit])
     return list(origins.values())
 
 
-def _sources(ledger: Ledger, lines: Sequence[Line]) -> Iterator[LineSource | None]:
+def _sources(ledger: Ledger, lines: Sequence[TracedLine]) -> Iterator[LineSource | None]:
     diffs, commits = RecordedDiffs(ledger), list(dict.fromkeys(line.commit for line in lines if line.commit))
     if not (commits and ledger.location.git_dir):
         yield from map(diffs.source, lines)
@@ -177,7 +176,7 @@ def _sources(ledger: Ledger, lines: Sequence[Line]) -> Iterator[LineSource | Non
         yield from [committed.source(line) if line.commit else diffs.source(line) for line in lines]
 
 
-def _why_no_packet(ledger: Ledger, line: Line) -> str:
+def _why_no_packet(ledger: Ledger, line: TracedLine) -> str:
     if line.commit is None:
         return "It is not committed."
     change = f"It comes from commit {line.commit.id[:12]}, by {line.commit.author.rpartition(' <')[0]}."
@@ -194,15 +193,15 @@ class CommittedLines:
     def __init__(self, ledger: Ledger, git: Git, commits: Sequence[Commit], diffs: "RecordedDiffs") -> None:
         self._git = git
         self._diffs = diffs
-        history = History.read(ledger, git, (packet for commit in commits for packet in claimed_by(commit)))
+        history = ChangeHistory.read(ledger, git, (packet for commit in commits for packet in claimed_by(commit)))
         if any(commit.id not in history.made for commit in commits):  # only then is the whole log read
-            history = History.read(ledger, git)
+            history = ChangeHistory.read(ledger, git)
         changes = own_changes(git, commits)
         self._matcher = Matcher(git, history, changes)
         self._matches = {own.commit.id: self._matcher.match(own) for own in changes}
         self._altered_lines: dict[tuple[str, bytes], set[int]] = {}
 
-    def source(self, line: Line) -> LineSource | None:
+    def source(self, line: TracedLine) -> LineSource | None:
         assert line.commit
         match = self._matches[line.commit.id]
         if match.status == "outside":
@@ -219,7 +218,7 @@ class CommittedLines:
         note = _ALTERED if match.status == "altered" else _SAME_CHANGE
         return LineSource(writer.packet, writer.request, "trailer" if has_only_trailer else "diff", note)
 
-    def _writer(self, line: Line, match: Match) -> Recorded | None:
+    def _writer(self, line: TracedLine, match: Match) -> Recorded | None:
         """Of the changes that add such a line, the one whose diff is closest around it, and then the latest."""
         if match.status == "exact":
             return match.changes[0]
@@ -236,7 +235,7 @@ class CommittedLines:
 
         return max(adding or (earlier if match.status == "equivalent" else ()), key=closeness, default=None)
 
-    def _altered(self, line: Line, match: Match) -> set[int]:
+    def _altered(self, line: TracedLine, match: Match) -> set[int]:
         """The lines of its file that the claimed work would not have given."""
         assert line.commit and match.expected
         key = line.commit.id, line.path
@@ -258,7 +257,7 @@ class RecordedDiffs:
         self._ledger = ledger
         self._parts: dict[bytes, list[tuple[TreeRecorded, bytes]]] = {}
 
-    def source(self, line: Line) -> LineSource | None:
+    def source(self, line: TracedLine) -> LineSource | None:
         """The closest match. Among equals, an attempt whose work stands, and then the latest."""
         parts, latest_ts = self._parts_for(line.path), line.latest_ts
         sizes = [

@@ -9,21 +9,10 @@ from charter.events.envelope import Event
 from charter.events.errors import CharterError, LedgerDamaged
 from charter.events.ledger import BlobsRedacted, LedgerCreated, LossAccepted
 from charter.events.log import require_no_runs
-from charter.events.segments import START, Head, Position
+from charter.events.segments import Head
 from charter.ledger.core import Ledger, short_text
 
 REFETCH = "`charter remote set '{}'` fetches it again."
-
-
-def readable_end(ledger: Ledger) -> tuple[Position, LedgerDamaged | None]:
-    """The last whole command before any damage to the chain, and that damage."""
-    end = START
-    try:
-        for command in ledger.log.segments.read():
-            end = command.end
-    except LedgerDamaged as error:
-        return end, error
-    return end, None
 
 
 def accept_loss(ledger: Ledger, reason: str = "") -> list[Event]:
@@ -59,7 +48,7 @@ def _fault(ledger: Ledger) -> LedgerDamaged | None:
 def _cut_at_damage(ledger: Ledger, reason: str) -> list[Event]:
     log = ledger.log
     with log.writing():
-        end, damage = readable_end(ledger)
+        end, damage = log.segments.readable_end()
         if not damage:
             return []
         if log.remote:

@@ -29,6 +29,7 @@ from charter.projections.state import State
 
 MIN_SECRET_CHARS = 4  # anything shorter is in nearly every blob
 MIN_PREFIX_CHARS = 6
+OWN_REFS = ("refs/charter", "refs/notes/charter", "refs/heads/charter")
 
 
 class Redaction(Struct, kw_only=True):
@@ -180,7 +181,7 @@ def _refs(ledger: Ledger, forms: set[bytes]) -> list[str]:
     events = (entry.event for entry in read_events(ledger))
     worktrees = [event for event in events if isinstance(event, WorkspacePrepared) and event.target]
     targets = {event.target for event in worktrees if event.target}
-    return refs_holding(open_git(ledger.location), forms, targets, worktrees[0].base_commit if worktrees else None)
+    return _refs_holding(open_git(ledger.location), forms, targets, worktrees[0].base_commit if worktrees else None)
 
 
 def _other_files(ledger: Ledger, forms: set[bytes]) -> list[Path]:
@@ -196,12 +197,7 @@ def _other_files(ledger: Ledger, forms: set[bytes]) -> list[Path]:
     return sorted(found)
 
 
-# Which of Charter's git refs hold a secret. git compresses its objects, so no search of its files would find it.
-
-OWN_REFS = ("refs/charter", "refs/notes/charter", "refs/heads/charter")
-
-
-def refs_holding(git: Git, forms: Collection[bytes], branches: Collection[str], start: str | None) -> list[str]:
+def _refs_holding(git: Git, forms: Collection[bytes], branches: Collection[str], start: str | None) -> list[str]:
     """Of Charter's own refs and these branches, those that reach a file, name or commit message with the secret.
 
     The history up to the commit `start` is not Charter's, and may be huge. Only recorded trees are searched whole.

@@ -12,8 +12,7 @@ from charter.events.packets import PacketApproved, PacketCreated, PhaseChanged, 
 from charter.events.requests import CheckRan, CheckRun, RequestPlanned
 from charter.events.segments import Command, Position, Segments
 from charter.events.work import Check
-from charter.projections.batch import Batch, OnDemand
-from charter.projections.cache import BATCH_EVENTS, Cache
+from charter.projections.cache import BATCH_EVENTS, CacheBatch, OnDemand, StateCache
 from charter.projections.fold import Fold
 from charter.projections.packets import PacketState
 from charter.projections.projector import Progress, reporting
@@ -34,7 +33,7 @@ class Refold:
 
     def __init__(self, segments: Segments, anchors: Anchors, progress: Progress | None) -> None:
         self._segments, self._anchors, self._progress = segments, anchors, progress
-        self._cache = Cache(None, segments)
+        self._cache = StateCache(None, segments)
         self._cache.create()
         self.db = self._cache.db
         self.db.execute("CREATE TEMP TABLE named (blob TEXT PRIMARY KEY, seq INTEGER) WITHOUT ROWID")
@@ -80,7 +79,7 @@ class Refold:
         return self.db.execute("SELECT 1 FROM named WHERE blob = ?", (blob,)).fetchone() is not None
 
 
-class _CheckedBatch(Batch, Fold):
+class _CheckedBatch(CacheBatch, Fold):
     """Unlike a plain batch it folds the requests too, since the rules look at them."""
 
     def __init__(self, state: State) -> None:

@@ -7,10 +7,10 @@ from charter.events import packets as p
 from charter.events import requests as r
 from charter.events import specs as s
 from charter.events.envelope import Event, Person
-from charter.findings import PROOF_WORDS
+from charter.findings import PROOF_WORDS, opinion_in_words
 from charter.names import counted, some_names
 from charter.packets.views import title_of
-from charter.projections.packets import key_of
+from charter.projections.packets import signer_of
 
 HANDED_IN = ("claim", "manual")  # what stands for the runner of work that none did
 _NOT_NEWS = {*Event.__struct_fields__, "type", "packet", "request"}
@@ -32,22 +32,12 @@ _WHY_A_CHECK_RAN: dict[r.CheckPurpose, str] = {
     "wrong_code": "with its new functions replaced, ",
     "second_opinion": "with a second agent's tests, ",
 }
-_SECOND_OPINIONS = {
-    "agreed": "a second agent's tests agreed",
-    "disagreed": "a second agent's tests disagreed",
-    "mended": "it was changed after a second agent's test failed",
-    "none": "no second opinion",
-}
 
 
 def who(actor: str, person: Person | None) -> str:
     """The actor, with the person at the keyboard if there was one."""
     name = person and (person.email or person.user)
     return f"{actor} ({name})" if name else actor
-
-
-def declared_by(event: Event) -> str:
-    return (event.person and event.person.email) or event.actor
 
 
 def describe(event: Event) -> str:
@@ -87,7 +77,7 @@ def _of_packet(event: Event) -> str | None:
             return _because("held for approval", "; ".join(event.commands))
         case p.PacketApproved():
             verb = "signed an approval of" if event.signature else "approved"
-            signer = f" as {_signer(event.key_owner, event.signature)}" if event.signature else ""
+            signer = f" as {signer_of(event.key_owner, event.signature)}" if event.signature else ""
             return _because(f"{verb} {_what_was_approved(event)}{signer}", event.reason)
         case p.ResultRecorded():
             return _result(event)
@@ -119,7 +109,7 @@ def _result(event: p.ResultRecorded) -> str:
     else:
         text = "done, verified"
     if second := verdict.second_opinion:
-        text += f"; {_because(_SECOND_OPINIONS[second.outcome], second.reason)}"
+        text += f"; {opinion_in_words(second)}"
     if verdict.exit_code_only:
         text += f"; only an exit code from {', '.join(verdict.exit_code_only)}"
     if verdict.uncovered_files:
@@ -196,7 +186,7 @@ def _of_ledger(event: Event) -> str | None:
         case lg.LedgerUpgraded():
             return f"raised to format {event.format}"
         case lg.CommitApproved():
-            signer = _signer(event.key_owner, event.signature)
+            signer = signer_of(event.key_owner, event.signature)
             return _because(
                 f"signed an approval of commit {event.commit[:12]} after the fact, as {signer}", event.reason
             )
@@ -250,10 +240,6 @@ def _of_spec(event: Event) -> str | None:
 
 def pinned(pin: r.SpecPin | s.SpecJudged) -> str:
     return f"{pin.spec}{f'#{pin.section}' if pin.section else ''}@{pin.version[:12]}"
-
-
-def _signer(owner: str | None, signature: str) -> str:
-    return f"{f'{owner}, with ' if owner else ''}the key {key_of(signature)}"
 
 
 def _cost(usage: r.Usage) -> str:

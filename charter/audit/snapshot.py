@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
-from charter.audit.entries import entries_at
-from charter.audit.sentences import declared_by
 from charter.audit.stories import Spending, spending_of
 from charter.diffs import FileDiff, stored_files
 from charter.events import packets as p
@@ -191,8 +190,7 @@ class Snapshot:
 
     def spending(self, packet_id: str) -> Spending:
         """The tokens and cost of its agents and reviewers."""
-        places = self._state.places(packet_named(self._state, packet_id).id)
-        return spending_of(entries_at(self._ledger.log.segments, places))
+        return spending_of(self._events(packet_id))
 
     def taken_to(self, packet_id: str) -> list[str]:
         """The branches that `land` has brought it to."""
@@ -203,7 +201,7 @@ class Snapshot:
         return list(_decisions(self._ledger, self._events(packet_id)))
 
     def _events(self, packet_id: str) -> Iterable[Event]:
-        return self._ledger.log.segments.events_at(self._state.places(packet_named(self._state, packet_id).id))
+        return self._state.events_of(packet_named(self._state, packet_id).id)
 
     def offers(self, packet_id: str) -> Offers:
         """Which of approve, retry, cancel and revise the rules would accept."""
@@ -299,7 +297,7 @@ def _decisions(ledger: Ledger, events: Iterable[Event]) -> Iterator[Decision]:
         if isinstance(event, p.PhaseChanged):
             last = event
         if what:
-            yield Decision(declared_by(event), what, why, event.happened_at)
+            yield Decision(event.declared_by, what, why, event.happened_at)
 
 
 def _attention(part: FileDiff, held: set[str], patterns: Sequence[str]) -> Attention | None:
@@ -315,18 +313,8 @@ def _attention(part: FileDiff, held: set[str], patterns: Sequence[str]) -> Atten
 
 
 def _selection(wanted: PacketFilter) -> Selection:
-    return Selection(
-        phases=tuple(dict.fromkeys(phases_named(wanted.status))),
-        open=wanted.open,
-        needs_person=wanted.needs_person,
-        linked=wanted.linked,
-        agent=wanted.agent,
-        priority=wanted.priority,
-        label=wanted.label,
-        search=wanted.search,
-        words=wanted.words,
-        ready=wanted.ready,
-    )
+    fields = asdict(wanted)
+    return Selection(phases=tuple(dict.fromkeys(phases_named(fields.pop("status")))), **fields)
 
 
 def _tried(rule: Callable[[], T]) -> T | None:

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from charter.analysis.cache import drop_cache
-from charter.audit.entries import Entry, between, entries_at
+from charter.audit.entries import between
 from charter.audit.sentences import describe
 from charter.events.blobs import drop_text_caches
-from charter.events.envelope import PacketEvent, Person, type_of
+from charter.events.envelope import Event, PacketEvent, Person, type_of
 from charter.events.errors import BadInput
+from charter.events.ledger import LedgerCreated
 from charter.events.packets import PacketCreated, Phase, Proof
 from charter.events.requests import RequestExited, ReviewRecorded, SecondAttempted
 from charter.events.segments import START, Position
@@ -57,9 +58,9 @@ class Spending(Struct):
     cost_usd: float = 0.0
     unknown_cost: int = 0
 
-    def add(self, entry: Entry) -> None:
-        if isinstance(entry.event, RequestExited | ReviewRecorded | SecondAttempted):
-            usage = entry.event.usage
+    def add(self, event: Event) -> None:
+        if isinstance(event, RequestExited | ReviewRecorded | SecondAttempted):
+            usage = event.usage
             self.runs += 1
             self.input_tokens += usage.input_tokens or 0
             self.output_tokens += usage.output_tokens or 0
@@ -105,13 +106,13 @@ def replay(ledger: Ledger, *, at: Moment | None = None, progress: Progress | Non
     """Throw the caches away and fold the whole log again, checking its chain. Then sum up the state, or that `at`."""
 
     def summary(state: State) -> Replayed:
-        first = entries_at(ledger.log.segments, state.other_places("ledger.created"))
+        first = state.events_of_type(LedgerCreated)
         phases = state.phase_counts()
         return Replayed(
             ledger=state.ledger().id,
             seq=state.position.seq,
             hash=state.position.hash.decode(),
-            first_ts=first[0].event.ts if first else "",
+            first_ts=first[0].ts if first else "",
             last_ts=state.position.ts,
             packets=sum(phases.values()),
             phases=phases,
@@ -132,13 +133,13 @@ def story(ledger: Ledger, any_id: str, *, since: Moment | None = None, at: Momen
 
     def tell(state: State) -> Story:
         packet = state.packet(packet_of(state, resolve(state, any_id)))
-        entries = entries_at(ledger.log.segments, state.places(packet.id))
-        told = [entry for entry in entries if entry.event.seq > start.seq]
+        events = list(state.events_of(packet.id))
+        told = [event for event in events if event.seq > start.seq]
         return Story(
             packet=packet_view(ledger, state, packet),
-            asked=_step(entries[0]),
+            asked=_step(events[0]),
             requests=[request_view(ledger, state.request(each)) for each in packet.requests],
-            steps=[_step(entry) for entry in told],
+            steps=list(map(_step, told)),
             spending=spending_of(told),
         )
 
@@ -153,9 +154,9 @@ def changes(ledger: Ledger, *, since: Moment | None = None, at: Moment | None = 
     for entry in between(ledger.log.segments, start, end):
         event = entry.event
         types[type_of(event)] += 1
-        spending.add(entry)
+        spending.add(event)
         if not isinstance(event, PacketEvent):
-            others.append(_step(entry))
+            others.append(_step(event))
             continue
         touched[event.packet] += 1
         if isinstance(event, PacketCreated):
@@ -190,8 +191,7 @@ def _span(ledger: Ledger, since: Moment | None, at: Moment | None) -> tuple[Posi
     return start, end
 
 
-def _step(entry: Entry) -> Step:
-    event = entry.event
+def _step(event: Event) -> Step:
     return Step(
         seq=event.seq,
         ts=event.ts,
@@ -203,8 +203,8 @@ def _step(entry: Entry) -> Step:
     )
 
 
-def spending_of(entries: Iterable[Entry]) -> Spending:
+def spending_of(events: Iterable[Event]) -> Spending:
     spending = Spending()
-    for entry in entries:
-        spending.add(entry)
+    for event in events:
+        spending.add(event)
     return spending

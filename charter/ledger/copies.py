@@ -32,7 +32,7 @@ MISSING_FILE = "missing-blobs"  # those that the ledger could not give, which ea
 BATCH_BYTES = 8 << 20
 
 
-class Origin(Struct, kw_only=True, frozen=True):
+class CopyOrigin(Struct, kw_only=True, frozen=True):
     """What a safety copy is a copy of."""
 
     ledger: str
@@ -43,7 +43,7 @@ class Origin(Struct, kw_only=True, frozen=True):
 
 class SafetyCopy(Struct, frozen=True):
     folder: Path
-    origin: Origin
+    origin: CopyOrigin
 
     @property
     def is_abandoned(self) -> bool:
@@ -65,7 +65,7 @@ def update_safety_copy(ledger: Ledger) -> None:
 
 
 def _update(ledger: Ledger) -> None:
-    location, ledger_id = ledger.location, _id_of(ledger)
+    location, ledger_id = ledger.location, ledger.ledger_id()
     folder = _folders(location, ledger.config)[0] / f"{copy_id(location)}-{ledger_id}"
     if ledger.config.backup.folder and folder.is_relative_to(location.root):
         raise CharterError("`folder` under [backup] is inside the project, so a copy there would not outlive it.")
@@ -73,7 +73,7 @@ def _update(ledger: Ledger) -> None:
     disk.make_directory(folder / "events")
     before = _origin_of(folder)
     project = (before and before.project) or _project_of(location)
-    origin = Origin(ledger=ledger_id, directory=str(location.directory), project=project, remote=ledger.log.remote)
+    origin = CopyOrigin(ledger=ledger_id, directory=str(location.directory), project=project, remote=ledger.log.remote)
     if origin != before:
         disk.write_file(folder / ORIGIN_FILE, [json.dumps(msgspec.to_builtins(origin)).encode()])
     try:
@@ -110,7 +110,7 @@ def abandoned_copies(ledger: Ledger) -> list[SafetyCopy]:
 
 def copies_of(ledger: Ledger) -> list[Path]:
     """This ledger's safety copy, and those that it left behind. Another living clone answers for its own."""
-    ledger_id, directory = _id_of(ledger), str(ledger.location.directory)
+    ledger_id, directory = ledger.ledger_id(), str(ledger.location.directory)
     return [
         copy.folder
         for copy in _all_copies(ledger.location, ledger.config)
@@ -173,8 +173,8 @@ def _restore(folder: Path, directory: Path) -> None:
     try:
         with disk.Lock(folder / "lock"):
             shutil.copytree(folder, partial, ignore=shutil.ignore_patterns(ORIGIN_FILE, MISSING_FILE, "cache", "tails"))
-        for _ in Segments(partial).read():  # checks the chain
-            pass
+        if damage := Segments(partial).readable_end()[1]:
+            raise damage
         disk.rename(partial, directory)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
@@ -196,14 +196,10 @@ def _all_copies(location: Location, config: Config) -> list[SafetyCopy]:
     return [SafetyCopy(folder, origin) for folder in sorted(found) if (origin := _origin_of(folder))]
 
 
-def _origin_of(folder: Path) -> Origin | None:
+def _origin_of(folder: Path) -> CopyOrigin | None:
     with suppress(OSError, ValueError, msgspec.ValidationError):
-        return msgspec.convert(json.loads((folder / ORIGIN_FILE).read_bytes()), Origin)  # a path need not be UTF-8
+        return msgspec.convert(json.loads((folder / ORIGIN_FILE).read_bytes()), CopyOrigin)  # a path need not be UTF-8
     return None
-
-
-def _id_of(ledger: Ledger) -> str:
-    return ledger.read(lambda state: state.ledger().id)
 
 
 def _project_of(location: Location) -> frozenset[str]:
@@ -282,9 +278,7 @@ class Copier:
     def _batches(self, until: Position) -> Iterator[list[Command]]:
         """Runs of commands that lie in one segment."""
         batch: list[Command] = []
-        for command in self._ledger.log.segments.read(self.end):
-            if command.end.seq > until.seq:
-                break
+        for command in self._ledger.log.segments.between(self.end, until):
             if batch and command.end.place - batch[0].end.place > BATCH_BYTES:  # as it is across two segments
                 yield batch
                 batch = []

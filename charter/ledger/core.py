@@ -25,6 +25,7 @@ from charter.events.work import Work
 from charter.ledger.config import Config, load_config
 from charter.ledger.moments import Moment, position_at
 from charter.location import Location, locate, locate_named, no_ledger, started_by
+from charter.names import clipped
 from charter.projections.packets import PacketState
 from charter.projections.projector import Projector
 from charter.projections.state import State
@@ -39,6 +40,9 @@ T = TypeVar("T")
 Decide = Callable[[State], Sequence[Event]]
 
 HUMAN = "human"
+# A longer text is kept in a blob, since nothing can be removed from an event.
+SHORT_CHARS = 2000
+MAX_INLINE_CHARS = 8000  # for the texts of a packet together
 
 
 class Ledger:
@@ -121,6 +125,13 @@ class Ledger:
 
     def position(self, at: Moment | None = None) -> Position:
         return self.read(lambda state: state.position, at)
+
+    def ledger_id(self) -> str:
+        """The id that every copy of this ledger has."""
+        return self.read(lambda state: state.ledger().id)
+
+    def events_of(self, packet_id: str) -> list[Event]:
+        return self.read(lambda state: list(state.events_of(packet_id)))
 
     def rebuild(self, progress: Callable[[int], None] | None = None) -> Position:
         """Throw the cache away and fold the whole log again, calling `progress` with each seq reached."""
@@ -302,13 +313,9 @@ def synced_position(ledger: Ledger) -> Position:
     return ledger.position(head.seq) if head else end
 
 
-# A long text is kept in a blob, since nothing can be removed from an event.
+class Texts(Struct):
+    """The content of a `work_blob`."""
 
-MAX_INLINE_CHARS = 8000
-SHORT_CHARS = 2000
-
-
-class Texts(msgspec.Struct):
     instruction: str
     notes: str
     description: str
@@ -319,7 +326,7 @@ def short_text(ledger: Ledger, text: str) -> tuple[str, str | None]:
     text = ledger.masker.mask_text(text)
     if len(text) <= SHORT_CHARS:
         return text, None
-    return text[: SHORT_CHARS - 1] + "…", ledger.put(text)
+    return clipped(text, SHORT_CHARS), ledger.put(text)
 
 
 def shortened(ledger: Ledger, work: Work) -> tuple[Work, str | None]:

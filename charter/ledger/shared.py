@@ -14,7 +14,7 @@ from charter.events.log import FileLog, remote_of
 from charter.location import Location, copy_id, state_folder
 
 if TYPE_CHECKING:
-    from charter.events.postgres.connection import Address
+    from charter.events.postgres.connection import ServerAddress
     from charter.events.postgres.log import PostgresLog
 
 
@@ -35,7 +35,7 @@ def open_shared(location: Location) -> "PostgresLog":
 
 def holds_password(log: FileLog, text: str) -> bool:
     """For a variable such as DATABASE_URL, which CHARTER_REMOTE or PGPASSWORD is often copied from."""
-    address: Address | None = getattr(log, "address", None)
+    address: ServerAddress | None = getattr(log, "address", None)
     password = (address and address.password) or os.environ.get("PGPASSWORD")
     if not password:
         return False
@@ -44,7 +44,7 @@ def holds_password(log: FileLog, text: str) -> bool:
     return text == password or bool(re.search(pattern, unquote(text)))
 
 
-def server_address(url: str) -> "Address":
+def server_address(url: str) -> "ServerAddress":
     if find_spec("psycopg") is None:
         raise CharterError(
             "A shared ledger needs Charter's `postgres` extra: psycopg is not installed.",
@@ -60,12 +60,12 @@ def password_path(location: Location) -> Path:
     return state_folder() / f"pgpass-{copy_id(location)}"
 
 
-def with_kept_password(location: Location, address: "Address") -> "Address":
+def with_kept_password(location: Location, address: "ServerAddress") -> "ServerAddress":
     kept = password_path(location)
     return replace(address, options={"passfile": str(kept)} | address.options) if kept.exists() else address
 
 
-def keep_password(location: Location, address: "Address") -> Path | None:
+def keep_password(location: Location, address: "ServerAddress") -> Path | None:
     """As a libpq password file that only this user can read, away from the project and its backups."""
     path = password_path(location)
     if address.password and not os.environ.get("CHARTER_REMOTE"):

@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from charter.audit.anchors import AnchorBroken
-from charter.audit.losses import REFETCH, readable_end
+from charter.audit.losses import REFETCH
 from charter.audit.verification import verify
 from charter.events.errors import BadInput, CharterError, LedgerDamaged
 from charter.git.kept import move_out_of_refs
@@ -148,7 +148,7 @@ def _ledger(ledger: Ledger, progress: Callable[[int], None] | None) -> Iterator[
 
 
 def _way_out(ledger: Ledger, error: LedgerDamaged) -> str:
-    end, damage = readable_end(ledger)
+    end, damage = ledger.log.segments.readable_end()
     accept = "Restore it from a backup. Or `charter doctor --accept-loss --reason TEXT`"
     if damage and ledger.log.remote:
         return REFETCH.format(ledger.log.remote)

@@ -4,7 +4,7 @@ import posixpath
 import tomllib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
@@ -161,19 +161,15 @@ def count_approvals(
         return None
     ledger_id, requester = ledger.read(lambda state: (state.ledger().id, requester_of(state, packet_id)))
     signatures = []
-    for event in standing_approvals(events_of(ledger, packet_id)):
+    for event in standing_approvals(ledger.events_of(packet_id)):
         if event.signature and event.base_tree and event.tree:
             obtain(event.base_tree, event.tree)
             if is_same_change(git, TreePair(event.base_tree, event.tree), TreePair(base_tree, tree)):
                 with suppress(BadEvidence):  # it counts for nothing, and `verify` names it
                     signatures.append(Signature(check_approval(event, ledger_id, None)[1].key, event.ts))
-    involved = involved_in(packet_id, partial(events_of, ledger))
+    involved = involved_in(packet_id, ledger.events_of)
     tallies = tuple(book.tally(rule, covered, signatures, involved) for book, rule, covered in due)
     return ApprovalsCounted(packet=packet_id, request=request_id, tree=tree, requester=requester, tallies=tallies)
-
-
-def events_of(ledger: Ledger, packet_id: str) -> Iterator[Event]:
-    return ledger.log.segments.events_at(ledger.read(lambda state: state.places(packet_id)))
 
 
 def is_met(tally: ApprovalTally) -> bool:

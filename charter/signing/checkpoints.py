@@ -40,8 +40,8 @@ class Checkpoint(Struct, kw_only=True, frozen=True, tag="charter.checkpoint"):
 
 def checkpoint(ledger: Ledger, output: Path | str | IO[bytes], *, key: Path | str | None = None) -> Checkpoint:
     """Write a checkpoint to a file, a stream or a folder. It is signed by `key`, or else by the configured one."""
-    head, ledger_id = synced_position(ledger), ledger.read(lambda state: state.ledger().id)
-    made = Checkpoint(ledger=ledger_id, seq=head.seq, hash=head.hash.decode(), ts=timestamp())
+    head = synced_position(ledger)
+    made = Checkpoint(ledger=ledger.ledger_id(), seq=head.seq, hash=head.hash.decode(), ts=timestamp())
     target = place_for(ledger, output)
     if isinstance(target, Path) and target.is_dir():
         target /= file_name(made)
@@ -54,7 +54,7 @@ def leave_checkpoint(ledger: Ledger) -> Path | None:
     if not configured_key(ledger) or not (folder := configured_folder(ledger)):
         return None
     try:
-        place_for(ledger, folder)  # refuses a folder inside the ledger, before it is made
+        ledger.location.require_outside(folder)
         disk.make_directory(folder)
         return folder / file_name(checkpoint(ledger, folder))
     except (BadInput, OSError) as error:
@@ -91,13 +91,11 @@ def _from_root(ledger: Ledger, setting: str | None) -> Path | None:
 
 
 def place_for(ledger: Ledger, output: Path | str | IO[bytes]) -> Path | IO[bytes]:
-    """Where a caller asks for evidence to go. Inside the ledger it would prove nothing, and could replace the log."""
+    """Where a caller asks for evidence to go."""
     if not isinstance(output, str | Path):
         return output
-    path = Path(output).expanduser()
-    if path.resolve().is_relative_to(ledger.location.directory.resolve()):
-        raise BadInput(f"{path} is inside the ledger.", "Choose a place outside it.")
-    return path
+    ledger.location.require_outside(output)
+    return Path(output).expanduser()
 
 
 def write_signed(lines: Iterable[bytes], key: Path | str | None, namespace: str, output: Path | IO[bytes]) -> None:

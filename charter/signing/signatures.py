@@ -11,7 +11,7 @@ from typing import IO, TypeVar
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from charter.events.errors import BadInput, CharterError
 from charter.events.ledger import CommitApproved
@@ -22,6 +22,13 @@ from charter.projections.packets import fingerprint
 
 APPROVAL = "charter-approval"  # each kind of statement has a namespace, so that none can pass for another
 MAX_SIGNERS_BYTES = 4 << 20
+
+# The layout of a signature is in OpenSSH's PROTOCOL.sshsig.
+_ARMOUR = "-----BEGIN SSH SIGNATURE-----\n", "\n-----END SSH SIGNATURE-----\n"
+_MAGIC = b"SSHSIG"
+_VERSION = (1).to_bytes(4)
+_KEY = slice(33, 65)  # after the magic, the version, two lengths, the key's type and another length
+_SIGNATURE = slice(-64, None)
 
 Payload = bytes | IO[bytes]
 Approval = TypeVar("Approval", PacketApproved, CommitApproved)
@@ -79,8 +86,8 @@ class CommitStatement(_Statement, kw_only=True, frozen=True, tag="charter.commit
 def signed_approval(ledger: Ledger, approved: Approval, key: Path | str) -> Approval:
     """The same approval with a statement and its signature. Call it outside the lock: it may ask for a passphrase."""
     approved = replace(approved, reason=ledger.masker.mask_text(approved.reason))  # as the log will have it
-    head, ledger_id = synced_position(ledger), ledger.read(lambda state: state.ledger().id)
-    statement = msgspec.json.encode(_statement_of(approved, ledger_id, head.seq, head.hash.decode()))
+    head = synced_position(ledger)
+    statement = msgspec.json.encode(_statement_of(approved, ledger.ledger_id(), head.seq, head.hash.decode()))
     return replace(approved, statement=statement.decode(), signature=sign(statement, key, APPROVAL))
 
 
@@ -98,30 +105,11 @@ def check_approval(
     return stated, check_signature(text, approved.signature or "", APPROVAL, allowed_signers, what, approved.ts)
 
 
-def _statement_of(
-    approved: PacketApproved | CommitApproved, ledger_id: str, seq: int, head_hash: str
-) -> PacketStatement | CommitStatement:
-    if isinstance(approved, CommitApproved):
-        return CommitStatement(
-            ledger=ledger_id,
-            seq=seq,
-            hash=head_hash,
-            commit=approved.commit,
-            base_tree=approved.base_tree,
-            tree=approved.tree,
-            reason=approved.reason,
-        )
-    return PacketStatement(
-        ledger=ledger_id,
-        seq=seq,
-        hash=head_hash,
-        packet=approved.packet,
-        subject=approved.subject,
-        commands=approved.commands,
-        tree=approved.tree,
-        reason=approved.reason,
-        base_tree=approved.base_tree,
-    )
+def _statement_of(approved: PacketApproved | CommitApproved, ledger_id: str, seq: int, head_hash: str) -> _Statement:
+    """Each field after the head is the event's field of that name."""
+    kind = CommitStatement if isinstance(approved, CommitApproved) else PacketStatement
+    head = {"ledger": ledger_id, "seq": seq, "hash": head_hash}
+    return msgspec.convert(asdict(approved) | head, kind)
 
 
 def sign(payload: Payload, key: Path | str, namespace: str) -> str:
@@ -320,17 +308,11 @@ def _moment(text: str | None) -> datetime | None:
     return moment.astimezone(UTC) if digits == text else moment.replace(tzinfo=UTC)
 
 
-# The commonest kind of signature is checked without ssh-keygen, since an audit may have thousands. Its layout is in
-# OpenSSH's PROTOCOL.sshsig.
-_ARMOUR = "-----BEGIN SSH SIGNATURE-----\n", "\n-----END SSH SIGNATURE-----\n"
-_MAGIC = b"SSHSIG"
-_VERSION = (1).to_bytes(4)
-_KEY = slice(33, 65)  # after the magic, the version, two lengths, the key's type and another length
-_SIGNATURE = slice(-64, None)
-
-
 def good_ed25519_key(payload: bytes, signature: str, namespace: str) -> str | None:
-    """The key's fingerprint, if this is a good signature just as ssh-keygen writes one. Ask ssh-keygen of any other."""
+    """The key's fingerprint, if this is a good signature just as ssh-keygen writes one.
+
+    An audit may have thousands, so the commonest kind needs no process. Ask ssh-keygen of any other.
+    """
     from cryptography.exceptions import InvalidSignature
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 

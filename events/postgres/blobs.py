@@ -9,7 +9,7 @@ from pathlib import Path
 from charter.events import disk
 from charter.events.blobs import Blobs
 from charter.events.errors import LedgerDamaged
-from charter.events.postgres.connection import Connection, Link
+from charter.events.postgres.connection import Connection, ServerLink
 from charter.events.postgres.leases import Leases
 
 PART_BYTES = 4 << 20
@@ -18,7 +18,7 @@ PART_BYTES = 4 << 20
 class SharedBlobs(Blobs):
     """`remove` stays local: the server's copy goes in the very transaction that appends the redaction."""
 
-    def __init__(self, directory: Path, link: Link, leases: Leases) -> None:
+    def __init__(self, directory: Path, link: ServerLink, leases: Leases) -> None:
         super().__init__(directory)
         self._link, self._persist = link, leases.persist
 

@@ -43,7 +43,7 @@ SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('sync
 _CONNECTION_STATES = ("08", "57P", "25P03")  # SQLSTATE: broken, shut down, or ended as stalled
 
 
-class Address(Struct, frozen=True):
+class ServerAddress(Struct, frozen=True):
     """Where a shared ledger is: a libpq URL, with `ledger=NAME` to choose among several in one database."""
 
     url: str  # without the password, so it is safe to store and to print
@@ -51,14 +51,14 @@ class Address(Struct, frozen=True):
     options: dict[str, str]  # for libpq
 
     def __repr__(self) -> str:
-        return f"Address({self.url!r})"
+        return f"ServerAddress({self.url!r})"
 
     @property
     def password(self) -> str | None:
         return self.options.get("password")
 
 
-def parse_address(text: str) -> Address:
+def parse_address(text: str) -> ServerAddress:
     """No message repeats `text`: in a URL that is wrong, the password could be anywhere."""
     if not (found := _URL.fullmatch(text.strip())) or not found[0].isprintable():
         raise _bad("It must start with postgresql:// and be one line.")
@@ -85,7 +85,7 @@ def parse_address(text: str) -> Address:
     name = unquote(dict(pairs).get("ledger", "").partition("=")[2]).lower()
     if "ledger" in dict(pairs) and not _NAME.fullmatch(name):
         raise BadInput("A ledger's name is 1 to 48 letters, digits, `-` and `_`.", "As in postgresql://db/x?ledger=web")
-    return Address(spelled(user or "", without="password"), f"charter_{name}" if name else "charter", options)
+    return ServerAddress(spelled(user or "", without="password"), f"charter_{name}" if name else "charter", options)
 
 
 def _bad(problem: str) -> BadInput:
@@ -121,10 +121,10 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
             return done.value
 
 
-class Link:
+class ServerLink:
     """Threads take turns at it. Its statements name tables alone, since the search path is the ledger's schema."""
 
-    def __init__(self, address: Address, setup: str = "", *, rests: bool = True) -> None:
+    def __init__(self, address: ServerAddress, setup: str = "", *, rests: bool = True) -> None:
         """With `rests`, a slow failure to connect is remembered briefly, so that one command waits for only one."""
         self.address, self._rests = address, rests
         self._setup = f'{_SESSION} SET search_path = "{address.schema}"; {setup}'.encode()

@@ -9,7 +9,7 @@ from charter.events.errors import CharterError
 from charter.events.log import REMOTE_FILE, FileLog, remote_of, require_no_runs
 from charter.events.postgres import mirror as history
 from charter.events.postgres.blobs import parts_of
-from charter.events.postgres.connection import Address, Connection, Link
+from charter.events.postgres.connection import Connection, ServerAddress, ServerLink
 from charter.events.postgres.mirror import Mirror
 from charter.events.segments import Position
 
@@ -17,9 +17,9 @@ UPLOAD_SILENCE_SECONDS = 600
 MIN_SERVER_VERSION = 14
 
 
-def attach(directory: Path, address: Address) -> bool:
+def attach(directory: Path, address: ServerAddress) -> bool:
     """Returns whether it uploaded. A folder that joined gets its lines from the next `pull`."""
-    link = Link(address)
+    link = ServerLink(address)
     try:
         with link.open() as db:
             if db.info.server_version < MIN_SERVER_VERSION * 10_000:
@@ -41,12 +41,12 @@ def attach(directory: Path, address: Address) -> bool:
         link.close()
 
 
-def _has_tables(db: Connection, address: Address) -> bool:
+def _has_tables(db: Connection, address: ServerAddress) -> bool:
     query = "SELECT FROM pg_tables WHERE schemaname = %s AND tablename = 'head'"
     return bool(db.execute(query, (address.schema,)).rowcount)
 
 
-def _reconcile(db: Connection, address: Address, local: FileLog, end: Position) -> bool:
+def _reconcile(db: Connection, address: ServerAddress, local: FileLog, end: Position) -> bool:
     db.silence_seconds = UPLOAD_SILENCE_SECONDS
     db.execute("BEGIN; SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '10min'")
     db.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", (address.schema,))  # one upload at a time
@@ -76,7 +76,7 @@ def _reconcile(db: Connection, address: Address, local: FileLog, end: Position) 
     return False
 
 
-def _upload(db: Connection, address: Address, local: FileLog, *, create: bool) -> None:
+def _upload(db: Connection, address: ServerAddress, local: FileLog, *, create: bool) -> None:
     """In one transaction, so that an upload which is cut short leaves the database empty."""
     if create:
         # IF NOT EXISTS would need the right to create schemas even where an administrator has made this one.

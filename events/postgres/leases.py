@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from charter.events.errors import CharterError, Unreachable
-from charter.events.postgres.connection import Address, Dropped, Link
+from charter.events.postgres.connection import Dropped, ServerAddress, ServerLink
 
 T = TypeVar("T")
 
@@ -30,10 +30,10 @@ _RENEW = "UPDATE leases SET expires = now() + make_interval(secs => %s) WHERE ru
 class Lease:
     """It has a connection of its own, so that no slow write can delay a renewal."""
 
-    def __init__(self, address: Address, run: str, seconds: float, interrupted: Callable[[], bool]) -> None:
+    def __init__(self, address: ServerAddress, run: str, seconds: float, interrupted: Callable[[], bool]) -> None:
         self.run, self.interrupted, self._seconds = run, interrupted, seconds
         # The server ends the session of a holder that stalls, and that frees its turn.
-        self._link = Link(address, f"SET idle_session_timeout = {int(seconds * 1000)}", rests=False)
+        self._link = ServerLink(address, f"SET idle_session_timeout = {int(seconds * 1000)}", rests=False)
         self._lost = False
         self._over = threading.Event()
         self._renewer = threading.Thread(target=self._keep, name=f"lease of {run}", daemon=True)
@@ -95,7 +95,7 @@ def _clocks() -> tuple[float, float]:
 class Leases:
     """Those of this process. While it holds one, it waits for the server instead of failing."""
 
-    def __init__(self, link: Link, warn: Callable[[str], None]) -> None:
+    def __init__(self, link: ServerLink, warn: Callable[[str], None]) -> None:
         self._link, self._warn = link, warn
         self.own: dict[str, Lease] = {}
         self._ended: set[str] = set()

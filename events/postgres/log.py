@@ -16,7 +16,7 @@ from charter.events.errors import CharterError, LedgerDamaged
 from charter.events.log import FileLog
 from charter.events.postgres import mirror
 from charter.events.postgres.blobs import SharedBlobs
-from charter.events.postgres.connection import STALL_SECONDS, Address, Connection, Dropped, Link
+from charter.events.postgres.connection import STALL_SECONDS, Connection, Dropped, ServerAddress, ServerLink
 from charter.events.postgres.leases import RETRY_SECONDS, Leases
 from charter.events.postgres.mirror import Mirror, redacted_by
 from charter.events.segments import Command, Position
@@ -31,10 +31,13 @@ DOUBT_SECONDS = 10  # how long a command with no lease looks for a commit whose 
 
 
 class PostgresLog(FileLog):
-    def __init__(self, directory: Path, address: Address) -> None:
+    def __init__(self, directory: Path, address: ServerAddress) -> None:
         super().__init__(directory)
         self.address, self.remote = address, address.url
-        self._link, self._side_link = Link(address), Link(address)  # blobs never wait behind the ledger's lock
+        self._link, self._side_link = (
+            ServerLink(address),
+            ServerLink(address),
+        )  # blobs never wait behind the ledger's lock
         self._leases = Leases(self._side_link, self._warn)
         self.blobs = SharedBlobs(directory, self._side_link, self._leases)
         self._mirror = Mirror(directory)
@@ -182,7 +185,7 @@ class PostgresLog(FileLog):
         return self._leases.own[run].turn(name)
 
     def changes(self, stop: threading.Event) -> Iterator[object]:
-        link = Link(self.address, f'LISTEN "{self.address.schema}"', rests=False)
+        link = ServerLink(self.address, f'LISTEN "{self.address.schema}"', rests=False)
         try:
             while not stop.is_set():
                 with suppress(CharterError), link.open() as db:

@@ -1,4 +1,4 @@
-"""This host's copy of the server's lines, in the files of an ordinary ledger. It only ever gets committed lines."""
+"""The server's lines, and this host's copy of them in an ordinary ledger's files, which gets only committed ones."""
 
 import mmap
 import os
@@ -24,6 +24,7 @@ from charter.events.segments import START, Command, Head, Position, write_head
 LAYOUT = 1
 PAGE_LINES = 4000
 INLINE_BYTES = 64 << 10
+BATCH_BYTES = 8 << 20
 
 Rows = list[tuple[int, bytes]]
 
@@ -153,9 +154,6 @@ def copy_in(db: Connection, rows: Iterable[tuple[int, bytes]]) -> None:
             copy.write_row(row)
 
 
-BATCH_BYTES = 8 << 20
-
-
 class _Envelope(msgspec.Struct, gc=False):
     """Enough to place a line. So a mirror stays whole even where it has events that only a newer Charter can read."""
 
@@ -190,12 +188,9 @@ class Mirror:
 
     def drop_damage(self) -> None:
         """Move all from the first bad line on into `tails/`. The caller knows that the server has it."""
-        segments, end = self.files.segments, START
-        try:
-            for command in segments.read():
-                end = command.end
-        except LedgerDamaged:
-            write_head(segments.head_path, Head(end.seq, end.hash))
+        end, damage = self.files.segments.readable_end()
+        if damage:
+            write_head(self.files.segments.head_path, Head(end.seq, end.hash))
             self.files.settle(end)
 
     def _at_head(self) -> Position:

@@ -1,5 +1,5 @@
 -- What the views read: the lines in the Parquet cache, then the newer ones. Both have a column for each field of an
--- event that a view names (see columns.py), and the line itself as `data`. A field that a line lacks is null.
+-- event that a view names (see `fields_macro`), and the line itself as `data`. A field that a line lacks is null.
 -- Lines of older formats have become today's by then.
 -- DuckDB reads a whole struct to get one field of it through a union, so those that reports read stand alone.
 CREATE MACRO raw.widened(lines) AS TABLE
@@ -12,7 +12,7 @@ SELECT
 FROM query_table(lines);
 CREATE VIEW raw.log AS FROM raw.widened('raw.cached') UNION ALL FROM raw.widened('raw.tail');
 
--- The fingerprint of the key that made an SSH signature, as in approvers.py. Null for no signature.
+-- The fingerprint of the key that made an SSH signature, as `key_of` in packets.py gives it. Null for no signature.
 CREATE MACRO raw.key_in(digits) AS unhex(substr(digits, 29, 2 * ('0x' || substr(digits, 21, 8))::BIGINT));
 CREATE MACRO raw.key_of(signature) AS if(signature IS NULL, NULL, coalesce(try(
     'SHA256:' || rtrim(to_base64(unhex(sha256(

@@ -7,13 +7,13 @@ import pytest
 import charter
 from charter.events import disk
 from charter.projections import projector
-from charter.projections.cache import CACHE_NAME, Cache
+from charter.projections.cache import CACHE_NAME, StateCache
 from charter.rules import ids
 
 
 def lag(repo):
     segments = repo.ledger.log.segments
-    cache = Cache(repo.directory / "cache" / CACHE_NAME, segments)
+    cache = StateCache(repo.directory / "cache" / CACHE_NAME, segments)
     try:
         return segments.head().seq - cache.begin().position.seq
     finally:

@@ -9,7 +9,7 @@ import psycopg
 import pytest
 
 from charter.events.errors import CharterError
-from charter.events.postgres.connection import Link, parse_address
+from charter.events.postgres.connection import ServerLink, parse_address
 from tests.postgres.hosts import Team
 from tests.postgres.servers import ADMIN, HOST, free_port
 from tests.support import need, wait_until
@@ -43,7 +43,7 @@ def test_a_pooler_that_shares_sessions_is_refused_by_name(server, tmp_path, mode
             with psycopg.connect(server.url(port=port)) as one, psycopg.connect(server.url(port=port)) as two:
                 one.execute("SELECT 1")
                 two.execute("SELECT 1")
-        link = Link(parse_address(server.new_ledger(port=port)))
+        link = ServerLink(parse_address(server.new_ledger(port=port)))
         with pytest.raises(CharterError, match="PgBouncer"), link.open():
             pass
 

@@ -1,11 +1,18 @@
 -- Throughput: each day in UTC, newest first
 -- `done` and `failed` count the packets that are in that phase now, on the day that they reached it. An import is only
 -- `created`. The other figures mean what they do in `outcomes`, `pass_rate` and `cost`.
-WITH counted AS (
+WITH dated AS (
+    -- The grouping merges no rows. It lets DuckDB skip the parts of the view that this does not read.
+    SELECT
+        -- by
+        COLUMNS('^(ledger|id)$'), created_at, done_at, failed_at
+    FROM packets
+    GROUP BY ALL
+), counted AS (
     SELECT
         -- by
         unnest([created_at, done_at, failed_at]) AS moment, unnest(['created', 'done', 'failed']) AS what
-    FROM packets
+    FROM dated
     UNION ALL BY NAME
     SELECT
         -- by

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from charter.audit.release.history import History, Recorded
+from charter.audit.release.history import ChangeHistory, Recorded
 from charter.audit.release.matching import Match, Matcher, OwnChange, claimed_by
 from charter.audit.release.report import (
     Account,
@@ -16,7 +16,6 @@ from charter.audit.release.report import (
     Status,
     Writer,
 )
-from charter.audit.sentences import declared_by
 from charter.events import packets as p
 from charter.events import requests as r
 from charter.events.envelope import Event
@@ -27,15 +26,15 @@ from charter.ledger.core import Ledger
 from charter.names import printable
 from charter.packets.hidden import read_hidden
 from charter.projections.requests import last_runs
-from charter.signing.approval_rules import events_of, involved_in, standing_approvals
+from charter.signing.approval_rules import involved_in, standing_approvals
 
 
 class Accountant:
-    def __init__(self, ledger: Ledger, git: Git, history: History) -> None:
+    def __init__(self, ledger: Ledger, git: Git, history: ChangeHistory) -> None:
         self._ledger = ledger
         self._git = git
         self._history = history
-        self._ledger_id = ledger.read(lambda state: state.ledger().id)
+        self._ledger_id = ledger.ledger_id()
 
     def account(self, own: OwnChange, match: Match, matcher: Matcher) -> Account:
         if match.status in ("altered", "outside"):
@@ -70,7 +69,7 @@ class Accountant:
             packets=tuple(claimed),
             differing_paths=_shown([each.path for each in self._git.changes(match.expected, commit.tree)]),
             unknown_packets=tuple(packet for packet in claimed if packet not in known),
-            involved=tuple(each for packet in known for each in involved_in(packet, self._events)),
+            involved=tuple(each for packet in known for each in involved_in(packet, self._ledger.events_of)),
         )
 
     def _work(self, recorded: Recorded, paths: Sequence[str], commit: str | None) -> AuditedWork:
@@ -78,10 +77,10 @@ class Accountant:
         checked_tree = (verdict.checked_tree if verdict else None) or tree
         checks = self._checks(self._history.checks[recorded.packet, checked_tree])
         lack = _why_unverified(recorded, checks)
-        events = self._events(recorded.packet)
+        events = self._ledger.events_of(recorded.packet)
 
         def until_judged(packet: str) -> list[Event]:
-            told = events if packet == recorded.packet else self._events(packet)
+            told = events if packet == recorded.packet else self._ledger.events_of(packet)
             return [event for event in told if event.seq <= recorded.judged_seq]
 
         created, past = events[0], until_judged(recorded.packet)
@@ -116,9 +115,6 @@ class Accountant:
             landing=self._history.landings.get(commit or "", recorded.landing),
         )
 
-    def _events(self, packet: str) -> list[Event]:
-        return list(events_of(self._ledger, packet))
-
     def _checks(self, runs: Sequence[r.CheckRun]) -> tuple[AuditedCheck, ...]:
         mask = self._ledger.masker.mask_text
         return tuple(
@@ -141,7 +137,7 @@ class Accountant:
             subject="work",
             base_tree=event.base_tree,
             tree=event.tree,
-            declared_by=declared_by(event),
+            declared_by=event.declared_by,
             reason=event.reason if event.signature else "",
             statement=event.statement,
             signature=event.signature,
@@ -173,7 +169,7 @@ class Accountant:
         return CheckedChange(
             seq=event.seq,
             ts=event.happened_at,
-            by=event.client or declared_by(event),
+            by=event.client or event.declared_by,
             base_tree=event.base_tree,
             outcome=event.outcome,
             verified=event.verified,

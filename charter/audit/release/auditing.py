@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, get_args
 
 from charter.audit.release.accounts import Accountant
 from charter.audit.release.breaches import Case, RulesInForce, judge_commits
-from charter.audit.release.history import History
+from charter.audit.release.history import ChangeHistory
 from charter.audit.release.matching import Matcher, OwnChange, claimed_by, own_changes
 from charter.audit.release.report import Account, AuditedCommit, ReleaseAudit, Status, VerifiedLedger
 from charter.audit.verification import Audit, anchor_limits, verify
@@ -180,7 +180,7 @@ def _cases(ledger: Ledger | None, git: Git, span: Range, signers: Sequence[Allow
 
 
 def _from_ledger(ledger: Ledger, git: Git, changes: Sequence[OwnChange]) -> list[Case]:
-    history = History.read(ledger, git)
+    history = ChangeHistory.read(ledger, git)
     matcher, accountant = Matcher(git, history, changes), Accountant(ledger, git, history)
     matches = ((own, matcher.match(own)) for own in changes)
     return [Case(own, accountant.account(own, match, matcher), "ledger", match.expected) for own, match in matches]

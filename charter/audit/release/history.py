@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from charter.audit.entries import read_events
 from charter.audit.release.report import Kind, Landing
-from charter.audit.sentences import declared_by
 from charter.events import ledger as lg
 from charter.events import packets as p
 from charter.events import requests as r
@@ -44,7 +43,7 @@ class Recorded(Struct, kw_only=True, eq=False):
         return self.accepted and not self.rejected and (self.verdict is None or self.verdict.verified)
 
 
-class History:
+class ChangeHistory:
     def __init__(self, events: Iterable[Event], git: Git) -> None:
         self.changes: defaultdict[str, list[Recorded]] = defaultdict(list)  # of each packet, oldest first
         self.made: dict[str, Recorded] = {}  # each commit that Charter made
@@ -63,7 +62,7 @@ class History:
         self._find_trees(git)
 
     @classmethod
-    def read(cls, ledger: Ledger, git: Git, packets: Iterable[str] | None = None) -> "History":
+    def read(cls, ledger: Ledger, git: Git, packets: Iterable[str] | None = None) -> "ChangeHistory":
         """Of these packets, or of all."""
         if packets is None:
             return cls((entry.event for entry in read_events(ledger)), git)
@@ -99,11 +98,11 @@ class History:
             case r.LandingFinished() if landed := self.made.get(event.commit):
                 by = self._started_by.get(self._run_of.get(event.commit))
                 landed.accepted, landed.target = True, event.target
-                landed.landing = Landing(ts=event.happened_at, by=by or declared_by(event), branch=event.target)
+                landed.landing = Landing(ts=event.happened_at, by=by or event.declared_by, branch=event.target)
                 self.landings[event.commit] = landed.landing
             case r.CommitPicked() if original := self.made.get(event.original):
                 self.made[event.commit] = original
-                self.landings[event.commit] = Landing(ts=event.happened_at, by=declared_by(event), branch=event.branch)
+                self.landings[event.commit] = Landing(ts=event.happened_at, by=event.declared_by, branch=event.branch)
             case r.BranchPublished() if self.changes[event.packet]:
                 self.made[event.commit] = self.changes[event.packet][-1]
             case r.PullRequestSeen() if self.changes[event.packet]:
@@ -119,7 +118,7 @@ class History:
                 for each in self.changes[event.packet]:
                     each.rejected = each.kind == "work"
             case lg.RunStarted():
-                self._started_by[event.run] = declared_by(event)
+                self._started_by[event.run] = event.declared_by
             case lg.CommitApproved():
                 self.approvals[event.commit].append(event)
             case lg.ChangeChecked():

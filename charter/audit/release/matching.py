@@ -8,7 +8,7 @@ from itertools import accumulate, islice
 
 from msgspec import Struct
 
-from charter.audit.release.history import History, Recorded
+from charter.audit.release.history import ChangeHistory, Recorded
 from charter.audit.release.report import Status
 from charter.git.commits import Commit, commits_between, merged_by_git, trees_of
 from charter.git.folders import MAX_LISTED_FILES
@@ -56,7 +56,7 @@ def own_changes(git: Git, commits: Sequence[Commit]) -> list[OwnChange]:
 
 
 class Matcher:
-    def __init__(self, git: Git, history: History, changes: Sequence[OwnChange]) -> None:
+    def __init__(self, git: Git, history: ChangeHistory, changes: Sequence[OwnChange]) -> None:
         """It answers for these `changes` only."""
         self._git = git
         self._history = history

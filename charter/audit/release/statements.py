@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from charter.audit.release.accounts import Accountant
-from charter.audit.release.history import History
+from charter.audit.release.history import ChangeHistory
 from charter.audit.release.report import Account
 from charter.events.envelope import timestamp
 from charter.events.errors import CharterError
@@ -44,7 +44,7 @@ def attest(
     key = key or configured_key(ledger)
     notary, git = Notary(ledger, SigningKey(key) if key else None), open_git(ledger.location)
     packet = ledger.read(lambda state: packet_named(state, packet_id))
-    history = History.read(ledger, git, [packet.id])
+    history = ChangeHistory.read(ledger, git, [packet.id])
     accepted = [each for each in history.changes[packet.id] if each.accepted and each.kind == "work"]
     if not accepted:
         hint = f"`charter receipt {packet.id}` has its evidence so far."
@@ -76,7 +76,7 @@ class Predicate(Struct, kw_only=True, frozen=True):
     account: Account
 
 
-class Statement(Struct, kw_only=True, frozen=True):
+class NoteStatement(Struct, kw_only=True, frozen=True):
     type: Literal["https://in-toto.io/Statement/v1"] = field(name="_type", default="https://in-toto.io/Statement/v1")
     subject: tuple[Subject]
     predicate_type: Literal["urn:charter:commit:v1"] = field(name="predicateType", default="urn:charter:commit:v1")
@@ -97,7 +97,7 @@ class _Signature(Struct):
     sig: bytes
 
 
-class _Envelope(Struct, rename="camel"):
+class _DsseEnvelope(Struct, rename="camel"):
     payload: bytes
     payload_type: str
     signatures: list[_Signature]
@@ -109,7 +109,7 @@ class Notary:
     def __init__(self, ledger: Ledger, key: SigningKey | None) -> None:
         self._key = key
         self.head = synced_position(ledger)
-        self.ledger_id = ledger.read(lambda state: state.ledger().id)
+        self.ledger_id = ledger.ledger_id()
         self.ts = timestamp()
 
     def line(self, commit: str | None, tree: str, account: Account) -> bytes:
@@ -123,7 +123,7 @@ class Notary:
             signer=self._key.fingerprint if self._key else None,
             account=account,
         )
-        payload = msgspec.json.encode(Statement(subject=(Subject(commit or tree, digest),), predicate=predicate))
+        payload = msgspec.json.encode(NoteStatement(subject=(Subject(commit or tree, digest),), predicate=predicate))
         return (msgspec.json.encode(self._key.seal(payload)) if self._key else payload) + b"\n"
 
     def others_lines(self, note: bytes) -> bytes:
@@ -162,11 +162,11 @@ def _read_line(line: bytes, commit: str, signers: Sequence[AllowedSigners]) -> V
     return Vouched(statement.predicate.account, allowing.owners(key, NAMESPACE, ts)[0], ts)
 
 
-def _opened(line: bytes) -> tuple[_Envelope, Statement]:
-    envelope = msgspec.json.decode(line, type=_Envelope)
+def _opened(line: bytes) -> tuple[_DsseEnvelope, NoteStatement]:
+    envelope = msgspec.json.decode(line, type=_DsseEnvelope)
     if envelope.payload_type != PAYLOAD_TYPE:
         raise ValueError(envelope.payload_type)
-    statement = msgspec.json.decode(envelope.payload, type=Statement)
+    statement = msgspec.json.decode(envelope.payload, type=NoteStatement)
     if datetime.fromisoformat(statement.predicate.ts).year not in range(1970, 9999):
         raise ValueError(statement.predicate.ts)
     return envelope, statement
