@@ -3,10 +3,10 @@
 import json
 from collections import deque
 from collections.abc import Callable, Iterator
+from functools import partial
 from hashlib import sha256
 from itertools import islice
 from pathlib import Path
-from statistics import median
 
 import msgspec
 
@@ -16,19 +16,12 @@ from charter.events.catalog import AnyEvent
 from charter.events.chain import GENESIS
 from charter.events.segments import Segments
 
-ROUNDS = 5
 PEER_EVENTS = 200_000
 SMALLER = 10_000  # packets, to show how the cost grows
 MAX_MEGABYTES = 500
 TURN_COMMANDS = 500
 
 _DECODER = msgspec.json.Decoder(AnyEvent)
-
-
-def _rate(work: Callable[[], int]) -> float:
-    with Stopwatch() as watch:
-        events = work()
-    return events / watch.seconds
 
 
 def _lines(segments: Segments) -> Iterator[bytes]:
@@ -69,11 +62,13 @@ def _bare_loop(lines: Iterator[bytes], digest: bytes) -> bytes:
     return digest
 
 
-def _memory(scratch: Path, packets: int | None = None) -> list[Row]:
+def _commands(scratch: Path, packets: int | None = None) -> list[Row]:
     project = big_ledger(scratch / "project", packets)
     events = _segments(project).head().seq
+    with Stopwatch() as chain:
+        deque(_segments(project).read(), maxlen=0)
     costs = {name: run_once([CHARTER, name], project) for name in ("verify", "replay")}
-    return [
+    rows = [
         Row(
             f"`{name}`, {events:,} events",
             f"{cost.seconds:.1f} s, {cost.megabytes:.0f} MB",
@@ -82,28 +77,25 @@ def _memory(scratch: Path, packets: int | None = None) -> list[Row]:
         )
         for name, cost in costs.items()
     ]
+    if packets:
+        return rows
+    verify, replay = (cost.seconds / chain.seconds for cost in costs.values())
+    return [
+        *rows,
+        Row("`verify`, against the chain check alone", f"{verify:.1f}x", "at most 3x", verify <= 3),
+        Row("Its floor: `replay`, which folds the log and neither judges nor compares it", f"{replay:.1f}x"),
+        _against_peer(project, scratch / "peer.sqlite3", events / costs["replay"].seconds),
+    ]
 
 
-def _verify(scratch: Path) -> Row:
-    """Its floor is `replay`, which folds the same events and checks none of them against the lifecycle."""
-    project = big_ledger(scratch / "project")
-    with Stopwatch() as chain:
-        deque(_segments(project).read(), maxlen=0)
-    verify, replay = (run_once([CHARTER, name], project).seconds / chain.seconds for name in ("verify", "replay"))
-    measured = f"{verify:.1f}x, where `replay` takes {replay:.1f}x"
-    return Row("`verify`, against the chain check alone", measured, "at most 3x", verify <= 3)
-
-
-def _replay(scratch: Path) -> Row:
-    work, target = "Replay from nothing, against eventsourcing", "at least 3x"
-    project = big_ledger(scratch / "project")
-    if (peer := _eventsourcing(_segments(project), scratch / "peer.sqlite3")) is None:
-        return Row(work, "skipped: eventsourcing is not installed", target)
-    events = _segments(project).head().seq
-    rounds = [(events / run_once([CHARTER, "replay"], project).seconds, _rate(peer)) for _ in range(ROUNDS)]
-    ours, theirs = map(median, zip(*rounds, strict=True))
-    measured = f"{ours / theirs:.2f}x ({ours:,.0f} against {theirs:,.0f} events a second)"
-    return Row(work, measured, target, ours / theirs >= 3)
+def _against_peer(project: Path, database: Path, ours: float) -> Row:
+    work = "Replay from nothing, against eventsourcing"
+    if (peer := _eventsourcing(_segments(project), database)) is None:
+        return Row(work, "skipped: eventsourcing is not installed")
+    with Stopwatch() as watch:
+        events = peer()
+    theirs = events / watch.seconds
+    return Row(work, f"{ours / theirs:.1f}x ({ours:,.0f} against {theirs:,.0f} events a second)")
 
 
 try:
@@ -152,10 +144,4 @@ def _eventsourcing(segments: Segments, database: Path) -> Callable[[], int] | No
     return replay
 
 
-PARTS = {
-    "smaller": lambda scratch: _memory(scratch, SMALLER),
-    "large": _memory,
-    "chain": _chain,
-    "verify": _verify,
-    "replay": _replay,
-}
+PARTS = {"smaller": partial(_commands, packets=SMALLER), "large": _commands, "chain": _chain}

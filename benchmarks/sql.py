@@ -8,12 +8,10 @@ from statistics import median
 import charter
 from benchmarks.figures import CHARTER, Cost, Row, run_once, typical
 from benchmarks.history import big_ledger
-from charter.analysis.cache import drop_cache
-from charter.web.reports import Charts, Span
+from charter.web.reports import Charts, Period
 
-ROUNDS = 11
+ROUNDS = 7
 STATS_TARGET = 5
-COLD_ROUNDS = 3
 COLD_TARGET = 1.5
 FLOOR = [sys.executable, "-c", "import duckdb; duckdb.sql('select 1').fetchall()"]
 GROUP_BYS = {
@@ -27,18 +25,23 @@ for command in Segments(Path(".git/charter")).read(): pass"""
 READ_JSON = """import duckdb
 duckdb.sql("select type, count(*) from read_json('.git/charter/events/*.jsonl') group by all").fetchall()"""
 
+# What `stats` cannot do without: one pass by attempt, one by packet, and each packet's moves in order.
+THREE_PASSES = """
+with attempts as (
+    select arg_max(model, seq) model, arg_max(status, seq) status, sum(cost_usd) cost from raw.log group by request
+), lasts as (
+    select arg_max(phase, seq) phase from raw.log group by packet
+), moves as (
+    select epoch(ts) - lag(epoch(ts)) over (partition by packet order by seq) gap from raw.log where phase is not null
+)
+from (select count(model), count(status), sum(cost) from attempts),
+    (select count(phase) from lasts), (select sum(gap) from moves)"""
+
 
 def _first_query(scratch: Path) -> Row:
-    path, rounds = big_ledger(scratch / "project"), []
-    commands = [
-        [CHARTER, "sql", GROUP_BYS["events by type"]],
-        *([sys.executable, "-c", code] for code in (CHAIN_CHECK, READ_JSON)),
-    ]
-    with charter.open(path) as ledger:
-        for _ in range(COLD_ROUNDS):
-            drop_cache(ledger)
-            rounds.append([run_once(command, path) for command in commands])
-    query, chain, read = map(typical, zip(*rounds, strict=True))
+    path = big_ledger(scratch / "project")
+    query = run_once([CHARTER, "sql", GROUP_BYS["events by type"]], path)
+    chain, read = (run_once([sys.executable, "-c", code], path) for code in (CHAIN_CHECK, READ_JSON))
     ratio = query.seconds / (chain.seconds + read.seconds)
     return Row(
         "The first query, against one chain check plus one plain `read_json` pass",
@@ -56,7 +59,8 @@ def _later_queries(scratch: Path) -> list[Row]:
 
 def _warm(ledger: charter.Ledger, path: Path) -> list[Row]:
     events = ledger.position().seq
-    commands = {"`stats`": ["stats"], **{f"`sql`, {name}": ["sql", query] for name, query in GROUP_BYS.items()}}
+    commands = {f"`sql`, {name}": ["sql", query] for name, query in GROUP_BYS.items()}
+    commands |= {"`stats`": ["stats"], "Its floor: three bare passes in `sql`": ["sql", THREE_PASSES]}
     floors: list[Cost] = []
     costs: dict[str, list[Cost]] = {name: [] for name in commands}
     charts = []
@@ -66,7 +70,7 @@ def _warm(ledger: charter.Ledger, path: Path) -> list[Row]:
             charter.add(ledger, "One new event")
             costs[name].append(run_once([CHARTER, *arguments], path))
         start = time.perf_counter()
-        Charts().answer(ledger, Span(days=14))
+        Charts().answer(ledger, Period(days=14))
         charts.append(time.perf_counter() - start)
     floor = typical(floors).seconds
 

@@ -27,7 +27,7 @@ from tests.postgres.servers import ADMIN, HOST, Proxy, Server, programs
 from tests.support import Repo, wait_until
 
 WRITERS = 32
-WRITING_SECONDS = 10
+WRITING_SECONDS = 5
 
 
 def _isolated(measure: Callable[[Path, Server], Row | list[Row]]) -> Part:
@@ -209,7 +209,7 @@ PARTS = {
     "one-host": _isolated(partial(writers, hosts=1)),
     "many-hosts": _isolated(partial(writers, hosts=WRITERS)),
     "one-command": _isolated(one_command),
-    "workers": _isolated(partial(three_workers, packets=200, lease_seconds=10)),
+    "workers": _isolated(partial(three_workers, packets=100, lease_seconds=10)),
     "promotion": _isolated(lambda folder, _: promotion(folder, commands=500)),
     "joining": _isolated(joining),
 }

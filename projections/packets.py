@@ -274,7 +274,7 @@ def _follow_rarer_event(packet: PacketState, event: PacketEvent) -> None:
             packet.approved_tree, packet.takes_second = None if event.second else event.tree, event.second
             _settle_disagreement(packet, "second" if event.second else "first")
         case p.PacketApproved(subject="work"):
-            packet.signed_off_by = signer_of(event.key_owner, event.signature) if event.signature else event.declared_by
+            packet.signed_off_by = approver(event)
             packet.given_up, packet.lost = packet.given_up or packet.lost is not None, None
         case p.PacketRechecked():
             packet.recheck_holds = event.holds
@@ -344,8 +344,12 @@ def _change_phase(packet: PacketState, event: p.PhaseChanged) -> None:
         packet.keep = event.keep
 
 
-def signer_of(owner: str | None, signature: str) -> str:
+def approver(approved: p.PacketApproved) -> str:
     """A signed approval belongs to its key, whatever name was at the keyboard."""
+    return signer_of(approved.key_owner, approved.signature) if approved.signature else approved.declared_by
+
+
+def signer_of(owner: str | None, signature: str) -> str:
     key = f"the key {key_of(signature)}"
     return f"{owner}, with {key}" if owner else key
 

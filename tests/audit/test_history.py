@@ -109,7 +109,7 @@ def result(proof, **fields):
         (result("none", exit_code_only=("make test",)), "done, verified, untested; only an exit code from make test"),
         (
             result("own_test", second_opinion=p.SecondOpinion(outcome="none", reason="it wrote no test")),
-            "done, verified, tested; no second opinion: it wrote no test",
+            "done, verified, tested; there was no second opinion: it wrote no test",
         ),
         (p.SetupRan(packet="wp-1", duration_ms=1500, passed=False), "setup FAILED after 1.5s"),
         (p.PhaseChanged(packet="wp-1", phase="BLOCKED", cause="secret", reason="a key"), "BLOCKED (secret): a key"),
