@@ -7,8 +7,7 @@ import pytest
 import charter
 from benchmarks import history
 from charter.analysis import engine
-from charter.analysis.engine import VIEWS
-from charter.analysis.engine import definition
+from charter.analysis.engine import VIEWS, definition
 from charter.events.catalog import EVENT_TYPES
 from charter.events.ledger import ChangeChecked, CommitApproved, Remark
 from charter.events.segments import Segments
