@@ -167,10 +167,10 @@ def diff(ledger: Ledger, any_id: str, *, files: Sequence[str] = (), at: Moment |
         return ledger.text(recorded.diff_blob)
 
     text = ledger.read(query, at)
-    return "".join(_parts_about(text.encode(), files)) if files else text
+    return "".join(_parts_about(text.encode(), set(files))) if files else text
 
 
-def _parts_about(diff: bytes, paths: Sequence[str]) -> Iterator[str]:
+def _parts_about(diff: bytes, paths: set[str]) -> Iterator[str]:
     for file in files_in(diff):
         if file.path in paths or file.old_path in paths:
             yield diff[file.start : file.end].decode()

@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from unicodedata import normalize
 from urllib.parse import unquote
@@ -11,10 +11,12 @@ from urllib.parse import unquote
 from charter.events.errors import BadInput
 from charter.events.requests import SpecPin
 from charter.ledger.inputs import suggestion
+from charter.projections.fold import SpecState
 from charter.specs.documents import Document, Section, slug_of
 from charter.specs.drift import Drift, Spec
 
 Target = tuple[Document, Section]
+MAX_SUGGESTIONS = 20  # each looks at every name, and a moved folder can break thousands of links
 _USUAL_FOLDERS = ("openspec/specs", "specs", "docs/specs", "docs/spec", ".kiro/specs")
 _TEMPLATE = re.compile(r"[\d_.-]*((spec|feature|requirements?|adr|rfc|plan|tasks)[-_.])?template")
 _WORKING_PAPERS = ("plan", "tasks", "research", "quickstart", "design")
@@ -25,6 +27,8 @@ class Refs:
         self._spec = spec
         self.has_documents = bool(spec.documents)
         self._by_slug: dict[str, dict[str, Section]] = {}
+        self._renames: dict[str, dict[str, str]] = {}
+        self._suggestions = 0
 
     def typed(self, ref: str) -> Target:
         """What a person means: an id, a path or the end of an id, in any letter case, with or without a section."""
@@ -82,14 +86,21 @@ class Refs:
         return self._spec.documents.get(name) or holders[-1][1]
 
     def section(self, document: Document, slug: str) -> Section | None:
-        if (by_slug := self._by_slug.get(document.id)) is None:
-            by_slug = self._by_slug[document.id] = {section.slug: section for section in document.sections}
+        """The one that has this slug, or else had it before a rename."""
+        if document.id not in self._by_slug:
+            self._by_slug[document.id] = {section.slug: section for section in document.sections}
+        by_slug = self._by_slug[document.id]
         if slug not in by_slug and (record := self._spec.records.get(document.id)):
             slug = record.former_sections.get(slug, slug)
             if slug not in by_slug:
-                unsynced = self._spec.section_changes(Drift(record, document))
-                slug = next((change.section for change in unsynced if change.old_section == slug), slug)
+                slug = self._unsynced_renames(record, document).get(slug, slug)
         return by_slug.get(slug)
+
+    def _unsynced_renames(self, record: SpecState, document: Document) -> dict[str, str]:
+        if document.id not in self._renames:
+            changes = self._spec.section_changes(Drift(record, document))
+            self._renames[document.id] = {each.old_section: each.section for each in changes if each.old_section}
+        return self._renames[document.id]
 
     @cached_property
     def _former(self) -> dict[str, list[tuple[float, Document]]]:
@@ -103,6 +114,23 @@ class Refs:
     @cached_property
     def _by_path(self) -> dict[str, Document]:
         return {normalize("NFC", document.path): document for document in self._spec.documents.values()}
+
+    @cached_property
+    def _by_ending(self) -> dict[str, dict[str, Document]]:
+        """The documents that each end of an id or a path could mean, in lower case."""
+        found: dict[str, dict[str, Document]] = defaultdict(dict)
+        for path, document in self._by_path.items():
+            stem = path.rpartition(".")[0].casefold()
+            for spelling in (document.id.casefold(), path.casefold(), stem, stem.removesuffix("/spec")):
+                parts = spelling.split("/")
+                for start in range(len(parts)):
+                    found["/".join(parts[start:])][document.id] = document
+        return found
+
+    @cached_property
+    def _documents_under(self) -> Counter[str]:
+        folders = (path.split("/")[:-1] for path in self._by_path)
+        return Counter("/".join(parts[:end]) for parts in folders for end in range(len(parts) + 1))
 
     @cached_property
     def _by_version(self) -> dict[str, list[Document]]:
@@ -131,10 +159,7 @@ class Refs:
         if (stem in _WORKING_PAPERS or feature != folder) and f"{feature}/spec.md" in self._by_path:
             return "a working paper beside its spec.md"
         if stem == "readme":
-            has_others = any(
-                path.startswith(folder and f"{folder}/") for path in self._by_path.keys() - {document.path}
-            )
-            return "an index" if has_others else None
+            return "an index" if self._documents_under[folder] > 1 else None
         is_index = stem in ("index", "_index", "summary", "contents", "toc") or document.outline.is_only_links
         return "an index" if is_index and self.mentioned_by(document) else None
 
@@ -147,18 +172,13 @@ class Refs:
         name = name.replace("\\", "/").rstrip("/")
         if exact := self.document(name) or next(filter(None, map(self._by_path.get, self._paths(name))), None):
             return [exact]
-        documents, ending = self._spec.documents.values(), f"/{os.path.normpath(name).casefold()}"
+        ending = os.path.normpath(name).casefold()
+        found = list(self._by_ending.get(ending, {}).values())
+        return [each for each in found if each.id.casefold() == ending] or found
 
-        def spellings(document: Document) -> tuple[str, ...]:
-            stem = self._plain_path(document).rpartition(".")[0]
-            return f"/{document.id.casefold()}", self._plain_path(document), stem, stem.removesuffix("/spec")
-
-        same_id = [each for each in documents if f"/{each.id.casefold()}" == ending]
-        return same_id or [each for each in documents if any(way.endswith(ending) for way in spellings(each))]
-
-    @staticmethod
-    def _plain_path(document: Document) -> str:
-        return f"/{normalize('NFC', document.path).casefold()}"
+    def _suggestion(self, name: str, choices: Iterable[str]) -> str:
+        self._suggestions += 1
+        return suggestion(name, choices) if self._suggestions <= MAX_SUGGESTIONS else ""
 
     def _document(self, name: str) -> Document:
         spec, candidates = self._spec, self._candidates(name)
@@ -171,7 +191,7 @@ class Refs:
             stem = f"/{problem.path.rpartition('.')[0].casefold()}".removesuffix("/spec")
             if problem.path in (record and record.path, *self._paths(name)) or stem.endswith(f"/{name.casefold()}"):
                 raise BadInput(f"{problem}.", "Mend that file.", code="unknown_spec")
-        hint = suggestion(name, spec.documents) or where_documents_go(spec)
+        hint = self._suggestion(name, spec.documents) if spec.documents else where_documents_go(spec)
         if spec.problems:
             hint += " Some files could not be read: see `charter spec status`."
         raise BadInput(f"There is no spec document {name!r}.", hint, code="unknown_spec")
@@ -186,7 +206,8 @@ class Refs:
             return candidates[0]
         if candidates:
             raise _ambiguous(f"{document.id}#{typed}", [document.ref(each) for each in candidates])
-        hint = suggestion(slug, [each.slug for each in document.sections[1:]]) or "It has no headings."
+        slugs = [each.slug for each in document.sections[1:]]
+        hint = self._suggestion(slug, slugs) if slugs else "It has no headings."
         raise BadInput(f"{document.id} has no section {typed!r}.", hint, code="unknown_spec")
 
 

@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import accumulate, product
 from typing import Literal, NamedTuple
 
 from charter import shell
@@ -53,8 +54,8 @@ def tools_in_use(language: str, places: list[Sources], gates: list[Gate]) -> lis
             if call.folder != home and is_within(home, call.folder):  # its paths are not from here
                 words = len(call.argv if call.is_given_files else call.name.split())
                 call = Call(call.argv[:words], call.written[:words], home, is_given_files=True)
-            is_repeated = any(name == call.name and is_within(call.folder, folder) for name, folder in earlier)
-            if call.folder in folders and not is_repeated:
+            around = ["", *accumulate(call.folder.split("/"), posixpath.join)]
+            if call.folder in folders and earlier.isdisjoint(product([call.name], around)):
                 chosen.append(call)
     return sorted(chosen, key=lambda call: list(TOOLS).index(call.name))
 

@@ -4,10 +4,11 @@ import json
 import posixpath
 import re
 import tomllib
-from collections.abc import Callable, Collection
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
 from configparser import ConfigParser
 from configparser import Error as IniError
-from functools import cached_property
+from copy import copy
 from typing import Any
 
 import yaml
@@ -21,20 +22,22 @@ Table = dict[str, Any]
 class Sources:
     """A file that is not there reads as empty."""
 
-    def __init__(self, paths: Collection[str], read: Callable[[str], bytes], folder: str = "") -> None:
-        self._all_paths = paths
-        self._read = read
-        self.folder = folder
-        prefix = posixpath.join(folder, "")
-        self.paths = {path.removeprefix(prefix) for path in paths if path.startswith(prefix)}
+    def __init__(self, paths: Iterable[str], read: Callable[[str], bytes]) -> None:
+        self.top, self.folder, self.paths = self, "", set(paths)
+        self._read, self._sorted = read, sorted(self.paths)
+        # Every script of a workspace asks the same of each member, so places and answers are kept.
+        self._places = {"": self}
+        self._matches: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+        self._tables: dict[str, Table] = {}
 
     def at(self, folder: str) -> "Sources":
         """`folder` is from the top of the repository."""
-        return self if folder == self.folder else Sources(self._all_paths, self._read, folder)
-
-    @cached_property
-    def top(self) -> "Sources":
-        return self.at("")
+        if folder not in self._places:
+            prefix = posixpath.join(folder, "")
+            within = self._sorted[bisect_left(self._sorted, prefix) : bisect_left(self._sorted, prefix + "\U0010ffff")]
+            place = self._places[folder] = copy(self)
+            place.folder, place.paths = folder, {path.removeprefix(prefix) for path in within}
+        return self._places[folder]
 
     def from_top(self, path: str) -> str:
         return joined(self.folder, path)
@@ -44,7 +47,9 @@ class Sources:
         return not self.paths.isdisjoint(paths)
 
     def matching(self, *patterns: str) -> list[str]:
-        return sorted(filter(matcher(patterns), self.paths))
+        if (key := (self.folder, patterns)) not in self._matches:
+            self._matches[key] = sorted(filter(matcher(patterns), self.paths))
+        return list(self._matches[key])
 
     def text(self, path: str) -> str:
         if path not in self.paths:
@@ -77,13 +82,15 @@ class Sources:
         if path not in self.paths:
             return {}
         name, hint = posixpath.join(self.folder, path), "Mend it, and commit."
+        if name in self._tables:
+            return self._tables[name]
         try:
             parsed = parse(self.text(path))
         except (ValueError, IniError, yaml.YAMLError) as error:
             raise BadInput(f"{name} cannot be read: {error}.", hint) from None
         if not isinstance(parsed, dict):
             raise BadInput(f"{name} does not hold an object.", hint)
-        return parsed
+        return self._tables.setdefault(name, parsed)
 
 
 def joined(folder: str, path: str) -> str:
