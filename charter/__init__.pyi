@@ -105,8 +105,7 @@ from .packets.views import (
     Result as Result,
 )
 from .project.creation import init as init, join_run as join_run
-from .project.detect.detection import Detection as Detection, detect as detect
-from .project.detect.trial import Trial as Trial
+from .project.detect.detection import Detection as Detection, Trial as Trial, detect as detect
 from .project.doctor import Finding as Finding, doctor as doctor
 from .project.guide import write_agents_block as write_agents_block
 from .project.team import Remote as Remote, set_remote as set_remote, unset_remote as unset_remote

@@ -24,7 +24,7 @@ from charter.specs.acceptance import tested_events
 from charter.specs.coverage import Survey
 from charter.specs.documents import Problem
 from charter.specs.drift import Spec, read_spec_folders, spec_without_ledger
-from charter.specs.links import Link, LinkedTests, Tested, links_in_checkout, with_results
+from charter.specs.links import LinkedTests, LinkInCode, Tested, links_in_checkout, with_results
 from charter.specs.refs import Refs
 from charter.specs.sync import sync_events, write
 from charter.specs.trace import Trace, trace_of
@@ -70,7 +70,9 @@ def spec_run(
         return trace_of(Survey(read(), tests=tests), refs)
 
 
-def _run(git: Store, span: Span, ledger: Ledger | None, links: list[Link], say: Callable[[str], object]) -> list[Ran]:
+def _run(
+    git: Store, span: Span, ledger: Ledger | None, links: list[LinkInCode], say: Callable[[str], object]
+) -> list[Ran]:
     settings = settings_for(git, span, has_checks=False)
     config, only = settings.config, Variant(only=tuple(dict.fromkeys(_selectors(links))))
     for note in settings.notes:
@@ -94,7 +96,7 @@ def _run(git: Store, span: Span, ledger: Ledger | None, links: list[Link], say: 
     return runs
 
 
-def _selectors(links: Sequence[Link]) -> Iterator[TestResult]:
+def _selectors(links: Sequence[LinkInCode]) -> Iterator[TestResult]:
     """The linked tests as each framework would name them. One that is told of none runs all of its tests."""
     for link in links:
         for scope, name in link.tests:

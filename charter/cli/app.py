@@ -14,7 +14,7 @@ from charter.cli import output
 from charter.cli.commands import COMMANDS, GROUPS, SUBCOMMANDS, Entry
 from charter.cli.options import with_groups_spread
 from charter.cli.session import session
-from charter.presentation.vocabulary import suggestion
+from charter.presentation import suggestion
 from charter.version import __version__
 
 _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}

@@ -12,6 +12,7 @@ from charter import BadInput, ReleaseAudit
 from charter.cli import output
 from charter.cli.options import moment
 from charter.cli.session import session
+from charter.presentation import choose
 from charter.presentation.audits import (
     AuditedCommit,
     Fact,
@@ -23,7 +24,6 @@ from charter.presentation.audits import (
     without_repeats,
     write_report,
 )
-from charter.presentation.vocabulary import choose
 
 FORMATS = ("table", "json", "csv", "html")
 DIFFERENCE_LINES = 30

@@ -11,8 +11,8 @@ from charter import BadInput
 from charter.cli import output
 from charter.cli.options import Agent, Id, Key, Limit, PacketOptions, rows
 from charter.cli.session import session
+from charter.presentation import MAX_PACKET_BYTES, STATUSES, read_text
 from charter.presentation.labels import place_of
-from charter.presentation.vocabulary import MAX_PACKET_BYTES, STATUSES, read_text
 
 SHOWN_WARNINGS = 10
 

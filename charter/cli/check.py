@@ -14,7 +14,7 @@ import charter
 from charter.cli import options as o
 from charter.cli import output
 from charter.cli.session import session
-from charter.presentation.vocabulary import choose
+from charter.presentation import choose
 
 FORMATS = ("text", "json", "markdown", "github")
 _STYLES = {"pass": "green", "fix": "red", "hold": "yellow"}

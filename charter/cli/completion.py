@@ -15,7 +15,7 @@ from charter import CharterError
 from charter.cli import output
 from charter.cli.commands import COMMANDS, SUBCOMMANDS
 from charter.cli.session import session
-from charter.presentation.vocabulary import choose
+from charter.presentation import choose
 
 MAX_IDS = 50
 DESCRIPTION_COLUMNS = 70

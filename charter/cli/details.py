@@ -12,6 +12,7 @@ from charter.cli import output
 from charter.cli.options import At, Id, Limit, complete_ids, moment, rows, time_of
 from charter.cli.session import session
 from charter.diffs import numbered
+from charter.presentation import MAX_ATTEMPTS
 from charter.presentation.labels import (
     STYLES,
     age,
@@ -25,10 +26,9 @@ from charter.presentation.labels import (
     where_checked,
     with_proof,
 )
-from charter.presentation.vocabulary import MAX_ATTEMPTS
 
 if TYPE_CHECKING:
-    from charter.presentation.result_types import CheckRun, Usage
+    from charter.presentation import CheckRun, Usage
 
 OUTPUT_LINES = 40
 FAILURE_LINES = 15

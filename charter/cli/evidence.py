@@ -19,6 +19,7 @@ from charter.cli.details import print_checks
 from charter.cli.options import Id
 from charter.cli.output import log_progress
 from charter.cli.session import session
+from charter.presentation import choose, last_runs, read_text
 from charter.presentation.audits import checkpoint_file_name, counted, describe, pinned, who, writer_words
 from charter.presentation.labels import (
     dollars,
@@ -29,10 +30,9 @@ from charter.presentation.labels import (
     where_checked,
     with_proof,
 )
-from charter.presentation.vocabulary import choose, last_runs, read_text
 
 if TYPE_CHECKING:
-    from charter.presentation.result_types import CheckedReceipt, SignedApproval, Signer
+    from charter.presentation import CheckedReceipt, SignedApproval, Signer
 
 
 APPROVALS_SHOWN = 10

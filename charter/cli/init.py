@@ -13,7 +13,7 @@ import charter
 from charter.cli import output
 from charter.cli.check import install_hooks
 from charter.cli.session import session
-from charter.presentation.vocabulary import AGENTS_NAME, CONFIG_NAME
+from charter.presentation import AGENTS_NAME, CONFIG_NAME
 
 MAX_NAMED_TESTS = 20
 _STYLES = {"passed": "green", "failed": "red", "missing": "yellow"}

@@ -11,8 +11,8 @@ from charter import BadInput, Packet
 from charter.cli import output
 from charter.cli.options import TABLE_ROWS, At, ForAgent, Limit, WithLabel, moment, rows, time_of
 from charter.cli.session import session
+from charter.presentation import choose
 from charter.presentation.labels import age, local_time, proof_note, reason_of, state_of, thread_note, waits_for
-from charter.presentation.vocabulary import choose
 
 _BY_ENDING = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm": "html"}
 _UNDER_STATE = " " * 13  # past an id, and the gap after it

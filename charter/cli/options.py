@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from inspect import signature
+from inspect import Parameter, signature
 from typing import Annotated, Any, get_args
 
 from msgspec import Struct
@@ -11,7 +11,7 @@ from typer import Argument, Option
 from charter import BadInput, Check
 from charter.cli import output
 from charter.cli.session import session
-from charter.presentation.vocabulary import CheckType, assumed_zone, choose, is_seq, parse_time
+from charter.presentation import CheckType, assumed_zone, choose, is_seq, parse_time
 
 TABLE_ROWS = 50
 
@@ -68,7 +68,8 @@ class OptionGroup(Struct, kw_only=True):
 
 def with_groups_spread(command: Callable[..., None]) -> Callable[..., None]:
     """The command as typer wants it, with a parameter for each option."""
-    parameters, groups = [], {}
+    parameters: list[Parameter] = []
+    groups = {}
     for each in signature(command).parameters.values():
         if isinstance(each.annotation, type) and issubclass(each.annotation, OptionGroup):
             groups[each.name] = each.annotation

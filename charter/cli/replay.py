@@ -16,12 +16,12 @@ from charter.cli.details import print_headline
 from charter.cli.options import At, Limit, complete_ids, moment, rows
 from charter.cli.output import log_progress
 from charter.cli.session import session
+from charter.presentation import STATUSES, type_of
 from charter.presentation.audits import counted, describe, who
 from charter.presentation.labels import STYLES, dollars, done_state, local_time, reason_of, some_of, with_proof
-from charter.presentation.vocabulary import STATUSES, type_of
 
 if TYPE_CHECKING:
-    from charter.presentation.result_types import PacketChange, Spending, Step
+    from charter.presentation import PacketChange, Spending, Step
 
 
 FOLLOW_BACKLOG = 10

@@ -11,7 +11,7 @@ from charter import BadInput
 from charter.cli import output
 from charter.cli.options import ForAgent, complete_ids
 from charter.cli.session import session
-from charter.presentation.vocabulary import MAX_RESULT_BYTES, read_text
+from charter.presentation import MAX_RESULT_BYTES, read_text
 
 
 def claim(

@@ -1,4 +1,4 @@
-"""Commands that serve: `board` and `mcp`."""
+"""The other doors: `board`, and for agents `guide` and `mcp`."""
 
 import sys
 from contextlib import suppress
@@ -9,7 +9,7 @@ from typer import Option
 
 from charter.cli import output
 from charter.cli.session import require_extra, session
-from charter.presentation.vocabulary import GUIDE
+from charter.presentation import GUIDE
 
 
 def board(

@@ -1,3 +1,5 @@
+"""`charter spec` and its commands."""
+
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated
@@ -10,10 +12,10 @@ from charter.cli import output
 from charter.cli.options import At, Limit, Reason, SecondOpinion, complete_specs, moment, rows
 from charter.cli.output import Cell
 from charter.cli.session import session
-from charter.presentation.audits import counted
+from charter.presentation import counted
 
 if TYPE_CHECKING:
-    from charter.presentation.result_types import Part, PartState, Problem, SpecChange
+    from charter.presentation import Part, PartState, Problem, SpecChange
 
 Refs = Annotated[
     list[str] | None,

@@ -17,9 +17,8 @@ from charter.cli import output
 from charter.cli.options import TABLE_ROWS, At, Limit, moment
 from charter.cli.output import log_progress
 from charter.cli.session import session
-from charter.presentation import formats
+from charter.presentation import choose, formats, read_text
 from charter.presentation.formats import MAX_QUERY_BYTES, Column, is_number
-from charter.presentation.vocabulary import choose, read_text
 
 SAMPLE_ROWS = 1000  # the widths come from these, so that a long result streams
 

@@ -18,7 +18,7 @@ from charter.presentation import formats
 from charter.presentation.formats import GROUPS, REPORTS, Column
 
 if TYPE_CHECKING:
-    from charter.presentation.result_types import Report
+    from charter.presentation import Report
 
 # Plain `charter stats` is one screen: the first rows of these reports, with these figures.
 OVERVIEW = {

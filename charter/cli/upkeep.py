@@ -15,8 +15,8 @@ from charter.cli import output
 from charter.cli.options import At, moment
 from charter.cli.output import log_progress
 from charter.cli.session import session
+from charter.presentation import choose
 from charter.presentation.audits import counted, describe
-from charter.presentation.vocabulary import choose
 
 _STYLES = {"ok": "green", "mended": "cyan", "warning": "yellow", "problem": "red", "damaged": "red"}
 

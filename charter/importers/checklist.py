@@ -28,15 +28,15 @@ _LOOKS_LIKE_A_TASK = re.compile(r"[\s#]*[-*+] ?\[[ xX]\](?!\()")
 _MARKS: dict[str, Standing] = {"": "open", " ": "open", "/": "open", **dict.fromkeys("xX✓✔✅", "done")}
 
 
-class Item(Struct):
+class Checkbox(Struct):
     start: int
     end: int
     body: int  # the line after its first paragraph
     mark: str
     title: str
     headings: tuple[str, ...]
-    parent: "Item | None"
-    children: "list[Item]" = []
+    parent: "Checkbox | None"
+    children: "list[Checkbox]" = []
 
 
 def read_checklist(markdown: str, name: str, file: str | None) -> Reading:
@@ -103,13 +103,13 @@ def _id_and_title(words: str) -> tuple[str | None, str]:
     return found[1], title.replace("**", "", 1) if words.startswith("**") and "**" not in gap[0] else title
 
 
-def _items(markdown: str) -> list[Item]:
+def _items(markdown: str) -> list[Checkbox]:
     # An indented checklist is not code to the person who typed it.
     parser = MarkdownIt("commonmark", {"maxNesting": 4 * MAX_LIST_DEPTH}).disable(["code", "inline"])
     tokens = parser.parse(markdown)
-    items: list[Item] = []
+    items: list[Checkbox] = []
     headings: dict[str, str] = {}
-    around: list[Item | None] = [None]  # for each open list item, the nearest one with a box
+    around: list[Checkbox | None] = [None]  # for each open list item, the nearest one with a box
     for index, token in enumerate(tokens):
         if token.type == "heading_open" and len(around) == 1:
             headings = {tag: words for tag, words in headings.items() if tag < token.tag}
@@ -122,7 +122,9 @@ def _items(markdown: str) -> list[Item]:
             item, first = around[-1], tokens[index + 2]
             if first.type == "inline" and first.map and (box := _BOX.match(first.content)):
                 start, end = token.map
-                item = Item(start, end, first.map[1], box[1], first.content[box.end() :], (*headings.values(),), item)
+                item = Checkbox(
+                    start, end, first.map[1], box[1], first.content[box.end() :], (*headings.values(),), item
+                )
                 items.append(item)
                 if item.parent:
                     item.parent.children.append(item)
@@ -130,7 +132,7 @@ def _items(markdown: str) -> list[Item]:
     return items
 
 
-def _details(item: Item, lines: list[str]) -> str:
+def _details(item: Checkbox, lines: list[str]) -> str:
     """What stands under an item, but for the items there that are tasks themselves."""
     starts = [item.body, *(child.end for child in item.children)]
     ends = [*(child.start for child in item.children), item.end]

@@ -50,6 +50,14 @@ _ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+\S")
 _bare = lru_cache(1024)(bare)
 
 
+DateOrder = Literal["dmy", "mdy"]
+MAX_DATE_CHARS = 100
+_NUMERIC = re.compile(r"([0-9]{1,2})([-/.])([0-9]{1,2})\2[0-9]{2,4}\b")
+_SERIAL = re.compile(r"[0-9]{5}([.,][0-9]+)?")
+_SERIAL_ZERO = datetime(1899, 12, 30)
+_UNIX = re.compile(r"[0-9]{10}|[0-9]{13}")
+
+
 class Posted(Struct, kw_only=True):
     """What a board knows of a packet, beyond a task."""
 
@@ -270,19 +278,11 @@ def split_criteria(markdown: str) -> tuple[str, tuple[str, ...]]:
     return "\n".join(kept).strip(), criteria("\n".join(listed))
 
 
-# Creation times. One with no zone is taken as UTC, so that a file means the same on every machine.
-
-DateOrder = Literal["dmy", "mdy"]
-
-MAX_DATE_CHARS = 100
-_NUMERIC = re.compile(r"([0-9]{1,2})([-/.])([0-9]{1,2})\2[0-9]{2,4}\b")
-_SERIAL = re.compile(r"[0-9]{5}([.,][0-9]+)?")
-_SERIAL_ZERO = datetime(1899, 12, 30)
-_UNIX = re.compile(r"[0-9]{10}|[0-9]{13}")
-
-
 def time_of(value: object, reading: Reading, place: str, order: DateOrder | None = None) -> str | None:
-    """A timestamp as the log writes them. Without `order`, 03/04/2026 is not read."""
+    """A timestamp as the log writes them. Without `order`, 03/04/2026 is not read.
+
+    A time with no zone is taken as UTC, so that a file means the same on every machine.
+    """
     if not (written := text(value)):
         return None
     try:

@@ -19,7 +19,7 @@ from charter.importers.board import read_board
 from charter.importers.checklist import read_checklist
 from charter.importers.fields import DateOrder, Reading, Skip, Standing, Task
 from charter.importers.github import read_github
-from charter.importers.links import Link, Repeats, find_repeats, link
+from charter.importers.links import Repeats, TaskLink, find_repeats, link
 from charter.importers.spreadsheet import read_spreadsheet
 from charter.ledger.core import SHORT_CHARS, Ledger, short_text
 from charter.ledger.inputs import choose, read_text
@@ -274,7 +274,7 @@ def _validate(ledger: Ledger, reading: Reading, label: str, scope: str | None) -
 def _drafts(tasks: list[Task], tool: str, repeats: Repeats) -> list[Draft]:
     labels = {task: task.id if task in repeats.same_id else f"task {n}" for n, task in enumerate(tasks)}
 
-    def name(other: Link) -> str:
+    def name(other: TaskLink) -> str:
         return labels[other] if isinstance(other, Task) else other
 
     drafts = []

@@ -21,7 +21,7 @@ MOVED_SHARE = 0.8  # lists under two names are one if this much of the shorter i
 MAX_ANCESTORS = 10  # how far up a task looks for what holds it back
 MAX_HOLDERS = 20  # a task waits for all that share the id it names, up to this many
 
-Link = Task | str  # once resolved, a string is the id of a packet in the ledger
+TaskLink = Task | str  # once resolved, a string is the id of a packet in the ledger
 
 
 class Earlier(Struct, eq=False, gc=False):
@@ -167,7 +167,7 @@ def link(reading: Reading, repeats: Repeats) -> None:
     # The second walk keeps the order of the first, except where a stated link needs another.
     order = _order(_order(tasks, lambda task: [*task.after, *implied.get(task, ())]), lambda task: task.after)
 
-    def earlier(other: Link, task: Task) -> bool:
+    def earlier(other: TaskLink, task: Task) -> bool:
         return isinstance(other, str) or order[other] < order[task]
 
     for task in tasks:
@@ -186,7 +186,7 @@ def _drop(reading: Reading, task: Task, kind: str, name: str, reason: str, probl
 
 
 def _resolve(tasks: list[Task], reading: Reading, repeats: Repeats) -> None:
-    named: dict[tuple[str, str], list[Link]] = defaultdict(list)
+    named: dict[tuple[str, str], list[TaskLink]] = defaultdict(list)
     for task in reading.tasks:
         named[task.scope, task.id.casefold()].append(task)
     for holders in named.values():
@@ -199,7 +199,7 @@ def _resolve(tasks: list[Task], reading: Reading, repeats: Repeats) -> None:
     skipped = {skip.source_id.casefold() for skip in reading.skips if skip.source_id}
     present = set(reading.tasks)
 
-    def meant(task: Task, other: Link, kind: str) -> list[Link]:
+    def meant(task: Task, other: TaskLink, kind: str) -> list[TaskLink]:
         name = other.id if isinstance(other, Task) else other
         holders = named.get((task.scope, name.casefold()), []) if isinstance(other, str) else [other]
         if len(holders) > MAX_HOLDERS:
@@ -221,10 +221,10 @@ def _resolve(tasks: list[Task], reading: Reading, repeats: Repeats) -> None:
         task.parent = next(iter(meant(task, task.parent, "parent")), None) if task.parent else None
 
 
-def _implied(tasks: list[Task], reading: Reading) -> dict[Task, list[Link]]:
+def _implied(tasks: list[Task], reading: Reading) -> dict[Task, list[TaskLink]]:
     """What a family implies for unfinished work: a child waits for what its parent waits for, and then the reverse."""
     steps = reading.format in ("taskmaster", "checklist")  # there, a child is a step of its parent and ends with it
-    implied: dict[Task, list[Link]] = defaultdict(list)
+    implied: dict[Task, list[TaskLink]] = defaultdict(list)
     stated = {task: task.standing for task in tasks}
     for task in tasks:
         ancestor = task.parent
@@ -250,7 +250,7 @@ def _implied(tasks: list[Task], reading: Reading) -> dict[Task, list[Link]]:
     return implied
 
 
-def _order(starts: Iterable[Task], links: Callable[[Task], Sequence[Link]]) -> dict[Task, int]:
+def _order(starts: Iterable[Task], links: Callable[[Task], Sequence[TaskLink]]) -> dict[Task, int]:
     """Number tasks so that each comes after those it links to. Only a link that closes a cycle points forwards."""
     order: dict[Task, int] = {}
     for start in starts:

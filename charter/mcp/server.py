@@ -16,7 +16,7 @@ from mcp.types import ToolAnnotations
 import charter
 from charter import CharterError
 from charter.mcp.tools import Tools
-from charter.presentation.vocabulary import suggestion
+from charter.presentation import suggestion
 from charter.version import __version__
 
 DEFAULT_ACTOR = "agent"

@@ -19,8 +19,8 @@ from charter import (
     SpecText,
     StoredText,
 )
+from charter.presentation import Complexity, Priority, ReportStatus
 from charter.presentation.labels import is_as_added
-from charter.presentation.vocabulary import Complexity, Priority, ReportStatus
 
 Reply = dict[str, object]  # the fields of `--json` that an agent can act on, without the empty ones
 Offset = Annotated[int, Field(ge=0, description="The next_offset of a reply that was cut.")]

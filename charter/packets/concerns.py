@@ -10,16 +10,17 @@ from charter.events.errors import Unreachable
 from charter.events.ledger import RunEnded, RunnerPaused, RunStarted
 from charter.ledger.core import Ledger
 from charter.ledger.moments import Moment
-from charter.packets.views import packet_view, title_of
+from charter.packets.views import next_command, reason_for, title_of
 from charter.projections.packets import CLAIMED, PacketState
 from charter.projections.state import Order, Selection, State
 from charter.rules.threads import standing_revisions
 
-# Runs, as the log tells them.
-
 E = TypeVar("E", bound=Event)
 MAX_RUNS = 50  # the latest ones
 NOTHING_MORE_IS_READY = "nothing more is ready"  # all that the log has to tell a finished run from a stopped one
+Kind = Literal["run_stopped", "run_died", "runner_paused", "stuck", "rejected", "blocked", "failed", "review"]
+RUN_AGAIN = "charter agent --exec"
+MAX_CANCELLED = 200  # the latest ones, whose dependants are looked at
 
 
 class PastRun(Struct, kw_only=True):
@@ -31,47 +32,6 @@ class PastRun(Struct, kw_only=True):
     ended_at: str | None
     reason: str | None
     target: str | None
-
-
-def latest_runs(ledger: Ledger, state: State) -> list[PastRun]:
-    """Oldest first."""
-    ends = {each.run: each for each in _latest(ledger, state, RunEnded)}
-    return [_past_run(ledger, state, each, ends.get(each.run)) for each in _latest(ledger, state, RunStarted)]
-
-
-def latest_pauses(ledger: Ledger, state: State) -> list[RunnerPaused]:
-    return _latest(ledger, state, RunnerPaused)
-
-
-def _latest(ledger: Ledger, state: State, kind: type[E]) -> list[E]:
-    places = state.other_places(str(kind.__struct_config__.tag))[-MAX_RUNS:]
-    return [event for event in ledger.log.segments.events_at(places) if isinstance(event, kind)]
-
-
-def _past_run(ledger: Ledger, state: State, started: RunStarted, ended: RunEnded | None) -> PastRun:
-    run = PastRun(
-        id=started.run, state="running", started_at=started.ts, ended_at=None, reason=None, target=started.target
-    )
-    if ended:
-        run.state = "finished" if ended.reason == NOTHING_MORE_IS_READY else "stopped"
-        run.ended_at, run.reason = ended.ts, ended.reason
-    elif has_died(ledger, state, started.run):
-        run.state = "died"
-    return run
-
-
-def has_died(ledger: Ledger, state: State, run: str) -> bool:
-    """The log cannot know this, so the past does not. With a shared ledger's server away, nobody does."""
-    try:
-        return type(state) is State and not ledger.log.is_alive(run)
-    except Unreachable:
-        return False
-
-
-Kind = Literal["run_stopped", "run_died", "runner_paused", "stuck", "rejected", "blocked", "failed", "review"]
-
-RUN_AGAIN = "charter agent --exec"
-MAX_CANCELLED = 200  # the latest ones, whose dependants are looked at
 
 
 class Concern(Struct, kw_only=True):
@@ -105,7 +65,7 @@ def concerns_in(
         *_of_runs(state, runs),
         *_of_checks_cut_short(ledger, state, runs),
         *_of_runners(ledger, state, runs),
-        *(_of_packet(ledger, state, packet) for packet in in_need),
+        *(_of_packet(state, packet) for packet in in_need),
         *_of_stranded(state),
     ]
 
@@ -152,7 +112,7 @@ def _of_runners(ledger: Ledger, state: State, runs: Sequence[PastRun]) -> Iterat
     """A pause is its run's own, so it ends with that run."""
     now = timestamp() if type(state) is State else state.position.ts
     running = {run.id for run in runs if run.state == "running"}
-    pauses = {pause.runner: pause for pause in latest_pauses(ledger, state) if pause.run in running}
+    pauses = {pause.runner: pause for pause in _latest(ledger, state, RunnerPaused) if pause.run in running}
     for pause in pauses.values():
         if pause.until > now:
             yield Concern(
@@ -166,16 +126,16 @@ def _of_runners(ledger: Ledger, state: State, runs: Sequence[PastRun]) -> Iterat
             )
 
 
-def _of_packet(ledger: Ledger, state: State, packet: PacketState) -> Concern:
-    view = packet_view(ledger, state, packet)
+def _of_packet(state: State, packet: PacketState) -> Concern:
+    reason = reason_for(state, packet)
     kinds: dict[str, Kind] = {"CANCELLED": "rejected", "BLOCKED": "blocked", "FAILED": "failed", "DONE": "review"}
     return Concern(
         kind="stuck" if packet.cause == "children" else kinds[packet.phase],
-        message=f"{view.reason}: {view.pull_request.url}" if view.pull_request else view.reason,
-        next_command=view.next_command,
+        message=f"{reason}: {packet.pull_request.url}" if packet.pull_request else reason,
+        next_command=next_command(state, packet, state.waiting_for(packet)),
         since=packet.updated_at,
         packet=packet.id,
-        title=view.title,
+        title=title_of(packet.work, packet.verdict),
     )
 
 
@@ -198,3 +158,34 @@ def _way_past(packet: PacketState, cancelled: PacketState) -> str:
     """Wait for its revisions instead, or else go on without it."""
     after = [*(each for each in packet.work.after if each != cancelled.id), *standing_revisions(cancelled)]
     return f"charter edit {packet.id} " + " ".join(f"--after {each}" for each in after or ["''"])
+
+
+def latest_runs(ledger: Ledger, state: State) -> list[PastRun]:
+    """Oldest first."""
+    ends = {each.run: each for each in _latest(ledger, state, RunEnded)}
+    return [_past_run(ledger, state, each, ends.get(each.run)) for each in _latest(ledger, state, RunStarted)]
+
+
+def _latest(ledger: Ledger, state: State, kind: type[E]) -> list[E]:
+    places = state.other_places(str(kind.__struct_config__.tag))[-MAX_RUNS:]
+    return [event for event in ledger.log.segments.events_at(places) if isinstance(event, kind)]
+
+
+def _past_run(ledger: Ledger, state: State, started: RunStarted, ended: RunEnded | None) -> PastRun:
+    run = PastRun(
+        id=started.run, state="running", started_at=started.ts, ended_at=None, reason=None, target=started.target
+    )
+    if ended:
+        run.state = "finished" if ended.reason == NOTHING_MORE_IS_READY else "stopped"
+        run.ended_at, run.reason = ended.ts, ended.reason
+    elif has_died(ledger, state, started.run):
+        run.state = "died"
+    return run
+
+
+def has_died(ledger: Ledger, state: State, run: str) -> bool:
+    """The log cannot know this, so the past does not. With a shared ledger's server away, nobody does."""
+    try:
+        return type(state) is State and not ledger.log.is_alive(run)
+    except Unreachable:
+        return False

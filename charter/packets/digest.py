@@ -23,7 +23,7 @@ MAX_OUTPUT_BYTES = 4000
 OUTPUT_LINES = 12
 
 
-class Finished(Struct, kw_only=True):
+class DonePacket(Struct, kw_only=True):
     packet: str
     title: str
     summary: str
@@ -71,7 +71,7 @@ class Digest(Struct, kw_only=True):
     since: str
     until: str
     needs_you: Page[Concern]
-    done: Page[Finished]
+    done: Page[DonePacket]
     failed: Page[Stopped]
     cancelled: Page[Stopped]
     doubtful: Page[Doubtful]
@@ -117,11 +117,11 @@ def _last_request(state: State, packet: PacketState) -> RequestState | None:
     return state.request(packet.verdict_request) if packet.verdict_request else None
 
 
-def _finished(state: State, packet: PacketState) -> Finished:
+def _finished(state: State, packet: PacketState) -> DonePacket:
     verdict, request = packet.verdict, _last_request(state, packet)
     assert verdict
     target = request.workspace.target if packet.commit and request and request.workspace else None
-    return Finished(
+    return DonePacket(
         packet=packet.id,
         title=title_of(packet.work),
         summary=verdict.summary.strip(),

@@ -21,8 +21,8 @@ from charter.specs.acceptance import tested_events
 from charter.specs.coverage import REPAIR_LABEL, TESTS_LABEL, Build, Coverage, Survey, is_for_tests
 from charter.specs.documents import Document, Problem
 from charter.specs.drift import Spec, read_spec_folders
-from charter.specs.sync import Overtaken, status_of, sync_events, write
-from charter.specs.tasks import Task, divided, repair_of, work_for
+from charter.specs.sync import RecordChanged, status_of, sync_events, write
+from charter.specs.tasks import SpecTask, divided, repair_of, work_for
 
 Action = Literal["queued", "updated", "withdrawn", "skipped"]
 
@@ -150,7 +150,7 @@ class _Plan:
     def _plan_repair(self) -> list[str]:
         """One packet takes all failing parts, since a check is red until the last is mended. Returns its name."""
         tasks = [
-            Task(each, failing, failing)
+            SpecTask(each, failing, failing)
             for each in self.coverages
             if (failing := [index for index, state in enumerate(each.own) if state == "failing"])
         ]
@@ -255,7 +255,7 @@ class _Plan:
         return {index for found, section in targets if found is document for index in document.span(section)}
 
     def _add(
-        self, action: Action, reason: str, tasks: Sequence[Task], work: Work, packet: PacketState | None = None
+        self, action: Action, reason: str, tasks: Sequence[SpecTask], work: Work, packet: PacketState | None = None
     ) -> _Step:
         if self._second_opinion is not None:
             work = replace(work, second_opinion=self._second_opinion)
@@ -314,7 +314,7 @@ def _linked_ones_first(documents: Sequence[Document], links: Callable[[Document]
 def _events(state: State, steps: list[_Step], actor: str, trusted: frozenset[str]) -> Iterator[Event]:
     changing = {step.packet.id: step.packet for step in steps if step.packet and step.shown.action != "skipped"}
     if any(state.packet(each.id).last_seq != each.last_seq for each in changing.values()):
-        raise Overtaken
+        raise RecordChanged
     withdrawn = [step.packet for step in steps if step.packet and step.shown.action == "withdrawn"]
 
     def freed(work: Work) -> Work:

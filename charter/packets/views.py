@@ -24,6 +24,7 @@ from charter.events.packets import (
 )
 from charter.events.requests import AgentReport, CheckRun, ForgeState, PullRequestSeen, RequestStatus, SpecPin, Usage
 from charter.events.work import Work
+from charter.findings import opinion_in_words
 from charter.ledger.core import Ledger, whole_work
 from charter.projections.packets import ACTIVE, STATUSES, LegacyStatus, PacketState, Status
 from charter.projections.requests import RequestState, last_runs
@@ -31,111 +32,9 @@ from charter.projections.state import Selection, State
 from charter.rules.pull_requests import is_pull_request_branch
 from charter.rules.threads import thread_of
 
-# Why a packet stands where it does, and what to type next.
-
-_STOPPED: tuple[Phase, ...] = ("FAILED", "BLOCKED")
-
-
-def reason_for(state: State, packet: PacketState) -> str:
-    if packet.cancelled_children:
-        names = ", ".join(f"{child} is CANCELLED" for child in packet.cancelled_children[:5])
-        if packet.stranded_children:
-            return f"{packet.reason}: {names}, and {packet.stranded_children[0]} cannot start without that work"
-        return f"{packet.reason}: {names}. Retry the child, or retry this packet to go on without it"
-    if packet.cause == "children":
-        stopped = state.packets(Selection(parent=packet.id, phases=_STOPPED), limit=5)
-        if names := ", ".join(f"{child.id} is {child.phase}" for child in stopped):
-            return f"{packet.reason}: {names}"
-    if packet.phase == "DONE" and packet.recheck_holds is False:
-        return "a recheck of its tree failed"
-    if packet.phase == "DONE" and packet.published:
-        return _why_not_merged(packet)
-    return packet.lost if packet.phase == "DONE" and packet.lost else packet.reason
-
-
-def next_command(state: State, packet: PacketState, waiting: Sequence[PacketState]) -> str | None:
-    """The command that moves this packet on, or that shows why it is not moving. It waits for `waiting`."""
-    return _next_for_child(state, packet) or _next_for_itself(packet, waiting)
-
-
-def _why_not_merged(packet: PacketState) -> str:
-    if (seen := packet.pull_request) is None:
-        sequel = "not yet in a pull request" if is_pull_request_branch(packet.published) else "not yet merged"
-        return f"published as {packet.published}, and {sequel}"
-    if seen.state == "merged":
-        return "its pull request is merged, but the target does not have that merge yet"
-    if seen.state == "closed" and seen.commit:
-        return "its pull request was merged before this work reached it. Cancel it, and `retry --keep` opens another"
-    if seen.state == "closed":
-        return "its pull request was closed without a merge. Reopen it, or cancel the packet"
-    if seen.ejected:
-        return "its pull request was taken out of the merge queue. Queue it again on the forge, or revise it"
-    if seen.unanswered:
-        return f"its pull request has comments or failed CI past the limit on rounds ({seen.unanswered} unanswered)"
-    return "its pull request waits for review"
-
-
-def _next_for_pull_request(packet: PacketState) -> str:
-    match packet.pull_request:
-        case PullRequestSeen(state="closed"):
-            return f"charter cancel {packet.id}"
-        case PullRequestSeen(state="open", unanswered=0, ejected=False):
-            return f"charter show {packet.id} --diff"
-        case PullRequestSeen(state="open"):
-            return f"charter revise {packet.id} --note '...'"
-    return "charter agent --exec"
-
-
-def _next_for_child(state: State, packet: PacketState) -> str | None:
-    if packet.cause != "children":
-        return None
-    if packet.cancelled_children:
-        return f"charter retry {packet.cancelled_children[0] if packet.stranded_children else packet.id}"
-    stopped = state.packets(Selection(parent=packet.id, phases=_STOPPED), limit=1)
-    return next((_next_for_itself(child, []) for child in stopped), None)
-
-
-def _next_for_itself(packet: PacketState, waiting: Sequence[PacketState]) -> str | None:
-    match packet.phase, packet.cause:
-        case "PENDING", _:
-            return f"charter show {waiting[0].id}" if waiting else f"charter agent {packet.id} --exec"
-        case "BLOCKED", cause if cause in RELEASED_BY_APPROVAL and packet.lacks_signatures:
-            return f"charter approve {packet.id} --sign-with KEY"
-        case "BLOCKED", "disagreement":
-            return f"charter show {packet.id}"
-        case "BLOCKED", cause if cause == "commands" or cause in RELEASED_BY_APPROVAL:
-            return f"charter approve {packet.id}"
-        case "BLOCKED", "landing" | "environment" | "unrecordable":
-            return f"charter retry {packet.id} --checks-only"
-        case "CANCELLED", _ if packet.landing:
-            return "charter doctor"
-        case "CANCELLED", _ if packet.rejected_on_target:
-            return f"charter cancel {packet.id} --revert"
-        case "BLOCKED", "children":
-            return "charter agent --exec"
-        case "BLOCKED", "question" | "permission":
-            return f"charter retry {packet.id} --note '...'" + (" --keep" if packet.worked else "")
-        case "BLOCKED" | "FAILED", _:
-            return f"charter retry {packet.id}"
-        case "DONE", _ if is_pull_request_branch(packet.published):
-            return _next_for_pull_request(packet)
-        case "DONE", _ if packet.lost:
-            return f"charter cancel {packet.id} && charter retry {packet.id} --keep"
-        case "DONE", _ if packet.to_look_at and not packet.published and packet.recheck_holds is None:
-            return f"charter approve {packet.id}"
-        case "DONE", _ if packet.needs_person:
-            return f"charter show {packet.id} --diff"
-        case "DONE" | "CANCELLED", _:
-            return None
-    if packet.owner is None:
-        return f"charter agent {packet.id} --exec"
-    if packet.owner.run is None:
-        return f"charter report --request {packet.request} --status done"
-    return f"charter requests {packet.request} --follow"
-
-
 T = TypeVar("T")
 MAX_REPORT_BYTES = 8 << 20  # an agent's whole output can stand in for its report
+_STOPPED: tuple[Phase, ...] = ("FAILED", "BLOCKED")
 
 
 class Page(Struct, Generic[T]):
@@ -299,6 +198,24 @@ class RequestInFull(Request, kw_only=True):
     output_text: str | None
 
 
+class Reported(Struct, kw_only=True):
+    """What came of a report. A run takes it from here unless `packet` is set."""
+
+    request: str
+    status: str  # as reported
+    packet: Packet | None = None
+    next_request: RequestInFull | None = None  # if the checks failed and the claim goes on
+
+    @property
+    def accepted(self) -> bool:
+        return (
+            self.packet is None
+            or self.status != "done"
+            or self.packet.phase == "DONE"
+            or self.packet.cause == "children"
+        )
+
+
 def title_of(work: Work, verdict: RecordedVerdict | None = None) -> str:
     return (work.title or (verdict and verdict.title) or work.instruction).strip().partition("\n")[0].strip()[:200]
 
@@ -415,8 +332,6 @@ def _result(ledger: Ledger, state: State, packet: PacketState) -> Result | None:
 
 
 def _second_opinion(ledger: Ledger, opinion: SecondOpinion) -> SecondOpinionView:
-    from charter.findings import opinion_in_words
-
     text = ledger.text(opinion.text_blob) if opinion.text_blob else ""
     return SecondOpinionView(
         opinion.outcome, opinion_in_words(opinion), opinion.reason, opinion.tests, opinion.tree, text
@@ -472,22 +387,99 @@ def request_in_full(ledger: Ledger, request: RequestState) -> RequestInFull:
     )
 
 
-# The answer to `charter report`.
+def reason_for(state: State, packet: PacketState) -> str:
+    if packet.cancelled_children:
+        names = ", ".join(f"{child} is CANCELLED" for child in packet.cancelled_children[:5])
+        if packet.stranded_children:
+            return f"{packet.reason}: {names}, and {packet.stranded_children[0]} cannot start without that work"
+        return f"{packet.reason}: {names}. Retry the child, or retry this packet to go on without it"
+    if packet.cause == "children":
+        stopped = state.packets(Selection(parent=packet.id, phases=_STOPPED), limit=5)
+        if names := ", ".join(f"{child.id} is {child.phase}" for child in stopped):
+            return f"{packet.reason}: {names}"
+    if packet.phase == "DONE" and packet.recheck_holds is False:
+        return "a recheck of its tree failed"
+    if packet.phase == "DONE" and packet.published:
+        return _why_not_merged(packet)
+    return packet.lost if packet.phase == "DONE" and packet.lost else packet.reason
 
 
-class Reported(Struct, kw_only=True):
-    """What came of a report. A run takes it from here unless `packet` is set."""
+def next_command(state: State, packet: PacketState, waiting: Sequence[PacketState]) -> str | None:
+    """The command that moves this packet on, or that shows why it is not moving. It waits for `waiting`."""
+    return _next_for_child(state, packet) or _next_for_itself(packet, waiting)
 
-    request: str
-    status: str  # as reported
-    packet: Packet | None = None
-    next_request: RequestInFull | None = None  # if the checks failed and the claim goes on
 
-    @property
-    def accepted(self) -> bool:
-        return (
-            self.packet is None
-            or self.status != "done"
-            or self.packet.phase == "DONE"
-            or self.packet.cause == "children"
-        )
+def _why_not_merged(packet: PacketState) -> str:
+    if (seen := packet.pull_request) is None:
+        sequel = "not yet in a pull request" if is_pull_request_branch(packet.published) else "not yet merged"
+        return f"published as {packet.published}, and {sequel}"
+    if seen.state == "merged":
+        return "its pull request is merged, but the target does not have that merge yet"
+    if seen.state == "closed" and seen.commit:
+        return "its pull request was merged before this work reached it. Cancel it, and `retry --keep` opens another"
+    if seen.state == "closed":
+        return "its pull request was closed without a merge. Reopen it, or cancel the packet"
+    if seen.ejected:
+        return "its pull request was taken out of the merge queue. Queue it again on the forge, or revise it"
+    if seen.unanswered:
+        return f"its pull request has comments or failed CI past the limit on rounds ({seen.unanswered} unanswered)"
+    return "its pull request waits for review"
+
+
+def _next_for_pull_request(packet: PacketState) -> str:
+    match packet.pull_request:
+        case PullRequestSeen(state="closed"):
+            return f"charter cancel {packet.id}"
+        case PullRequestSeen(state="open", unanswered=0, ejected=False):
+            return f"charter show {packet.id} --diff"
+        case PullRequestSeen(state="open"):
+            return f"charter revise {packet.id} --note '...'"
+    return "charter agent --exec"
+
+
+def _next_for_child(state: State, packet: PacketState) -> str | None:
+    if packet.cause != "children":
+        return None
+    if packet.cancelled_children:
+        return f"charter retry {packet.cancelled_children[0] if packet.stranded_children else packet.id}"
+    stopped = state.packets(Selection(parent=packet.id, phases=_STOPPED), limit=1)
+    return next((_next_for_itself(child, []) for child in stopped), None)
+
+
+def _next_for_itself(packet: PacketState, waiting: Sequence[PacketState]) -> str | None:
+    match packet.phase, packet.cause:
+        case "PENDING", _:
+            return f"charter show {waiting[0].id}" if waiting else f"charter agent {packet.id} --exec"
+        case "BLOCKED", cause if cause in RELEASED_BY_APPROVAL and packet.lacks_signatures:
+            return f"charter approve {packet.id} --sign-with KEY"
+        case "BLOCKED", "disagreement":
+            return f"charter show {packet.id}"
+        case "BLOCKED", cause if cause == "commands" or cause in RELEASED_BY_APPROVAL:
+            return f"charter approve {packet.id}"
+        case "BLOCKED", "landing" | "environment" | "unrecordable":
+            return f"charter retry {packet.id} --checks-only"
+        case "CANCELLED", _ if packet.landing:
+            return "charter doctor"
+        case "CANCELLED", _ if packet.rejected_on_target:
+            return f"charter cancel {packet.id} --revert"
+        case "BLOCKED", "children":
+            return "charter agent --exec"
+        case "BLOCKED", "question" | "permission":
+            return f"charter retry {packet.id} --note '...'" + (" --keep" if packet.worked else "")
+        case "BLOCKED" | "FAILED", _:
+            return f"charter retry {packet.id}"
+        case "DONE", _ if is_pull_request_branch(packet.published):
+            return _next_for_pull_request(packet)
+        case "DONE", _ if packet.lost:
+            return f"charter cancel {packet.id} && charter retry {packet.id} --keep"
+        case "DONE", _ if packet.to_look_at and not packet.published and packet.recheck_holds is None:
+            return f"charter approve {packet.id}"
+        case "DONE", _ if packet.needs_person:
+            return f"charter show {packet.id} --diff"
+        case "DONE" | "CANCELLED", _:
+            return None
+    if packet.owner is None:
+        return f"charter agent {packet.id} --exec"
+    if packet.owner.run is None:
+        return f"charter report --request {packet.request} --status done"
+    return f"charter requests {packet.request} --follow"

@@ -16,7 +16,7 @@ PARSER_VERSION = 2  # raise this when a text would parse differently
 T = TypeVar("T")
 
 
-class Cache(Generic[T]):
+class ParseCache(Generic[T]):
     """With no ledger, it keeps nothing."""
 
     def __init__(self, ledger: Ledger | None, name: str, entries: Any) -> None:
@@ -52,7 +52,7 @@ class Cache(Generic[T]):
                     partial.unlink(missing_ok=True)
 
 
-class OutlineCache(Cache[Outline | str]):
+class OutlineCache(ParseCache[Outline | str]):
     """A text with broken front matter keeps its message."""
 
     def __init__(self, ledger: Ledger | None, name: str) -> None:

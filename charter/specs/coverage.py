@@ -54,7 +54,7 @@ class Build(Struct, kw_only=True, eq=False):
     unproven: frozenset[str] = frozenset()  # those that needed a test that failed before, and got only others
 
 
-class History(Struct):
+class BuildHistory(Struct):
     built: list[Build] = []  # newest first
     working: list[Build] = []
     edits: list[SpecEdited] = []
@@ -75,7 +75,7 @@ class Coverage:
     def __init__(
         self,
         document: Document,
-        history: History,
+        history: BuildHistory,
         stored: Stored,
         tests: "Mapping[int, Mapping[str, TestStatus]] | None" = None,
         why_no_spec: str | None = None,
@@ -310,9 +310,9 @@ class Survey:
         return self._coverages[document.id]
 
     @cached_property
-    def _histories(self) -> dict[str, History]:
+    def _histories(self) -> dict[str, BuildHistory]:
         """By the present id of each document."""
-        found, ledger = defaultdict[str, History](History), self.spec.ledger_if_any
+        found, ledger = defaultdict[str, BuildHistory](BuildHistory), self.spec.ledger_if_any
         for packet, request in ledger.read(_attached, self._at) if ledger else ():
             for name, build in self._builds_of(packet, request):
                 (found[name].built if packet.phase == "DONE" else found[name].working).append(build)

@@ -1,4 +1,4 @@
-"""A spec document and its sections."""
+"""A spec document and its sections, and how two texts of one document differ."""
 
 import os
 import re
@@ -16,9 +16,11 @@ from msgspec import Struct
 
 MAX_DOCUMENT_BYTES = 8 << 20
 MAX_TITLE_CHARS = 200
+MAX_DIFFLIB_LINES = 1000  # difflib needs no process, but its time grows with the square of the lines, or faster
 
 # What a section's own text is. "marked" is marked as informative, and "context" lies around named requirements.
 Kind = Literal["requirement", "marked", "context", "heading"]
+ChangeKind = Literal["added", "changed", "renamed", "removed"]
 
 
 class Section(Struct, array_like=True, frozen=True, gc=False):
@@ -88,6 +90,13 @@ class Document(Struct, gc=False):
         return spelled(self.id, section.slug)
 
 
+class SectionChange(Struct, kw_only=True):
+    change: ChangeKind
+    section: str
+    title: str
+    old_section: str | None = None
+
+
 class Problem(Struct, frozen=True):
     """A file or folder that was left out, and why."""
 
@@ -105,6 +114,11 @@ class Unreadable(Exception):
 
 def spelled(spec: str, section: str | None) -> str:
     return f"{spec}#{section}" if section else spec
+
+
+def own_text(document: Document, section: Section) -> str:
+    """The heading and what follows it, up to the first subsection."""
+    return document.text[section.start : section.own_end].rstrip()
 
 
 def text_from(content: bytes) -> str:
@@ -130,11 +144,6 @@ def slug_of(title: str) -> str:
     return kept.replace(" ", "-")
 
 
-# The difference between two texts of a document.
-
-MAX_DIFFLIB_LINES = 1000  # difflib needs no process, but its time grows with the square of the lines, or faster
-
-
 def text_diff(before: str, after: str, old_path: str | None, new_path: str | None) -> str:
     """A unified diff. Like a version, it leaves out the blank lines at the end."""
     old, new = (text.rstrip().split("\n") if text.strip() else [] for text in (before, after))
@@ -157,23 +166,6 @@ def _git_hunks(old: list[str], new: list[str]) -> list[str]:
         patch = Git(Path(folder)).run("diff", *flags, "old", "new", ok=(0, 1), env=plain).stdout
     hunks = re.sub(rb"(?m)^(@@ .*? @@).*", rb"\1", patch)  # git quotes an earlier line there, and may cut a letter
     return hunks.decode().split("\n")[4:-1]
-
-
-# Telling which section of an old text became which section of a new one.
-
-ChangeKind = Literal["added", "changed", "renamed", "removed"]
-
-
-class SectionChange(Struct, kw_only=True):
-    change: ChangeKind
-    section: str
-    title: str
-    old_section: str | None = None
-
-
-def own_text(document: Document, section: Section) -> str:
-    """The heading and what follows it, up to the first subsection."""
-    return document.text[section.start : section.own_end].rstrip()
 
 
 def _trail(document: Document, section: Section) -> tuple[str, ...]:

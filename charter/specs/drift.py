@@ -25,11 +25,12 @@ from charter.specs.documents import (
 )
 from charter.specs.scan import Scan, scan
 
-# Documents as the ledger holds them: in blobs, with secrets masked.
+RENAME_SIMILARITY = 0.6  # the share of lines that a moved and edited document must keep
+MAX_RENAME_PAIRS = 100_000  # past this, only unedited documents are seen to have moved
 
 
 class Stored:
-    """Each reader gives None for a blob that was redacted."""
+    """Documents as the ledger holds them, with secrets masked. Each reader gives None for a blob that was redacted."""
 
     def __init__(self, ledger: Ledger | None) -> None:
         self._ledger = ledger
@@ -62,10 +63,6 @@ class Stored:
         except Unreadable:  # a mask can break front matter
             outline = Outline({}, [Section("", "", -1, 0, 0, len(text), len(text))])
         return Document("", "", b"", text, version, outline)
-
-
-RENAME_SIMILARITY = 0.6  # the share of lines that a moved and edited document must keep
-MAX_RENAME_PAIRS = 100_000  # past this, only unedited documents are seen to have moved
 
 
 class Drift(Struct):

@@ -20,7 +20,7 @@ from charter.judge.linked import ResultIndex, files_that_may_link
 from charter.ledger.moments import Moment
 from charter.names import printable
 from charter.projections.state import Selection, State
-from charter.specs.cache import Cache
+from charter.specs.cache import ParseCache
 from charter.specs.documents import Problem
 from charter.specs.drift import Spec
 from charter.specs.refs import Refs
@@ -32,7 +32,7 @@ _Test = tuple[tuple[str, ...], str | None]  # its scope and name, or no name for
 _Written = list[tuple[str, int, Sequence[_Test]]]  # a file's links: each one's ref, line and tests
 
 
-class Link(NamedTuple):
+class LinkInCode(NamedTuple):
     path: str
     line: int
     ref: str
@@ -83,11 +83,11 @@ def recorded_tests(spec: Spec, refs: Refs, at: Moment | None = None) -> LinkedTe
     return found
 
 
-def links_in_checkout(spec: Spec) -> list[Link]:
+def links_in_checkout(spec: Spec) -> list[LinkInCode]:
     return _links(_cache(spec), _files_of_checkout(spec))
 
 
-def with_results(refs: Refs, links: Iterable[Link], runs: Iterable[Results]) -> LinkedTests:
+def with_results(refs: Refs, links: Iterable[LinkInCode], runs: Iterable[Results]) -> LinkedTests:
     found, index = LinkedTests(), ResultIndex(runs)
     for link in links:
         try:
@@ -103,7 +103,7 @@ def with_results(refs: Refs, links: Iterable[Link], runs: Iterable[Results]) -> 
     return found
 
 
-def _statuses(index: ResultIndex, link: Link) -> Iterator[tuple[str, TestStatus]]:
+def _statuses(index: ResultIndex, link: LinkInCode) -> Iterator[tuple[str, TestStatus]]:
     for scope, name in link.tests:
         if results := index.of(link.path, scope, name):
             for result in results:
@@ -113,8 +113,8 @@ def _statuses(index: ResultIndex, link: Link) -> Iterator[tuple[str, TestStatus]
             yield spelled, "failed" if index.did_not_load(link.path) else "not_run"
 
 
-def _cache(spec: Spec) -> Cache[_Written]:
-    return Cache(spec.ledger_if_any, "links", dict[str, _Written])
+def _cache(spec: Spec) -> ParseCache[_Written]:
+    return ParseCache(spec.ledger_if_any, "links", dict[str, _Written])
 
 
 def _files_of_checkout(spec: Spec) -> Iterator[tuple[str, bytes]]:
@@ -125,9 +125,9 @@ def _files_of_checkout(spec: Spec) -> Iterator[tuple[str, bytes]]:
             yield path, file.read(MAX_READ_BYTES)
 
 
-def _links(cache: Cache[_Written], files: Iterable[tuple[str, bytes]]) -> list[Link]:
+def _links(cache: ParseCache[_Written], files: Iterable[tuple[str, bytes]]) -> list[LinkInCode]:
     return [
-        Link(path, line, ref, tests)
+        LinkInCode(path, line, ref, tests)
         for path, content in files
         for key in [sha256(ascii(path).encode() + content).hexdigest()]
         for ref, line, tests in cache.get(key, partial(_parsed, path, content))

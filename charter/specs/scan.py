@@ -1,4 +1,4 @@
-"""Reading the spec folders into documents, each with an id of its own."""
+"""Reading the spec folders into documents, each with an id of its own, without ever leaving the checkout."""
 
 import os
 import re
@@ -17,9 +17,33 @@ from charter.rules.validation import MAX_NAME_CHARS
 from charter.specs.cache import OutlineCache
 from charter.specs.documents import MAX_DOCUMENT_BYTES, Document, Outline, Problem, Unreadable, text_from, version_of
 
-# Finding the Markdown files in the spec folders, without ever leaving the checkout.
-
 SUFFIXES = (".md", ".markdown", ".mdx")
+_UNFIT_FOR_A_NAME = "[\x00-\x1f\x7f-\x9f\ud800-\udfff]"
+
+
+class Scan(Struct):
+    folders: list[str]
+    documents: dict[str, Document]  # by id, in the order of their paths
+    problems: list[Problem]
+
+
+def scan(root: Path, configured: Sequence[str], recorded: Mapping[str, SpecState], cache: OutlineCache) -> Scan:
+    """Every file is read and hashed, so no clock is trusted. A file that is wrong stops no other."""
+    folders, found = spec_folders(root, configured), []
+    problems: list[Problem] = []
+    for folder, path in markdown_files(root, folders, problems):
+        try:
+            content = read_file(str(root), path)
+            text = text_from(content)
+            version = version_of(text)
+            outline = cache.outline(text, version)
+            found.append(Document(document_id(outline, folder, path), path, content, text, version, outline))
+        except Unreadable as error:
+            problems.append(Problem(path, *error.args))
+    cache.save()
+    documents = sorted(_with_unique_ids(found, recorded, problems), key=lambda document: document.path)
+    shown = [Problem(os.fsencode(p.path).decode(errors="backslashreplace"), p.code, p.message) for p in problems]
+    return Scan(folders, {document.id: document for document in documents}, sorted(shown, key=str))
 
 
 def spec_folders(root: Path, configured: Sequence[str]) -> list[str]:
@@ -110,34 +134,6 @@ class _Walk:
         first = real not in self._seen
         self._seen.add(real)
         return first
-
-
-_UNFIT_FOR_A_NAME = "[\x00-\x1f\x7f-\x9f\ud800-\udfff]"
-
-
-class Scan(Struct):
-    folders: list[str]
-    documents: dict[str, Document]  # by id, in the order of their paths
-    problems: list[Problem]
-
-
-def scan(root: Path, configured: Sequence[str], recorded: Mapping[str, SpecState], cache: OutlineCache) -> Scan:
-    """Every file is read and hashed, so no clock is trusted. A file that is wrong stops no other."""
-    folders, found = spec_folders(root, configured), []
-    problems: list[Problem] = []
-    for folder, path in markdown_files(root, folders, problems):
-        try:
-            content = read_file(str(root), path)
-            text = text_from(content)
-            version = version_of(text)
-            outline = cache.outline(text, version)
-            found.append(Document(document_id(outline, folder, path), path, content, text, version, outline))
-        except Unreadable as error:
-            problems.append(Problem(path, *error.args))
-    cache.save()
-    documents = sorted(_with_unique_ids(found, recorded, problems), key=lambda document: document.path)
-    shown = [Problem(os.fsencode(p.path).decode(errors="backslashreplace"), p.code, p.message) for p in problems]
-    return Scan(folders, {document.id: document for document in documents}, sorted(shown, key=str))
 
 
 def read_file(root: str, path: str) -> bytes:

@@ -1,4 +1,4 @@
-"""Recording the spec in the ledger, saying what has changed since, and rebuilding its files."""
+"""Saying what has changed in the spec, recording that in the ledger, and rebuilding the files from there."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -20,7 +20,8 @@ from charter.specs.drift import Drift, Spec, read_spec_folders
 from charter.specs.refs import Refs, where_documents_go
 from charter.specs.scan import SUFFIXES, inside, read_file
 
-# What has changed in the spec since it was last synced.
+T = TypeVar("T")
+MAX_TRIES = 20
 
 
 class SpecChange(Struct, kw_only=True):
@@ -100,7 +101,75 @@ def _diff(spec: Spec, drift: Drift) -> str:
     return text_diff(before, after, old.path if old else None, new.path if new else None)
 
 
-# Rebuilding the spec's files from the ledger. A file is replaced only if the ledger can give it back.
+class RecordChanged(Exception):
+    """Another command changed what a decision rests on, so it must be made again."""
+
+
+def spec_sync(ledger: Ledger, refs: Sequence[str] | str = ()) -> SpecStatus:
+    """Record every change, or those of some documents, as one command. Returns what was recorded."""
+
+    def prepare(spec: Spec) -> Callable[[State], tuple[SpecStatus, list[Event]]]:
+        drift = selected_drift(spec, refs)
+        outcome = status_of(spec, drift), sync_events(spec, drift)
+        return lambda state: outcome
+
+    return write(ledger, prepare)
+
+
+def sync_events(spec: Spec, drift: Sequence[Drift]) -> list[Event]:
+    """This stores each new version's blob."""
+    events: list[Event] = []
+    for each in drift:
+        old, new = each.old, each.new
+        if new is None:
+            events.append(SpecRemoved(spec=each.subject.id))
+            continue
+        if old and each.change == "renamed":
+            events.append(SpecRenamed(spec=new.id, path=new.path, old_spec=old.id, old_path=old.path))
+        if each.edited:
+            renamed = (
+                SectionRename(old_section=change.old_section, section=change.section)
+                for change in spec.section_changes(each)
+                if change.old_section
+            )
+            events.append(
+                SpecSynced(
+                    spec=new.id,
+                    path=new.path,
+                    title=new.title,
+                    version=new.version,
+                    body_blob=spec.ledger.put(new.content),
+                    kind=new.outline.field("kind"),
+                    status=new.outline.field("status"),
+                    renamed_sections=tuple(renamed),
+                )
+            )
+    return events
+
+
+def write(ledger: Ledger, prepare: Callable[[Spec], Callable[[State], tuple[T, Sequence[Event]]]]) -> T:
+    """Read files and store blobs in `prepare`, outside the lock. What it returns decides the outcome and the events."""
+    ledger.require_writable()
+    for _ in range(MAX_TRIES):
+        try:
+            return _write_once(read_spec_folders(ledger), prepare)
+        except RecordChanged:
+            continue
+    raise CharterError("Others keep changing the spec's record.", "Try again.", code="changed_meanwhile")
+
+
+def _write_once(spec: Spec, prepare: Callable[[Spec], Callable[[State], tuple[T, Sequence[Event]]]]) -> T:
+    conclude, outcomes = prepare(spec), []
+
+    def decide(state: State) -> Sequence[Event]:
+        if state.specs() != spec.recorded:
+            raise RecordChanged
+        outcome, events = conclude(state)
+        outcomes.append(outcome)
+        return events
+
+    spec.ledger.transact(decide)
+    return outcomes[-1]
 
 
 class Restored(Struct):
@@ -112,7 +181,10 @@ class Restored(Struct):
 
 
 def spec_restore(ledger: Ledger, *, at: Moment | None = None, dry_run: bool = False) -> list[Restored]:
-    """Make the files what was last synced, or what was synced `at` a moment. This appends no event."""
+    """Make the files what was last synced, or what was synced `at` a moment. This appends no event.
+
+    A file is replaced only if the ledger can give it back.
+    """
     spec = read_spec_folders(ledger)
     then = spec.recorded if at is None else ledger.read(lambda state: state.specs(), at)
     if not then:
@@ -186,80 +258,3 @@ class _Files:
             return Restored(record.path, "kept", f"it cannot be written: {error.strerror}")
         masked = version_of(self._stored.text(record.body_blob) or "") != record.version
         return Restored(record.path, "written", "with its secrets masked" if masked else "")
-
-
-# Recording the spec in the ledger.
-
-T = TypeVar("T")
-MAX_TRIES = 20
-
-
-class Overtaken(Exception):
-    """Another command changed what a decision rests on, so it must be made again."""
-
-
-def write(ledger: Ledger, prepare: Callable[[Spec], Callable[[State], tuple[T, Sequence[Event]]]]) -> T:
-    """Read files and store blobs in `prepare`, outside the lock. What it returns decides the outcome and the events."""
-    ledger.require_writable()
-    for _ in range(MAX_TRIES):
-        try:
-            return _write_once(read_spec_folders(ledger), prepare)
-        except Overtaken:
-            continue
-    raise CharterError("Others keep changing the spec's record.", "Try again.", code="changed_meanwhile")
-
-
-def _write_once(spec: Spec, prepare: Callable[[Spec], Callable[[State], tuple[T, Sequence[Event]]]]) -> T:
-    conclude, outcomes = prepare(spec), []
-
-    def decide(state: State) -> Sequence[Event]:
-        if state.specs() != spec.recorded:
-            raise Overtaken
-        outcome, events = conclude(state)
-        outcomes.append(outcome)
-        return events
-
-    spec.ledger.transact(decide)
-    return outcomes[-1]
-
-
-def spec_sync(ledger: Ledger, refs: Sequence[str] | str = ()) -> SpecStatus:
-    """Record every change, or those of some documents, as one command. Returns what was recorded."""
-
-    def prepare(spec: Spec) -> Callable[[State], tuple[SpecStatus, list[Event]]]:
-        drift = selected_drift(spec, refs)
-        outcome = status_of(spec, drift), sync_events(spec, drift)
-        return lambda state: outcome
-
-    return write(ledger, prepare)
-
-
-def sync_events(spec: Spec, drift: Sequence[Drift]) -> list[Event]:
-    """This stores each new version's blob."""
-    events: list[Event] = []
-    for each in drift:
-        old, new = each.old, each.new
-        if new is None:
-            events.append(SpecRemoved(spec=each.subject.id))
-            continue
-        if old and each.change == "renamed":
-            events.append(SpecRenamed(spec=new.id, path=new.path, old_spec=old.id, old_path=old.path))
-        if each.edited:
-            renamed = (
-                SectionRename(old_section=change.old_section, section=change.section)
-                for change in spec.section_changes(each)
-                if change.old_section
-            )
-            events.append(
-                SpecSynced(
-                    spec=new.id,
-                    path=new.path,
-                    title=new.title,
-                    version=new.version,
-                    body_blob=spec.ledger.put(new.content),
-                    kind=new.outline.field("kind"),
-                    status=new.outline.field("status"),
-                    renamed_sections=tuple(renamed),
-                )
-            )
-    return events

@@ -18,7 +18,7 @@ MAX_TITLE_CHARS = 72
 MAX_LISTED_TESTS = 50
 
 
-class Task(Struct):
+class SpecTask(Struct):
     """One packet's share of a document, by the indexes of sections."""
 
     coverage: Coverage
@@ -52,11 +52,11 @@ class Task(Struct):
         return requirements <= MAX_REQUIREMENTS and len(self.needed) <= MAX_WITH_SCENARIOS
 
 
-def divided(coverage: Coverage, needed: set[int], *, is_whole: bool) -> list[Task]:
+def divided(coverage: Coverage, needed: set[int], *, is_whole: bool) -> list[SpecTask]:
     """With `is_whole`, no other packet has work in the document, so a single task gets all of its text."""
-    tasks: list[Task] = []
+    tasks: list[SpecTask] = []
     for piece in _pieces(coverage, needed, 0):
-        joined = tasks and Task(coverage, tasks[-1].attached + piece.attached, tasks[-1].needed + piece.needed)
+        joined = tasks and SpecTask(coverage, tasks[-1].attached + piece.attached, tasks[-1].needed + piece.needed)
         if joined and joined.is_small:
             tasks[-1] = joined
         else:
@@ -64,11 +64,11 @@ def divided(coverage: Coverage, needed: set[int], *, is_whole: bool) -> list[Tas
     return [replace(tasks[0], attached=[0])] if len(tasks) == 1 and is_whole else tasks
 
 
-def _pieces(coverage: Coverage, needed: set[int], index: int) -> Iterator[Task]:
+def _pieces(coverage: Coverage, needed: set[int], index: int) -> Iterator[SpecTask]:
     """A requirement stays with its scenarios. The text above a large section's first subsection comes after them."""
     sections = coverage.document.sections
     span = coverage.document.span(sections[index])
-    whole = Task(coverage, [index], [each for each in span if each in needed])
+    whole = SpecTask(coverage, [index], [each for each in span if each in needed])
     children = [each for each in span[1:] if sections[each].parent == index]
     if not whole.needed:
         return
@@ -78,10 +78,10 @@ def _pieces(coverage: Coverage, needed: set[int], index: int) -> Iterator[Task]:
     for child in children:
         yield from _pieces(coverage, needed, child)
     if index in needed:
-        yield Task(coverage, [index], [index])
+        yield SpecTask(coverage, [index], [index])
 
 
-def work_for(task: Task, work: Work, running: Build | None, *, for_tests: bool) -> Work:
+def work_for(task: SpecTask, work: Work, running: Build | None, *, for_tests: bool) -> Work:
     """`running` is a packet that is building an older text, from which this one will go on."""
     path = task.coverage.document.path
     if for_tests:
@@ -105,7 +105,7 @@ def work_for(task: Task, work: Work, running: Build | None, *, for_tests: bool) 
     return replace(work, title=title, instruction="\n\n".join([title, *paragraphs]), specs=task.refs)
 
 
-def repair_of(tasks: Sequence[Task]) -> Work:
+def repair_of(tasks: Sequence[SpecTask]) -> Work:
     failing = [
         f"- {test}, for {task.coverage.document.ref(task.coverage.document.sections[index])}"
         for task in tasks
@@ -120,7 +120,7 @@ def repair_of(tasks: Sequence[Task]) -> Work:
     return Work(title=title, instruction="\n\n".join(paragraphs), specs=refs)
 
 
-def _title(verb: str, task: Task) -> str:
+def _title(verb: str, task: SpecTask) -> str:
     document, coverage = task.coverage.document, task.coverage
     sections = [document.sections[index] for index in task.needed]
     named = [each for each in sections if not each.is_scenario] or sections
@@ -134,7 +134,7 @@ def _title(verb: str, task: Task) -> str:
     return clipped(f"{verb} {document.id}: {first}", MAX_TITLE_CHARS - len(more)) + more
 
 
-def _what_changed(tasks: Sequence[Task], running: Build | None) -> Iterator[str]:
+def _what_changed(tasks: Sequence[SpecTask], running: Build | None) -> Iterator[str]:
     diffs = []
     for task in tasks:
         for index in task.needed:

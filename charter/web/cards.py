@@ -17,11 +17,11 @@ FAILURE_LINES = 8
 MAX_QUESTION_CHARS = 50_000  # the packet's page has all of a longer one
 
 
-class View(Struct, kw_only=True):
+class ViewQuery(Struct, kw_only=True):
     at: str | None = None
 
 
-def answer(ledger: Ledger, asked: View, query: Callable[[Snapshot], Answer]) -> Answer:
+def answer(ledger: Ledger, asked: ViewQuery, query: Callable[[Snapshot], Answer]) -> Answer:
     """Everything on a page comes from one snapshot, and `seq` names it."""
     return charter.read(ledger, lambda now: {"seq": now.seq, "ts": now.ts, **query(now)}, at=asked.at)
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 import charter
 from charter import Ledger, Packet, PacketFilter, Snapshot
-from charter.presentation.vocabulary import ACTIVE, CLAIMED, Phase, Priority, phases_named
-from charter.web.cards import Answer, PageNumber, View, answer, card, decision, page_within
+from charter.presentation import ACTIVE, CLAIMED, Phase, Priority, phases_named
+from charter.web.cards import Answer, PageNumber, ViewQuery, answer, card, decision, page_within
 
 REVIEW_ROWS = 20
 ASIDE_ROWS = 6
@@ -29,11 +29,11 @@ LANES: dict[str, tuple[Phase, ...]] = {
 }
 
 
-class Review(View, kw_only=True):
+class Review(ViewQuery, kw_only=True):
     page: PageNumber = 1
 
 
-class Filters(View, kw_only=True):
+class Filters(ViewQuery, kw_only=True):
     search: Annotated[str, Meta(max_length=500)] = ""
     agent: str | None = None
     priority: Priority | None = None
@@ -46,7 +46,7 @@ def status(ledger: Ledger) -> Answer:
     """What the page asks each second, to learn whether anything happened."""
     concerns = _concerns(ledger, None)
     wanted = PacketFilter(needs_person=True)
-    return answer(ledger, View(), lambda now: {"needs_person": now.count(wanted), "concerns": concerns})
+    return answer(ledger, ViewQuery(), lambda now: {"needs_person": now.count(wanted), "concerns": concerns})
 
 
 def _concerns(ledger: Ledger, at: str | None) -> Answer:
@@ -55,7 +55,7 @@ def _concerns(ledger: Ledger, at: str | None) -> Answer:
     return {"items": found[:REVIEW_ROWS], "total": len(found)}
 
 
-def moments(ledger: Ledger, asked: View) -> Answer:
+def moments(ledger: Ledger, asked: ViewQuery) -> Answer:
     """Where the slider can stop. A seq inside a command would show nothing new."""
     return answer(ledger, asked, lambda now: {"stops": now.moments(SLIDER_STOPS)})
 
@@ -115,7 +115,7 @@ def _by_lane(counts: dict[Phase, int]) -> dict[str, int]:
     return {lane: sum(counts.get(phase, 0) for phase in phases) for lane, phases in LANES.items()}
 
 
-class FinishedPage(View, kw_only=True):
+class FinishedPage(ViewQuery, kw_only=True):
     page: PageNumber = 1
     chosen: str = ""  # the ids that are ticked, on any page, with commas between
 
@@ -152,7 +152,7 @@ def trains(ledger: Ledger) -> list[dict[str, object]]:
     ]
 
 
-class Focus(View, kw_only=True):
+class Focus(ViewQuery, kw_only=True):
     focus: str | None = None
 
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, BinaryIO, Literal
 
 import charter
 from charter import Ledger, Packet, Request, Snapshot
-from charter.presentation.vocabulary import MAX_ATTEMPTS
-from charter.web.cards import Answer, View, answer, card, decision
+from charter.presentation import MAX_ATTEMPTS
+from charter.web.cards import Answer, ViewQuery, answer, card, decision
 
 if TYPE_CHECKING:
-    from charter.presentation.result_types import ChangedFile
+    from charter.presentation import ChangedFile
 
 Tab = Literal["checks", "diff", "output", "prompt"]
 
@@ -22,7 +22,7 @@ GROUP_BYTES = 256 << 10  # of a diff: for the held files, for the protected ones
 CHOSEN_FILE_BYTES = 1 << 20
 
 
-class Which(View, kw_only=True):
+class Which(ViewQuery, kw_only=True):
     id: str  # a packet's, or a request's to open that attempt
     tab: Tab | None = None
     file: str | None = None  # one in the diff, to show more of

@@ -15,9 +15,9 @@ from msgspec.structs import asdict
 
 import charter
 from charter import BoundedResult, Ledger
+from charter.presentation import is_seq, parse_time
 from charter.presentation.formats import FORMATS
-from charter.presentation.vocabulary import is_seq, parse_time
-from charter.web.cards import Answer, View
+from charter.web.cards import Answer, ViewQuery
 
 # The page draws the first part while it waits for the rest.
 PARTS = {
@@ -28,7 +28,7 @@ PATIENCE_SECONDS = 0.1  # enough for a small ledger, which then never shows old 
 REST_RATIO = 4  # while a run keeps writing, the figures take at most a fifth of the time
 
 
-class Period(View, kw_only=True):
+class Period(ViewQuery, kw_only=True):
     days: Annotated[int, Meta(ge=1, le=366)] | None = None  # by default, all history
     part: Literal["first", "rest"] = "first"
 
@@ -94,7 +94,7 @@ def _last_day(at: str | None, last_event: str) -> date:
     return datetime.fromisoformat(last_event if is_seq(at) else parse_time(at)).date()
 
 
-class Query(View, kw_only=True):
+class Query(ViewQuery, kw_only=True):
     query: str = ""
 
 
@@ -109,7 +109,7 @@ def _shown(result: BoundedResult) -> Answer:
     return {**asdict(result), "csv": "".join(FORMATS["csv"](result.columns, result.rows))}
 
 
-def schema(ledger: Ledger, asked: View) -> list[Answer]:
+def schema(ledger: Ledger, asked: ViewQuery) -> list[Answer]:
     return [
         {
             "name": view.name,

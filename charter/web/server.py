@@ -22,9 +22,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 import charter
 from charter import BadInput, CharterError, Ledger, LedgerDamaged
-from charter.presentation.vocabulary import is_seq, parse_time, typed
+from charter.presentation import is_seq, parse_time, typed
 from charter.web import actions, lists, packet_page, reports, specs
-from charter.web.cards import View
+from charter.web.cards import ViewQuery
 from charter.web.reports import Charts
 
 HOST = "127.0.0.1"
@@ -159,7 +159,7 @@ def create_app(ledger: Ledger, token: str, *, read_only: bool) -> ASGIApp:
 
 def _with_clock(answer: object, asked: object) -> object:
     """Ages count from `ts`. As under `--at`, that is the time that was typed, and for a seq the time of its event."""
-    if isinstance(answer, dict) and isinstance(asked, View) and asked.at and not is_seq(asked.at):
+    if isinstance(answer, dict) and isinstance(asked, ViewQuery) and asked.at and not is_seq(asked.at):
         return {**answer, "ts": parse_time(asked.at)}
     return answer
 

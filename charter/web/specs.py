@@ -7,10 +7,10 @@ from msgspec.structs import asdict, replace
 
 import charter
 from charter import Ledger
-from charter.web.cards import Answer, PageNumber, View, page_within
+from charter.web.cards import Answer, PageNumber, ViewQuery, page_within
 
 if TYPE_CHECKING:
-    from charter.presentation.result_types import Part
+    from charter.presentation import Part
 
 DOCUMENT_ROWS = 50
 MAX_SECTIONS = 500
@@ -19,12 +19,12 @@ MAX_TESTS = 200
 MAX_PROBLEMS = 10
 
 
-class Reading(View, kw_only=True):
+class SpecQuery(ViewQuery, kw_only=True):
     spec: str | None = None
     page: PageNumber | None = None
 
 
-def specs(ledger: Ledger, asked: Reading) -> Answer:
+def specs(ledger: Ledger, asked: SpecQuery) -> Answer:
     end, trace = ledger.position(asked.at), charter.spec_trace(ledger, at=asked.at, text_of=asked.spec)
     documents = trace.documents
     opened = next((index for index, each in enumerate(documents) if each.ref == asked.spec), 0)

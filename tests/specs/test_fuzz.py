@@ -8,7 +8,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from charter.specs.coverage import Build, Coverage, History
+from charter.specs.coverage import Build, BuildHistory, Coverage
 from charter.specs.documents import (
     Document,
     Unreadable,
@@ -103,7 +103,7 @@ def test_a_requirement_is_built_only_while_its_text_is_the_accepted_one():
         with suppress(Unreadable):
             old, new = document("\n".join(lines)), document("\n".join(other))
             built = Build(section=new.sections[0], version=old.version, blob=old.text, seq=1, basis="accepted")
-            coverage = Coverage(new, History([built]), stored)
+            coverage = Coverage(new, BuildHistory([built]), stored)
             before, after = ([own_text(each, section) for section in each.sections] for each in (old, new))
             assert before != after or coverage.states()[0] == "built"
             assert all(text in before for text, state in zip(after, coverage.own, strict=True) if state == "built")

@@ -1,14 +1,16 @@
 """Python: pip, uv and Poetry. Each installs the project as editable, into a .venv in the tree."""
 
+import ast
 import posixpath
 import re
 import shlex
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from charter.project.detect import python_requirements as requirements
 from charter.project.detect.gates import MAKEFILES, Gate, tools_in_use
-from charter.project.detect.python_requirements import Supply
 from charter.project.detect.recipe import Candidate, Recipe, candidate, candidate_for_tool
 from charter.project.detect.sources import Sources, Table, exactly, strings, table
 from charter.project.detect.tools import Call
@@ -29,9 +31,23 @@ _NATIVE_SOURCES = (
     "CMakeLists.txt",
     "meson.build",
 )
-
-
 _LOCKS = {"uv": ("uv.lock", "uv lock"), "Poetry": ("poetry.lock", "poetry check --lock || poetry lock -n")}
+_REQUIREMENTS_FILES = ("/*requirements*.txt", "/requirements/*.txt", "/test*/*requirements*.txt")
+_INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[ =]*(\S+)")
+_FOR_TESTS = {"test", "tests", "testing"}
+_FOR_DEVELOPMENT = {"dev", "develop", "development"}
+
+
+class Supply(NamedTuple):
+    """One way to install some packages. `name` is that of an extra, a group or a file, or else a requirement."""
+
+    kind: Literal["extra", "group", "file", "requirement"]
+    name: str
+    packages: frozenset[str] = frozenset()
+
+    @property
+    def words(self) -> set[str]:
+        return set(re.findall("[a-z]+", self.name.lower()))
 
 
 def recipe(sources: Sources, gates: list[Gate]) -> Recipe | None:
@@ -41,15 +57,15 @@ def recipe(sources: Sources, gates: list[Gate]) -> Recipe | None:
     manager = _manager(sources, pyproject)
     members = sources.members(table(pyproject, "tool", "uv", "workspace").get("members"), "pyproject.toml")
     places = [sources, *map(sources.at, members)]
-    supplies = [each for place in places for each in requirements.declared(place)]
+    supplies = [each for place in places for each in _supplies_of(place)]
     calls = tools_in_use("Python", places, gates)
     tests = [each for place in _places_with_tests(places) if (each := _tests(sources, place, supplies, gates))]
     if manager != "pip":  # the lock file has the versions, and requirements files are mostly exports of it
         supplies = [each for each in supplies if each.kind != "file"]
-    wanted = [each for each in supplies if each.name in _MAIN_REQUIREMENTS] + requirements.for_tests(sources, supplies)
+    wanted = [each for each in supplies if each.name in _MAIN_REQUIREMENTS] + _supplies_for_tests(sources, supplies)
     for tool in ["pytest" for each in tests if "-m pytest" in each.check.command] + [call.package for call in calls]:
         if not any(tool in each.packages for each in wanted):
-            wanted.append(requirements.for_tool(tool, sources, supplies))
+            wanted.append(_supply_of_tool(tool, sources, supplies))
     install = {"pip": _pip, "uv": _uv, "Poetry": _poetry}[manager]
     lock_file, lock = _LOCKS.get(manager, ("", None))
     return Recipe(
@@ -61,13 +77,13 @@ def recipe(sources: Sources, gates: list[Gate]) -> Recipe | None:
         lock=lock if sources.has(lock_file) else None,
         inputs=_inputs(sources, pyproject, manager, wanted),
         caches=[".mypy_cache"] if any(call.name == "mypy" for call in calls) else [],
-        packages=set().union(*map(requirements.always_needed, places), *(each.packages for each in wanted)),
+        packages=set().union(*map(_always_needed, places), *(each.packages for each in wanted)),
         checks=[*(_for_tool(sources, call) for call in calls), *tests],
     )
 
 
 def _is_python(sources: Sources) -> bool:
-    if sources.has(*_MANIFESTS) or sources.matching(*requirements.REQUIREMENTS_FILES):
+    if sources.has(*_MANIFESTS) or sources.matching(*_REQUIREMENTS_FILES):
         return bool(sources.matching("*.py"))
     # Loose files are a project only at the top, and only if no Makefile knows better how to test them.
     return (
@@ -216,7 +232,7 @@ def _inputs(sources: Sources, pyproject: Table, manager: str, wanted: list[Suppl
     read = [path for path in named if sources.has(path) and not path.upper().startswith(("README", "CHANGE", "LICEN"))]
     for supply in wanted:
         if supply.kind == "file":
-            files = requirements.read_requirements(sources, supply.name)
+            files = _read_requirements(sources, supply.name)
             read += [*files, *(line.partition("[")[0] for line in strings(files) if line.startswith("."))]
     read += _copied_folders([table(tools, "uv", "sources"), table(tools, "poetry") | {"include": None}])
     is_native = _NATIVE_BUILD.search(str(pyproject.get("build-system")) + sources.text("setup.py"))
@@ -232,3 +248,100 @@ def _copied_folders(value: object) -> list[str]:
     if isinstance(path := value.get("path"), str):
         return [] if value.get("editable") or value.get("develop") else [path]
     return _copied_folders(list(value.values()))
+
+
+def _supplies_of(sources: Sources) -> list[Supply]:
+    """From each place where a project lists what its tests and linters need."""
+    pyproject = sources.toml("pyproject.toml")
+    poetry = table(pyproject, "tool", "poetry")
+    groups = {name: strings(each) for name, each in table(pyproject, "dependency-groups").items()}
+    groups |= {name: list(table(poetry, "group", name, "dependencies")) for name in table(poetry, "group")}
+    if older := [*strings(table(pyproject, "tool", "uv").get("dev-dependencies")), *table(poetry, "dev-dependencies")]:
+        groups["dev"] = groups.get("dev", []) + older
+    extras = _extras_in_setup_py(sources.text("setup.py")) | table(sources.ini("setup.cfg"), "options.extras_require")
+    extras |= table(poetry, "extras") | table(pyproject, "project", "optional-dependencies")
+    return [
+        *(Supply("group", name, _names(each)) for name, each in groups.items()),
+        *(Supply("extra", name, _names(strings(each))) for name, each in extras.items()),
+        *(_supply_of_file(sources, path) for path in sources.matching(*_REQUIREMENTS_FILES)),
+    ]
+
+
+def _always_needed(sources: Sources) -> frozenset[str]:
+    pyproject = sources.toml("pyproject.toml")
+    listed = [table(pyproject, "project").get("dependencies"), list(table(pyproject, "tool", "poetry", "dependencies"))]
+    listed += [table(sources.ini("setup.cfg"), "options").get("install_requires")]
+    return _names(strings([listed, re.findall(r"""['"]([\w.-]+)""", sources.text("setup.py"))]))
+
+
+def _supplies_for_tests(sources: Sources, supplies: list[Supply]) -> list[Supply]:
+    """What tox installs for its tests, and what is named for tests. Failing both, what is named for development."""
+    named = [
+        each for each in supplies if each.words & _FOR_TESTS and each.words <= _FOR_TESTS | {"requirements", "txt"}
+    ]
+    return [*_supplies_for_tox(sources, supplies), *named] or [
+        each for each in supplies if each.words & _FOR_DEVELOPMENT
+    ][:1]
+
+
+def _supply_of_tool(tool: str, sources: Sources, supplies: list[Supply]) -> Supply:
+    """The smallest supply of it, or else the tool alone, at the version that pre-commit has."""
+    if offering := [each for each in supplies if tool in each.packages]:
+        return min(offering, key=lambda each: len(each.packages))
+    repository = rf"\S+/(?:mirrors-)?{tool}(?:-pre-commit)?(?:-mirror)?"
+    hook = rf"repo: {repository}\s+rev: (?:\w+ +# (?:frozen: )?)?['\"]?v?(\d+\.[\d.]+)"
+    pin = re.search(hook, sources.top.text(".pre-commit-config.yaml"))
+    return Supply("requirement", f"{tool}=={pin[1]}" if pin else tool, frozenset([tool]))
+
+
+def _read_requirements(sources: Sources, path: str, found: dict[str, list[str]] | None = None) -> dict[str, list[str]]:
+    """The lines of a requirements file and of each file that it includes, by path."""
+    found = {} if found is None else found
+    found[path] = _lines(sources.text(path))
+    for include in filter(None, map(_INCLUDE.match, found[path])):
+        other = posixpath.normpath(posixpath.join(posixpath.dirname(path), include[1]))
+        if other not in found and "://" not in include[1]:
+            _read_requirements(sources, other, found)
+    return found
+
+
+def _supply_of_file(sources: Sources, path: str) -> Supply:
+    return Supply("file", path, _names(strings(_read_requirements(sources, path))))
+
+
+def _supplies_for_tox(sources: Sources, supplies: list[Supply]) -> Iterator[Supply]:
+    base = table(sources.toml("pyproject.toml"), "tool", "tox", "env_run_base")
+    base = table(sources.ini("tox.ini"), "testenv") or table(sources.toml("tox.toml"), "env_run_base") or base
+    for kind, key in (("extra", "extras"), ("group", "dependency_groups")):
+        names = re.split(r"\s*[,\n]\s*", "\n".join(strings(base.get(key))).strip())
+        yield from (each for each in supplies if each.kind == kind and each.name in names)
+    for line in _lines("\n".join(strings(base.get("deps")))):
+        line = re.sub(r"\{(toxinidir|tox_root)\}/", "", line)
+        if line.startswith("-r") and sources.has(path := line[2:].strip()):
+            yield _supply_of_file(sources, path)
+        elif re.fullmatch(r"\w[^:{]*", line):  # a line with a colon is for some of tox's environments only
+            yield Supply("requirement", line, _names([line]))
+
+
+def _extras_in_setup_py(text: str) -> Table:
+    """Those that are written out in the call. The file is never run."""
+    with suppress(SyntaxError, ValueError):
+        for node in ast.walk(ast.parse(text)):
+            if isinstance(node, ast.keyword) and node.arg == "extras_require" and isinstance(node.value, ast.Dict):
+                pairs = zip(node.value.keys, node.value.values, strict=True)
+                return {str(key.value): _constants(value) for key, value in pairs if isinstance(key, ast.Constant)}
+    return {}
+
+
+def _constants(node: ast.AST) -> list[object]:
+    return [each.value for each in ast.walk(node) if isinstance(each, ast.Constant)]
+
+
+def _lines(text: str) -> list[str]:
+    lines = (re.sub(r"(^|\s)#.*", "", line).strip() for line in text.splitlines())
+    return [line for line in lines if line]
+
+
+def _names(requirements: Iterable[str]) -> frozenset[str]:
+    starts = re.findall(r"^\s*(\w[\w.-]*)", "\n".join(requirements), re.MULTILINE)
+    return frozenset(re.sub(r"[-_.]+", "-", name).lower() for name in starts)
