@@ -64,6 +64,8 @@ def _is_in_file(test: TestResult, path: str) -> bool:
 def is_named(test: TestResult, name: str) -> bool:
     """Of a template, only the start is certain."""
     fixed, *holes = _HOLE.split(name, maxsplit=1)
+    if fixed == test.name:  # as most are, and each new expression takes time to compile
+        return True
     ending = "" if holes else r"(?!\w)"
     return bool(re.search(rf"(?<!\w){re.escape(fixed)}{ending}", test.name))
 

@@ -12,7 +12,7 @@ from charter.judge.files.overlays import doctests
 from charter.judge.files.values import Edit
 from charter.judge.languages import language_of
 from charter.judge.languages.language import Definition, Language
-from charter.judge.languages.syntax import Files, Replacement, decode, encode, is_text, replace, squeeze, text
+from charter.judge.languages.syntax import Files, Replacement, encode, is_text, replace, squeeze, text
 
 _ALIKE = 0.5  # the share of lines or words that a moved file or a renamed definition keeps
 _RIVALS = 12  # how many candidates are compared with each, so that a large change costs no more than its size
@@ -109,7 +109,9 @@ def _spans(names: Sequence[str]) -> Iterator[str]:
 def _occurrences(names: Container[str], language: Language, data: bytes) -> Iterator[tuple[int, str, Node]]:
     """Where each stands. A module's name may have dots in it."""
     for match in _DOTTED.finditer(data):
-        parts, start = decode(match[0]).split("."), match.start()
+        if b"." not in (written := match[0]) and written.decode() not in names:
+            continue
+        parts, start = written.decode().split("."), match.start()
         for first, part in enumerate(parts):
             longest = (".".join(parts[first:end]) for end in range(min(len(parts), first + 20), first, -1))
             if name := next((each for each in longest if each in names), None):

@@ -1,8 +1,9 @@
 """Did the checks really run, and pass? An exit code alone does not say: the tests' own results must agree with it."""
 
 import posixpath
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import filterfalse
 
 from charter.events.work import Check
 from charter.findings import Doubt, ExitCodeOnly, Finding, Note, Objection, Place, Uncovered
@@ -25,6 +26,7 @@ _LANGUAGES = {
     ".rs": "cargo",
     ".go": "go gofmt golangci-lint",
 }
+_SOURCE = tuple(" ".join(_LANGUAGES).split())
 
 
 class CheckFailed(Objection, frozen=True):
@@ -148,10 +150,10 @@ def checks_pass(change: Change, policy: Policy, checks: Checks) -> Iterator[Find
     elif all(ran.passed for ran in required):
         yield from (finding for ran in required for finding in _behind_the_exit_code(change, policy, checks, ran))
         yield from (ExitCodeOnly(ran.check.command) for ran in required if ran.check.type == "test" and not ran.tests)
-        running = [ran.check for ran in required if ran.check.type not in ("lint", "typecheck")]
-        if uncovered := [
-            path for path in change.paths if _is_source(path) and not any(_covers(check, path) for check in running)
-        ]:
+        uncovered = [path for path in change.paths if path.endswith(_SOURCE)]
+        for check in (ran.check for ran in required if ran.check.type not in ("lint", "typecheck")):
+            uncovered = list(filterfalse(_covered_by(check), uncovered))
+        if uncovered:
             yield Uncovered(tuple(uncovered))
     elif change.ignored and _pass_beside(change, checks, [ran.check for ran in required]):
         yield NeedsIgnoredFiles(change.ignored.paths)
@@ -208,16 +210,12 @@ def _pass_beside(change: Change, checks: Checks, required: Sequence[Check]) -> b
     return False
 
 
-def _is_source(path: str) -> bool:
-    return any(posixpath.splitext(path)[1] in suffixes.split() for suffixes in _LANGUAGES)
-
-
-def _covers(check: Check, path: str) -> bool:
+def _covered_by(check: Check) -> Callable[[str], bool]:
     if check.paths:
-        return matcher(check.paths)(path)
+        return matcher(check.paths)
     programs = {posixpath.basename(word) for command in commands(check.command) for word in command.argv[:1]}
     read = [suffixes for suffixes, tools in _LANGUAGES.items() if not programs.isdisjoint(tools.split())]
-    return not read or posixpath.splitext(path)[1] in " ".join(read).split()
+    return lambda path: not read or path.endswith(tuple(" ".join(read).split()))
 
 
 def _unloaded(ran: Ran) -> set[str]:

@@ -1,7 +1,5 @@
 """What Charter knows of each programming language, behind the interface in `language.py`."""
 
-import posixpath
-
 from charter.judge.languages.go import Go
 from charter.judge.languages.javascript import JavaScript
 from charter.judge.languages.language import Language
@@ -19,4 +17,4 @@ _BY_SUFFIX: dict[str, Language] = {
 
 
 def language_of(path: str) -> Language | None:
-    return _BY_SUFFIX.get(posixpath.splitext(path)[1])
+    return _BY_SUFFIX.get(path[path.rfind(".") :])

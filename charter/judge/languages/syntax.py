@@ -1,6 +1,7 @@
 """Reads and edits files as bytes, and compares their syntax trees without comments, layout or the style of quotes."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
@@ -33,7 +34,7 @@ def is_text(data: bytes | None) -> bool:
 
 
 def decode(data: bytes) -> str:
-    return data.decode("utf-8-sig", "surrogateescape")
+    return data.removeprefix(BOM_UTF8).decode("utf-8", "surrogateescape")
 
 
 def encode(text: str) -> bytes:
