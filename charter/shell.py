@@ -1,6 +1,5 @@
 """The one reader of shell, on tree-sitter's grammar for bash. The grammar is loaded when it is first needed."""
 
-import posixpath
 import re
 import shlex
 from collections.abc import Iterator
@@ -32,7 +31,7 @@ class Redirection(NamedTuple):
     start: int
 
 
-class Command(NamedTuple):
+class ShellCommand(NamedTuple):
     """A simple command. `export A=1` has two words, and `A=1` alone has none."""
 
     text: str  # as written, with its assignments and redirections
@@ -47,7 +46,7 @@ class Command(NamedTuple):
         return [word.value for word in self.words]
 
 
-def commands(script: str) -> list[Command]:
+def commands(script: str) -> list[ShellCommand]:
     """Every simple command in the order written, also in functions, loops and substitutions.
 
     Of a script with bad syntax, it gives those that can be made out.
@@ -55,7 +54,7 @@ def commands(script: str) -> list[Command]:
     return [_command(node, script) for node in _walk(_parse(script)) if _is_command(node)]
 
 
-def plain_commands(script: str) -> list[Command]:
+def plain_commands(script: str) -> list[ShellCommand]:
     """The commands of a script that only joins them by `&&`, `||`, `|`, `;`, `&`, `!` or new lines. Else none.
 
     Permissions rest on this, so nothing that the grammar may have misread counts as plain.
@@ -77,11 +76,6 @@ def plain_commands(script: str) -> list[Command]:
     return found if only_joined and not (root.has_error or hides_a_command or substitutes) else []
 
 
-def simple_commands(script: str) -> list[str]:
-    """The text of each of `plain_commands`."""
-    return [command.text for command in plain_commands(script)]
-
-
 def without_redirections(script: str) -> str:
     """A simple command without the plain redirections of output, such as `2>&1`, at its end."""
     end = len(script)
@@ -100,23 +94,6 @@ def first_program(script: str) -> str | None:
         return None
     word = next(dropwhile(lambda word: word in ("exec", "env") or re.match(r"\w+=", word), found[0].argv), "")
     return word if re.fullmatch(r"(?!-)[\w@%+,./ -]+", word) and word not in _BUILTINS.split() else None
-
-
-def can_drop_exit_code(script: str) -> bool:
-    """Whether the script may exit 0 though one of its commands failed. Only `&&` is sure to pass a failure on."""
-    root = _parse(script)
-    for node in _walk(root):
-        statements = [child for child in node.named_children if child.type != "comment"]
-        if node.type in ("program", "subshell", "compound_statement") and len(statements) > 1:
-            return True
-        if node.type in ("|", "|&", "||", "&", "negated_command", "if_statement", "do_group", "ERROR"):
-            return True
-    return any(
-        re.fullmatch(r"-\w*c", flag) and can_drop_exit_code(inner)
-        for command in commands(script)
-        if any(re.fullmatch(r"(ba|z|da)?sh", posixpath.basename(word)) for word in command.argv)
-        for flag, inner in pairwise(command.argv)
-    )
 
 
 def substitute(script: str, placeholder: str, value: str, variable: str) -> str:
@@ -169,7 +146,7 @@ def _is_command(node: "Node") -> bool:
     return node.type in _COMMANDS
 
 
-def _command(node: "Node", script: str) -> Command:
+def _command(node: "Node", script: str) -> ShellCommand:
     assignments: list[Word] = []
     words: list[Word] = []
     redirections: list[Redirection] = []
@@ -187,7 +164,7 @@ def _command(node: "Node", script: str) -> Command:
             words.append(_word(part, script))
     end = max(node.end_byte, *(word.end for word in words), *(each.target.end for each in redirections), 0)
     text = script[node.start_byte : end]
-    return Command(text, node.start_byte, end, tuple(assignments), tuple(words), tuple(redirections))
+    return ShellCommand(text, node.start_byte, end, tuple(assignments), tuple(words), tuple(redirections))
 
 
 def _parts(node: "Node") -> Iterator["Node"]:

@@ -37,7 +37,7 @@ from charter.project.detect.proposal import committed_files, propose
 from charter.rules.validation import validate_check
 
 
-class Request(Struct, kw_only=True, frozen=True):
+class CheckRequest(Struct, kw_only=True, frozen=True):
     """What is asked for, and by whom."""
 
     revision: str | None = None
@@ -75,7 +75,7 @@ def check(
     It needs no ledger, and records its verdict if there is one. `checks` add to the project's. With `accept`, a person
     vouches for all that would be held.
     """
-    request = Request(
+    request = CheckRequest(
         revision=revision,
         base=base,
         checks=tuple(checks),
@@ -96,7 +96,7 @@ class Progress(Listener):
         self._say(text)
 
 
-def judged(git: Store, request: Request, listener: Listener) -> tuple[Checked, Verdict]:
+def judged(git: Store, request: CheckRequest, listener: Listener) -> tuple[Checked, Verdict]:
     for each in request.checks:
         validate_check(each, "A check")
     span = find_span(git, request.revision, request.base)
@@ -245,7 +245,7 @@ def machine_for(git: Store, config: Config, ledger: Ledger | None) -> Machine:
 
 
 @contextmanager
-def ledger_if_any(git: Store, request: Request, config: Config, notes: list[str]) -> Iterator[Ledger | None]:
+def ledger_if_any(git: Store, request: CheckRequest, config: Config, notes: list[str]) -> Iterator[Ledger | None]:
     """None if there is none, or if it cannot be read: the verdict does not depend on it."""
     with ExitStack() as stack:
         ledger = None
@@ -261,7 +261,7 @@ def ledger_if_any(git: Store, request: Request, config: Config, notes: list[str]
         yield ledger
 
 
-def _record(ledger: Ledger, request: Request, checked: Checked, verdict: Verdict, outputs: Blobs) -> int:
+def _record(ledger: Ledger, request: CheckRequest, checked: Checked, verdict: Verdict, outputs: Blobs) -> int:
     ledger.require_writable()
     for name in filter(None, (ran.run.output_blob for ran in verdict.runs)):
         ledger.log.blobs.put_file(outputs.path(name))

@@ -70,10 +70,10 @@ def answer_hook(
     """The JSON object to print for a coding client's hook message. No fault makes it raise, or block."""
 
     def judge(git: Store, asked: HookMessage) -> "Judged":
-        from charter.checking.checking import Request
-        from charter.checking.sending_back import judge_in_time
+        from charter.checking.checking import CheckRequest, judged
+        from charter.checking.sending_back import Deadline, Judged
 
-        request = Request(
+        request = CheckRequest(
             base=base,
             checks=tuple(checks),
             may_change=tuple(may_change),
@@ -81,7 +81,7 @@ def answer_hook(
             client=asked.client,
             session=asked.session_id[:200] or None,
         )
-        return judge_in_time(git, request, seconds)
+        return Judged(*judged(git, request, Deadline(seconds)))
 
     try:
         return _answer(msgspec.json.decode(message, type=HookMessage), judge)

@@ -5,9 +5,7 @@ from collections.abc import Set
 
 from msgspec import Struct
 
-from charter.checking.checking import Request, judged
 from charter.checking.outcome import Checked, FailsOnBaseToo
-from charter.checking.store import Store
 from charter.events.errors import CharterError
 from charter.findings import Finding, Hold, feedback, of_kind
 from charter.judge.gates.results import CheckFailed
@@ -54,11 +52,7 @@ class Judged(Struct, frozen=True):
         return "\n\n".join([_START, without_controls(text), *([_IF_MEANT] if of_kind(Hold, reasons) else [])])
 
 
-def judge_in_time(git: Store, request: Request, seconds: float) -> Judged:
-    return Judged(*judged(git, request, _Deadline(seconds)))
-
-
-class _Deadline(Listener):
+class Deadline(Listener):
     def __init__(self, seconds: float) -> None:
         self._seconds, self._start = seconds, time.monotonic()
 

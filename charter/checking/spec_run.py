@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from charter.checking.checking import Progress, Request, ledger_if_any, lent_files, machine_for, settings_for
+from charter.checking.checking import CheckRequest, Progress, ledger_if_any, lent_files, machine_for, settings_for
 from charter.checking.span import Span
 from charter.checking.store import Store, open_store
 from charter.events.blobs import Blobs
@@ -45,7 +45,7 @@ def spec_run(
     if location.git_dir is None:
         raise CharterError("The tests can be run only in a git repository.", "Run `git init`.", code="no_repository")
     config = load_config(location.root)
-    with open_store(location) as git, ledger_if_any(git, Request(actor=actor), config, notes) as ledger:
+    with open_store(location) as git, ledger_if_any(git, CheckRequest(actor=actor), config, notes) as ledger:
 
         def read() -> Spec:
             return read_spec_folders(ledger) if ledger else spec_without_ledger(location, config.spec_folders)

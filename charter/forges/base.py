@@ -37,7 +37,7 @@ class Pull(Struct, kw_only=True, frozen=True):
     ejected: bool = False  # it is open, and was taken out of the merge queue
 
 
-class Remark(Struct, kw_only=True, frozen=True):
+class PullRemark(Struct, kw_only=True, frozen=True):
     """A comment, or the text of a review. No other remark on its pull request has its `key`."""
 
     key: str
@@ -64,7 +64,7 @@ class Forge(Protocol):
 
     def get(self, number: int) -> Pull: ...
 
-    def remarks(self, number: int) -> list[Remark]:
+    def remarks(self, number: int) -> list[PullRemark]:
         """By anyone. Drafts, dismissed reviews and the text of an approval are left out."""
 
     def may_write(self, user: str) -> bool: ...

@@ -38,7 +38,7 @@ class _Permission(msgspec.Struct):
     permission: str
 
 
-class Client:
+class ForgeClient:
     """Paths are below `address`. The token goes to that origin alone, whatever a reply links or redirects to."""
 
     def __init__(self, address: str, headers: Mapping[str, str], clock: Callable[[], float] = time.time) -> None:

@@ -10,8 +10,8 @@ from httpx2 import Response
 from msgspec import Struct
 from msgspec.structs import replace
 
-from charter.forges.base import FailedJob, ForgeRefused, Pull, Remark
-from charter.forges.client import MAX_PAGES, Client, Query, parse, too_many_pages
+from charter.forges.base import FailedJob, ForgeRefused, Pull, PullRemark
+from charter.forges.client import MAX_PAGES, ForgeClient, Query, parse, too_many_pages
 
 T = TypeVar("T")
 
@@ -85,7 +85,7 @@ class _Statuses(Struct):
 class Gitea:
     def __init__(self, site: str, owner: str, name: str, token: str) -> None:
         headers = {"Authorization": f"token {token}", "Accept": "application/json"}
-        self._client = Client(f"{site}/api/v1/repos/{quote(owner)}/{quote(name)}", headers)
+        self._client = ForgeClient(f"{site}/api/v1/repos/{quote(owner)}/{quote(name)}", headers)
 
     def close(self) -> None:
         self._client.close()
@@ -118,7 +118,7 @@ class Gitea:
     def _reviews(self, number: int) -> Iterator[_Review]:
         return self._items(f"pulls/{number}/reviews", lambda reply: parse(reply, list[_Review]))
 
-    def remarks(self, number: int) -> list[Remark]:
+    def remarks(self, number: int) -> list[PullRemark]:
         """Only the list of reviews has pages."""
         comments = parse(self._client.get(f"issues/{number}/comments"), list[_Comment])
         found = [_remark("comment", each) for each in comments]
@@ -163,8 +163,8 @@ class Gitea:
         raise too_many_pages(path)
 
 
-def _remark(kind: str, said: _Comment, path: str | None = None, line: int | None = None) -> Remark:
-    return Remark(key=f"{kind}:{said.id}", author=_name_of(said.user), text=said.body, path=path, line=line)
+def _remark(kind: str, said: _Comment, path: str | None = None, line: int | None = None) -> PullRemark:
+    return PullRemark(key=f"{kind}:{said.id}", author=_name_of(said.user), text=said.body, path=path, line=line)
 
 
 def _name_of(user: _User | None) -> str:

@@ -11,8 +11,8 @@ from urllib.parse import parse_qsl, quote, urlsplit
 from msgspec import Struct
 from msgspec.structs import replace
 
-from charter.forges.base import FailedJob, ForgeRefused, Pull, Remark
-from charter.forges.client import MAX_PAGES, Client, Query, parse, too_many_pages
+from charter.forges.base import FailedJob, ForgeRefused, Pull, PullRemark
+from charter.forges.client import MAX_PAGES, ForgeClient, Query, parse, too_many_pages
 
 T = TypeVar("T")
 
@@ -166,7 +166,7 @@ class GitHub:
         }
         self._owner = owner
         self._explanations: dict[int, str] = {}  # by job. That of a finished job never changes.
-        self._client = Client(f"{api_of(site)}/repos/{quote(owner)}/{quote(name)}", headers)
+        self._client = ForgeClient(f"{api_of(site)}/repos/{quote(owner)}/{quote(name)}", headers)
 
     def close(self) -> None:
         self._client.close()
@@ -202,7 +202,7 @@ class GitHub:
         moves = [each for each in events if each in ("added_to_merge_queue", "removed_from_merge_queue")]
         return moves[-1:] == ["removed_from_merge_queue"] and "merged" not in events
 
-    def remarks(self, number: int) -> list[Remark]:
+    def remarks(self, number: int) -> list[PullRemark]:
         comments = self._list(f"issues/{number}/comments", list[_Comment])
         on_lines = self._list(f"pulls/{number}/comments", list[_LineComment])
         reviews = self._list(f"pulls/{number}/reviews", list[_Review])
@@ -297,9 +297,9 @@ class GitHub:
         raise too_many_pages(path)
 
 
-def _remark(kind: str, said: _Comment, path: str | None = None, line: int | None = None) -> Remark:
+def _remark(kind: str, said: _Comment, path: str | None = None, line: int | None = None) -> PullRemark:
     author = said.user.login if said.user else ""
-    return Remark(key=f"{kind}:{said.id}", author=author, text=said.body, path=path, line=line)
+    return PullRemark(key=f"{kind}:{said.id}", author=author, text=said.body, path=path, line=line)
 
 
 def _lines(*texts: str | None) -> str:

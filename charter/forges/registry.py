@@ -21,7 +21,7 @@ _VARIABLES: dict[ForgeKind | None, tuple[str, ...]] = {
 _SCP_LIKE = re.compile(r"(?:[^/@]+@)?(?P<host>[^/:]+):(?!//)(?P<path>.*)")  # git@host:owner/name.git
 
 
-class Address(NamedTuple):
+class RepositoryAddress(NamedTuple):
     site: str  # as a browser opens it
     owner: str
     name: str
@@ -37,7 +37,7 @@ def open_forge(settings: ForgeSettings, remote_url: str) -> Forge:
     return adapter(*address_of(remote_url, settings.url), token_for(settings.kind))
 
 
-def address_of(remote_url: str, site: str | None = None) -> Address:
+def address_of(remote_url: str, site: str | None = None) -> RepositoryAddress:
     """`site` takes the place of the one that the URL suggests. No message has the URL, which may hold a password."""
     if like_scp := _SCP_LIKE.fullmatch(remote_url):
         remote_url = f"ssh://{like_scp['host']}/{like_scp['path']}"
@@ -55,7 +55,7 @@ def address_of(remote_url: str, site: str | None = None) -> Address:
             if is_web
             else f"https://{url.hostname}"
         )
-    return Address(site.rstrip("/"), unquote(owner), unquote(name))
+    return RepositoryAddress(site.rstrip("/"), unquote(owner), unquote(name))
 
 
 def token_for(kind: ForgeKind) -> str:

@@ -35,7 +35,7 @@ from charter.rules import attempts, phases
 from charter.rules.evidence import Evidence
 from charter.rules.lifecycle import MAX_ATTEMPTS
 from charter.rules.outcome import Divided
-from charter.runners.command import Command
+from charter.runners.command import CommandRunner
 
 OnStart = Callable[[Job], None] | None
 
@@ -198,7 +198,7 @@ def _by_exit_code(job: Job, execution: Execution) -> AgentReport:
     assert exited
     summary = f"the agent exited {execution.exit_code}" + (f": {error[:300]}" if error else ", with no report")
     status: ReportStatus = "failed" if execution.exit_code or error else "done"
-    last_words = "" if isinstance(execution.assignment.runner, Command) else execution.outcome.final_message
+    last_words = "" if isinstance(execution.assignment.runner, CommandRunner) else execution.outcome.final_message
     text_blob = job.ledger.put(last_words) if last_words and status == "done" else exited.output_blob
     return AgentReport(status=status, via="exit_code", summary=summary, text_blob=text_blob)
 

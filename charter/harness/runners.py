@@ -22,7 +22,7 @@ from charter.projections.state import State
 from charter.rules import phases
 from charter.rules.attempts import ACTOR
 from charter.runners.base import Fault, Runner
-from charter.runners.command import Command
+from charter.runners.command import CommandRunner
 from charter.runners.registry import load_runner
 
 
@@ -57,7 +57,7 @@ class Assigner:
         self._loaded: dict[str, Runner] = {}
         if choice.agent_command is not None:
             self._named = "command"
-            self._loaded["command"] = Command(RunnerSettings(command=choice.agent_command))
+            self._loaded["command"] = CommandRunner(RunnerSettings(command=choice.agent_command))
         elif choice.letta_agent is not None:
             letta = replace(config.runners.get("letta", RunnerSettings()), agent_id=choice.letta_agent)
             self._named = "letta"

@@ -28,7 +28,7 @@ _CANNOT_RUN = re.compile(
 )
 
 
-class Command:
+class CommandRunner:
     def __init__(self, settings: RunnerSettings) -> None:
         self.settings = settings
         self.command = settings.command or ""

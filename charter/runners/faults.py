@@ -127,8 +127,7 @@ def fault_in_text(output: str, *, failed: bool) -> Fault | None:
     return classify(lines[0], 429) if lines and not quoted and _LIMIT_NOTICE.match(lines[0]) else None
 
 
-# When a limit lifts, from the words in which clients and model APIs state it.
-
+# When a limit lifts, in the words of clients and model APIs.
 MAX_WAIT = timedelta(days=35)  # a monthly limit; anything later was misread
 JUST_PASSED = timedelta(minutes=10)  # "resets 5pm", read at 5:01, does not mean tomorrow
 

@@ -17,7 +17,7 @@ from charter.events.requests import Usage
 from charter.ledger.config import RunnerSettings
 from charter.runners.base import Fault, FaultKind, Launch, Outcome
 from charter.runners.faults import classify, closing_lines, fault_in_text, one_line
-from charter.shell import simple_commands, without_redirections
+from charter.shell import plain_commands, without_redirections
 
 MAX_RULE_BYTES = 16_000  # the rules travel in one argument, which holds 128 KiB, and escaping multiplies them
 MAX_FINAL_BYTES = 1 << 20
@@ -82,7 +82,7 @@ def grants_for(settings: RunnerSettings, launch: Launch) -> list[Grant]:
     for check in filter(None, map(str.strip, launch.checks)):
         if (size := len(check.encode(errors="replace")) + 32) <= room:
             room -= size
-            parts = simple_commands(check)
+            parts = [each.text for each in plain_commands(check)]
             forms = [form for part in parts for form in (part, without_redirections(part)) if form != check]
             grants += [Grant(check, more_arguments=parts == [check]), *(Grant(form, False) for form in forms)]
     return list(dict.fromkeys(grants))

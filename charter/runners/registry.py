@@ -6,9 +6,9 @@ from charter.events.errors import BadInput, CharterError
 from charter.ledger.config import Config, RunnerSettings
 from charter.ledger.inputs import suggestion
 from charter.location import CONFIG_NAME
-from charter.runners.acp.runner import Acp
+from charter.runners.acp import Acp
 from charter.runners.base import Runner
-from charter.runners.command import Command
+from charter.runners.command import CommandRunner
 
 GROUP = "charter.runners"
 _PRESET_ONLY = ("preset", "program", "args", "agent_id")
@@ -23,7 +23,7 @@ def load_runner(name: str, config: Config) -> Runner:
     table = f"{CONFIG_NAME}: [runners.{name}]"
     if settings.command is not None:
         _refuse_unused(settings, (*_PRESET_ONLY, "access", "allow", "acp"), f"{table} has a `command`")
-        return Command(settings)
+        return CommandRunner(settings)
     if settings.acp is not None:
         _refuse_unused(settings, _PRESET_ONLY, f"{table} has `acp`")
         return Acp(settings)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from charter.forges.base import FailedJob, Remark
+from charter.forges.base import FailedJob, PullRemark
 from charter.harness.pull_requests import new_feedback
 
 
@@ -13,7 +13,7 @@ def site(shared_gitea, monkeypatch):
 
 
 def test_a_token_that_is_no_administrators_trusts_only_its_own_user(forge, monkeypatch):
-    remarks = [Remark(key=user, author=user, text="A wish") for user in ("stranger", "owner", "writer")]
+    remarks = [PullRemark(key=user, author=user, text="A wish") for user in ("stranger", "owner", "writer")]
     monkeypatch.setattr(forge, "remarks", lambda number: remarks)
     monkeypatch.setattr(forge, "failed_jobs", lambda commit, warn: [FailedJob(name="tests")])
     warnings = []

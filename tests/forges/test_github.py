@@ -6,7 +6,7 @@ import pytest
 from jsonschema import ValidationError
 
 from charter.forges.base import FailedJob, ForgeAway, ForgeRefused
-from charter.forges.client import Client
+from charter.forges.client import ForgeClient
 from charter.forges.github import API_VERSION, MAX_LOG_CHARS, end_of_log
 from charter.harness.pull_requests import new_feedback
 
@@ -31,7 +31,7 @@ def clock():
 def client(github, repo, clock):
     repo.git("push", "-q", github.remote_url, "HEAD:refs/heads/main", "HEAD:refs/heads/work")
     headers = {"Authorization": f"Bearer {github.token}", "X-GitHub-Api-Version": API_VERSION}
-    with closing(Client(f"{github.url}/api/v3/repos/owner/project", headers, clock)) as client:
+    with closing(ForgeClient(f"{github.url}/api/v3/repos/owner/project", headers, clock)) as client:
         yield client
 
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from charter.shell import can_drop_exit_code, commands, simple_commands, without_redirections
+from charter.shell import commands, plain_commands, without_redirections
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_a_command_has_its_parts_and_their_places():
     ],
 )
 def test_no_command_hides_in_a_plain_one(script):
-    assert len(simple_commands(script)) != 1
+    assert len(plain_commands(script)) != 1
 
 
 @pytest.mark.parametrize(
@@ -63,16 +63,6 @@ def test_no_command_hides_in_a_plain_one(script):
 )
 def test_a_command_without_its_redirections(script, expected):
     assert without_redirections(script) == expected
-
-
-@pytest.mark.parametrize("script", ["a | b", "a; b", "a\nb", "a || b", "! a", "a &", "(a; b) && c", "sh -ec 'a | b'"])
-def test_these_can_drop_an_exit_code(script):
-    assert can_drop_exit_code(script)
-
-
-@pytest.mark.parametrize("script", ["a", "a;\n", "(cd a && b) 2>&1 # c; d", "a -k 'b|c; ! d'", "[ ! -f a ] && b"])
-def test_these_pass_a_failure_on(script):
-    assert not can_drop_exit_code(script)
 
 
 def test_importing_it_does_not_load_the_grammar():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from charter.ledger.config import Config, RunnerSettings
 from charter.runners.base import Launch
-from charter.runners.command import Command
+from charter.runners.command import CommandRunner
 from charter.runners.registry import load_runner
 
 PRESETS = ("claude", "codex", "gemini", "letta", "opencode")
@@ -16,7 +16,7 @@ LIMIT = "You've hit your limit · resets 5pm (Europe/Vilnius)"
 
 def runner(name, **settings):
     if name == "plain":
-        return Command(RunnerSettings(**{"command": "agent", **settings}))
+        return CommandRunner(RunnerSettings(**{"command": "agent", **settings}))
     if name == "acp":
         settings = {"acp": "agent", **settings}
     return load_runner(name, Config(runners={name: RunnerSettings(**settings)}))

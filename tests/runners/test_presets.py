@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from charter.shell import simple_commands
+from charter.shell import plain_commands
 from tests.runners.reading import PRESETS, launch, runner
 
 BREAKOUTS = ("x), Bash(rm", "x),run_shell_command(rm", "x\\), Bash", 'x", "Bash', "ls *", "npm run test:*", "a?")
@@ -72,7 +72,7 @@ def test_the_parts_of_a_compound_check_take_no_more_arguments():
     ],
 )
 def test_only_real_commands_are_parts(command, parts):
-    assert simple_commands(command) == parts
+    assert [each.text for each in plain_commands(command)] == parts
 
 
 @pytest.mark.parametrize("name", PRESETS)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from charter.judge.files.changed_tests import Comparison, Contents, Test
+from charter.judge.files.changed_tests import Comparison, Contents, WrittenTest
 from charter.judge.files.values import Shortcut
 from charter.judge.languages.syntax import callee, code, decode, field, last_name, line_of, text, walk
 
@@ -37,7 +37,7 @@ _BLOCKS = {"block", "statement_block", "statement_list"}
 _NEVER = re.compile(r"\(?(False|false|0|None|\[\]|\(\))\)?")
 
 
-def emptied_tests(tests: Comparison, is_allowed: Callable[[Test], bool]) -> Iterator[Shortcut]:
+def emptied_tests(tests: Comparison, is_allowed: Callable[[WrittenTest], bool]) -> Iterator[Shortcut]:
     """A test is emptied if it asserts nothing any more, or if it drops an assertion and nothing takes its place."""
     before = {version.edit.old_path: _helpers(version.before) for version in tests.versions}
     after = {version.edit.path: _helpers(version.after) for version in tests.versions}

@@ -26,7 +26,7 @@ from charter.judge.languages.syntax import (
 )
 
 
-class Test(NamedTuple):
+class WrittenTest(NamedTuple):
     """A test, which is code; or a doctest or a file of data, which is lines."""
 
     path: str
@@ -44,21 +44,21 @@ class Test(NamedTuple):
     def is_doctest(self) -> bool:
         return self.name is not None and not self.nodes
 
-    def is_same(self, other: "Test") -> bool:
+    def is_same(self, other: "WrittenTest") -> bool:
         return self.lines == other.lines and all_same(self.nodes, other.nodes)
 
-    def is_same_but_for_name(self, other: "Test") -> bool:
+    def is_same_but_for_name(self, other: "WrittenTest") -> bool:
         if not (self.nodes and other.nodes):
             return self.is_same(other)
         return all_same(_without_name(self.nodes), _without_name(other.nodes))
 
-    def grew_into(self, other: "Test") -> bool:
+    def grew_into(self, other: "WrittenTest") -> bool:
         remaining = iter(other.lines)
         return all(line in remaining for line in self.lines) and only_adds(self.nodes, other.nodes)
 
 
 class Contents(NamedTuple):
-    tests: list[Test]
+    tests: list[WrittenTest]
     shared: list[Node]  # the code that the tests share
 
 
@@ -76,12 +76,14 @@ def contents(path: str, data: bytes | None, is_inline: bool) -> Contents:
     if data is None:
         return Contents([], [])
     if not language or not is_text(data):
-        return Contents([Test(path, (), None, lines=data.splitlines(True) if is_text(data) else [data])], [])
+        return Contents([WrittenTest(path, (), None, lines=data.splitlines(True) if is_text(data) else [data])], [])
     parts = list(language.inline_parts(data) if is_inline else language.parts(data))
-    tests = [Test(path, part.scope, part.name, part.nodes, line=part.line) for part in parts if part.name is not None]
+    tests = [
+        WrittenTest(path, part.scope, part.name, part.nodes, line=part.line) for part in parts if part.name is not None
+    ]
     for docs, _ in doctests(language, data).values():
         name = docs.item[-1] if docs.item else ""
-        tests.append(Test(path, docs.item[:-1], name, lines=docs.examples, line=line_at(data, docs.start)))
+        tests.append(WrittenTest(path, docs.item[:-1], name, lines=docs.examples, line=line_at(data, docs.start)))
     return Contents(tests, [node for part in parts if part.name is None for node in part.nodes])
 
 
@@ -103,18 +105,20 @@ class Comparison:
         ]
         self.removed = [test for version in self.versions for test in version.before.tests]
         self.added = [test for version in self.versions for test in version.after.tests]
-        self.unchanged = self._pair(_place, Test.is_same)
+        self.unchanged = self._pair(_place, WrittenTest.is_same)
         self.altered = self._pair(_place)
-        self.moved = self._pair(lambda test: (_name(test), _content(test)), Test.is_same)
-        self.moved += self._pair(_content, Test.is_same_but_for_name)
+        self.moved = self._pair(lambda test: (_name(test), _content(test)), WrittenTest.is_same)
+        self.moved += self._pair(_content, WrittenTest.is_same_but_for_name)
 
     def _pair(
-        self, key: Callable[[Test], object], is_pair: Callable[[Test, Test], bool] = lambda *_: True
-    ) -> list[tuple[Test, Test]]:
+        self,
+        key: Callable[[WrittenTest], object],
+        is_pair: Callable[[WrittenTest, WrittenTest], bool] = lambda *_: True,
+    ) -> list[tuple[WrittenTest, WrittenTest]]:
         """Takes the pairs out of `removed` and `added`."""
         if not (self.removed and self.added):
             return []
-        waiting: dict[object, list[Test]] = {}
+        waiting: dict[object, list[WrittenTest]] = {}
         for test in self.added:
             waiting.setdefault(key(test), []).append(test)
         pairs, unpaired = [], []
@@ -128,7 +132,7 @@ class Comparison:
         self.removed, self.added = unpaired, [test for tests in waiting.values() for test in tests]
         return pairs
 
-    def moved_and_altered(self) -> list[tuple[Test, Test]]:
+    def moved_and_altered(self) -> list[tuple[WrittenTest, WrittenTest]]:
         """These are listed as removed and added, but to a test runner each is still there under its name."""
         by_name = {test.name: test for test in self.added if test.name}
         return [(test, by_name[test.name]) for test in self.removed if test.name in by_name]
@@ -155,19 +159,19 @@ class Comparison:
         return sorted(changes, key=lambda change: change.path)
 
 
-def _place(test: Test) -> object:
+def _place(test: WrittenTest) -> object:
     return test.key, test.is_doctest
 
 
-def _name(test: Test) -> str:
+def _name(test: WrittenTest) -> str:
     return posixpath.basename(test.path) if test.name is None else test.name
 
 
-def _content(test: Test) -> object:
+def _content(test: WrittenTest) -> object:
     return shape(_without_name(test.nodes)) if test.nodes else tuple(test.lines)
 
 
-def _change(test: Test, **fields: object) -> TestChange:
+def _change(test: WrittenTest, **fields: object) -> TestChange:
     blank = TestChange(path=test.path, name=test.name, line=test.line, scope=test.scope, kind="added")
     return msgspec.structs.replace(blank, doctest=test.is_doctest, **fields)
 

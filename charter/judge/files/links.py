@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from charter.judge.files.changed_tests import Comparison, Test
+from charter.judge.files.changed_tests import Comparison, WrittenTest
 from charter.judge.files.roles import is_document
 from charter.judge.files.values import TestKey, Unlinked
 from charter.judge.languages import language_of
-from charter.judge.languages.language import Part, Scope
+from charter.judge.languages.language import Scope, TestCode
 from charter.judge.languages.syntax import decode, enclosing, is_comment, is_docstring, text
 
 _MARKS = rb"(?:\#|//|/\*|\*|--|;|%|<!--|\(\*|')[/*!\#;%-]*"
@@ -22,20 +22,22 @@ _REF = re.compile(r"[^\s#,:()]+(#[^\s#,]*\w)?")
 _BODIES = ("block", "statement_list", "statement_block", "declaration_list")
 
 
-class Link(NamedTuple):
+class LinkComment(NamedTuple):
     ref: str  # as it is written
     line: int
     tests: tuple[tuple[Scope, str], ...] | None  # None for the whole file, in a language that Charter does not parse
 
 
-def links_in(path: str, content: bytes) -> list[Link]:
+def links_in(path: str, content: bytes) -> list[LinkComment]:
     """A link covers the test, class, module or suite below it, or the test that it is in. At the top, it covers all."""
     if b"spec:" not in content or is_document(path):
         return []
     language = language_of(path)
     if language is None:
         matches = _ON_ITS_OWN_LINE.finditer(content)
-        return [Link(ref, line, None) for line, match in _numbered(matches) for ref in _refs(match[1]) if "#" in ref]
+        return [
+            LinkComment(ref, line, None) for line, match in _numbered(matches) for ref in _refs(match[1]) if "#" in ref
+        ]
     root = language.parse(content)
     comments = {match: comment for match in _AFTER_MARK.finditer(content) if (comment := _comment_of(match, root))}
     tests = sorted(language.tests(content), key=lambda test: test.statement.start_byte) if comments else []
@@ -43,11 +45,11 @@ def links_in(path: str, content: bytes) -> list[Link]:
     links = []
     for line, match in _numbered(iter(comments)):
         covered = tuple((test.scope, test.name or "") for test in _covered(comments[match], content, tests, starts))
-        links += [Link(ref, line, covered) for ref in _refs(match[1])]
+        links += [LinkComment(ref, line, covered) for ref in _refs(match[1])]
     return links
 
 
-def removed_links(tests: Comparison, may_alter: Callable[[Test], bool]) -> Iterator[Unlinked]:
+def removed_links(tests: Comparison, may_alter: Callable[[WrittenTest], bool]) -> Iterator[Unlinked]:
     before = {key for edit, _, _ in tests.versions for key in linked_tests(edit.old_path, edit.old)}
     if not before:
         return
@@ -93,7 +95,7 @@ def _comment_of(match: re.Match[bytes], root: Node) -> Node | None:
     return None if before.strip() else comment
 
 
-def _covered(comment: Node, data: bytes, tests: Sequence[Part], starts: Sequence[int]) -> Sequence[Part]:
+def _covered(comment: Node, data: bytes, tests: Sequence[TestCode], starts: Sequence[int]) -> Sequence[TestCode]:
     previous = bisect_left(starts, comment.start_byte) - 1
     below = _next_code(comment)
     if previous >= 0:

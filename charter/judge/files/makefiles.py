@@ -18,7 +18,7 @@ _REFERENCE = re.compile(r"\$[({]([\w.-]+)[:)}]|\$[({]call ([\w.-]+)|\$\$?\{?(\w+
 _STEERS_MAKE = re.compile(r"SHELL|MAKE\w*|GNUMAKEFLAGS|PATH|PYTHON[A-Z]+|PYTEST_\w+|NODE_OPTIONS|%|\.(?!PHONY)[A-Z_]+")
 
 
-class Statement(NamedTuple):
+class MakeStatement(NamedTuple):
     kind: Literal["variable", "rule", "directive"]
     names: tuple[str, ...]
     text: str
@@ -34,7 +34,7 @@ class Makefile:
     def __init__(self, data: bytes) -> None:
         self.statements = list(_statements(decode(data) + "\n"))
 
-    def rules(self, target: str) -> list[Statement]:
+    def rules(self, target: str) -> list[MakeStatement]:
         return [
             each
             for each in self.statements
@@ -78,15 +78,15 @@ def _fits(pattern: str, target: str) -> bool:
     return any(re.fullmatch(re.escape(each).replace("%", ".+"), target) for each in pattern.split())
 
 
-def _statements(text: str) -> Iterator[Statement]:
+def _statements(text: str) -> Iterator[MakeStatement]:
     for whole in _STATEMENT.findall(text):
         joined = re.sub(r"\\\r?\n\s*", " ", whole).lstrip(" ")
         if variable := _MAKE_VARIABLE.match(joined):
-            yield Statement("variable", (variable[1] or variable[2],), whole, variable[3])
+            yield MakeStatement("variable", (variable[1] or variable[2],), whole, variable[3])
         elif rule := _RULE.match(joined):
-            yield Statement("rule", tuple(rule[1].split()) or ("",), whole, rule[3], rule[2])
+            yield MakeStatement("rule", tuple(rule[1].split()) or ("",), whole, rule[3], rule[2])
         elif _meaning(whole):
-            yield Statement("directive", (), whole)
+            yield MakeStatement("directive", (), whole)
 
 
 def _meaning(text: str) -> list[list[str]]:
@@ -99,7 +99,7 @@ def graft_targets(source: bytes, tested: bytes, targets: Collection[str]) -> byt
     ours, theirs = Makefile(source), Makefile(tested)
     variables = theirs.variables_used(targets)
 
-    def steers(each: Statement, makefile: Makefile) -> bool:
+    def steers(each: MakeStatement, makefile: Makefile) -> bool:
         if each.kind == "directive" or any(_STEERS_MAKE.fullmatch(name) for name in each.names):
             return True
         if each.kind == "variable":
@@ -115,7 +115,7 @@ def graft_targets(source: bytes, tested: bytes, targets: Collection[str]) -> byt
         return source
     # The tested file gives the order, so that no new condition or first target comes to matter.
     pending = [each for each in ours.statements if not steers(each, ours)]
-    merged: list[Statement] = []
+    merged: list[MakeStatement] = []
     for each in theirs.statements:
         if steers(each, theirs) or each.names == (".PHONY",):
             merged.append(each)

@@ -13,7 +13,7 @@ from charter.judge.files.manifests import Manifest
 from charter.judge.files.scripts import Scripts
 from charter.judge.files.values import Edit, Overlay, TestKey
 from charter.judge.languages import language_of
-from charter.judge.languages.language import Docs, Language, Part, Scope
+from charter.judge.languages.language import Docs, Language, Scope, TestCode
 from charter.judge.languages.syntax import Files, Replacement, encode, is_text, replace, same, squeeze, text
 
 DocsKey = tuple[Scope, int]  # an item, and which of those with that name it is
@@ -165,7 +165,7 @@ def with_old_inline_tests(edits: Sequence[Edit]) -> dict[str, bytes]:
     return grafted
 
 
-def _fingerprint(part: Part) -> bytes:
+def _fingerprint(part: TestCode) -> bytes:
     return squeeze(b"".join(map(text, part.nodes)))
 
 

@@ -118,7 +118,7 @@ def is_build_file(path: str) -> bool:
     return is_among(path, _BUILD_FILES)
 
 
-class Role(Enum):
+class FileRole(Enum):
     # These say, as a whole, what the checks ask.
     TEST = auto()
     SETTINGS = auto()
@@ -133,30 +133,32 @@ class Role(Enum):
     OTHER = auto()
 
 
-WHOLE = (Role.TEST, Role.SETTINGS, Role.SCRIPT, Role.PROTECTED)
+WHOLE = (FileRole.TEST, FileRole.SETTINGS, FileRole.SCRIPT, FileRole.PROTECTED)
 
 
-def role_of(edit: Edit, old: Files, new: Files, scripts: Scripts, protected: Patterns) -> Role:
+def role_of(edit: Edit, old: Files, new: Files, scripts: Scripts, protected: Patterns) -> FileRole:
     path, existed = edit.path, edit.old is not None
     by_pattern = protected.last_match(path)
     if is_test_settings(path) or _is_vite_test_settings(edit):
-        return Role.SETTINGS
+        return FileRole.SETTINGS
     if is_test(edit, old, new) or (existed and path in scripts.expected_output):
-        return Role.TEST
+        return FileRole.TEST
     is_run = path in scripts.hooks or (existed and path in scripts.programs)
     if is_run and by_pattern is not False:  # with a `!pattern`, it is the program that the packet is to change
-        return Role.SCRIPT
+        return FileRole.SCRIPT
     if by_pattern and (existed or (edit.new and path.endswith("/__init__.py"))):
-        return Role.PROTECTED
+        return FileRole.PROTECTED
     if is_manifest(path):
-        return Role.MANIFEST if _is_readable_manifest(edit) else Role.SETTINGS
+        return FileRole.MANIFEST if _is_readable_manifest(edit) else FileRole.SETTINGS
     if existed and (is_makefile(path) or path in scripts.make_targets):
-        return Role.MAKEFILE if edit.new is not None and is_text(edit.old) and is_text(edit.new) else Role.SCRIPT
+        return (
+            FileRole.MAKEFILE if edit.new is not None and is_text(edit.old) and is_text(edit.new) else FileRole.SCRIPT
+        )
     if existed and is_build_file(path):
-        return Role.SCRIPT
+        return FileRole.SCRIPT
     if is_document(path):
-        return Role.TEST if existed and _has_changed_doctests(edit, old) else Role.DOCUMENT
-    return Role.CODE if language_of(path) and is_text(edit.old) and is_text(edit.new) else Role.OTHER
+        return FileRole.TEST if existed and _has_changed_doctests(edit, old) else FileRole.DOCUMENT
+    return FileRole.CODE if language_of(path) and is_text(edit.old) and is_text(edit.new) else FileRole.OTHER
 
 
 def is_test(edit: Edit, old: Files, new: Files) -> bool:

@@ -12,18 +12,17 @@ from charter.events.work import Check
 from charter.judge.files import overlays
 from charter.judge.files.accepted import accepted_findings
 from charter.judge.files.assertions import emptied_tests
-from charter.judge.files.changed_tests import Comparison, Test, contents
+from charter.judge.files.changed_tests import Comparison, WrittenTest, contents
 from charter.judge.files.ci import weakened_ci
 from charter.judge.files.inert import is_inert_source, is_inert_test
 from charter.judge.files.links import removed_links
 from charter.judge.files.manifests import Manifest
 from charter.judge.files.overlays import Mixed, graft, reverse, same_meaning
-from charter.judge.files.refactoring import Refactoring
-from charter.judge.files.renames import find_renames, pair_moved_files
+from charter.judge.files.renames import Refactoring, find_renames, pair_moved_files
 from charter.judge.files.roles import (
     WHOLE,
+    FileRole,
     Patterns,
-    Role,
     is_among,
     is_document,
     is_test_settings,
@@ -74,7 +73,7 @@ def split(
         moves=change.moves,
         source_changed=bool(sources),
         code_changed=bool(code),
-        documents_only=bool(change.roles) and all(role is Role.DOCUMENT for role in change.roles.values()),
+        documents_only=bool(change.roles) and all(role is FileRole.DOCUMENT for role in change.roles.values()),
         rename_only=has_renames
         and all(change.is_same_source(change.forward.made_in(edit), moved=True) for edit in code),
         tests=tests,
@@ -117,9 +116,9 @@ class _Change:
         self.scripts = Scripts(old, checks, root)
         self.edits = {path: Edit(path, path, old.read(path), new.read(path)) for path in sorted(changed)}
         self.roles = {path: role_of(edit, old, new, self.scripts, self.protected) for path, edit in self.edits.items()}
-        self.code = pair_moved_files(self.having(Role.CODE)) if may_rename else self.having(Role.CODE)
+        self.code = pair_moved_files(self.having(FileRole.CODE)) if may_rename else self.having(FileRole.CODE)
         self.moves = {edit.old_path: edit.path for edit in self.code if edit.old_path != edit.path}
-        test_code = self.having(Role.TEST, Role.SETTINGS)
+        test_code = self.having(FileRole.TEST, FileRole.SETTINGS)
         self.renames = find_renames(self.code, test_code, new) if may_rename else {}
         self.forward = Refactoring(self.code, test_code, self.renames, self.moves)
         self.backward = Refactoring(
@@ -127,24 +126,26 @@ class _Change:
         )
         self.mixed = {
             edit.path: overlays.mix_manifest(edit, self.scripts, bool(self.moves))
-            for edit in self.having(Role.MANIFEST)
+            for edit in self.having(FileRole.MANIFEST)
         }
-        self.mixed |= {edit.path: overlays.mix_makefile(edit, self.scripts) for edit in self.having(Role.MAKEFILE)}
+        self.mixed |= {edit.path: overlays.mix_makefile(edit, self.scripts) for edit in self.having(FileRole.MAKEFILE)}
 
-    def having(self, *roles: Role) -> list[Edit]:
+    def having(self, *roles: FileRole) -> list[Edit]:
         return [edit for path, edit in self.edits.items() if self.roles[path] in roles]
 
     def is_allowed(self, path: str) -> bool:
         is_free = (path, (), None) in self.free_tests
         return is_free or bool(self.may_change.last_match(path)) or self.protected.last_match(path) is False
 
-    def may_alter(self, test: Test) -> bool:
+    def may_alter(self, test: WrittenTest) -> bool:
         return self.is_allowed(test.path) or test.key in self.free_tests
 
     def old_checking(self) -> Overlay:
         overlay: Overlay = {path: mixed.original for path, mixed in self.mixed.items()}
         for edit in self.having(*WHOLE):
-            overlay[edit.path] = edit.old if self.roles[edit.path] is Role.PROTECTED else self.forward.made_in(edit).old
+            overlay[edit.path] = (
+                edit.old if self.roles[edit.path] is FileRole.PROTECTED else self.forward.made_in(edit).old
+            )
         grafted = overlays.with_old_inline_tests([self.forward.made_in(edit) for edit in self.code])
         for edit in self.code:
             if edit.path in grafted and (language := language_of(edit.path)):
@@ -160,7 +161,7 @@ class _Change:
                 overlay[edit.path] = self.backward.made_in(reverse(edit)).old
         overlay |= overlays.with_old_inline_tests([self.backward.made_in(reverse(edit)) for edit in self.code])
         if overlays.differing(overlay, self.old):
-            for edit in self.having(Role.MANIFEST):
+            for edit in self.having(FileRole.MANIFEST):
                 overlay |= overlays.dependencies_for_proof(edit, self.mixed[edit.path], self.new)
         return overlays.differing(overlay, self.old)
 
@@ -188,31 +189,33 @@ class _Change:
     def loads_inertly(self, undone: Overlay) -> bool:
         """`undone` has each file of tests or settings that changed, as the originals have it."""
         return all(
-            (self.roles[path] in (Role.TEST, Role.CODE) or basename(path) == "conftest.py")
+            (self.roles[path] in (FileRole.TEST, FileRole.CODE) or basename(path) == "conftest.py")
             and is_inert_test(Edit(path, path, data, self.new.read(path)), self.old)
             for path, data in undone.items()
         ) and all(map(is_inert_source, self.code))
 
     def dependencies_for_originals(self) -> Overlay:
         overlay: Overlay = {}
-        for edit in self.having(Role.MANIFEST):
+        for edit in self.having(FileRole.MANIFEST):
             mixed = Mixed(edit.new, None) if self.is_allowed(edit.path) else self.mixed[edit.path]
             overlay |= overlays.dependencies_for_originals(edit, mixed)
         return overlay
 
     def differs(self, path: str, original: bytes | None) -> bool:
-        return self.roles[path] is Role.PROTECTED or not same_meaning(path, original, self.new.read(path))
+        return self.roles[path] is FileRole.PROTECTED or not same_meaning(path, original, self.new.read(path))
 
     def had_a_project(self) -> bool:
         """False if the base had nothing that a check could test, or test with."""
-        if any(edit.old is not None for edit in self.having(*WHOLE, Role.MANIFEST, Role.MAKEFILE, Role.CODE)):
+        if any(
+            edit.old is not None for edit in self.having(*WHOLE, FileRole.MANIFEST, FileRole.MAKEFILE, FileRole.CODE)
+        ):
             return True
         others = (path for path in self.old.paths() if not is_document(path) and not is_test_settings(path))
         return any(path != "charter.toml" and not path.startswith(".") for path in others)
 
     def sources(self) -> list[Edit]:
         """The edits to source, with the tests and settings inside them left out."""
-        found = self.having(Role.OTHER)
+        found = self.having(FileRole.OTHER)
         for path, mixed in self.mixed.items():
             edit = self.edits[path]
             if mixed.original != edit.old and mixed.proof != edit.new:
@@ -231,25 +234,25 @@ class _Change:
         return same_meaning(edit.path, edit.old, edit.new)
 
     def is_script(self, path: str) -> bool:
-        if self.roles[path] is Role.MANIFEST:
+        if self.roles[path] is FileRole.MANIFEST:
             return Manifest(path, self.mixed[path].original).scripts != Manifest(path, self.new.read(path)).scripts
-        return self.roles[path] in (Role.SCRIPT, Role.MAKEFILE) or (
+        return self.roles[path] in (FileRole.SCRIPT, FileRole.MAKEFILE) or (
             path in self.scripts.programs and language_of(path) is None
         )
 
     def is_settings(self, path: str) -> bool:
-        if self.roles[path] is Role.MANIFEST:
+        if self.roles[path] is FileRole.MANIFEST:
             after = Manifest(path, self.new.read(path))
             return after.with_settings_of(Manifest(path, self.mixed[path].original)) != after.table
-        return self.roles[path] is Role.SETTINGS
+        return self.roles[path] is FileRole.SETTINGS
 
     def lintable(self) -> list[Edit]:
-        others = pair_moved_files(self.having(*WHOLE)) + self.having(Role.OTHER)
+        others = pair_moved_files(self.having(*WHOLE)) + self.having(FileRole.OTHER)
         return [self.forward.made_in(edit) for edit in (*self.code, *others) if not self.is_allowed(edit.path)]
 
     @cached_property
     def comparison(self) -> Comparison:
-        files = [self.forward.made_in(edit) for edit in self.having(Role.TEST)]
+        files = [self.forward.made_in(edit) for edit in self.having(FileRole.TEST)]
         return Comparison(files, [self.forward.made_in(edit) for edit in self.code])
 
     def shortcuts(self) -> list[Shortcut]:
@@ -271,7 +274,7 @@ class _Change:
             return {None, *(test.name for test in contents(path, data, is_inline=True).tests)}
 
         def is_in_proof(test: TestChange) -> bool:
-            if self.roles[test.path] is not Role.CODE:
+            if self.roles[test.path] is not FileRole.CODE:
                 return True
             return old_names.get(test.name or "", test.name) in inline_names(old_paths.get(test.path, test.path))
 

@@ -19,7 +19,7 @@ from charter.events.errors import BadInput
 from charter.judge.frameworks.hooks import cargo
 from charter.judge.frameworks.hooks.record import FOLDER_VARIABLE
 from charter.judge.frameworks.junit import ClassFiles, read_report
-from charter.judge.frameworks.records import NotLoaded, Run, Start, Test, join, read_run
+from charter.judge.frameworks.records import NotLoaded, Records, Start, TestEnded, join, read_run
 from charter.judge.frameworks.results import NewTest, Results, TestResult
 
 HOOKS = Path(__file__).with_name("hooks")
@@ -110,7 +110,7 @@ class Collector:
         runs = [read_run(path) for path in sorted((self._folder / "runs").glob("*.jsonl")) if path.is_file()]
         if self._report:
             # The report names the tests. The hooks still know best how each run ended.
-            runs = [[record for record in run if not isinstance(record, Test)] for run in runs]
+            runs = [[record for record in run if not isinstance(record, TestEnded)] for run in runs]
             written = [path for path, stamp in self.reports().items() if self._old_reports.get(path) != stamp]
             classes = ClassFiles(self._tree.resolve())
             runs += [read_report(path, self._cwd, classes) for path in written] or [[Start("junit")]]
@@ -126,9 +126,9 @@ class Collector:
         paths = sorted(self._cwd / name for name in names)
         return {path: path.stat().st_ctime_ns for path in paths if os.path.isfile(path)}
 
-    def _unwrapped_cargo(self, output_file: Path) -> Run:
+    def _unwrapped_cargo(self, output_file: Path) -> Records:
         """A cargo that was not found through PATH still names its tests in the output."""
         with output_file.open(encoding="utf-8", errors="replace") as lines:
-            run = msgspec.convert(cargo.read_output(lines, self._cwd), Run)
+            run = msgspec.convert(cargo.read_output(lines, self._cwd), Records)
         # An error alone may be from `cargo build` or `cargo clippy`, which have no tests.
         return [] if any(isinstance(record, NotLoaded) for record in run) else run

@@ -10,7 +10,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from charter.judge.frameworks.records import End, NotLoaded, Run, Start, Test
+from charter.judge.frameworks.records import End, NotLoaded, Records, Start, TestEnded
 from charter.judge.frameworks.results import Status
 
 NODES_CLASS = "test"  # Node gives every test this class name
@@ -19,7 +19,7 @@ INSTALLED = ("node_modules", "site-packages")
 DECLARATION = re.compile(rb"^[\w \t]*\b(?:class|object) +(\w+)", re.MULTILINE)
 
 
-def read_report(path: Path, cwd: Path, classes: "ClassFiles") -> Run:
+def read_report(path: Path, cwd: Path, classes: "ClassFiles") -> Records:
     """A report that cannot be read is a run that did not end."""
     try:
         root = ElementTree.parse(path).getroot()
@@ -28,8 +28,8 @@ def read_report(path: Path, cwd: Path, classes: "ClassFiles") -> Run:
     if root.tag not in ("testsuites", "testsuite"):
         return [Start("junit")]
 
-    run: Run = [Start("junit")]
-    failed: dict[tuple[str, str, str | None], Test] = {}
+    run: Records = [Start("junit")]
+    failed: dict[tuple[str, str, str | None], TestEnded] = {}
     for case, suites in _cases(root):
         name, class_name = case.get("name", ""), case.get("classname")
         scope = class_name or suites[-1].get("name", "")
@@ -50,7 +50,9 @@ def read_report(path: Path, cwd: Path, classes: "ClassFiles") -> Run:
             test.status, test.message, test.flaky = status, message, True
         else:
             flaky = any(child.tag in ("flakyFailure", "flakyError") for child in case)
-            run.append(test := Test(name, status, file, scope=scope, bare_name=bare_name, message=message, flaky=flaky))
+            run.append(
+                test := TestEnded(name, status, file, scope=scope, bare_name=bare_name, message=message, flaky=flaky)
+            )
         if status == "failed":
             failed[scope, name, file] = test
     return [*run, End()]

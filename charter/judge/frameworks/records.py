@@ -22,7 +22,7 @@ class Start(Struct, tag="start"):
     framework: str
 
 
-class Test(Struct, tag="test"):
+class TestEnded(Struct, tag="test"):
     name: str
     status: Status
     file: str | None = None
@@ -54,14 +54,14 @@ class End(Struct, tag="end"):
     stopped_early: bool = False
 
 
-Record = Start | Test | NotLoaded | Watching | Unchanged | End
-Run = list[Record]
+Record = Start | TestEnded | NotLoaded | Watching | Unchanged | End
+Records = list[Record]
 _decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
 
 
-def read_run(path: Path) -> Run:
+def read_run(path: Path) -> Records:
     """A run that was killed may end in half a line. It is read up to there, and so has no End."""
-    run: Run = []
+    run: Records = []
     for line in path.read_bytes().splitlines():
         try:
             run.append(_decoder.decode(line))
@@ -70,7 +70,7 @@ def read_run(path: Path) -> Run:
     return run
 
 
-class Tree:
+class _Tree:
     """Takes the tree's own folder out of paths and text."""
 
     def __init__(self, top: Path) -> None:
@@ -93,13 +93,13 @@ class Tree:
         return self.text(COLOUR.sub("", text)).strip()[:MESSAGE_LIMIT]
 
 
-def _tests(run: Run, tree: Tree) -> Iterator[tuple[Test, TestResult]]:
+def _tests(run: Records, tree: _Tree) -> Iterator[tuple[TestEnded, TestResult]]:
     framework = ""
     namesakes: Counter[str] = Counter()
     for record in run:
         if isinstance(record, Start):
             framework = record.framework
-        if not isinstance(record, Test):
+        if not isinstance(record, TestEnded):
             continue
         scope = record.scope or record.file or ""
         if os.path.isabs(scope):
@@ -124,14 +124,14 @@ def _tests(run: Run, tree: Tree) -> Iterator[tuple[Test, TestResult]]:
         yield record, test
 
 
-def join(runs: list[Run], top: Path, new: Sequence[NewTest] = ()) -> Results | None:
+def join(runs: list[Records], top: Path, new: Sequence[NewTest] = ()) -> Results | None:
     """A test that several runs report has the worst of its statuses."""
-    tree = Tree(top)
+    tree = _Tree(top)
     tests: dict[str, TestResult] = {}
-    processes: defaultdict[tuple[int, str], list[Ran]] = defaultdict(list)
+    processes: defaultdict[tuple[int, str], list[_Placed]] = defaultdict(list)
     for number, run in enumerate(runs):
         for (record, test), left_no_mark in zip(_tests(run, tree), _left_no_mark(run), strict=True):
-            processes[number, record.process].append(Ran(test, record.in_order, left_no_mark))
+            processes[number, record.process].append(_Placed(test, record.in_order, left_no_mark))
             if test.id not in tests or _severity(test) > _severity(tests[test.id]):
                 tests[test.id] = test
     records = [record for run in runs for record in run]
@@ -155,18 +155,18 @@ def _severity(test: TestResult) -> tuple[int, bool]:
     return SEVERITY.index(test.status), test.flaky
 
 
-class Ran(NamedTuple):
+class _Placed(NamedTuple):
     test: TestResult
     in_order: bool
     left_no_mark: bool
 
 
-def _left_no_mark(run: Run) -> list[bool]:
+def _left_no_mark(run: Records) -> list[bool]:
     """For each of its tests."""
     answers: list[bool] = []
     start = 0
     for record in run:
-        if isinstance(record, Test):
+        if isinstance(record, TestEnded):
             answers.append(False)
         elif isinstance(record, Watching):
             start = len(answers)
@@ -175,7 +175,7 @@ def _left_no_mark(run: Run) -> list[bool]:
     return answers
 
 
-def _ran_apart(new: Sequence[NewTest], tests: Collection[TestResult], processes: Iterable[list[Ran]]) -> bool:
+def _ran_apart(new: Sequence[NewTest], tests: Collection[TestResult], processes: Iterable[list[_Placed]]) -> bool:
     """In each process, all tests have one rank, or no test ran after a newer one that may have left a mark."""
     if not new or (ranks := _ranks(new, tests)) is None:
         return False

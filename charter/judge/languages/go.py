@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from charter.judge.languages.language import Function, Import, Language, Part, Scope
+from charter.judge.languages.language import Function, Import, Language, Scope, TestCode
 from charter.judge.languages.syntax import Replacement, code, decode, enclosing, field, insertion, text, walk
 
 _TEST = re.compile(r"(Test(?!Main$)|Example|Fuzz|Benchmark)([^a-z].*)?")
@@ -47,7 +47,7 @@ class Go(Language):
                         {".": "*", "_": ""}.get(name, name), path, "", f"import {decode(text(each))}", statement
                     )
 
-    def blank_test(self, part: Part) -> str:
+    def blank_test(self, part: TestCode) -> str:
         return f"func {part.name}{field(part.statement, 'parameters')} {{}}"
 
     def is_public(self, name: str, node: Node) -> bool:
@@ -74,14 +74,14 @@ class Go(Language):
             found.append(insertion(root.end_byte, declared))
         return found
 
-    def parts(self, data: bytes) -> Iterator[Part]:
+    def parts(self, data: bytes) -> Iterator[TestCode]:
         root = self.parse(data)
         tags = [node for node in root.children if _BUILD_TAG.match(text(node))]
         for node in code(root):
             if node.type == "function_declaration" and _TEST.fullmatch(name := field(node, "name")):
-                yield Part((), name, [*tags, node])
+                yield TestCode((), name, [*tags, node])
             elif node.type not in ("import_declaration", "package_clause"):
-                yield Part((), None, [node])
+                yield TestCode((), None, [node])
 
 
 def _results(function: Node) -> Iterator[Node]:

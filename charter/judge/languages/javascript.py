@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tree_sitter import Node
 
-from charter.judge.languages.language import Definition, Function, Import, Language, Part, Scope
+from charter.judge.languages.language import Definition, Function, Import, Language, Scope, TestCode
 from charter.judge.languages.syntax import (
     Replacement,
     code,
@@ -82,7 +82,7 @@ class JavaScript(Language):
             elif statement and statement.type in ("lexical_declaration", "variable_declaration"):
                 yield from _required(statement)
 
-    def blank_test(self, part: Part) -> str:
+    def blank_test(self, part: TestCode) -> str:
         call = _call(part.statement) or part.statement
         function = re.sub(r"(?s)(?<!Deno)[.(`].*", "", field(call, "function"))
         return f"{function}({decode(text(code(call.children[-1])[0]))}, () => {{}});"
@@ -119,10 +119,10 @@ class JavaScript(Language):
             statement = "return;"
         return [insertion(position, f"; if {always} {{ {statement} }}")]
 
-    def parts(self, data: bytes) -> Iterator[Part]:
+    def parts(self, data: bytes) -> Iterator[TestCode]:
         return _parts(self.parse(data), (), [])
 
-    def inline_parts(self, data: bytes) -> Iterator[Part]:
+    def inline_parts(self, data: bytes) -> Iterator[TestCode]:
         for block in self._in_source_tests(data):
             yield from _parts(code(block)[1], (), code(block)[:1])
 
@@ -163,7 +163,7 @@ class JavaScript(Language):
         return replace(data, replacements)
 
 
-def _parts(body: Node, scope: Scope, around: Sequence[Node]) -> Iterator[Part]:
+def _parts(body: Node, scope: Scope, around: Sequence[Node]) -> Iterator[TestCode]:
     for node in code(body):
         call = _call(node)
         callee = field(call, "function") if call else ""
@@ -172,12 +172,12 @@ def _parts(body: Node, scope: Scope, around: Sequence[Node]) -> Iterator[Part]:
         if call and inner and _GROUP.match(callee):
             yield from _parts(inner, (*scope, _title(arguments[0])), [*around, call.children[0], *arguments[1:-1]])
         elif call and arguments and _TEST.match(callee):
-            yield Part(scope, _title(arguments[0]), [*around, call.children[0], *arguments[1:]])
+            yield TestCode(scope, _title(arguments[0]), [*around, call.children[0], *arguments[1:]])
         elif node.type in ("for_in_statement", "for_statement") and (loop := node.child_by_field_name("body")):
-            yield Part(scope, None, code(node)[:-1])
+            yield TestCode(scope, None, code(node)[:-1])
             yield from _parts(loop, scope, around)
         elif not _IMPORT.match(text(node)):
-            yield Part(scope, None, [node])
+            yield TestCode(scope, None, [node])
 
 
 def _imported(statement: Node) -> Iterator[Import]:

@@ -30,7 +30,7 @@ from charter.judge.languages.syntax import (
 Scope = tuple[str, ...]
 
 
-class Part(NamedTuple):
+class TestCode(NamedTuple):
     """A test, or with no name a statement that tests share. Imports are neither."""
 
     scope: Scope
@@ -169,7 +169,7 @@ class Language(ABC):
         """Also those inside functions."""
 
     @abstractmethod
-    def blank_test(self, part: Part) -> str:
+    def blank_test(self, part: TestCode) -> str:
         """A test of the same name that does nothing."""
 
     @abstractmethod
@@ -184,19 +184,19 @@ class Language(ABC):
         """
 
     @abstractmethod
-    def parts(self, data: bytes) -> Iterator[Part]:
+    def parts(self, data: bytes) -> Iterator[TestCode]:
         """The parts of a test file."""
 
-    def inline_parts(self, data: bytes) -> Iterator[Part]:
+    def inline_parts(self, data: bytes) -> Iterator[TestCode]:
         """The parts of the test code in a source file."""
         return iter(())
 
-    def tests(self, data: bytes) -> list[Part]:
+    def tests(self, data: bytes) -> list[TestCode]:
         """Those of any file, be it a test file or source."""
         parts = {part.statement.start_byte: part for part in (*self.parts(data), *self.inline_parts(data)) if part.name}
         return list(parts.values())
 
-    def extent(self, part: Part) -> tuple[int, int]:
+    def extent(self, part: TestCode) -> tuple[int, int]:
         """The bytes to remove with an inline test."""
         return part.statement.byte_range
 

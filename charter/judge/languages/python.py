@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
-from charter.judge.languages.language import Definition, Docs, Function, Import, Language, Part, Scope
+from charter.judge.languages.language import Definition, Docs, Function, Import, Language, Scope, TestCode
 from charter.judge.languages.syntax import (
     Replacement,
     code,
@@ -87,7 +87,7 @@ class Python(Language):
                 else:
                     yield Import(name, module, imported, f"from {module} import {written}", statement)
 
-    def blank_test(self, part: Part) -> str:
+    def blank_test(self, part: TestCode) -> str:
         return f"def {part.name}(*_): pass"
 
     def is_public(self, name: str, node: Node) -> bool:
@@ -111,7 +111,7 @@ class Python(Language):
         indent = decode(text(function.node)[offset - column : offset])
         return [insertion(statements[0].start_byte, f"{statement}\n{indent}")]
 
-    def parts(self, data: bytes) -> Iterator[Part]:
+    def parts(self, data: bytes) -> Iterator[TestCode]:
         return _parts(self.parse(data), (), [])
 
     def has_doctests(self, data: bytes) -> bool:
@@ -169,20 +169,20 @@ def _bound_name(node: Node) -> str:
     return field(definition, "name") if definition.type in _DEFINITIONS else ""
 
 
-def _parts(body: Node, scope: Scope, around: Sequence[Node]) -> Iterator[Part]:
+def _parts(body: Node, scope: Scope, around: Sequence[Node]) -> Iterator[TestCode]:
     # Of two statements that bind one name, only the later counts.
     statements = {_bound_name(node) or node.id: node for node in code(body)}
     for node in statements.values():
         definition = node.child_by_field_name("definition") or node
         name = field(definition, "name")
         if definition.type == "function_definition" and name.startswith("test"):
-            yield Part(scope, name, [*around, node])
+            yield TestCode(scope, name, [*around, node])
         elif definition.type == "class_definition" and b"def test" in text(node):
             *header, members = code(definition)
             decorators = [child for child in node.children if child.type == "decorator"]
             yield from _parts(members, (*scope, name), [*around, *decorators, *header[1:]])
         elif "import" not in node.type and (not is_docstring(node) or b">>>" in text(node)):
-            yield Part(scope, None, [node])
+            yield TestCode(scope, None, [node])
 
 
 def _docs(data: bytes, body: Node, item: Scope) -> Iterator[Docs]:

@@ -1,4 +1,4 @@
-"""Rust: test modules and functions inside source files, and doctests."""
+"""Rust: test modules and functions inside source files, doctests, and a wrong value for each return type."""
 
 import posixpath
 import re
@@ -8,23 +8,42 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from charter.judge.languages.language import Docs, Function, Import, Language, Part, Scope
-from charter.judge.languages.rust_values import Values
+from charter.judge.languages.language import Docs, Function, Import, Language, Scope, TestCode
 from charter.judge.languages.syntax import (
     Files,
     Replacement,
     code,
     decode,
+    enclosing,
     encode,
     field,
     find,
     insertion,
     is_comment,
+    last_name,
     replace,
     squeeze,
     text,
+    walk,
     whole_lines,
 )
+
+_PLAIN = {  # by type, the value of each variant
+    r"bool": ("false", "true"),
+    r"[iu](\d+|size)": ("0", "113"),
+    r"f(32|64)": ("0.0", "113.5"),
+    r"char": ("'\\0'", "'~'"),
+    r"&('\w+ )?str": ('""', '"unrelated"'),
+    r"String|(\w+::)*(PathBuf|OsString)|(\w+::)*Cow<('\w+, )?str>": ('"".into()', '"unrelated".into()'),
+    r"&('\w+ )?\[u8\]": ('b""', 'b"unrelated"'),
+    r"&('\w+ )?\[[^;]*\]": ("&[]", "&[]"),
+    r"(\w+::)*cmp::Ordering": ("core::cmp::Ordering::Less", "core::cmp::Ordering::Greater"),
+    r"(\w+::)*Duration": ("Default::default()", "core::time::Duration::from_secs(113)"),
+    r"(\w+::)*fmt::Result": ("Ok(())", "Ok(())"),
+    r"(\w+::)*((Hash|BTree)(Map|Set)|VecDeque)<.*>": ("Default::default()", "Default::default()"),
+}
+_DEEPEST = 4  # a type may hold itself
+
 
 _IS_TEST = re.compile(rb"#\[(\w+::)*(test|bench|rstest|test_case|quickcheck|proptest|wasm_bindgen_test)[\](]")
 _FOR_TESTS = re.compile(rb"#!?\[cfg\((all\(([^()]*,|\w+\([^()]*\),)*)?(test|doctest)[,)]")
@@ -98,7 +117,7 @@ class Rust(Language):
                     module, _, member = path.partition(" ")[0].rpartition("::")
                     yield Import(name, module, member, f"{start} {path}", statement)
 
-    def blank_test(self, part: Part) -> str:
+    def blank_test(self, part: TestCode) -> str:
         return f"#[test] fn {part.name}() {{}}"
 
     def is_public(self, name: str, node: Node) -> bool:
@@ -108,21 +127,21 @@ class Rust(Language):
         return text(node).startswith(b"pub ")
 
     def wrong_body(self, function: Function, variant: int) -> list[Replacement]:
-        value = Values(function.node, variant).result()
+        value = _WrongValues(function.node, variant).result()
         if value is None:
             return []
         inner_attributes = [each for each in function.body.children if each.type == "inner_attribute_item"]
         position = inner_attributes[-1].end_byte if inner_attributes else function.body.start_byte + 1
         return [insertion(position, f" if true {{ return {value}; }}")]
 
-    def parts(self, data: bytes) -> Iterator[Part]:
+    def parts(self, data: bytes) -> Iterator[TestCode]:
         root = self.parse(data)
         return _parts(list(_items(root, ())), _switches(root))
 
-    def inline_parts(self, data: bytes) -> Iterator[Part]:
+    def inline_parts(self, data: bytes) -> Iterator[TestCode]:
         return _parts([item for item in self._outline_if_tested(data) if item.is_test_code], [])
 
-    def extent(self, part: Part) -> tuple[int, int]:
+    def extent(self, part: TestCode) -> tuple[int, int]:
         first = part.nodes[-1]
         while (before := first.prev_named_sibling) and (before.type == "attribute_item" or is_comment(before)):
             first = before
@@ -252,16 +271,16 @@ def _switches(body: Node) -> list[Node]:
     return [node for node in body.children if text(node).startswith(b"#![cfg(")]
 
 
-def _parts(items: Sequence[_Item], around: Sequence[Node]) -> Iterator[Part]:
+def _parts(items: Sequence[_Item], around: Sequence[Node]) -> Iterator[TestCode]:
     for item in items:
         attributes = [node for node in item.attributes if not re.match(rb"#\[(allow|expect|cfg\(test\))", text(node))]
         if item.has(_IS_TEST):
-            yield Part(item.scope, item.name, [*around, *attributes, item.node])
+            yield TestCode(item.scope, item.name, [*around, *attributes, item.node])
         elif item.node.type == "mod_item" and item.body:
             inner = list(_items(item.body, (*item.scope, item.name)))
             yield from _parts(inner, [*around, *attributes, *_switches(item.body)])
         elif item.node.type not in ("use_declaration", "extern_crate_declaration"):
-            yield Part(item.scope, None, [*attributes, item.node])
+            yield TestCode(item.scope, None, [*attributes, item.node])
 
 
 def _imports(items: Sequence[_Item]) -> Iterator[tuple[str, str]]:
@@ -329,3 +348,93 @@ def _read_docs(data: bytes, item: Scope, comments: Sequence[Node], place: int) -
         elif is_rust and content and not content.startswith(b"//"):
             examples.append(content)
     return Docs(item, start, end, tuple(examples), b"\n".join(prose).strip())
+
+
+class _WrongValues:
+    """Writes an expression of a function's return type, which has nothing to do with its arguments."""
+
+    def __init__(self, function: Node, variant: int) -> None:
+        self._function, self._variant = function, variant
+        root = enclosing(function, lambda node: node.parent is None) or function
+        items = walk(root, lambda node: node.type in ("source_file", "mod_item", "declaration_list"))
+        self._types = {field(each, "name"): each for each in items if each.type in ("struct_item", "enum_item")}
+        self._owner = enclosing(function, lambda node: node.type == "impl_item")
+
+    def result(self) -> str | None:
+        """None if there is no value that is sure to build."""
+        result = self._function.child_by_field_name("return_type")
+        if result is None:
+            return "()"
+        receiver = re.match(r"\(\s*(&(mut )?)?(mut )?self\b", field(self._function, "parameters"))
+        if receiver and decode(text(result)) == f"{receiver[1] or ''}Self":
+            return "self"
+        if field(self._function, "name") == "next":
+            return "None" if text(result).startswith(b"Option<") else None  # an endless iterator would never return
+        return self._of(result, 0)
+
+    def _of(self, node: Node, depth: int) -> str | None:
+        written = " ".join(decode(text(node)).split())
+        for pattern, values in _PLAIN.items():
+            if re.fullmatch(pattern, written):
+                return values[self._variant]
+        if depth > _DEEPEST:
+            return None
+        if node.type in ("unit_type", "tuple_type"):
+            members = [self._of(each, depth + 1) for each in code(node)]
+            return None if None in members else f"({''.join(f'{each}, ' for each in members)})"
+        name = field(node, "type") if node.type == "generic_type" else written
+        arguments = node.child_by_field_name("type_arguments")
+        first = self._of(code(arguments)[0], depth + 1) if arguments else None
+        match last_name(name):
+            case "Option":
+                return f"Some({first})" if first and self._variant else "None"
+            case "Vec":
+                return f"Vec::from([{first}])" if first and self._variant else "Vec::new()"
+            case "Box" | "Rc" | "Arc":
+                return first and f"{name}::new({first})"
+            case "Result" if arguments:
+                error = self._error(name, code(arguments)[1:], depth)
+                ok = first and f"Ok({first})"
+                # With only `()` to get wrong, a test can look at nothing but whether it failed.
+                return f"Err({error})" if error and (not ok or (self._variant and first == "()")) else ok
+        return self._of_own_type(name, depth)
+
+    def _error(self, result: str, types: list[Node], depth: int) -> str | None:
+        if result.endswith("io::Result") or any(text(each).endswith(b"io::Error") for each in types):
+            return "std::io::ErrorKind::Other.into()"
+        if any(text(each).startswith(b"Box<dyn") for each in types):
+            return '"unrelated".into()'
+        return self._of(types[0], depth + 1) if types else None
+
+    def _of_own_type(self, name: str, depth: int) -> str | None:
+        """A struct or an enum that the same file defines."""
+        if name == "Self" and self._owner:
+            name = last_name(field(self._owner, "type"))
+        definition = self._types.get(name)
+        if definition is None:
+            return None
+        if definition.type == "struct_item":
+            return self._built(name, definition, depth)
+        variants = [each for each in walk(definition) if each.type == "enum_variant"]
+        built = (
+            self._built(f"{name}::{field(each, 'name')}", each, depth)
+            for each in variants[:: -1 if self._variant else 1]
+        )
+        return next(filter(None, built), None)
+
+    def _built(self, path: str, definition: Node, depth: int) -> str | None:
+        body = definition.child_by_field_name("body")
+        if body is None:
+            return path
+        fields = [
+            (field(each, "name"), each.children_by_field_name("type")[0])
+            for each in code(body)
+            if each.type == "field_declaration"
+        ]
+        fields += [(str(index), each) for index, each in enumerate(body.children_by_field_name("type"))]
+        values = []
+        for name, kind in fields:
+            if (value := self._of(kind, depth + 2)) is None:
+                return None
+            values.append(f"{name}: {value}")
+        return f"{path} {{ {', '.join(values)} }}"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from charter.judge.files.links import Link, links_in
+from charter.judge.files.links import LinkComment, links_in
 from tests.judge.files.trees import originals, split_of
 
 PYTHON = """{top}import a
@@ -89,7 +89,7 @@ def test_what_is_a_link(comment, refs):
 
 def test_in_another_language_a_link_covers_the_file():
     java = b'class ATest {\n  // spec: a#b\n  void a() { f("// spec: c#d"); }\n}\n'
-    assert links_in("ATest.java", java) == [Link("a#b", 2, None)]
+    assert links_in("ATest.java", java) == [LinkComment("a#b", 2, None)]
     assert split_of({"ATest.java": java}, {"ATest.java": b"class ATest {}"}).unlinked == [
         ("ATest.java", 1, "a#b", None)
     ]

@@ -1,7 +1,7 @@
 import pytest
 
-from charter.runners.acp.adapter import command_of
-from charter.runners.acp.runner import Access
+from charter.runners.acp import Access
+from charter.runners.acp_adapter import command_of
 from charter.runners.preset import Grant, Json
 
 GRANTS = [Grant("charter", True), Grant("make test", False), Grant("test $(cat n) = 1", False)]

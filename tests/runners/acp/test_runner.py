@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from charter.events.errors import BadInput
-from charter.runners.acp.adapter import model_option
+from charter.runners.acp_adapter import model_option
 from charter.runners.preset import Json
 from tests.runners.reading import json_lines, launch, outcome, runner
 from tests.support import need_sandbox, wait_until

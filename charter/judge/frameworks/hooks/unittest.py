@@ -54,7 +54,7 @@ def install(unittest: Any) -> None:
         if recorder.wanted:
             _narrow(suite, {test["selector"] for test in recorder.wanted})
         is_plain = type(suite) is unittest.TestSuite  # a suite of another kind may run its tests side by side
-        listener = Listener(recorder, suite, is_plain)
+        listener = ResultListener(recorder, suite, is_plain)
         make_result = self._makeResult
         self._makeResult = lambda: listener.listen_to(make_result())
         try:
@@ -119,7 +119,7 @@ def _module_path(name: str) -> str:
     return os.path.abspath(next(filter(os.path.exists, paths), "."))
 
 
-class Listener:
+class ResultListener:
     def __init__(self, recorder: Recorder, suite: Any, in_order: bool) -> None:
         self.recorder = recorder
         self.in_order = in_order

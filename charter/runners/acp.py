@@ -1,4 +1,4 @@
-"""The runner: it starts the adapter as a preset starts its client, and reads the adapter's events.
+"""Any agent that speaks the Agent Client Protocol. An adapter program talks to it, and this reads what that prints.
 
 Only the adapter imports the protocol's SDK, which is an optional extra.
 """
@@ -17,11 +17,10 @@ from msgspec.structs import replace
 from charter.events.requests import Usage
 from charter.ledger.config import RunnerSettings
 from charter.runners.base import FaultKind, Invocation, Launch, Outcome
-from charter.runners.command import Command
+from charter.runners.command import CommandRunner
 from charter.runners.faults import fault_in_text
 from charter.runners.preset import ClientStream, Grant, Json, Tail, grants_for, show_call, show_trouble
-from charter.shell import Command as ShellCommand
-from charter.shell import plain_commands, without_redirections
+from charter.shell import ShellCommand, plain_commands, without_redirections
 
 _FAULTS: dict[str, FaultKind] = {"login": "auth", "start": "missing"}
 
@@ -77,7 +76,7 @@ class Access(Struct, kw_only=True, frozen=True):
         return any(part == command or (more and part.startswith(f"{command} ")) for command, more in self.grants)
 
 
-class Task(Struct, kw_only=True, frozen=True):
+class AdapterTask(Struct, kw_only=True, frozen=True):
     """The adapter's one argument. The prompt is on its stdin."""
 
     command: str
@@ -89,7 +88,7 @@ class Task(Struct, kw_only=True, frozen=True):
 class Acp:
     def __init__(self, settings: RunnerSettings) -> None:
         self.settings = settings
-        self._agent = Command(RunnerSettings(command=settings.acp, env=settings.env))
+        self._agent = CommandRunner(RunnerSettings(command=settings.acp, env=settings.env))
 
     def problem(self) -> str | None:
         if find_spec("acp") is None:
@@ -106,9 +105,9 @@ class Acp:
             grants=grants_for(self.settings, launch),
         )
         to_select = None if "CHARTER_MODEL" in command else model
-        task = Task(command=command, access=access, model=to_select, cancel_file=str(cancel_file))
+        task = AdapterTask(command=command, access=access, model=to_select, cancel_file=str(cancel_file))
         # Without -P, the project's own modules could take the place of the adapter's.
-        argv = [sys.executable, "-P", "-m", "charter.runners.acp.adapter", msgspec.json.encode(task).decode()]
+        argv = [sys.executable, "-P", "-m", "charter.runners.acp_adapter", msgspec.json.encode(task).decode()]
         env = self.settings.env | ({"CHARTER_MODEL": model} if model else {})
         return Invocation(argv=argv, env=env, cancel_file=cancel_file)
 

@@ -1,4 +1,4 @@
-"""The program that takes an ACP agent through one turn. Usage: python -m charter.runners.acp.adapter TASK < PROMPT
+"""The program that takes an ACP agent through one turn. Usage: python -m charter.runners.acp_adapter TASK < PROMPT
 
 It prints one JSON event a line, for `AcpStream`. Charter starts it like any client, so the agent is in the same
 sandbox, and whatever is left of it afterwards is ended in the same way.
@@ -21,7 +21,7 @@ import orjson
 from acp import schema
 from pydantic import ValidationError
 
-from charter.runners.acp.runner import Access, Task
+from charter.runners.acp import Access, AdapterTask
 from charter.runners.preset import MAX_FINAL_BYTES, Json, tool_subject
 from charter.version import __version__
 
@@ -40,10 +40,10 @@ class Failed(Exception):
     """The turn cannot be finished, for the reason given."""
 
 
-class Turn:
-    def __init__(self, task: Task, agent: asyncio.subprocess.Process) -> None:
+class AcpTurn:
+    def __init__(self, task: AdapterTask, agent: asyncio.subprocess.Process) -> None:
         self._task, self._agent = task, agent
-        self._client, self._meter = Client(task.access), Meter(task.model)
+        self._client, self._meter = AcpClient(task.access), Meter(task.model)
         self._pipes = Pipes(agent, self._meter.overhear)
         self._connection = acp.connect_to_agent(cast(acp.Client, self._client), self._pipes)
         self._session = ""
@@ -175,7 +175,7 @@ def command_of(arguments: Json, title: str) -> str:
     return words[2] if is_script else shlex.join(words)
 
 
-class Client:
+class AcpClient:
     """Prints what the agent says, and answers its requests. It offers no files and no terminal."""
 
     def __init__(self, access: Access) -> None:
@@ -329,11 +329,11 @@ class OneLine(logging.Handler):
 
 async def main() -> None:
     logging.getLogger().addHandler(OneLine(logging.WARNING))
-    task = msgspec.json.decode(sys.argv[1], type=Task)
+    task = msgspec.json.decode(sys.argv[1], type=AdapterTask)
     prompt = sys.stdin.buffer.read().decode(errors="replace")
     pipe = asyncio.subprocess.PIPE
     agent = await asyncio.create_subprocess_shell(task.command, stdin=pipe, stdout=pipe, limit=MAX_LINE_BYTES)
-    os._exit(await Turn(task, agent).run(prompt))  # asyncio would wait for an agent that hangs
+    os._exit(await AcpTurn(task, agent).run(prompt))  # asyncio would wait for an agent that hangs
 
 
 if __name__ == "__main__":
