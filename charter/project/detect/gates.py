@@ -243,7 +243,7 @@ def calls_in(script: str, place: Sources, seen: set[tuple[str, str]] | None = No
     return calls
 
 
-def _without_starters(command: shell.Command, folder: str) -> Call | None:
+def _without_starters(command: shell.ShellCommand, folder: str) -> Call | None:
     words = list(command.words)
     while words:
         argv = [posixpath.basename(words[0].value), *(word.value for word in words[1:] if word.value[:1] != "+")]
