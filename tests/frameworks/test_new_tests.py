@@ -10,7 +10,7 @@ from tests.frameworks.projects import Project
 
 
 def ran(name, file="t.py", **fields):
-    return records.Test(name, "passed", file, bare_name=name.partition("[")[0], **{"in_order": True} | fields)
+    return records.TestEnded(name, "passed", file, bare_name=name.partition("[")[0], **{"in_order": True} | fields)
 
 
 NEW, NEWER = ("t.py", "new"), ("t.py", "newer", 2)
