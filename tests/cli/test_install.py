@@ -1,14 +1,11 @@
-"""A wheel and a git URL, installed outside the checkout, run the demo beside a stranger's `events` package."""
+"""A wheel and a git URL install the same files, which run the demo beside a stranger's `events` package."""
 
 import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 import venv
 from pathlib import Path
-
-import pytest
 
 from tests.support import lines_not_printed
 
@@ -26,22 +23,28 @@ def skipped(folder, names):
     return [name for name in names if name == "__pycache__" or (folder == str(ROOT) and name not in SOURCES)]
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_charter_runs_the_demo(tmp_path, source):
-    project, home = tmp_path / "project", tmp_path / "venv"
-    shutil.copytree(ROOT, project, symlinks=True, ignore=skipped)
-    if source == "wheel":  # by way of the sdist
-        call(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path / "dist", project)
-        [wanted] = (tmp_path / "dist").glob("*.whl")
-    else:
-        call("sh", "-c", "git init -q && git add -A && git commit -qm Release", cwd=project)
-        wanted = f"git+{project.as_uri()}"
-    # The dependencies are borrowed, so that no network is needed. The .pth of an editable Charter is not read.
+def install(wanted, home):
+    """The dependencies are borrowed, so that no network is needed. The .pth of an editable Charter is not read."""
     venv.create(home, symlinks=True)
     [packages] = home.glob("lib/python*/site-packages")
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    install = ["install", "--no-deps", "--no-index", "--no-build-isolation", "--no-compile", "--ignore-installed"]
-    call(home / "bin/python", "-m", "pip", *install, wanted)
+    (packages / "dependencies.pth").write_text("\n".join(each for each in sys.path if each.endswith("site-packages")))
+    flags = ["--no-deps", "--no-index", "--no-build-isolation", "--no-compile", "--ignore-installed"]
+    call(home / "bin/python", "-m", "pip", "install", *flags, wanted)
+    assert (home / "bin/charter").is_file()
+    return packages
+
+
+def files_in(packages):
+    return {path.relative_to(packages): path.read_bytes() for path in packages.glob("charter/**/*") if path.is_file()}
+
+
+def test_an_installed_charter_runs_the_demo(tmp_path):
+    project, home = tmp_path / "project", tmp_path / "venv"
+    shutil.copytree(ROOT, project, symlinks=True, ignore=skipped)
+    call("sh", "-c", "git init -q && git add -A && git commit -qm Release", cwd=project)
+    call(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path / "dist", project)  # by way of the sdist
+    packages = install(*(tmp_path / "dist").glob("*.whl"), home)
+    assert files_in(install(f"git+{project.as_uri()}", tmp_path / "other")) == files_in(packages)
     shutil.rmtree(project)
     assert {path.name for path in packages.iterdir() if path.is_dir() and "dist-info" not in path.name} == {"charter"}
     for name in ("web/static/index.html", "projections/sql/packets.sql", "py.typed"):

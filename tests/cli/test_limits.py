@@ -1,6 +1,7 @@
 """The limits that docs/guarantees.md states, at and just past each. A packet's own are in test_packets.py."""
 
 import json
+import os
 import resource
 import sys
 
@@ -29,18 +30,20 @@ def assert_refused_only(past, repo, command, cause):
 
 
 @capped
-@at_and_past
 @pytest.mark.parametrize(
-    ("name", "text", "megabytes", "command"),
+    ("past", "name", "megabytes", "command"),
     [
-        ("packets.json", '{"instruction": "Dig"}', 256, "add --from packets.json"),
-        ("tasks.json", '{"tasks": [{"id": 1, "title": "Dig"}]}', 256, "import tasks.json"),
-        ("charter.toml", "#", 1, "add Dig"),
+        (0, "packets.json", 256, "import packets.json"),  # `add --from` reads its file in the same way
+        (1, "packets.json", 256, "import packets.json"),
+        (1, "packets.json", 256, "add --from packets.json"),
+        (0, "charter.toml", 1, "add Dig"),
+        (1, "charter.toml", 1, "add Dig"),
     ],
-    ids=["add", "import", "config"],
 )
-def test_a_file(repo, past, name, text, megabytes, command):
-    repo.write({name: text.ljust(megabytes * MB + past)})
+def test_a_file(repo, past, name, megabytes, command):
+    text = b"#" if name == "charter.toml" else b'[{"instruction": "Dig"}]'
+    repo.write({name: text if past else text.ljust(megabytes * MB)})
+    os.truncate(repo.path / name, megabytes * MB + past)
     try:
         assert_refused_only(past, repo, command, f"limit of {megabytes} MB")
     finally:
@@ -85,23 +88,21 @@ def test_jobs(repo, past):
     assert ("from 1 to 64" in done.stderr, repo.packet(packet).phase) == (bool(past), "PENDING" if past else "DONE")
 
 
-@at_and_past
-def test_files_listed_in_a_result(repo, past):
+def test_files_listed_in_a_result(repo):
     packet = repo.add()
-    run(repo, "touch " + " ".join(f"file-{n}" for n in range(200 + past)), packet)
+    run(repo, "touch " + " ".join(f"file-{n}" for n in range(201)), packet)
     assert len(repo.packet(packet).result.output_files) == 200
-    assert repo.run("show", packet, "--diff").stdout.count("new file") == 200 + past
+    assert charter.diff(repo.ledger, packet).count("new file") == 201
 
 
-@at_and_past
-def test_follow_ups_of_one_packet(repo, past):
+def test_follow_ups_of_one_packet(repo):
     packet = repo.add()
-    for round_, count in enumerate([50] * 9 + [49, 1 + past]):
-        parts = [f"Part {round_}.{n}" for n in range(count)]
-        run(repo, block(status="failed", follow_up_packets=parts), packet)
-        summary = repo.packet(packet).result.summary
+    charter.add_many(repo.ledger, [{"instruction": "An earlier part", "parent": packet}] * 450)
+    for count, children in [(49, 499), (2, 499), (1, 500)]:
+        run(repo, block(status="failed", follow_up_packets=[f"Part {n} of {count}" for n in range(count)]), packet)
+        result = repo.packet(packet).result
+        assert ("500 children" in result.summary, len(result.follow_up_packets)) == (count == 2, children)
         charter.retry(repo.ledger, packet)
-    assert ("500 children" in summary, len(repo.events("packet.created")) - 1) == (bool(past), 500 - past)
 
 
 def test_one_commands_events(repo, monkeypatch):

@@ -35,6 +35,7 @@ printf "\\ndef test_price():\\n    assert can_read('price')\\n" >> test_items.py
 def test_a_migration_is_proven_and_no_database_is_left(repo, monkeypatch):
     need("createdb")
     programs() or missing("PostgreSQL is not installed")
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     repo.write(PROJECT)
     for program in (repo.path / ".venv/bin").iterdir():
         program.chmod(0o755)

@@ -125,6 +125,12 @@ def test_a_link_to_nothing_is_an_error_that_names_the_nearest(shop):
     assert (traced.ok, parts(shop)["auth#login"].tests_not_run) == (False, ["AuthTest.java"])
 
 
+def test_of_many_broken_links_all_are_named_and_the_first_get_a_suggestion(shop):
+    record_results(shop, {f"auth{number}#login": None for number in range(25)})
+    problems = charter.spec_trace(shop.ledger).problems
+    assert ["Did you mean 'auth'" in each.message for each in problems] == [True] * 20 + [False] * 5
+
+
 def test_what_only_a_test_built_goes_stale_too(shop):
     record_results(shop, {"auth#login": "passed"})
     charter.spec_plan(shop.ledger)

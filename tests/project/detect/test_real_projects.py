@@ -23,6 +23,12 @@ RED = {"test_old.py": "def test_rotten():\n    assert 1 == 2\n"}
 OWN_CHECK = {"charter.toml": f'[[checks]]\ntype = "test"\ncommand = """{PYTEST}"""\n'}
 
 
+@pytest.fixture(autouse=True)
+def no_plugins(monkeypatch):
+    """Loading those of Charter's own suite would be most of each check."""
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+
+
 def settings(repo):
     return tomllib.loads((repo.path / "charter.toml").read_text())
 
