@@ -1,5 +1,6 @@
 """The files of a tree as bytes, and new trees made from bytes."""
 
+import posixpath
 import re
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
@@ -26,20 +27,32 @@ class Listing(Struct, frozen=True):
     files: dict[str, Entry] = {}
     links: set[str] = set()  # among the files
     submodules: dict[str, str] = {}  # each with its commit
+    names_in: dict[str, set[str]] = {}  # the files directly in each folder that has any. The top is "".
 
     def changed_by(self, changes: Iterable[tuple[str, Entry]]) -> "Listing":
         files, links, submodules = dict(self.files), set(self.links), dict(self.submodules)
+        changed: dict[str, set[str]] = {}
         for path, entry in changes:
+            folder, _, name = path.rpartition("/")
+            if folder not in changed:
+                changed[folder] = set(self.names_in.get(folder, ()))
             files.pop(path, None)
             links.discard(path)
             submodules.pop(path, None)
+            changed[folder].discard(name)
             if entry.mode == "160000":
                 submodules[path] = entry.name
             elif entry.mode != "000000":
                 files[path] = entry
+                changed[folder].add(name)
             if entry.mode == "120000":
                 links.add(path)
-        return Listing(files, links, submodules)
+        names_in = {folder: names for folder, names in (self.names_in | changed).items() if names}
+        return Listing(files, links, submodules, names_in)
+
+    def named(self, name: str) -> list[str]:
+        """The files of that name, in any folder."""
+        return [posixpath.join(folder, name) for folder, names in self.names_in.items() if name in names]
 
 
 _recent: deque[tuple[Path, str, Listing]] = deque(maxlen=16)  # each with its repository and tree

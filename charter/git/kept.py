@@ -16,7 +16,7 @@ import hashlib
 import os
 import re
 import struct
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -33,7 +33,6 @@ REFS_AT_ONCE = 500  # for one command line, or one transaction
 
 _OLD_LARGE_FILES_REF = "refs/heads/charter/large-files"
 _LISTED_TREE = re.compile(rb"([0-9a-f]{64}|[0-9a-f]{40})\x000 0\n")
-_LONG_AGO = {"GIT_COMMITTER_DATE": "2000-01-01T00:00:00Z"}
 
 
 def keep_trees(git: Git, *trees: str) -> None:
@@ -44,8 +43,6 @@ def keep_trees(git: Git, *trees: str) -> None:
         raise GitError(f"The tree {min(absent)} is not in this repository.")
     with _lock(git):
         _write_index(git, _listed_trees(git) | new)
-    if not listed:
-        move_out_of_refs(git)
 
 
 def kept_trees(git: Git) -> set[str]:
@@ -120,8 +117,7 @@ def _worktree(git: Git) -> Git:
 
 def _set_head(own: Git, pointers: Collection[str]) -> None:
     tree = own.text("mktree", stdin="".join(f"100644 blob {each}\t{each}\n" for each in pointers).encode())
-    commit = Git(own.git_dir, own.work_tree, own.env | _LONG_AGO).commit(tree, (), "Keep recorded files for Charter")
-    own.run("update-ref", "--no-deref", "HEAD", commit)
+    own.run("update-ref", "--no-deref", "HEAD", _old_commit(own, tree, (), "Keep recorded files for Charter"))
 
 
 def _read_index(git: Git) -> bytes:
@@ -160,16 +156,13 @@ def _write_index(git: Git, trees: Collection[str]) -> None:
     disk.write_file(index, [content, hashlib.new("sha1" if len(some_id) == 20 else "sha256", content).digest()])
 
 
-# Many commits under one ref, since git slows down as refs pile up.
-
-
 def refs_under(git: Git, *prefixes: str) -> dict[str, str]:
     lines = git.text("for-each-ref", "--format=%(refname) %(objectname)", *prefixes).splitlines()
     return {name: value for name, _, value in (line.partition(" ") for line in lines)}
 
 
 def archive_commits(git: Git, refs: Refs) -> None:
-    """Keep these refs' commits, and delete the refs."""
+    """Keep these refs' commits under one, since git slows down as refs pile up, and delete the refs."""
     if refs:
         with _lock(git):
             git.run("update-ref", COMMIT_ARCHIVE, archive_of(git, refs, git.resolve(COMMIT_ARCHIVE)))
@@ -178,14 +171,17 @@ def archive_commits(git: Git, refs: Refs) -> None:
 
 def archive_of(git: Git, refs: Refs, earlier: str | None) -> str:
     """A commit with no files, from which `earlier` and each of these commits can be reached."""
-    # git walks history from the newest commit. With today's date, every fetch and push would read all of the parents.
-    long_ago = Git(git.git_dir, git.work_tree, git.env | _LONG_AGO)
     for some in in_batches(refs):
         parents = dict.fromkeys(filter(None, [earlier, *some.values()]))
         names = "".join(f"\n{commit} {name}" for name, commit in some.items())
-        earlier = long_ago.commit(git.text("mktree"), list(parents), f"Keep commits for Charter\n{names}")
+        earlier = _old_commit(git, git.text("mktree"), list(parents), f"Keep commits for Charter\n{names}")
     assert earlier
     return earlier
+
+
+def _old_commit(git: Git, tree: str, parents: Sequence[str], message: str) -> str:
+    """git walks history from the newest commit. With today's date, every fetch and push would read all its parents."""
+    return git.commit(tree, parents, message, {"GIT_COMMITTER_DATE": "2000-01-01T00:00:00Z"})
 
 
 def delete_refs(git: Git, refs: Refs) -> None:

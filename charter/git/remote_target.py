@@ -110,6 +110,8 @@ class RemoteTarget(Target):
 
     def unpushed(self, revision: str) -> list[Commit]:
         """This clone's view of the remote's branches may be old, so the remote has the last word."""
+        if not self.git.resolve(revision):
+            return []
         self._require_remote()
         seen = f"--remotes={self.remote}"
         if not commits_between(self.git, [seen], [revision]):

@@ -66,8 +66,8 @@ def environment() -> dict[str, str]:
 class Git:
     def __init__(self, git_dir: Path, work_tree: Path | None = None, env: Mapping[str, str] | None = None) -> None:
         self.git_dir, self.work_tree, self.env = git_dir, work_tree, dict(env or {})
-        self._known_settings: dict[str, str | None] = {}
-        self._remembered = lru_cache(maxsize=16)(self.text)
+        self._remembered = lru_cache(maxsize=32)(self.text)
+        self._inherited = environment()
         self.left_out: frozenset[str] = frozenset()  # untracked paths that no snapshot takes
         self.settings: Sequence[str] = ()
         self.own_index: Path | None = None
@@ -94,7 +94,7 @@ class Git:
             done = subprocess.run(
                 ["git", *settings, *places, *args],
                 cwd=self.work_tree or self.git_dir,
-                env={**environment(), "GIT_TERMINAL_PROMPT": "0", **self.env, **index, **(env or {})},
+                env={**self._inherited, "GIT_TERMINAL_PROMPT": "0", **self.env, **index, **(env or {})},
                 input=stdin,
                 stdout=stdout,
                 stderr=subprocess.PIPE,
@@ -133,7 +133,8 @@ class Git:
         return self.about_objects([commit], "rev-parse", f"{commit}^{{tree}}")
 
     def is_ancestor(self, commit: str, of: str) -> bool:
-        return self.run("merge-base", "--is-ancestor", commit, of, ok=None).returncode == 0
+        is_same = commit == of and _OBJECT_ID.fullmatch(commit)
+        return bool(is_same) or self.run("merge-base", "--is-ancestor", commit, of, ok=None).returncode == 0
 
     @cached_property
     def common_dir(self) -> Path:
@@ -141,12 +142,18 @@ class Git:
         marker = self.git_dir / "commondir"
         return (self.git_dir / marker.read_text().strip()).resolve() if marker.exists() else self.git_dir
 
+    @cached_property
+    def _users_settings(self) -> dict[str, str]:
+        """As they were when the first was asked for. git lists a section and a key in lower case, and the last wins."""
+        entries = os.fsdecode(self.run("config", "--list", "-z", ok=None).stdout).split("\0")[:-1]
+        return {name: value for name, _, value in (entry.partition("\n") for entry in entries)}
+
     def setting(self, name: str, kind: Literal["bool", "path"] | None = None) -> str | None:
-        """One of the user's git settings, as it was when first asked for."""
-        if name not in self._known_settings:
-            found = self.run("config", f"--type={kind}" if kind else "--no-type", "--get", name, ok=None)
-            self._known_settings[name] = os.fsdecode(found.stdout).rstrip("\n") or None
-        return self._known_settings[name]
+        section, *subsection, key = name.split(".")
+        value = self._users_settings.get(".".join([section.lower(), *subsection, key.lower()]))
+        if value is not None and kind:
+            value = os.fsdecode(self.run("config", f"--type={kind}", "--get", name, ok=None).stdout).rstrip("\n")
+        return value or None
 
     def is_on(self, name: str) -> bool:
         return self.setting(name, "bool") == "true"
@@ -154,7 +161,7 @@ class Git:
     def on_folder(self, folder: Path) -> "Git":
         """The same repository, with another folder as its files."""
         other = Git(self.common_dir, folder, self.env)
-        other._known_settings = self._known_settings
+        other._users_settings = self._users_settings
         return other
 
     @property
@@ -165,18 +172,25 @@ class Git:
 
     @cached_property
     def _identity(self) -> dict[str, str]:
-        return {} if self.run("var", "GIT_COMMITTER_IDENT", ok=None).returncode == 0 else _NOBODY
+        is_set = self.setting("user.name") and self.setting("user.email")
+        return {} if is_set or self.run("var", "GIT_COMMITTER_IDENT", ok=None).returncode == 0 else _NOBODY
 
-    def commit(self, tree: str, parents: Sequence[str] = (), message: str = "Charter's scratch commit") -> str:
-        """A commit for Charter's own use, which is never signed."""
-        return self._commit(tree, parents, message, "--no-gpg-sign")
+    def commit(
+        self,
+        tree: str,
+        parents: Sequence[str] = (),
+        message: str = "Charter's scratch commit",
+        author: Mapping[str, str] | None = None,
+    ) -> str:
+        """A commit for Charter's own use, which is never signed. `author` has git's variables."""
+        return self._commit(tree, parents, message, "--no-gpg-sign", author)
 
     def lasting_commit(
         self, tree: str, parents: Sequence[str], message: str, author: Mapping[str, str] | None = None
     ) -> str:
-        """A commit for the user's history, signed if `git commit` would sign it. `author` has git's variables."""
+        """A commit for the user's history, signed if `git commit` would sign it."""
         if not self.is_on("commit.gpgSign"):
-            return self._commit(tree, parents, message, "--no-gpg-sign", author)
+            return self.commit(tree, parents, message, author)
         try:
             return self._commit(tree, parents, message, "--gpg-sign", author)
         except GitError as error:
@@ -284,9 +298,6 @@ def open_git(location: Location, env: Mapping[str, str] | None = None) -> Git:
         store.mkdir(exist_ok=True)
         Git(store).run("init", "--quiet", "--bare", "--template=")
     return Git(store, location.root, env)
-
-
-# Asking about many of git's objects with one process.
 
 
 def resolved(git: Git, names: Iterable[str]) -> dict[str, str]:

@@ -62,10 +62,12 @@ def require_green_base(run: Run, target: Target | None) -> None:
 def what_already_fails(job: Job, workspace: Workspace) -> str:
     """For the first prompt. It stops the run if no agent could make the checks start."""
     run, packet, tree, parts = job.run, job.packet(), workspace.edits.base_tree, []
-    wanted = dict.fromkeys((*packet.work.checks(), *(packet.policy.checks if packet.policy else ())))
+    checks = dict.fromkeys((*packet.work.checks(), *(packet.policy.checks if packet.policy else ())))
+    if not (wanted := [each for each in checks if each.required and not is_plain(each.command)]):
+        return ""
     with _checks_for(run, workspace.ignored_files()[0], job) as runner, suppress(ReadsCheckout):
         runner.minutes = packet.work.timeout_minutes
-        for check in (each for each in wanted if each.required and not is_plain(each.command)):
+        for check in wanted:
             if check.paths and check in run.tried_checks and not runner.known(tree, check):
                 continue  # the work may not touch its paths
             if not (ran := runner.run(tree, check, "base")).passed:

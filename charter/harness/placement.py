@@ -37,9 +37,9 @@ class Placement:
             raise BadInput("--base and --into are for worktrees.", "Leave them out, or leave out --in-place.")
         self._run, self._held, self._base, self._into = run, held, base, into
         self._has_checkout = False
-        branch = branch_of(run.git) if run.ledger.location.git_dir else None  # a watcher stays with it
-        self._following = base or (f"refs/heads/{branch}" if branch and run.git.resolve(branch) else "HEAD")
         has_commit = run.ledger.location.git_dir is not None and run.git.resolve("HEAD") is not None
+        branch = branch_of(run.git) if has_commit else None  # a watcher stays with it
+        self._following = base or (f"refs/heads/{branch}" if branch else "HEAD")
         self.in_worktrees = bool(base or into or (has_commit if wanted is None else wanted))
         self.target: Target | None = None
         self._follower = Follower(run, held, self._open_target)
@@ -121,7 +121,7 @@ class Placement:
             take_in_base(self._run, target, self._following, is_named=bool(self._base))
         elif target.find_tip() is None:
             start = upstream_of(self._run.git, self._into) or self._following
-            require_pushed(self._run, target, start)
+            require_pushed(target, start)
             self._run.observer.notice(f"Creating the branch {self._into} from {start.split('/', 2)[-1]}.")
             target.take_in(start)
         restore_lost_work(self._run, target)

@@ -20,11 +20,12 @@ from charter.harness.prompt import second_prompt
 from charter.harness.roles import SECOND
 from charter.harness.runners import RunnerPool, paused
 from charter.harness.workspace import Edits, Workspace, tree_recorded
-from charter.harness.worktree import agents_site, keep_what_cannot_land
+from charter.harness.worktree import agents_site, keep_ignored_files, keep_side_branches
 from charter.judge.change import Change, Second
 from charter.judge.files.additions import new_signatures
 from charter.judge.files.roles import is_document, is_test_file
 from charter.judge.gates.shortcuts import new_secrets
+from charter.judge.ignored import ignored_in
 from charter.judge.languages import language_of
 from charter.judge.slots import Slot
 from charter.judge.trees import PreparedTree
@@ -132,7 +133,12 @@ def _solve(job: Job, runners: RunnerPool, first: Edits, signatures: Sequence[str
             attempted.summary = _why_unusable(answer) or (answer.result.summary[:2000] if answer.result else "")
             if not _why_unusable(answer):
                 _keep_solution(job, attempted, slot.tree)
-                keep_what_cannot_land(job, slot.tree.git, f"{job.request_id}-{SECOND}", base, started, warn)
+                name, ignored = (
+                    f"{job.request_id}-{SECOND}",
+                    ignored_in(slot.tree.git, job.run.machine.setup.build_caches),
+                )
+                keep_side_branches(job, slot.tree.git, name, base, warn)
+                keep_ignored_files(job, slot.tree.folder, ignored, name, started, warn)
         except CharterError:
             attempted.summary, attempted.interrupted = "it was stopped", True
             raise

@@ -26,18 +26,17 @@ from charter.rules.threads import with_children, work_so_far
 def take_in_base(run: Run, target: Target, base_name: str, *, is_named: bool) -> None:
     """`is_named` says that the user gave this base, and so lets it be published."""
     if not is_named:
-        require_pushed(run, target, base_name)
+        require_pushed(target, base_name)
     target.take_in(base_name, only_if_new=True)
     finish_repairs(run, target)
     _take_in(run, target, base_name)
     if run.ledger.log.remote and run.git.resolve(target.ref):  # what landed here while the ledger was local
-        require_pushed(run, target, target.ref, but_for_landings=True)
+        require_pushed(target, target.ref, but_for_landings=True)
         _take_in(run, target, target.ref)
 
 
-def require_pushed(run: Run, target: Target, revision: str, *, but_for_landings: bool = False) -> None:
-    unpushed = target.unpushed(revision) if run.git.resolve(revision) else []
-    if own := [each.label for each in unpushed if not (but_for_landings and each.is_charters)]:
+def require_pushed(target: Target, revision: str, *, but_for_landings: bool = False) -> None:
+    if own := [each.label for each in target.unpushed(revision) if not (but_for_landings and each.is_charters)]:
         name = revision.removeprefix("refs/heads/")
         raise CharterError(
             f"A team's run would publish commits of {name} that you have not pushed: {some_names(own)}.",

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -21,7 +21,7 @@ from charter.harness.checkout import unaccepted_edits
 from charter.harness.commit_message import commit_message
 from charter.harness.context import Job
 from charter.harness.workspace import Edits, last_work, tree_recorded
-from charter.judge.change import Change, Repository
+from charter.judge.change import Change
 from charter.judge.gates.shortcuts import new_secrets
 from charter.judge.ignored import LentFiles, copy_files, ignored_in, is_build_output, made_since, written_since
 from charter.judge.right_tree import CheckoutPaths
@@ -49,6 +49,7 @@ class Worktree:
         self._files: Git | None = None
         self._on_disk = edits.tree
         self._first_entered = self._last_entered = 0.0
+        self._ignored: list[str] = []  # what git ignores among its files, as the last agent left them
         self._is_unrecorded = False  # an agent has run since the last tree was recorded
 
     @classmethod
@@ -125,7 +126,9 @@ class Worktree:
         self.edits = self._snapshot(self._files)
         self._on_disk = self.edits.tree
         recorded = self.record(request, self.edits)
-        if made := keep_what_cannot_land(self._job, self._files, request, self._tip, self._last_entered, warn):
+        self._ignored = ignored_in(self._files, self._job.run.machine.setup.build_caches)
+        keep_side_branches(self._job, self._files, request, self._tip, warn)
+        if made := keep_ignored_files(self._job, self.directory, self._ignored, request, self._last_entered, warn):
             recorded.ignored = tuple(map(printable, made[:MAX_NAMED_FILES]))
             recorded.ignored_folder = printable(str(ignored_folder(self._job.ledger.location, self._job.packet_id)))
         self._is_unrecorded = False
@@ -177,13 +180,12 @@ class Worktree:
 
     def _has_secret(self, tree: str, packet: PacketState) -> bool:
         """One that has neither landed nor been approved. It may come from the work beneath this in the train."""
-        repository, approved = Repository(self.git), packet.approved_tree
+        repository, approved = self._job.run.repository, packet.approved_tree
         accepted = [self.git.tree_of(self._tip), *([approved] if approved and self.git.has_trees(approved) else [])]
         return all(new_secrets(Change(repository, each, tree), self._job.ledger.masker.secrets_in) for each in accepted)
 
     def ignored_files(self) -> tuple[LentFiles | None, LentFiles | None]:
-        paths = ignored_in(self._files, self._job.run.machine.setup.build_caches) if self._files else []
-        made = made_since(self.directory, paths, self._first_entered) if paths else []
+        made = made_since(self.directory, self._ignored, self._first_entered) if self._files else []
         return None, LentFiles(self.directory, tuple(made)) if made else None
 
     def inherited(self) -> Iterator[tuple[str, ChangedPath]]:
@@ -205,11 +207,8 @@ class Worktree:
         self._slot = self._files = None
 
 
-def keep_what_cannot_land(
-    job: Job, files: Git, name: str, base: str, since: float, warn: Callable[[str], None]
-) -> list[str]:
-    """An agent's own branches and stash, and the ignored files that it made. Returns those files."""
-    assert files.work_tree
+def keep_side_branches(job: Job, files: Git, name: str, base: str, warn: Callable[[str], None]) -> None:
+    """An agent's own branches and stash."""
     git, namespace = job.run.git, f"{SIDE_WORK_REF}/{name}"
     folder = ignored_folder(job.ledger.location, job.packet_id)
     if keep_side_work(files, namespace):
@@ -221,10 +220,15 @@ def keep_what_cannot_land(
             delete_refs(git, refs)
             place = f"in {bundle}"
         warn(f"its agent's own branches and stash do not land. They are kept {place}")
-    paths = ignored_in(files, job.run.machine.setup.build_caches)
-    made = made_since(files.work_tree, [path for path in paths if not is_build_output(files.work_tree, path)], since)
-    if made:
-        copy_files(files.work_tree, made, folder / name)
+
+
+def keep_ignored_files(
+    job: Job, directory: Path, ignored: Sequence[str], name: str, since: float, warn: Callable[[str], None]
+) -> list[str]:
+    """Copy those that an agent made, and return them."""
+    folder = ignored_folder(job.ledger.location, job.packet_id)
+    if made := made_since(directory, [path for path in ignored if not is_build_output(directory, path)], since):
+        copy_files(directory, made, folder / name)
         warn(f"git ignores {some_names(made)}, which will not land. A copy is in {printable(str(folder))}")
     return made
 

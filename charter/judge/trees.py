@@ -1,6 +1,7 @@
 """A folder outside the checkout that holds a recorded tree, what setup made for it, and nothing else."""
 
 import os
+import posixpath
 import stat
 import threading
 import tomllib
@@ -8,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from hashlib import sha256
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
@@ -33,13 +34,11 @@ from charter.names import matcher, start_and_end
 from charter.process.launcher import Ended, Launcher
 from charter.process.sandbox import Role, Site
 
-# Build folders that the user shares between projects. In one of them, a job could run another job's binary.
-
 _CARGO_SETTINGS = {"target-dir": "CARGO_TARGET_DIR", "build-dir": "CARGO_BUILD_BUILD_DIR"}
 
 
 def own_build_folders(tree: Path, scratch: Path) -> dict[str, str]:
-    """Variables that give a tree its own. Cargo lets them win over its settings files."""
+    """Variables that win over Cargo's settings. In a shared build folder, a job could run another job's binary."""
     shared = {name for name in _CARGO_SETTINGS.values() if os.environ.get(name)}
     if os.environ.get("CARGO_BUILD_TARGET_DIR"):
         shared.add("CARGO_TARGET_DIR")
@@ -53,8 +52,6 @@ def own_build_folders(tree: Path, scratch: Path) -> dict[str, str]:
     return {name: str(scratch / name.lower()) for name in shared}
 
 
-# Telling what setup made in a tree from what an agent or a check left there, and removing the latter.
-
 Stamp = tuple[int, int, int, int]  # mode, size, and when it was written and changed. Nobody can set the last back.
 
 _FOLDER: Stamp = (0, 0, 0, 0)
@@ -63,46 +60,46 @@ _FOLDER: Stamp = (0, 0, 0, 0)
 class Sweep:
     """One pass over what `folder` holds beside the `recorded` files. All that is in a submodule counts."""
 
-    def __init__(self, folder: Path, recorded: Collection[str], cache_names: Collection[str]) -> None:
+    def __init__(self, folder: Path, recorded: Listing, cache_names: Collection[str]) -> None:
         self._folder = folder
-        self._recorded = recorded
-        self._with_recorded_files = _folders_of(recorded)
+        self._recorded_in = recorded.names_in
+        self._with_recorded_files = _with_those_above(recorded.names_in)
         self._cache_endings = tuple(f"/{name.strip('/')}" for name in cache_names)
         self.caches: list[str] = []  # the folders that it has passed over for their names
 
     def stamps(self) -> dict[str, Stamp]:
-        return {path: _stamp(path, entry) for path, entry in self._entries(lambda _: True)}
+        return dict(self._unrecorded(lambda _: True))
 
     def remove_all_but(self, made: Mapping[str, Stamp]) -> bool:
         """Says whether what setup made is as setup left it."""
         intact = 0
-        for path, entry in self._entries(made.__contains__):
+        for path, stamp in self._unrecorded(made.__contains__):
             if path not in made:
-                remove(Path(entry.path))
-            elif made[path] == _stamp(path, entry):
+                remove(self._folder / path)
+            elif made[path] == stamp:
                 intact += 1
             else:
                 return False
         return intact == len(made.keys() - self._with_recorded_files)
 
-    def _entries(self, should_enter: Callable[[str], bool]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    def _unrecorded(self, should_enter: Callable[[str], bool]) -> Iterator[tuple[str, Stamp]]:
         """A cache lies beside recorded files. A folder of that name inside an installed package is none."""
-        waiting = [""]
+        top, waiting = str(self._folder), [""]
         while waiting:
             above = waiting.pop()
-            may_hold_caches = not above or above[:-1] in self._with_recorded_files
-            with os.scandir(self._folder / above) as listing:
-                entries = list(listing)
-            for entry in entries:
-                path, is_folder = above + entry.name, entry.is_dir(follow_symlinks=False)
+            may_hold_caches = not above or above in self._with_recorded_files
+            for name in set(os.listdir(f"{top}/{above}")).difference(self._recorded_in.get(above, ())):
+                path = f"{above}/{name}" if above else name
+                status = os.lstat(f"{top}/{path}")
+                is_folder = stat.S_ISDIR(status.st_mode)
                 if is_folder and (path == ".git" or path in self._with_recorded_files):
-                    waiting.append(f"{path}/")
+                    waiting.append(path)
                 elif is_folder and self._is_cache(path, may_hold_caches):
                     self.caches.append(path)
-                elif path not in self._recorded:
-                    yield path, entry
+                else:
+                    yield path, _stamp(path, status)
                     if is_folder and should_enter(path):
-                        waiting.append(f"{path}/")
+                        waiting.append(path)
 
     def _is_cache(self, path: str, is_beside_recorded_files: bool) -> bool:
         """A name with a slash, such as `node_modules/.cache`, counts wherever it is."""
@@ -110,16 +107,19 @@ class Sweep:
         return f"/{path}".endswith(tuple(endings))
 
 
-def _folders_of(paths: Collection[str]) -> set[str]:
-    parents = {path.rpartition("/")[0] for path in paths}
-    return {str(each) for parent in parents if parent for each in PurePosixPath(parent, "file").parents} - {"."}
+def _with_those_above(folders: Iterable[str]) -> set[str]:
+    found: set[str] = set()
+    for folder in folders:
+        while folder and folder not in found:
+            found.add(folder)
+            folder = posixpath.dirname(folder)
+    return found
 
 
-def _stamp(path: str, entry: os.DirEntry[str]) -> Stamp:
-    is_submodules_index = entry.name == "index" and path.startswith(".git/modules/")  # `git status` rewrites it
-    if is_submodules_index or entry.is_dir(follow_symlinks=False):
+def _stamp(path: str, status: os.stat_result) -> Stamp:
+    is_submodules_index = path.startswith(".git/modules/") and path.endswith("/index")  # `git status` rewrites it
+    if is_submodules_index or stat.S_ISDIR(status.st_mode):
         return _FOLDER
-    status = entry.stat(follow_symlinks=False)
     return status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
@@ -181,11 +181,12 @@ class Machine:
     def __init__(
         self, git: Git, launcher: Launcher, setup: Setup, home: Path, owner: str, check_jobs: int | None = None
     ) -> None:
-        """`home` has the slots' folders, and `owner` names the run in those that it holds."""
+        """`home` has the slots' folders, and `owner` names the run in those that it holds.
+
+        `check_jobs` is how many checks may run at once.
+        """
         self.git, self.launcher, self.setup, self.home, self.owner = git, launcher, setup, home, owner
-        self.check_limit = (
-            threading.Semaphore(check_jobs) if check_jobs else None
-        )  # only so many checks may run at once
+        self.check_limit = threading.Semaphore(check_jobs) if check_jobs else None
         self.answers: Answers = Answers()
         self.scratch_commit = lru_cache(maxsize=64)(git.commit)  # the gates come back to the same few trees
 
@@ -308,13 +309,13 @@ class PreparedTree:
         if command and settings.inputs is not None:
             is_input = matcher(settings.inputs)
             inputs = sorted((path, files[path]) for path in files if is_input(path))
-        attributes = sorted((path, files[path]) for path in files if path.endswith(".gitattributes"))
+        attributes = sorted((path, files[path]) for path in listing.named(".gitattributes"))
         slot = [value for name, value in self._variables.items() if name in (command or "")]
         parts = (command, inputs, sorted(listing.submodules.items()), attributes, slot, settings.build_caches)
         return sha256(ascii(parts).encode()).hexdigest()
 
     def _sweep(self, listing: Listing) -> Sweep:
-        return Sweep(self.folder, listing.files, self._machine.setup.build_caches)
+        return Sweep(self.folder, listing, self._machine.setup.build_caches)
 
     def _read_preparation(self) -> Preparation | None:
         with suppress(OSError, msgspec.DecodeError):

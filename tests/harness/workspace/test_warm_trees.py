@@ -2,6 +2,7 @@
 
 import pytest
 
+from charter.git.contents import Listing
 from charter.judge.trees import Sweep
 from tests.harness.scripts import run, settings
 from tests.support import Repo
@@ -58,6 +59,6 @@ def test_a_named_build_cache_stays(repo, setups):
 def test_only_a_folder_beside_recorded_files_is_a_cache(tmp_path):
     paths = ["src/a", "src/target/kept", "deps/target/gone", "deps/.cache/kept"]
     Repo(tmp_path).write(dict.fromkeys(paths, ""))
-    made = {"deps": Sweep(tmp_path, [], []).stamps()["deps"]}
-    assert Sweep(tmp_path, ["src/a"], ["target", "deps/.cache"]).remove_all_but(made)
+    made = {"deps": Sweep(tmp_path, Listing(), []).stamps()["deps"]}
+    assert Sweep(tmp_path, Listing(names_in={"src": {"a"}}), ["target", "deps/.cache"]).remove_all_but(made)
     assert [path for path in paths if not (tmp_path / path).exists()] == ["deps/target/gone"]
