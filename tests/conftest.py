@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -15,17 +16,25 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_collection_finish():
+    gc.freeze()  # or each collection of garbage would walk over every test
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_environment(tmp_path_factory):
     """No test sees the user's ledger, git settings or state folder."""
     home = tmp_path_factory.mktemp("home")
     (home / "gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n[gc]\nauto = 0\n")
+    for folder in ("hooks", "info"):
+        (home / "template" / folder).mkdir(parents=True)
+    (home / "template/info/exclude").touch()
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
             if name.startswith(("CHARTER_", "GIT_")) or name in ("PYTHONDONTWRITEBYTECODE", "NO_COLOR"):
                 patch.delenv(name)
         patch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        patch.setenv("GIT_TEMPLATE_DIR", str(home / "template"))  # without git's sample hooks
         patch.setenv("XDG_STATE_HOME", str(home / "state"))
         patch.setenv("XDG_DATA_HOME", str(home / "data"))
         patch.setenv("XDG_CACHE_HOME", str(home / "cache"))

@@ -13,6 +13,7 @@ import pytest
 
 import charter
 from charter.process.sandbox import why_unavailable
+from tests.forked import run_forked
 
 CHARTER = str(Path(sys.executable).with_name("charter"))
 
@@ -79,15 +80,18 @@ class Repo:
         return subprocess.Popen(command, cwd=cwd or self.path, env={**os.environ, **(env or {})}, text=True, **options)
 
     def run(self, *args, status=0, stdin="", env=None, cwd=None):
-        """Run `charter`, and assert its exit status unless that is None."""
-        process = self.start(*args, env=env, cwd=cwd, stdin=subprocess.PIPE)
-        try:
-            stdout, stderr = process.communicate(stdin, timeout=120)
-        finally:
-            process.kill()
-        assert "Traceback" not in stderr, stderr
-        assert status is None or process.returncode == status, f"exit {process.returncode}\n{stdout}\n{stderr}"
-        return subprocess.CompletedProcess(args, process.returncode, stdout, stderr)
+        """Run `charter`, and assert its exit status unless that is None. With `env`, Python starts afresh for it."""
+        command, cwd = [CHARTER, *map(str, args)], cwd or self.path
+        if env is None:
+            done = run_forked(command, cwd, stdin, timeout=120)
+        else:
+            variables = {**os.environ, **env}
+            done = subprocess.run(
+                command, cwd=cwd, env=variables, input=stdin, capture_output=True, text=True, timeout=120
+            )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert status is None or done.returncode == status, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+        return done
 
     def json(self, *args, **options):
         return json.loads(self.run(*args, "--json", **options).stdout)
