@@ -13,8 +13,6 @@ from charter.git.repository import Git
 from charter.git.snapshots import exclusions
 from charter.location import LEDGER_NAME
 
-# A job's own `.git`. It borrows the user's objects, and its branches, stash, settings and hooks reach nobody else.
-
 # Where the user's own settings must not apply, since they describe the user's checkout.
 _OWN_SETTINGS = """\
 [core]
@@ -36,10 +34,43 @@ auto = false
 """
 
 
+MAX_LISTED_FILES = 200
+# Whatever the user's checkout leaves out or does not look at, a job's folder is whole and every edit is seen.
+_WHOLE = (
+    "core.sparseCheckout=false",
+    "index.sparse=false",
+    "core.ignoreStat=false",
+    "core.trustctime=true",
+    "core.checkStat=default",
+    "core.untrackedCache=false",
+)
+_CACHES = re.compile(
+    r"(^|/)(__pycache__|\.\w+_cache|\.cache|\.hypothesis|\.vite[\w-]*|\.charter|\.DS_Store)(/|$)|\.pyc$"
+)
+
+
+def open_folder(user: Git, folder: Path, home: Path) -> Git:
+    """`home` has the index, and the patterns of files that no snapshot takes."""
+    git = user.on_folder(folder)
+    git.settings = (*_WHOLE, *settings_for_real_content(user))
+    git.env["GIT_LFS_SKIP_SMUDGE"] = "0"
+    git.own_index = home / "index"
+    git.users_exclusions = home / "users-exclusions"
+    git.made_by_setup = home / "made-by-setup"
+    return git
+
+
+def switch(git: Git, tree: str) -> None:
+    """Make the index and the recorded files those of `tree`."""
+    Path(f"{git.index}.lock").unlink(missing_ok=True)  # whatever held it has been ended
+    git.run("read-tree", "--reset", "-u", tree)
+
+
 def write_repository(files: Git, head: str, refs: Mapping[str, str], ledger: Path) -> Git:
     """Make the `.git` of the folder that `files` works on, at `head` and with the index of `files`.
 
-    These are plain files, as gitrepository-layout(5) describes them, so no process is needed.
+    It borrows the user's objects, and its branches, stash, settings and hooks reach nobody else. These are plain
+    files, as gitrepository-layout(5) describes them, so no process is needed.
     """
     assert files.work_tree
     user, own = files.common_dir, files.work_tree / ".git"
@@ -60,6 +91,9 @@ def write_repository(files: Git, head: str, refs: Mapping[str, str], ledger: Pat
     for name in ("shallow", "info/exclude", "info/attributes"):
         with suppress(FileNotFoundError):
             shutil.copyfile(user / name, own / name)
+    if files.made_by_setup and files.made_by_setup.exists():  # or `git status` would show it as the agent's work
+        with (own / "info/exclude").open("ab") as excluded:
+            excluded.write(b"\n" + files.made_by_setup.read_bytes())
     with suppress(FileNotFoundError):
         shutil.copytree(user / "git-crypt", own / "git-crypt")  # its filter looks for the key in the repository
     shutil.copy2(files.index, own / "index")
@@ -121,38 +155,6 @@ def remove(path: Path) -> None:
 def _quoted(path: Path) -> str:
     """As git reads a path in a config file, and in a list of alternates."""
     return '"' + str(path).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
-
-
-MAX_LISTED_FILES = 200
-# Whatever the user's checkout leaves out or does not look at, a job's folder is whole and every edit is seen.
-_WHOLE = (
-    "core.sparseCheckout=false",
-    "index.sparse=false",
-    "core.ignoreStat=false",
-    "core.trustctime=true",
-    "core.checkStat=default",
-    "core.untrackedCache=false",
-)
-_CACHES = re.compile(
-    r"(^|/)(__pycache__|\.\w+_cache|\.cache|\.hypothesis|\.vite[\w-]*|\.charter|\.DS_Store)(/|$)|\.pyc$"
-)
-
-
-def open_folder(user: Git, folder: Path, home: Path) -> Git:
-    """`home` has the index, and the patterns of files that no snapshot takes."""
-    git = user.on_folder(folder)
-    git.settings = (*_WHOLE, *settings_for_real_content(user))
-    git.env["GIT_LFS_SKIP_SMUDGE"] = "0"
-    git.own_index = home / "index"
-    git.users_exclusions = home / "users-exclusions"
-    git.made_by_setup = home / "made-by-setup"
-    return git
-
-
-def switch(git: Git, tree: str) -> None:
-    """Make the index and the recorded files those of `tree`."""
-    Path(f"{git.index}.lock").unlink(missing_ok=True)  # whatever held it has been ended
-    git.run("read-tree", "--reset", "-u", tree)
 
 
 def users_exclusions(git: Git) -> bytes:

@@ -30,6 +30,11 @@ def test_setup_runs_once_for_agents_and_once_for_checks_until_its_inputs_change(
     assert work(repo, "echo a > wanted", check="test -f deps/a && test ! -e deps/b").verified
 
 
+def test_what_setup_made_is_not_shown_as_the_agents_work(repo):
+    repo.commit(settings(setup="mkdir .venv; touch .venv/pyvenv.cfg"))
+    assert work(repo, 'test -z "$(git status --porcelain)"').verified
+
+
 def test_another_command_is_run_again(repo, setups):
     work(repo, "true")
     repo.commit(settings(setup="mkdir deps; touch deps/other", setup_inputs=["wanted"]))
