@@ -155,9 +155,6 @@ def _parsed(name: str, text: str) -> Commit:
     )
 
 
-# Which commit last changed each line of a working file.
-
-
 class Blamed(NamedTuple):
     """Where that commit has the line. `offset` counts lines from 0."""
 
@@ -167,7 +164,7 @@ class Blamed(NamedTuple):
 
 
 def blame_lines(git: Git, path: str, first: int, last: int) -> dict[int, Blamed]:
-    """By line number, for the lines that are committed. `blame.ignoreRevsFile` hides no commit from it."""
+    """The commit that last changed each committed line, by its number. `blame.ignoreRevsFile` hides none."""
     options = ("--line-porcelain", "--no-ignore-revs-file", "--no-textconv", f"-L{first},{last}")
     done = git.run("blame", *options, "--", path, ok=None)
     found: dict[int, Blamed] = {}
@@ -181,9 +178,6 @@ def blame_lines(git: Git, path: str, first: int, last: int) -> dict[int, Blamed]
         elif line.startswith(b"\t"):  # the line's own text ends its entry
             heading = []
     return found
-
-
-# Reading and writing many of git's notes at once.
 
 
 def read_notes(git: Git, ref: str, commits: Iterable[str]) -> dict[str, bytes]:

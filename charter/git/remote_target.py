@@ -35,6 +35,7 @@ Lock = Callable[[], AbstractContextManager[bool]]
 SHARED_REF = "refs/charter/shared"
 SHARED_ARCHIVE = f"{SHARED_REF}/archive"
 LANDINGS_REF = "refs/charter/landings"
+FETCHED_REF = "refs/charter/fetched"  # unlike refs/remotes, it outlasts `git fetch --prune`
 PATIENCE_SECONDS = 30
 REFUSALS = 3  # two pushes at the same moment can make the remote refuse both
 
@@ -289,13 +290,8 @@ class RemoteTarget(Target):
         return Unmovable(f"{self.remote} refuses to move {self.branch}: {refusal}", "Let this worker push to it.")
 
 
-# The branch of a pull request. It lives on the git remote, where people may push to it too.
-
-FETCHED_REF = "refs/charter/fetched"  # unlike refs/remotes, it outlasts `git fetch --prune`
-
-
 class PullRequestBranch(RemoteTarget):
-    """A revision has it as its target, and so starts from all that was pushed there."""
+    """People may push to it too. A revision has it as its target, and so starts from all that they pushed."""
 
     def __init__(self, git: Git, branch: str, remote: str, guard: Callable[[], None], *, is_team: bool) -> None:
         super().__init__(git, branch, remote, lambda: nullcontext(True), guard)

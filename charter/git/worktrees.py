@@ -45,11 +45,11 @@ def is_being_rebased(git: Git, branch: str) -> bool:
     return False
 
 
-# Moving a branch that is checked out. Its files change before it does, so a note says when that was cut short.
-
-
 def fast_forward(checkout: Git, old: str, new: str) -> subprocess.CompletedProcess[bytes]:
-    """If git refuses, nothing has changed. If it stops halfway, this raises, and the note stays."""
+    """The files change before the branch does, so a note says when that was cut short.
+
+    If git refuses, nothing has changed. If it stops halfway, this raises, and the note stays.
+    """
     note, paths = checkout.git_dir / _NOTE, checkout.changed_paths(old, new)
     with disk.Lock(note.with_suffix(".lock")):
         disk.write_file(note, [f"{old} {new} {branch_of(checkout)}".encode(errors="surrogateescape")])

@@ -1,1 +1,1 @@
-"""Handing packets to agents, and judging what comes back. `job/loop.py` is the place to start reading."""
+"""Handing packets to agents, and judging what comes back. `job.py` is the place to start reading."""

@@ -32,6 +32,7 @@ from charter.process.sandbox import Site
 from charter.projections.packets import PacketState
 from charter.projections.state import Selection, State
 from charter.rules import attempts, phases
+from charter.rules.attempts import all_checks
 from charter.rules.evidence import Evidence
 from charter.rules.lifecycle import MAX_ATTEMPTS
 from charter.rules.outcome import Divided
@@ -130,7 +131,7 @@ def _execute(job: Job, workspace: Workspace, site: Site, execution: Execution, o
         if on_start:
             on_start(job)
 
-    commands = [check.command for check in (*packet.work.checks(), *(packet.policy.checks if packet.policy else ()))]
+    commands = [check.command for check in all_checks(packet)]
     minutes = packet.work.timeout_minutes
     try:
         execution.run(site, commands, minutes, started, lambda: intake.drain(job, execution.inbox))

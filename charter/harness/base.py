@@ -26,6 +26,7 @@ from charter.ledger.core import Ledger
 from charter.location import CONFIG_NAME
 from charter.names import fenced, some_names, start_and_end
 from charter.process.launcher import Ended
+from charter.rules.attempts import all_checks
 
 MAX_NAMED_TESTS = 20
 
@@ -62,7 +63,7 @@ def require_green_base(run: Run, target: Target | None) -> None:
 def what_already_fails(job: Job, workspace: Workspace) -> str:
     """For the first prompt. It stops the run if no agent could make the checks start."""
     run, packet, tree, parts = job.run, job.packet(), workspace.edits.base_tree, []
-    checks = dict.fromkeys((*packet.work.checks(), *(packet.policy.checks if packet.policy else ())))
+    checks = dict.fromkeys(all_checks(packet))
     if not (wanted := [each for each in checks if each.required and not is_plain(each.command)]):
         return ""
     with _checks_for(run, workspace.ignored_files()[0], job) as runner, suppress(ReadsCheckout):

@@ -14,7 +14,7 @@ from charter.harness.assessing import Assessment, Finished, assess, with_hidden_
 from charter.harness.capacity import Capacity
 from charter.harness.commit_message import packet_commit
 from charter.harness.context import Job, Run
-from charter.harness.landing import CannotLand, Turn
+from charter.harness.landing import CannotLand, LandingTurn
 from charter.harness.train import Train
 from charter.harness.workspace import Edits
 from charter.judge.checks import write_files
@@ -99,7 +99,7 @@ class ForReview:
         assessed = with_hidden_tests(work, assessed)
         assert isinstance(assessed.outcome, Land) and assessed.edits.base_commit
         try:
-            with Turn(work.job.run, self._target).taken(work.job.guard):
+            with LandingTurn(work.job.run, self._target).taken(work.job.guard):
                 published = self._publish(work.job, assessed.edits.base_commit, assessed.outcome.verdict)
                 work.job.act(Done(assessed.outcome.verdict), after=published)
         except Unmovable as error:

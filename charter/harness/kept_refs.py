@@ -1,4 +1,4 @@
-"""Which refs go, which are put in an archive, and which stay. This changes nothing.
+"""Which refs go, which are put in an archive, and which stay.
 
 | Thing                                 | Of finished work | Of a packet that was named | Of any other |
 | ------------------------------------- | ---------------- | -------------------------- | ------------ |
@@ -35,6 +35,10 @@ from charter.harness.worktree import SIDE_WORK_REF
 from charter.ledger.core import Ledger
 from charter.projections.packets import PacketState
 from charter.projections.state import Selection, State
+
+LONGEST_STALL = timedelta(days=30)  # after which a worker that never said goodbye is taken for dead
+PACKETS_BETWEEN_LOOKS = 40
+MAX_REMOTE_REFS = 100  # each push has the remote list them all
 
 
 class History:
@@ -86,9 +90,6 @@ def read_history(ledger: Ledger) -> History:
     packets, last_seq = ledger.read(query)
     events = (event for command in ledger.log.segments.read(START) for event in command.events)
     return History(packets, takewhile(lambda event: event.seq <= last_seq, events))
-
-
-LONGEST_STALL = timedelta(days=30)  # after which a worker that never said goodbye is taken for dead
 
 
 class Sorting(Struct):
@@ -175,13 +176,8 @@ def _unlanded(history: History, packet: str) -> str:
     return f"{packet} is {'out for review' if found.published else found.phase}, and its work has not landed"
 
 
-# What a run does now and then, so that its last packet costs no more than its first. It drops nothing.
-
-PACKETS_BETWEEN_LOOKS = 40
-MAX_REMOTE_REFS = 100  # each push has the remote list them all
-
-
 def archive_refs(run: Run, target: Target | None) -> None:
+    """A run does this now and then, so that its last packet costs no more than its first. It drops nothing."""
     try:
         kept.move_out_of_refs(run.git)
         if target and run.ledger.log.remote:

@@ -79,7 +79,7 @@ def record_landing(run: Run, *intents: LandingStarted, moved: bool, reason: str)
         run.git.run("update-ref", "--stdin", stdin="".join(branches).encode(), ok=None)
 
 
-class Turn:
+class LandingTurn:
     """The turn to land on a target, among all runs. It only spares repeated checks: landing is safe without it."""
 
     def __init__(self, run: Run, target: Target) -> None:

@@ -3,7 +3,7 @@
 import os
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path
 
@@ -30,10 +30,23 @@ from charter.rules.threads import work_so_far
 from charter.specs.attach import SpecContext, requirements_in_words, spec_context
 from charter.specs.coverage import is_for_tests
 
-# What a revision's prompt tells of the work that it is to change.
-
+MAX_SPEC_BYTES = 900_000  # in one prompt; Codex takes 1,048,576 characters in all
+MAX_RELATED = 50
+MAX_RESULT_BYTES = 8000  # of each related packet's report
+MAX_EARLIER = 10
 MAX_DIFF_BYTES = 120_000  # of all the rounds together
 MAX_ROUNDS = 20
+
+
+_EXAMPLE = """\
+{
+  "status": "done | failed | blocked",
+  "summary": "<what you did, or what stopped you>",
+  "title": "<a short commit subject>",
+  "output_files": ["<path>"],
+  "criteria_met": {"<a success criterion, word for word>": true},
+  "follow_up_packets": [{"key": "<name>", "agent": "dev", "instruction": "<more work>", "after": ["<another key>"]}]
+}"""
 
 
 class Round(Struct, kw_only=True):
@@ -45,37 +58,6 @@ class Round(Struct, kw_only=True):
     summary: str
     rejection: str | None
     diff: str
-
-
-def earlier_rounds(ledger: Ledger, state: State, revision: PacketState) -> Iterator[Round]:
-    packets = work_so_far(state, revision)
-    if len(packets) > MAX_ROUNDS:
-        packets = [packets[0], *packets[1 - MAX_ROUNDS :]]
-    for packet in packets:
-        recorded = state.request(packet.worked).recorded if packet.worked else None
-        yield Round(
-            packet=packet.id,
-            instruction=whole_work(ledger, packet).instruction,
-            comments=[whole_comment(ledger, comment) for comment in packet.comments],
-            summary=packet.verdict.summary if packet.verdict else "",
-            rejection=packet.rejection,
-            diff=ledger.excerpt(recorded.diff_blob, MAX_DIFF_BYTES // len(packets)) if recorded else "",
-        )
-
-
-# The prompt, as a pipeline: role, skills, packet, specs, enrichment, response shape.
-
-MAX_SPEC_BYTES = 900_000  # in one prompt; Codex takes 1,048,576 characters in all
-
-_EXAMPLE = """\
-{
-  "status": "done | failed | blocked",
-  "summary": "<what you did, or what stopped you>",
-  "title": "<a short commit subject>",
-  "output_files": ["<path>"],
-  "criteria_met": {"<a success criterion, word for word>": true},
-  "follow_up_packets": [{"key": "<name>", "agent": "dev", "instruction": "<more work>", "after": ["<another key>"]}]
-}"""
 
 
 class Brief(Struct, kw_only=True):
@@ -104,19 +86,176 @@ class Brief(Struct, kw_only=True):
     rejection: str | None  # of its own earlier work
 
 
-def charter_program() -> Path:
-    """This Charter, by its absolute path: a login shell may lose PATH."""
-    beside = Path(sys.executable).with_name("charter")
-    if beside.exists():
-        return beside
-    from shutil import which
+def plan(
+    ledger: Ledger, packets: Sequence[str] | str = (), *, status: Sequence[str] | str = (), agent: str | None = None
+) -> list[Request]:
+    """Build and store a request for each selected packet: `next`, some ids, or by default all that are ready."""
+    ledger.require_writable()
+    names, statuses = ([each] if isinstance(each, str) else each for each in (packets, status))
+    chosen = ledger.read(lambda state: [state.packet(each) for each in select(state, names, statuses, agent)])
+    for packet in chosen:
+        if packet.phase != "PENDING" and not attempts.claimed_by_hand(packet):
+            raise CharterError(f"{packet.id} is {packet.phase}, not queued.", f"See `charter show {packet.id}`.")
+    prepared = [prepare_request(ledger, packet, ledger.root) for packet in chosen]
 
-    return Path(os.path.abspath(which("charter") or sys.argv[0]))
+    def decide(state: State) -> list[Event]:
+        for packet in chosen:
+            attempts.require_unchanged(state, packet)
+        return [event for planned in prepared for event in planning_events(state, planned)]
+
+    ledger.transact(decide)
+    return ledger.read(lambda state: [request_view(ledger, state.request(each.request)) for each in prepared])
 
 
-def _listed(title: str, items: Iterable[str]) -> Iterator[str]:
-    if lines := [f"- {item}" for item in items]:
-        yield "\n".join([f"## {title}", "", *lines])
+def select(state: State, names: Sequence[str], status: Sequence[str] = (), agent: str | None = None) -> list[str]:
+    """The packets that `next`, some ids, or nothing at all select."""
+    phases = phases_named(status)
+    if [name.lower() for name in names] == ["next"] and phases in ([], ["PENDING"]):
+        return [first_ready(state, agent)]
+    if names and [name.lower() for name in names] != ["next"]:
+        return list(dict.fromkeys(packet_named(state, name).id for name in names))
+    if not set(phases) <= {"PENDING", "ACCEPTED", "FIXING"}:
+        raise BadInput("--status can select queued or claimed packets.", "`charter retry ID` queues a stopped one.")
+    found = state.packet_ids(Selection(ready=True, agent=agent)) if not phases or "PENDING" in phases else []
+    if set(phases) - {"PENDING"}:
+        claimed = state.packets(Selection(phases=("ACCEPTED", "FIXING"), agent=agent))
+        found += [packet.id for packet in claimed if attempts.claimed_by_hand(packet)]
+    return found[:1] if names else found
+
+
+def prepare_request(ledger: Ledger, packet: PacketState, directory: Path, already_failing: str = "") -> RequestPlanned:
+    """The next request for work in `directory`, with its prompt stored. An identical planned one is reused."""
+    specs = spec_context(ledger, packet.work.specs, tests_only=is_for_tests(packet))
+
+    def gather(state: State) -> tuple[Brief, RequestPlanned | None, str]:
+        last = state.request(packet.request) if packet.request else None
+        planned = last.planned if last and last.status == "planned" else None
+        return _brief(ledger, state, packet, directory, specs), planned, draw_request_id(state)
+
+    brief, planned, fresh_id = ledger.read(gather)
+    brief.request, brief.already_failing = planned.request if planned else "", already_failing
+    if planned and sha256(_prompt(ledger, brief)).hexdigest() == planned.prompt_blob:
+        return planned
+    brief.request = fresh_id
+    return RequestPlanned(
+        packet=packet.id,
+        request=fresh_id,
+        attempt=brief.attempt,
+        agent=brief.agent,
+        prompt_blob=ledger.log.blobs.put(_prompt(ledger, brief)),
+        pins=tuple(each.pin for each in specs.attachments),
+    )
+
+
+def second_prompt(
+    ledger: Ledger, packet: PacketState, request: str, directory: Path, signatures: Sequence[str]
+) -> bytes:
+    """It has nothing of the first agent's attempts."""
+    specs = spec_context(ledger, packet.work.specs, tests_only=is_for_tests(packet))
+    brief = ledger.read(lambda state: _brief(ledger, state, packet, directory, specs))
+    answers = [("", answer) for _, answer in brief.answers]
+    return _prompt(
+        ledger,
+        replace(
+            brief,
+            request=request,
+            agent=SECOND,
+            attempt=1,
+            attempts=1,
+            prove="require",
+            signatures=signatures,
+            answers=answers,
+            earlier=[],
+            feedback="",
+            has_edits=False,
+        ),
+    )
+
+
+def planning_events(state: State, planned: RequestPlanned) -> list[Event]:
+    """What records a prepared request, and cancels the one that it replaces."""
+    packet = state.packet(planned.packet)
+    if planned.seq and packet.request == planned.request and state.request(planned.request).status == "planned":
+        return []
+    if state.find_request(planned.request):
+        raise attempts.ChangedMeanwhile(packet.id)
+    return [*drop_plan(state, packet, "a newer request replaced it"), planned]
+
+
+def _brief(ledger: Ledger, state: State, packet: PacketState, directory: Path, specs: SpecContext) -> Brief:
+    work, planning = whole_work(ledger, packet), attempts.is_planning(packet)
+    project_checks = packet.policy.checks if packet.owner and packet.policy else ledger.config.checks
+    requests = [state.request(each) for each in packet.requests[-2 * MAX_EARLIER :]]
+    ran = [each.closed for each in requests if each.closed and (each.started or each.recorded)][-MAX_EARLIER:]
+    feedback = next((each.feedback_blob for each in reversed(ran) if each.status != "interrupted"), None)
+    return Brief(
+        packet=packet.id,
+        request="",
+        agent=agent_for(packet),
+        directory=directory,
+        work=work,
+        checks=tuple(dict.fromkeys((*work.checks(), *project_checks))),
+        prove=work.prove or (packet.policy.prove if packet.owner and packet.policy else ledger.config.prove),
+        attempt=packet.fix_iteration + 1,
+        attempts=MAX_ATTEMPTS[work.complexity],
+        planning=planning,
+        specs=specs,
+        results=list(_related_results(ledger, state, packet)),
+        answers=[(_whole(ledger, each.question), _whole(ledger, each.text)) for each in packet.notes],
+        earlier=[f"{each.request}, {each.status}: {' '.join(each.reason.split())}" for each in ran],
+        feedback=ledger.text(feedback) if feedback else "",
+        has_edits=bool(packet.worked) and (packet.keep or (packet.left_edits and directory == ledger.root)),
+        comments=[whole_comment(ledger, comment) for comment in packet.comments],
+        rounds=list(_earlier_rounds(ledger, state, packet)),
+        rejection=packet.rejection,
+    )
+
+
+def _whole(ledger: Ledger, text: tuple[str, str | None]) -> str:
+    return ledger.text(text[1]) if text[1] else text[0]
+
+
+def _related_results(ledger: Ledger, state: State, packet: PacketState) -> Iterator[tuple[str, str]]:
+    work = packet.work
+    names = [*work.after, *work.context.references, *filter(None, [work.parent])]
+    names += state.children(packet.id) if packet.split else []
+    related = {}
+    for name in names[:MAX_RELATED]:
+        if name.strip().lower().startswith("wp-"):
+            try:
+                other = packet_named(state, name)
+            except BadInput:
+                continue
+            related[other.id] = other
+    for other in related.values():
+        said = other.verdict or (state.request(other.request).report if other.request else None)
+        if said and other.id != packet.id:
+            text = ledger.excerpt(said.text_blob, MAX_RESULT_BYTES) if said.text_blob else said.summary
+            files = f"\n\nFiles: {', '.join(said.output_files[:50])}" if said.output_files else ""
+            state_word = other.phase if other.phase != "DONE" or other.verified else "DONE, unverified"
+            yield f"{other.id} ({state_word}): {title_of(other.work)}", text + files
+
+
+def _earlier_rounds(ledger: Ledger, state: State, revision: PacketState) -> Iterator[Round]:
+    packets = work_so_far(state, revision)
+    if len(packets) > MAX_ROUNDS:
+        packets = [packets[0], *packets[1 - MAX_ROUNDS :]]
+    for packet in packets:
+        recorded = state.request(packet.worked).recorded if packet.worked else None
+        yield Round(
+            packet=packet.id,
+            instruction=whole_work(ledger, packet).instruction,
+            comments=[whole_comment(ledger, comment) for comment in packet.comments],
+            summary=packet.verdict.summary if packet.verdict else "",
+            rejection=packet.rejection,
+            diff=ledger.excerpt(recorded.diff_blob, MAX_DIFF_BYTES // len(packets)) if recorded else "",
+        )
+
+
+def _prompt(ledger: Ledger, brief: Brief) -> bytes:
+    stages = (_role, _skills, _packet, _tests, _review, _specs, _enrichment, _response)
+    text = "\n\n".join(part for stage in stages for part in stage(ledger, brief)) + "\n"
+    return ledger.masker.mask(text.encode(errors="replace"))
 
 
 def _role(ledger: Ledger, brief: Brief) -> Iterator[str]:
@@ -262,178 +401,16 @@ def _response(ledger: Ledger, brief: Brief) -> Iterator[str]:
     yield fenced(_EXAMPLE, "workresult")
 
 
-PIPELINE: tuple[Callable[[Ledger, Brief], Iterator[str]], ...] = (
-    _role,
-    _skills,
-    _packet,
-    _tests,
-    _review,
-    _specs,
-    _enrichment,
-    _response,
-)
+def charter_program() -> Path:
+    """This Charter, by its absolute path: a login shell may lose PATH."""
+    beside = Path(sys.executable).with_name("charter")
+    if beside.exists():
+        return beside
+    from shutil import which
+
+    return Path(os.path.abspath(which("charter") or sys.argv[0]))
 
 
-def render(ledger: Ledger, brief: Brief) -> str:
-    return "\n\n".join(part for stage in PIPELINE for part in stage(ledger, brief)) + "\n"
-
-
-# Planning a request: gathering its brief, and storing its prompt. This claims nothing.
-
-MAX_RELATED = 50
-MAX_RESULT_BYTES = 8000  # of each related packet's report
-MAX_EARLIER = 10
-
-
-def _brief(ledger: Ledger, state: State, packet: PacketState, directory: Path, specs: SpecContext) -> Brief:
-    work, planning = whole_work(ledger, packet), attempts.is_planning(packet)
-    project_checks = packet.policy.checks if packet.owner and packet.policy else ledger.config.checks
-    requests = [state.request(each) for each in packet.requests[-2 * MAX_EARLIER :]]
-    ran = [each.closed for each in requests if each.closed and (each.started or each.recorded)][-MAX_EARLIER:]
-    feedback = next((each.feedback_blob for each in reversed(ran) if each.status != "interrupted"), None)
-    return Brief(
-        packet=packet.id,
-        request="",
-        agent=agent_for(packet),
-        directory=directory,
-        work=work,
-        checks=tuple(dict.fromkeys((*work.checks(), *project_checks))),
-        prove=work.prove or (packet.policy.prove if packet.owner and packet.policy else ledger.config.prove),
-        attempt=packet.fix_iteration + 1,
-        attempts=MAX_ATTEMPTS[work.complexity],
-        planning=planning,
-        specs=specs,
-        results=list(_related_results(ledger, state, packet)),
-        answers=[(_whole(ledger, each.question), _whole(ledger, each.text)) for each in packet.notes],
-        earlier=[f"{each.request}, {each.status}: {' '.join(each.reason.split())}" for each in ran],
-        feedback=ledger.text(feedback) if feedback else "",
-        has_edits=bool(packet.worked) and (packet.keep or (packet.left_edits and directory == ledger.root)),
-        comments=[whole_comment(ledger, comment) for comment in packet.comments],
-        rounds=list(earlier_rounds(ledger, state, packet)),
-        rejection=packet.rejection,
-    )
-
-
-def prepare_request(ledger: Ledger, packet: PacketState, directory: Path, already_failing: str = "") -> RequestPlanned:
-    """The next request for work in `directory`, with its prompt stored. An identical planned one is reused."""
-    specs = spec_context(ledger, packet.work.specs, tests_only=is_for_tests(packet))
-
-    def gather(state: State) -> tuple[Brief, RequestPlanned | None, str]:
-        last = state.request(packet.request) if packet.request else None
-        planned = last.planned if last and last.status == "planned" else None
-        return _brief(ledger, state, packet, directory, specs), planned, draw_request_id(state)
-
-    brief, planned, fresh_id = ledger.read(gather)
-    brief.request, brief.already_failing = planned.request if planned else "", already_failing
-    if planned and sha256(_prompt(ledger, brief)).hexdigest() == planned.prompt_blob:
-        return planned
-    brief.request = fresh_id
-    return RequestPlanned(
-        packet=packet.id,
-        request=fresh_id,
-        attempt=brief.attempt,
-        agent=brief.agent,
-        prompt_blob=ledger.log.blobs.put(_prompt(ledger, brief)),
-        pins=tuple(each.pin for each in specs.attachments),
-    )
-
-
-def second_prompt(
-    ledger: Ledger, packet: PacketState, request: str, directory: Path, signatures: Sequence[str]
-) -> bytes:
-    """It has nothing of the first agent's attempts."""
-    specs = spec_context(ledger, packet.work.specs, tests_only=is_for_tests(packet))
-    brief = ledger.read(lambda state: _brief(ledger, state, packet, directory, specs))
-    answers = [("", answer) for _, answer in brief.answers]
-    return _prompt(
-        ledger,
-        replace(
-            brief,
-            request=request,
-            agent=SECOND,
-            attempt=1,
-            attempts=1,
-            prove="require",
-            signatures=signatures,
-            answers=answers,
-            earlier=[],
-            feedback="",
-            has_edits=False,
-        ),
-    )
-
-
-def _whole(ledger: Ledger, text: tuple[str, str | None]) -> str:
-    return ledger.text(text[1]) if text[1] else text[0]
-
-
-def _prompt(ledger: Ledger, brief: Brief) -> bytes:
-    return ledger.masker.mask(render(ledger, brief).encode(errors="replace"))
-
-
-def _related_results(ledger: Ledger, state: State, packet: PacketState) -> Iterator[tuple[str, str]]:
-    work = packet.work
-    names = [*work.after, *work.context.references, *filter(None, [work.parent])]
-    names += state.children(packet.id) if packet.split else []
-    related = {}
-    for name in names[:MAX_RELATED]:
-        if name.strip().lower().startswith("wp-"):
-            try:
-                other = packet_named(state, name)
-            except BadInput:
-                continue
-            related[other.id] = other
-    for other in related.values():
-        said = other.verdict or (state.request(other.request).report if other.request else None)
-        if said and other.id != packet.id:
-            text = ledger.excerpt(said.text_blob, MAX_RESULT_BYTES) if said.text_blob else said.summary
-            files = f"\n\nFiles: {', '.join(said.output_files[:50])}" if said.output_files else ""
-            state_word = other.phase if other.phase != "DONE" or other.verified else "DONE, unverified"
-            yield f"{other.id} ({state_word}): {title_of(other.work)}", text + files
-
-
-def planning_events(state: State, planned: RequestPlanned) -> list[Event]:
-    """What records a prepared request, and cancels the one that it replaces."""
-    packet = state.packet(planned.packet)
-    if planned.seq and packet.request == planned.request and state.request(planned.request).status == "planned":
-        return []
-    if state.find_request(planned.request):
-        raise attempts.ChangedMeanwhile(packet.id)
-    return [*drop_plan(state, packet, "a newer request replaced it"), planned]
-
-
-def select(state: State, names: Sequence[str], status: Sequence[str] = (), agent: str | None = None) -> list[str]:
-    """The packets that `next`, some ids, or nothing at all select."""
-    phases = phases_named(status)
-    if [name.lower() for name in names] == ["next"] and phases in ([], ["PENDING"]):
-        return [first_ready(state, agent)]
-    if names and [name.lower() for name in names] != ["next"]:
-        return list(dict.fromkeys(packet_named(state, name).id for name in names))
-    if not set(phases) <= {"PENDING", "ACCEPTED", "FIXING"}:
-        raise BadInput("--status can select queued or claimed packets.", "`charter retry ID` queues a stopped one.")
-    found = state.packet_ids(Selection(ready=True, agent=agent)) if not phases or "PENDING" in phases else []
-    if set(phases) - {"PENDING"}:
-        claimed = state.packets(Selection(phases=("ACCEPTED", "FIXING"), agent=agent))
-        found += [packet.id for packet in claimed if attempts.claimed_by_hand(packet)]
-    return found[:1] if names else found
-
-
-def plan(
-    ledger: Ledger, packets: Sequence[str] | str = (), *, status: Sequence[str] | str = (), agent: str | None = None
-) -> list[Request]:
-    """Build and store a request for each selected packet: `next`, some ids, or by default all that are ready."""
-    ledger.require_writable()
-    names, statuses = ([each] if isinstance(each, str) else each for each in (packets, status))
-    chosen = ledger.read(lambda state: [state.packet(each) for each in select(state, names, statuses, agent)])
-    for packet in chosen:
-        if packet.phase != "PENDING" and not attempts.claimed_by_hand(packet):
-            raise CharterError(f"{packet.id} is {packet.phase}, not queued.", f"See `charter show {packet.id}`.")
-    prepared = [prepare_request(ledger, packet, ledger.root) for packet in chosen]
-
-    def decide(state: State) -> list[Event]:
-        for packet in chosen:
-            attempts.require_unchanged(state, packet)
-        return [event for planned in prepared for event in planning_events(state, planned)]
-
-    ledger.transact(decide)
-    return ledger.read(lambda state: [request_view(ledger, state.request(each.request)) for each in prepared])
+def _listed(title: str, items: Iterable[str]) -> Iterator[str]:
+    if lines := [f"- {item}" for item in items]:
+        yield "\n".join([f"## {title}", "", *lines])

@@ -31,6 +31,7 @@ from charter.judge.slots import Slot
 from charter.judge.trees import PreparedTree
 from charter.ledger.core import Ledger, whole_work
 from charter.projections.packets import PacketState
+from charter.rules.attempts import all_checks
 
 
 class SecondAgent:
@@ -127,7 +128,7 @@ def _solve(job: Job, runners: RunnerPool, first: Edits, signatures: Sequence[str
         attempted.prompt_blob = ledger.put(second_prompt(ledger, packet, job.request_id, slot.tree.folder, signatures))
         job.step("a second agent is working")
         answer = Consultation(job, assignment, SECOND, attempted.prompt_blob)
-        execution, checks = answer.execution, (*packet.work.checks(), *(packet.policy.checks if packet.policy else ()))
+        execution, checks = answer.execution, all_checks(packet)
         try:
             answer.run(agents_site(git, slot.tree), packet.work.timeout_minutes, [each.command for each in checks])
             attempted.summary = _why_unusable(answer) or (answer.result.summary[:2000] if answer.result else "")

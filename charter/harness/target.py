@@ -8,10 +8,9 @@ from charter.events.errors import CharterError
 from charter.events.packets import PacketLost
 from charter.events.requests import LandingFinished
 from charter.events.work import Check
-from charter.git.combination import Combination, combine
 from charter.git.commits import read_commits
 from charter.git.rewrites import Holdings, replay
-from charter.git.target import Target
+from charter.git.target import Combination, Target, combine
 from charter.harness.base import why_red
 from charter.harness.context import Run
 from charter.harness.worktree import REPAIR_KEY, repair_branch, source_of
@@ -151,9 +150,6 @@ def landed_repairs(state: State, branch: str) -> list[tuple[PacketState, str]]:
     return found
 
 
-# No finished work drops off the target without a word, even if the target was deleted or reset, or a squash undone.
-
-
 def landed_packets(state: State) -> list[PacketState]:
     """In the order in which their commits were made."""
     finished = state.packets(Selection(phases=("DONE", "CANCELLED")))
@@ -180,7 +176,7 @@ def lacked_by(run: Run, tip: str, packets: Iterable[PacketState], source: Target
 
 
 def restore_lost_work(run: Run, target: Target) -> None:
-    """What cannot be put back needs a person."""
+    """Even if the target was deleted or reset, or a squash undone. What cannot be put back needs a person."""
     landed = run.ledger.read(landed_packets)
     standing = [each for each in landed if each.landed_on == target.branch and _should_stand(each)]
     while True:

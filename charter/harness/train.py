@@ -19,7 +19,7 @@ from charter.events.packets import RecordedVerdict
 from charter.git.target import Target, Unmovable
 from charter.harness.assessing import Assessment, Finished, assess, assess_together, with_hidden_tests
 from charter.harness.context import Job, Run
-from charter.harness.landing import CannotLand, Turn, land
+from charter.harness.landing import CannotLand, LandingTurn, land
 from charter.harness.workspace import Edits
 from charter.packets.trains import TrainView, show_train
 from charter.rules.attempts import Fenced
@@ -73,7 +73,7 @@ class Train:
         self._line = Line()
         self._entries: dict[str, _Entry] = {}
         self._stacks: dict[Batch, _Stack] = {}
-        self._turn = Turn(run, target)
+        self._turn = LandingTurn(run, target)
         self._turn_is_for: str | None = None  # it is kept until this packet leaves, so others overtake it once at most
         self._reservations: dict[str, Future[None]] = {}
         self._messages: SimpleQueue[Callable[[], None] | None] = SimpleQueue()

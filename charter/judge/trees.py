@@ -32,7 +32,7 @@ from charter.git.repository import Git, GitError
 from charter.judge.answers import Answers, Ran
 from charter.names import matcher, start_and_end
 from charter.process.launcher import Ended, Launcher
-from charter.process.sandbox import Role, Site
+from charter.process.sandbox import ProcessRole, Site
 
 _CARGO_SETTINGS = {"target-dir": "CARGO_TARGET_DIR", "build-dir": "CARGO_BUILD_BUILD_DIR"}
 
@@ -217,7 +217,7 @@ class PreparedTree:
         self.scratch = home / "scratch"
         self.git = open_folder(machine.git, self.folder, home)
 
-    def site(self, role: Role) -> Site:
+    def site(self, role: ProcessRole) -> Site:
         variables = {**self._variables, **own_build_folders(self.folder, self.scratch)}
         return Site(role=role, folder=self.folder, scratch=self.scratch, variables=variables)
 

@@ -29,13 +29,13 @@ REQUEST_VARIABLES = (
     "CHARTER_ACTOR",
 )
 
-Role = Literal["agent", "check", "setup", "publish"]
+ProcessRole = Literal["agent", "check", "setup", "publish"]
 
 
 class Site(Struct, kw_only=True, frozen=True):
     """Where a process runs, and as what."""
 
-    role: Role
+    role: ProcessRole
     folder: Path  # the files that it works on
     scratch: Path  # a folder of its own, for caches and reports
     variables: Mapping[str, str]

@@ -3,7 +3,7 @@
 from charter.events.envelope import Event
 from charter.events.errors import CharterError
 from charter.events.packets import Owner, PacketClaimed, PhaseChanged
-from charter.events.work import PinnedSettings
+from charter.events.work import Check, PinnedSettings
 from charter.projections.packets import CLAIMED, PacketState
 from charter.projections.state import Selection, State
 from charter.rules.creation import HELD_REASON
@@ -103,3 +103,8 @@ def held_back(packet: PacketState) -> list[Event]:
     if not packet.held:
         return []
     return [PhaseChanged(packet=packet.id, phase="BLOCKED", cause="commands", reason=HELD_REASON)]
+
+
+def all_checks(packet: PacketState) -> tuple[Check, ...]:
+    """Its own, and the project's as they were when it was claimed."""
+    return (*packet.work.checks(), *(packet.policy.checks if packet.policy else ()))

@@ -49,9 +49,6 @@ def work_so_far(state: State, revision: PacketState) -> list[PacketState]:
     return [each for member in finished for each in with_children(state, member)]
 
 
-# Asking for a revision: which work may have one, and the events that add it.
-
-
 def require_revisable(packet: PacketState) -> None:
     refuse_while_landing(packet)
     if has_work(packet):

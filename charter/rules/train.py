@@ -21,6 +21,9 @@ from msgspec import Struct
 from charter.names import some_names
 from charter.projections.packets import PacketState
 
+CALM_LANDINGS = 5  # in a row with no conflict, after which twice as many packets may run
+MAX_FREE_CONFLICTS = 3
+
 
 class Waiting(Struct):
     """A packet in the line."""
@@ -183,14 +186,8 @@ def standing_of(line: Line, packet: str) -> Standing:
     )
 
 
-# Avoiding conflicts: which ready packet to start, and how many to run at once while conflicts keep coming.
-
-CALM_LANDINGS = 5  # in a row with no conflict, after which twice as many packets may run
-MAX_FREE_CONFLICTS = 3
-
-
 class Pace(Struct, frozen=True):
-    """`limit` is None unless conflicts have slowed the run."""
+    """How many packets run at once. `limit` is None unless conflicts have slowed the run."""
 
     jobs: int
     limit: int | None = None

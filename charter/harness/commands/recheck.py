@@ -16,6 +16,7 @@ from charter.judge.judging import Verdict, judge
 from charter.ledger.core import Ledger
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState, last_runs
+from charter.rules.attempts import all_checks
 
 
 def judge_again(
@@ -53,12 +54,9 @@ def judge_again(
 
 def _check_of(packet: PacketState, run: CheckRun) -> Check:
     """The packet's own definition has the check's limits."""
-    command, defined = (
-        run.written or run.command,
-        (*packet.work.checks(), *(packet.policy.checks if packet.policy else ())),
-    )
+    command = run.written or run.command
     same = next(
-        (each for each in defined if (each.command, each.cwd) == (command, run.cwd)),
+        (each for each in all_checks(packet) if (each.command, each.cwd) == (command, run.cwd)),
         Check(command=command, cwd=run.cwd),
     )
     return replace(same, type=run.type, required=run.required, criterion=run.criterion)

@@ -8,7 +8,7 @@ from charter.git.repository import resolved
 from charter.git.rewrites import squashes_of
 from charter.harness.commit_message import subject_for, trailers
 from charter.harness.context import Job, Run, RunListener, known_flaky
-from charter.harness.landing import Turn, carry_out
+from charter.harness.landing import LandingTurn, carry_out
 from charter.harness.target import lacked_by
 from charter.harness.workspace import last_work
 from charter.judge.change import Change, Leave, Policy
@@ -43,7 +43,7 @@ def land_revert(run: Run, packet: PacketState) -> str | None:
     ledger, git, target = run.ledger, run.git, run.target(landed_on(run.ledger, packet))
     ids = Job(run, packet.id, packet.worked or "").ids
     again = f"run `charter cancel {packet.id} --revert` again"
-    with Turn(run, target).taken(run.guard):
+    with LandingTurn(run, target).taken(run.guard):
         while True:
             tip = target.tip()
             onto = git.tree_of(tip)
