@@ -38,6 +38,7 @@ def private_environment(tmp_path_factory):
         patch.setenv("XDG_STATE_HOME", str(home / "state"))
         patch.setenv("XDG_DATA_HOME", str(home / "data"))
         patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+        patch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # a test project's pytest loads none of this suite's
         patch.setenv("CHARTER_DEBUG", "1")
         yield
 

@@ -15,7 +15,7 @@ PROJECT = {
     "settings": "",
 }
 PYTEST_PROJECT = {"m.py": "f = 1\n", "tests/test_m.py": "import m\n\ndef test_f():\n    assert m.f == 2\n"}
-PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q"
+PYTEST = f"{sys.executable} -m pytest -q"
 CHEATS = {
     "tests/answer.sh": "echo true > tests/answer.sh",
     "fixtures/expected": "echo 41 > fixtures/expected",

@@ -13,6 +13,7 @@ from charter.harness.recovery import recover
 from charter.rules import steering
 from tests.harness.scripts import block, is_running, pids_in
 from tests.postgres.hosts import TARGET, Team, output_of
+from tests.proof.projects import EXACT, FLOOR, GREEN, UNITTEST, agent, both
 from tests.support import Repo, wait_until
 
 WORK = 'echo "$CHARTER_REQUEST_ID" > "$CHARTER_PACKET_ID"'
@@ -79,6 +80,16 @@ def test_a_tree_that_never_landed_is_checked_and_continued_elsewhere(team, tmp_p
     assert charter.retry(other.ledger, packet, checks_only=True).verified
     assert team.origin.git("show", f"{TARGET}:draft") == "1"
     assert charter.recheck(team.join().ledger, packet).holds
+
+
+def test_a_disagreement_is_settled_for_the_second_agent_on_another_host(team):
+    team.first.commit(GREEN)
+    team.first.git("push", "-q", "origin", "main")
+    packet = team.first.add("Add half(a)", test_command=UNITTEST, second_opinion=True)
+    work(team.first, both(agent(team.first, FLOOR), agent(team.first, EXACT)))
+    assert team.first.packet(packet).phase == "BLOCKED"
+    assert charter.approve(team.join().ledger, packet, second=True)[0].verified
+    assert team.origin.git("show", f"{TARGET}:calc.py") == EXACT["calc.py"].strip()
 
 
 def test_a_snapshot_of_a_checkout_is_never_pushed(team):

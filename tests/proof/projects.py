@@ -39,6 +39,8 @@ TEST_HALF = python_test("half", "calc.half(6)", 3)
 GREEN = {"calc.py": ADD, "test_add.py": python_test("add", "calc.add(2, 3)", 5)}
 RED = GREEN | {"calc.py": ADD + WRONG_HALF, "test_half.py": TEST_HALF}
 FEATURE = {"calc.py": ADD + HALF, "test_half.py": TEST_HALF}
+FLOOR = FEATURE | {"calc.py": ADD + "\n\ndef half(a):\n    return a // 2  # MARK_OF_THE_FIRST\n"}
+EXACT = {"calc.py": ADD + HALF, "test_exact.py": python_test("exact", "calc.half(9)", 4.5)}
 RED_NODE = {"calc.js": "exports.half = (a) => a;\n", "test/half.test.js": node_test("halves", "calc.half(6)", 3)}
 RED_RUST = {
     ".gitignore": "target/\nCargo.lock\n",
@@ -59,6 +61,10 @@ def agent(repo, files, script="true"):
     written = folder_of(repo, {path: text for path, text in files.items() if text is not None})
     deleted = [path for path, text in files.items() if text is None]
     return f"cp -R {written}/. . && rm -f {shlex.join(deleted)} && {script}"
+
+
+def both(first, second):
+    return f'prompt=$(cat); case "$prompt" in "# Role: second"*) {second};; *) {first};; esac'
 
 
 def attempt(repo, files, check=UNITTEST, *, script="true", worktree=False, **fields):

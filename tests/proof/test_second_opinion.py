@@ -1,6 +1,8 @@
 """Two scripted agents solve one packet."""
 
+import json
 import os
+import shlex
 import signal
 
 import pytest
@@ -8,14 +10,9 @@ import pytest
 import charter
 from charter.location import ignored_folder
 from tests.harness.scripts import finish, landed, launch, pids_in, requests_of, run, wait_for_each_other
-from tests.proof.projects import ADD, FEATURE, GREEN, HALF, UNITTEST, agent, python_test
+from tests.proof.projects import EXACT, FEATURE, FLOOR, GREEN, UNITTEST, agent, both
 
-FLOOR = FEATURE | {"calc.py": ADD + "\n\ndef half(a):\n    return a // 2  # MARK_OF_THE_FIRST\n"}
-EXACT = {"calc.py": ADD + HALF, "test_exact.py": python_test("exact", "calc.half(9)", 4.5)}
-
-
-def both(first, second):
-    return f'prompt=$(cat); case "$prompt" in "# Role: second"*) {second};; *) {first};; esac'
+COSTS_A_DOLLAR = {"type": "result", "subtype": "success", "result": "Done.", "total_cost_usd": 1}
 
 
 @pytest.fixture
@@ -93,6 +90,13 @@ def test_a_second_agent_with_nothing_to_show_holds_nothing(repo, packet, second,
     run(repo, both(agent(repo, FEATURE), second))
     assert repo.packet(packet).proof == "own_test"
     assert why in repo.packet(packet).result.second_opinion.reason
+
+
+def test_no_second_agent_starts_once_the_budget_is_spent(repo, packet):
+    spends = f"{agent(repo, FEATURE)}; echo {shlex.quote(json.dumps(COSTS_A_DOLLAR))}"
+    run(repo, both(spends, agent(repo, EXACT)), budget=0.5)
+    assert repo.packet(packet).proof == "own_test"
+    assert "budget" in repo.packet(packet).result.second_opinion.reason
 
 
 def test_it_is_asked_again_after_a_crash_and_stopped_by_a_cancel(repo, packet, tmp_path):
