@@ -24,7 +24,7 @@ def pytest_collection_finish():
 def private_environment(tmp_path_factory):
     """No test sees the user's ledger, git settings or state folder."""
     home = tmp_path_factory.mktemp("home")
-    (home / "gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n[gc]\nauto = 0\n")
+    (home / "gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n[maintenance]\nauto = false\n")
     for folder in ("hooks", "info"):
         (home / "template" / folder).mkdir(parents=True)
     (home / "template/info/exclude").touch()

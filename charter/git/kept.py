@@ -43,6 +43,8 @@ def keep_trees(git: Git, *trees: str) -> None:
         raise GitError(f"The tree {min(absent)} is not in this repository.")
     with _lock(git):
         _write_index(git, _listed_trees(git) | new)
+    if not listed:
+        move_out_of_refs(git)
 
 
 def kept_trees(git: Git) -> set[str]:
