@@ -65,8 +65,7 @@ def definition(name: str) -> str:
 @cache
 def fields_macro() -> str:
     """`raw.fields(line)`, which gives the fields that the views name. Each other one would only slow every query."""
-    code = re.sub(r"--.*", "", "".join(map(definition, ("log", *VIEWS))))
-    named = set(re.findall(r"\w+", code))
+    named = words_in("".join(map(definition, ("log", *VIEWS))))
     columns = {name: column for name, column in _event_columns().items() if name in named}
     return f"CREATE MACRO raw.fields(line) AS json_transform(line, '{msgspec.json.encode(columns).decode()}')"
 
@@ -78,8 +77,17 @@ def views_for(query: str | None) -> list[str]:
     wanted = set(re.findall(r"\w+", query.lower()))
     for name in reversed(VIEWS):
         if name in wanted:
-            wanted.update(re.findall(r"(?:FROM|JOIN) (\w+)", definition(name)))
+            wanted.update(read_by(definition(name)))
     return [name for name in VIEWS if name in wanted]
+
+
+def read_by(sql: str) -> list[str]:
+    """The tables that one of Charter's own .sql files reads."""
+    return re.findall(r"(?:FROM|JOIN) (\w+)", sql)
+
+
+def words_in(sql: str) -> set[str]:
+    return set(re.findall(r"\w+", re.sub("--.*", "", sql)))
 
 
 def summary(sql: str) -> str:

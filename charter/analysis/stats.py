@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from charter.analysis.connection import Ledgers, connect_for
-from charter.analysis.engine import VIEWS, definition, literals, summary, views_for
+from charter.analysis.engine import VIEWS, definition, literals, read_by, summary, views_for, words_in
 from charter.analysis.queries import Column, columns_of, with_cache_repair
 from charter.events.errors import BadInput
 from charter.ledger.inputs import choose
@@ -67,23 +67,23 @@ def stats(
     `by` groups by `label`, `agent`, `model` or `complexity`. Several ledgers, given by name, are counted together.
     """
     queries = report_queries(reports, by)
-    code = [re.sub("--.*", "", query) for query in queries.values()]
     start = parse_time(since) if since else None
+    views = views_for(" ".join(name for query in queries.values() for name in read_by(query)))
+    readers = [sql for sql in (*queries.values(), *map(definition, views)) if "outcomes" in read_by(sql)]
 
     def run() -> dict[str, Report]:
-        with connect_for(ledger, "\n".join(code), at=at) as db:
+        with connect_for(ledger, " ".join(views), at=at) as db:
             db.execute("SET VARIABLE since = ?::TIMESTAMPTZ", [start])
-            if sum("outcomes" in views_for(query) for query in code) > 1:
-                _fold_outcomes_once(db, "\n".join(code))
+            if len(readers) > 1:
+                _fold_outcomes_once(db, readers)
             return {name: _report(db, name, query) for name, query in queries.items()}
 
     return with_cache_repair(ledger, run)
 
 
-def _fold_outcomes_once(db: "DuckDBPyConnection", code: str) -> None:
-    """It is the costliest view, and most reports read it. Columns that nothing names are left out."""
-    readers = [code, *(definition(view) for view in views_for(code) if view != "outcomes")]
-    named = literals(set(re.findall(r"\w+", "\n".join(readers))))
+def _fold_outcomes_once(db: "DuckDBPyConnection", readers: list[str]) -> None:
+    """It is the costliest view, and most reports read it. Columns that no reader names are left out."""
+    named = literals(words_in("\n".join(readers)))
     db.execute(f"CREATE TABLE kept AS SELECT COLUMNS(lambda name: list_contains({named}, name)) FROM outcomes")
     db.execute("CREATE OR REPLACE VIEW outcomes AS FROM kept")
 

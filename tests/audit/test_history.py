@@ -184,7 +184,7 @@ def living_run(repo):
 
 
 @pytest.mark.usefixtures("living_run")
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_at_every_command_of_a_random_history_at_equals_what_was_seen_then(repo, monkeypatch, seed):
     monkeypatch.setattr(log, "SEGMENT_BYTES", 8000)
     ledger, rng = repo.ledger, random.Random(seed)

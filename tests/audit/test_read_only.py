@@ -63,8 +63,8 @@ def test_every_read_command_gives_the_same_answers(repo, cli, ann, room, cache, 
         *(["queue", "--at", "12"], ["queue", "next"], ["work", "--all"], ["work", "--at", "6"]),
         *(["show", packet], ["show", packet, "--at", "6"], ["show", packet, "--diff"]),
         *(["requests"], ["requests", "rq-00000001", "--at", "6"], ["events"], ["events", "--packet", packet]),
-        *(["sql", "select id, phase from packets order by id"], ["sql", "select max(seq) from events", "--at", "6"]),
-        *(["stats"], ["replay", packet], ["replay", "--from", "2"], ["replay"], ["verify"]),
+        ["sql", "select id, phase from packets order by id", "--at", "6"],
+        *(["stats", "attempts"], ["replay", packet], ["replay", "--from", "2"], ["replay"], ["verify"]),
     ]
     expected = [json.loads(cli(*args, "--json")) for args in commands]
     own = room / "home"

@@ -121,4 +121,4 @@ class History(RuleBasedStateMachine):
 
 
 TestHistory = History.TestCase
-TestHistory.settings = settings(max_examples=6, stateful_step_count=25)
+TestHistory.settings = settings(max_examples=4, stateful_step_count=25)

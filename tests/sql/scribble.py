@@ -1,6 +1,7 @@
 """Random logs with every event type, in orders that the harness would not write, and with awkward text."""
 
 import random
+from functools import cache
 from types import NoneType, UnionType
 from typing import Literal, Union, get_args, get_origin, get_type_hints
 
@@ -15,6 +16,7 @@ from charter.events.ledger import LedgerCreated, LedgerUpgraded
 from charter.projections.fold import Fold
 from charter.rules.lifecycle import FIRST_PHASES, TRANSITIONS
 
+hints_of = cache(get_type_hints)
 TEXTS = ("a", " A. ", "b", 'it\'s "so"', "two\nlines\u2028", "nul\0", "é 日本 😀", "=1+1", "back\\slash")
 KINDS = [kind for kind in EVENT_TYPES.values() if kind not in (LedgerCreated, LedgerUpgraded)]
 OFTEN = [p.PhaseChanged] * 10 + [r.CheckRan] * 5 + [s.SpecSynced, s.SpecRenamed, p.ResultRecorded, p.PacketApproved]
@@ -64,7 +66,7 @@ class Scribbler:
         return found
 
     def struct(self, kind, given):
-        hints = get_type_hints(kind)
+        hints = hints_of(kind)
         own = [
             name
             for name in kind.__struct_fields__

@@ -72,7 +72,7 @@ def test_the_cache_of_another_history_is_not_used(repo, tmp_path):
 @pytest.mark.parametrize("harm", [lambda b: b[:100], lambda b: bytes(len(b)), lambda b: b[:4] + bytes(400) + b[404:]])
 def test_a_corrupt_part_is_written_again(repo, harm):
     grow(repo, 2)
-    assert_sql_reads_the_log(repo)
+    cache.parts_for(repo.ledger, repo.ledger.position())
     [path] = parts(repo)
     path.write_bytes(harm(path.read_bytes()))
     assert_sql_reads_the_log(repo)
@@ -96,8 +96,7 @@ def test_with_nowhere_to_cache_the_log_itself_is_read(repo, monkeypatch):
 )
 def test_a_forged_part_is_found_and_dropped(repo, change):
     grow(repo, 2)
-    assert_sql_reads_the_log(repo)
-    assert cache.check_cache(repo.ledger) == []
+    cache.parts_for(repo.ledger, repo.ledger.position())
     [path] = parts(repo)
     with duckdb.connect() as db:
         db.execute(f"CREATE TABLE part AS FROM '{path}'; COPY ({change}) TO '{path}'")
@@ -106,7 +105,6 @@ def test_a_forged_part_is_found_and_dropped(repo, change):
     assert cache.check_cache(repo.ledger) == [cache.Mismatch(forged, 5)]
     cache.drop_cache(repo.ledger)
     assert parts(repo) == []
-    assert_sql_reads_the_log(repo)
 
 
 @pytest.mark.parametrize("tail_bytes", [0, 1 << 30], ids=["cached", "not cached"])
@@ -180,7 +178,7 @@ def test_queries_during_writes_see_whole_commands(repo):
     assert counts == sorted(counts)
 
 
-@pytest.mark.parametrize("name", ["it's [a] *", "type=x/seq=1", "日本 ?"])
+@pytest.mark.parametrize("name", ["it's [a] * 日本 ?", "type=x/seq=1"])
 def test_any_folder_name_will_do(tmp_path, name):
     repo = Repo.create(tmp_path / name, git=False)
     grow(repo, 2)

@@ -1,6 +1,7 @@
 """A release with each kind of commit, between the tags v1 and v2. Shell commands are its agents."""
 
-from dataclasses import dataclass
+import shutil
+from dataclasses import dataclass, replace
 
 import charter
 from tests.support import Repo
@@ -99,10 +100,5 @@ class Release:
     def audit(self, revisions="v1..HEAD", **options):
         return charter.audit_release(self.repo.path, revisions, **options)
 
-    def clone(self, path, revisions="v1..HEAD"):
-        """A fresh clone, with the notes and no ledger."""
-        self.audit(revisions, write_notes=True, sign_with=self.ann[0])
-        self.repo.git("clone", "-q", "--no-local", "--single-branch", ".", path)
-        clone = Repo(path)
-        clone.git("fetch", "-q", "origin", "refs/notes/charter:refs/notes/charter")
-        return clone
+    def copy(self, path):
+        return replace(self, repo=Repo(shutil.copytree(self.repo.path, path, symlinks=True)))

@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 
 from tests.audit.release.building import Release
@@ -14,9 +12,19 @@ def built(tmp_path_factory, ann, bob):
     return release
 
 
+@pytest.fixture(scope="session")
+def noted(built, tmp_path_factory):
+    """A fresh clone, with the notes and no ledger. Tests only read it."""
+    folder = tmp_path_factory.mktemp("noted")
+    origin, clone = built.copy(folder / "origin"), Repo(folder / "clone")
+    origin.audit(write_notes=True, sign_with=built.ann[0])
+    origin.repo.git("clone", "-q", "--no-local", "--single-branch", ".", clone.path)
+    clone.git("fetch", "-q", "origin", "refs/notes/charter:refs/notes/charter")
+    return clone
+
+
 @pytest.fixture
 def release(built, tmp_path):
-    shutil.copytree(built.repo.path, tmp_path / "copy", symlinks=True)
-    copy = Release(Repo(tmp_path / "copy"), built.ann, built.packets, built.commits)
+    copy = built.copy(tmp_path / "copy")
     yield copy
     copy.repo.close()

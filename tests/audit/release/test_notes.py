@@ -1,6 +1,7 @@
 """Notes and in-toto statements: who must sign them, what they hold, and that in-toto's own libraries read them."""
 
 import json
+import shutil
 import subprocess
 from base64 import b64decode, b64encode
 from io import BytesIO
@@ -18,12 +19,12 @@ import charter
 from charter.signing.envelopes import SigningKey
 from tests.audit.release.building import OUTPUT, PROMPT, by_commit
 from tests.audit.scenes import make_key
-from tests.support import need, wait_until
+from tests.support import Repo, need, wait_until
 
 
 @pytest.fixture
-def clone(release, tmp_path):
-    return release.clone(tmp_path / "clone")
+def clone(noted, tmp_path):
+    return Repo(shutil.copytree(noted.path, tmp_path / "clone", symlinks=True))
 
 
 def note(repo, commit):
@@ -39,7 +40,7 @@ def payload(line):
 
 
 def audited(place, commit, **options):
-    return by_commit(charter.audit_release(place.path, "v1..v2", allow_outside=True, **options))[commit]
+    return by_commit(charter.audit_release(place.path, f"{commit}^..{commit}", allow_outside=True, **options))[commit]
 
 
 def verify_with_in_toto(line, key):
@@ -49,7 +50,8 @@ def verify_with_in_toto(line, key):
 
 
 def attested(release, key):
-    charter.attest(release.repo.ledger, release.packets["approved"], text := BytesIO(), key=key)
+    with charter.open(release.repo.path) as ledger:
+        charter.attest(ledger, release.packets["approved"], text := BytesIO(), key=key)
     return text.getvalue()
 
 
@@ -60,15 +62,15 @@ def test_a_clone_says_what_it_could_not_see(clone):
     assert any("What the ledger holds" in each for each in audit.not_proved)
 
 
-def test_notes_hold_no_prompt_and_no_output(release, clone):
-    text = json.dumps([payload(note(clone, commit)) for commit in release.commits.values()])
-    assert release.packets["landed"] in text
+def test_notes_hold_no_prompt_and_no_output(built, noted):
+    text = json.dumps([payload(note(noted, commit)) for commit in built.commits.values()])
+    assert built.packets["landed"] in text
     for private in (PROMPT, "Change a file", OUTPUT, "slipped in"):
         assert private not in text
 
 
-def test_a_receipt_has_the_same_statement_as_the_note(release, clone, ann, bob):
-    noted, receipt = note(clone, release.commits["approved"]), attested(release, ann[0])
+def test_a_receipt_has_the_same_statement_as_the_note(built, clone, ann, bob):
+    noted, receipt = note(clone, built.commits["approved"]), attested(built, ann[0])
     assert payload(receipt)["subject"] == payload(noted)["subject"]
     assert payload(receipt)["predicate"]["account"] == payload(noted)["predicate"]["account"]
     verify_with_in_toto(noted, ann[0])
@@ -77,24 +79,24 @@ def test_a_receipt_has_the_same_statement_as_the_note(release, clone, ann, bob):
 
 
 @pytest.mark.parametrize("kind", ["ed25519", "ecdsa", "rsa"])
-def test_in_toto_and_the_audit_verify_each_kind_of_key(release, tmp_path, kind):
+def test_in_toto_and_the_audit_verify_each_kind_of_key(built, clone, tmp_path, kind):
     subprocess.run(["ssh-keygen", "-q", "-t", kind, "-N", "", "-f", key := tmp_path / "key"], check=True)
-    verify_with_in_toto(line := attested(release, key), key)
-    clone, commit = release.clone(tmp_path / "clone"), release.commits["approved"]
+    verify_with_in_toto(line := attested(built, key), key)
+    commit = built.commits["approved"]
     set_note(clone, commit, line.decode())
     (signers := tmp_path / "signers").write_text(f"ci {key.with_suffix('.pub').read_text()}")
     assert audited(clone, commit, allowed_signers=signers).note_signer == "ci"
 
 
-def test_a_key_in_ssh_agent_signs(release, ann, bob, monkeypatch):
+def test_a_key_in_ssh_agent_signs(built, ann, bob, monkeypatch):
     with TemporaryDirectory() as folder:  # the path of a socket must be short
         monkeypatch.setenv("SSH_AUTH_SOCK", f"{folder}/agent")
         with subprocess.Popen([need("ssh-agent"), "-D", "-a", f"{folder}/agent"], stdout=subprocess.DEVNULL) as agent:
             try:
                 wait_until(lambda: subprocess.run(["ssh-add", ann[0]], capture_output=True).returncode == 0)
-                verify_with_in_toto(attested(release, ann[0].with_suffix(".pub")), ann[0])
+                verify_with_in_toto(attested(built, ann[0].with_suffix(".pub")), ann[0])
                 with pytest.raises(charter.BadInput, match="would not sign"):
-                    attested(release, bob[0].with_suffix(".pub"))
+                    attested(built, bob[0].with_suffix(".pub"))
             finally:
                 agent.terminate()
 
@@ -111,8 +113,8 @@ def test_work_in_place_has_its_tree_as_the_subject_and_no_key_gives_the_bare_sta
     assert json.loads(text.getvalue())["subject"][0]["digest"] == {"gitTree": about.tree}
 
 
-def test_a_note_that_was_edited_moved_removed_or_garbled_fails(release, clone):
-    commits = release.commits
+def test_a_note_that_was_edited_moved_removed_or_garbled_fails(built, clone):
+    commits = built.commits
     envelope, edited = json.loads(note(clone, commits["amended"])), payload(note(clone, commits["amended"]))
     edited["predicate"]["account"]["status"] = "exact"
     set_note(
@@ -132,16 +134,16 @@ def test_a_note_that_was_edited_moved_removed_or_garbled_fails(release, clone):
     ("options", "is_trusted"),
     [("", True), ('valid-before="29990101"', True), ('valid-before="20200101"', False), ('namespaces="git"', False)],
 )
-def test_a_note_needs_a_key_that_was_allowed_when_it_signed(release, clone, tmp_path, options, is_trusted):
-    (signers := tmp_path / "signers").write_text(f"ann {options} {release.ann[0].with_suffix('.pub').read_text()}")
-    assert (not audited(clone, release.commits["landed"], allowed_signers=signers).problems) == is_trusted
+def test_a_note_needs_a_key_that_was_allowed_when_it_signed(built, noted, tmp_path, options, is_trusted):
+    (signers := tmp_path / "signers").write_text(f"ann {options} {built.ann[0].with_suffix('.pub').read_text()}")
+    assert (not audited(noted, built.commits["landed"], allowed_signers=signers).problems) == is_trusted
 
 
-def test_a_notes_signer_cannot_make_up_an_approval(release, clone):
-    commit = release.commits["approved"]
+def test_a_notes_signer_cannot_make_up_an_approval(built, clone):
+    commit = built.commits["approved"]
     said = payload(note(clone, commit))
     said["predicate"]["account"]["work"][0]["approvals"][0]["tree"] = "0" * 40
-    set_note(clone, commit, json.dumps(SigningKey(release.ann[0]).seal(json.dumps(said).encode())))
+    set_note(clone, commit, json.dumps(SigningKey(built.ann[0]).seal(json.dumps(said).encode())))
     assert audited(clone, commit).breaches == ["bad_evidence", "approvals"]
 
 
@@ -151,10 +153,10 @@ def test_writing_again_replaces_only_that_keys_statement(release, tmp_path):
     assert len(note(release.repo, release.commits["landed"]).splitlines()) == 2
 
 
-def test_notes_speak_for_work_that_another_ledger_did(release, clone, bob):
+def test_notes_speak_for_work_that_another_ledger_did(built, clone, bob):
     charter.init(clone.path).close()
     charter.audit_release(clone.path, "v1..v2", write_notes=True, sign_with=bob[0])
-    found = audited(clone, release.commits["landed"])
+    found = audited(clone, built.commits["landed"])
     assert (found.status, found.source) == ("exact", "note")
 
 
@@ -168,8 +170,8 @@ def test_a_clone_with_no_notes_or_too_little_history_is_told_what_to_fetch(relea
         charter.audit_release(tmp_path / "shallow", "HEAD")
 
 
-def test_a_note_that_names_only_the_requester_still_counts_and_the_audit_says_what_it_lacks(release, clone):
-    commit = release.commits["approved"]
+def test_a_note_that_names_only_the_requester_still_counts_and_the_audit_says_what_it_lacks(built, clone):
+    commit = built.commits["approved"]
     said = payload(note(clone, commit))
     account = said["predicate"]["account"]
     for name in ("involved", "approvals", "pull_requests", "checked"):
@@ -178,7 +180,7 @@ def test_a_note_that_names_only_the_requester_still_counts_and_the_audit_says_wh
         del account["work"][0][name]
     for requester, expected in [("test@example.com", []), ("ann@example.com", ["approvals"])]:
         account["work"][0]["requester"] = requester
-        set_note(clone, commit, json.dumps(SigningKey(release.ann[0]).seal(json.dumps(said).encode())))
+        set_note(clone, commit, json.dumps(SigningKey(built.ann[0]).seal(json.dumps(said).encode())))
         audit = charter.audit_release(clone.path, f"{commit}^..{commit}")
         assert audit.commits[0].breaches == expected
     assert any("name only the requester" in each for each in audit.not_proved)

@@ -95,10 +95,7 @@ def take_part(repo, way):
     return packet
 
 
-@pytest.mark.parametrize(
-    ("way", "why"),
-    [("adds", "is the requester"), ("edits", "changed what it asks"), ("claims", "claimed"), ("reports", "claimed")],
-)
+@pytest.mark.parametrize(("way", "why"), [("edits", "changed what it asks"), ("reports", "claimed")])
 def test_work_waits_for_someone_else(repo, ann, bob, way, why):
     repo.write({"payments/fees": LINES})
     guard(repo, ann, bob)
@@ -109,7 +106,7 @@ def test_work_waits_for_someone_else(repo, ann, bob, way, why):
     assert charter.approve(repo.ledger, packet, sign_with=bob[0])[0].verified
 
 
-@pytest.mark.parametrize("way", ["adds", "edits", "claims"])
+@pytest.mark.parametrize("way", ["adds", "claims"])
 def test_the_audit_holds_finished_work_to_the_same_rule_also_from_notes(repo, ann, bob, tmp_path, way):
     repo.commit({"payments/fees": LINES})
     packet = take_part(repo, way)

@@ -24,10 +24,10 @@ KINDS = [
 
 
 @pytest.fixture(scope="module", params=["ledger", "notes"])
-def audit(request, built, tmp_path_factory):
+def audit(request, built, noted):
     if request.param == "ledger":
         return built.audit()
-    return charter.audit_release(built.clone(tmp_path_factory.mktemp("clone")).path, "v1..v2")
+    return charter.audit_release(noted.path, "v1..v2")
 
 
 @pytest.mark.parametrize(("name", "status", "packets", "breaches"), KINDS, ids=[kind[0] for kind in KINDS])
