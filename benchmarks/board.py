@@ -25,12 +25,12 @@ BACKLOG = 2000
 
 def measure(scratch: Path) -> list[Row]:
     path = big_ledger(scratch / "project")
-    with charter.open(path) as ledger, _board(path) as url:
+    with charter.open(path) as ledger, serving(path) as url:
         return [*_views(ledger, url), _writer(ledger, url)]
 
 
 @contextmanager
-def _board(path: Path) -> Iterator[str]:
+def serving(path: Path) -> Iterator[str]:
     command = [CHARTER, "board", "--port", "0"]
     with subprocess.Popen(command, cwd=path, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True) as process:
         try:
