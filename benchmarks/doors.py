@@ -153,7 +153,8 @@ def python(it: Project) -> Iterator[Calls]:
 COMMANDS = """
 add More --after {last} --spec area-1; edit {last} --priority P0; claim {retried}; claim {retried} --release
 cancel {chain}; retry {chain}; revise {revised} --comment lines.txt:2:Why; agent {retried}
-queue; queue --json; work; work --all --json; work --format html; show {last}; show {retried}; show {revised}
+approve {revised}; queue; queue --json
+work; work --all --json; work --format html; show {last}; show {retried}; show {revised}
 show {large} --diff; requests --packet {retried}; land {large} --dry-run; check --json
 spec status --diff; spec trace --all; spec plan --dry-run; spec plan
 events; replay {retried}; verify; receipt {large} --output ../large.receipt; blame lines.txt:{line}; recheck {large}

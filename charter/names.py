@@ -22,8 +22,9 @@ def printable(path: str) -> str:
     return os.fsencode(path).decode(errors="replace")
 
 
-def some_names(paths: Sequence[str]) -> str:
-    return ", ".join(map(printable, paths[:5])) + (f" and {len(paths) - 5} more" if paths[5:] else "")
+def some_names(names: Sequence[str], limit: int = 5) -> str:
+    """The first few on one line, and how many more there are."""
+    return ", ".join(map(printable, names[:limit])) + (f" and {len(names) - limit:,} more" if names[limit:] else "")
 
 
 def clipped(text: str, limit: int) -> str:

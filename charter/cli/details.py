@@ -170,7 +170,7 @@ def _print_held(packet: str, result: Result, at: str | None) -> None:
     output.heading("Held for you")
     output.fields(
         [
-            ("Tests", _some_tests(result.held_tests)),
+            ("Tests", output.some_lines(result.held_tests, LISTED_TESTS)),
             ("Files", ", ".join(result.held_files)),
             ("Its reason", result.changed_tests),
         ]
@@ -183,11 +183,6 @@ def _print_held(packet: str, result: Result, at: str | None) -> None:
     _paint_diff(lines[:HELD_DIFF_LINES])
     more = f"{len(lines) - HELD_DIFF_LINES:,} more lines. " if lines[HELD_DIFF_LINES:] else ""
     return output.say(output.paint(f"{more}`charter show {packet} --diff` prints the whole change.", "dim"))
-
-
-def _some_tests(tests: Sequence[str]) -> str:
-    more = [f"and {len(tests) - LISTED_TESTS} more"] if tests[LISTED_TESTS:] else []
-    return "\n".join([*map(output.one_line, tests[:LISTED_TESTS]), *more])
 
 
 def _ending(text: str) -> str:
@@ -211,7 +206,10 @@ def _print_result(result: Result) -> None:
             ("Checked", where_checked(result.checked_in, result.sandbox)),
             ("Batch", result.checked_tree and f"checked together with others, on the tree {result.checked_tree[:12]}"),
             ("Proof", proof_explained(result.proof, result.proof_reason)),
-            ("Tested by" if result.proof == "own_test" else "Proven by", _some_tests(result.proving_tests)),
+            (
+                "Tested by" if result.proof == "own_test" else "Proven by",
+                output.some_lines(result.proving_tests, LISTED_TESTS),
+            ),
             ("Its word", "the behaviour is the same" if result.same_behaviour else ""),
             ("Second opinion", result.second_opinion.summary if result.second_opinion else ""),
             ("Exit code only", "\n".join(result.exit_code_only)),

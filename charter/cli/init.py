@@ -100,10 +100,7 @@ def _advice(trial: "charter.Trial") -> str | None:
 
 
 def _listed(tests: list[str]) -> str:
-    lines = [output.one_line(test) for test in tests[:MAX_NAMED_TESTS]]
-    if tests[MAX_NAMED_TESTS:]:
-        lines.append(f"and {len(tests) - MAX_NAMED_TESTS:,} more")
-    return "\n".join(f"  {line}" for line in lines)
+    return textwrap.indent(output.some_lines(tests, MAX_NAMED_TESTS), "  ")
 
 
 def init(

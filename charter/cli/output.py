@@ -66,6 +66,12 @@ def one_line(text: str) -> str:
     return text if text.isprintable() else clean(" ".join(text.split()))
 
 
+def some_lines(texts: Sequence[str], limit: int) -> str:
+    """The first few, one a line, and how many more there are."""
+    more = [f"and {len(texts) - limit:,} more"] if texts[limit:] else []
+    return "\n".join([*map(one_line, texts[:limit]), *more])
+
+
 def coloured(*, err: bool = False) -> bool:
     stream = sys.stderr if err else sys.stdout
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

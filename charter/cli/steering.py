@@ -206,8 +206,11 @@ def approve(
 
 
 def _ready_after(ledger: Ledger, approved: list[Packet]) -> list[str]:
-    names = {each.id for each in approved}
-    return [each.id for each in charter.queue(ledger) if each.ready and not names.isdisjoint(each.after)]
+    def query(now: charter.Snapshot) -> list[str]:
+        waiting = dict.fromkeys(name for each in approved for name in now.dependants(each.id, 0))
+        return [name for name in waiting if now.packet(name).ready]
+
+    return charter.read(ledger, query)
 
 
 def _mention_edits(packet: Packet) -> None:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from charter import Comment, Packet
 from charter.events.packets import RELEASED_BY_APPROVAL, Proof
 from charter.findings import PROOF_WORDS, proof_words
+from charter.names import some_names
 
 STYLES = {
     "claimed": "cyan",
@@ -129,9 +130,7 @@ def thread_note(packet: Packet) -> str:
 
 
 def some_of(names: Sequence[str]) -> str:
-    """The first few on one line, and how many more there are."""
-    more = f" and {len(names) - NAMES_SHOWN:,} more" if names[NAMES_SHOWN:] else ""
-    return ", ".join(names[:NAMES_SHOWN]) + more
+    return some_names(names, NAMES_SHOWN)
 
 
 def age(timestamp: str, now: str | None = None) -> str:

@@ -79,9 +79,12 @@ def plan(ledger: Ledger, asked: Choice) -> Landed:
 
 
 def land(ledger: Ledger, asked: Agreed) -> Landed:
-    picked = plan(ledger, asked).picked
-    if [each.original for each in picked] != asked.commits:
+    def is_as_seen(planned: Landed) -> bool:
+        return [each.original for each in planned.picked] == asked.commits
+
+    landed = charter.land(ledger, asked.ids, into=asked.into, confirm=is_as_seen)
+    if not is_as_seen(landed):
         raise CharterError(
             "What this would bring has changed since you looked, so nothing was brought.", "Close this, and look again."
         )
-    return charter.land(ledger, [*asked.ids, *(each.packet for each in picked if each.extra)], into=asked.into)
+    return landed

@@ -136,6 +136,13 @@ def test_work_shows_what_is_active_or_needs_a_person(repo):
     assert all(text in repo.run("work").stdout for text in ("No such API", f"charter retry {failed}"))
 
 
+def test_approve_names_the_packets_that_now_wait_for_nothing(repo):
+    done, other = repo.add(), repo.add()
+    freed, _ = repo.add(after=[done]), repo.add(after=[done, other])
+    charter.report(repo.ledger, packet=done, status="done")
+    assert f"To run what waited: charter agent {freed} --exec" in repo.run("approve", done).stdout
+
+
 def test_tables_stop_at_50_rows_and_json_does_not(repo):
     charter.add_many(repo.ledger, [{"instruction": "Work"}] * 53)
     assert "and 3 more" in repo.run("queue").stdout
