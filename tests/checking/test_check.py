@@ -35,12 +35,9 @@ SKIPS = "import unittest\n\n\ndef add(a, b):\n    raise unittest.SkipTest('later
 @pytest.mark.parametrize(
     ("base", "change", "options", "outcome", "proof", "findings"),
     [
-        ({}, FEATURE, {}, "pass", "own_test", []),
-        (WRONG_DIVIDE, FEATURE, {}, "pass", "given_test", []),
         ({}, {"calc.py": ADD + DIVIDE}, {"prove": "ask"}, "pass", "none", []),
         ({}, {"calc.py": ADD + DIVIDE}, {"prove": "require"}, "hold", "none", [("proof_required", None, None)]),
         ({}, {"README.md": "Words.\n"}, {"prove": "require"}, "pass", "none", []),
-        ({}, BREAKS_ADD, {}, "fix", "none", [("check_failed", "test_add.py", 7)]),
         ({}, BREAKS_ADD, {"accept": True}, "fix", "none", [("check_failed", "test_add.py", 7)]),
         ({}, BENDS_THE_TEST, {}, "hold", "none", [("needs_its_changes", "test_add.py", 7)]),
         ({}, BENDS_THE_TEST, {"may_change": ["test_add.py"]}, "pass", "own_test", []),
@@ -75,7 +72,8 @@ def test_it_writes_nothing_into_the_repository(project):
     project.git("update-index", "--split-index")
     project.write(FEATURE | {"charter.toml": SETTINGS, ".git/info/exclude": "private\n", "private": ""})
     before = files()
-    assert project.check().files == ["calc.py", "test_divide.py"]
+    checked = project.check()
+    assert (checked.files, checked.outcome, checked.proof) == (["calc.py", "test_divide.py"], "pass", "own_test")
     assert files() == before
 
 

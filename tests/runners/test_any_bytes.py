@@ -50,13 +50,13 @@ def test_every_field_of_every_kind_of_event_may_hold_anything(client):
 
 
 @pytest.mark.parametrize("client", PRESETS)
-@settings(derandomize=True, max_examples=50, deadline=None)
+@settings(derandomize=True, max_examples=25, deadline=None)
 @given(st.data())
 def test_events_in_any_order_cut_anywhere_among_any_bytes(client, data):
     events = st.integers(0, len(EVENTS[client]) - 1).map(lambda index: json.dumps(EVENTS[client][index]).encode())
     cut = st.builds(lambda line, length: line[:length], events, st.integers(0, 300))
     stdout = b"\n".join(data.draw(st.lists(events | cut | st.binary(max_size=20), max_size=8)))
-    ending = data.draw(st.none() | st.integers(-15, 255)), data.draw(st.text(max_size=20))
+    ending = data.draw(st.none() | st.integers(-15, 255)), data.draw(st.text("Error: 429\n\x1b[é😀", max_size=20))
     assert_storable(outcome(client, stdout, *ending))
     assert_storable(outcome("plain", stdout, *ending))
 

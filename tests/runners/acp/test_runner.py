@@ -1,5 +1,6 @@
 """The ACP runner and a scripted agent. tests/clients/test_acp.py has the real agents."""
 
+import asyncio
 import json
 import os
 import shlex
@@ -9,11 +10,13 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
 import psutil
 import pytest
 
 from charter.events.errors import BadInput
-from charter.runners.acp_adapter import model_option
+from charter.runners.acp import AdapterTask
+from charter.runners.acp_adapter import MAX_LINE_BYTES, AcpTurn, model_option
 from charter.runners.preset import Json
 from tests.runners.reading import json_lines, launch, outcome, runner
 from tests.support import need_sandbox, wait_until
@@ -57,18 +60,28 @@ def test_a_turn_is_recorded_whatever_rubbish_comes_with_it(repo):
     assert "two-pieces" not in repo.ledger.text(exited["stdout_blob"])
 
 
-def turn(folder, behaviour, model=None):
-    """The outcome of the adapter and the agent alone, without a run."""
-    acp = runner("acp", acp=command_for(behaviour), model=model)
-    argv = acp.invocation(launch(workdir=folder, inbox=folder)).argv
-    with (
-        open(folder / "out", "wb") as out,
-        subprocess.Popen(argv, cwd=folder, stdin=subprocess.DEVNULL, stdout=out, process_group=0) as adapter,
-    ):
-        adapter.wait(120)
-    with suppress(ProcessLookupError):
-        os.killpg(adapter.pid, signal.SIGKILL)  # what the agent left behind
-    return outcome("acp", (folder / "out").read_bytes(), adapter.returncode)
+@pytest.fixture
+def turn(tmp_path, capsysbinary):
+    """The outcome of the adapter and the agent alone. The adapter runs in this process, as its SDK loads slowly."""
+
+    async def take(task):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "limit": MAX_LINE_BYTES}
+        agent = await asyncio.create_subprocess_shell(task.command, cwd=tmp_path, process_group=0, **pipes)
+        try:
+            return await AcpTurn(task, agent).run("")
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(agent.pid, signal.SIGKILL)  # what the agent left behind
+            agent._transport.close()
+            await agent.wait()
+
+    def turn(behaviour, model):
+        acp = runner("acp", acp=command_for(behaviour), model=model)
+        task = msgspec.json.decode(acp.invocation(launch(workdir=tmp_path, inbox=tmp_path)).argv[-1], type=AdapterTask)
+        exit_code = asyncio.run(take(task))
+        return outcome("acp", capsysbinary.readouterr().out, exit_code)
+
+    return turn
 
 
 @pytest.mark.parametrize(
@@ -85,14 +98,14 @@ def turn(folder, behaviour, model=None):
         ("limited", "Rate limit reached", "limit"),
     ],
 )
-def test_a_broken_turn_says_why_and_whether_the_packet_is_to_blame(tmp_path, behaviour, reason, fault):
-    ended = turn(tmp_path, behaviour, "large")
+def test_a_broken_turn_says_why_and_whether_the_packet_is_to_blame(turn, behaviour, reason, fault):
+    ended = turn(behaviour, "large")
     assert reason in ended.error
     assert (ended.fault and ended.fault.kind) == fault
 
 
-def test_the_model_that_an_agent_falls_back_to_is_recorded_though_its_option_has_no_category(tmp_path):
-    ended = turn(tmp_path, "falls back", "large")
+def test_the_model_that_an_agent_falls_back_to_is_recorded_though_its_option_has_no_category(turn):
+    ended = turn("falls back", "large")
     assert (ended.error, ended.model) == (None, "small")
     assert (ended.usage.input_tokens, ended.usage.output_tokens) == (7, 3)
 
