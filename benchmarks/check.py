@@ -1,14 +1,19 @@
-"""`charter check`: the stop hook on an unchanged tree, and a check against one plain run of the tests."""
+"""`charter check`: the stop hook on an unchanged tree, a check against one plain run, and large moves and renames."""
 
 import json
 import os
 import resource
 import shlex
+import shutil
+import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import median
+from time import sleep
 from time import time as now
 from typing import NamedTuple
 
@@ -19,6 +24,8 @@ FILES = 3000
 TESTS = 30
 TEST_SECONDS = 0.1
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+SOMEONE = ("-c", "user.name=Bench", "-c", "user.email=bench@example.com")
+SMALL, LARGE = 300, 3000
 YESTERDAY = now() - 86400
 
 
@@ -44,13 +51,21 @@ def _project(path: Path) -> Path:
     files = {f"src/part{number // 100}/file{number}.py": f"VALUE = {number}\n" for number in range(FILES - TESTS - 2)}
     test = "import time\n\n\ndef test_{}():\n    time.sleep({})\n"
     files |= {f"tests/test_{number}.py": test.format(number, TEST_SECONDS) for number in range(TESTS)}
-    files |= {"calc.py": "", "charter.toml": f"[[checks]]\ncommand = {json.dumps(shlex.join([*PYTEST, 'tests']))}\n"}
+    return _committed(path, files | {"calc.py": ""})
+
+
+def _write(project: Path, files: Mapping[str, str]) -> None:
     for name, text in files.items():
-        (path / name).parent.mkdir(parents=True, exist_ok=True)
-        (path / name).write_text(text)
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text(text)
+
+
+def _committed(path: Path, files: dict[str, str], check: Sequence[str] = (*PYTEST, "tests")) -> Path:
+    files |= {"charter.toml": f"[[checks]]\ncommand = {json.dumps(shlex.join(check))}\n"}
+    _write(path, files)
+    for name in files:
         os.utime(path / name, (YESTERDAY, YESTERDAY))  # git hashes a file again if it is as new as the index
-    someone = ("-c", "user.name=Bench", "-c", "user.email=bench@example.com")
-    for command in (("init", "-b", "main"), ("add", "-A"), (*someone, "commit", "-m", "Start")):
+    for command in (("init", "-b", "main"), ("add", "-A"), (*SOMEONE, "commit", "-m", "Start")):
         subprocess.run(["git", *command], cwd=path, check=True, capture_output=True)
     return path
 
@@ -94,4 +109,79 @@ def _check(scratch: Path) -> Row:
     return _against(work, ours[1:], floors[1:], 2.5)
 
 
-PARTS = {"hook": _hook, "check": _check}
+def _package(size: int, folder: str = "shop", verb: str = "price") -> dict[str, str]:
+    """One function in each file, and a test for each, which is named after it and lies in a folder of its package."""
+    function = "def {verb}_{n}(amount):\n    total = amount * {n}\n    return total + {n} % 7\n"
+    test = "from {module} import {verb}_{n}\n\n\ndef test_{verb}_{n}():\n    assert {verb}_{n}(0) == {n} % 7\n\n\n"
+    files = defaultdict[str, str](str)
+    for n in range(size):
+        path = f"{folder}/part{n // 100}/item{n}"
+        files[f"{path}.py"] = function.format(verb=verb, n=n)
+        files[f"tests/{folder}_tests/test_{n // 10}.py"] += test.format(module=path.replace("/", "."), verb=verb, n=n)
+    return files
+
+
+def _move(project: Path, size: int) -> None:
+    for folder in ("shop", "tests"):
+        shutil.rmtree(project / folder)
+    _write(project, _package(size, folder="store"))
+
+
+def _rename(project: Path, size: int) -> None:
+    _write(project, _package(size, verb="cost"))
+
+
+def _growth(work: str, refactor: Callable[[Path, int], None], scratch: Path) -> Row:
+    cpu = {}
+    for size in (SMALL, LARGE):
+        project = _committed(scratch / str(size), _package(size))
+        refactor(project, size)
+        time, verdict = _timed([CHARTER, "check", "--json"], project)
+        assert "rename" in json.loads(verdict)["proof_reason"], verdict
+        cpu[size] = time.cpu
+    ratio = cpu[LARGE] / cpu[SMALL]
+    measured = f"{ratio:.1f}x ({cpu[LARGE]:.1f} s against {cpu[SMALL]:.1f} s)"
+    return Row(f"CPU to check {work.format(LARGE)}, against {SMALL}", measured, "at most 8x", ratio <= 8)
+
+
+def _interrupted(argv: Sequence[str], project: Path, after: float) -> float:
+    """The seconds from Ctrl-C to the end of the process."""
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(argv, cwd=project, env=ENVIRONMENT, stdout=quiet, stderr=quiet, process_group=0) as process:
+        sleep(after)
+        with Stopwatch() as watch:
+            os.killpg(process.pid, signal.SIGINT)
+            process.wait()
+    assert process.returncode == 130, f"{argv} exited with {process.returncode} after {after:.1f} s"
+    return watch.seconds
+
+
+def _ctrl_c(scratch: Path) -> list[Row]:
+    """The check is `true`, so that all of the work is Charter's own. The moments are spread over that."""
+    project = _committed(scratch / "project", _package(LARGE), ["true"])
+    _move(project, LARGE)
+    for command in (("add", "-A"), (*SOMEONE, "commit", "-m", "Move"), ("tag", "moved"), ("reset", "--hard", "HEAD~")):
+        subprocess.run(["git", *command], cwd=project, check=True, capture_output=True)
+    _timed([CHARTER, "init"], project)
+    agent = "git read-tree --reset -u moved"
+
+    def run() -> list[str]:
+        packet = json.loads(_timed([CHARTER, "add", "Move it", "--complexity", "simple", "--json"], project)[1])["id"]
+        return [CHARTER, "agent", packet, "--exec", "--agent-command", agent, "--base", "main", "--into", packet]
+
+    rows = []
+    for name, argv in (("check", lambda: [CHARTER, "check", "moved", "--base", "main"]), ("agent --exec", run)):
+        whole = min(_timed(argv(), project)[0].seconds for _ in range(2))
+        worst = max(_interrupted(argv(), project, whole * part) for part in (0.2, 0.35, 0.5, 0.65))
+        work = f"From Ctrl-C to the end of `charter {name}` of that move, at the worst of 4 moments"
+        rows.append(Row(work, f"{worst:.2f} s, in work of {whole:.1f} s", "under 1 s", worst < 1))
+    return rows
+
+
+PARTS = {
+    "hook": _hook,
+    "check": _check,
+    "move": partial(_growth, "a move of {:,} files", _move),
+    "rename": partial(_growth, "{:,} renamed functions", _rename),
+    "ctrl-c": _ctrl_c,
+}

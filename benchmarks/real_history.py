@@ -13,7 +13,6 @@ import subprocess
 from collections import Counter
 from collections.abc import Iterator, Sized
 from pathlib import Path
-from statistics import median
 
 import msgspec
 import tomlkit
@@ -21,6 +20,7 @@ from msgspec import Struct
 
 import charter
 from benchmarks.figures import ENVIRONMENT, Row, print_rows
+from charter.events.requests import CheckRan
 
 TEST_FILE = re.compile(r"(^|/)(tests?|__tests__)/|(^|/)test_[^/]*$|[._](test|spec)\.\w+$")
 SOURCE_FILE = re.compile(r"(?!docs?/|examples?/|test-apps/|.*\b(bench\w*|config)\b).*\.(py|[cm]?[jt]sx?|rs|go)$")
@@ -37,6 +37,14 @@ class Kind(Struct):
     adds_test: bool
 
 
+class Cost(Struct):
+    """Of one packet. In a run of several, each one's base is the last one's result, so only the first pays for it."""
+
+    base_seconds: float  # of CPU
+    seconds: float  # for all the rest
+    runs: list[tuple[str, int]]  # the purpose of each, and how many tests it ran
+
+
 class Replayed(Struct):
     commit: str
     subject: str
@@ -47,7 +55,7 @@ class Replayed(Struct):
     proof: str | None
     proof_reason: str | None
     plain_seconds: float | None
-    charter_seconds: float
+    cost: Cost
 
     @property
     def is_tested(self) -> bool:
@@ -116,6 +124,18 @@ def cpu_seconds() -> float:
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
+class BaseClock(charter.Observer):
+    """The CPU time of the first run on the base, which is from its step to the next."""
+
+    start = seconds = 0.0
+
+    def step(self, packet: str, text: str) -> None:
+        if self.start and not self.seconds:
+            self.seconds = cpu_seconds() - self.start
+        elif "on the base" in text and not self.start:
+            self.start = cpu_seconds()
+
+
 class Replay:
     """WORK holds a clone that Charter works on, and another for the plain runs. Both stay warm."""
 
@@ -143,7 +163,7 @@ class Replay:
     def one(self, commit: str) -> Replayed:
         kind = kind_of(self._plain, commit)
         subject = _git(self._plain, "log", "-1", "--format=%s", commit)
-        packet, charter_seconds = self._as_packet(commit, subject, kind)
+        packet, cost = self._as_packet(commit, subject, kind)
         needs_plain_run = not self._options.untimed or packet.phase != "DONE"
         is_green, plain_seconds = self._plain_run(commit) if needs_plain_run else (True, None)
         return Replayed(
@@ -156,7 +176,7 @@ class Replay:
             proof=packet.proof,
             proof_reason=packet.proof_reason,
             plain_seconds=plain_seconds,
-            charter_seconds=charter_seconds,
+            cost=cost,
         )
 
     def _plain_run(self, commit: str) -> tuple[bool, float]:
@@ -167,7 +187,7 @@ class Replay:
         )
         return plain.returncode == 0, cpu_seconds() - start
 
-    def _as_packet(self, commit: str, subject: str, kind: Kind) -> tuple[charter.Packet, float]:
+    def _as_packet(self, commit: str, subject: str, kind: Kind) -> tuple[charter.Packet, Cost]:
         """Each starts from the real parent, on a branch of its own, whatever became of the one before."""
         patch = self._work / "change.patch"
         _git(self._plain, "diff", "--binary", f"--output={patch}", f"{commit}^", commit)
@@ -177,11 +197,17 @@ class Replay:
             packet = charter.add(
                 ledger, subject, complexity="simple", may_change=[f"/{path}" for path in kind.may_change]
             )
-            start = cpu_seconds()
-            summary = charter.run(ledger, packet, agent_command=agent, base=f"{commit}^", into=f"replay/{packet}")
+            start, base = cpu_seconds(), BaseClock()
+            summary = charter.run(
+                ledger, packet, agent_command=agent, base=f"{commit}^", into=f"replay/{packet}", observer=base
+            )
+            end = cpu_seconds()
             if error := summary.error:
                 raise SystemExit(error.message)  # such as an interrupt, which says nothing of the change
-            return charter.get_packet(ledger, packet), cpu_seconds() - start
+            assert base.seconds
+            events = (entry.event for entry in charter.read_events(ledger, charter.EventFilter(packet=packet)))
+            runs = [(str(each.purpose), each.check.test_count) for each in events if isinstance(each, CheckRan)]
+            return charter.get_packet(ledger, packet), Cost(base.seconds, end - start - base.seconds, runs)
 
 
 def share(part: Sized, whole: Sized) -> str:
@@ -204,20 +230,16 @@ def rows_for(changes: list[Replayed]) -> list[Row]:
     ]
 
 
-def _times(changes: list[Replayed]) -> float:
-    return sum(each.charter_seconds for each in changes) / sum(each.plain_seconds or 0 for each in changes)
-
-
-def time_rows_for(changes: list[Replayed], most_times: float) -> list[Row]:
-    green = [each for each in changes if each.is_green and each.plain_seconds]
-    once = [each for each in green if each.phase != "FAILED"]  # one that failed was checked on every attempt
-    ratios = [_times([each]) for each in once]
-    times, tested = _times(once), [each for each in once if each.is_tested]
+def time_rows_for(changes: list[Replayed]) -> list[Row]:
+    tested = [each for each in changes if each.is_green and each.is_tested]
+    if not tested:
+        return []
+    plain = sum(each.plain_seconds or 0 for each in tested)
+    own, base = sum(each.cost.seconds for each in tested), sum(each.cost.base_seconds for each in tested)
     return [
-        Row("CPU time of a plain run", f"{median(each.plain_seconds or 0 for each in green):.2f} s"),
-        Row("CPU time of the packets, to the plain runs'", f"{times:.2f}x", f"{most_times}x", times <= most_times),
-        Row("The same for the packets that are tested", f"{_times(tested):.2f}x" if tested else "none is"),
-        Row("The same for one packet", f"median {median(ratios):.2f}x, at most {max(ratios):.2f}x"),
+        Row("CPU time of a plain run", f"{plain / len(tested):.2f} s"),
+        Row("A change that brings a test, against that", f"{own / plain:.2f}x", "at most 1.8x", own <= 1.8 * plain),
+        Row("The same as a run's first packet, which runs the base too", f"{(own + base) / plain:.2f}x"),
     ]
 
 
@@ -245,11 +267,12 @@ def main() -> None:
             with results.open("ab") as file:
                 file.write(msgspec.json.encode(done[commit]) + b"\n")
         each = done[commit]
-        times = f"{each.charter_seconds / each.plain_seconds:.1f}x" if each.plain_seconds else ""
-        print(f"{commit[:7]} {each.phase:8} {each.proof or '':11} {times:>5}  {each.subject[:60]}", flush=True)
-    changes, most_times = [done[commit] for commit in commits], 3.5 if "cargo" in options.check else 2.5
+        times = f"{each.cost.seconds / each.plain_seconds:.1f}x" if each.plain_seconds else ""
+        print(f"{commit[:7]} {each.phase:8} {each.proof or '':11} {times:>5}  {each.subject[:60]}")
+        print(" " * 8 + ", ".join(f"{purpose} {tests}" for purpose, tests in each.cost.runs), flush=True)
+    changes = [done[commit] for commit in commits]
     print()
-    print_rows(rows_for(changes) + ([] if options.untimed else time_rows_for(changes, most_times)))
+    print_rows(rows_for(changes) + ([] if options.untimed else time_rows_for(changes)))
 
 
 if __name__ == "__main__":
