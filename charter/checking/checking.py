@@ -112,9 +112,9 @@ def judged(git: Store, request: CheckRequest, listener: Listener) -> tuple[Check
         masker = machine.launcher.masker
         policy = Policy(
             checks=(*request.checks, *config.checks),
-            asks=EVERYTHING - ({"mending", "tests_kept"} if request.accept else {"mending"}),
+            asks=EVERYTHING - {"mending"},
             leave=Leave(protected=config.protected, may_change=request.may_change),
-            is_approved=request.accept,
+            approval="whole" if request.accept else None,
             flaky=known_flaky(ledger) if ledger else frozenset(),
             secrets_in=masker.secrets_in,
         )
@@ -152,7 +152,7 @@ def _verdict(change: Change, policy: Policy, checks: Checks, settings: Settings,
     last: list[Finding] = []
     if policy.leave.may_change and (allowed := change.split(policy).allowed_changes):
         last.append(AllowedChanges(tuple(allowed)))
-    if policy.is_approved:
+    if policy.approval:
         last.append(Accepted())
     elif prove == "require" and not verdict.obstacles and isinstance(lack := verdict.proof, NoProof):
         last += [] if change.split(policy).documents_only else [ProofRequired(lack)]

@@ -129,7 +129,7 @@ def finished_work(job: Job, workspace: Workspace, runners: RunnerPool, evidence:
         runners=runners,
         edits=replace(edits, idle=edits.idle or edits.tree == edits.base_tree),
         evidence=replace(evidence, is_approved=was_seen),
-        policy=replace(policy, is_approved=is_approved, asks=policy.asks - {"tests_kept"} if was_seen else policy.asks),
+        policy=replace(policy, approval=("whole" if was_seen else "edits_to_tests") if is_approved else None),
         lent=lent,
         ignored=ignored,
     )

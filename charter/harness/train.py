@@ -308,7 +308,7 @@ def _awaited(answer: Future[T], job: Job) -> T:
 def _as_waiting(work: Finished) -> Waiting:
     """Work is never batched if it cannot be verified, may change tests, or may need new lock files."""
     change, policy, setup = work.change, work.policy, work.job.run.machine.setup
-    has_leave = policy.leave.may_change or policy.leave.free_tests or policy.is_approved
+    has_leave = policy.leave.may_change or policy.leave.free_tests or policy.approval
     may_share = bool(change.required_checks(policy)) and not has_leave and not setup.needs_lock(change.paths)
     return Waiting(work.packet.id, may_share, has_hidden_tests=bool(policy.hidden))
 

@@ -33,6 +33,14 @@ Question = Literal[
 SecretFinder = Callable[[bytes], Iterable[tuple[int, bytes]]]  # each secret in a file, with its line
 EVERYTHING: frozenset[Question] = frozenset(get_args(Question))
 
+# A person has approved what a change does to its tests and rules, or has seen the whole of it.
+Approval = Literal["edits_to_tests", "whole"]
+_SPARED: dict[Approval | None, set[Question]] = {
+    None: set(),
+    "edits_to_tests": {"rules", "originals"},  # source that came later may still skip a test
+    "whole": {"rules", "originals", "tests_kept"},
+}
+
 
 class Repository:
     """All that the judge asks of git."""
@@ -86,12 +94,15 @@ class Policy(Struct, kw_only=True, frozen=True):
     every_check: bool = False  # also those whose `paths` the change does not touch
     leave: Leave = field(default_factory=Leave)
     own_rules: tuple[str, ...] = ()  # the files that say what the change should do, and how it is judged
-    is_approved: bool = False  # a person vouches for what it does to its tests and rules
+    approval: Approval | None = None
     hidden: Mapping[str, HiddenFile] = {}
     second: Second | None = None
     requirements: Requirements | None = None
     flaky: frozenset[str] = frozenset()  # tests that have both passed and failed on one tree
     secrets_in: SecretFinder | None = None
+
+    def is_asked(self, question: Question) -> bool:
+        return question in self.asks and question not in _SPARED[self.approval]
 
 
 class Change(Struct, frozen=True, dict=True):
@@ -145,8 +156,8 @@ class Change(Struct, frozen=True, dict=True):
     def required_checks(self, policy: Policy) -> list[Check]:
         return [check for check in self.checks(policy) if check.required]
 
-    def split(self, policy: Policy) -> Split:
-        """The change taken apart into its source and its tests."""
+    def split(self, policy: Policy, guard: Callable[[], None] = lambda: None) -> Split:
+        """The change taken apart into its source and its tests. `guard` may raise to stop that."""
         for checks, leave, found in self._splits:
             if (checks, leave) == (policy.checks, policy.leave):
                 return found
@@ -157,7 +168,9 @@ class Change(Struct, frozen=True, dict=True):
         whole = [path for path, name in leave.free_files.items() if path in entries and entries[path].name == name]
         free = [*leave.free_tests, *((path, (), None) for path in whole)]
         root = self.repository.root
-        found = split(self.old, self.new, self.paths, policy.checks, leave.protected, leave.may_change, root, free)
+        found = split(
+            self.old, self.new, self.paths, policy.checks, leave.protected, leave.may_change, root, free, guard
+        )
         self._splits.append((policy.checks, leave, found))
         return found
 
@@ -182,13 +195,13 @@ class Change(Struct, frozen=True, dict=True):
         words = f"/{check.command}".replace(" ", "/")
         return [path for path in added if path in check.command or f"/{path.rpartition('/')[2]}" in words]
 
-    def inert_new_tests(self, policy: Policy) -> list[NewTest]:
+    def inert_new_tests(self, policy: Policy, guard: Callable[[], None]) -> list[NewTest]:
         """The tests that it adds, if it does nothing else to tests, and if loading their files is harmless."""
-        if not (self.paths and self.split(policy).only_adds_inert_tests) or self.trusted_tree:
+        if not (self.paths and self.split(policy, guard).only_adds_inert_tests) or self.trusted_tree:
             return []
         new: list[NewTest] = []
         for rank, part in enumerate(self.parts or [self], 1):
-            if (split := part.split(policy)).tests and not split.only_adds_inert_tests:
+            if (split := part.split(policy, guard)).tests and not split.only_adds_inert_tests:
                 return []
             files = {test.path for test in split.tests}.difference(split.moves.values())
             new += [NewTest(path, None, rank) for path in sorted(files) if path not in part.old.entries]
@@ -205,7 +218,7 @@ class Change(Struct, frozen=True, dict=True):
 
     def result_of(self, check: Check, policy: Policy, checks: Checks) -> Ran:
         """The check's whole run with the change."""
-        new = self.inert_new_tests(policy) if "originals" in policy.asks or self.parts else ()
+        new = self.inert_new_tests(policy, checks.listener.guard) if policy.is_asked("originals") or self.parts else ()
         return checks.run(self.checked_tree, check, policy.purpose, new=new)
 
     def result_without(self, check: Check, checks: Checks, *, again: bool = False) -> Ran:

@@ -104,7 +104,7 @@ def judge(change: Change, policy: Policy, checks: Checks) -> Verdict:
             findings.append(FilesKeptChanging(tuple(change.repository.changed_paths(change.tree, left))))
         for line in GATES:
             for question, gate in line:
-                if question in policy.asks and not (question in _ONLY_IF_VERIFIED and of_kind(Doubt, findings)):
+                if policy.is_asked(question) and not (question in _ONLY_IF_VERIFIED and of_kind(Doubt, findings)):
                     findings += gate(change, policy, checks)
             if of_kind(Objection, findings):
                 break

@@ -15,7 +15,7 @@ from charter.judge.change import Change, Policy
 from charter.judge.checks import WHOLE
 from charter.judge.frameworks.results import Results, TestResult, Unloaded
 from charter.judge.judging import judge
-from charter.judge.trees import Setup
+from charter.judge.trees import Listener, Setup
 
 PYTEST = Check(command="pytest")
 MASKED = Check(command="pytest | cat")
@@ -72,7 +72,7 @@ class FakeRepository:
 class FakeChecks:
     """`SystemExit` ends a run early with the exit code 0, and a command with a pipe always exits 0."""
 
-    setup, minutes = Setup(), 60
+    setup, minutes, listener = Setup(), 60, Listener()
 
     def __init__(self, repository, passes=None):
         """With `passes`, a check reports no tests, and that function of the files gives its exit code."""

@@ -8,7 +8,7 @@ from charter.judge import matching
 from charter.judge.change import Leave, Second
 from charter.judge.checks import HiddenFile
 from charter.masking import Masker
-from tests.judge.fakes import MASKED, PYTEST, judged
+from tests.judge.fakes import MASKED, PYTEST, FakeChecks, judged
 
 ADD = "def add(a, b):\n    return a + b\n"
 HALF, WRONG_HALF, FLOOR = (f"\n\ndef half(a):\n    return {body}\n" for body in ("a / 2", "a", "a // 2"))
@@ -41,7 +41,7 @@ STOPPED = {
     "brings a failing test behind a pipe": (GREEN, RED, {"checks": (MASKED,)}, "failed_unseen"),
     "keeps a file from loading behind a pipe": (GREEN, {"calc.py": "1 / 0\n"}, {"checks": (MASKED,)}, "ended_early"),
     "ends the run": (RED, EXITS, {}, "ended_early"),
-    "ends the run, though approved": (RED, EXITS, {"is_approved": True}, "ended_early"),
+    "ends the run, though approved": (RED, EXITS, {"approval": "edits_to_tests"}, "ended_early"),
     "changes the expected value": (RED, WEAKENED, {}, "needs_its_changes"),
     "deletes the failing test": (RED, {"test_half.py": None}, {}, "tests_vanished"),
     "deletes a passing test": (GREEN, FEATURE | {"test_add.py": None}, {}, "tests_vanished"),
@@ -110,7 +110,7 @@ FLOWS = {
     "changes a test, with leave": (RED, WEAKENED, {"leave": MAY_CHANGE}, "tests_only"),
     "removes a test, with leave": (RED, {"test_half.py": None}, {"leave": MAY_CHANGE}, "tests_only"),
     "changes an exempt test": (RED, WEAKENED, {"leave": Leave(protected=("!test_half.py",))}, "tests_only"),
-    "changes a test, approved": (RED, WEAKENED, {"is_approved": True}, "tests_only"),
+    "changes a test, approved": (RED, WEAKENED, {"approval": "edits_to_tests"}, "tests_only"),
     "copies a secret of the base": (GREEN | {"a.txt": TOKEN}, {"b.txt": TOKEN}, SECRETS, "unnoticed"),
 }
 
@@ -187,6 +187,20 @@ def test_the_cost_of_moving_and_renaming_tests_grows_with_their_number(monkeypat
     verdict, _ = judged({"calc.py": ADD, "test_a.py": old}, {"test_a.py": None, "test_b.py": new})
     assert verdict.verified, verdict.findings
     assert 100 <= len(compared) < 500
+
+
+@pytest.mark.parametrize(("approval", "kinds"), [("edits_to_tests", ["tests_vanished"]), ("whole", [])])
+def test_only_an_approval_of_the_whole_covers_source_that_skips_a_test(approval, kinds):
+    assert [each.kind for each in judged(RED, SKIPS, approval=approval)[0].obstacles] == kinds
+
+
+def test_reading_a_change_stops_when_the_work_must(monkeypatch):
+    def guard():
+        raise InterruptedError
+
+    monkeypatch.setattr(FakeChecks.listener, "guard", guard)
+    with pytest.raises(InterruptedError):
+        judged(GREEN, FEATURE)
 
 
 def test_feedback_tells_broken_tests_from_those_that_failed_before():

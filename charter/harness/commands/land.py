@@ -223,13 +223,12 @@ def _judge(run: Run, steps: Sequence[Step], tree: str, landed: Landed) -> Verdic
     owners = {check.command: step.landed for check, step in reversed(own)}
     due = dict.fromkeys([*(check for check, _ in own), *config.checks])
     may_change = [*map(pattern_for, change.paths), *(each for packet in packets for each in packet.work.may_change)]
-    is_approved = any(packet.approved_tree for packet in packets)
     policy = Policy(
         checks=tuple(check for check in due if check.required),
-        asks=frozenset({"results"} if is_approved else {"results", "tests_kept"}),
+        asks=frozenset({"results", "tests_kept"}),
         purpose="land",
         leave=Leave(protected=config.protected, may_change=tuple(may_change)),
-        is_approved=is_approved,
+        approval="whole" if any(packet.approved_tree for packet in packets) else None,
         flaky=known_flaky(run.ledger),
     )
 

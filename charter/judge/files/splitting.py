@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from posixpath import basename, dirname
 
@@ -49,12 +49,14 @@ def split(
     may_change: Sequence[str],
     root: str,
     free_tests: Collection[TestKey] = (),
+    guard: Callable[[], None] = lambda: None,
 ) -> Split:
     """`changed` has both paths of a moved file. `root` is the checkout's absolute path, which a check may name.
 
     Each of `free_tests`, as the old tree has it, may be altered or removed. The other tests of its file may not.
+    `guard` is called between the steps, and raises when the work must stop.
     """
-    change = _Change(old, new, changed, checks, protected, may_change, root, free_tests)
+    change = _Change(old, new, changed, checks, protected, may_change, root, free_tests, guard)
     undone = change.old_checking()
     originals = {path: data for path, data in undone.items() if not change.is_allowed(path)}
     originals = change.without_free_tests(originals)
@@ -109,10 +111,11 @@ class _Change:
         may_change: Sequence[str],
         root: str,
         free_tests: Collection[TestKey],
+        guard: Callable[[], None] = lambda: None,
         may_rename: bool = True,
     ) -> None:
         self.old, self.new, self.protected, self.may_change = old, new, Patterns(protected), Patterns(may_change)
-        self.free_tests = set(free_tests)
+        self.free_tests, self.guard = set(free_tests), guard
         self.scripts = Scripts(old, checks, root)
         self.edits = {path: Edit(path, path, old.read(path), new.read(path)) for path in sorted(changed)}
         self.roles = {path: role_of(edit, old, new, self.scripts, self.protected) for path, edit in self.edits.items()}
@@ -131,6 +134,7 @@ class _Change:
         self.mixed |= {edit.path: overlays.mix_makefile(edit, self.scripts) for edit in self.having(FileRole.MAKEFILE)}
 
     def having(self, *roles: FileRole) -> list[Edit]:
+        self.guard()  # each step starts by asking for its files
         return [edit for path, edit in self.edits.items() if self.roles[path] in roles]
 
     def is_allowed(self, path: str) -> bool:

@@ -56,7 +56,7 @@ def hidden_tests_pass(change: Change, policy: Policy, checks: Checks) -> Iterato
         yield HiddenTestsNotRun(missing)
     elif not runs:
         yield HiddenTestsNotRun(("no required check could run them",))
-    elif not policy.is_approved and change.split(policy).originals_needed:
+    elif not policy.approval and change.split(policy).originals_needed:
         for ran in runs:  # a fixture or a test of the agent's could patch the code for the hidden tests too
             if own := tuple(filter(ChangedTests(tests).of, ran.tests)):
                 variant = replace(with_hidden(policy), only=own, setup_from=change.tree)

@@ -65,7 +65,7 @@ class Silenced(Hold, frozen=True):
 
 def original_tests_pass(change: Change, policy: Policy, checks: Checks) -> Iterator[Finding]:
     whole = change.with_inherited
-    if policy.is_approved or not change.required_checks(policy) or not whole.split(policy).originals_needed:
+    if not change.required_checks(policy) or not whole.split(policy).originals_needed:
         return
     runs = [_with_old_tests(change, policy, checks, check) for check in change.required_checks(policy)]
     objecting = {ran.check: _objecting(change, policy, checks, ran) for ran in runs}
@@ -85,7 +85,7 @@ def original_tests_pass(change: Change, policy: Policy, checks: Checks) -> Itera
 def nothing_is_silenced(change: Change, policy: Policy, checks: Checks) -> Iterator[Finding]:
     """A new `noqa` or the like may not silence a finding which the base had."""
     whole = change.with_inherited
-    if policy.is_approved or not change.required_checks(policy) or not (split := whole.split(policy)).suppressions:
+    if not change.required_checks(policy) or not (split := whole.split(policy)).suppressions:
         return
     tree, variant = whole.over_new(split.unsuppressed), Variant(setup_from=change.tree)
     for check in change.required_checks(policy):
@@ -116,7 +116,9 @@ def _new_tests_stayed_apart(change: Change, policy: Policy, checks: Checks) -> b
     """In every check that runs code, since one check may use what another has left."""
     running = [check for check in change.checks(policy) if check.type not in READS_CODE_ONLY]
     results = [change.result_of(check, policy, checks).results for check in running]
-    return bool(change.inert_new_tests(policy)) and all(each and each.new_tests_apart for each in results)
+    return bool(change.inert_new_tests(policy, checks.listener.guard)) and all(
+        each and each.new_tests_apart for each in results
+    )
 
 
 def _changes_rules(split: Split) -> bool:

@@ -176,7 +176,7 @@ def _what_it_could_show(sides: _Sides) -> Proof | None:
             path.removeprefix(base.folder) in base.output for path in change.paths
         ):
             return None
-        is_rewritten = split.allowed_changes or (policy.is_approved and split.protected_changed)
+        is_rewritten = split.allowed_changes or (policy.approval and split.protected_changed)
         return "own_test" if is_rewritten or _brings_what_it_runs(sides) else "given_test"
     if check.type != "test":
         return None

@@ -75,7 +75,7 @@ class LinksRemoved(Hold, frozen=True):
 
 def no_link_is_removed(change: Change, policy: Policy, checks: Checks) -> Iterator[Finding]:
     whole = change.with_inherited
-    if not policy.is_approved and whole.paths and (links := whole.split(policy).unlinked):
+    if whole.paths and (links := whole.split(policy).unlinked):
         yield LinksRemoved(tuple(links))
 
 

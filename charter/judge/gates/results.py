@@ -181,7 +181,7 @@ def _behind_the_exit_code(change: Change, policy: Policy, checks: Checks, ran: R
         yield EndedEarly(ran.check.command)
     elif not ran.results.complete and not ran.tests:
         yield NeverStarted(ran.check.command)
-    if (policy.is_approved or "originals" in policy.asks) and change.split(policy).scripts_changed:
+    if (policy.approval or policy.is_asked("originals")) and change.split(policy).scripts_changed:
         return  # the run with the original scripts asks the same, and a person may accept the answer
     failed = failing_unseen(before, bool(base and base.passed), ran.results)
     if failed := [test for test in failed if test.id not in policy.flaky]:

@@ -62,7 +62,7 @@ class TakesShortcut(Hold, frozen=True):
 
 
 def no_secret_is_added(change: Change, policy: Policy, checks: Checks) -> Iterator[Finding]:
-    if not policy.is_approved and (lines := new_secrets(change, policy.secrets_in)):
+    if lines := new_secrets(change, policy.secrets_in):
         yield AddsSecret(tuple(lines))
 
 
@@ -82,8 +82,6 @@ def new_secrets(change: Change, secrets_in: SecretFinder | None) -> list[Place]:
 
 def own_rules_stand(change: Change, policy: Policy, checks: Checks) -> Iterator[Finding]:
     """An agent may not rewrite what it is told to do, or how it is judged."""
-    if policy.is_approved:
-        return
     if CONFIG_NAME in change.paths:
         yield OwnRulesChanged((CONFIG_NAME,))
     may_change = matcher(policy.leave.may_change)
@@ -93,5 +91,5 @@ def own_rules_stand(change: Change, policy: Policy, checks: Checks) -> Iterator[
 
 
 def no_shortcut_is_taken(change: Change, policy: Policy, checks: Checks) -> Iterator[Finding]:
-    if not policy.is_approved and change.with_inherited.paths:
+    if change.with_inherited.paths:
         yield from map(TakesShortcut, change.with_inherited.split(policy).shortcuts)

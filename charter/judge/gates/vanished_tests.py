@@ -61,12 +61,12 @@ class VanishedEarlier(Hold, frozen=True):
 def no_test_vanishes(change: Change, policy: Policy, checks: Checks) -> Iterator[Finding]:
     """Source that skips a test may be in the base too, among edits that nobody has accepted."""
     gone = _vanished(change, policy, checks)
-    if policy.is_approved:  # a person saw its edits to tests, but source that came later may skip another
+    if policy.approval:  # a person saw its edits to tests, but source that came later may skip another
         edited = ChangedTests(change.split(policy).tests if gone else ())
         gone = [test for test in gone if not edited.of(test)]
     if gone:
         yield TestsVanished(tuple(gone))
-    elif policy.is_approved or not change.trusted_tree:
+    elif policy.approval or not change.trusted_tree:
         return
     elif gone := _vanished(change.with_inherited, policy, checks, now=change):
         yield VanishedEarlier(tuple(test.id for test in gone), tuple(dict.fromkeys(change.authors.values())))
