@@ -22,7 +22,7 @@ from charter.location import CONFIG_NAME, locate
 from charter.names import start_and_end
 from charter.specs.acceptance import tested_events
 from charter.specs.coverage import Survey
-from charter.specs.documents import Problem
+from charter.specs.documents import SpecProblem
 from charter.specs.drift import Spec, read_spec_folders, spec_without_ledger
 from charter.specs.links import LinkedTests, LinkInCode, Tested, links_in_checkout, with_results
 from charter.specs.refs import Refs
@@ -110,15 +110,17 @@ def _selectors(links: Sequence[LinkInCode]) -> Iterator[TestResult]:
                 yield TestResult("", "passed", link.path, "", framework=framework, selector=selector)
 
 
-def _without_results(runs: Sequence[Ran]) -> Iterator[Problem]:
+def _without_results(runs: Sequence[Ran]) -> Iterator[SpecProblem]:
     """A run that says nothing of its tests must not pass for one in which nothing fails."""
     for ran in runs:
         is_cut_short = ran.results is not None and not ran.results.complete and not ran.results.stopped_early
         if is_cut_short or (ran.results is None and not ran.passed):
             ending = " ".join(start_and_end(ran.output, 400).split())
-            yield Problem(ran.check.command, "no_results", f"it ended before its tests did: {ending}")
+            yield SpecProblem(ran.check.command, "no_results", f"it ended before its tests did: {ending}")
     if all(ran.results is None and ran.passed for ran in runs):
-        yield Problem(CONFIG_NAME, "no_results", "no check reports its tests. One that writes JUnit XML needs `report`")
+        yield SpecProblem(
+            CONFIG_NAME, "no_results", "no check reports its tests. One that writes JUnit XML needs `report`"
+        )
 
 
 def _record(ledger: Ledger, outputs: Blobs, runs: Sequence[Ran], tests: LinkedTests) -> None:

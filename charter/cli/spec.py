@@ -15,7 +15,7 @@ from charter.cli.session import session
 from charter.presentation import counted
 
 if TYPE_CHECKING:
-    from charter.presentation import Part, PartState, Problem, SpecChange
+    from charter.presentation import Part, PartState, SpecChange, SpecProblem
 
 Refs = Annotated[
     list[str] | None,
@@ -293,7 +293,7 @@ def _only_with(reason: str, flag: bool, name: str) -> None:
         raise BadInput(f"--reason goes with {name}.", f"Add {name}, or leave the reason out.", code="usage")
 
 
-def _warn(problems: "Sequence[Problem]") -> None:
+def _warn(problems: "Sequence[SpecProblem]") -> None:
     for problem in problems:
         kind = {"broken_link": "Broken link:", "no_results": "No results:"}.get(problem.code, "Not read:")
         output.note(

@@ -113,7 +113,7 @@ def _truth(value: object) -> bool | None:
     return {"true": True, "yes": True, "false": False, "no": False}.get(str(value).lower())
 
 
-class Message(Struct):
+class InboxMessage(Struct):
     result: WorkResult | None = None
     drafts: Sequence[Draft] = ()
 
@@ -136,7 +136,7 @@ class Inbox:
         self.folder = folder
         self._seen: set[str] = set()
 
-    def post(self, message: Message, request: str) -> Path:
+    def post(self, message: InboxMessage, request: str) -> Path:
         path = self.folder / MESSAGES / f"{time.time_ns():020d}-{os.urandom(4).hex()}.json"
         try:
             disk.write_file(path, [msgspec.json.encode(message)])
@@ -149,7 +149,7 @@ class Inbox:
         with suppress(OSError):
             (self.folder / MESSAGES).rename(self.folder / CLOSED)
 
-    def unread(self) -> Iterator[tuple[str, Message]]:
+    def unread(self) -> Iterator[tuple[str, InboxMessage]]:
         """New messages, oldest first. The agent can put anything here, so all else is passed over."""
         for path in sorted([*self.folder.glob(f"{MESSAGES}/*.json"), *self.folder.glob(f"{CLOSED}/*.json")]):
             if path.stem not in self._seen and (message := _read(path)):
@@ -161,12 +161,12 @@ class Inbox:
             disk.write_file(self.folder / MESSAGES / f"{name}.reply", [msgspec.json.encode(reply)])
 
 
-def _read(path: Path) -> Message | None:
+def _read(path: Path) -> InboxMessage | None:
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
             if not path.stem.isascii() or not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
                 return None
-            return msgspec.json.decode(file.read(MAX_MESSAGE_BYTES), type=Message)
+            return msgspec.json.decode(file.read(MAX_MESSAGE_BYTES), type=InboxMessage)
     except (OSError, msgspec.DecodeError, UnicodeError, RecursionError):
         return None
 
@@ -184,7 +184,7 @@ def add_through_inbox(ledger: Path, drafts: Sequence[Draft]) -> list[str]:
     if len(drafts) > MAX_FOLLOW_UPS:
         raise BadInput(f"An attempt may add {MAX_FOLLOW_UPS} packets.", "Hand on fewer, larger packets.")
     inbox, request = own_inbox(ledger)
-    posted = inbox.post(Message(drafts=drafts), request)
+    posted = inbox.post(InboxMessage(drafts=drafts), request)
     answer, deadline = posted.with_suffix(".reply"), time.monotonic() + REPLY_SECONDS
     while not answer.exists():
         if not posted.exists():

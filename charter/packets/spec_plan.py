@@ -19,7 +19,7 @@ from charter.rules.creation import Draft, Origin, commands_of
 from charter.rules.validation import validate_work
 from charter.specs.acceptance import tested_events
 from charter.specs.coverage import REPAIR_LABEL, TESTS_LABEL, Build, Coverage, Survey, is_for_tests
-from charter.specs.documents import Document, Problem
+from charter.specs.documents import Document, SpecProblem
 from charter.specs.drift import Spec, read_spec_folders
 from charter.specs.sync import RecordChanged, status_of, sync_events, write
 from charter.specs.tasks import SpecTask, divided, repair_of, work_for
@@ -49,7 +49,7 @@ class SpecPlan(Struct, kw_only=True):
     steps: list[PlanStep]
     checks: list[str]
     claimed: int
-    problems: list[Problem]
+    problems: list[SpecProblem]
     hint: str | None
 
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:  # the parts of the API's results, which would load every laye
     from charter.events.requests import CheckRun, Usage
     from charter.signing.signatures import SignedApproval, Signer
     from charter.specs.coverage import PartState
-    from charter.specs.documents import Problem
+    from charter.specs.documents import SpecProblem
     from charter.specs.sync import SpecChange
     from charter.specs.trace import Part
 
@@ -52,12 +52,12 @@ __all__ = [
     "PartState",
     "Phase",
     "Priority",
-    "Problem",
     "Report",
     "ReportStatus",
     "SignedApproval",
     "Signer",
     "SpecChange",
+    "SpecProblem",
     "Spending",
     "Step",
     "Usage",

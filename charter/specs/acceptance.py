@@ -11,7 +11,7 @@ from charter.ledger.core import SHORT_CHARS, Ledger
 from charter.projections.state import State
 from charter.specs.attach import pin
 from charter.specs.coverage import Coverage, Survey
-from charter.specs.documents import Document, Problem, spelled
+from charter.specs.documents import Document, SpecProblem, spelled
 from charter.specs.drift import Spec
 from charter.specs.sync import SpecChange, status_of, sync_events, write
 
@@ -21,7 +21,7 @@ class Judgement(Struct, kw_only=True):
 
     parts: list[str]
     changes: list[SpecChange]
-    problems: list[Problem]
+    problems: list[SpecProblem]
 
 
 def spec_accept(ledger: Ledger, refs: Sequence[str] | str = (), *, reason: str = "") -> Judgement:

@@ -97,7 +97,7 @@ class SectionChange(Struct, kw_only=True):
     old_section: str | None = None
 
 
-class Problem(Struct, frozen=True):
+class SpecProblem(Struct, frozen=True):
     """A file or folder that was left out, and why."""
 
     path: str
@@ -109,7 +109,7 @@ class Problem(Struct, frozen=True):
 
 
 class Unreadable(Exception):
-    """A file cannot be a document. The arguments are a `Problem`'s code and message."""
+    """A file cannot be a document. The arguments are a `SpecProblem`'s code and message."""
 
 
 def spelled(spec: str, section: str | None) -> str:

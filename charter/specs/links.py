@@ -21,7 +21,7 @@ from charter.ledger.moments import Moment
 from charter.names import printable
 from charter.projections.state import Selection, State
 from charter.specs.cache import ParseCache
-from charter.specs.documents import Problem
+from charter.specs.documents import SpecProblem
 from charter.specs.drift import Spec
 from charter.specs.refs import Refs
 
@@ -52,7 +52,7 @@ class LinkedTests(Struct):
     """`statuses` has the tests of each section, by its document's id and its index."""
 
     statuses: dict[str, dict[int, dict[str, TestStatus]]] = {}
-    problems: list[Problem] = []
+    problems: list[SpecProblem] = []
     tested: Tested | None = None
 
 
@@ -94,7 +94,7 @@ def with_results(refs: Refs, links: Iterable[LinkInCode], runs: Iterable[Results
             document, sections = refs.linked(link.ref)
         except BadInput as error:
             place = f"{printable(link.path)}:{link.line}"
-            found.problems.append(Problem(place, "broken_link", f"{error.message} {error.hint}".strip()))
+            found.problems.append(SpecProblem(place, "broken_link", f"{error.message} {error.hint}".strip()))
             continue
         statuses = dict(_statuses(index, link))
         by_section = found.statuses.setdefault(document.id, defaultdict(dict))

@@ -15,7 +15,15 @@ from charter.location import CONFIG_NAME
 from charter.projections.fold import SpecState
 from charter.rules.validation import MAX_NAME_CHARS
 from charter.specs.cache import OutlineCache
-from charter.specs.documents import MAX_DOCUMENT_BYTES, Document, Outline, Problem, Unreadable, text_from, version_of
+from charter.specs.documents import (
+    MAX_DOCUMENT_BYTES,
+    Document,
+    Outline,
+    SpecProblem,
+    Unreadable,
+    text_from,
+    version_of,
+)
 
 SUFFIXES = (".md", ".markdown", ".mdx")
 _UNFIT_FOR_A_NAME = "[\x00-\x1f\x7f-\x9f\ud800-\udfff]"
@@ -24,13 +32,13 @@ _UNFIT_FOR_A_NAME = "[\x00-\x1f\x7f-\x9f\ud800-\udfff]"
 class Scan(Struct):
     folders: list[str]
     documents: dict[str, Document]  # by id, in the order of their paths
-    problems: list[Problem]
+    problems: list[SpecProblem]
 
 
 def scan(root: Path, configured: Sequence[str], recorded: Mapping[str, SpecState], cache: OutlineCache) -> Scan:
     """Every file is read and hashed, so no clock is trusted. A file that is wrong stops no other."""
     folders, found = spec_folders(root, configured), []
-    problems: list[Problem] = []
+    problems: list[SpecProblem] = []
     for folder, path in markdown_files(root, folders, problems):
         try:
             content = read_file(str(root), path)
@@ -39,10 +47,10 @@ def scan(root: Path, configured: Sequence[str], recorded: Mapping[str, SpecState
             outline = cache.outline(text, version)
             found.append(Document(document_id(outline, folder, path), path, content, text, version, outline))
         except Unreadable as error:
-            problems.append(Problem(path, *error.args))
+            problems.append(SpecProblem(path, *error.args))
     cache.save()
     documents = sorted(_with_unique_ids(found, recorded, problems), key=lambda document: document.path)
-    shown = [Problem(os.fsencode(p.path).decode(errors="backslashreplace"), p.code, p.message) for p in problems]
+    shown = [SpecProblem(os.fsencode(p.path).decode(errors="backslashreplace"), p.code, p.message) for p in problems]
     return Scan(folders, {document.id: document for document in documents}, sorted(shown, key=str))
 
 
@@ -76,12 +84,14 @@ def inside(root: Path, path: str) -> bool:
     return real.is_relative_to(root) and ".git" not in real.relative_to(root).parts
 
 
-def markdown_files(root: Path, folders: Sequence[str], problems: list[Problem]) -> Iterator[tuple[str, str]]:
+def markdown_files(root: Path, folders: Sequence[str], problems: list[SpecProblem]) -> Iterator[tuple[str, str]]:
     """Each file's spec folder and path. A file or folder that can be reached in two ways is read once."""
     walk = _Walk(root, problems)
     for folder in folders:
         if not os.path.lexists(root / folder) and (folder,) != Config().spec_folders:
-            problems.append(Problem(folder, "no_folder", f"{CONFIG_NAME} names it in spec_folders, but it is missing"))
+            problems.append(
+                SpecProblem(folder, "no_folder", f"{CONFIG_NAME} names it in spec_folders, but it is missing")
+            )
         else:
             yield from walk.follow(folder, folder)
     while walk.links:  # last, so that a file goes by its own name when it has one in the spec
@@ -89,7 +99,7 @@ def markdown_files(root: Path, folders: Sequence[str], problems: list[Problem]) 
 
 
 class _Walk:
-    def __init__(self, root: Path, problems: list[Problem]) -> None:
+    def __init__(self, root: Path, problems: list[SpecProblem]) -> None:
         self.root, self.problems = root, problems
         self.links: list[tuple[str, str]] = []
         self._seen: set[str] = set()
@@ -100,12 +110,12 @@ class _Walk:
         if not (is_folder or path.lower().endswith(SUFFIXES)):
             return
         if not inside(self.root, path):
-            self.problems.append(Problem(path, "outside", "it links out of the repository, and was not followed"))
+            self.problems.append(SpecProblem(path, "outside", "it links out of the repository, and was not followed"))
         elif is_folder:
             if path == folder or not (self.root / folder).resolve().is_relative_to(real):  # no link back upwards
                 yield from self._folder(folder, path, real)
         elif not os.path.isfile(real):
-            self.problems.append(Problem(path, "unreadable", "it does not lead to a file"))
+            self.problems.append(SpecProblem(path, "unreadable", "it does not lead to a file"))
         elif self._first(real):
             yield folder, path
 
@@ -118,7 +128,9 @@ class _Walk:
             try:
                 entries = sorted(os.scandir(real), key=lambda entry: entry.name)
             except OSError as error:
-                self.problems.append(Problem(prefix.rstrip("/"), "unreadable", f"it cannot be read: {error.strerror}"))
+                self.problems.append(
+                    SpecProblem(prefix.rstrip("/"), "unreadable", f"it cannot be read: {error.strerror}")
+                )
                 continue
             for entry in entries:
                 if entry.name.startswith(".") or entry.name == "node_modules":
@@ -166,7 +178,7 @@ def _stem(path: str) -> str:
 
 
 def _with_unique_ids(
-    documents: list[Document], recorded: Mapping[str, SpecState], problems: list[Problem]
+    documents: list[Document], recorded: Mapping[str, SpecState], problems: list[SpecProblem]
 ) -> list[Document]:
     """An id stays with the file that is recorded under it. A file that only shares a name goes by its whole path."""
 
@@ -179,5 +191,7 @@ def _with_unique_ids(
         if document.id.casefold() in holders and not document.outline.field("id"):
             document.id = _stem(document.path)
         if (holder := holders.setdefault(document.id.casefold(), document)) is not document:
-            problems.append(Problem(document.path, "repeated_id", f"its id {document.id!r} is that of {holder.path}"))
+            problems.append(
+                SpecProblem(document.path, "repeated_id", f"its id {document.id!r} is that of {holder.path}")
+            )
     return list(holders.values())

@@ -15,7 +15,7 @@ from charter.ledger.core import Ledger
 from charter.ledger.moments import Moment
 from charter.projections.fold import SpecState
 from charter.projections.state import State
-from charter.specs.documents import ChangeKind, Problem, SectionChange, Unreadable, text_diff, text_from, version_of
+from charter.specs.documents import ChangeKind, SectionChange, SpecProblem, Unreadable, text_diff, text_from, version_of
 from charter.specs.drift import Drift, Spec, read_spec_folders
 from charter.specs.refs import Refs, where_documents_go
 from charter.specs.scan import SUFFIXES, inside, read_file
@@ -45,7 +45,7 @@ class SpecStatus(Struct, kw_only=True):
     folders: list[str]
     documents: int
     changes: list[SpecChange]
-    problems: list[Problem]
+    problems: list[SpecProblem]
     hint: str | None
 
 

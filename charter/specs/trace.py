@@ -8,7 +8,7 @@ from msgspec import Struct
 from charter.ledger.core import Ledger
 from charter.ledger.moments import Moment
 from charter.specs.coverage import URGENCY, Basis, Coverage, PartState, Survey
-from charter.specs.documents import Problem, Section
+from charter.specs.documents import Section, SpecProblem
 from charter.specs.drift import read_spec_folders, recorded_spec
 from charter.specs.links import Tested
 from charter.specs.sync import SpecChange, status_of
@@ -53,7 +53,7 @@ class Trace(Struct, kw_only=True):
     tested: Tested | None
     documents: list[Part]
     unsynced: list[SpecChange]
-    problems: list[Problem]
+    problems: list[SpecProblem]
     hint: str | None
 
 

@@ -22,7 +22,7 @@ from charter.harness.runners import RunnerPool
 from charter.harness.second_opinion import SecondAgent
 from charter.harness.workspace import last_work
 from charter.ledger.core import Ledger
-from charter.packets.inbox import Message, WorkResult, not_current
+from charter.packets.inbox import InboxMessage, WorkResult, not_current
 from charter.packets.queries import get_packet, get_request
 from charter.packets.views import Reported
 from charter.projections.packets import PacketState
@@ -56,7 +56,7 @@ def hand_in(ledger: Ledger, request_id: str, result: WorkResult, observer: Obser
             f"The claim on {packet.id} has expired.", f"Run `charter claim {packet.id}` again.", code="not_current"
         )
     if packet.owner and packet.owner.run:  # an agent that lost its environment
-        Live(ledger, request.id).inbox.post(Message(result=result), request.id)
+        Live(ledger, request.id).inbox.post(InboxMessage(result=result), request.id)
         return Reported(request=request.id, status=result.status)
     if packet.owner is None:
         ledger.read(lambda state: attempts.require_ready(state, packet))

@@ -8,7 +8,7 @@ from charter.events.errors import BadInput, CharterError
 from charter.ledger.core import Ledger
 from charter.location import locate, started_by
 from charter.names import some_names
-from charter.packets.inbox import Message, WorkResult, own_inbox, result_of
+from charter.packets.inbox import InboxMessage, WorkResult, own_inbox, result_of
 from charter.packets.views import Reported
 
 if TYPE_CHECKING:
@@ -95,5 +95,5 @@ def _tell_own_run(
             "Leave out --request, --packet and --no-verify.",
             code="inside_run",
         )
-    inbox.post(Message(result=result), own)
+    inbox.post(InboxMessage(result=result), own)
     return Reported(request=own, status=result.status)

@@ -25,7 +25,7 @@ from charter.ledger.inputs import typed
 from charter.location import CONFIG_NAME
 from charter.names import some_names, start_and_end
 from charter.project.detect import settings_file
-from charter.project.detect.proposal import Proposal, committed_files, described, survey, untested_source
+from charter.project.detect.proposal import ProjectSurvey, committed_files, described, survey, untested_source
 from charter.project.detect.recipe import Candidate
 from charter.project.detect.settings_file import Value
 from charter.project.detect.sources import Sources
@@ -167,7 +167,7 @@ def _last_commit(run: Run) -> str:
     return commit
 
 
-def _nothing_to_check(found: Proposal) -> CharterError:
+def _nothing_to_check(found: ProjectSurvey) -> CharterError:
     hint = f"It reads the last commit only. Commit the project's files, or write [[checks]] in {CONFIG_NAME} yourself."
     message = "Charter found no Python, Node, Rust, Go or Make project here."
     if found.kinds:
@@ -176,7 +176,7 @@ def _nothing_to_check(found: Proposal) -> CharterError:
     return CharterError(message, hint, code="unknown_project")
 
 
-def _require_programs(found: Proposal) -> None:
+def _require_programs(found: ProjectSurvey) -> None:
     for program, kind in found.programs.items():
         if not shutil.which(program):
             raise CharterError(
@@ -186,7 +186,7 @@ def _require_programs(found: Proposal) -> None:
             )
 
 
-def _settings_for(found: Proposal, *, has_own_setup: bool) -> dict[str, Value]:
+def _settings_for(found: ProjectSurvey, *, has_own_setup: bool) -> dict[str, Value]:
     """Only its author knows what another setup depends on, so that one gets no `setup_inputs` and no `lock`."""
     settings: dict[str, Value] = {"prove": "ask"}
     if found.worktree.setup and not has_own_setup:

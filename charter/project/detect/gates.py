@@ -75,8 +75,6 @@ def left_out(gates: list[Gate], taken: Collection[str]) -> list[str]:
     return names + ([f"pre-commit: {', '.join(dict.fromkeys(hooks))}"] if hooks else [])
 
 
-# CI and pre-commit
-
 _SERVICE = re.compile(r"postgres|mysql|mariadb|mongo|redis\b|database_url|pghost|db_(host|url)", re.IGNORECASE)
 
 
@@ -145,8 +143,6 @@ def _runs_a_script(hook: Table) -> bool:
     return str(hook.get("entry")).partition(" ")[0] in (*_SCRIPT_RUNNERS, *_SHELLS, "make")
 
 
-# What one folder's own files say
-
 _CHECKING_SCRIPTS = ("lint*", "check*", "format*", "fmt*", "prettier*", "type*", "*:types", "build")
 
 
@@ -200,8 +196,6 @@ def _implied_by_settings(place: Sources) -> Gate:
         names.remove("tsc")
     return Gate("settings", "", [Call(words := tuple(name.split()), words, place.folder) for name in names])
 
-
-# From a script to the programs that it comes down to
 
 _SHELLS = ("sh", "bash")
 _SCRIPT_RUNNERS = (

@@ -78,7 +78,7 @@ def committed_files(git: Git, revision: str) -> Sources:
     return Sources(list_tree(git, revision).files.keys(), read)
 
 
-class Proposal(Struct, kw_only=True):
+class ProjectSurvey(Struct, kw_only=True):
     """All the projects in a repository, as one."""
 
     kinds: list[str]
@@ -89,7 +89,7 @@ class Proposal(Struct, kw_only=True):
     notes: list[str]
 
 
-def survey(top: Sources) -> Proposal:
+def survey(top: Sources) -> ProjectSurvey:
     gates = read_gates(top)
     recipes = [each for language in _LANGUAGES for each in _recipes_of(language, top, gates)]
     covered = {name for recipe in recipes for each in recipe.checks for name in each.runs}
@@ -102,7 +102,7 @@ def survey(top: Sources) -> Proposal:
         for each in recipe.checks:
             check = each.check if each.runs & READ_ANY_FILE else replace(each.check, paths=paths)
             checks.append(replace(each, check=check, needs=_needs(each, recipe, gates)))
-    return Proposal(
+    return ProjectSurvey(
         kinds=[each.kind for each in useful or recipes],
         programs={program: each.kind for each in useful for program in each.programs},
         worktree=_worktree(useful, has_submodules=top.has(".gitmodules")),
