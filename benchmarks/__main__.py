@@ -21,6 +21,7 @@ NAMES = (
     "specs",
     "imports",
     "board",
+    "doors",
     "team",
     "train",
     "check",

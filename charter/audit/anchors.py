@@ -12,7 +12,8 @@ from charter.events.chain import hash_of
 from charter.events.errors import BadInput, LedgerDamaged
 from charter.events.ledger import LossAccepted
 from charter.events.segments import Command, Position
-from charter.git.repository import GitError, open_git
+from charter.git.objects import GitError
+from charter.git.repository import open_git
 from charter.ledger.core import Ledger
 from charter.names import counted
 from charter.signing.checkpoints import SUFFIX, configured_folder, read_checkpoint

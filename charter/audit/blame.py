@@ -159,7 +159,7 @@ def _last_changes(ledger: Ledger, path: str, lines: list[bytes], numbers: range)
         git = open_git(ledger.location, {"GIT_NO_REPLACE_OBJECTS": "1"})
         blamed = git_blame.blame_lines(git, path, numbers[0], numbers[-1])
         commits = {commit.id: commit for commit in read_commits(git, [each.commit for each in blamed.values()])}
-        lines_at = cache(lambda name: git.run("cat-file", "blob", name).stdout.split(b"\n"))
+        lines_at = cache(lambda name: git.objects.read(name).split(b"\n"))
         for number, each in blamed.items():
             then = lines_at(f"{each.commit}:{os.fsdecode(each.path)}")
             origins[number] = TracedLine(each.path, then, each.offset, commits[each.commit])

@@ -22,7 +22,8 @@ from charter.events.errors import LedgerDamaged, UpgradeNeeded
 from charter.events.ledger import BlobsRedacted, CommitApproved, GarbageCollected, LossAccepted
 from charter.events.packets import PacketApproved
 from charter.events.segments import Position, Segments
-from charter.git.repository import TREES_REPOSITORY, GitError, open_git, resolved
+from charter.git.objects import GitError
+from charter.git.repository import TREES_REPOSITORY, open_git
 from charter.ledger.core import Ledger
 from charter.ledger.moments import position_at
 from charter.location import Location
@@ -166,7 +167,7 @@ def _gaps(refold: Refold, missing_trees: Sequence[str], anchored_seq: int) -> It
 def _missing_trees(location: Location, trees: Collection[str]) -> list[str]:
     has_repository = location.git_dir or (location.directory / TREES_REPOSITORY / "HEAD").exists()
     try:
-        present = resolved(open_git(location), trees) if has_repository and trees else {}
+        present = open_git(location).objects.ids(trees) if has_repository and trees else {}
     except GitError:
         present = {}
     return [tree for tree in trees if tree not in present]

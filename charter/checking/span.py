@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from charter.checking.store import Store
 from charter.events.errors import BadInput
-from charter.git.repository import Git, resolved
+from charter.git.repository import Git
 from charter.git.snapshots import snapshot
 
 _USUAL_BRANCHES = ("main", "master", "trunk")
@@ -58,7 +58,7 @@ def _default_bases(git: Git, named: str | None) -> list[str]:
     for remote in remotes:
         branch = remote.partition("/")[2]
         refs = {f"refs/heads/{branch}": branch, f"refs/remotes/{remote}": remote}
-        if not (there := resolved(git, refs)):
+        if not (there := git.objects.ids(refs)):
             continue
         local = f"refs/heads/{branch}"
         if git.is_ancestor(named, local) if named else _current_branch(git) == local:

@@ -6,7 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from charter.git.repository import GitError, environment
+from charter.git.objects import GitError
+from charter.git.repository import environment
 
 PYTHON = os.path.basename(sys.executable)
 RUNNER = "scripted"

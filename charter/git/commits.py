@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from charter.diffs import unquoted
 from charter.events.errors import BadInput
-from charter.git.repository import Git, contents, resolved
+from charter.git.repository import Git
 
 _MARKS = re.compile(r"^\s*Charter-Request: (\S+)\n\s*Charter-Ledger: (.+)$", re.MULTILINE)
 _REPLACES = re.compile(r"^Charter-Replaces: ([0-9a-f]{40,64})$", re.MULTILINE)
@@ -108,12 +108,12 @@ def commits_between(git: Git, starts: Sequence[str], ends: Sequence[str]) -> lis
 
 
 def read_commits(git: Git, ids: Sequence[str]) -> list[Commit]:
-    return [_parsed(name, text.decode(errors="replace")) for name, text in contents(git, ids).items()]
+    return [_parsed(name, text.decode(errors="replace")) for name, text in git.objects.contents(ids).items()]
 
 
 def trees_of(git: Git, commits: Sequence[str]) -> dict[str, str]:
     """The tree of each of these commits that the repository has."""
-    found = resolved(git, (f"{commit}^{{tree}}" for commit in commits))
+    found = git.objects.ids(f"{commit}^{{tree}}" for commit in commits)
     return {name.removesuffix("^{tree}"): tree for name, tree in found.items()}
 
 
@@ -185,7 +185,7 @@ def read_notes(git: Git, ref: str, commits: Iterable[str]) -> dict[str, bytes]:
     listed = (line.split() for line in git.text("notes", f"--ref={ref}", "list").splitlines())
     blob_of = {commit: blob for blob, commit in listed}
     wanted = {commit: blob_of[commit] for commit in commits if commit in blob_of}
-    texts = contents(git, wanted.values())
+    texts = git.objects.contents(wanted.values())
     return {commit: texts[blob] for commit, blob in wanted.items()}
 
 

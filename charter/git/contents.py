@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from charter.git.repository import Git, GitError, contents
+from charter.git.objects import GitError
+from charter.git.repository import Git
 
 MAX_READ_BYTES = 4 << 20
 
@@ -98,16 +99,10 @@ class TreeFiles:
 
     def load(self, paths: Iterable[str]) -> None:
         """Read many at once."""
-        wanted = {path: self.entries[path] for path in paths if path in self.entries and path not in self._read}
-        if not wanted:
-            return
-        names = "".join(f"{entry.name}\n" for entry in wanted.values()).encode()
-        sizes = map(int, self._git.text("cat-file", "--batch-check=%(objectsize)", stdin=names).split("\n"))
-        small = {path: wanted[path] for path, size in zip(wanted, sizes, strict=True) if size <= MAX_READ_BYTES}
-        self._read |= {path: b"\0" + entry.name.encode() for path, entry in wanted.items() if path not in small}
-        if small:
-            blobs = contents(self._git, (entry.name for entry in small.values()))
-            self._read |= {path: blobs[entry.name] for path, entry in small.items()}
+        wanted = {path: self.entries[path].name for path in paths if path in self.entries and path not in self._read}
+        large = {name for name, found in self._git.objects.find(wanted.values()).items() if found.size > MAX_READ_BYTES}
+        blobs = self._git.objects.contents(set(wanted.values()) - large)
+        self._read |= {path: b"\0" + name.encode() if name in large else blobs[name] for path, name in wanted.items()}
 
     def contains(self, word: str) -> bool:
         return self._git.run("grep", "-qwF", "-e", word, self.tree, ok=(0, 1)).returncode == 0

@@ -22,7 +22,8 @@ from itertools import islice
 from pathlib import Path
 
 from charter.events import disk
-from charter.git.repository import COMMITS_REF, Git, GitError, resolved
+from charter.git.objects import GitError
+from charter.git.repository import COMMITS_REF, Git
 
 Refs = Mapping[str, str]  # the object that each name points to
 
@@ -39,7 +40,7 @@ def keep_trees(git: Git, *trees: str) -> None:
     listed = _read_index(git)
     if not (new := {tree for tree in trees if tree.encode() + b"\0" not in listed}):
         return
-    if absent := new - resolved(git, new).keys():  # one that is listed and absent would stop every `git gc`
+    if absent := new - git.objects.ids(new).keys():  # one that is listed and absent would stop every `git gc`
         raise GitError(f"The tree {min(absent)} is not in this repository.")
     with _lock(git):
         _write_index(git, _listed_trees(git) | new)

@@ -25,7 +25,7 @@ from charter.events import disk
 from charter.events.errors import CharterError
 from charter.git import kept, large_files
 from charter.git.commits import Commit, commits_between
-from charter.git.repository import Git, complaint, resolved
+from charter.git.repository import Git, complaint
 from charter.git.rewrites import former_tips, unreached
 from charter.git.target import Target, Unmovable
 
@@ -119,7 +119,7 @@ class RemoteTarget(Target):
             return []
         self.find_tip()
         listed = self._patiently(lambda: self._require(self.git.run(*NO_STALL, *_BRANCHES, self.remote, ok=None)))
-        tips = resolved(self.git, (line.split()[0].decode() for line in listed.stdout.splitlines()))
+        tips = self.git.objects.ids(line.split()[0].decode() for line in listed.stdout.splitlines())
         return commits_between(self.git, [seen, *tips], [revision])
 
     def share(self, name: str, commit: str) -> None:
@@ -140,7 +140,7 @@ class RemoteTarget(Target):
             self._fetch_any(*(f"{LANDINGS_REF}/{name}" for name in absent), SHARED_ARCHIVE)
 
     def _absent(self, objects: Collection[str]) -> list[str]:
-        present = resolved(self.git, objects)
+        present = self.git.objects.ids(objects)
         return [name for name in objects if name not in present]
 
     def _fetch_any(self, *refs: str) -> None:

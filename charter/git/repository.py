@@ -4,17 +4,19 @@ import os
 import re
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
 from charter.events.errors import CharterError
+from charter.git.objects import GitError, NoAnswer, Objects, not_started
 from charter.location import Location
 from charter.names import printable
 
 COMMITS_REF = "refs/charter/commits"
 TREES_REPOSITORY = "trees.git"  # inside the ledger, for a project that is not in git
+MAX_REMEMBERED_DIFFS = 32
 
 # A hook, or a caller that is itself a hook, must not redirect these commands.
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_OBJECT_DIRECTORY")
@@ -41,10 +43,6 @@ _NOBODY = {
 }
 
 
-class GitError(CharterError):
-    code = "git"
-
-
 class SigningFailed(CharterError):
     code = "commit_signing_failed"
 
@@ -66,8 +64,8 @@ def environment() -> dict[str, str]:
 class Git:
     def __init__(self, git_dir: Path, work_tree: Path | None = None, env: Mapping[str, str] | None = None) -> None:
         self.git_dir, self.work_tree, self.env = git_dir, work_tree, dict(env or {})
-        self._remembered = lru_cache(maxsize=32)(self.text)
-        self._inherited = environment()
+        self._diffs: dict[tuple[str, ...], list[str]] = {}  # the latest
+        self._inherited = {**environment(), "GIT_TERMINAL_PROMPT": "0"}
         self.left_out: frozenset[str] = frozenset()  # untracked paths that no snapshot takes
         self.settings: Sequence[str] = ()
         self.own_index: Path | None = None
@@ -78,6 +76,15 @@ class Git:
     def index(self) -> Path:
         return self.own_index or self.git_dir / "index"
 
+    @property
+    def _program(self) -> list[str]:
+        settings = [word for setting in (*_SETTINGS, *self.settings) for word in ("-c", setting)]
+        return ["git", *settings, f"--git-dir={self.git_dir.absolute()}"]
+
+    @cached_property
+    def objects(self) -> Objects:
+        return Objects(self._program, {**self._inherited, **self.env})
+
     def run(
         self,
         *args: str | Path,
@@ -87,14 +94,12 @@ class Git:
         stdout: int | IO[bytes] = subprocess.PIPE,
     ) -> subprocess.CompletedProcess[bytes]:
         """Raises GitError unless the exit status is in `ok`. With None, any will do."""
-        places = [f"--git-dir={self.git_dir}", *([f"--work-tree={self.work_tree}"] if self.work_tree else [])]
-        settings = [word for setting in (*_SETTINGS, *self.settings) for word in ("-c", setting)]
         index = {"GIT_INDEX_FILE": str(self.own_index)} if self.own_index else {}
         try:
             done = subprocess.run(
-                ["git", *settings, *places, *args],
+                [*self._program, *([f"--work-tree={self.work_tree}"] if self.work_tree else []), *args],
                 cwd=self.work_tree or self.git_dir,
-                env={**self._inherited, "GIT_TERMINAL_PROMPT": "0", **self.env, **index, **(env or {})},
+                env={**self._inherited, **self.env, **index, **(env or {})},
                 input=stdin,
                 stdout=stdout,
                 stderr=subprocess.PIPE,
@@ -102,9 +107,7 @@ class Git:
                 check=False,
             )
         except FileNotFoundError as error:
-            if error.filename == "git":
-                raise GitError("git is not installed.", "Charter records files with git 2.38 or later.") from None
-            raise GitError(f"{error.filename} no longer exists.") from None
+            raise not_started(error) from None
         if ok is not None and done.returncode not in ok:
             name = next(word for word in map(str, args) if word[0] != "-" and "=" not in word)
             raise GitError(f"git {name} failed: {complaint(done)}", "`charter doctor` checks the set-up.")
@@ -117,20 +120,20 @@ class Git:
         """The output of a command that was given `-z`."""
         return os.fsdecode(self.run(*args, env=env).stdout).split("\0")[:-1]
 
-    def about_objects(self, names: Sequence[str], *args: str) -> str:
-        """`text`, for a question about these objects alone. An id never changes its meaning, so git is asked once."""
-        return self._remembered(*args) if all(map(_OBJECT_ID.fullmatch, names)) else self.text(*args)
-
     def resolve(self, revision: str, kind: str = "commit") -> str | None:
-        found = self.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{{kind}}}", ok=None)
-        return found.stdout.decode().strip() if found.returncode == 0 else None
+        name = f"{revision}^{{{kind}}}"
+        with suppress(NoAnswer):
+            return self.objects.ids([name]).get(name)
+        return None
 
     def has_trees(self, *trees: str) -> bool:
         """With a shared ledger, trees recorded on another host may be absent."""
         return all(self.resolve(tree, "tree") for tree in trees)
 
     def tree_of(self, commit: str) -> str:
-        return self.about_objects([commit], "rev-parse", f"{commit}^{{tree}}")
+        if (tree := self.resolve(commit, "tree")) is None:
+            raise GitError(f"git has no commit {commit}.", "`charter doctor` checks the set-up.")
+        return tree
 
     def is_ancestor(self, commit: str, of: str) -> bool:
         is_same = commit == of and _OBJECT_ID.fullmatch(commit)
@@ -215,9 +218,11 @@ class Git:
 
     def changes(self, before: str, after: str, *, matching: str | None = None) -> list[ChangedPath]:
         """With `matching`, only those that add or remove a line with that pattern."""
-        options = ["-r", "-z", "--no-renames", *([f"-G{matching}"] if matching else [])]
-        listing = self.about_objects([before, after], "diff-tree", *options, before, after) if before != after else ""
-        fields = listing.split("\0")[:-1]
+        arguments = ("-r", "-z", "--no-renames", *([f"-G{matching}"] if matching else []), before, after)
+        if (fields := [] if before == after else self._diffs.get(arguments)) is None:
+            fields = self.paths("diff-tree", *arguments)
+            if _OBJECT_ID.fullmatch(before) and _OBJECT_ID.fullmatch(after):  # an id never changes its meaning
+                self._diffs = dict([*self._diffs.items(), (arguments, fields)][-MAX_REMEMBERED_DIFFS:])
         found = []
         for header, path in zip(fields[::2], fields[1::2], strict=True):
             old_mode, new_mode, old, new, status = header[1:].split()
@@ -298,27 +303,3 @@ def open_git(location: Location, env: Mapping[str, str] | None = None) -> Git:
         store.mkdir(exist_ok=True)
         Git(store).run("init", "--quiet", "--bare", "--template=")
     return Git(store, location.root, env)
-
-
-def resolved(git: Git, names: Iterable[str]) -> dict[str, str]:
-    """The id of each of these objects that the repository has. A name may be a revision, such as `COMMIT^{tree}`."""
-    asked = [name for name in dict.fromkeys(names) if name.isprintable()]
-    answers = git.text("cat-file", "--batch-check=%(objectname)", stdin=_lines(asked)).splitlines()
-    return {name: answer for name, answer in zip(asked, answers, strict=True) if " " not in answer}
-
-
-def contents(git: Git, blobs: Iterable[str]) -> dict[str, bytes]:
-    """The bytes of each of these blobs, which must all be there."""
-    asked = list(dict.fromkeys(blobs))
-    output = git.run("cat-file", "--batch=%(objectsize)", stdin=_lines(asked)).stdout
-    found, offset = {}, 0
-    for blob in asked:
-        start = output.index(b"\n", offset) + 1
-        end = start + int(output[offset:start])
-        found[blob] = output[start:end]
-        offset = end + 1
-    return found
-
-
-def _lines(names: Iterable[str]) -> bytes:
-    return "".join(f"{name}\n" for name in names).encode()

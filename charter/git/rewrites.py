@@ -6,7 +6,8 @@ from contextlib import suppress
 from itertools import islice
 
 from charter.git.commits import Commit, commits_between, read_commits
-from charter.git.repository import Git, GitError, resolved
+from charter.git.objects import GitError
+from charter.git.repository import Git
 
 MAX_TRIAL_MERGES = 100  # for one question. Work that is not recognised by then counts as missing.
 SQUASHES = "charter-squashes"  # in the git directory: lines of a request, and a commit that was seen to hold its work
@@ -16,7 +17,7 @@ class Holdings:
     """The landed work that the history of `tip` holds, under any commit id. No landing is older than `since`."""
 
     def __init__(self, git: Git, tip: str, since: Iterable[str] = ()) -> None:
-        history = ahead_of(git, tip, *resolved(git, since).values())
+        history = ahead_of(git, tip, *git.objects.ids(since).values())
         self._git, self._commits = git, {each.id for each in history}
         self._marks = {mark for each in history for mark in each.marks}
         self._requests = {request for request, _ in self._marks}

@@ -19,7 +19,7 @@ from charter.events.requests import (
 )
 from charter.events.work import NEEDS_NO_FILES
 from charter.findings import Failure, Finding, Hold
-from charter.git.repository import GitError
+from charter.git.objects import GitError
 from charter.harness import intake
 from charter.harness.context import Interrupted, Job
 from charter.harness.execution import Execution, Live

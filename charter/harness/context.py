@@ -125,7 +125,9 @@ class Run:
 
     @cached_property
     def git(self) -> Git:
-        return open_git(self.ledger.location, {TAG: self.tag})
+        git = open_git(self.ledger.location, {TAG: self.tag})
+        self.life.callback(git.objects.close)
+        return git
 
     @cached_property
     def repository(self) -> Repository:

@@ -14,7 +14,7 @@ from charter.events.envelope import Event
 from charter.events.errors import CharterError
 from charter.events.requests import AgentReport, RequestPlanned, RequestReported
 from charter.findings import obstacles
-from charter.git.repository import GitError
+from charter.git.objects import GitError
 from charter.git.target import Target
 from charter.harness.assessing import finished_work
 from charter.harness.attempt import Crashed, OnStart, attempt, collected, first_evidence

@@ -11,7 +11,7 @@ from charter.events.errors import CharterError
 from charter.events.packets import SecondOpinion
 from charter.events.requests import SecondAttempted, Usage
 from charter.findings import Finding, Opinion
-from charter.git.repository import GitError
+from charter.git.objects import GitError
 from charter.git.snapshots import snapshot
 from charter.harness.capacity import Capacity
 from charter.harness.context import Interrupted, Job

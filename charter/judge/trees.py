@@ -28,7 +28,8 @@ from charter.git.folders import (
     users_exclusions,
     users_refs,
 )
-from charter.git.repository import Git, GitError
+from charter.git.objects import GitError
+from charter.git.repository import Git
 from charter.judge.answers import Answers, Ran
 from charter.names import matcher, start_and_end
 from charter.process.launcher import Ended, Launcher

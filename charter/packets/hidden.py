@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from charter.events.errors import BadInput, CharterError
-from charter.git.repository import open_git, resolved
+from charter.git.repository import open_git
 from charter.judge.checks import HiddenFile
 from charter.ledger.core import Ledger
 from charter.names import printable
@@ -86,7 +86,7 @@ def _origin_in(blob: Path) -> HiddenOrigin:
 
 
 def _origin_of(ledger: Ledger, top: Path, paths: Sequence[Path]) -> str:
-    found = resolved(open_git(ledger.location), (f"HEAD:{path.relative_to(top)}" for path in paths))
+    found = open_git(ledger.location).objects.ids(f"HEAD:{path.relative_to(top)}" for path in paths)
     replaces = {name.removeprefix("HEAD:"): blob for name, blob in found.items()}
     return msgspec.json.encode(HiddenOrigin(printable(str(top)), replaces)).decode()
 

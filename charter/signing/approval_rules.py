@@ -246,7 +246,7 @@ def _text_at(git: Git, tree: str, path: str, files: list[str]) -> str:
         entry = git.run("--literal-pathspecs", "ls-tree", "--full-tree", tree, "--", path, ok=None).stdout.split()
         if entry[1:2] != [b"blob"]:
             break
-        text = git.run("cat-file", "blob", entry[2].decode()).stdout.decode("utf-8-sig", errors="replace")
+        text = git.objects.read(entry[2].decode()).decode("utf-8-sig", errors="replace")
         if entry[0] != b"120000":
             return text
         path = posixpath.normpath(posixpath.join(posixpath.dirname(path), text))

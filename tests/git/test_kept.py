@@ -3,7 +3,8 @@
 import pytest
 
 from charter.git import kept
-from charter.git.repository import GitError, open_git
+from charter.git.objects import GitError
+from charter.git.repository import open_git
 from charter.git.snapshots import snapshot
 from tests.support import Repo
 

@@ -13,7 +13,7 @@ from charter.audit.release.report import Status
 from charter.git.commits import Commit, commits_between, merged_by_git, trees_of
 from charter.git.folders import MAX_LISTED_FILES
 from charter.git.patches import Patch, TreePair, changed_paths, read_patches, replayed
-from charter.git.repository import Git, resolved
+from charter.git.repository import Git
 from charter.names import printable
 
 COMMON_EDIT = 32  # a line that more changes than this add to one file points to none of them
@@ -146,7 +146,7 @@ class Matcher:
     @cached_property
     def _candidates(self) -> "_Candidates":
         relevant = self._relevant_changes()
-        present = resolved(self._git, (f"{tree}^{{tree}}" for each in relevant for tree in each.change))
+        present = self._git.objects.ids(f"{tree}^{{tree}}" for each in relevant for tree in each.change)
         readable = [each for each in relevant if all(present.get(f"{tree}^{{tree}}") == tree for tree in each.change)]
         patches = read_patches(self._git, (each.change for each in readable))
         return _Candidates({each: patches[each.change] for each in readable})

@@ -4,7 +4,6 @@ from charter.events.envelope import Event
 from charter.events.errors import CharterError
 from charter.events.requests import CheckRan, LandingAbandoned, LandingStarted
 from charter.git.kept import keep_trees
-from charter.git.repository import resolved
 from charter.git.rewrites import squashes_of
 from charter.harness.commit_message import subject_for, trailers
 from charter.harness.context import Job, Run, RunListener, known_flaky
@@ -79,7 +78,7 @@ def branches_with(run: Run, packet: PacketState) -> list[str]:
     git, request, commit = run.git, packet.worked or "", packet.commit or ""
     lacked_by(run, "HEAD", [packet])  # which notices a squash there
     search = ("--fixed-strings", f"--grep=Charter-Request: {request}", "--branches", "--remotes", f"^{commit}^", "--")
-    holders = resolved(git, [commit, *git.text("rev-list", *search).split(), *squashes_of(git, request)])
+    holders = git.objects.ids([commit, *git.text("rev-list", *search).split(), *squashes_of(git, request)])
     containing = (f"--contains={each}" for each in holders)
     listed = git.text("for-each-ref", "--format=%(refname:short) %(tree) %(symref)", *containing, *_BRANCHES)
     branches = (line.split() for line in listed.splitlines())

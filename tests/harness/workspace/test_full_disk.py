@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 import charter
-from charter.git.repository import GitError
+from charter.git.objects import GitError
 from tests.harness.scripts import landed, run
 
 FULL_FOR_GIT = GitError("git write-tree failed: No space left on device")
