@@ -51,7 +51,7 @@ def export_ledger(ledger: Ledger, folder: Path | str) -> Backup:
         raise LedgerDamaged(problem, file=f"blobs/{min(lost)[:2]}/{min(lost)}")
     return Backup(
         folder=folder,
-        ledger=ledger.read(lambda state: state.ledger().id),
+        ledger=ledger.ledger_id(),
         seq=copier.end.seq,
         hash=copier.end.hash.decode(),
         new_events=copier.end.seq - start.seq,

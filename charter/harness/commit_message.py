@@ -50,7 +50,7 @@ def commit_message(ledger: Ledger, packet: PacketState, request: str, verdict: R
 
 def trailers(ledger: Ledger, packet: str, request: str) -> str:
     """They lead from a commit to its record, and anchor the log's head in git."""
-    ledger_id, head = ledger.read(lambda state: state.ledger().id), synced_position(ledger)
+    ledger_id, head = ledger.ledger_id(), synced_position(ledger)
     anchor = f"{ledger_id} {head.seq} {head.hash.decode()}"
     return f"Charter-Packet: {packet}\nCharter-Request: {request}\nCharter-Ledger: {anchor}"
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from charter.audit.release.formats import Fact, facts, headline, summary, terms, without_repeats, writer_words
 from charter.audit.release.report import AuditedCommit
 from charter.audit.sentences import describe, pinned, who
-from charter.events.errors import BadInput
 from charter.location import locate
 from charter.names import counted
 from charter.signing.checkpoints import file_name as checkpoint_file_name
@@ -30,6 +29,5 @@ __all__ = [
 
 
 def write_report(path: Path, text: str) -> None:
-    if path.resolve().is_relative_to(locate().directory.resolve()):
-        raise BadInput(f"{path} is inside the ledger.", "Choose a path outside it.")
+    locate().require_outside(path)
     write_whole([text.encode(errors="replace")], path)

@@ -386,7 +386,7 @@ class Planner:
         if packet.id not in self._lacking:
             lacking: list[LandingFinished] = []
             last_is_there = is_lost = False
-            for event in self._run.ledger.log.segments.events_at(self._state.places(packet.id)):
+            for event in self._state.events_of(packet.id):
                 match event:
                     case LandingFinished(revert=True) if last_is_there:
                         lacking += [] if self._held.has_copy_of(self._original(event)) else [event]
