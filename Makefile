@@ -9,7 +9,7 @@ demo: .venv/.charter
 	$(BIN)/charter demo
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -16,6 +16,10 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_xdist_auto_num_workers():
+    return os.cpu_count() + 1  # tests often wait for a process or the disk
+
+
 def pytest_collection_finish():
     gc.freeze()  # or each collection of garbage would walk over every test
 

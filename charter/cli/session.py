@@ -40,6 +40,6 @@ def require_extra(extra: str, *modules: str) -> None:
     if missing := [name for name in modules if find_spec(name) is None]:
         raise CharterError(
             f"This needs Charter's `{extra}` extra: {missing[0]} is not installed.",
-            f"In Charter's source folder, run: pip install '.[{extra}]'",
+            f"Install Charter again as you did before, with [{extra}] after its name or path.",
             code="missing_extra",
         )

@@ -20,7 +20,9 @@ _BUILD_OUTPUT = """
 build/ dist/ target/ coverage/ htmlcov/ .tox/ .nox/ .next/ .nuxt/ .svelte-kit/ .turbo/ .gradle/ *.egg-info/ .coverage
 .coverage.* .eslintcache *.tsbuildinfo *.o *.a *.so *.class
 """
-_TOOLS_OWN = ".git .pytest_cache .hypothesis .coverage htmlcov .nyc_output node_modules/.vite node_modules/.vite-temp"
+_TOOLS_OWN = """
+.git .pytest_cache .hypothesis .benchmarks .coverage htmlcov .nyc_output node_modules/.vite node_modules/.vite-temp
+"""
 
 
 class LentFiles(Struct, frozen=True):

@@ -48,7 +48,7 @@ def server_address(url: str) -> "ServerAddress":
     if find_spec("psycopg") is None:
         raise CharterError(
             "A shared ledger needs Charter's `postgres` extra: psycopg is not installed.",
-            "In Charter's source folder, run: pip install '.[postgres]'",
+            "Install Charter again as you did before, with [postgres] after its name or path.",
             code="missing_extra",
         )
     from charter.events.postgres.connection import parse_address

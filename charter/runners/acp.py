@@ -92,7 +92,7 @@ class Acp:
 
     def problem(self) -> str | None:
         if find_spec("acp") is None:
-            return "It needs Charter's `acp` extra. In Charter's source folder, run: pip install '.[acp]'"
+            return "It needs Charter's `acp` extra. Install Charter again, with [acp] after its name or path."
         return self._agent.problem()
 
     def invocation(self, launch: Launch) -> Invocation:

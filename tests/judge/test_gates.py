@@ -158,6 +158,14 @@ def test_a_file_that_no_check_reads_is_named(command, uncovered):
     assert [path for each in verdict.findings if each.kind == "uncovered" for path in each.paths] == uncovered
 
 
+def test_a_linter_runs_on_the_base_only_if_no_test_gives_a_proof():
+    checks = (PYTEST, Check(command="ruff check", type="lint"))
+    runs = [
+        judged(GREEN, edits, checks=checks, asks=frozenset({"proof"}))[1] for edits in (FEATURE, {"a.py": "A = 1\n"})
+    ]
+    assert [purposes.count("base") for purposes in runs] == [1, 2]
+
+
 def test_only_the_questions_that_are_asked_cost_runs():
     assert judged(GREEN, FEATURE, asks=frozenset({"results"}))[1] == ["verdict"]
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from charter.events.packets import Proof
 from charter.events.requests import CheckPurpose
 from charter.events.work import Check
-from charter.findings import Finding, NoProof, Noticed, strongest
+from charter.findings import Finding, NoProof, Noticed, of_kind, strongest
 from charter.judge.answers import Ran
 from charter.judge.change import Change, Policy
 from charter.judge.checks import Checks
@@ -38,7 +38,11 @@ def some_test_notices(change: Change, policy: Policy, checks: Checks) -> Iterato
     elif split.rename_only:
         yield NoProof("rename")
     else:
-        best = strongest(_proof_by(_Sides(change, policy, checks, check)) for check in change.required_checks(policy))
+        required = [_Sides(change, policy, checks, check) for check in change.required_checks(policy)]
+        found = [_proof_by(each) for each in required if each.check.type not in READS_CODE_ONLY]
+        if not of_kind(Noticed, found):  # only then is a linter worth a run on the base
+            found += [_proof_by(each) for each in required if each.check.type in READS_CODE_ONLY]
+        best = strongest(found)
         yield NoProof("documents") if best == NoProof("unnoticed") and split.documents_only else best
 
 
