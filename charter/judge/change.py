@@ -161,8 +161,9 @@ class Change(Struct, frozen=True, dict=True):
         for checks, leave, found in self._splits:
             if (checks, leave) == (policy.checks, policy.leave):
                 return found
-        self.old.load(self.paths)
-        self.new.load(self.paths)
+        for files in (self.old, self.new):
+            guard()
+            files.load(self.paths)
         leave, entries = policy.leave, self.old.entries
         # Once others have written in a thread's file, only the thread's own tests in it are free.
         whole = [path for path, name in leave.free_files.items() if path in entries and entries[path].name == name]

@@ -118,6 +118,7 @@ class _Change:
         self.free_tests, self.guard = set(free_tests), guard
         self.scripts = Scripts(old, checks, root)
         self.edits = {path: Edit(path, path, old.read(path), new.read(path)) for path in sorted(changed)}
+        guard()
         self.roles = {path: role_of(edit, old, new, self.scripts, self.protected) for path, edit in self.edits.items()}
         self.code = pair_moved_files(self.having(FileRole.CODE)) if may_rename else self.having(FileRole.CODE)
         self.moves = {edit.old_path: edit.path for edit in self.code if edit.old_path != edit.path}
