@@ -15,6 +15,7 @@ from charter.location import copy_id
 from charter.process.sandbox import TAG
 
 KILLS = 10
+RUNS_IN_A_TREE = 5  # the agent, the whole suite, and three short runs for the proof
 
 
 def _cpu_for_a_packet(project: Project, packets: int) -> float:
@@ -27,15 +28,30 @@ def _cpu_for_a_packet(project: Project, packets: int) -> float:
     return (cpu_seconds() - before) / packets
 
 
-def _large_tree(scratch: Path) -> Row:
+def _cpu_to_find_changes(project: Project) -> float:
+    project.git("status")  # which brings the index up to date
+    before = cpu_seconds()
+    for _ in range(RUNS_IN_A_TREE):
+        project.git("status")
+    return cpu_seconds() - before
+
+
+def _large_tree(scratch: Path) -> list[Row]:
     small, large = (Project(scratch / f"files-{files}", seconds=0, files=files) for files in (3000, 30_000))
     cheap, dear = _cpu_for_a_packet(small, 4), _cpu_for_a_packet(large, 4)
-    return Row(
-        "CPU for a packet at 30,000 files, against 3,000",
-        f"{dear / cheap:.2f}x ({dear:.2f} s against {cheap:.2f} s)",
-        "at most 2x",
-        dear <= 2 * cheap and small.has_each_once() and large.has_each_once(),
-    )
+    least = cheap + _cpu_to_find_changes(large) - _cpu_to_find_changes(small)
+    return [
+        Row(
+            "CPU for a packet at 30,000 files, against 3,000",
+            f"{dear / cheap:.2f}x ({dear:.2f} s against {cheap:.2f} s)",
+            "at most 2x",
+            dear <= 2 * cheap and small.has_each_once() and large.has_each_once(),
+        ),
+        Row(
+            f"Its floor: if only one `git status` after each of its {RUNS_IN_A_TREE} runs grew with the tree",
+            f"{least / cheap:.2f}x ({least:.2f} s)",
+        ),
+    ]
 
 
 def _large_suite(scratch: Path) -> Row:

@@ -1,9 +1,13 @@
 """The merge train, with agents and tests that sleep. Each packet adds a function and its test."""
 
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from benchmarks.figures import Row, run_once
+from benchmarks.figures import Row, Stopwatch, run_once
 from benchmarks.projects import TEST_SECONDS, TESTS, Project, cpu_seconds
 
 JOBS = 8
@@ -22,6 +26,7 @@ def _speculating(scratch: Path) -> list[Row]:
     seconds = run_once(project.command(jobs=JOBS, seconds=AGENT_SECONDS), project.path).seconds
     cpu, is_right = cpu_seconds() - before, project.has_each_once()
     whole, short = project.whole_runs() / PACKETS, (len(project.runs()) + 1 - project.whole_runs()) / PACKETS
+    bare_seconds, bare_cpu = _bare_runs(project, round(short))
     return [
         Row(
             f"{PACKETS} packets, --jobs {JOBS}, a {AGENT_SECONDS} s agent, against the {limit:.0f} s limit",
@@ -30,12 +35,36 @@ def _speculating(scratch: Path) -> list[Row]:
             seconds <= 1.3 * limit and is_right,
         ),
         Row(
+            "Its floor: the same waits and test runs from a script, with no trees, sandbox or log",
+            f"{bare_seconds / limit:.2f}x ({bare_seconds:.1f} s, and {bare_cpu:.1f} s of CPU)",
+        ),
+        Row(
             "Whole runs of the old tests for each of those packets",
             f"{whole:.2f}, and {short:.1f} runs of its own test alone",
             "at most 1.2",
             whole <= 1.2 and is_right,
         ),
     ]
+
+
+def _bare_runs(project: Project, short_runs: int) -> tuple[float, float]:
+    """The wall time and the CPU."""
+
+    def run_tests(*only: str) -> None:
+        subprocess.run([sys.executable, "-m", "unittest", *only], cwd=project.path, check=True, capture_output=True)
+
+    def packet(number: int) -> None:
+        time.sleep(AGENT_SECONDS)
+        run_tests()
+        for _ in range(short_runs):
+            run_tests(f"test_f{number}")
+
+    project.git("merge", "charter/landed")
+    before = cpu_seconds()
+    with Stopwatch() as watch, ThreadPoolExecutor(JOBS) as jobs:
+        run_tests()
+        list(jobs.map(packet, range(PACKETS)))
+    return watch.seconds, cpu_seconds() - before
 
 
 def _batching(scratch: Path, bad_every: int = 0) -> Row:
