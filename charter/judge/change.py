@@ -68,6 +68,7 @@ class Leave(Struct, kw_only=True, frozen=True):
     may_change: tuple[str, ...] = ()
     free_tests: frozenset[TestKey] = frozenset()  # those that its thread added, or whose requirement changed
     free_files: Mapping[str, str] = {}  # the git object of each test file that this work alone wrote
+    may_vanish: frozenset[str] = frozenset()  # the ids of tests whose loss a person has approved
 
 
 class Second(Struct, kw_only=True, frozen=True):

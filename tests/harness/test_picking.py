@@ -9,6 +9,7 @@ import charter
 from tests.audit import conftest
 from tests.harness.scripts import run
 from tests.harness.upkeep.test_base_moves import queue_repair
+from tests.proof.projects import FEATURE, GREEN, UNITTEST
 
 cli = conftest.cli
 
@@ -92,6 +93,21 @@ def test_work_that_fails_without_a_packet_left_out_is_not_brought(repo):
 
     landed = charter.land(repo.ledger, [second, first], into="main")
     assert landed.commit == repo.git("rev-parse", "charter/landed")
+
+
+def test_an_approval_covers_only_the_tests_that_it_was_shown(repo):
+    skip = "    if os.path.exists('{}') and os.path.exists('{}'):\n        raise unittest.SkipTest\n"
+    source = f"import os, unittest\n\n\ndef add(a, b):\n{skip.format('work', 'work')}    return a + b\n"
+    source += f"\n\ndef half(a):\n{skip.format('work', 'mine')}    return a / 2\n"
+    repo.commit(GREEN | FEATURE | {"calc.py": source})
+    packet = repo.add(test_command=UNITTEST, prove="off")
+    run(repo, "touch work; charter report --status done --changed-tests obsolete")
+    assert charter.approve(repo.ledger, packet)[0].verified
+    assert charter.land(repo.ledger, packet, into="review").verified
+
+    repo.commit({"mine": ""})
+    with pytest.raises(charter.CharterError, match=r"expected to fail: test_half\S*$"):
+        charter.land(repo.ledger)
 
 
 def test_rejected_and_unfinished_work_stays_behind(repo):

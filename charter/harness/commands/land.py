@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from charter.events.envelope import Event
 from charter.events.errors import BadInput, CharterError
-from charter.events.packets import PacketLost, PhaseChanged
+from charter.events.packets import PacketLost, PhaseChanged, ResultRecorded
 from charter.events.requests import CheckPurpose, CheckRan, CheckRun, CommitPicked, LandingAbandoned, LandingFinished
 from charter.git.commits import Commit, commits_between, read_commits
 from charter.git.kept import keep_trees
@@ -18,7 +18,7 @@ from charter.git.worktrees import branch_of
 from charter.harness.checkout import require_accepted_settings
 from charter.harness.context import Observer, Run, RunListener, as_recorded, known_flaky, start_run
 from charter.harness.target import finish_repairs, holdings, landed_packets
-from charter.judge.change import Change, Leave, Policy
+from charter.judge.change import Approval, Change, Leave, Policy
 from charter.judge.checks import DEFAULT_MINUTES, Checks
 from charter.judge.files.splitting import pattern_for
 from charter.judge.judging import Verdict, judge, why_refused
@@ -27,6 +27,7 @@ from charter.names import some_names
 from charter.packets.views import title_of
 from charter.projections.packets import PacketState
 from charter.projections.state import State
+from charter.rules.evidence import MAX_LISTED_FILES
 from charter.rules.ids import packet_named
 from charter.rules.picking import Need, Why, needs, refusal
 from charter.rules.threads import thread_of, with_children
@@ -223,12 +224,16 @@ def _judge(run: Run, steps: Sequence[Step], tree: str, landed: Landed) -> Verdic
     owners = {check.command: step.landed for check, step in reversed(own)}
     due = dict.fromkeys([*(check for check, _ in own), *config.checks])
     may_change = [*map(pattern_for, change.paths), *(each for packet in packets for each in packet.work.may_change)]
+    approved = run.ledger.read(lambda state: {test for each in packets for test in _approved_tests(state, each)})
+    approval: Approval | None = "edits_to_tests" if any(packet.approved_tree for packet in packets) else None
+    if len(approved) >= MAX_LISTED_FILES:  # the log may not name them all
+        approval = "whole"
     policy = Policy(
         checks=tuple(check for check in due if check.required),
         asks=frozenset({"results", "tests_kept"}),
         purpose="land",
-        leave=Leave(protected=config.protected, may_change=tuple(may_change)),
-        approval="whole" if any(packet.approved_tree for packet in packets) else None,
+        leave=Leave(protected=config.protected, may_change=tuple(may_change), may_vanish=frozenset(approved)),
+        approval=approval,
         flaky=known_flaky(run.ledger),
     )
 
@@ -247,6 +252,13 @@ def _judge(run: Run, steps: Sequence[Step], tree: str, landed: Landed) -> Verdic
             code="checks_failed",
         )
     return verdict
+
+
+def _approved_tests(state: State, packet: PacketState) -> Iterator[str]:
+    """Those that it was held for, if a person then approved it."""
+    for event in state.events_of(packet.id) if packet.approved_tree else ():
+        if isinstance(event, ResultRecorded):
+            yield from event.verdict.held_tests
 
 
 def _record(run: Run, steps: Sequence[Step], landed: Landed) -> None:

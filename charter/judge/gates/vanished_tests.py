@@ -60,7 +60,7 @@ class VanishedEarlier(Hold, frozen=True):
 
 def no_test_vanishes(change: Change, policy: Policy, checks: Checks) -> Iterator[Finding]:
     """Source that skips a test may be in the base too, among edits that nobody has accepted."""
-    gone = _vanished(change, policy, checks)
+    gone = [test for test in _vanished(change, policy, checks) if test.id not in policy.leave.may_vanish]
     if policy.approval:  # a person saw its edits to tests, but source that came later may skip another
         edited = ChangedTests(change.split(policy).tests if gone else ())
         gone = [test for test in gone if not edited.of(test)]
