@@ -1,11 +1,15 @@
 import gc
 import os
+import shutil
 import signal
+import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support import Repo
+
+MEMORY = "/dev/shm"
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -14,6 +18,14 @@ settings.load_profile("seeded")
 
 # A suite that is started in the background ignores Ctrl-C, and so would every program that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_configure():
+    """The tests' files go into memory if it has room for them. CI keeps them on a real disk."""
+    if os.path.isdir(MEMORY) and not {"TMPDIR", "CI"} & os.environ.keys():
+        may_hold_programs = not os.statvfs(MEMORY).f_flag & os.ST_NOEXEC
+        if may_hold_programs and shutil.disk_usage(MEMORY).free > 4 << 30:
+            tempfile.tempdir = os.environ["TMPDIR"] = MEMORY
 
 
 def pytest_xdist_auto_num_workers():
