@@ -83,7 +83,9 @@ class Git:
 
     @cached_property
     def objects(self) -> Objects:
-        return Objects(self._program, {**self._inherited, **self.env})
+        """Its process has no run's tag, since it outlasts a run that goes on under a new one."""
+        for_git = {name: value for name, value in self.env.items() if name.startswith("GIT_")}
+        return Objects(self._program, self._inherited | for_git)
 
     def run(
         self,

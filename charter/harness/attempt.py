@@ -169,6 +169,7 @@ def _preserve(job: Job, workspace: Workspace, execution: Execution) -> None:
         raise
     finally:
         job.preserve(*events)
+    workspace.mark_recorded()
 
 
 def _report(job: Job, runners: RunnerPool, execution: Execution) -> AgentReport | None:

@@ -90,6 +90,9 @@ class Checkout:
         self.edits = Edits(base_tree=self.edits.base_tree, tree=snapshot(self.git), unrecordable=submodules)
         return self.record(request, self.edits)
 
+    def mark_recorded(self) -> None:
+        """The checkout stays in any case."""
+
     def record(self, request: str, edits: Edits) -> TreeRecorded:
         """What a check changed in its copy of the files is changed here too."""
         if edits.tree != self.edits.tree:

@@ -71,6 +71,9 @@ class Workspace(Protocol):
     def collect(self, request: str, warn: Callable[[str], None]) -> TreeRecorded | None:
         """Make the files durable as they are now. None if the folder is gone."""
 
+    def mark_recorded(self) -> None:
+        """The log has what was collected. Until then, the folder is kept for recovery."""
+
     def record(self, request: str, edits: Edits) -> TreeRecorded:
         """Make another version of the work durable: one on another base, or one that a check changed."""
 

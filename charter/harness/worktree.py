@@ -50,7 +50,7 @@ class Worktree:
         self._on_disk = edits.tree
         self._first_entered = self._last_entered = 0.0
         self._ignored: list[str] = []  # what git ignores among its files, as the last agent left them
-        self._is_unrecorded = False  # an agent has run since the last tree was recorded
+        self._is_unrecorded = False  # an agent has run since the last tree that the log has
 
     @classmethod
     def open(cls, job: Job, target: Target, *, exact: bool = False) -> Self:
@@ -131,8 +131,10 @@ class Worktree:
         if made := keep_ignored_files(self._job, self.directory, self._ignored, request, self._last_entered, warn):
             recorded.ignored = tuple(map(printable, made[:MAX_NAMED_FILES]))
             recorded.ignored_folder = printable(str(ignored_folder(self._job.ledger.location, self._job.packet_id)))
-        self._is_unrecorded = False
         return recorded
+
+    def mark_recorded(self) -> None:
+        self._is_unrecorded = False
 
     def _snapshot(self, files: Git) -> Edits:
         before, submodules = self.edits, edited_submodules(files, self._first_entered)

@@ -8,6 +8,7 @@ import pytest
 
 import charter
 from charter.git.target import Target
+from charter.harness.context import Job
 from charter.rules.lifecycle import MAX_CRASHES
 from tests.harness.scripts import DONE, execute, finish, is_running, landed, launch, pids_in, requests_of, run, settings
 
@@ -48,6 +49,18 @@ def test_the_next_runner_ends_the_old_agent_and_keeps_its_edits(repo, tmp_path, 
     assert (is_running(pid), first.status, first.output_text, second.attempt) == (False, "interrupted", "said\n", 1)
     assert repo.packet(packet).result.output_files == ("half", "rest")
     assert len(repo.git("worktree", "list").splitlines()) == 2  # the checkout, and the one that keeps trees
+
+
+def test_edits_that_the_log_could_not_take_are_recorded_by_the_next_run(repo, monkeypatch):
+    def unreachable(job, *events):
+        raise charter.CharterError("The ledger's server is away.")
+
+    packet, other = repo.add(), repo.add()
+    with monkeypatch.context() as patch:
+        patch.setattr(Job, "preserve", unreachable)
+        assert not run(repo, "touch half", packet).ok
+    run(repo, "touch other", other)
+    assert "b/half" in charter.diff(repo.ledger, packet)
 
 
 def test_a_report_that_no_runner_read_is_appended_once(repo, tmp_path):
