@@ -1,6 +1,7 @@
 """Run the named benchmarks, or all, and write their tables into docs/figures.md. A run that stopped is resumed."""
 
 import os
+import signal
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -29,6 +30,7 @@ NAMES = (
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"There is no benchmark {min(unknown)!r}. Choose from: {' '.join(NAMES)}")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # in the background, children would ignore Ctrl-C
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 for name in ("XDG_STATE_HOME", "XDG_DATA_HOME"):
     os.environ[name] = ENVIRONMENT[name] = str(SCRATCH / "work" / "state")

@@ -140,6 +140,7 @@ def three_workers(folder: Path, server: Server, packets: int, lease_seconds: flo
         proxy.mend()
         workers.append(start(killed))  # its recovery ends the agent that was left, and records its edits
         wait_until(lambda: "Going on as" in output_of(cut_off) and "Recovered" in output_of(killed), 120)
+        wait_until(lambda: all(charter.get_request(lead.ledger, each).tree for each in struck), 120)
         reach(1)
         for worker in workers:
             worker.send_signal(signal.SIGINT)
