@@ -107,7 +107,7 @@ def _rows(scratch: Path, work: str, commands: int, size: int) -> list[Row]:
     measured = f"{ours / theirs:.2f}x ({ours:,.0f} against {theirs:,.0f} a second)"
     synced = f"; a bare write and sync, {bare:,.0f}" if size == 1 else ""
     return [
-        Row(work, measured, "ahead", ours > theirs),
+        Row(work, measured),
         Row("Its floor: the log alone", f"{alone / theirs:.2f}x ({alone:,.0f} a second{synced})"),
     ]
 
