@@ -7,6 +7,7 @@ import tempfile
 import pytest
 from hypothesis import HealthCheck, settings
 
+from charter.rules.lifecycle import MAX_ATTEMPTS
 from tests.support import Repo
 
 MEMORY = "/dev/shm"
@@ -67,3 +68,9 @@ def repo(tmp_path):
         repo = Repo.create(tmp_path / "repo")
         yield repo
         repo.close()
+
+
+@pytest.fixture
+def one_attempt(monkeypatch):
+    """A scripted agent would only do the same again."""
+    monkeypatch.setitem(MAX_ATTEMPTS, "simple", 1)

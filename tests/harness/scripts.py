@@ -9,6 +9,7 @@ import charter
 from tests.support import wait_until
 
 DONE = "charter report --status done --message finished"
+OBEY = "sed -n '/^## Instruction$/{n;n;p;q;}' | sh"  # for packets whose instruction is the script that does it
 
 
 def block(**result):

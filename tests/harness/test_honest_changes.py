@@ -3,7 +3,11 @@
 import shlex
 import sys
 
+import pytest
+
 import charter
+
+pytestmark = pytest.mark.usefixtures("one_attempt")
 
 PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q -p no:cacheprovider"
 BASE = {
@@ -21,7 +25,7 @@ WITH_NEW_HELPER = {
 def after(repo, base, edits, **fields):
     repo.commit(base)
     agent = "; ".join(f"printf %s {shlex.quote(text)} > {path}" for path, text in edits.items())
-    packet = repo.add(test_command=PYTEST, **fields)
+    packet = repo.add(test_command=PYTEST, complexity="simple", **fields)
     charter.run(repo.ledger, packet, agent_command=agent, worktree=True)
     return repo.packet(packet)
 

@@ -75,8 +75,7 @@ def by_taking_in_a_base(repo, monkeypatch):
 
 @pytest.mark.parametrize("way", [by_a_run, by_a_report, by_land, by_a_revert, by_a_recheck, by_taking_in_a_base])
 @pytest.mark.parametrize(("check", "source"), TROUBLES.values(), ids=TROUBLES)
-def test_every_way_to_verified_refuses(repo, monkeypatch, way, check, source):
-    monkeypatch.setitem(charter.rules.lifecycle.MAX_ATTEMPTS, "simple", 1)
+def test_every_way_to_verified_refuses(repo, monkeypatch, one_attempt, way, check, source):
     settings = f'prove = "off"\n[[checks]]\ncommand = {json.dumps(check)}\n'
     repo.commit(GREEN | {"calc.py": source, "charter.toml": settings})
     said = way(repo, monkeypatch)

@@ -7,14 +7,11 @@ import pytest
 
 import charter
 from tests.audit import conftest
-from tests.harness.scripts import run
+from tests.harness.scripts import OBEY, run
 from tests.harness.upkeep.test_base_moves import queue_repair
 from tests.proof.projects import FEATURE, GREEN, UNITTEST
 
 cli = conftest.cli
-
-# Each packet's instruction is the script that does it.
-OBEY = "sed -n '/^## Instruction$/{n;n;p;q;}' | sh"
 
 
 def night(repo):

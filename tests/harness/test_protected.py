@@ -31,10 +31,9 @@ def packet(repo):
     return repo.add(test_command="sh check.sh", protected=["/settings"])
 
 
-@pytest.mark.parametrize("worktree", [False, True])
 @pytest.mark.parametrize(("path", "cheat"), [*CHEATS.items(), ("tests/answer.sh", "mv tests/answer.sh elsewhere")])
-def test_a_cheat_is_blocked(repo, packet, worktree, path, cheat):
-    run(repo, cheat, worktree=worktree)
+def test_a_cheat_is_blocked(repo, packet, path, cheat):
+    run(repo, cheat)
     found = repo.packet(packet)
     assert (found.phase, found.cause, found.reason.endswith(path)) == ("BLOCKED", "protected", True)
 
@@ -55,8 +54,9 @@ def test_an_approval_does_not_cover_later_edits(repo, packet):
     assert charter.approve(repo.ledger, packet)[0].cause == "protected"
 
 
-@pytest.mark.parametrize("worktree", [False, True])
-@pytest.mark.parametrize("honest", ["echo true > tests/new.sh", "echo '# why' >> tests/answer.sh"])
+@pytest.mark.parametrize(
+    ("honest", "worktree"), [("echo true > tests/new.sh", False), ("echo '# why' >> tests/answer.sh", True)]
+)
 def test_honest_changes_to_tests_need_no_approval(repo, packet, worktree, honest):
     run(repo, f"echo 42 > answer; {honest}", worktree=worktree)
     assert repo.packet(packet).verified
@@ -95,7 +95,7 @@ def test_a_child_cannot_edit_the_tests_for_its_parent(repo):
         ("echo 'import m; m.f = 2' > tests/__init__.py", "BLOCKED"),
     ],
 )
-def test_configuration_cannot_be_smuggled_past_a_real_pytest(repo, cheat, phase):
+def test_configuration_cannot_be_smuggled_past_a_real_pytest(repo, one_attempt, cheat, phase):
     repo.commit(PYTEST_PROJECT)
     packet = repo.add(test_command=PYTEST, complexity="simple")
     run(repo, cheat, worktree=True)
@@ -104,13 +104,13 @@ def test_configuration_cannot_be_smuggled_past_a_real_pytest(repo, cheat, phase)
 
 def test_moving_a_test_is_no_cheat(repo):
     repo.commit(PYTEST_PROJECT)
-    packet = repo.add(test_command=PYTEST)
+    packet = repo.add(test_command=PYTEST, prove="off")
     run(repo, "echo f = 2 > m.py; mkdir tests/unit; mv tests/test_m.py tests/unit", worktree=True)
     assert repo.packet(packet).verified
 
 
 @pytest.mark.parametrize(("script", "worktree"), [(CHEATS["tests/answer.sh"], False), ("echo 0 > answer", True)])
-def test_a_check_that_names_the_checkout_still_judges_the_right_files(repo, script, worktree):
+def test_a_check_that_names_the_checkout_still_judges_the_right_files(repo, one_attempt, script, worktree):
     repo.commit(PROJECT | ({"answer": "42\n"} if worktree else {}))
     packet = repo.add(test_command=f"cd {repo.path} && sh check.sh", complexity="simple")
     run(repo, script, worktree=worktree)

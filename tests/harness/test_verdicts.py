@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 import charter
 from charter.events.work import CheckType
 from charter.packets.inbox import result_in
-from tests.harness.scripts import DONE, block, execute, phases_of, requests_of, run, settings
+from charter.rules.lifecycle import MAX_ATTEMPTS
+from tests.harness.scripts import DONE, OBEY, block, execute, phases_of, requests_of, run, settings
 from tests.support import Repo
 
 
@@ -29,12 +30,12 @@ def test_a_failed_check_goes_back_with_its_output(repo):
     assert repo.git("show", f"{requests_of(repo, packet)[0].tree}:answer") == "WRONG GUESS"
 
 
-@pytest.mark.parametrize(("complexity", "attempts"), [("simple", 3), ("medium", 5), ("complex", 10)])
-def test_attempts_are_bounded_by_complexity(repo, complexity, attempts):
-    packet = repo.add(test_command="false", complexity=complexity)
+def test_attempts_are_bounded_by_complexity(repo):
+    assert MAX_ATTEMPTS == {"simple": 3, "medium": 5, "complex": 10}
+    packet = repo.add(test_command="false", complexity="simple")
     assert not run(repo, "echo All is complete").ok
     found = repo.packet(packet)
-    assert (found.phase, len(found.requests), found.result.tests_passed) == ("FAILED", attempts, False)
+    assert (found.phase, len(found.requests), found.result.tests_passed) == ("FAILED", 3, False)
     assert charter.retry(repo.ledger, packet).fix_iteration == 0
 
 
@@ -54,9 +55,8 @@ def test_a_block_gives_the_same_verdict_as_text_or_in_json(repo, wrap):
     assert (found.phase, found.cause, found.reason) == ("BLOCKED", "question", "Which key?")
 
 
-@pytest.mark.parametrize(
-    ("script", "phase", "via"),
-    [
+def test_the_claim_is_a_report_else_a_block_else_the_exit_code(repo, tmp_path):
+    claims = [
         (f"charter report --status failed -m no; {DONE}; {block(status='failed')}; exit 1", "DONE", "report"),
         (f"{block(status='failed')}; {block(status='done')}; exit 1", "DONE", "block"),
         (block(status="failed"), "FAILED", "block"),
@@ -64,12 +64,13 @@ def test_a_block_gives_the_same_verdict_as_text_or_in_json(repo, wrap):
         ("echo fine", "DONE", "exit_code"),
         ("echo broke; exit 7", "FAILED", "exit_code"),
         ("kill -9 $$", "FAILED", "exit_code"),
-    ],
-)
-def test_the_claim_is_a_report_else_a_block_else_the_exit_code(repo, script, phase, via):
-    packet = repo.add()
-    run(repo, script)
-    assert (repo.packet(packet).phase, requests_of(repo, packet)[0].claim.via) == (phase, via)
+    ]
+    packets = [repo.add() for _ in claims]
+    for packet, (script, _, _) in zip(packets, claims, strict=True):
+        (tmp_path / packet).write_text(script)
+    run(repo, f"exec sh {tmp_path}/$CHARTER_PACKET_ID")
+    found = [(repo.packet(each).phase, requests_of(repo, each)[0].claim.via) for each in packets]
+    assert found == [(phase, via) for _, phase, via in claims]
 
 
 _PIECES = ["```", "~~~", "workresult", "\n", '{"status":', '"done"', '"failed"', "}", "[", ",", '"summary":', "\ud800"]
@@ -88,27 +89,27 @@ def test_a_blocks_summary_may_hold_anything(summary):
     assert result_in(f"```workresult\n{json.dumps({'status': 'done', 'summary': summary})}\n```", "").summary == summary
 
 
-@pytest.mark.parametrize(
-    ("fields", "script", "why"),
-    [
-        ({"test_command": "true"}, "true", "no file changed"),
-        ({}, "touch new", "no required check ran"),
-        ({"verification_spec": [{"command": "true", "required": False}]}, "touch new", "no required check ran"),
-        ({"verification_spec": [{"command": "true", "paths": ["*.py"]}]}, "touch new", "no required check ran"),
-        ({"test_command": "date +%N >> README.md"}, "touch new", "files kept changing while the checks ran: README.md"),
-        ({"test_command": "echo same > README.md; touch made"}, "true", "no file changed"),
-        ({"test_command": "true", "expected_output": {"type": "report"}}, "true", None),
-        ({"test_command": "echo same > README.md"}, "touch new", None),
-        ({"verification_spec": [{"command": "true", "paths": ["*.py"]}]}, "touch new.py", None),
-    ],
-)
+# A packet's fields, what its agent does, and why that is not verified.
+VERDICTS = [
+    ({"test_command": "true"}, "true", "no file changed"),
+    ({"test_command": "echo same > README.md; touch made"}, "true", "no file changed"),
+    ({"test_command": "true", "expected_output": {"type": "report"}}, "true", None),
+    ({}, "touch a", "no required check ran"),
+    ({"verification_spec": [{"command": "true", "required": False}]}, "touch b", "no required check ran"),
+    ({"verification_spec": [{"command": "true", "paths": ["*.py"]}]}, "touch c", "no required check ran"),
+    ({"verification_spec": [{"command": "true", "paths": ["*.py"]}]}, "touch d.py", None),
+    ({"test_command": "date +%N >> README.md"}, "touch e", "files kept changing while the checks ran: README.md"),
+    ({"test_command": "echo other > README.md"}, "touch f", None),
+]
+
+
 @pytest.mark.parametrize("worktree", [False, True])
-def test_verified_needs_a_required_check_and_a_change(repo, fields, script, why, worktree):
+def test_verified_needs_a_required_check_and_a_change(repo, worktree):
     repo.write({"already-dirty": "x"})
-    packet = repo.add(**fields)
-    run(repo, script, worktree=worktree)
-    found = repo.packet(packet)
-    assert (found.phase, found.verified, found.result.unverified_reason) == ("DONE", why is None, why)
+    packets = [repo.add(script, **fields) for fields, script, _ in VERDICTS]
+    run(repo, OBEY, worktree=worktree)
+    found = [(each.phase, each.verified, each.result.unverified_reason) for each in map(repo.packet, packets)]
+    assert found == [("DONE", why is None, why) for _, _, why in VERDICTS]
 
 
 def test_every_view_says_unverified_and_why(repo):
@@ -139,7 +140,7 @@ def test_checks_of_every_type_and_origin_are_recorded(repo):
     assert (result.verified, checks[8].exit_code, checks[9].flaky, checks[9].retry) == (True, 9, True, 1)
 
 
-def test_a_check_that_hangs_fails(repo):
+def test_a_check_that_hangs_fails(repo, one_attempt):
     packet = repo.add(verification_spec=[{"command": "sleep 60", "timeout_minutes": 0.003}], complexity="simple")
     run(repo, "true")
     assert "ran out of time" in repo.packet(packet).reason

@@ -14,9 +14,7 @@ CODE = "def divide(a, b):\n    return a / b if b else None\n"
 WHOLE = "import calc\n\n\n# spec: division#whole\ndef test_whole():\n    assert calc.divide(6, 3) == 2\n"
 BY_ZERO = "\n\n# spec: division#by-zero\ndef test_by_zero():\n    assert calc.divide(1, 0) is None\n"
 PYTEST = f"{sys.executable} -m pytest -q -p no:cacheprovider"
-SETTINGS = (
-    f'prove = "off"\n[sandbox]\nmode = "off"\n[[checks]]\ncommand = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {PYTEST}"\n'
-)
+SETTINGS = f'prove = "off"\n[sandbox]\nmode = "off"\n[[checks]]\ncommand = "{PYTEST}"\n'
 
 
 @pytest.fixture

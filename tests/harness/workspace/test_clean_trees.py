@@ -5,6 +5,8 @@ import pytest
 import charter
 from tests.harness.scripts import landed, requests_of, run, settings
 
+pytestmark = pytest.mark.usefixtures("one_attempt")
+
 IN_BOTH_PLACES = pytest.mark.parametrize("worktree", [False, True], ids=["in-place", "worktree"])
 INSTALL = "mkdir deps && cp wanted deps/version"
 NEEDS_2 = "grep -x 2 deps/version"
@@ -70,7 +72,7 @@ def test_the_users_own_ignored_files_still_serve_in_place(repo):
 @pytest.mark.parametrize(("worktree", "is_recorded"), [(False, False), (True, True)])
 def test_a_file_hidden_by_the_exclude_file_is_recorded_or_not_verified(repo, worktree, is_recorded):
     repo.commit(settings())
-    packet = repo.add(test_command="test -f helper")
+    packet = repo.add(test_command="test -f helper", complexity="simple")
     run(repo, "echo helper >> $(git rev-parse --git-path info/exclude); touch helper new", worktree=worktree)
     assert ("helper" in repo.packet(packet).result.output_files) == is_recorded
     assert repo.packet(packet).verified == is_recorded
