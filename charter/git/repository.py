@@ -65,6 +65,7 @@ class Git:
     def __init__(self, git_dir: Path, work_tree: Path | None = None, env: Mapping[str, str] | None = None) -> None:
         self.git_dir, self.work_tree, self.env = git_dir, work_tree, dict(env or {})
         self._diffs: dict[tuple[str, ...], list[str]] = {}  # the latest
+        self._typed_settings: dict[str, str] = {}  # as git spells a truth value or a path
         self._inherited = {**environment(), "GIT_TERMINAL_PROMPT": "0"}
         self.left_out: frozenset[str] = frozenset()  # untracked paths that no snapshot takes
         self.settings: Sequence[str] = ()
@@ -156,9 +157,12 @@ class Git:
     def setting(self, name: str, kind: Literal["bool", "path"] | None = None) -> str | None:
         section, *subsection, key = name.split(".")
         value = self._users_settings.get(".".join([section.lower(), *subsection, key.lower()]))
-        if value is not None and kind:
-            value = os.fsdecode(self.run("config", f"--type={kind}", "--get", name, ok=None).stdout).rstrip("\n")
-        return value or None
+        if value is None or kind is None:
+            return value or None
+        if name not in self._typed_settings:
+            found = self.run("config", f"--type={kind}", "--get", name, ok=None)
+            self._typed_settings[name] = os.fsdecode(found.stdout).rstrip("\n")
+        return self._typed_settings[name] or None
 
     def is_on(self, name: str) -> bool:
         return self.setting(name, "bool") == "true"
@@ -166,7 +170,7 @@ class Git:
     def on_folder(self, folder: Path) -> "Git":
         """The same repository, with another folder as its files."""
         other = Git(self.common_dir, folder, self.env)
-        other._users_settings = self._users_settings
+        other._users_settings, other._typed_settings = self._users_settings, self._typed_settings
         return other
 
     @property
