@@ -1,4 +1,4 @@
-"""DuckDB takes a path for a pattern, which may fit another project's cache."""
+"""DuckDB takes a path for a pattern, which may fit another project's log."""
 
 import shutil
 
@@ -7,6 +7,17 @@ import pytest
 import charter
 from charter.events import log
 from tests.support import Repo
+
+
+@pytest.mark.parametrize("name", ["app[1]", "app?", "app*"])
+def test_sql_reads_only_its_own_segments(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(log, "SEGMENT_BYTES", 1)
+    for folder in ("app1", name):
+        with Repo.create(tmp_path / folder, git=False).ledger as ledger:
+            charter.add(ledger, folder)
+            charter.add(ledger, folder)
+    with charter.open(tmp_path / name) as ledger:
+        assert list(charter.sql(ledger, "select instruction from packets")) == [(name,), (name,)]
 
 
 @pytest.mark.parametrize("name", ["app[1]", "app?", "app*"])

@@ -5,10 +5,12 @@ import duckdb
 import pytest
 
 import charter
+from benchmarks import history
 from charter.analysis import engine
 from charter.analysis.engine import VIEWS, definition
 from charter.events.catalog import EVENT_TYPES
 from charter.events.ledger import ChangeChecked, CommitApproved, Remark
+from charter.events.segments import Segments
 from tests.sql.agreement import assert_views_equal_folds
 from tests.sql.known import scripted
 from tests.sql.scribble import scribble
@@ -31,6 +33,13 @@ def test_views_equal_folds_on_random_logs(repo, monkeypatch, seed):
     assert len(repo.ledger.log.segments.all()) > 1
     for seq in (random.Random(seed).randrange(600), None):
         assert_views_equal_folds(repo.ledger, seq)
+
+
+def test_views_equal_folds_on_the_benchmarks_history(tmp_path, small_segments):
+    history.build(tmp_path / "history", 30)
+    with charter.open(tmp_path / "history") as ledger:
+        assert len(Segments(ledger.location.directory).all()) > 2
+        assert_views_equal_folds(ledger)
 
 
 def test_the_comparison_fails_on_a_wrong_view(story, monkeypatch):
