@@ -15,6 +15,9 @@ let known = { seq: 0, stops: [] };
 let restsUntil = 0;
 let player = null;
 let dragged = null; // the seq under the thumb, until the address has caught up
+let drawn = null; // the address whose view is on the page
+
+addEventListener("drawn", ({ detail }) => (drawn = detail));
 
 export async function learnStops(last) {
   if (known.seq === last || dragged !== null || performance.now() < restsUntil) return;
@@ -54,6 +57,7 @@ function play(stops, from) {
   const end = stops.length - 1;
   let step = from < end ? from : 0;
   player = setInterval(() => {
+    if (drawn !== location.hash) return; // a slow view is waited for, so that no step goes unseen
     step = Math.min(end, step + Math.ceil(end / PLAY_STEPS));
     if (step === end) stop();
     goTo(stops[step], stops[end]);

@@ -12,8 +12,13 @@ from charter.events.packets import PacketCreated, PacketRechecked, Source
 from charter.events.work import Work
 from tests.doors.browser.gestures import confirm, lane
 from tests.doors.stage import Attempt, held, part
+from tests.support import wait_until
 
 VIEWS = ("review", "board", "board?status=queued", "graph", "specs", "charts", "land", "sql")
+WATCH_LANES = """() => {
+    window.lanes = [];
+    addEventListener("drawn", () => lanes.push(document.querySelector(".card").closest("section").ariaLabel));
+}"""
 
 
 def test_the_board_follows_the_ledger_and_keeps_what_is_being_typed(repo, page):
@@ -52,8 +57,22 @@ def test_the_slider_replays_every_view_and_offers_no_action_in_the_past(repo, pa
     for key in ("2", "t", "Home"):
         page.keyboard.press(key)
     expect(page.get_by_text("No packets yet")).to_be_visible()
-    page.get_by_role("button", name="Replay").click()
-    expect(lane(page, "Queued")).to_have_count(1)
+
+
+def test_a_replay_shows_every_step_however_slowly_it_loads(repo, page):
+    Attempt(repo.ledger, repo.add()).exit().end("FAILED", "it leaks")
+    page.visit("board")
+    expect(page.get_by_role("slider")).to_have_attribute("max", "4")
+    page.evaluate(WATCH_LANES)
+    waiting = []
+    page.route("**/api/board?*", lambda route: waiting.append(route), times=1)
+    with page.expect_request("**/api/board?*"):
+        page.get_by_role("button", name="Replay").click()
+    page.wait_for_timeout(1000)  # the time of four steps
+    waiting[0].continue_()
+    wait_until(lambda: "Failed" in page.evaluate("lanes"))
+    assert page.evaluate("lanes") == ["Queued", "Running", "Running", "Failed"]
+    expect(page.get_by_role("button", name="Replay")).to_be_visible()
 
 
 def test_a_person_approves_only_the_commands_that_they_saw(repo, page):
