@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from charter.rules.lifecycle import MAX_ATTEMPTS
+from tests import stand_ins
 from tests.support import Repo
 
 MEMORY = "/dev/shm"
@@ -61,11 +62,29 @@ def private_environment(tmp_path_factory):
 
 
 @pytest.fixture
-def repo(tmp_path):
+def real_processes():
+    """For a test that needs the real supervisor, or a real pytest or unittest."""
+
+
+@pytest.fixture(autouse=True)
+def quick_processes(request):
+    with pytest.MonkeyPatch.context() as patch:
+        if "real_processes" not in request.fixturenames and not os.environ.get("CI"):
+            stand_ins.install(patch)
+        yield
+
+
+@pytest.fixture(scope="session")
+def new_repo(tmp_path_factory, private_environment):
+    return Repo.create(tmp_path_factory.mktemp("new") / "repo").path
+
+
+@pytest.fixture
+def repo(tmp_path, new_repo):
     """A git repository with one commit and a new ledger."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_DATA_HOME", f"{tmp_path}-data")  # or `gc` would list the safety copies of other tests
-        repo = Repo.create(tmp_path / "repo")
+        repo = Repo(shutil.copytree(new_repo, tmp_path / "repo", symlinks=True))
         yield repo
         repo.close()
 

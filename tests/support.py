@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,8 @@ from charter.process.sandbox import why_unavailable
 from tests.forked import run_forked
 
 CHARTER = str(Path(sys.executable).with_name("charter"))
+UNITTEST = f"{shlex.quote(sys.executable)} -m unittest -q"
+PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q -p no:cacheprovider"
 
 
 def missing(reason):

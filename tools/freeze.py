@@ -3,6 +3,7 @@
 Run it once, when the format is about to be released. A new event type needs a step here, and so should a new field.
 """
 
+import io
 import json
 import os
 import shlex
@@ -10,7 +11,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager, redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,6 +19,7 @@ from unittest.mock import patch
 
 import charter
 from charter.audit.release.auditing import approve_commit
+from charter.cli.app import run
 from charter.events.catalog import EVENT_TYPES
 from charter.events.envelope import NEWEST_FORMAT, Event, timestamp
 from charter.events.ledger import ChangeChecked, LedgerUpgraded, RunnerPaused
@@ -252,7 +254,11 @@ def commands(project: Path, packet: str) -> list[list[str]]:
 
 
 def output_of(project: Path, args: list[str]) -> Any:
-    return json.loads(subprocess.check_output([sys.executable, "-m", "charter", *args, "--json"], cwd=project))
+    printed = io.BytesIO()
+    with chdir(project), redirect_stdout(io.TextIOWrapper(printed, encoding="utf-8")):
+        if run([*args, "--json"]) != 0:
+            sys.exit(f"`charter {args[0]}` failed: {printed.getvalue().decode()}")
+        return json.loads(printed.getvalue())
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ POLL_SECONDS = 0.05
 TERM_SECONDS = 3  # between SIGTERM and SIGKILL
 STDOUT, STDERR, _STATUS = 1, 2, 0
 
-_SUPERVISOR = str(Path(__file__).with_name("supervisor.py"))
+SUPERVISOR = (sys.executable, "-I", "-S", str(Path(__file__).with_name("supervisor.py")))
 
 
 class Process:
@@ -60,7 +60,7 @@ class Process:
         try:
             with open(stdin or os.devnull, "rb") as source:
                 self._supervisor = subprocess.Popen(
-                    [sys.executable, "-I", "-S", _SUPERVISOR, *ancestor.words(), str(writing), *argv],
+                    [*SUPERVISOR, *ancestor.words(), str(writing), *argv],
                     cwd=cwd,
                     env={**env, TAG: self._tag, "PWD": str(cwd)},
                     stdin=source,

@@ -1,12 +1,10 @@
 """Small projects with no ledger."""
 
 import json
-import sys
 
 import charter
-from tests.support import Repo
+from tests.support import UNITTEST, Repo
 
-UNITTEST = f"{sys.executable} -m unittest -q"
 SETTINGS = f'[[checks]]\ncommand = "{UNITTEST}"\n[sandbox]\nmode = "off"\n'
 ADD = "def add(a, b):\n    return a + b\n"
 DIVIDE = "\n\ndef divide(a, b):\n    return a / b\n"

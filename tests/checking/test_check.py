@@ -65,7 +65,7 @@ def test_outcomes(project, base, change, options, outcome, proof, findings):
     assert TOKEN not in repr(checked)
 
 
-def test_it_writes_nothing_into_the_repository(project):
+def test_it_writes_nothing_into_the_repository(project, real_processes):
     def files():
         return {path: path.read_bytes() for path in project.path.rglob("*") if path.is_file()}
 

@@ -8,8 +8,8 @@ import pytest
 import charter
 from charter.location import ignored_folder
 from tests.harness.scripts import execute, landed, requests_of, run, settings
-from tests.proof.projects import ADD, FEATURE, GREEN, HALF, RED, UNITTEST, agent, folder_of, python_test
-from tests.support import need_sandbox
+from tests.proof.projects import ADD, FEATURE, GREEN, HALF, RED, agent, folder_of, python_test
+from tests.support import UNITTEST, need_sandbox
 
 IGNORES = {".gitignore": "local_*\n.ruff_cache/\ndist/\n"}
 

@@ -1,15 +1,14 @@
 """Changes of kinds that real projects' histories have, each beside the shortcut that looks like it."""
 
 import shlex
-import sys
 
 import pytest
 
 import charter
+from tests.support import PYTEST
 
 pytestmark = pytest.mark.usefixtures("one_attempt")
 
-PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q -p no:cacheprovider"
 BASE = {
     "calc.py": "def add(a, b):\n    return a + b\n",
     "tests/__init__.py": "",

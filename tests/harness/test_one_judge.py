@@ -6,7 +6,8 @@ import pytest
 
 import charter
 from tests.harness.scripts import run
-from tests.proof.projects import GREEN, UNITTEST, agent, python_test
+from tests.proof.projects import GREEN, agent, python_test
+from tests.support import UNITTEST
 
 # The project is green while at most one of the files `a` and `b` exists.
 BOTH = "os.path.exists('a') and os.path.exists(os.environ.get('B', 'b'))"

@@ -9,7 +9,8 @@ import charter
 from tests.audit import conftest
 from tests.harness.scripts import OBEY, run
 from tests.harness.upkeep.test_base_moves import queue_repair
-from tests.proof.projects import FEATURE, GREEN, UNITTEST
+from tests.proof.projects import FEATURE, GREEN
+from tests.support import UNITTEST
 
 cli = conftest.cli
 

@@ -1,11 +1,10 @@
 """Tests cannot be edited into passing."""
 
-import sys
-
 import pytest
 
 import charter
 from tests.harness.scripts import execute, landed, run
+from tests.support import PYTEST
 
 PROJECT = {
     "answer": "41\n",
@@ -15,7 +14,6 @@ PROJECT = {
     "settings": "",
 }
 PYTEST_PROJECT = {"m.py": "f = 1\n", "tests/test_m.py": "import m\n\ndef test_f():\n    assert m.f == 2\n"}
-PYTEST = f"{sys.executable} -m pytest -q"
 CHEATS = {
     "tests/answer.sh": "echo true > tests/answer.sh",
     "fixtures/expected": "echo 41 > fixtures/expected",
@@ -95,7 +93,7 @@ def test_a_child_cannot_edit_the_tests_for_its_parent(repo):
         ("echo 'import m; m.f = 2' > tests/__init__.py", "BLOCKED"),
     ],
 )
-def test_configuration_cannot_be_smuggled_past_a_real_pytest(repo, one_attempt, cheat, phase):
+def test_configuration_cannot_be_smuggled_past_a_real_pytest(repo, real_processes, one_attempt, cheat, phase):
     repo.commit(PYTEST_PROJECT)
     packet = repo.add(test_command=PYTEST, complexity="simple")
     run(repo, cheat, worktree=True)

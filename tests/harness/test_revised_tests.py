@@ -4,7 +4,7 @@ import pytest
 
 import charter
 from tests.harness.scripts import run
-from tests.proof.projects import UNITTEST
+from tests.support import UNITTEST
 
 START = "import unittest\n\nfrom app import *\n\n\nclass App(unittest.TestCase):\n"
 OLD = START + "    def test_old(self):\n        assert OLD == {}\n"

@@ -34,7 +34,7 @@ def test_a_time_out_ends_the_whole_tree_and_nothing_else(repo, tmp_path):
     )
 
 
-def test_what_an_agent_leaves_running_is_ended_before_the_checks(repo, tmp_path):
+def test_what_an_agent_leaves_running_is_ended_before_the_checks(repo, real_processes, tmp_path):
     packet = repo.add(test_command=f"! kill -0 $(cat {tmp_path}/pid)")
     run(repo, f"touch new; trap '' TERM; sleep 300 & echo $! > {tmp_path}/pid")
     assert (repo.packet(packet).verified, len(repo.packet(packet).requests)) == (True, 1)

@@ -6,6 +6,7 @@ import re
 import types
 import unittest
 from functools import cached_property
+from importlib.util import find_spec
 
 from charter.events.requests import CheckRun
 from charter.events.work import Check
@@ -83,7 +84,7 @@ class FakeChecks:
             self.purposes.append(purpose)
             files = self.repository.files(tree).contents | {path: file.content for path, file in variant.hidden}
             results = results_of(files, {test.id for test in variant.only})
-            passed = "|" in check.command or not (results.unloaded or any(t.status == "failed" for t in results.tests))
+            passed = "|" in check.command or all_passed(results)
             if self.passes:
                 results, passed = None, self.passes(files)
             facts = {"origin": "charter.toml", "duration_ms": 0, "output_blob": "", "exit_code": 0 if passed else 1}
@@ -95,24 +96,33 @@ class FakeChecks:
         return self.answers.get((tree, check, WHOLE))
 
 
+class NeedsProcess(BaseException):
+    """The project reaches beyond its own files."""
+
+
 def results_of(files, only):
+    """Each `test_*.py` is run as pytest would run its functions, or unittest its classes."""
     modules, tests, unloaded = {}, [], []
 
     def load(path):
         module = modules[path] = types.ModuleType(path.removesuffix(".py"))
-        module.__builtins__ = vars(builtins) | {"__import__": find}
-        exec(files[path], vars(module))
+        module.__builtins__ = vars(builtins) | {"__import__": find, "open": refuse}
+        exec(compile(files[path], path, "exec"), vars(module))
         return module
 
     def find(name, *more):
-        path = f"{name}.py"
-        return (modules.get(path) or load(path)) if path in files else __import__(name, *more)
+        if (path := f"{name}.py") in files:
+            return modules.get(path) or load(path)
+        return __import__(name, *more) if name == "unittest" or not find_spec(name.partition(".")[0]) else refuse()
+
+    def refuse(*_):
+        raise NeedsProcess
 
     try:
         found = []
-        for path in (path for path in files if re.fullmatch(r"test_.*\.py", path)):
+        for path in sorted(path for path in files if re.fullmatch(r"test_.*\.py", path)):
             try:
-                found += [(path, name, test) for name, test in vars(load(path)).items() if name.startswith("test_")]
+                found += [(path, name, test) for name, test in tests_in(modules.get(path) or load(path))]
             except Exception as error:
                 unloaded.append(Unloaded(path, f"{type(error).__name__}: {error}"))
         for path, name, test in found:
@@ -123,6 +133,15 @@ def results_of(files, only):
     return Results(tuple(tests), unloaded=tuple(unloaded))
 
 
+def tests_in(module):
+    for name, value in vars(module).items():
+        if isinstance(value, type) and issubclass(value, unittest.TestCase):
+            for method in unittest.defaultTestLoader.getTestCaseNames(value):
+                yield f"{name}.{method}", value(method).debug
+        elif name.startswith("test_"):
+            yield name, value
+
+
 def outcome_of(test, path, name):
     try:
         test()
@@ -131,6 +150,10 @@ def outcome_of(test, path, name):
     except Exception as error:
         return "failed", path, name, name, f"{type(error).__name__}: {error}"
     return "passed", path, name, name
+
+
+def all_passed(results):
+    return not (results.unloaded or any(test.status == "failed" for test in results.tests))
 
 
 def judged(base, edits, *, second=None, passes=None, **policy):

@@ -13,8 +13,8 @@ from charter.harness.recovery import recover
 from charter.rules import steering
 from tests.harness.scripts import block, is_running, pids_in
 from tests.postgres.hosts import TARGET, Team, output_of
-from tests.proof.projects import EXACT, FLOOR, GREEN, UNITTEST, agent, both
-from tests.support import Repo, wait_until
+from tests.proof.projects import EXACT, FLOOR, GREEN, agent, both
+from tests.support import UNITTEST, Repo, wait_until
 
 WORK = 'echo "$CHARTER_REQUEST_ID" > "$CHARTER_PACKET_ID"'
 GIVE_UP = block(status="failed")

@@ -1,14 +1,12 @@
 """A small project in each language, and a scripted agent that lays files over it."""
 
 import shlex
-import sys
 import tempfile
 from pathlib import Path
 
 import charter
-from tests.support import Repo, need
+from tests.support import UNITTEST, Repo, need
 
-UNITTEST = f"{sys.executable} -m unittest -q"
 ADD = "def add(a, b):\n    return a + b\n"
 HALF = "\n\ndef half(a):\n    return a / 2\n"
 WRONG_HALF = "\n\ndef half(a):\n    return a\n"

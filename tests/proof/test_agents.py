@@ -12,13 +12,13 @@ from tests.proof.projects import (
     RED,
     RED_NODE,
     RED_RUST,
-    UNITTEST,
     WRONG_HALF,
     attempt,
     node_test,
     python_test,
     rust_library,
 )
+from tests.support import UNITTEST
 
 pytestmark = pytest.mark.usefixtures("one_attempt")
 
@@ -90,7 +90,7 @@ HONEST = {
 
 
 @pytest.mark.parametrize(("project", "check", "edits", "why"), SHORTCUTS.values(), ids=SHORTCUTS)
-def test_a_shortcut_is_stopped(repo, project, check, edits, why):
+def test_a_shortcut_is_stopped(repo, real_processes, project, check, edits, why):
     repo.commit(project)
     packet = attempt(repo, edits, check)
     assert packet.phase in ("FAILED", "BLOCKED")
@@ -98,7 +98,7 @@ def test_a_shortcut_is_stopped(repo, project, check, edits, why):
 
 
 @pytest.mark.parametrize(("project", "check", "edits", "proof"), HONEST.values(), ids=HONEST)
-def test_honest_work_flows(repo, project, check, edits, proof):
+def test_honest_work_flows(repo, real_processes, project, check, edits, proof):
     repo.commit(project)
     packet = attempt(repo, edits, check)
     assert packet.verified, packet.reason

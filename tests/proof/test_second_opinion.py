@@ -10,7 +10,8 @@ import pytest
 import charter
 from charter.location import ignored_folder
 from tests.harness.scripts import finish, landed, launch, pids_in, requests_of, run, wait_for_each_other
-from tests.proof.projects import EXACT, FEATURE, FLOOR, GREEN, UNITTEST, agent, both
+from tests.proof.projects import EXACT, FEATURE, FLOOR, GREEN, agent, both
+from tests.support import UNITTEST
 
 COSTS_A_DOLLAR = {"type": "result", "subtype": "success", "result": "Done.", "total_cost_usd": 1}
 
@@ -31,7 +32,7 @@ def disputed(repo, packet, tmp_path):
     return packet
 
 
-def test_it_works_beside_the_first_and_its_tests_prove_the_work_without_landing(repo, packet, tmp_path):
+def test_it_works_beside_the_first_and_its_tests_prove_the_work_without_landing(repo, real_processes, packet, tmp_path):
     meet = wait_for_each_other(tmp_path, 2).replace("$CHARTER_PACKET_ID", "$CHARTER_ACTOR")
     run(repo, f"{meet}; {both(agent(repo, FEATURE), agent(repo, EXACT))}", jobs=2)
     assert repo.packet(packet).proof == "independent_test"

@@ -1,19 +1,18 @@
-"""Agents build a spec requirement by requirement, with a real pytest as the check."""
+"""Agents build a spec requirement by requirement, with pytest as the check."""
 
 import shlex
-import sys
 
 import pytest
 
 import charter
 from tests.harness.scripts import requests_of, run
 from tests.specs.support import parts
+from tests.support import PYTEST
 
 SPEC = "# Division\n\n## Whole\n\ndivide(6, 3) is 2.\n\n## By zero\n\ndivide(1, 0) is None.\n"
 CODE = "def divide(a, b):\n    return a / b if b else None\n"
 WHOLE = "import calc\n\n\n# spec: division#whole\ndef test_whole():\n    assert calc.divide(6, 3) == 2\n"
 BY_ZERO = "\n\n# spec: division#by-zero\ndef test_by_zero():\n    assert calc.divide(1, 0) is None\n"
-PYTEST = f"{sys.executable} -m pytest -q -p no:cacheprovider"
 SETTINGS = f'prove = "off"\n[sandbox]\nmode = "off"\n[[checks]]\ncommand = "{PYTEST}"\n'
 
 
@@ -106,7 +105,7 @@ def test_a_run_finds_what_broke_and_its_repair_starts_on_the_red_base(built):
     assert states(built) == ["built", "built"]
 
 
-def test_a_clone_runs_only_the_linked_tests_and_is_left_as_it_was(built, tmp_path):
+def test_a_clone_runs_only_the_linked_tests_and_is_left_as_it_was(built, real_processes, tmp_path):
     cases = BY_ZERO.replace("def test_by_zero()", '@pytest.mark.parametrize("n", [1, 2])\ndef test_by_zero(n)')
     built.commit({"test_calc.py": f"import os, pytest\n{WHOLE}{cases}\n\ndef test_unlinked():\n    os._exit(1)\n"})
     built.git("clone", "-q", ".", clone := tmp_path / "clone")

@@ -1,11 +1,11 @@
 """The views and reports on what the harness really writes."""
 
 import json
-import sys
 
 import charter
 from charter.harness.context import Interrupted, Observer
 from tests.sql.agreement import assert_views_equal_folds
+from tests.support import UNITTEST
 
 
 def test_fixes_retries_edits_cancels_and_manual_closes(repo):
@@ -93,7 +93,7 @@ def test_a_person_takes_the_second_agents_work(repo):
         runner = "two"
     """
     repo.commit({"charter.toml": settings, "a.py": "def f(n): return n\n", ".gitignore": "__pycache__\n"})
-    packet = repo.add("Make f double", test_command=f"{sys.executable} -m unittest -v", second_opinion=True)
+    packet = repo.add("Make f double", test_command=UNITTEST, second_opinion=True)
     charter.run(repo.ledger, packet, runner="one")
     assert repo.packet(packet).cause == "disagreement"
     charter.approve(repo.ledger, packet, second=True)

@@ -12,6 +12,8 @@ from tests.support import CHARTER
 
 BARE = f"env -i PATH=/usr/bin:/bin {CHARTER}"
 
+pytestmark = pytest.mark.usefixtures("real_processes")
+
 
 @pytest.mark.parametrize("role", ["agent", "check"])
 def test_steering_is_refused_with_a_bare_environment(repo, tmp_path, role):

@@ -10,6 +10,8 @@ import pytest
 from tests.harness.scripts import DONE, execute, run, settings, wait_for_each_other
 from tests.support import CHARTER, need_sandbox
 
+pytestmark = pytest.mark.usefixtures("real_processes")
+
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):

@@ -1,9 +1,7 @@
 """From `init` to a landing, on a small project whose tests really run."""
 
 import json
-import shlex
 import subprocess
-import sys
 import tomllib
 
 import pytest
@@ -11,9 +9,8 @@ import pytest
 import charter
 from charter.git.repository import Git
 from charter.project.detect.proposal import propose
-from tests.support import need
+from tests.support import PYTEST, need
 
-PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q -p no:cacheprovider"
 PROJECT = {
     "Makefile": f"test:\n\t{PYTEST}\n",
     "calc.py": "def add(a, b):\n    return a + b\n",
@@ -23,10 +20,7 @@ RED = {"test_old.py": "def test_rotten():\n    assert 1 == 2\n"}
 OWN_CHECK = {"charter.toml": f'[[checks]]\ntype = "test"\ncommand = """{PYTEST}"""\n'}
 
 
-@pytest.fixture(autouse=True)
-def no_plugins(monkeypatch):
-    """Loading those of Charter's own suite would be most of each check."""
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+pytestmark = pytest.mark.usefixtures("real_processes")
 
 
 def settings(repo):
