@@ -8,7 +8,13 @@ import tempfile
 from pathlib import Path
 
 # DuckDB is not among them, since it starts threads as it loads.
-LOADED = ["pytest", "charter.cli.app", "charter.cli.running", "charter.cli.details", "charter.harness.run"]
+LOADED = [
+    "pytest",
+    *(f"charter.cli.{name}" for name in ("app", "audit", "authoring", "check", "details", "listing", "running")),
+    *(f"charter.harness.{name}" for name in ("run", "commands.land", "commands.steering")),
+    "charter.checking.checking",
+    "charter.process.supervised",
+]
 
 _server = multiprocessing.get_context("forkserver")
 _server.set_forkserver_preload(LOADED)

@@ -7,7 +7,7 @@ import pytest
 
 import charter
 from charter.location import ignored_folder
-from tests.harness.scripts import execute, landed, requests_of, run, settings
+from tests.harness.scripts import block, execute, landed, requests_of, run, settings
 from tests.proof.projects import ADD, FEATURE, GREEN, HALF, RED, agent, folder_of, python_test
 from tests.support import UNITTEST, need_sandbox
 
@@ -111,7 +111,7 @@ def test_no_check_is_given_that_the_agent_or_charter_made_pass(repo, check, file
 def test_an_approval_covers_no_test_that_later_source_skips(repo):
     repo.commit(GREEN | {"test_old.py": python_test("old", "calc.add(0, 0)", 0)})
     packet = repo.add(test_command=UNITTEST, prove="off")
-    why = "charter report --status done --changed-tests obsolete"
+    why = block(status="done", changed_tests="obsolete")
     run(repo, agent(repo, {"calc.py": ADD + "# mine\n"}, f"rm test_old.py; {why}"))
     repo.add(test_command="true")
     run(repo, agent(repo, {"calc.py": ADD + "# theirs\n"}))

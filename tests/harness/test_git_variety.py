@@ -89,7 +89,7 @@ def test_the_runs_own_log_is_nobodys_work(repo, redirection):
 
 
 @pytest.mark.parametrize("worktree", [False, True])
-def test_a_formatters_edit_never_passes_for_the_agents(repo, worktree):
+def test_a_formatters_edit_never_passes_for_the_agents(repo, one_attempt, worktree):
     packet = repo.add(test_command="echo formatted > README.md", expected_output={"type": "files"}, complexity="simple")
     run(repo, "true", worktree=worktree)
     assert repo.packet(packet).phase == "FAILED"

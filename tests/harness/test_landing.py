@@ -46,7 +46,7 @@ def test_work_lands_with_trailers_and_leaves_the_users_edits_alone(repo):
     assert re.findall(r"\S+/(\S+) ", repo.git("worktree", "list")) == ["repo", "charter-kept"]
 
 
-def test_a_false_claim_lands_nothing_and_a_retry_keeps_the_old_branch(repo):
+def test_a_false_claim_lands_nothing_and_a_retry_keeps_the_old_branch(repo, one_attempt):
     packet = repo.add(test_command="test ! -f wrong", complexity="simple")
     assert not run(repo, "touch wrong").ok
     assert "wrong" not in landed(repo)
@@ -56,7 +56,7 @@ def test_a_false_claim_lands_nothing_and_a_retry_keeps_the_old_branch(repo):
     assert "wrong" in repo.git("ls-tree", "--name-only", requests_of(repo, packet)[0].branch)
 
 
-def test_two_that_pass_alone_and_fail_together_do_not_both_land(repo, tmp_path):
+def test_two_that_pass_alone_and_fail_together_do_not_both_land(repo, one_attempt, tmp_path):
     packets = [repo.add(f"P{n}", test_command="test $(ls wp-* | wc -l) = 1", complexity="simple") for n in range(2)]
     run(repo, f"{OWN_FILE}; {together(tmp_path)}", jobs=2)
     assert sorted(repo.packet(each).phase for each in packets) == ["DONE", "FAILED"]

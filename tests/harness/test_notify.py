@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 import charter
-from tests.harness.scripts import DONE, finish, launch, run
+from tests.harness.scripts import block, finish, launch, run
 from tests.support import need, wait_until
 
-ASK = "charter report --status blocked --message 'Which port?'"
+ASK = block(status="blocked", summary="Which port?")
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def test_a_question_is_sent_while_the_run_goes_on_and_only_once(repo, inbox):
     notify(repo, f"cat >> {inbox}", "quiet_seconds = 0.1")
     asking, _ = repo.add(priority="P0"), repo.add(timeout_minutes=1, test_command="true")
     wait = f"until test -s {inbox}; do sleep 0.05; done"
-    run(repo, f"if test $CHARTER_PACKET_ID = {asking}; then {ASK}; else {wait}; touch made; {DONE}; fi")
+    run(repo, f"if test $CHARTER_PACKET_ID = {asking}; then {ASK}; else {wait}; touch made; fi")
 
     first, last = messages(inbox)
 
@@ -77,7 +77,7 @@ def test_a_run_that_cannot_start_says_so(repo, inbox):
     notify(repo, f"cat >> {inbox}", '[[checks]]\ncommand = "false"\n')
     repo.add(), repo.add()
     with pytest.raises(charter.CharterError) as stopped:
-        run(repo, DONE)
+        run(repo, "true")
 
     (message,) = messages(inbox)
 
@@ -90,7 +90,7 @@ def test_a_failing_command_only_warns(repo, command, warning):
     notify(repo, command, "timeout_seconds = 1" if "sleep" in command else "")
     repo.add()
 
-    summary = run(repo, DONE)
+    summary = run(repo, "true")
 
     assert summary.ok
     assert warning in summary.warnings[-1]

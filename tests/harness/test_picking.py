@@ -7,7 +7,7 @@ import pytest
 
 import charter
 from tests.audit import conftest
-from tests.harness.scripts import OBEY, run
+from tests.harness.scripts import OBEY, block, run
 from tests.harness.upkeep.test_base_moves import queue_repair
 from tests.proof.projects import FEATURE, GREEN
 from tests.support import UNITTEST
@@ -99,7 +99,7 @@ def test_an_approval_covers_only_the_tests_that_it_was_shown(repo):
     source += f"\n\ndef half(a):\n{skip.format('work', 'mine')}    return a / 2\n"
     repo.commit(GREEN | FEATURE | {"calc.py": source})
     packet = repo.add(test_command=UNITTEST, prove="off")
-    run(repo, "touch work; charter report --status done --changed-tests obsolete")
+    run(repo, f"touch work; {block(status='done', changed_tests='obsolete')}")
     assert charter.approve(repo.ledger, packet)[0].verified
     assert charter.land(repo.ledger, packet, into="review").verified
 

@@ -11,7 +11,7 @@ import pytest
 
 import charter
 from charter.process import capture
-from tests.harness.scripts import DONE, execute, finish, launch, requests_of, run
+from tests.harness.scripts import DONE, block, execute, finish, launch, requests_of, run
 from tests.support import Repo, need, wait_until
 
 
@@ -44,7 +44,7 @@ def test_the_prompt_is_a_pipeline(repo):
     config = '[agents.dev]\nprompt = "ROLE TEXT"\nskills = ["skills"]\n'
     repo.commit({"charter.toml": config, "skills/tdd/SKILL.md": "SKILL TEXT", "spec/auth.md": "# Auth\nSPEC ``` TEXT"})
     first = repo.add("First")
-    run(repo, "charter report --status done --message 'RESULT TEXT'")
+    run(repo, block(status="done", summary="RESULT TEXT"))
     context = {"files": ["server.ts"], "notes": "NOTE TEXT", "references": [first]}
     packet = repo.add("INSTRUCTION TEXT", specs=["auth"], context=context, success_criteria=["CRITERION TEXT"])
     [request] = charter.plan(repo.ledger)

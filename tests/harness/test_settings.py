@@ -3,7 +3,7 @@
 import pytest
 
 import charter
-from tests.harness.scripts import DONE, block, finish, requests_of, run
+from tests.harness.scripts import block, finish, requests_of, run
 from tests.support import wait_until
 
 
@@ -33,7 +33,7 @@ def test_masking_the_word_merge_keeps_repeated_conflicts_free(repo, tmp_path):
 
 def test_a_watcher_takes_up_a_new_check_and_a_new_runner_together(repo):
     def settings(word):
-        return f'runner = "mine"\n[runners.mine]\ncommand = "touch {word}; {DONE}"\n[[checks]]\ncommand = ": {word}"\n'
+        return f'runner = "mine"\n[runners.mine]\ncommand = "touch {word}"\n[[checks]]\ncommand = ": {word}"\n'
 
     repo.commit({"charter.toml": settings("old")})
     first = repo.add()

@@ -9,7 +9,7 @@ import pytest
 
 import charter
 from charter.location import ignored_folder
-from tests.harness.scripts import finish, landed, launch, pids_in, requests_of, run, wait_for_each_other
+from tests.harness.scripts import block, finish, landed, launch, pids_in, requests_of, run, wait_for_each_other
 from tests.proof.projects import EXACT, FEATURE, FLOOR, GREEN, agent, both
 from tests.support import UNITTEST
 
@@ -22,14 +22,9 @@ def packet(repo):
     return repo.add("Add half(a)", test_command=UNITTEST, second_opinion=True)
 
 
-@pytest.fixture
-def disputed(repo, packet, tmp_path):
-    look = (
-        f'{{ echo "$prompt"; git log --all -p; charter show {packet} --diff; charter events; }} > {tmp_path}/seen 2>&1'
-    )
-    explains = "charter report --status done --message 'Halves are whole numbers'"
-    run(repo, both(agent(repo, FLOOR, explains), f"{look}; {agent(repo, EXACT)}"))
-    return packet
+def disagree(repo, second="true"):
+    explains = block(status="done", summary="Halves are whole numbers")
+    run(repo, both(agent(repo, FLOOR, explains), f"{second}; {agent(repo, EXACT)}"))
 
 
 def test_it_works_beside_the_first_and_its_tests_prove_the_work_without_landing(repo, real_processes, packet, tmp_path):
@@ -40,17 +35,19 @@ def test_it_works_beside_the_first_and_its_tests_prove_the_work_without_landing(
     assert [event["agent"] for event in repo.events("second.attempted")] == ["second"]
 
 
-def test_a_disagreement_is_one_screen_and_the_person_may_take_the_first(repo, disputed, tmp_path):
+def test_a_disagreement_is_one_screen_and_the_person_may_take_the_first(repo, packet, tmp_path):
+    look = f'echo "$prompt"; git log --all -p; charter show {packet} --diff; charter events'
+    disagree(repo, f"{{ {look}; }} > {tmp_path}/seen 2>&1")
     seen = (tmp_path / "seen").read_text()
     assert "def half(a)" in seen
     assert "MARK_OF_THE_FIRST" not in seen
     assert "whole numbers" not in seen
-    first, again = requests_of(repo, disputed)
+    first, again = requests_of(repo, packet)
     assert ("4.5" in first.prompt, "4.5" in again.prompt) == (False, True)
-    screen = repo.run("show", disputed).stdout.partition("Two agents disagree")[2]
+    screen = repo.run("show", packet).stdout.partition("Two agents disagree")[2]
     assert all(words in screen for words in ("calc.half(9)", "4 != 4.5", "Halves are whole numbers", "--second"))
 
-    [taken] = charter.approve(repo.ledger, disputed)
+    [taken] = charter.approve(repo.ledger, packet)
     assert (taken.proof, taken.result.second_opinion.outcome) == ("own_test", "disagreed")
 
 
@@ -73,10 +70,11 @@ def test_taking_the_second_in_place_keeps_the_users_edits_and_its_ignored_files(
     assert (repo.path / "calc.py").read_text() == "# Mine\n" + EXACT["calc.py"]
 
 
-def test_a_persons_note_settles_it(repo, disputed):
-    charter.retry(repo.ledger, disputed, note="Round down", keep=True)
+def test_a_persons_note_settles_it(repo, packet):
+    disagree(repo)
+    charter.retry(repo.ledger, packet, note="Round down", keep=True)
     run(repo, "true")
-    assert repo.packet(disputed).verified
+    assert repo.packet(packet).verified
     assert len(repo.events("second.attempted")) == 1
 
 

@@ -131,7 +131,7 @@ def test_an_audit_writes_nothing_to_the_repository(release):
 @pytest.mark.parametrize(
     ("test", "reason"), [(None, "no required check ran"), ("false", "a required check failed")], ids=str
 )
-def test_unverified_work_is_a_breach(repo, test, reason):
+def test_unverified_work_is_a_breach(repo, one_attempt, test, reason):
     packet = work(repo, "echo new > new", worktree=False, test=test, complexity="simple")
     commit(repo, "A person commits it")
     [found] = charter.audit_release(repo.ledger, "HEAD^..", allow_outside=True).commits

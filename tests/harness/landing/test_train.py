@@ -14,16 +14,20 @@ from tests.support import wait_until
 
 
 def until(condition):
-    return f"until {condition}; do sleep 0.02; done"
+    return f"until {condition}; do sleep 0.05; done"
 
 
 def add(repo, *names, **fields):
     return {name: repo.add(f"Write {name}", **fields) for name in names}
 
 
+def length_of_the_line(repo):
+    return f"grep -so '\"packet\"' {repo.directory}/cache/trains/*.json | wc -l"
+
+
 def agent_in_order(repo, tmp_path, first="true"):
     """It writes the file that it is asked for. `b` ends only when `a` is in the line, and so on."""
-    line = f"cat {repo.ledger.location.directory}/cache/trains/*.json 2>/dev/null | grep -o '\"packet\"' | wc -l"
+    line = length_of_the_line(repo)
     return f"""
         cat > {tmp_path}/prompt-$CHARTER_PACKET_ID; name=$(grep -m1 -o '^Write .' {tmp_path}/prompt-$CHARTER_PACKET_ID)
         name=${{name#Write }}; echo $name >> {tmp_path}/agents
@@ -41,7 +45,7 @@ def project_check(repo, tmp_path, hold, *, exclusive=False):
 
 
 def once_the_line_has(repo, tmp_path, count):
-    line = f"cat {repo.ledger.location.directory}/cache/trains/*.json | grep -o '\"packet\"' | wc -l"
+    line = length_of_the_line(repo)
     return until(f"test -e {tmp_path}/go || test $({line}) -ge {count}") + f"; touch {tmp_path}/go"
 
 

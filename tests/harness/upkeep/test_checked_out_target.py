@@ -64,9 +64,9 @@ def test_recovery_never_writes_over_an_edit_made_since(repo, tmp_path):
 
 
 @pytest.mark.parametrize("size", [3, 32])
-def test_conflict_markers_of_any_size_never_land(repo, size):
+def test_conflict_markers_of_any_size_never_land(repo, one_attempt, size):
     repo.commit({".gitattributes": f"* conflict-marker-size={size}\n", "shared": "old\n"})
-    late = repo.add(test_command="test -f shared")
+    late = repo.add(test_command="test -f shared", complexity="simple")
     run(repo, "echo late > shared; exit 1", late)
     run(repo, "echo early > shared", repo.add())
     charter.retry(repo.ledger, late, keep=True)
