@@ -10,7 +10,7 @@ from importlib.util import find_spec
 
 from charter.events.requests import CheckRun
 from charter.events.work import Check
-from charter.git.contents import Entry
+from charter.git.contents import TreeEntry
 from charter.judge.answers import Ran
 from charter.judge.change import Change, Policy
 from charter.judge.checks import WHOLE
@@ -28,7 +28,7 @@ class Files:
 
     @cached_property
     def entries(self):
-        return {path: Entry("100644", hashlib.sha1(data).hexdigest()) for path, data in self.contents.items()}
+        return {path: TreeEntry("100644", hashlib.sha1(data).hexdigest()) for path, data in self.contents.items()}
 
     def read(self, path):
         return self.contents.get(path)

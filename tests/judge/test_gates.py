@@ -27,6 +27,7 @@ def with_test(code, *lines):
 GREEN = {"calc.py": ADD, "test_add.py": a_test("add", "assert calc.add(2, 3) == 5")}
 FEATURE = with_test(HALF, "assert calc.half(6) == 3")
 RED = GREEN | FEATURE | {"calc.py": ADD + WRONG_HALF}
+LOADS_ONLY_IF_RIGHT = FEATURE | {"test_half.py": FEATURE["test_half.py"] + "assert getattr(calc, 'half')(2) == 1\n"}
 WEAKENED = {"test_half.py": a_test("half", "assert calc.half(6) == 6")}
 BREAKS_ADD = {"calc.py": ADD.replace("+", "-")}
 EXITS = {"calc.py": "raise SystemExit\n"}
@@ -174,6 +175,7 @@ def test_only_the_questions_that_are_asked_cost_runs():
     ("base", "edits", "last_runs"),
     [
         (GREEN, FEATURE, ["proof", "wrong_code"]),
+        (GREEN, LOADS_ONLY_IF_RIGHT, ["wrong_code", "confirmation"]),
         (RED, {"calc.py": ADD + HALF}, ["confirmation", "confirmation"]),
         (
             RED,

@@ -26,20 +26,23 @@ from charter.judge.languages.syntax import (
 VARIANTS = (0, 1)
 
 
-def with_wrong_bodies(old: Files, new: Files, paths: Sequence[str], variant: int = 0) -> Overlay:
-    """Over the new tree: each function that the change adds returns something unrelated, and does nothing.
+def with_wrong_bodies(old: Files, new: Files, paths: Sequence[str]) -> list[Overlay]:
+    """Over the new tree, for each variant: every function that the change adds returns something unrelated.
 
     No one value fails both `assert f()` and `assert not f()`. So a test has noticed if it fails with any of `VARIANTS`.
     A function stays as it is if the changed files run it while they load, or if no value of its type can be written.
     """
-    edits = _source_edits(old, new, paths)
-    added = list(_added_functions(edits, new))
+    added = list(_added_functions(_source_edits(old, new, paths), new))
     needed = _needed_to_load(new, paths) if added else set()
-    replacements: dict[str, list[Replacement]] = {}
-    for language, edit, function in added:
-        if not _called_as(function) & needed:
-            replacements.setdefault(edit.path, []).extend(language.wrong_body(function, variant))
-    return {path: replace(new.read(path) or b"", each) for path, each in replacements.items() if each}
+
+    def overlay(variant: int) -> Overlay:
+        replacements: dict[str, list[Replacement]] = {}
+        for language, edit, function in added:
+            if not _called_as(function) & needed:
+                replacements.setdefault(edit.path, []).extend(language.wrong_body(function, variant))
+        return {path: replace(new.read(path) or b"", each) for path, each in replacements.items() if each}
+
+    return [overlay(variant) for variant in VARIANTS]
 
 
 def new_signatures(old: Files, new: Files, paths: Sequence[str]) -> list[str]:

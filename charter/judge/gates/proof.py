@@ -16,7 +16,7 @@ from charter.findings import Finding, NoProof, Noticed, of_kind, strongest
 from charter.judge.answers import Ran
 from charter.judge.change import Change, Policy
 from charter.judge.checks import Checks
-from charter.judge.files.additions import VARIANTS, with_wrong_bodies
+from charter.judge.files.additions import with_wrong_bodies
 from charter.judge.files.scripts import Scripts
 from charter.judge.files.values import Overlay, TestChange
 from charter.judge.frameworks.messages import missing_names
@@ -100,19 +100,24 @@ def _by_tests(sides: _Sides, now: Results) -> Noticed | NoProof:
     old = sides.old("proof", steady)
     if not (failing := failing_without(steady, old.results)):
         return NoProof("unnoticed" if old.passed or old.tests else "cannot_run")
-    proving, versions = failing, wrong_versions(change)
-    if not (versions and _lack_names(failing, old.results)):
-        proving = failing_without(failing, sides.old("confirmation", failing).results)
+    versions = wrong_versions(change)
+    is_explained = bool(versions) and _lack_names(failing, old.results)
+    proving = failing if is_explained else _failing_again(sides, failing)
+    strong = _noticing_wrong_code(sides, versions, proving) if versions and proving else proving
+    if strong is None and is_explained:  # there was no failure on wrong code to be the second
+        proving = _failing_again(sides, failing)
     if not proving:
         return NoProof("flaky")
-
-    strong = _noticing_wrong_code(sides, versions, proving) if versions else proving
     if strong == []:
         return NoProof("weak", tuple(each.test.id for each in proving))
     loaded = by_id(old.results)
     return strongest(
         Noticed(each.proof, (each.test.id,), each.test.id not in loaded, strong is None) for each in strong or proving
     )
+
+
+def _failing_again(sides: _Sides, failing: Sequence[Witness]) -> list[Witness]:
+    return failing_without(failing, sides.old("confirmation", failing).results)
 
 
 def _lack_names(failing: Sequence[Witness], old: Results | None) -> bool:
@@ -134,10 +139,10 @@ def _noticing_wrong_code(sides: _Sides, versions: Sequence[Overlay], tests: Sequ
 
 
 def wrong_versions(change: Change) -> list[Overlay]:
-    """The change with its new functions returning something unrelated. No one value fails every honest assertion."""
+    """Each different way in which the change's new functions can return something unrelated."""
     versions: list[Overlay] = []
-    for variant in VARIANTS:
-        if (overlay := with_wrong_bodies(change.old, change.new, change.paths, variant)) and overlay not in versions:
+    for overlay in with_wrong_bodies(change.old, change.new, change.paths):
+        if overlay and overlay not in versions:
             versions.append(overlay)
     return versions
 

@@ -13,7 +13,7 @@ from tests.support import need
 
 
 def wrong(base, edits, variant=0):
-    overlay = with_wrong_bodies(Tree(base), Tree(base | edits), list(edits), variant)
+    overlay = with_wrong_bodies(Tree(base), Tree(base | edits), list(edits))[variant]
     return {path: data.decode() for path, data in overlay.items()}
 
 
