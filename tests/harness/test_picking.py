@@ -9,7 +9,7 @@ import charter
 from tests.audit import conftest
 from tests.harness.scripts import OBEY, block, run
 from tests.harness.upkeep.test_base_moves import queue_repair
-from tests.proof.projects import FEATURE, GREEN
+from tests.proof.projects import FEATURE, GREEN, python_test
 from tests.support import UNITTEST
 
 cli = conftest.cli
@@ -93,15 +93,17 @@ def test_work_that_fails_without_a_packet_left_out_is_not_brought(repo):
     assert landed.commit == repo.git("rev-parse", "charter/landed")
 
 
-def test_an_approval_covers_only_the_tests_that_it_was_shown(repo):
+def test_an_approval_covers_only_the_tests_that_it_was_shown(repo, monkeypatch):
+    monkeypatch.setattr("charter.harness.commands.land.MAX_LISTED_FILES", 2)  # which the two holds reach only together
     skip = "    if os.path.exists('{}') and os.path.exists('{}'):\n        raise unittest.SkipTest\n"
     source = f"import os, unittest\n\n\ndef add(a, b):\n{skip.format('work', 'work')}    return a + b\n"
     source += f"\n\ndef half(a):\n{skip.format('work', 'mine')}    return a / 2\n"
-    repo.commit(GREEN | FEATURE | {"calc.py": source})
-    packet = repo.add(test_command=UNITTEST, prove="off")
-    run(repo, f"touch work; {block(status='done', changed_tests='obsolete')}")
-    assert charter.approve(repo.ledger, packet)[0].verified
-    assert charter.land(repo.ledger, packet, into="review").verified
+    repo.commit(GREEN | FEATURE | {"calc.py": source, "test_old.py": python_test("old", 1, 1)})
+    for script in ("touch work", "rm test_old.py"):
+        packet = repo.add(test_command=UNITTEST, prove="off")
+        run(repo, f"{script}; {block(status='done', changed_tests='obsolete')}")
+        assert charter.approve(repo.ledger, packet)[0].verified
+    assert charter.land(repo.ledger, into="review").verified
 
     repo.commit({"mine": ""})
     with pytest.raises(charter.CharterError, match=r"expected to fail: test_half\S*$"):

@@ -224,15 +224,16 @@ def _judge(run: Run, steps: Sequence[Step], tree: str, landed: Landed) -> Verdic
     owners = {check.command: step.landed for check, step in reversed(own)}
     due = dict.fromkeys([*(check for check, _ in own), *config.checks])
     may_change = [*map(pattern_for, change.paths), *(each for packet in packets for each in packet.work.may_change)]
-    approved = run.ledger.read(lambda state: {test for each in packets for test in _approved_tests(state, each)})
+    holds = run.ledger.read(lambda state: [tests for each in packets for tests in _approved_holds(state, each)])
+    approved = frozenset(test for tests in holds for test in tests)
     approval: Approval | None = "edits_to_tests" if any(packet.approved_tree for packet in packets) else None
-    if len(approved) >= MAX_LISTED_FILES:  # the log may not name them all
+    if any(len(tests) >= MAX_LISTED_FILES for tests in holds):  # the log may not name them all
         approval = "whole"
     policy = Policy(
         checks=tuple(check for check in due if check.required),
         asks=frozenset({"results", "tests_kept"}),
         purpose="land",
-        leave=Leave(protected=config.protected, may_change=tuple(may_change), may_vanish=frozenset(approved)),
+        leave=Leave(protected=config.protected, may_change=tuple(may_change), may_vanish=approved),
         approval=approval,
         flaky=known_flaky(run.ledger),
     )
@@ -254,11 +255,11 @@ def _judge(run: Run, steps: Sequence[Step], tree: str, landed: Landed) -> Verdic
     return verdict
 
 
-def _approved_tests(state: State, packet: PacketState) -> Iterator[str]:
-    """Those that it was held for, if a person then approved it."""
+def _approved_holds(state: State, packet: PacketState) -> Iterator[tuple[str, ...]]:
+    """The tests that it was held for each time, if a person then approved it."""
     for event in state.events_of(packet.id) if packet.approved_tree else ():
         if isinstance(event, ResultRecorded):
-            yield from event.verdict.held_tests
+            yield event.verdict.held_tests
 
 
 def _record(run: Run, steps: Sequence[Step], landed: Landed) -> None:
