@@ -29,9 +29,10 @@ def test_a_failed_report_keeps_the_claim_and_prints_the_next_request(repo):
 
 # spec: lifecycle#claims
 def test_a_claim_is_given_back_or_expires(repo):
-    packet = repo.add(timeout_minutes=0.001)
+    packet = repo.add()
     charter.claim(repo.ledger)
     assert charter.release(repo.ledger).phase == "PENDING"
+    charter.edit(repo.ledger, packet, timeout_minutes=0.001)
     old = charter.claim(repo.ledger, packet)
     time.sleep(0.1)
     new = charter.claim(repo.ledger)

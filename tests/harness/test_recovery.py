@@ -28,10 +28,11 @@ charter.run(charter.open(), agent_command="echo x >> new", worktree=True)
 """
 
 
-def killed(repo, tmp_path, script, *flags):
-    """Kill a run once its agent, or a check, has written its process id."""
+def killed(repo, tmp_path, script, *flags, heard=None):
+    """Kill a run once its agent, or a check, has written its process id, and the run has `heard` a line."""
     runner = launch(repo, script, *flags)
     [pid] = pids_in(tmp_path / "pid")
+    assert heard is None or heard in runner.stderr
     runner.kill()
     runner.communicate()
     return pid
@@ -40,9 +41,8 @@ def killed(repo, tmp_path, script, *flags):
 @pytest.mark.parametrize("flag", ["--in-place", "--worktree"])
 def test_the_next_runner_ends_the_old_agent_and_keeps_its_edits(repo, tmp_path, flag):
     packet = repo.add(test_command="test -f half -a -f rest")
-    pid = killed(
-        repo, tmp_path, f"touch half; echo said; sleep 0.3; echo $$ > {tmp_path}/pid; exec env -i sleep 300", flag
-    )
+    script = f"touch half; echo said; echo $$ > {tmp_path}/pid; exec env -i sleep 300"
+    pid = killed(repo, tmp_path, script, "next", flag, heard="said\n")
     assert is_running(pid) and "its runner died" in repo.run("work").stdout
     execute(repo, "touch rest", flag)
     first, second = requests_of(repo, packet)
@@ -123,7 +123,7 @@ def test_a_packet_that_keeps_killing_its_runner_ends_failed(repo, tmp_path):
 @pytest.mark.parametrize("command", ["cancel", "doctor"])
 def test_cancel_and_doctor_clear_up_after_a_dead_run(repo, tmp_path, command):
     packet = repo.add()
-    pid = killed(repo, tmp_path, f"touch half; sleep 0.2; echo $$ > {tmp_path}/pid; sleep 300", "--worktree")
+    pid = killed(repo, tmp_path, f"touch half; echo $$ > {tmp_path}/pid; sleep 300", "--worktree")
     repo.run(command, *[packet] * (command == "cancel"))
     assert (is_running(pid), "b/half" in charter.diff(repo.ledger, packet)) == (False, True)
     assert repo.packet(packet).phase == ("CANCELLED" if command == "cancel" else "PENDING")
