@@ -15,7 +15,7 @@ from charter.audit.release.accounts import writers
 from charter.audit.release.history import ChangeHistory, Recorded
 from charter.audit.release.matching import Match, Matcher, claimed_by, own_changes
 from charter.audit.release.report import Writer
-from charter.audit.stories import Step, story
+from charter.audit.stories import StoryStep, story
 from charter.diffs import hunks_in, sections
 from charter.events.envelope import timestamp
 from charter.events.errors import BadInput, CharterError
@@ -77,8 +77,8 @@ class Blame(Struct, kw_only=True):
     packet: Packet
     request: Request
     written_by: tuple[Writer, ...]
-    asked: Step
-    approvals: list[Step]
+    asked: StoryStep
+    approvals: list[StoryStep]
 
 
 class BlamedLine(Struct, kw_only=True):
@@ -93,8 +93,8 @@ class BlamedLine(Struct, kw_only=True):
     packet: Packet | None = None
     request: Request | None = None
     written_by: tuple[Writer, ...] = ()
-    asked: Step | None = None
-    approvals: list[Step] = []
+    asked: StoryStep | None = None
+    approvals: list[StoryStep] = []
 
 
 def blame(ledger: Ledger, file: Path | str, line: int) -> Blame:

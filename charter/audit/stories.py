@@ -37,7 +37,7 @@ class Replayed(Struct, kw_only=True):
     specs: int
 
 
-class Step(Struct, kw_only=True):
+class StoryStep(Struct, kw_only=True):
     """One event, in words."""
 
     seq: int
@@ -72,9 +72,9 @@ class Story(Struct, kw_only=True):
     """`asked` is the step that created the packet."""
 
     packet: Packet
-    asked: Step
+    asked: StoryStep
     requests: list[Request]
-    steps: list[Step]
+    steps: list[StoryStep]
     spending: Spending
 
 
@@ -98,7 +98,7 @@ class Changes(Struct, kw_only=True):
     to_seq: int
     types: dict[str, int]
     packets: list[PacketChange]
-    others: list[Step]
+    others: list[StoryStep]
     spending: Spending
 
 
@@ -150,7 +150,7 @@ def changes(ledger: Ledger, *, since: Moment | None = None, at: Moment | None = 
     """What changed after one moment and up to another: by default from the start, and until now."""
     start, end = _span(ledger, since, at)
     types, touched, spending = Counter[str](), Counter[str](), Spending()
-    new, others = set[str](), list[Step]()
+    new, others = set[str](), list[StoryStep]()
     for entry in between(ledger.log.segments, start, end):
         event = entry.event
         types[type_of(event)] += 1
@@ -191,8 +191,8 @@ def _span(ledger: Ledger, since: Moment | None, at: Moment | None) -> tuple[Posi
     return start, end
 
 
-def _step(event: Event) -> Step:
-    return Step(
+def _step(event: Event) -> StoryStep:
+    return StoryStep(
         seq=event.seq,
         ts=event.ts,
         type=type_of(event),

@@ -11,7 +11,7 @@ from typer.core import TyperGroup, TyperOption
 
 from charter import BadInput, CharterError
 from charter.cli import output
-from charter.cli.commands import COMMANDS, GROUPS, SUBCOMMANDS, Entry
+from charter.cli.commands import COMMANDS, GROUPS, SUBCOMMANDS, CommandEntry
 from charter.cli.options import with_groups_spread
 from charter.cli.session import session
 from charter.presentation import suggestion
@@ -23,7 +23,7 @@ _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 class Commands(TyperGroup):
     """A group that builds a command only when it is asked for."""
 
-    def __init__(self, name: str, groups: dict[str, dict[str, Entry]], help: str) -> None:
+    def __init__(self, name: str, groups: dict[str, dict[str, CommandEntry]], help: str) -> None:
         super().__init__(
             name=name,
             help=help,

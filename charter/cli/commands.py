@@ -1,9 +1,9 @@
 """Every command: its function in `charter.cli`, what it does, and an example. Only the one that runs is imported."""
 
-Entry = tuple[str, str, str]
+CommandEntry = tuple[str, str, str]
 
 # fmt: off
-GROUPS: dict[str, dict[str, Entry]] = {
+GROUPS: dict[str, dict[str, CommandEntry]] = {
     "Every day": {
         "check": ("check:check", "Judge any change, with no set-up", "check"),
         "init": ("init:init", "Create the ledger and charter.toml", "init"),
@@ -52,7 +52,7 @@ GROUPS: dict[str, dict[str, Entry]] = {
     },
 }
 
-SUBCOMMANDS: dict[str, dict[str, Entry]] = {
+SUBCOMMANDS: dict[str, dict[str, CommandEntry]] = {
     "spec": {
         "status": ("spec:status", "Show unsynced changes", "spec status --diff"),
         "sync": ("spec:sync", "Record the changes", "spec sync"),

@@ -21,7 +21,7 @@ from charter.presentation.audits import counted, describe, who
 from charter.presentation.labels import STYLES, dollars, done_state, local_time, reason_of, some_of, with_proof
 
 if TYPE_CHECKING:
-    from charter.presentation import PacketChange, Spending, Step
+    from charter.presentation import PacketChange, Spending, StoryStep
 
 
 FOLLOW_BACKLOG = 10
@@ -181,14 +181,14 @@ def _print_story(story: Story) -> None:
         output.say(output.paint(hint, "dim"))
 
 
-def _step_lines(steps: "Sequence[Step]") -> list[str]:
+def _step_lines(steps: "Sequence[StoryStep]") -> list[str]:
     """The last column is left to wrap, since a story must not lose the end of a reason."""
     cells: list[list[output.Cell]] = [[(str(s.seq), "dim"), (local_time(s.ts), "dim"), s.actor] for s in steps]
     lines = output.table_lines(["", "", "", ""], ([*row, "|"] for row in cells))[1:]
     return [line[:-1] + _words(step) for line, step in zip(lines, steps, strict=True)]
 
 
-def _words(step: "Step") -> str:
+def _words(step: "StoryStep") -> str:
     text = output.paint(output.one_line(step.text), "bold" if step.type == "packet.phase_changed" else None)
     email = step.person and step.type != "packet.created" and step.person.email
     return text + (output.paint(f"  ({output.one_line(email)})", "dim") if email else "")

@@ -17,7 +17,7 @@ from charter.git.repository import Git
 MAX_READ_BYTES = 4 << 20
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: str
     name: str
 
@@ -25,12 +25,12 @@ class Entry(NamedTuple):
 class Listing(Struct, frozen=True):
     """All that a tree holds, by path and in no order. Its readers share it, so none may change it."""
 
-    files: dict[str, Entry] = {}
+    files: dict[str, TreeEntry] = {}
     links: set[str] = set()  # among the files
     submodules: dict[str, str] = {}  # each with its commit
     names_in: dict[str, set[str]] = {}  # the files directly in each folder that has any. The top is "".
 
-    def changed_by(self, changes: Iterable[tuple[str, Entry]]) -> "Listing":
+    def changed_by(self, changes: Iterable[tuple[str, TreeEntry]]) -> "Listing":
         files, links, submodules = dict(self.files), set(self.links), dict(self.submodules)
         changed: dict[str, set[str]] = {}
         for path, entry in changes:
@@ -70,10 +70,10 @@ def list_tree(git: Git, tree: str) -> Listing:
     if known:
         name, before = known.popitem()
         with suppress(GitError):  # that one may have been pruned
-            listing = before.changed_by((each.path, Entry(*each.new.split())) for each in git.changes(name, tree))
+            listing = before.changed_by((each.path, TreeEntry(*each.new.split())) for each in git.changes(name, tree))
     if listing is None:
         lines = (line.partition("\t") for line in git.paths("ls-tree", "-r", "-z", "--full-tree", tree))
-        listing = Listing().changed_by((path, Entry(*header.split()[::2])) for header, _, path in lines)
+        listing = Listing().changed_by((path, TreeEntry(*header.split()[::2])) for header, _, path in lines)
     _recent.append((git.common_dir, tree, listing))
     return listing
 
@@ -87,7 +87,7 @@ class TreeFiles:
         self._read: dict[str, bytes] = {}
 
     @cached_property
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, TreeEntry]:
         return list_tree(self._git, self.tree).files
 
     def paths(self) -> Sequence[str]:

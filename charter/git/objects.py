@@ -27,7 +27,7 @@ def not_started(error: FileNotFoundError) -> GitError:
     return GitError(f"{error.filename} no longer exists.")
 
 
-class Found(NamedTuple):
+class GitObject(NamedTuple):
     id: str
     size: int
     content: bytes = b""
@@ -41,7 +41,7 @@ class Objects:
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
 
-    def find(self, names: Iterable[str]) -> dict[str, Found]:
+    def find(self, names: Iterable[str]) -> dict[str, GitObject]:
         """Those that the repository has. A name may be a revision, such as `main^{tree}`."""
         return self._ask("info", names)
 
@@ -66,8 +66,8 @@ class Objects:
 
     __del__ = close
 
-    def _ask(self, command: Literal["info", "contents"], names: Iterable[str]) -> dict[str, Found]:
-        found: dict[str, Found] = {}
+    def _ask(self, command: Literal["info", "contents"], names: Iterable[str]) -> dict[str, GitObject]:
+        found: dict[str, GitObject] = {}
         for batch in _batches(name for name in dict.fromkeys(names) if "\n" not in name and "\0" not in name):
             with self._lock:
                 try:
@@ -77,7 +77,7 @@ class Objects:
                     raise
         return found
 
-    def _answers(self, command: str, names: Sequence[str]) -> Iterator[tuple[str, Found]]:
+    def _answers(self, command: str, names: Sequence[str]) -> Iterator[tuple[str, GitObject]]:
         if self._process is None or self._process.poll() is not None:
             self.close()
             self._process = self._start()
@@ -95,7 +95,7 @@ class Objects:
             content = answers.read(int(size)) if command == "contents" else b""
             if command == "contents" and answers.read(1) != b"\n":
                 raise GitError(f"git cannot read all of the object {name}.", _HINT)
-            yield name, Found(object_id.decode(), int(size), content)
+            yield name, GitObject(object_id.decode(), int(size), content)
 
     def _start(self) -> "subprocess.Popen[bytes]":
         pipe = subprocess.PIPE

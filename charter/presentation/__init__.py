@@ -24,7 +24,7 @@ if TYPE_CHECKING:  # the parts of the API's results, which would load every laye
     from charter.analysis.stats import Report
     from charter.audit.receipts import CheckedReceipt
     from charter.audit.snapshot import ChangedFile
-    from charter.audit.stories import PacketChange, Spending, Step
+    from charter.audit.stories import PacketChange, Spending, StoryStep
     from charter.events.requests import CheckRun, Usage
     from charter.signing.signatures import SignedApproval, Signer
     from charter.specs.coverage import PartState
@@ -59,7 +59,7 @@ __all__ = [
     "SpecChange",
     "SpecProblem",
     "Spending",
-    "Step",
+    "StoryStep",
     "Usage",
     "assumed_zone",
     "choose",
