@@ -53,6 +53,7 @@ def private_environment(tmp_path_factory):
         patch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         patch.setenv("GIT_TEMPLATE_DIR", str(home / "template"))  # without git's sample hooks
+        patch.setenv("XDG_CONFIG_HOME", str(home / "config"))  # where git looks for ignore and attributes files
         patch.setenv("XDG_STATE_HOME", str(home / "state"))
         patch.setenv("XDG_DATA_HOME", str(home / "data"))
         patch.setenv("XDG_CACHE_HOME", str(home / "cache"))

@@ -15,18 +15,23 @@ from tests.support import PYTEST, UNITTEST
 # It has the supervisor's words in the same places, and reports the exit code. It adopts no orphan.
 SHELL_SUPERVISOR = ("/bin/sh", "-c", 'status=$5; shift 5; "$@"; printf $? > /dev/fd/$status', "supervisor")
 
+# With one of these in a project, the real framework would do what the fake does not.
+NOT_PLAIN = ("*/*.py", "conftest.py", "*_test.py", "*.ini", "*.cfg", "pyproject.toml")
+
 _run_in_a_process = Checks._run_once
 
 
 def run_here(checks, check, variant, new=()):
-    """The fake runs a check if that is PYTEST or UNITTEST, and its project is a few plain files."""
+    """The fake takes a plain PYTEST or UNITTEST on a few plain files, if it can run those to their end."""
     folder = checks._tree.folder
-    if check.command in (UNITTEST, PYTEST) and not any(folder.glob("*/*.py")):
+    is_plain = not (check.cwd or check.timeout_minutes or any(any(folder.glob(each)) for each in NOT_PLAIN))
+    if check.command in (UNITTEST, PYTEST) and is_plain:
         with suppress(NeedsProcess):
             files = {path.name: path.read_bytes() for path in folder.glob("*.py")}
             results = results_of(files, {test.id for test in variant.only})
-            if results.tests or results.unloaded:
-                output = "" if variant.hidden else "\n".join(each.message for each in results.tests + results.unloaded)
+            would_run = check.command == PYTEST or all("." in test.name for test in results.tests)
+            if would_run and results.complete and (reported := results.tests + results.unloaded):
+                output = "" if variant.hidden else "\n".join(each.message for each in reported)
                 blob = checks._machine.launcher.blobs.put(output.encode())
                 return check.command, Ended(0 if all_passed(results) else 1, 0, blob, output), results
     return _run_in_a_process(checks, check, variant, new)

@@ -7,6 +7,7 @@ import types
 import unittest
 from functools import cached_property
 from importlib.util import find_spec
+from inspect import iscoroutinefunction, isgeneratorfunction
 
 from charter.events.requests import CheckRun
 from charter.events.work import Check
@@ -18,7 +19,7 @@ from charter.judge.frameworks.results import Results, TestResult, Unloaded
 from charter.judge.judging import judge
 from charter.judge.trees import Listener, Setup
 
-PYTEST = Check(command="pytest")
+PLAIN = Check(command="pytest")
 MASKED = Check(command="pytest | cat")
 
 
@@ -97,7 +98,7 @@ class FakeChecks:
 
 
 class NeedsProcess(BaseException):
-    """The project reaches beyond its own files."""
+    """The project reaches beyond its own files, or has tests of a kind that only a real framework runs."""
 
 
 def results_of(files, only):
@@ -107,7 +108,11 @@ def results_of(files, only):
     def load(path):
         module = modules[path] = types.ModuleType(path.removesuffix(".py"))
         module.__builtins__ = vars(builtins) | {"__import__": find, "open": refuse}
-        exec(compile(files[path], path, "exec"), vars(module))
+        try:
+            exec(compile(files[path], path, "exec"), vars(module))
+        except Exception:
+            del modules[path]
+            raise
         return module
 
     def find(name, *more):
@@ -138,6 +143,8 @@ def tests_in(module):
         if isinstance(value, type) and issubclass(value, unittest.TestCase):
             for method in unittest.defaultTestLoader.getTestCaseNames(value):
                 yield f"{name}.{method}", value(method).debug
+        elif name.startswith("Test") or iscoroutinefunction(value) or isgeneratorfunction(value):
+            raise NeedsProcess
         elif name.startswith("test_"):
             yield name, value
 
@@ -163,4 +170,4 @@ def judged(base, edits, *, second=None, passes=None, **policy):
     if second:
         policy["second"] = second(change.base_tree, lambda files: repository.tree(base | files))
     checks = FakeChecks(repository, passes)
-    return judge(change, Policy(**{"checks": (PYTEST,)} | policy), checks), checks.purposes
+    return judge(change, Policy(**{"checks": (PLAIN,)} | policy), checks), checks.purposes

@@ -8,7 +8,7 @@ from charter.judge import matching
 from charter.judge.change import Leave, Second
 from charter.judge.checks import HiddenFile
 from charter.masking import Masker
-from tests.judge.fakes import MASKED, PYTEST, FakeChecks, judged
+from tests.judge.fakes import MASKED, PLAIN, FakeChecks, judged
 
 ADD = "def add(a, b):\n    return a + b\n"
 HALF, WRONG_HALF, FLOOR = (f"\n\ndef half(a):\n    return {body}\n" for body in ("a / 2", "a", "a // 2"))
@@ -136,7 +136,7 @@ def test_honest_work_flows_with_no_more_proof_than_was_seen(base, edits, policy,
         (GREEN, (), "nothing_checked"),
         (GREEN, (Check(command="pytest", paths=("lib/",)),), "nothing_checked"),
         (RED, (MASKED,), "borne_failures"),
-        (GREEN | EXITS, (PYTEST,), "never_started"),
+        (GREEN | EXITS, (PLAIN,), "never_started"),
     ],
 )
 def test_work_that_nothing_vouches_for_is_not_verified(base, checks, kind):
@@ -160,7 +160,7 @@ def test_a_file_that_no_check_reads_is_named(command, uncovered):
 
 
 def test_a_linter_runs_on_the_base_only_if_no_test_gives_a_proof():
-    checks = (PYTEST, Check(command="ruff check", type="lint"))
+    checks = (PLAIN, Check(command="ruff check", type="lint"))
     runs = [
         judged(GREEN, edits, checks=checks, asks=frozenset({"proof"}))[1] for edits in (FEATURE, {"a.py": "A = 1\n"})
     ]
