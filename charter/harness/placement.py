@@ -1,5 +1,6 @@
 """Where each of a run's packets goes: to a worktree of its target, or with `--in-place` or no commit, the checkout."""
 
+from collections.abc import Collection
 from contextlib import ExitStack
 from itertools import count
 
@@ -57,6 +58,10 @@ class Placement:
     def follow_pull_requests(self) -> None:
         if self._uses_forge:
             self._follower.follow()
+
+    def send_pull_requests(self, packet_ids: Collection[str]) -> None:
+        if self._uses_forge:
+            self._follower.send(packet_ids)
 
     @property
     def _uses_forge(self) -> bool:

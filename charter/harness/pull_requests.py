@@ -82,15 +82,15 @@ class Follower:
             if not is_due and unsent <= self._tried:
                 continue
             self._tried |= unsent
-            self._run.guard()
-            try:
-                self._look_at(proposal)
-            except CharterError as error:
-                if isinstance(error, Interrupted) or (error.code in OUTAGES and not isinstance(error, RemoteFailed)):
-                    raise
-                self._run.warn_once(f"{proposal.members[0].id}: {error.message} {error.hint}".strip())
+            self._try(proposal)
         if is_due:
             self._next_look = time.monotonic() + self._ledger.config.forge.poll_seconds
+
+    def send(self, packet_ids: Collection[str]) -> None:
+        """Send these packets' new work, and look at nothing else."""
+        for proposal in self._ledger.read(proposals):
+            if any(packet.id in packet_ids for packet in proposal.unsent):
+                self._try(proposal)
 
     def branch_for(self, revision: PacketState) -> Target | None:
         """The target of a revision whose pull request is not merged."""
@@ -101,6 +101,15 @@ class Follower:
             if branch.find_tip() is None:
                 _push(branch, proposal.members)
         return branch
+
+    def _try(self, proposal: Proposal) -> None:
+        self._run.guard()
+        try:
+            self._look_at(proposal)
+        except CharterError as error:
+            if isinstance(error, Interrupted) or (error.code in OUTAGES and not isinstance(error, RemoteFailed)):
+                raise
+            self._run.warn_once(f"{proposal.members[0].id}: {error.message} {error.hint}".strip())
 
     def _look_at(self, proposal: Proposal) -> None:
         branch = self._run.pull_request_branch(proposal.branch)

@@ -10,7 +10,8 @@ from charter.git.remote_target import PullRequestBranch
 from charter.mcp import tools
 from tests.forges.project import AGENT, Project, crash_after
 from tests.harness.scripts import execute, launch
-from tests.support import wait_until
+from tests.proof.projects import EXACT, FLOOR, GREEN, agent, both
+from tests.support import UNITTEST, wait_until
 
 
 @pytest.fixture
@@ -233,3 +234,16 @@ def test_without_a_token_no_agent_starts(repo, project, monkeypatch):
     with pytest.raises(charter.CharterError, match="no token"):
         project.run()
     assert repo.packet(packet).requests == ()
+
+
+@pytest.mark.parametrize("takes_second", [False, True])
+def test_disputed_work_has_no_pull_request_until_a_person_chooses(repo, github, project, takes_second):
+    repo.commit(GREEN)
+    repo.git("push", "-q", "origin", "main")
+    packet = project.add("Add half(a)", UNITTEST, second_opinion=True)
+    project.run(both(agent(repo, FLOOR), agent(repo, EXACT)))
+    assert (repo.packet(packet).cause, github.pull_count()) == ("disagreement", 0)
+
+    [taken] = charter.approve(repo.ledger, packet, second=takes_second)
+    assert (taken.verified, project.state(packet), github.pull_count()) == (True, "open", 1)
+    assert project.file_on(taken.published_branch, "calc.py") == (EXACT if takes_second else FLOOR)["calc.py"].strip()

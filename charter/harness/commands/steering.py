@@ -234,6 +234,7 @@ def _verify(ledger: Ledger, packet_ids: Sequence[str], observer: "Observer | Non
         if failure := jobs.bug or run.halted:
             raise failure
         run.guard()
+        placement.send_pull_requests(packet_ids)
 
 
 def _run_what_waited(ledger: Ledger, released: Sequence[str], observer: "Observer | None") -> None:
