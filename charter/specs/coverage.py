@@ -51,6 +51,7 @@ class Build(Struct, kw_only=True, eq=False):
     commit: str | None = None
     task: frozenset[str] = frozenset()  # the slugs that it was to build, or that were tested
     is_only_task: bool = False  # it stands for no other section
+    gone: frozenset[str] = frozenset()  # the slugs of its task that name nothing any more
     unproven: frozenset[str] = frozenset()  # those that needed a test that failed before, and got only others
 
 
@@ -200,7 +201,7 @@ class Coverage:
     # What has changed since.
 
     def _is_stale(self, index: int) -> bool:
-        if index == 0 and self._lost_builds:
+        if (index == 0 and self._lost_builds) or (index in self._lost_tested and not self.why_no_spec):
             return True
         if (newest := self.newest(index)) is None:
             return False
@@ -219,13 +220,15 @@ class Coverage:
 
     def changes(self, index: int, since: Build | None = None) -> Iterator[tuple[str, str, str]]:
         """The slug, old text and new text of the part if it has changed, and of each subsection that it has lost."""
+        lost = {} if since else self._lost_tested.get(index, {})
         if build := since or self.newest(index):
             earlier, section = self._earlier(build), self._masked.sections[index]
             if index in earlier.texts:
                 yield self.document.sections[index].slug, earlier.texts[index] or "", own_text(self._masked, section)
-            yield from ((slug, text, "") for slug, text in earlier.lost.get(index, ()))
-        for lost in self._lost_builds if index == 0 else ():
-            if old := self._stored.document(lost.blob):
+            lost = dict(earlier.lost.get(index, ())) | lost
+        yield from ((slug, text, "") for slug, text in lost.items())
+        for work in self._lost_builds if index == 0 else ():
+            if old := self._stored.document(work.blob):
                 yield from ((each.slug, own_text(old, each), "") for each in old.sections[1:])
 
     def rewritten_by_a_person(self, index: int) -> Iterator[str]:
@@ -245,6 +248,21 @@ class Coverage:
         """Work on sections that are gone, which nothing has answered for since."""
         since = self._texts[0][0].seq if self._texts[0] else 0
         return [b for b in self.history.built if b.section is None and b.seq > since and b.basis != "acknowledged"]
+
+    @cached_property
+    def _lost_tested(self) -> dict[int, dict[str, str]]:
+        """The slug and text of each tested section that is gone, by the part that held it, until that is answered for.
+
+        A build that stands only for its task does not take in that part, so the part's own builds may not know of it.
+        """
+        found = defaultdict[int, dict[str, str]](dict)
+        for build in (each for each in self.history.built if each.is_only_task and each.gone and each.section):
+            for index, lost in self._earlier(build).lost.items():
+                later = [each for each in self._texts[index][:1] if each.seq > build.seq]
+                for slug, text in lost:
+                    if slug in build.gone and all(slug in dict(self._earlier(b).lost.get(index, ())) for b in later):
+                        found[index].setdefault(slug, text)
+        return dict(found)
 
     def _earlier(self, build: Build) -> _Earlier:
         if build not in self._compared:
@@ -334,6 +352,7 @@ class Survey:
             build.basis = "acknowledged"
         elif isinstance(event, SpecTested) and document:
             build.basis, build.task, build.is_only_task = "test", self._slugs(document, event.sections), True
+            build.gone = self._gone(document, event.sections)
         return build
 
     def _builds_of(self, packet: PacketState, request: RequestState | None) -> Iterator[tuple[str, Build]]:
@@ -353,6 +372,7 @@ class Survey:
                 build = Build(section=section, version=pin.version, blob=pin.text_blob, seq=seq, packet=packet)
                 build.task, build.unproven = self._slugs(document, pin.to_build), self._slugs(document, unproven)
                 build.commit, build.is_only_task = commit, is_for_tests(packet)
+                build.gone = self._gone(document, pin.to_build)
                 yield document.id, build
         for ref in packet.work.specs if len(pins) < len(packet.work.specs) else ():
             if (target := self.refs.stored(ref, packet.seq)) and (target[0].id, target[1]) not in pinned:
@@ -363,6 +383,9 @@ class Survey:
 
     def _slugs(self, document: Document, former: Iterable[str]) -> frozenset[str]:
         return frozenset(section.slug for slug in former if (section := self.refs.section(document, slug)))
+
+    def _gone(self, document: Document, former: Iterable[str]) -> frozenset[str]:
+        return frozenset(slug for slug in former if not self.refs.section(document, slug))
 
 
 def _attached(state: State) -> list[tuple[PacketState, RequestState | None]]:

@@ -8,8 +8,9 @@ import charter
 from charter.harness.requirements import edits_to_spec
 from charter.judge.frameworks.results import Results, TestResult, Unloaded
 from charter.judge.linked import ResultIndex
+from charter.specs.attach import spec_context
 from charter.specs.outline import parse
-from tests.specs.support import edit, finish, parts, record_results
+from tests.specs.support import build, edit, finish, in_state, parts, record_results
 
 OPENSPEC = """\
 # Login Specification
@@ -138,6 +139,38 @@ def test_what_only_a_test_built_goes_stale_too(shop):
     edit(shop, "12", "16")
     [step] = [each for each in charter.spec_plan(shop.ledger).steps if each.spec == "auth"]
     assert "-A password has 12" in step.instruction
+
+
+@pytest.mark.parametrize("answer", ["packet", "acknowledged"])
+@pytest.mark.parametrize("start", ["tested", "added later", "tested by a packet"])
+def test_removing_what_only_a_test_built_is_work(project, start, answer):
+    kept, gone = "# S\n## A\nStays.\n", "## B\nGoes.\n"
+    if start == "added later":
+        project.write({"spec/s.md": kept})
+        charter.spec_accept(project.ledger)
+    project.write({"spec/s.md": kept + gone})
+    if start == "tested by a packet":
+        build(project, packet=charter.spec_plan(project.ledger, tests=True).steps[0].packet)
+    record_results(project, {"s#a": "passed", "s#b": "passed"})
+    assert charter.spec_plan(project.ledger).steps == []
+    project.write({"spec/s.md": kept})
+    assert in_state(project, "stale") == {"s", "s#s"}
+    if answer == "packet":
+        [step] = charter.spec_plan(project.ledger).steps
+        assert step.instruction.count("-Goes.") == 1
+        assert spec_context(project.ledger, ["s"]).attachments[0].pin.rewritten == ("b",)
+        build(project, packet=step.packet)
+    else:
+        charter.spec_acknowledge(project.ledger, "s")
+    assert (parts(project)["s"].state, charter.spec_plan(project.ledger).steps) == ("built", [])
+
+
+def test_removing_an_unbuilt_neighbour_of_a_tested_section_is_no_work(project):
+    project.write({"spec/s.md": "# S\n## A\nStays.\n## B\nGoes.\n"})
+    record_results(project, {"s#a": "passed"})
+    charter.spec_plan(project.ledger)
+    edit(project, "## B\nGoes.\n", "", "spec/s.md")
+    assert parts(project)["s"].state == "built"
 
 
 def test_a_test_that_a_person_adds_builds_what_a_packet_only_claimed(shop):
