@@ -33,8 +33,9 @@ _STYLES = {
 _NEXT: "dict[PartState, str]" = {
     "failing": "`charter spec plan` queues a repair.",
     "stale": "`charter spec plan` queues the work. For a harmless change: `charter spec trace --ack SPEC`.",
-    "claimed": "`charter spec plan --tests` queues the missing tests. `charter spec sync --accept SPEC` does without.",
+    "claimed": "`charter spec sync --accept SPEC` takes your word that what is claimed is built.",
 }
+_FOR_UNTESTED = "`charter spec plan --tests` queues tests for the requirements that have none."
 MAX_FAILED_TESTS = 3  # of one part
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -57,6 +58,8 @@ def status(
             _print_diff(change.diff or "")
         output.remaining(len(shown), len(found.changes))
         output.say(f"\n{counted(len(found.changes), 'document')} not synced. `charter spec plan` queues the work.")
+        if any(each.change == "renamed" for change in shown for each in change.sections):
+            output.say("A new heading is a change too. If it means the same: `charter spec trace --ack SPEC`.")
     elif found.hint:
         output.say(f"There are no spec documents. {output.clean(found.hint)}")
     else:
@@ -118,7 +121,8 @@ def plan(
     else:
         output.say(f"Nothing to queue. {output.clean(planned.hint or '')}".rstrip())
     if planned.claimed:
-        output.say(f"Only claimed: {counted(planned.claimed, 'requirement')}. {_NEXT['claimed']}")
+        output.say(f"Only claimed: {counted(planned.claimed, 'requirement')}. {_FOR_UNTESTED}")
+        output.say(_NEXT["claimed"])
     if dry_run:
         output.say("This was a dry run: nothing was written.")
     return _warn(planned.problems)
@@ -219,14 +223,17 @@ def _print_trace(traced: Trace, limit: int, *, every: bool, passing: set[str]) -
     else:
         counts = [f"{count:,} {state.replace('_', ' ')}" for state, count in traced.requirements.items() if count]
         output.say(f"Requirements: {', '.join(counts) or 'none'}.")
+    parts = [part for each in traced.documents for part in (each, *each.sections)]
     if tested := traced.tested:
         files = f"commit {tested.commit[:8]}" if tested.commit else "uncommitted files"
         output.say(f"The test results are of {files}{', with edits' if tested.commit and tested.edited else ''}.")
-    elif any(part.tests for each in traced.documents for part in (each, *each.sections)):
+    elif any(part.tests for part in parts):
         output.say("No test results are recorded. `charter spec trace --run` runs the linked tests.")
     for state, advice in _NEXT.items():
         if traced.requirements[state]:
             output.say(advice)
+    if any(part.own_state == "claimed" and not part.draft and not _passed(part) for part in parts):
+        output.say(_FOR_UNTESTED)
     if traced.unsynced:
         names = ", ".join(change.id for change in traced.unsynced[:5]) + (", ..." if traced.unsynced[5:] else "")
         output.say(f"Not synced: {output.one_line(names)}. See `charter spec status`.")

@@ -3,7 +3,7 @@
 import shutil
 
 import charter
-from tests.specs.support import edit
+from tests.specs.support import edit, record_results
 
 
 def rows(output):
@@ -19,6 +19,16 @@ def test_from_an_edit_to_a_passing_check(shop):
     assert ["#login", "stale"] in rows(shop.run("spec", "trace", "--check", status=1).stdout)
     shop.run("spec", "trace", "--ack", "auth#login", "--reason", "spelling")
     assert shop.json("spec", "trace", "--strict")["ok"]
+
+
+def test_a_new_heading_is_said_to_be_a_change_and_can_be_acknowledged(shop):
+    record_results(shop, {"auth#login": "passed"})
+    charter.spec_plan(shop.ledger, "auth")
+    edit(shop, "## Login", "## Login for staff")
+    assert "A new heading is a change too." in shop.run("spec", "status").stdout
+    charter.spec_acknowledge(shop.ledger, "auth#login-for-staff")
+    part = charter.spec_trace(shop.ledger, "auth#login").documents[0]
+    assert (part.own_state, len(part.tests)) == ("built", 1)
 
 
 def test_check_in_ci_that_is_given_a_copy_of_the_ledger(shop, tmp_path):

@@ -71,6 +71,14 @@ def test_a_persons_edit_frees_the_tests_of_what_changed_or_went(built):
     assert parts(built)["division"].state == "built"
 
 
+def test_what_is_claimed_with_passing_tests_is_not_said_to_miss_them(built):
+    built.commit({"spec/division.md": SPEC.replace("## Whole", "## Exact")})
+    work(built, {"test_calc.py": WHOLE.replace("#whole", "#exact") + BY_ZERO})
+    shown = built.run("spec", "trace").stdout
+    assert "its tests passed before the work too" in shown
+    assert ("--tests" in shown, "sync --accept" in shown) == (False, True)
+
+
 def test_a_test_with_another_link_is_not_free_and_keeps_that_link(built):
     built.commit({"test_calc.py": WHOLE + BY_ZERO.replace("by-zero", "by-zero, division#whole")})
     built.commit({"spec/division.md": SPEC.replace("is None", "is 0")})
