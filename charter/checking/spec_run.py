@@ -9,7 +9,9 @@ from charter.checking.store import Store, open_store
 from charter.events.blobs import Blobs
 from charter.events.envelope import Event, timestamp
 from charter.events.errors import CharterError
+from charter.events.requests import TreeRecorded
 from charter.events.specs import SpecRan
+from charter.git.rewrites import Holdings
 from charter.git.snapshots import snapshot
 from charter.harness.context import as_recorded
 from charter.judge.answers import Ran
@@ -19,11 +21,11 @@ from charter.judge.trees import SetupFailed
 from charter.ledger.config import load_config
 from charter.ledger.core import Ledger
 from charter.location import CONFIG_NAME, locate
-from charter.names import start_and_end
+from charter.names import some_names, start_and_end
 from charter.specs.acceptance import tested_events
-from charter.specs.coverage import Survey
+from charter.specs.coverage import Survey, packets_with_specs
 from charter.specs.documents import SpecProblem
-from charter.specs.drift import Spec, read_spec_folders, spec_without_ledger
+from charter.specs.drift import Spec, Stored, read_spec_folders, spec_without_ledger
 from charter.specs.links import LinkedTests, LinkInCode, Tested, links_in_checkout, with_results
 from charter.specs.refs import Refs
 from charter.specs.sync import sync_events, write
@@ -53,21 +55,65 @@ def spec_run(
         spec, say = read(), progress or str
         Refs(spec).selected(refs)  # a mistyped name is refused before the tests run
         links = links_in_checkout(spec) if spec.documents else []
-        tests = LinkedTests()
+        tests, lacking, awaited = LinkedTests(), set[str](), list[str]()
         if links:
             tree, head = snapshot(git), git.resolve("HEAD")
+            lacking = set(_lacking(git, ledger, head, tree) if ledger else ())
             runs = _run(git, Span("HEAD", head, tree, tree, head), ledger, links, say)
             tests = with_results(Refs(spec), links, [ran.results for ran in runs if ran.results])
             tests.problems += _without_results(runs)
             tests.tested = Tested(tree=tree, commit=head, edited=not head or git.tree_of(head) != tree, at=timestamp())
+            awaited = Survey(spec, tests=tests, lacking=lacking).awaited()
             try:
-                if ledger:
+                if ledger and not awaited:  # or these results would take the place of that work's own
                     _record(ledger, Blobs(git.folder), runs, tests)
             except CharterError as error:
                 notes.append(f"The results are not recorded. {error.message}")
         for note in notes:
             say(note)
-        return trace_of(Survey(read(), tests=tests), refs)
+        traced = trace_of(Survey(read(), tests=tests, lacking=lacking), refs)
+        if awaited:
+            traced.hint = (
+                f"The checkout lacks the work of {some_names(awaited)}, so these results are not recorded. "
+                "Take it with `charter land`, or merge its branch."
+            )
+        return traced
+
+
+def _lacking(git: Store, ledger: Ledger, head: str | None, tree: str) -> Iterator[str]:
+    """The finished packets whose work `tree` does not have. It is `head`, with any edits."""
+    finished = [
+        (packet, request.recorded)
+        for packet, request in ledger.read(packets_with_specs)
+        if packet.phase == "DONE" and request and request.recorded
+    ]
+    finished.sort(key=lambda each: each[0].commit_seq)
+    commits = [packet.commit for packet, _ in finished if packet.commit]
+    held = Holdings(git, head, [f"{commits[0]}^"]) if head and commits else None
+    is_shallow = git.text("rev-parse", "--is-shallow-repository") == "true"
+    for packet, recorded in reversed(finished):
+        commit, merge = packet.commit or "", packet.pull_request.commit if packet.pull_request else None
+        if held and commit and (held.names(recorded.request, merge or "") or held.has(recorded.request, commit)):
+            continue
+        if commit and not is_shallow and (before := git.resolve(f"{commit}^", "tree")):
+            if git.transplant(before, git.tree_of(commit), tree) != (tree, ()):
+                yield packet.id
+        elif _still_applies(git, Stored(ledger), recorded, tree):
+            yield packet.id
+
+
+def _still_applies(git: Store, stored: Stored, work: TreeRecorded, tree: str) -> bool:
+    """The sign of missing work where no history tells. A diff that only adds files is none: they may have moved."""
+    diff = stored.content(work.diff_blob) or b""
+    if b"\n--- a/" not in diff:
+        return False
+    with git.private_index() as env:
+        git.run("read-tree", tree, env=env)
+        forward, backward = (
+            git.run("apply", "--cached", "--check", "--whitespace=nowarn", *flags, stdin=diff, ok=None, env=env)
+            for flags in ((), ("--reverse",))
+        )
+    return forward.returncode == 0 and backward.returncode != 0
 
 
 def _run(

@@ -229,6 +229,8 @@ def _print_trace(traced: Trace, limit: int, *, every: bool, passing: set[str]) -
         output.say(f"The test results are of {files}{', with edits' if tested.commit and tested.edited else ''}.")
     elif any(part.tests for part in parts):
         output.say("No test results are recorded. `charter spec trace --run` runs the linked tests.")
+    if traced.documents and traced.hint:
+        output.say(output.clean(traced.hint))
     for state, advice in _NEXT.items():
         if traced.requirements[state]:
             output.say(advice)

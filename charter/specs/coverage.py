@@ -13,7 +13,7 @@ Only the newest text counts: going back to an older one is a change too, since t
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, get_args
 
@@ -58,6 +58,7 @@ class Build(Struct, kw_only=True, eq=False):
 class BuildHistory(Struct):
     built: list[Build] = []  # newest first
     working: list[Build] = []
+    lacking: list[Build] = []  # finished, but the tested files do not have that work
     edits: list[SpecEdited] = []
     marks_of_agents: set[str] = set()  # the versions of those edits that no person approved
 
@@ -85,7 +86,12 @@ class Coverage:
         self.tests, self.why_no_spec = tests or {}, why_no_spec
         self._compared: dict[Build, _Earlier] = {}
         self._standing: dict[int, list[Build]] = {}
-        self._texts, self.working = self._over(history.built), self._over(history.working)
+        self._texts = self._over(history.built)
+        self.awaited = [
+            [build for build in builds if not self._is_built_since(build, index)]
+            for index, builds in enumerate(self._over(history.lacking))
+        ]
+        self.working = [[*done, *busy] for done, busy in zip(self.awaited, self._over(history.working), strict=True)]
         # Without its subsections, and as if no packet were at work. None if its own text asks for nothing.
         self.own = [self._own_state(index) for index in range(len(document.sections))]
 
@@ -97,6 +103,10 @@ class Coverage:
                 if not build.is_only_task or self.document.sections[index].slug in build.task:
                     over[index].append(build)
         return over
+
+    def _is_built_since(self, build: Build, index: int) -> bool:
+        slug = self.document.sections[index].slug
+        return any(each.basis == "accepted" or slug in each.task for each in self._texts[index] if each.seq > build.seq)
 
     def _own_state(self, index: int) -> PartState | None:
         statuses = self.tests[index].values() if index in self.tests else ()
@@ -308,10 +318,15 @@ def _children(document: Document) -> list[list[int]]:
 
 
 class Survey:
-    """What the ledger and the tests say of one look at the spec. `tests` takes the place of the recorded results."""
+    """What the ledger and the tests say of one look at the spec.
 
-    def __init__(self, spec: Spec, at: Moment | None = None, tests: "LinkedTests | None" = None) -> None:
-        self.spec, self.refs, self._at, self._tests = spec, Refs(spec), at, tests
+    `tests` takes the place of the recorded results. The files that they ran on lack the work of the packets `lacking`.
+    """
+
+    def __init__(
+        self, spec: Spec, at: Moment | None = None, tests: "LinkedTests | None" = None, lacking: Collection[str] = ()
+    ) -> None:
+        self.spec, self.refs, self._at, self._tests, self._lacking = spec, Refs(spec), at, tests, lacking
         self._coverages: dict[str, Coverage] = {}
 
     @cached_property
@@ -327,13 +342,26 @@ class Survey:
             self._coverages[document.id] = Coverage(document, history, self.spec.stored, tests, why_no_spec)
         return self._coverages[document.id]
 
+    def awaited(self) -> list[str]:
+        """Those of the packets `lacking` that some part is waiting for."""
+        names = (
+            build.packet.id
+            for coverage in map(self.coverage, self.spec.documents.values() if self._lacking else ())
+            for index, builds in enumerate(coverage.awaited)
+            if coverage.shown(index) in ("in_progress", "failing")
+            for build in builds
+            if build.packet
+        )
+        return list(dict.fromkeys(names))
+
     @cached_property
     def _histories(self) -> dict[str, BuildHistory]:
         """By the present id of each document."""
         found, ledger = defaultdict[str, BuildHistory](BuildHistory), self.spec.ledger_if_any
-        for packet, request in ledger.read(_attached, self._at) if ledger else ():
+        for packet, request in ledger.read(packets_with_specs, self._at) if ledger else ():
             for name, build in self._builds_of(packet, request):
-                (found[name].built if packet.phase == "DONE" else found[name].working).append(build)
+                finished = found[name].lacking if packet.id in self._lacking else found[name].built
+                (finished if packet.phase == "DONE" else found[name].working).append(build)
         for name, record in self.spec.records.items():
             found[name].built += (self._judged(name, event) for event in record.judged)
         for edit, is_approved in ledger.read(_edits, self._at) if ledger else ():
@@ -388,7 +416,7 @@ class Survey:
         return frozenset(slug for slug in former if not self.refs.section(document, slug))
 
 
-def _attached(state: State) -> list[tuple[PacketState, RequestState | None]]:
+def packets_with_specs(state: State) -> list[tuple[PacketState, RequestState | None]]:
     """Each packet that counts, with the request whose pins count."""
     found = []
     for packet in state.packets(Selection(with_specs=True), "created"):

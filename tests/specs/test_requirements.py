@@ -111,6 +111,43 @@ def test_a_run_finds_what_broke_and_its_repair_starts_on_the_red_base(built):
     charter.spec_plan(built.ledger)
     assert run(built, f"printf %s {shlex.quote(CODE)} > calc.py").ok
     assert states(built) == ["built", "built"]
+    assert "The checkout lacks the work of" in built.run("spec", "trace", "--run", "--check", status=1).stdout
+    assert charter.spec_plan(built.ledger).steps == []
+
+
+@pytest.fixture
+def unlanded(built):
+    """A packet has built a changed requirement, and the checkout has yet to take its work."""
+    built.commit({"spec/division.md": SPEC.replace("is None", "is 0")})
+    files = {"calc.py": CODE.replace("None", "0"), "test_calc.py": WHOLE + BY_ZERO.replace("is None", "== 0")}
+    return work(built, files)
+
+
+@pytest.mark.parametrize("taken_by", ["merge", "squash", "uncommitted squash"])
+def test_a_run_credits_work_only_once_the_checkout_has_it(built, unlanded, taken_by):
+    traced = charter.spec_run(built.path)
+    whole, by_zero = traced.documents[0].sections[1:]
+    assert (traced.all_built, whole.state, by_zero.state, by_zero.packet) == (False, "built", "in_progress", None)
+    assert unlanded.id in traced.hint
+    assert (states(built), charter.spec_trace(built.ledger).tested.commit) == (["built", "built"], unlanded.commit)
+    assert charter.spec_plan(built.ledger).steps == []
+    built.git("merge", "-q", "--ff" if taken_by == "merge" else "--squash", "charter/landed")
+    if taken_by == "squash":
+        built.commit({})
+        built.commit({"calc.py": "def divide(a, b):\n    return b and a / b\n"})
+    traced = charter.spec_run(built.path)
+    assert (traced.all_built, traced.hint, traced.documents[0].sections[-1].packet) == (True, None, unlanded.id)
+
+
+@pytest.mark.parametrize("is_taken", [False, True])
+def test_a_shallow_clone_tells_by_the_diff_whether_it_has_the_work(built, unlanded, is_taken, tmp_path, monkeypatch):
+    if is_taken:
+        built.git("merge", "-q", "charter/landed")
+        built.commit({"notes.txt": "Later"})
+    built.git("clone", "-q", "--depth=1", built.path.as_uri(), tmp_path / "ci")
+    charter.export_ledger(built.ledger, tmp_path / "backup")
+    monkeypatch.setenv("CHARTER_DIR", str(tmp_path / "backup"))
+    assert charter.spec_run(tmp_path / "ci").all_built == is_taken
 
 
 def test_a_clone_runs_only_the_linked_tests_and_is_left_as_it_was(built, real_processes, tmp_path):
