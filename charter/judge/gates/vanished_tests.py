@@ -103,10 +103,15 @@ def vanished(base: Results, now: Results | None, split: Split, may_change: Calla
     """The tests that ran on the base and are now missing, skipped or expected to fail.
 
     A missing test has only moved if one of its name is new. So has a case whose parameters are spelled anew.
+    Names are compared with the code's renames made in both, since a title may follow a rename or stay as it was.
     """
+
+    def renamed(name: str) -> str:
+        return re.sub(r"\w+", lambda word: split.renames.get(word[0], word[0]), name)
+
     before, after = by_id(base), by_id(now)
     newcomers = [test for test in after.values() if test.id not in before and test.status in RAN]
-    by_name = Counter(test.name for test in newcomers)
+    by_name = Counter(renamed(test.name) for test in newcomers)
     by_function = Counter((test.file, test.bare_name) for test in newcomers)
     allowed = ChangedTests(change for change in split.tests if change.allowed)
     new_names = {
@@ -119,7 +124,7 @@ def vanished(base: Results, now: Results | None, split: Split, may_change: Calla
     def new_name(test: TestResult) -> str:
         for old in moved.of(replace(test, file=None, framework="")):  # in any file, since it may be inherited
             return test.name.replace(old.name or "", new_names[old])
-        return re.sub(r"\w+", lambda word: split.renames.get(word[0], word[0]), test.name)
+        return test.name
 
     gone = []
     for test in before.values():
@@ -128,7 +133,7 @@ def vanished(base: Results, now: Results | None, split: Split, may_change: Calla
         if test.id in after:
             is_gone = after[test.id].status not in RAN
         else:
-            is_gone = not (_take(by_name, new_name(test)) or _take(by_function, (test.file, test.bare_name)))
+            is_gone = not (_take(by_name, renamed(new_name(test))) or _take(by_function, (test.file, test.bare_name)))
         if is_gone:
             gone.append(test)
     return gone
