@@ -1,6 +1,7 @@
 """Which change is meant: from a merge base to a commit, or to the checkout as it is."""
 
 import os
+from contextlib import suppress
 
 from msgspec import Struct
 
@@ -33,7 +34,7 @@ def find_span(git: Store, revision: str | None, base: str | None) -> Span:
         return Span("nothing", None, git.empty_tree, tree, None, (note,))
     commit = tip if git.tree_of(tip) == tree else None
     names = [base] if base else _default_bases(git, tip if revision else None)
-    if names and (found := _merge_base(git, tip, names)):
+    if names and (found := _merge_base(git, tip if revision else _once_committed(git, tip, tree), names)):
         return Span(names[0], found, git.tree_of(found), tree, commit)
 
     problem = f"{revision or 'HEAD'} and {names[0]} share no commit" if names else "There is no default branch"
@@ -42,6 +43,14 @@ def find_span(git: Store, revision: str | None, base: str | None) -> Span:
         raise BadInput(f"{problem} here.", hint, code="no_base")
     note = f"{problem} here, so only uncommitted edits count. `--base` names another base."
     return Span("HEAD", tip, git.tree_of(tip), tree, None, (note,))
+
+
+def _once_committed(git: Store, head: str, tree: str) -> str:
+    """A commit with the history that the checkout's next will have. In a merge, that includes what is being merged."""
+    with suppress(FileNotFoundError):
+        merged = (git.git_dir / "MERGE_HEAD").read_text(encoding="ascii", errors="replace").split()
+        return git.commit(tree, [head, *filter(None, map(git.resolve, merged))])
+    return head
 
 
 def _merge_base(git: Git, tip: str, names: list[str]) -> str:

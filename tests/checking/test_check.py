@@ -133,6 +133,35 @@ def test_the_base_is_the_default_branch_or_on_it_the_upstream(plain):
     assert (checked.files, checked.commit) == (["committed"], clone.git("rev-parse", "topic"))
 
 
+@pytest.mark.parametrize("also", [[], ["other"]])
+def test_a_merge_in_progress_is_judged_as_it_will_be_once_committed(project, also):
+    for branch in ("topic", *also):
+        project.git("switch", "-qc", branch, "main")
+        project.commit({f"{branch}.txt": ""})
+    project.git("switch", "-q", "main")
+    project.commit(BENDS_THE_TEST)
+    project.git("switch", "-q", "topic")
+    project.git("merge", "--no-commit", *also, "main")
+    during = project.check()
+    assert (during.outcome, project.hook()) == ("pass", {})
+    assert project.check("HEAD").files == ["topic.txt"]
+    project.commit({})
+    after = project.check()
+    assert (during.base_commit, during.files) == (after.base_commit, after.files)
+
+
+def test_what_settles_a_conflict_is_judged_against_the_branch_that_is_merged(plain, tmp_path):
+    plain.git("branch", "topic")
+    plain.commit({"value": "good\nmain\n", "theirs": ""})
+    plain.git("worktree", "add", "-q", tmp_path / "topic", "topic")
+    topic = Project(tmp_path / "topic")
+    topic.commit({"value": "good\ntopic\n"})
+    assert subprocess.run(["git", "merge", "main"], cwd=topic.path, capture_output=True).returncode == 1
+    topic.write({"value": "bad\n"})
+    checked = topic.check()
+    assert (checked.outcome, checked.files) == ("fix", ["value"])
+
+
 def test_with_no_default_branch_only_edits_count(plain):
     plain.git("branch", "-m", "odd")
     with pytest.raises(charter.BadInput, match="no default branch"):
