@@ -8,7 +8,15 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from charter.checking.outcome import Accepted, AllowedChanges, Checked, FailsOnBaseToo, NoChange, as_checked
+from charter.checking.outcome import (
+    Accepted,
+    AllowedChanges,
+    BorrowedFiles,
+    Checked,
+    FailsOnBaseToo,
+    NoChange,
+    as_checked,
+)
 from charter.checking.span import Span, find_span
 from charter.checking.store import Store, forget_unused, open_store
 from charter.events.blobs import Blobs
@@ -17,21 +25,26 @@ from charter.events.ledger import ChangeChecked, Remark
 from charter.events.work import Check, Prove
 from charter.findings import Finding, NoProof, Objection, ProofRequired, of_kind
 from charter.forges.registry import without_tokens
+from charter.git.commits import read_commits
+from charter.git.folders import is_environment
 from charter.git.repository import environment
 from charter.git.snapshots import submodules_of
 from charter.harness.context import Run, as_recorded, known_flaky
+from charter.judge.answers import Answers
 from charter.judge.change import EVERYTHING, Change, Leave, Policy, Repository
 from charter.judge.checks import Checks
 from charter.judge.gates.results import CheckFailed, on_the_base
 from charter.judge.gates.shortcuts import OwnRulesChanged
-from charter.judge.ignored import LentFiles, ignored_in
+from charter.judge.ignored import LentFiles, ignored_in, made_since, without_tools_files
 from charter.judge.judging import Verdict, judge
+from charter.judge.right_tree import ReadsCheckout
 from charter.judge.slots import slot_folders
 from charter.judge.trees import Listener, Machine, Setup, SetupFailed
 from charter.ledger.config import Config, load_config
 from charter.ledger.core import Ledger
 from charter.location import CONFIG_NAME, locate, trees_folder
 from charter.masking import Masker, env_files_in
+from charter.names import some_names
 from charter.process.launcher import Launcher
 from charter.project.detect.proposal import committed_files, propose
 from charter.rules.validation import validate_check
@@ -49,6 +62,7 @@ class CheckRequest(Struct, kw_only=True, frozen=True):
     actor: str | None = None
     client: str | None = None  # if its hook asks
     session: str | None = None
+    started_at: float | None = None  # when work on the change began, if that is known
 
 
 class Settings(Struct, frozen=True):
@@ -119,11 +133,17 @@ def judged(git: Store, request: CheckRequest, listener: Listener) -> tuple[Check
             secrets_in=masker.secrets_in,
         )
         masker.refuse_secrets(policy.checks)
-        with Checks(machine, listener, parent=span.base_commit, lent=lent_files(git, span, config)) as checks:
+        lent = lent_files(git, span, config)
+        change = replace(change, ignored=lent and _made_with_the_change(git, span, lent, request.started_at))
+        with _lending(machine, listener, span, lent, change, policy) as (change, checks):
             try:
                 verdict = _verdict(change, policy, checks, settings, request.prove or config.prove)
             except SetupFailed as error:
                 raise _setup_fails(error, settings) from None
+        if lent and (borrowed := _borrowed(git, lent, change.ignored)):
+            verdict = replace(verdict, findings=(*verdict.findings, BorrowedFiles(borrowed)))
+        if change.ignored:
+            notes.append(f"The checks ran without these new ignored files: {some_names(change.ignored.paths)}")
         checked = as_checked(span, verdict, notes, masker.mask_text)
         if ledger:
             try:
@@ -218,6 +238,49 @@ def lent_files(git: Store, span: Span, config: Config) -> LentFiles | None:
     paths = (*ignored_in(git, config.worktree.build_caches), *submodules_of(git))
     added = git.changes("HEAD", span.tree) if span.base_commit else ()  # another commit may track what is ignored here
     return LentFiles(git.location.root, paths, frozenset(each.path for each in added if each.status == "A"))
+
+
+def _made_with_the_change(git: Store, span: Span, lent: LentFiles, started_at: float | None) -> LentFiles | None:
+    """The ignored files written since work began, or else since the base's commit, less those that tools make."""
+    if started_at is None:
+        started_at = read_commits(git, [span.base_commit])[0].committed if span.base_commit else 0
+    made = made_since(lent.source, without_tools_files(lent.source, _ignored_among(git, lent)), started_at)
+    return replace(lent, paths=tuple(made)) if made else None
+
+
+@contextmanager
+def _lending(
+    machine: Machine, listener: Listener, span: Span, lent: LentFiles | None, change: Change, policy: Policy
+) -> Iterator[tuple[Change, Checks]]:
+    """Checks that lack the change's own ignored files, unless the base needs them too: they are then not its own."""
+    if lent and change.ignored:
+        older = replace(lent, without=lent.without.union(change.ignored.paths))
+        with Checks(machine, listener, parent=span.base_commit, lent=older) as checks:
+            if not _fails_on_both(change, policy, checks):
+                yield change, checks
+                return
+        machine.answers = Answers()  # those were given without the files
+    with Checks(machine, listener, parent=span.base_commit, lent=lent) as checks:
+        yield replace(change, ignored=None), checks
+
+
+def _fails_on_both(change: Change, policy: Policy, checks: Checks) -> bool:
+    with suppress(ReadsCheckout):
+        failing = (each for each in change.required_checks(policy) if not change.result_of(each, policy, checks).passed)
+        return any(not change.result_without(each, checks).passed for each in failing)
+    return False
+
+
+def _borrowed(git: Store, lent: LentFiles, withheld: LentFiles | None) -> tuple[str, ...]:
+    """The ignored files that the checks had, but for environments, which nobody expects in a clone."""
+    left_out = set(withheld.paths if withheld else ())
+    paths = (path for path in _ignored_among(git, lent) if path not in left_out)
+    return tuple(path for path in paths if not is_environment(lent.source / path))
+
+
+def _ignored_among(git: Store, lent: LentFiles) -> list[str]:
+    tracked = lent.without.union(submodules_of(git))
+    return [path for path in lent.paths if path not in tracked]
 
 
 def machine_for(git: Store, config: Config, ledger: Ledger | None) -> Machine:

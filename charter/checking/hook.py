@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import sys
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from hashlib import sha256
@@ -56,6 +57,7 @@ class Conversation(Struct):
     blocks: int = 0  # in a row. The clients' own `stop_hook_active` is not reliable.
     problem: str = ""  # with the blocked tree
     raised: set[str] = set()  # the holds that the agent has heard of
+    started_at: float | None = None  # ignored files that are written after this are the agent's
 
 
 def answer_hook(
@@ -69,7 +71,7 @@ def answer_hook(
 ) -> dict[str, str]:
     """The JSON object to print for a coding client's hook message. No fault makes it raise, or block."""
 
-    def judge(git: Store, asked: HookMessage) -> "Judged":
+    def judge(git: Store, asked: HookMessage, started_at: float | None) -> "Judged":
         from charter.checking.checking import CheckRequest, judged
         from charter.checking.sending_back import Deadline, Judged
 
@@ -80,6 +82,7 @@ def answer_hook(
             prove=prove,
             client=asked.client,
             session=asked.session_id[:200] or None,
+            started_at=started_at,
         )
         return Judged(*judged(git, request, Deadline(seconds)))
 
@@ -89,7 +92,7 @@ def answer_hook(
         return _not_checked(error)
 
 
-def _answer(message: HookMessage, judge: Callable[[Store, HookMessage], "Judged"]) -> Reply:
+def _answer(message: HookMessage, judge: Callable[[Store, HookMessage, float | None], "Judged"]) -> Reply:
     location = locate(message.cwd)
     if location.git_dir is None or os.environ.get("CHARTER_REQUEST_ID") or started_by(location.directory):
         return {}
@@ -100,12 +103,15 @@ def _answer(message: HookMessage, judge: Callable[[Store, HookMessage], "Judged"
     with open_store(location) as git:
         if message.hook_event_name in ("Stop", "AfterAgent"):
             tree = snapshot(git)
-            reply = _at_stop(session, tree, git.resolve("HEAD", "tree"), lambda: judge(git, message))
+            reply = _at_stop(
+                session, tree, git.resolve("HEAD", "tree"), lambda: judge(git, message, session.started_at)
+            )
             if "decision" in reply:
                 session.blocked, session.blocks = tree, session.blocks + 1
             else:
                 session.let_through, session.blocked, session.blocks = tree, None, 0
         elif message.hook_event_name == "SessionStart" and message.source != "compact":  # that is in mid-work
+            session.started_at = session.started_at or time.time()
             session.started_with = snapshot(git)
     file.write_bytes(msgspec.json.encode(session))  # before the reply, or a block might go uncounted
     return reply

@@ -105,6 +105,13 @@ class AllowedChanges(Note, frozen=True):
         return list(map(Place, self.paths))
 
 
+class BorrowedFiles(Note, frozen=True):
+    paths: tuple[str, ...]
+
+    def sentence(self) -> str:
+        return f"the checks borrowed ignored files, which a fresh clone lacks: {some_names(self.paths, 10)}"
+
+
 class Accepted(Note, frozen=True):
     def sentence(self) -> str:
         return "it was checked with `--accept`, so nothing that a person must decide was asked"

@@ -20,6 +20,10 @@ _BUILD_OUTPUT = """
 build/ dist/ target/ coverage/ htmlcov/ .tox/ .nox/ .next/ .nuxt/ .svelte-kit/ .turbo/ .gradle/ *.egg-info/ .coverage
 .coverage.* .eslintcache *.tsbuildinfo *.o *.a *.so *.class
 """
+_INSTALLED = """
+.env .env.* vendor/ .bundle/ .direnv/ .pixi/ .yarn/ .pnp.* .eggs/ __pypackages__/ site-packages/ bower_components/ Pods/
+deps/ _build/ .dart_tool/ .terraform/
+"""
 _TOOLS_OWN = """
 .git .pytest_cache .hypothesis .benchmarks .coverage htmlcov .nyc_output node_modules/.vite node_modules/.vite-temp
 """
@@ -68,6 +72,25 @@ def is_build_output(folder: Path, path: str) -> bool:
     return is_environment(folder / path) or matcher(_BUILD_OUTPUT.split())(
         f"{path}/" if (folder / path).is_dir() else path
     )
+
+
+def without_tools_files(folder: Path, paths: Sequence[str]) -> list[str]:
+    """`paths` less build output and environments, also in their subfolders. A folder with none stands for its files."""
+    is_named = matcher([*_BUILD_OUTPUT.split(), *_INSTALLED.split()])
+
+    def rest_of(path: str) -> list[str]:
+        full = folder / path
+        with suppress(OSError):
+            if is_named(f"{path}/") or is_environment(full) or (full / "conda-meta").is_dir():
+                return []
+            inside = {} if full.is_symlink() else {f"{path}/{each.name}": each.is_dir() for each in os.scandir(full)}
+            rest = [kept for each, is_dir in inside.items() for kept in (rest_of(each) if is_dir else [each])]
+            if rest != list(inside):
+                return sorted(rest)
+        return [path]
+
+    others = (path for path in paths if not is_named(path))
+    return [kept for path in others for kept in (rest_of(path) if os.path.isdir(folder / path) else [path])]
 
 
 def copy_files(source: Path, paths: Sequence[str], destination: Path) -> None:
