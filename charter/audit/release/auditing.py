@@ -8,6 +8,8 @@ from itertools import dropwhile
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
+from msgspec.structs import replace
+
 from charter.audit.release.accounts import Accountant
 from charter.audit.release.breaches import Case, RulesInForce, judge_commits
 from charter.audit.release.history import ChangeHistory
@@ -88,7 +90,7 @@ def audit_release(
             verified=_summary(verified) if verified else None,
             counts={status: counts[status] for status in get_args(Status)},
             commits=audited,
-            notes_written=_write_notes(Git(git_dir), notary, cases) if notary else 0,
+            notes_written=_write_notes(Git(git_dir), notary, cases, audited) if notary else 0,
             not_proved=list(_not_proved(git, span, audited, verified, is_period=bool(first or last))),
         )
 
@@ -237,8 +239,12 @@ def _notary(ledger: Ledger | None, key: Path | str | None) -> "Notary":
     return Notary(ledger, SigningKey(key))
 
 
-def _write_notes(git: Git, notary: "Notary", cases: Sequence[Case]) -> int:
-    own = {each.own.commit.id: each for each in cases if each.source == "ledger"}
+def _write_notes(git: Git, notary: "Notary", cases: Sequence[Case], audited: Sequence[AuditedCommit]) -> int:
+    own = {
+        found.commit: replace(case, account=replace(case.account, work=found.work, approvals=found.approvals))
+        for case, found in zip(cases, audited, strict=True)
+        if case.source == "ledger"
+    }
     parent, earlier = git.resolve(NOTES_REF), commits.read_notes(git, NOTES_REF, own)
     written = {
         commit: notary.others_lines(earlier.get(commit, b"")) + notary.line(commit, each.own.commit.tree, each.account)

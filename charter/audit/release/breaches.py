@@ -182,20 +182,8 @@ class RulesInForce:
         book = self._after[own.commit.id] = self._before(own)
         signers = [*book.signers.values(), *self._other_signers]
 
-        def checked(approval: AuditedApproval, work: AuditedWork | None) -> AuditedApproval:
-            key = _good_key(approval, work, own.commit) if approval.signature else None
-            names = [name for each in signers for name in each.owners(key, APPROVAL, approval.ts)] if key else []
-            involved = work.people if work else authors
-            return replace(
-                approval,
-                key=key,
-                owner=names[0] if names else None,
-                late=work is None or (landed_at is not None and approval.ts > landed_at),
-                own_work=own_part(names if key else [approval.declared_by], involved) is not None,
-            )
-
-        work = tuple(replace(w, approvals=tuple(checked(each, w) for each in w.approvals)) for w in account.work)
-        approvals = tuple(checked(each, None) for each in account.approvals)
+        work = with_approvals_checked(account.work, signers, landed_at)
+        approvals = tuple(_checked(each, own.commit, authors, signers, late=True) for each in account.approvals)
         is_plain_merge = account.status in ("exact", "equivalent") and not work
         paths = [] if is_plain_merge else own.paths
         shares = [(_signatures(each.approvals), each.people, its) for each, its in _shares(paths, work)]
@@ -254,12 +242,38 @@ def _applied(after: str | None, book: Rulebook) -> AppliedRules:
     return AppliedRules(after=after, rules=rules)
 
 
-def _good_key(approval: AuditedApproval, work: AuditedWork | None, commit: Commit) -> str | None:
-    """The key, if it signed an approval of this packet, or with no packet of this commit."""
+def with_approvals_checked(
+    work: Sequence[AuditedWork], signers: Sequence[AllowedSigners], landed_at: str | None
+) -> tuple[AuditedWork, ...]:
+    def checked(approval: AuditedApproval, of: AuditedWork) -> AuditedApproval:
+        return _checked(approval, of, of.people, signers, late=landed_at is not None and approval.ts > landed_at)
+
+    return tuple(replace(w, approvals=tuple(checked(each, w) for each in w.approvals)) for w in work)
+
+
+def _checked(
+    approval: AuditedApproval,
+    of: AuditedWork | Commit,
+    involved: Sequence[Involved],
+    signers: Sequence[AllowedSigners],
+    *,
+    late: bool,
+) -> AuditedApproval:
+    """Where no listed key says who approved, their own word decides whether it is their own work."""
+    key = _good_key(approval, of) if approval.signature else None
+    names = [name for each in signers for name in each.owners(key, APPROVAL, approval.ts)] if key else []
+    own_work = own_part(names or [approval.declared_by], involved) is not None
+    return replace(approval, key=key, owner=names[0] if names else None, late=late, own_work=own_work)
+
+
+def _good_key(approval: AuditedApproval, of: AuditedWork | Commit) -> str | None:
+    """The key, if it signed an approval of this packet or this commit."""
     event: PacketApproved | CommitApproved
-    if work and approval.subject != "commit":
+    if isinstance(of, AuditedWork):
+        if approval.subject == "commit":
+            return None
         event = PacketApproved(
-            packet=work.packet,
+            packet=of.packet,
             subject=approval.subject,
             base_tree=approval.base_tree,
             tree=approval.tree,
@@ -269,16 +283,16 @@ def _good_key(approval: AuditedApproval, work: AuditedWork | None, commit: Commi
         )
     else:
         event = CommitApproved(
-            commit=commit.id,
+            commit=of.id,
             base_tree=approval.base_tree or "",
-            tree=commit.tree,
+            tree=of.tree,
             reason=approval.reason,
             statement=approval.statement or "",
             signature=approval.signature or "",
         )
     event.seq, event.ts = approval.seq, approval.ts
     try:
-        return check_approval(event, work.ledger if work else approval.ledger or "", None)[1].key
+        return check_approval(event, of.ledger if isinstance(of, AuditedWork) else approval.ledger or "", None)[1].key
     except BadEvidence:
         return None
 
@@ -304,6 +318,10 @@ def _authors(commit: Commit, account: Account, committer: str) -> list[Involved]
     """Amending a packet's commit keeps its author, so there the committer is one too."""
     named = [commit.author, *_CO_AUTHOR.findall(commit.message), committer if account.status == "altered" else ""]
     return [*(Involved(address, "wrote") for address in _ADDRESS.findall("\n".join(named))), *account.involved]
+
+
+def time_of_landing(commit: Commit, account: Account) -> str | None:
+    return _landed(commit, account, "")[0]
 
 
 def _landed(commit: Commit, account: Account, committer: str) -> tuple[str | None, str | None]:

@@ -11,14 +11,17 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from charter.audit.release.accounts import Accountant
+from charter.audit.release.breaches import time_of_landing, with_approvals_checked
 from charter.audit.release.history import ChangeHistory
 from charter.audit.release.report import Account
 from charter.events.envelope import timestamp
-from charter.events.errors import CharterError
+from charter.events.errors import BadInput, CharterError
+from charter.git.commits import read_commits
 from charter.git.patches import changed_paths
-from charter.git.repository import open_git
+from charter.git.repository import Git, open_git
 from charter.ledger.core import Ledger, synced_position
 from charter.rules.ids import packet_named
+from charter.signing.approval_rules import read_signers
 from charter.signing.checkpoints import configured_key, place_for, write_whole
 from charter.signing.envelopes import PAYLOAD_TYPE, SigningKey, is_signed_by
 from charter.signing.signatures import AllowedSigners
@@ -56,8 +59,19 @@ def attest(
     about = Attestation(packet=packet.id, commit=packet.commit if made else None, tree=recorded.change.after)
     parts = {recorded: changed_paths(git, [recorded.change])[recorded.change]}
     account = Accountant(ledger, git, history).account_of_work("exact", about.commit, parts)
+    account = _with_approvals_checked(git, account, about.commit, recorded.change.before)
     write_whole([notary.line(about.commit, about.tree, account)], place_for(ledger, output))
     return about
+
+
+def _with_approvals_checked(git: Git, account: Account, commit: str | None, base_tree: str) -> Account:
+    """As an audit that starts at the work's base would check them. Work with no commit has not landed."""
+    signers: list[AllowedSigners] = []
+    with suppress(BadInput):
+        signers = read_signers(git, base_tree)
+    found = read_commits(git, [commit]) if commit and git.resolve(commit) else []
+    landed_at = time_of_landing(found[0], account) if found else None
+    return replace(account, work=with_approvals_checked(account.work, signers, landed_at))
 
 
 class Subject(Struct, frozen=True):

@@ -1,6 +1,7 @@
 """Nobody approves their own work. Ann takes part in each way; her signature fails, and Bob's passes."""
 
 import json
+from io import BytesIO
 
 import pytest
 
@@ -11,7 +12,7 @@ from charter.events import requests as r
 from charter.events.envelope import Person
 from charter.events.work import Context, PinnedSettings, Work
 from charter.signing.approval_rules import involved_in
-from tests.audit.release.building import LINES, RULE, commit
+from tests.audit.release.building import LINES, RULE, commit, work
 from tests.audit.scenes import make_key, rewrite, the
 from tests.support import Repo
 
@@ -119,6 +120,18 @@ def test_the_audit_holds_finished_work_to_the_same_rule_also_from_notes(repo, an
             assert found.breaches == expected
             assert (ANN in found.requesters) == (way != "claims")
             assert "own work" in found.approvers[0]
+
+
+@pytest.mark.parametrize(("way", "is_signed"), [("adds", True), ("claims", True), ("adds", False)])
+def test_a_statement_says_of_an_approval_what_the_audit_says(repo, ann, bob, way, is_signed):
+    repo.commit({"payments/fees": LINES, "allowed_signers": ann[1].read_text() + bob[1].read_text()})
+    packet = take_part(repo, way) if is_signed else work(repo, "echo '#' >> charter.toml")
+    for key in (ann[0], bob[0]) if is_signed else (None,):
+        charter.approve(repo.ledger, packet, sign_with=key)
+    charter.attest(repo.ledger, packet, text := BytesIO())
+    [done] = json.loads(text.getvalue())["predicate"]["account"]["work"]
+    said = [(each["owner"], each["own_work"]) for each in done["approvals"]]
+    assert said == ([(ANN, True), ("bob@example.com", False)] if is_signed else [(None, True)])
 
 
 def audited_twice(repo, notary, folder):
