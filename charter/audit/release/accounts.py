@@ -41,7 +41,15 @@ class Accountant:
             return self._account_of_no_work(own, match)
         is_alone = len(match.changes) == 1
         parts = {each: own.paths if is_alone else list(matcher.patch_of(each).files) for each in match.changes}
-        return self.account_of_work(match.status, own.commit.id, parts)
+        account = self.account_of_work(match.status, own.commit.id, parts)
+        return replace(account, work=tuple(self._as_checked_on(own.commit.tree, each) for each in account.work))
+
+    def _as_checked_on(self, tree: str, work: AuditedWork) -> AuditedWork:
+        """What `land` ran on a commit's own tree says more of it than what ran on another."""
+        runs = self._history.land_checks.get(tree)
+        return (
+            replace(work, checked_tree=tree, checks=self._checks(runs)) if runs and work.checked_tree != tree else work
+        )
 
     def account_of_work(self, status: Status, commit: str | None, parts: dict[Recorded, list[str]]) -> Account:
         """`parts` are the recorded changes that the commit consists of, each with its paths."""

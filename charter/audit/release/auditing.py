@@ -184,8 +184,12 @@ def _cases(ledger: Ledger | None, git: Git, span: Range, signers: Sequence[Allow
 def _from_ledger(ledger: Ledger, git: Git, changes: Sequence[OwnChange]) -> list[Case]:
     history = ChangeHistory.read(ledger, git)
     matcher, accountant = Matcher(git, history, changes), Accountant(ledger, git, history)
-    matches = ((own, matcher.match(own)) for own in changes)
-    return [Case(own, accountant.account(own, match, matcher), "ledger", match.expected) for own, match in matches]
+
+    def case_of(own: OwnChange) -> Case:
+        match, is_checked = matcher.match(own), own.commit.tree in history.land_checks
+        return Case(own, accountant.account(own, match, matcher), "ledger", match.expected, is_land_checked=is_checked)
+
+    return list(map(case_of, changes))
 
 
 def _without_ledger(git: Git, changes: Sequence[OwnChange], signers: Sequence[AllowedSigners]) -> list[Case]:
@@ -221,7 +225,7 @@ def _consult_notes(git: Git, cases: Sequence[Case], signers: Sequence[AllowedSig
         if isinstance(said, Vouched):
             if case.source is None or said.account.work:
                 case.account, case.source, case.note_signer = said.account, "note", said.signer
-                case.expected = None
+                case.expected, case.is_land_checked = None, False
             else:
                 case.account = case.account.with_approvals_of(said.account)
         elif case.source is None:

@@ -55,6 +55,7 @@ class Case(Struct):
     expected: str | None = None
     note_signer: str | None = None
     bad_note: str | None = None
+    is_land_checked: bool = False  # the ledger has runs of `land` on its tree
 
 
 class Approved(Struct, frozen=True):
@@ -87,8 +88,8 @@ def judge_commits(
             author=commit.author,
             landed_at=landed_at,
             landed_by=landed_by,
-            remark=_remark(commit, account, approved),
-            tree_checked=_is_tree_checked(commit, account),
+            remark=_remark(case, approved),
+            tree_checked=_is_tree_checked(case),
             proof=_weakest([each.proof for each in account.work if each.kind == "work"]),
             work=approved.work,
             approvals=approved.approvals,
@@ -335,35 +336,37 @@ def _landed(commit: Commit, account: Account, committer: str) -> tuple[str | Non
     return f"{datetime.fromtimestamp(min(commit.committed, _LAST_SECOND), UTC):%Y-%m-%dT%H:%M:%S}Z", committer
 
 
-def _remark(commit: Commit, account: Account, approved: Approved) -> str | None:
+def _remark(case: Case, approved: Approved) -> str | None:
+    commit, account, is_checked = case.own.commit, case.account, _is_tree_checked(case)
     if account.status in ("altered", "outside"):
         return "It is an exception, which was approved after the fact." if approved.is_exception else None
     if not account.work:
-        return "A merge with no change of its own. This tree was not itself checked."
+        how = "This very tree was checked" if is_checked else "This audit saw no check of this tree"
+        return f"A merge with no change of its own. {how}."
     sentences = [f"It reverts {each.packet}." for each in account.work if each.kind == "revert"]
     sentences += [f"It revises {each.revises}." for each in account.work if each.revises and each.kind == "work"]
     sentences += [f"{each.packet} was rejected, and a person kept it." for each in account.work if each.kept]
     if account.status == "equivalent":
-        is_checked = _is_tree_checked(commit, account)
         how = "this very tree was checked" if is_checked else "this tree was not itself checked"
         sentences.append(f"It has the same change as the recorded work, and {how}.")
     elif len(commit.parents) > 1:
         sentences.append(f"It ends the merge whose files {account.packets[0]} brought together.")
     elif account.work[0].tree != commit.tree:
-        sentences.append("It is Charter's copy for another branch. These checks ran on the original, not on this tree.")
+        where = "this very tree" if is_checked else "the original, not on this tree"
+        sentences.append(f"It is Charter's copy for another branch. These checks ran on {where}.")
     elif account.work[0].checked_tree is None:
         sentences.append("No check ran on this tree.")
     for each in account.work:
-        if each.is_batched:
+        if each.is_batched and each.checked_tree != commit.tree:
             last = (each.checked_tree or "")[:12]
             sentences.append(f"{each.packet} landed in a batch, of which only the last tree, {last}, was checked.")
     return " ".join(sentences) or None
 
 
-def _is_tree_checked(commit: Commit, account: Account) -> bool:
-    return bool(account.checked and account.checked.checks) or any(
-        each.checked_tree == commit.tree for each in account.work
-    )
+def _is_tree_checked(case: Case) -> bool:
+    account, tree = case.account, case.own.commit.tree
+    is_for_work = any(each.checked_tree == tree for each in account.work)
+    return is_for_work or case.is_land_checked or bool(account.checked and account.checked.checks)
 
 
 def _weakest(proofs: Sequence[Proof | None]) -> Proof | None:

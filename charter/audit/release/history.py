@@ -48,6 +48,7 @@ class ChangeHistory:
         self.changes: defaultdict[str, list[Recorded]] = defaultdict(list)  # of each packet, oldest first
         self.made: dict[str, Recorded] = {}  # each commit that Charter made
         self.checks: defaultdict[tuple[str, str], list[r.CheckRun]] = defaultdict(list)  # by packet and tree
+        self.land_checks: defaultdict[str, list[r.CheckRun]] = defaultdict(list)  # by the tree of a branch's new tip
         self.targets: set[str] = set()
         self.landings: dict[str, Landing] = {}  # by commit, as are the next two
         self.merges: dict[str, r.PullRequestSeen] = {}
@@ -91,6 +92,8 @@ class ChangeHistory:
                 self.targets.add(target)
             case r.CheckRan() if event.purpose in ("verdict", "revert"):
                 self.checks[event.packet, event.tree].append(event.check)
+            case r.CheckRan(purpose="land"):
+                self.land_checks[event.tree].append(event.check)
             case r.TreeRecorded():
                 self._record(event)
             case r.LandingStarted():

@@ -98,7 +98,7 @@ class CheckedChange(Struct, kw_only=True, frozen=True):
 
 
 class AuditedWork(Struct, kw_only=True, frozen=True):
-    """One packet's part in a commit. `checks` ran on `checked_tree`, which in a batch is later than `tree`."""
+    """One packet's part in a commit. `checks` ran on `checked_tree`: `tree`, a batch's last, or what `land` made."""
 
     ledger: str
     packet: str

@@ -265,6 +265,20 @@ def test_a_copy_that_land_made_for_another_branch_is_exact(repo):
     assert "copy for another branch" in found.remark
 
 
+def test_the_checks_that_land_ran_count_for_the_tip_alone(repo):
+    packets = [work(repo, f"echo {name} > {name}", test=f"test -f {name}") for name in ("one", "two")]
+    start = commit(repo, "Mine", {"mine": "mine\n"})
+    assert charter.land(repo.ledger, packets).verified
+    first, tip = charter.audit_release(repo.ledger, f"{start}..").commits
+    assert not first.tree_checked and "not on this tree" in first.remark
+    assert tip.tree_checked and tip.remark.endswith("another branch. These checks ran on this very tree.")
+    assert [check.command for check in tip.checks] == ["test -f one", "test -f two"]
+
+    merge = repo.git("commit-tree", "-m", "Merge", "-p", start, "-p", "charter/landed", "HEAD^{tree}")
+    found = charter.audit_release(repo.ledger, f"{start}..{merge}").commits[-1]
+    assert found.tree_checked and found.remark == "A merge with no change of its own. This very tree was checked."
+
+
 @pytest.mark.parametrize("decision", ["revise", "keep"])
 def test_rejected_work_passes_once_it_is_revised_or_knowingly_kept(repo, decision):
     packet = work(repo, "echo one > one")
