@@ -167,7 +167,7 @@ class Standing(Struct, frozen=True):
             on_top = f" on top of {some_names(self.on_top_of)}" if self.on_top_of else ""
             return f"being checked{together}{on_top}"
         if self.state == "waiting":
-            return f"waits to be checked, behind {self.waits_for}"
+            return f"waits to be checked, behind {self.waits_for}" if self.waits_for else "waits to be checked"
         if self.state == "passed":
             return f"passed, and lands after {self.waits_for}" if self.waits_for else "passed, and is landing"
         return f"did not pass, and waits to see if {self.waits_for} lands" if self.waits_for else "did not pass"
@@ -176,7 +176,7 @@ class Standing(Struct, frozen=True):
 def standing_of(line: Line, packet: str) -> Standing:
     front = line.waiting[0].packet
     if (batch := line.batch_of(packet)) is None:
-        return Standing(packet, "waiting", front)
+        return Standing(packet, "waiting", None if front == packet else front)
     return Standing(
         packet,
         "checking" if batch.passed is None else "passed" if batch.passed else "failed",

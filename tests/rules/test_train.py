@@ -90,6 +90,10 @@ def test_a_standing_in_words(batches, expected):
     assert standing_of(line_of("abc", batches), "c").sentence() == expected
 
 
+def test_the_front_of_the_line_waits_behind_nobody():
+    assert standing_of(line_of("a", ""), "a").sentence() == "waits to be checked"
+
+
 class World:
     """Packets arrive, checks end in any order, and things go wrong. A tree is the set of the packets in it."""
 
