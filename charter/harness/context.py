@@ -93,6 +93,9 @@ class Interrupted(CharterError):
 
     code = "interrupted"
 
+    def __init__(self, message: str, *, code: str | None = None) -> None:
+        super().__init__(message, "What was done so far is recorded. `charter work` says what is left.", code=code)
+
 
 class Run:
     def __init__(self, ledger: Ledger, observer: Observer | None = None) -> None:

@@ -1,6 +1,7 @@
 """Time-outs, Ctrl-C, cancel, and faults that are not the packet's."""
 
 import json
+import os
 import shlex
 import signal
 import subprocess
@@ -200,3 +201,18 @@ def test_a_replaced_attempt_cannot_finish_its_successors_claim(repo):
 
     run(repo, "touch new", packet, worktree=True, observer=Replacer())
     assert (repo.packet(packet).phase, "new" in landed(repo), repo.events("check.ran")) == ("ACCEPTED", False, [])
+
+
+def test_an_approval_that_is_interrupted_does_not_say_that_nothing_changed(repo):
+    repo.commit({"charter.toml": 'protected = ["rules"]\n', "rules": "1\n"})
+    packet = repo.add(test_command="grep 2 rules")
+    run(repo, "echo 2 > rules")
+
+    class Interrupter(charter.Observer):
+        def step(self, packet, text):
+            os.kill(os.getpid(), signal.SIGINT)
+
+    with pytest.raises(charter.CharterError) as raised:
+        charter.approve(repo.ledger, packet, observer=Interrupter())
+    assert (raised.value.code, "is recorded" in raised.value.hint) == ("interrupted", True)
+    assert len(repo.events("packet.approved")) == 1
