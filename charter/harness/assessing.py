@@ -62,6 +62,7 @@ class Finished(Struct, kw_only=True, frozen=True):
     policy: Policy
     lent: LentFiles | None
     ignored: LentFiles | None
+    could_read_hidden: bool
 
     @property
     def change(self) -> Change:
@@ -118,7 +119,8 @@ def finished_work(job: Job, workspace: Workspace, runners: RunnerPool, evidence:
         evidence = _with(evidence, hold) if hold and not is_approved else evidence
     was_seen = evidence.by_hand or packet.approved_tree == edits.tree
     lent, ignored = workspace.ignored_files()
-    if work.hidden_blob:
+    could_read_hidden = bool(policy.hidden) and _has_joined_earlier_work(job, workspace, packet, policy.hidden)
+    if work.hidden_blob and not could_read_hidden:
         evidence = replace(
             evidence, hidden_by_sandbox=bool(request.started and request.started.sandbox not in (None, "off"))
         )
@@ -132,6 +134,7 @@ def finished_work(job: Job, workspace: Workspace, runners: RunnerPool, evidence:
         policy=replace(policy, approval=("whole" if was_seen else "edits_to_tests") if is_approved else None),
         lent=lent,
         ignored=ignored,
+        could_read_hidden=could_read_hidden,
     )
 
 
@@ -292,10 +295,11 @@ def _with_verdict(work: Finished, evidence: Evidence, verdict: Verdict, earlier:
         else []
     )
     notes = carried or [*lack_of_second(work.packet), *([] if "proof" in work.policy.asks else [NoProof("off")])]
+    found = [stored_opinion(ledger, _as_given(each) if work.could_read_hidden else each) for each in verdict.findings]
     passed = [test for ran in verdict.runs for test in ran.tests_that("passed")]
     return replace(
         evidence,
-        findings=(*evidence.findings, *(stored_opinion(ledger, each) for each in verdict.findings), *notes),
+        findings=(*evidence.findings, *found, *notes),
         files=tuple(map(printable, change.paths)),
         changed=evidence.changed and _has_something_left(work, change),
         checks=tuple(replace(ran.run, origin=origin_of(ran.check, work.packet.work)) for ran in verdict.runs),
@@ -340,6 +344,22 @@ def _runs_if_hidden_tests_may_land(work: Finished, change: Change, policy: Polic
     if reasons:
         work.job.run.warn_once(f"The hidden tests of {work.packet.id} pass, but do not join its work: {reasons[0]}.")
     return () if reasons else runs
+
+
+def _has_joined_earlier_work(
+    job: Job, workspace: Workspace, packet: PacketState, hidden: Mapping[str, HiddenFile]
+) -> bool:
+    """Hidden tests join work that is about to land, so an agent that does that work again can read them."""
+    earlier = [each for each in packet.requests if each != job.request_id]
+    trees = job.ledger.read(lambda state: [last.tree for each in earlier if (last := state.request(each).recorded)])
+    workspace.obtain(*trees)
+    present = filter(workspace.git.has_trees, trees)
+    return any(not _adds_files(job.run.repository.files(tree), hidden) for tree in present)
+
+
+def _as_given(finding: Finding) -> Finding:
+    is_by_hidden_test = isinstance(finding, Noticed) and finding.proof == "hidden_test"
+    return replace(finding, proof="given_test") if is_by_hidden_test else finding
 
 
 def _adds_files(tree: TreeFiles, hidden: Mapping[str, HiddenFile]) -> bool:

@@ -237,3 +237,16 @@ def test_a_long_question_stands_whole_beside_its_answer(repo):
     run(repo, f"charter report --status blocked --message '{question}'")
     charter.retry(repo.ledger, packet, note="The first")
     assert question in charter.get_request(repo.ledger, charter.plan(repo.ledger, packet)[0].id).prompt
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_a_hidden_test_that_has_landed_once_is_hidden_no_more(repo, keep):
+    repo.commit(GREEN)
+    hidden = folder_of(repo, {"test_more.py": python_test("more", "calc.half(9)", 4.5)})
+    packet = repo.add(test_command=UNITTEST, hidden=hidden)
+    run(repo, agent(repo, {"calc.py": ADD + HALF}))
+    assert repo.packet(packet).proof == "hidden_test"
+    charter.cancel(repo.ledger, packet, revert=True)
+    charter.retry(repo.ledger, packet, keep=keep)
+    run(repo, agent(repo, {"calc.py": ADD + HALF}))
+    assert (repo.packet(packet).proof, repo.packet(packet).result.hidden_by_sandbox) == ("given_test", None)
