@@ -141,6 +141,11 @@ def _take_second(job: Job, workspace: Workspace, packet: PacketState) -> None:
     workspace.obtain(second.base_tree, second.tree)
     tree, conflicts = workspace.git.transplant(second.base_tree, second.tree, first.base_tree)
     tree, with_users = workspace.git.transplant(first.tree, tree, now.tree)  # in place, they may have edited since
+    if not now.base_commit:
+        job.run.observer.warn(
+            f"{packet.id}: the second agent's work replaces the first's in your checkout. "
+            f"`charter show {first.request} --diff` has all that the first had changed."
+        )
     edits = replace(now, tree=tree, conflicts=(*conflicts, *with_users), undone=(), unrecordable=(), idle=False)
     _hand_in(job, workspace, second.agent, AgentReport(status="done", via="second", summary=second.summary), edits)
 

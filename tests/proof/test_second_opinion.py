@@ -66,7 +66,8 @@ def test_taking_the_second_in_place_keeps_the_users_edits_and_its_ignored_files(
     run(repo, both(agent(repo, FLOOR), agent(repo, EXACT, "echo kept > notes")), worktree=False)
     assert [path.read_text() for path in ignored_folder(repo.ledger.location, packet).rglob("notes")] == ["kept\n"]
     repo.write({"calc.py": "# Mine\n" + FLOOR["calc.py"]})
-    charter.approve(repo.ledger, packet, second=True)
+    said = repo.run("approve", packet, "--second").stderr
+    assert f"`charter show {requests_of(repo, packet)[-2].id} --diff` has all that the first had changed" in said
     assert (repo.path / "calc.py").read_text() == "# Mine\n" + EXACT["calc.py"]
 
 
