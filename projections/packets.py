@@ -146,10 +146,14 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
         return self.phase == "DONE" and self.published is None
 
     @property
+    def is_on_target(self) -> bool:
+        """Its commit has landed, and has not been reverted."""
+        return self.commit is not None and self.published is None and not self.reverted
+
+    @property
     def rejected_on_target(self) -> bool:
         """Its work was rejected after it landed, and has not been reverted, revised or knowingly kept."""
-        is_landed = self.commit is not None and self.published is None and not self.reverted
-        return self.phase == "CANCELLED" and is_landed and not self.answers and not self.kept
+        return self.phase == "CANCELLED" and self.is_on_target and not self.answers and not self.kept
 
     @property
     def to_look_at(self) -> bool:

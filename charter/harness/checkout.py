@@ -14,13 +14,14 @@ from charter.events.requests import TreeRecorded, WorkspacePrepared
 from charter.git.kept import keep_trees
 from charter.git.repository import ChangedPath, Git
 from charter.git.snapshots import edited_submodules, snapshot, submodules_of
-from charter.harness.workspace import Edits, last_work, tree_recorded
+from charter.harness.workspace import Edits, lacked_by, last_work, tree_recorded
 from charter.ledger.core import Ledger
 from charter.location import CONFIG_NAME, live_folder, locate
-from charter.names import printable
+from charter.names import printable, some_names
 from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
 from charter.projections.state import Selection, State
+from charter.rules.threads import built_on
 
 if TYPE_CHECKING:  # they bring in most of a run, which `charter claim` would wait for
     from charter.harness.context import Job
@@ -164,6 +165,26 @@ def checkout_at(ledger: Ledger, git: Git, directory: str) -> Git | None:
     if not there.git_dir or str(there.root) != directory or there.git_common_dir != ledger.location.git_common_dir:
         return None
     return Git(there.git_dir, there.root, git.env)
+
+
+def why_not_here(ledger: Ledger, git: Git, packet: PacketState) -> CharterError | None:
+    """Work that was done in worktrees is not in the checkout, so nothing can go on from it there."""
+    in_a_worktree = f"`charter agent {packet.id} --exec` runs it in a worktree."
+    last = last_work(ledger, packet) if packet.keep else None
+    if last and last.workspace and last.workspace.target and last.recorded and last.recorded.files_changed:
+        message = f"{packet.id} is to go on from edits that are not in this checkout."
+        hint = f"{in_a_worktree} To start over here, cancel it and retry it."
+    elif lacking := [each.id for each in _lacked_by_head(ledger, git, packet)]:
+        message = f"{packet.id} builds on {some_names(lacking)}, whose work this checkout lacks."
+        hint = in_a_worktree if packet.revises else f"Run `charter land {' '.join(lacking)}` first. Or {in_a_worktree}"
+    else:
+        return None
+    return CharterError(message, hint, code="not_in_checkout")
+
+
+def _lacked_by_head(ledger: Ledger, git: Git, packet: PacketState) -> list[PacketState]:
+    needed = ledger.read(lambda state: built_on(state, packet))
+    return lacked_by(git, "HEAD", needed) if needed and git.resolve("HEAD") else needed
 
 
 def _was_in(git: Git, request: RequestState) -> bool:

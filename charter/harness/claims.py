@@ -8,7 +8,13 @@ from charter.events.errors import CharterError
 from charter.events.packets import Owner
 from charter.events.work import PinnedSettings
 from charter.git.repository import open_git
-from charter.harness.checkout import Checkout, checkout_at, require_accepted_settings, require_recorded_checkout
+from charter.harness.checkout import (
+    Checkout,
+    checkout_at,
+    require_accepted_settings,
+    require_recorded_checkout,
+    why_not_here,
+)
 from charter.harness.prompt import planning_events, prepare_request
 from charter.ledger.config import Config
 from charter.ledger.core import Ledger
@@ -45,7 +51,7 @@ def claim(ledger: Ledger, packet_id: str | None = None, *, agent: str | None = N
     ledger.require_writable()
     release_expired(ledger)
     require_recorded_checkout(ledger)
-    require_accepted_settings(ledger, open_git(ledger.location))
+    require_accepted_settings(ledger, git := open_git(ledger.location))
     wanted = None if packet_id is None or packet_id.lower() == "next" else packet_id
 
     def pick(state: State) -> PacketState:
@@ -56,6 +62,8 @@ def claim(ledger: Ledger, packet_id: str | None = None, *, agent: str | None = N
     while True:
         with suppress(attempts.ChangedMeanwhile):
             packet = ledger.read(pick)
+            if refusal := why_not_here(ledger, git, packet):
+                raise refusal
             return get_request(ledger, hand_out(ledger, packet, ledger.actor))
 
 

@@ -9,14 +9,14 @@ from charter.events.errors import BadInput, CharterError
 from charter.git.repository import Git
 from charter.git.target import Target, upstream_of
 from charter.git.worktrees import branch_of, finish_fast_forward
-from charter.harness.checkout import require_recorded_checkout
+from charter.harness.checkout import require_recorded_checkout, why_not_here
 from charter.harness.claims import claimed_by_hand
 from charter.harness.context import Run
+from charter.harness.job import needs_agent
 from charter.harness.kept_refs import PACKETS_BETWEEN_LOOKS, archive_refs
 from charter.harness.pull_requests import Follower
 from charter.harness.target import (
     finish_repairs,
-    lacked_by,
     lost_dependencies,
     notice_merged,
     published,
@@ -24,10 +24,11 @@ from charter.harness.target import (
     restore_lost_work,
     take_in_base,
 )
-from charter.harness.workspace import last_work
+from charter.harness.workspace import lacked_by, last_work
 from charter.location import CONFIG_NAME
 from charter.names import some_names
 from charter.projections.packets import PacketState
+from charter.rules.pull_requests import is_pull_request_branch
 
 
 class Placement:
@@ -44,7 +45,7 @@ class Placement:
         self.in_worktrees = bool(base or into or (has_commit if wanted is None else wanted))
         self.target: Target | None = None
         self._follower = Follower(run, held, self._open_target)
-        self.waiting: set[str] = set()  # packets whose dependencies the target has lost
+        self.waiting: set[str] = set()  # packets that build on work which their place lacks
         self._prepared = count()
         if self.in_worktrees and run.ledger.location.git_dir is None:
             raise BadInput("Worktrees need a git repository.", "Run `git init` and commit, or use --in-place.")
@@ -85,9 +86,18 @@ class Placement:
             if made_for:
                 return self._open_target() if packet.split else run.target(made_for)
         elif self.in_worktrees or (packet.keep and made_for):
-            return self._other_branch_of_thread(packet) or self._open_target()
+            other = self._other_branch_of_edits(packet, made_for) or self._other_branch_of_thread(packet)
+            return other or self._open_target()
         self._take_checkout()
         return None
+
+    def _other_branch_of_edits(self, packet: PacketState, made_for: str | None) -> Target | None:
+        """Kept edits stay with the branch that `--into` named for them, unless this run says where to work."""
+        is_usual = made_for == self._run.ledger.config.worktree.target or is_pull_request_branch(made_for)
+        if not (packet.keep and made_for) or is_usual or self._into:
+            return None
+        branch = self._run.target(made_for)
+        return branch if branch.find_tip() else None
 
     def _other_branch_of_thread(self, packet: PacketState) -> Target | None:
         """A revision follows work that landed with `--into`, unless this run says where to work."""
@@ -98,7 +108,7 @@ class Placement:
         if not revised.commit or revised.landed_on in (None, run.ledger.config.worktree.target):
             return None
         branch = run.target(revised.landed_on or "")
-        return branch if branch.find_tip() and lacked_by(run, "HEAD", [revised]) else None
+        return branch if branch.find_tip() and lacked_by(run.git, "HEAD", [revised]) else None
 
     def _open_target(self) -> Target:
         if self.target is None:
@@ -135,12 +145,17 @@ class Placement:
         if self.target:
             finish_repairs(self._run, self.target)
 
-    def has_dependencies(self, packet: PacketState, target: Target) -> bool:
-        """Whether the target has the work that this packet is after, if need be by putting that back."""
-        if lost := lost_dependencies(self._run, target, packet):
+    def has_dependencies(self, packet: PacketState, target: Target | None) -> bool:
+        """Whether the target or the checkout has the work that this packet builds on. A target may get that back."""
+        run, problem = self._run, None
+        if target and (lost := lost_dependencies(run, target, packet)):
+            problem = f"{packet.id} waits: {target.branch} no longer has the work of {some_names(lost)}."
+        elif not target and needs_agent(packet) and (refusal := why_not_here(run.ledger, run.git, packet)):
+            problem = f"{refusal.message} {refusal.hint}"
+        if problem:
             self.waiting.add(packet.id)
-            self._run.warn_once(f"{packet.id} waits: {target.branch} no longer has the work of {some_names(lost)}.")
-        return not lost
+            run.warn_once(problem)
+        return not problem
 
     def _take_checkout(self) -> None:
         if not self._has_checkout:

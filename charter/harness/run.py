@@ -216,12 +216,12 @@ class Dispatcher:
             if self.options.watch and not self.jobs:
                 self._look_again()
             target = self.placement.prepare(packet)
-            if target is None:
-                if self._in_checkout in self.jobs:
-                    break
-                self._in_checkout = packet.id
-            elif not self.placement.has_dependencies(packet, target):
+            if target is None and self._in_checkout in self.jobs:
+                break
+            if not self.placement.has_dependencies(packet, target):
                 continue
+            if target is None:
+                self._in_checkout = packet.id
             self._alone = packet.id if alone else None
             with suppress(attempts.ChangedMeanwhile):
                 self._start(packet, target)

@@ -1,7 +1,7 @@
 """Keeping the target whole: it takes in the user's new commits, and gets back the landed work that it has lost."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from charter.events.envelope import Event
 from charter.events.errors import CharterError
@@ -9,17 +9,18 @@ from charter.events.packets import PacketLost
 from charter.events.requests import LandingFinished
 from charter.events.work import Check
 from charter.git.commits import read_commits
-from charter.git.rewrites import Holdings, replay
+from charter.git.rewrites import replay
 from charter.git.target import Combination, Target, combine
 from charter.harness.base import why_red
 from charter.harness.context import Run
+from charter.harness.workspace import lacked_by
 from charter.harness.worktree import REPAIR_KEY, repair_branch, source_of
 from charter.names import some_names
 from charter.projections.packets import CLAIMED, PacketState
 from charter.projections.state import Selection, State
 from charter.rules.attempts import ACTOR
 from charter.rules.pull_requests import is_left_to_forge
-from charter.rules.threads import with_children, work_so_far
+from charter.rules.threads import built_on
 
 
 def take_in_base(run: Run, target: Target, base_name: str, *, is_named: bool) -> None:
@@ -156,32 +157,13 @@ def landed_packets(state: State) -> list[PacketState]:
     return sorted((each for each in finished if each.commit and not each.published), key=lambda each: each.commit_seq)
 
 
-def holdings(run: Run, tip: str, packets: Sequence[PacketState]) -> Holdings:
-    """For questions about these packets, whose oldest commit comes first."""
-    return Holdings(run.git, tip, [f"{each.commit}^" for each in packets[:1]])
-
-
-def lacked_by(run: Run, tip: str, packets: Iterable[PacketState], source: Target | None = None) -> list[PacketState]:
-    """Those whose work is nowhere in the history of `tip`, oldest first. `source` has commits that this clone lacks."""
-    if not (asked := sorted(packets, key=lambda each: each.commit_seq)):
-        return []
-    held, unnamed = holdings(run, tip, asked), []
-    for packet in asked:
-        merge = packet.pull_request.commit if packet.pull_request else None  # it may be a squash, and edited too
-        if not held.names(packet.worked or "", packet.commit or "", merge or ""):
-            unnamed.append(packet)
-    if source and unnamed:
-        source.obtain(*(each.commit or "" for each in unnamed))
-    return [each for each in reversed(unnamed) if not held.has(each.worked or "", each.commit or "")][::-1]
-
-
 def restore_lost_work(run: Run, target: Target) -> None:
     """Even if the target was deleted or reset, or a squash undone. What cannot be put back needs a person."""
     landed = run.ledger.read(landed_packets)
     standing = [each for each in landed if each.landed_on == target.branch and _should_stand(each)]
     while True:
         tip = target.tip() if standing else ""
-        lost = lacked_by(run, tip, standing, target)
+        lost = lacked_by(run.git, tip, standing, target)
         restored, troubles = _put_back(run, target, tip, lost) if lost else (tip, {})
         if restored == tip or target.advance(tip, restored):
             break
@@ -226,23 +208,15 @@ def _put_back(run: Run, target: Target, tip: str, lost: Sequence[PacketState]) -
 
 def lost_dependencies(run: Run, target: Target, packet: PacketState) -> list[str]:
     """The packets whose work this one builds on, and which the target has lost for good."""
-    if not (needed := run.ledger.read(lambda state: _needed_by(state, packet))):
+    if not (needed := run.ledger.read(lambda state: built_on(state, packet))):
         return []
-    lacked = lacked_by(run, target.tip(), needed, target)
+    lacked = lacked_by(run.git, target.tip(), needed, target)
     for other in (each for each in lacked if each.landed_on != target.branch):
         run.warn_once(f"{packet.id} will not see the work of {other.id}, which landed on {other.landed_on}.")
     if not (names := [each.id for each in lacked if each.landed_on == target.branch]):
         return []
     restore_lost_work(run, target)
     return run.ledger.read(lambda state: [each for each in names if state.packet(each).lost])
-
-
-def _needed_by(state: State, packet: PacketState) -> list[PacketState]:
-    """A divided packet's work is that of its children."""
-    names = [*packet.work.after, *(state.children(packet.id) if packet.split else ())]
-    others = [*map(state.packet, names), *work_so_far(state, packet)]
-    parts = {part.id: part for other in others for part in with_children(state, other)}
-    return [each for each in parts.values() if each.settled and each.commit and not each.given_up]
 
 
 def published(state: State) -> list[PacketState]:
@@ -253,7 +227,7 @@ def notice_merged(run: Run, target: Target) -> None:
     """Published work counts as landed once the target has had it, by a merge or a squash."""
     has_forge = run.ledger.config.forge.kind is not None
     waiting = [each for each in run.ledger.read(published) if not (has_forge and is_left_to_forge(each))]
-    lacked = {each.id for each in lacked_by(run, target.tip(), waiting, target)}
+    lacked = {each.id for each in lacked_by(run.git, target.tip(), waiting, target)}
     events = [
         LandingFinished(packet=each.id, request=each.worked, target=target.branch, commit=each.commit)
         for each in waiting

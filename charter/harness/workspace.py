@@ -1,6 +1,6 @@
 """Where an agent works. A workspace gives it a folder, and gives back a tree: see `checkout` and `worktree`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, Self
 
@@ -11,6 +11,7 @@ from charter.events.requests import TreeRecorded, WorkspacePrepared
 from charter.git import large_files
 from charter.git.kept import keep_trees
 from charter.git.repository import ChangedPath, Git
+from charter.git.rewrites import Holdings
 from charter.ledger.core import Ledger
 from charter.names import printable
 from charter.process.capture import scratch_capture, store
@@ -18,6 +19,7 @@ from charter.projections.packets import PacketState
 from charter.projections.requests import RequestState
 
 if TYPE_CHECKING:  # they bring in most of a run, which `charter claim` would wait for
+    from charter.git.target import Target
     from charter.harness.context import Job
     from charter.judge.ignored import LentFiles
     from charter.process.sandbox import Site
@@ -94,6 +96,25 @@ class Workspace(Protocol):
 
 def last_work(ledger: Ledger, packet: PacketState) -> RequestState | None:
     return ledger.read(lambda state: state.request(packet.worked) if packet.worked else None)
+
+
+def holdings(git: Git, tip: str, packets: Sequence[PacketState]) -> Holdings:
+    """For questions about these packets, whose oldest commit comes first."""
+    return Holdings(git, tip, [f"{each.commit}^" for each in packets[:1]])
+
+
+def lacked_by(git: Git, tip: str, packets: Iterable[PacketState], source: "Target | None" = None) -> list[PacketState]:
+    """Those whose work is nowhere in the history of `tip`, oldest first. `source` has commits that this clone lacks."""
+    if not (asked := sorted(packets, key=lambda each: each.commit_seq)):
+        return []
+    held, unnamed = holdings(git, tip, asked), []
+    for packet in asked:
+        merge = packet.pull_request.commit if packet.pull_request else None  # it may be a squash, and edited too
+        if not held.names(packet.worked or "", packet.commit or "", merge or ""):
+            unnamed.append(packet)
+    if source and unnamed:
+        source.obtain(*(each.commit or "" for each in unnamed))
+    return [each for each in reversed(unnamed) if not held.has(each.worked or "", each.commit or "")][::-1]
 
 
 def tree_recorded(ledger: Ledger, git: Git, packet_id: str, request: str, edits: Edits) -> TreeRecorded:

@@ -45,11 +45,7 @@ def _ties(state: State, packet: PacketState) -> Iterator[tuple[PacketState, Why]
         "dependency": map(state.packet, packet.work.after),
     }
     for why, others in groups.items():
-        yield from ((other, why) for other in others if other.phase != "CANCELLED" or _has_landed(other))
-
-
-def _has_landed(packet: PacketState) -> bool:
-    return packet.commit is not None and not packet.reverted and not packet.published
+        yield from ((other, why) for other in others if other.phase != "CANCELLED" or other.is_on_target)
 
 
 def refusal(need: Need) -> CharterError | None:
@@ -61,7 +57,7 @@ def refusal(need: Need) -> CharterError | None:
         return CharterError(f"{name} is rejected.", hint, code="rejected")
     if packet.published:
         return CharterError(f"{name} is out for review as {packet.published}.", "Merge that instead.", code="not_done")
-    if packet.phase != "DONE" and not _has_landed(packet):
+    if packet.phase != "DONE" and not packet.is_on_target:
         hint = "Run it to its end, or cancel it." if need.needed_by else "Only finished work can be taken."
         return CharterError(f"{name} is {'reverted' if packet.reverted else packet.phase}.", hint, code="not_done")
     return None

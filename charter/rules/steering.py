@@ -61,7 +61,7 @@ def cancel(state: State, packet: PacketState, reason: str, *, withdrawn: bool = 
 
 
 def reject_and_keep(state: State, packet: PacketState, reason: str) -> list[Event]:
-    if not packet.commit or packet.published or packet.reverted:
+    if not packet.is_on_target:
         raise CharterError(f"{packet.id} has no commit on the target to keep.", "Cancel it without --keep.")
     return [*cancel(state, packet, reason), *([] if packet.kept else [PacketKept(packet=packet.id, reason=reason)])]
 
@@ -71,6 +71,11 @@ def retry(packet: PacketState, note: str, note_blob: str | None, *, keep: bool, 
     if packet.phase not in ("FAILED", "BLOCKED", "CANCELLED"):
         hint = f"`charter cancel {packet.id}` comes first." if packet.phase != "PENDING" else "It is queued already."
         raise CharterError(f"{packet.id} is {packet.phase}; only stopped work can be retried.", hint)
+    if packet.is_on_target:  # a second commit would hide the first from `land` and from a revert
+        raise CharterError(
+            f"The work of {packet.id} is still on {packet.landed_on}, so it cannot be done again.",
+            f"Change it with `charter revise {packet.id}`, or first run `charter cancel {packet.id} --revert`.",
+        )
     if packet.held and (checks_only or packet.cause == "commands"):
         raise CharterError(
             f"{packet.id} has commands that wait for approval.",

@@ -49,6 +49,14 @@ def work_so_far(state: State, revision: PacketState) -> list[PacketState]:
     return [each for member in finished for each in with_children(state, member)]
 
 
+def built_on(state: State, packet: PacketState) -> list[PacketState]:
+    """The landed packets whose work it needs. A divided packet's work is that of its children."""
+    names = [*packet.work.after, *(state.children(packet.id) if packet.split else ())]
+    others = [*map(state.packet, names), *work_so_far(state, packet)]
+    parts = {part.id: part for other in others for part in with_children(state, other)}
+    return [each for each in parts.values() if each.settled and each.commit and not each.given_up]
+
+
 def require_revisable(packet: PacketState) -> None:
     refuse_while_landing(packet)
     if has_work(packet):

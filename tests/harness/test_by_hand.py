@@ -7,7 +7,7 @@ import pytest
 
 import charter
 from charter.harness import claims
-from tests.harness.scripts import execute, requests_of
+from tests.harness.scripts import block, execute, requests_of, run
 
 
 def test_a_failed_report_keeps_the_claim_and_prints_the_next_request(repo):
@@ -119,3 +119,21 @@ def test_a_result_as_show_prints_it_can_be_reported(repo):
     repo.run("report", "--packet", first, "--status", "done", "--message", "By hand.")
     charter.report(repo.ledger, packet=second, result=repo.json("show", first)["result"])
     assert repo.packet(second).result.summary == "By hand."
+
+
+def test_no_work_starts_in_a_checkout_that_lacks_what_it_builds_on(repo):
+    first, asks = repo.add(), repo.add()
+    run(repo, "touch first", first)
+    run(repo, f"touch half; {block(status='blocked')}", asks)
+    charter.retry(repo.ledger, asks, keep=True)
+    dependant, revision = repo.add(after=[first]), charter.revise(repo.ledger, first, note="More")
+    for packet, lack in [(asks, "edits that are not in"), (dependant, f"builds on {first}"), (revision, "builds on")]:
+        with pytest.raises(charter.CharterError, match=lack):
+            charter.claim(repo.ledger, packet)
+    summary = run(repo, "touch new", dependant, worktree=False)
+    assert (summary.ok, repo.packet(dependant).requests) == (False, ())
+    assert f"`charter land {first}`" in summary.warnings[0]
+
+    charter.cancel(repo.ledger, revision)
+    charter.land(repo.ledger, first)
+    assert charter.claim(repo.ledger, dependant).packet == dependant

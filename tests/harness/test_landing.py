@@ -232,3 +232,23 @@ def test_approve_takes_packets_or_a_commit(repo, cli):
     for args in ([], [repo.add(), "--commit", "HEAD"]):
         assert "or else one commit" in cli("approve", *args, status=2)
     assert "must be signed" in cli("approve", "--commit", "HEAD", status=2)
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_work_that_is_still_on_the_target_is_not_done_again(repo, keep):
+    packet = repo.add()
+    run(repo, "touch bad")
+    charter.cancel(repo.ledger, packet, keep=keep)
+    with pytest.raises(charter.CharterError, match="still on charter/landed"):
+        charter.retry(repo.ledger, packet)
+    charter.cancel(repo.ledger, packet, revert=True)
+    assert charter.retry(repo.ledger, packet).phase == "PENDING"
+
+
+def test_kept_edits_stay_with_the_branch_that_they_were_made_for(repo):
+    packet = repo.add()
+    run(repo, f"touch half; {block(status='blocked')}", into="feature")
+    charter.retry(repo.ledger, packet, keep=True)
+    run(repo, "touch rest")
+    assert {"half", "rest"} < set(repo.git("ls-tree", "--name-only", "feature").split())
+    assert "half" not in landed(repo)

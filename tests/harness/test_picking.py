@@ -248,3 +248,35 @@ def test_a_revert_names_the_branches_that_have_the_work_and_land_brings_it(repo,
     assert "its revert" in cli("land") and files_on(repo, "main") == set()
     assert charter.land(repo.ledger).picked == []
     assert charter.cancel(repo.ledger, packet, revert=True).still_on == ["release"]
+
+
+@pytest.mark.parametrize("then", ["retried", "cancelled again"])
+def test_a_revert_still_comes_after_its_packet_is_retried(repo, then):
+    packet = repo.add("touch bad")
+    night(repo)
+    charter.land(repo.ledger)
+    charter.cancel(repo.ledger, packet, revert=True)
+    charter.retry(repo.ledger, packet)
+    if then == "cancelled again":
+        charter.cancel(repo.ledger, packet)
+    assert [each.revert for each in charter.land(repo.ledger).picked] == [True]
+    assert (files_on(repo, "main"), charter.land(repo.ledger).picked) == (set(), [])
+
+
+def test_the_revert_of_a_merged_pull_request_comes_with_plain_land(repo):
+    packet = repo.add("touch bad", expected_output={"type": "pr"})
+    night(repo)
+    repo.git("merge", repo.packet(packet).published_branch)
+    night(repo)
+    charter.cancel(repo.ledger, packet, revert=True)
+    assert brought(charter.land(repo.ledger)) == [packet]
+    assert files_on(repo, "main") == set()
+
+
+@pytest.mark.parametrize(("work", "undoing"), [("touch first", "rm first"), ("echo 2 > limit", "echo 1 > limit")])
+def test_a_packet_brings_the_work_that_it_undoes_though_git_sees_no_conflict(repo, work, undoing):
+    repo.commit({"limit": "1\n"})
+    first, _, second = repo.add(work), repo.add("touch other"), repo.add(f"{undoing}; touch second")
+    night(repo)
+    planned = charter.land(repo.ledger, second, dry_run=True).picked
+    assert [(each.packet, each.why) for each in planned] == [(first, "overlap"), (second, "named")]

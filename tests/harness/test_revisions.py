@@ -110,7 +110,7 @@ def test_only_a_revision_that_is_still_to_come_answers_a_rejection(repo, done, i
 
 
 def test_the_reason_for_a_rejection_reaches_a_retry(repo, done):
-    charter.cancel(repo.ledger, done, reason="Too informal")
+    charter.cancel(repo.ledger, done, reason="Too informal", revert=True)
     charter.retry(repo.ledger, done)
 
     (request,) = charter.plan(repo.ledger, done)

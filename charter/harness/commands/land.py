@@ -17,7 +17,8 @@ from charter.git.target import Target, Unmovable, upstream_of
 from charter.git.worktrees import branch_of
 from charter.harness.checkout import require_accepted_settings
 from charter.harness.context import Observer, Run, RunListener, as_recorded, known_flaky, start_run
-from charter.harness.target import finish_repairs, holdings, landed_packets
+from charter.harness.target import finish_repairs, landed_packets
+from charter.harness.workspace import holdings
 from charter.judge.change import Approval, Change, Leave, Policy
 from charter.judge.checks import DEFAULT_MINUTES, Checks
 from charter.judge.files.splitting import pattern_for
@@ -249,7 +250,8 @@ def _judge(run: Run, steps: Sequence[Step], tree: str, landed: Landed) -> Verdic
     if trouble := why_refused(verdict):
         raise CharterError(
             f"Nothing was brought, since on {landed.branch} with this work {trouble}",
-            "It may rely on a packet that is left out, or clash with another. `charter land ID` takes one at a time.",
+            "It may rely on a packet that is left out, or clash with another. "
+            "`charter land ID` takes one at a time: start with the oldest.",
             code="checks_failed",
         )
     return verdict
@@ -293,7 +295,7 @@ class Planner:
         self._run, self._git, self._state = run, run.git, state
         self._branch, self._tip, self._target_tip = branch, tip, target_tip
         self._landed = landed_packets(state)
-        self._held = holdings(run, tip, self._landed)
+        self._held = holdings(run.git, tip, self._landed)
         self._ahead = ahead_of(run.git, target_tip, tip) if target_tip else []
         self._held.learn(by_request(already_in(run.git, tip, target_tip, self._ahead)) if target_tip else {})
         self._originals: dict[str, Commit] = {}
@@ -321,7 +323,7 @@ class Planner:
     def of_everything(self) -> Plan:
         """All that landed on the usual target, less what cannot come and what needs that."""
         wanted, left_out = list[Need](), dict[str, CharterError]()
-        for packet in filter(self._is_due, reversed(self._landed)):
+        for packet in filter(self._is_due, reversed([*self._retried(), *self._landed])):
             if error := self._lost(packet) or next(self._refusals([Need(packet, "accepted")]), None):
                 left_out[packet.id] = error
             else:
@@ -337,12 +339,20 @@ class Planner:
             overlap, name = self._overlap(result, wanted), result.landed.packet
             left_out[name] = _needing(name, overlap.packet.id) if overlap else self._conflict(result)
 
+    def _retried(self) -> list[PacketState]:
+        """A retry forgets a packet's commit, but the branch may yet lack that commit's revert."""
+        landed, known = {each.id for each in self._landed}, {each.worked for each in self._landed}
+        unknown = [request for each in self._ahead for request, _ in each.marks if request not in known]
+        requests = filter(None, map(self._state.find_request, unknown))
+        names = dict.fromkeys(each.packet for each in requests if each.packet not in landed)
+        return list(map(self._state.packet, names))
+
     def _is_due(self, packet: PacketState) -> bool:
-        """A pull request reaches a branch through its merge."""
-        is_usual = packet.landed_on == self._run.ledger.config.worktree.target
-        if not is_usual or packet.given_up or packet.work.expected_output.type == "pr":
+        """A pull request's work reaches a branch through its merge, and its revert does not."""
+        if packet.landed_on != self._run.ledger.config.worktree.target or packet.given_up:
             return False
-        if self._held.names(packet.worked or "", packet.commit or "") and not packet.reverted:
+        is_for_review = packet.work.expected_output.type == "pr"
+        if packet.is_on_target and (is_for_review or self._held.names(packet.worked or "", packet.commit or "")):
             return False
         return bool(self._lacks(packet))
 
@@ -387,8 +397,11 @@ class Planner:
 
     def _refusals(self, roots: Sequence[Need]) -> Iterator[CharterError]:
         """A reverted packet can be taken where that brings its revert."""
-        coming = (need for need in self._needs(roots) if not (need.packet.reverted and self._lacks(need.packet)))
+        coming = (need for need in self._needs(roots) if not self._lacks_a_revert(need.packet))
         return filter(None, map(refusal, coming))
+
+    def _lacks_a_revert(self, packet: PacketState) -> bool:
+        return not packet.is_on_target and any(each.revert for each in self._lacks(packet))
 
     def _require_takeable(self, roots: Sequence[Need]) -> None:
         for error in self._refusals(roots):
@@ -447,9 +460,14 @@ class Planner:
         for landed, need in self._todo(roots):
             self._run.guard()
             original = self._original(landed)
-            after, conflicts = git.transplant(git.tree_of(original.parents[0]), original.tree, tree)
+            before = git.tree_of(original.parents[0])
+            after, conflicts = git.transplant(before, original.tree, tree)
             if conflicts:
                 return _Clash(landed, conflicts)
+            # If it undoes work that the branch lacks, git sees no conflict. But taking it off again would add that.
+            undone = _Clash(landed, tuple(git.changed_paths(tree, git.transplant(original.tree, before, after)[0])))
+            if undone.paths and self._overlap(undone, roots):
+                return undone
             if after != tree:
                 steps.append(Step(need, landed, original, after))
             tree = after

@@ -8,8 +8,7 @@ from charter.git.rewrites import squashes_of
 from charter.harness.commit_message import subject_for, trailers
 from charter.harness.context import Job, Run, RunListener, known_flaky
 from charter.harness.landing import LandingTurn, carry_out
-from charter.harness.target import lacked_by
-from charter.harness.workspace import last_work
+from charter.harness.workspace import lacked_by, last_work
 from charter.judge.change import Change, Leave, Policy
 from charter.judge.checks import Checks
 from charter.judge.files.splitting import pattern_for
@@ -76,7 +75,7 @@ def land_revert(run: Run, packet: PacketState) -> str | None:
 def branches_with(run: Run, packet: PacketState) -> list[str]:
     """The branches, other than Charter's own, whose files still have this work."""
     git, request, commit = run.git, packet.worked or "", packet.commit or ""
-    lacked_by(run, "HEAD", [packet])  # which notices a squash there
+    lacked_by(run.git, "HEAD", [packet])  # which notices a squash there
     search = ("--fixed-strings", f"--grep=Charter-Request: {request}", "--branches", "--remotes", f"^{commit}^", "--")
     holders = git.objects.ids([commit, *git.text("rev-list", *search).split(), *squashes_of(git, request)])
     containing = (f"--contains={each}" for each in holders)
