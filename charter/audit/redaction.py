@@ -3,6 +3,7 @@
 import json
 import mmap
 import os
+import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -25,6 +26,7 @@ from charter.git.kept import TREES_REF, Refs, kept_trees, refs_under
 from charter.git.repository import TREES_REPOSITORY, Git, open_git
 from charter.ledger.copies import copies_of, redact_copies
 from charter.ledger.core import SHORT_CHARS, Ledger
+from charter.packets.hidden import MAX_BYTES
 from charter.projections.state import State
 
 MIN_SECRET_CHARS = 4  # anything shorter is in nearly every blob
@@ -68,6 +70,8 @@ def redact(
         names |= {name for name in store.names() if (path := store.find(name)) and _holds(path, forms)}
         for copy in map(Blobs, copies_of(ledger)):  # one may have a blob that the ledger has lost
             names |= {name for name in copy.names() if not store.path(name).exists() and _holds(copy.path(name), forms)}
+    if ledger.inside_run or ledger.is_agent:  # or it could learn what they hold, one guess at a time
+        names -= set(ledger.read(lambda state: state.ledger().hidden_tests))
     packets, in_events = _trace(ledger, names, forms)
     seq = None
     if not dry_run:
@@ -121,7 +125,14 @@ def _file_holds(file: IO[bytes], forms: set[bytes]) -> bool:
     if not os.fstat(file.fileno()).st_size:
         return False
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return any(content.find(form, 0) >= 0 for form in forms)
+        return any(text.find(form, 0) >= 0 for text in (content, _unpacked(content)) for form in forms)
+
+
+def _unpacked(content: mmap.mmap) -> bytes:
+    """Hidden tests are stored as a compressed archive. Any other content gives nothing."""
+    with suppress(zlib.error):
+        return zlib.decompressobj().decompress(content, 2 * MAX_BYTES)
+    return b""
 
 
 def _blob_named(ledger: Ledger, typed: str) -> str:

@@ -113,3 +113,14 @@ def test_the_git_refs_that_keep_a_secret_are_named(repo, cli):
     said = cli("redact", "--containing", "pw-42-file", "--reason", "leak")
     assert f"git, under {tree}" in said
     assert "Charter cannot remove it" in said
+
+
+def test_a_secret_in_hidden_tests_is_found_but_not_for_an_agent(repo, tmp_path):
+    (folder := tmp_path / "hidden").mkdir()
+    (folder / "test_key.py").write_text("KEY = 'abcd-1234'\n" * 20)
+    packet = repo.add("Log in", test_command="true", hidden=folder)
+    blob = repo.packet(packet).hidden_blob
+    with charter.open(repo.path, is_agent=True) as agents:
+        assert charter.redact(agents, containing="abcd-1234", reason="", dry_run=True).blobs == []
+    done = charter.redact(repo.ledger, containing="abcd-1234", reason="leak")
+    assert (done.blobs, done.packets, repo.ledger.log.blobs.find(blob)) == ([blob], [packet], None)
