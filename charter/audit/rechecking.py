@@ -10,6 +10,7 @@ from charter.events.packets import PacketRechecked
 from charter.events.requests import CheckRan, CheckRun
 from charter.exports.backup import take_in_bundle
 from charter.git.repository import open_git
+from charter.ledger.copies import update_safety_copy
 from charter.ledger.core import Ledger, short_text
 from charter.names import counted
 from charter.projections.packets import PacketState
@@ -54,6 +55,7 @@ def recheck(ledger: Ledger, packet_id: str, *, observer: "Observer | None" = Non
         ]
 
     ledger.transact(decide)
+    update_safety_copy(ledger)
     return Recheck(packet=packet.id, request=request.id, tree=tree, holds=not failures, reason=reason, checks=runs)
 
 

@@ -7,6 +7,7 @@ import pytest
 
 import charter
 from charter.audit.blame import likeness
+from charter.ledger.copies import copies_of
 
 GREET = "def greet(name):\n    greeting = f'Hello, {name}!'\n    return greeting\n"
 PART = "def part(name):\n    farewell = f'Goodbye, {name}!'\n    return farewell\n"
@@ -150,6 +151,16 @@ def test_a_verdict_that_does_not_hold_shows_in_every_view(repo, cli, tmp_path):
     luck.touch()
     cli("recheck", packet)
     assert not repo.packet(packet).needs_person
+
+
+def test_a_failed_recheck_is_in_the_safety_copy(repo, tmp_path):
+    (luck := tmp_path / "luck").touch()
+    packet = work(repo, GREET, test=f"test -e {luck}", worktree=False)
+    luck.unlink()
+    charter.recheck(repo.ledger, packet)
+    [folder] = copies_of(repo.ledger)
+    with charter.open(folder) as copy:
+        assert charter.story(copy, packet).packet.recheck_holds is False
 
 
 def test_recheck_refuses_what_it_cannot_judge_and_records_nothing(repo, cli):
