@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec.structs import replace
+
 from charter.events.packets import Cause, RecordedVerdict, Source
 from charter.events.work import Work
 from charter.importers import fields as f
@@ -34,12 +36,16 @@ def read_board(packets: Iterable[tuple[str, object]], results: Iterable[tuple[st
         standing = f.standing_of(status, reading, place)
         if record.get("cause") in ("commands", "children"):  # this ledger decides afresh what they wait for
             standing = "open"
+        if work.hidden_blob and standing not in ("done", "cancelled"):
+            reading.warn(place, "its hidden tests are not on the board. Give them with `charter edit ID --hidden DIR`")
+            if standing == "open":
+                standing, record["reason"] = "deferred", "imported without its hidden tests"
         history = f.record_of(next(iter(f.items(record.get("phasehistory"))), None))
         task = Task(
             id=source_id,
             place=place,
             scope="board",
-            work=work,
+            work=replace(work, hidden_blob=None),
             standing=standing,
             status=status,
             created_at=time_of(record.get("createdat") or history.get("timestamp"), reading, place),

@@ -53,6 +53,20 @@ def test_an_export_imports_back_to_the_same_packets(repo, bring):
     assert charter.import_tasks(repo.ledger, bring.repo.path / "board").imported == 0
 
 
+def test_a_packet_whose_hidden_tests_stayed_behind_waits_for_a_person(repo, bring, tmp_path):
+    (folder := tmp_path / "hidden").mkdir()
+    (folder / "test_it.py").write_text("assert True\n")
+    hidden, plain = repo.add("Weave", hidden=folder, test_command="true"), repo.add("Trim")
+    charter.export_board(repo.ledger, bring.repo.path / "board")
+    bring.write("charter.toml", TRUST)
+    [warning] = bring("board").warnings
+    assert "hidden tests" in warning and "hidden tests" in bring[hidden].reason
+    assert (bring[hidden].phase, bring[hidden].hidden_blob, bring[plain].ready) == ("BLOCKED", None, True)
+    charter.edit(bring.repo.ledger, hidden, hidden=folder)
+    charter.retry(bring.repo.ledger, hidden)
+    assert bring[hidden].ready and bring[hidden].hidden_blob
+
+
 def test_the_files_have_the_boards_own_spelling(repo):
     repo.add("Weave", verification_spec=[{"command": "make"}])
     done = finish(repo, "done", "Woven.")
