@@ -280,3 +280,12 @@ def test_a_packet_brings_the_work_that_it_undoes_though_git_sees_no_conflict(rep
     night(repo)
     planned = charter.land(repo.ledger, second, dry_run=True).picked
     assert [(each.packet, each.why) for each in planned] == [(first, "overlap"), (second, "named")]
+
+
+def test_a_branch_that_never_had_reverted_work_needs_no_revert(repo):
+    packet = repo.add("echo 1 > file")
+    night(repo)
+    charter.cancel(repo.ledger, packet, revert=True)
+    repo.commit({"file": "mine\n"})
+    landed = charter.land(repo.ledger)
+    assert (landed.picked, landed.left_out) == ([], [])
