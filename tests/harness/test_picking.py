@@ -289,3 +289,14 @@ def test_a_branch_that_never_had_reverted_work_needs_no_revert(repo):
     repo.commit({"file": "mine\n"})
     landed = charter.land(repo.ledger)
     assert (landed.picked, landed.left_out) == ([], [])
+
+
+def test_a_revert_that_conflicts_with_amended_work_is_not_said_to_have_come(repo):
+    packet = repo.add("echo 1 > bad")
+    night(repo)
+    charter.land(repo.ledger)
+    (repo.path / "bad").write_text("2\n")
+    repo.git("commit", "--all", "--amend", "--no-edit")
+    charter.cancel(repo.ledger, packet, revert=True)
+    landed = charter.land(repo.ledger)
+    assert (landed.picked, [each.code for each in landed.left_out]) == ([], ["conflict"])

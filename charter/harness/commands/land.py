@@ -391,7 +391,15 @@ class Planner:
         if not all(request in undone or self._held.names(request) for request, _ in on_target):
             return None
         tree, conflicts = self._git.merge(self._tip, self._target_tip)
-        return None if conflicts else Plan(steps, tree, whole=self._target_tip)
+        if conflicts or any(step.landed.revert and self._is_missed_by_a_merge(step.original) for step in steps):
+            return None
+        return Plan(steps, tree, whole=self._target_tip)
+
+    def _is_missed_by_a_merge(self, revert: Commit) -> bool:
+        """A merge undoes only work that the branch and the target had when they parted."""
+        git = self._git
+        shared = git.tree_of(git.text("merge-base", self._tip, revert.id))
+        return git.transplant(git.tree_of(revert.parents[0]), revert.tree, shared) == (shared, ())
 
     def _needs(self, roots: Sequence[Need]) -> list[Need]:
         return needs(self._state, roots, lambda packet: bool(packet.commit) and not self._lacks(packet))
