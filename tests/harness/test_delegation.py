@@ -122,9 +122,23 @@ def test_a_role_has_its_own_runner_and_a_model_for_each_size(repo):
     assert "Did you mean 'qa'" in repo.run("invoke", "qaa", "Look", status=2).stderr
 
 
+def divided(repo, work="touch $CHARTER_PACKET_ID", **fields):
+    """The ids of a divided packet and of its two children, after a run."""
+    script = f'if [ "$CHARTER_ACTOR" = architect ]; then {PLAN}; else {work}; fi'
+    summary = charter.invoke(repo.ledger, "dev", "All", complexity="complex", agent_command=script, **fields)
+    return summary.packets[0].id, *repo.ledger.read(lambda state: state.children(summary.packets[0].id))
+
+
 def test_cancelling_a_divided_packet_cancels_its_unfinished_children(repo):
     script = f'if [ "$CHARTER_ACTOR" = architect ]; then {PLAN}; else false; fi'
     parent, first, _ = charter.invoke(repo.ledger, "dev", "All", complexity="complex", agent_command=script).packets
     assert parent.next_command == f"charter retry {first.id}"
     charter.cancel(repo.ledger, parent.id)
     assert {each.phase for each in children(repo, parent.id)} == {"CANCELLED"}
+
+
+def test_a_divided_packet_is_taken_only_if_its_own_checks_pass(repo):
+    parent, _, second = divided(repo, test_command="test $(ls wp-* | wc -l) = 2")
+    charter.cancel(repo.ledger, second, revert=True)
+    with pytest.raises(charter.CharterError, match="Nothing was brought"):
+        charter.land(repo.ledger, parent)

@@ -10,6 +10,7 @@ from charter.events.envelope import Event
 from charter.events.errors import BadInput, CharterError
 from charter.events.packets import PacketLost, PhaseChanged, ResultRecorded
 from charter.events.requests import CheckPurpose, CheckRan, CheckRun, CommitPicked, LandingAbandoned, LandingFinished
+from charter.events.work import Check
 from charter.git.commits import Commit, commits_between, read_commits
 from charter.git.kept import keep_trees
 from charter.git.remote_target import RemoteTarget
@@ -222,7 +223,7 @@ def _judge(run: Run, steps: Sequence[Step], tree: str, landed: Landed) -> Verdic
     git, config, packets = run.git, run.ledger.config, [step.need.packet for step in steps]
     keep_trees(git, tree, *(step.tree for step in steps))
     change = Change(run.repository, git.tree_of(landed.old_commit), tree)
-    own = [(check, step) for step in steps if not step.landed.revert for check in step.need.packet.work.checks()]
+    own = run.ledger.read(lambda state: [(check, step) for step in steps for check in _checks_of(state, step)])
     owners = {check.command: step.landed for check, step in reversed(own)}
     due = dict.fromkeys([*(check for check, _ in own), *config.checks])
     may_change = [*map(pattern_for, change.paths), *(each for packet in packets for each in packet.work.may_change)]
@@ -256,6 +257,13 @@ def _judge(run: Run, steps: Sequence[Step], tree: str, landed: Landed) -> Verdic
             code="checks_failed",
         )
     return verdict
+
+
+def _checks_of(state: State, step: Step) -> tuple[Check, ...]:
+    """A divided packet may have no commit of its own, so its parts bring its checks."""
+    need = step.need
+    whole = state.packet(need.needed_by).work.checks() if need.why == "part" and need.needed_by else ()
+    return () if step.landed.revert else (*need.packet.work.checks(), *whole)
 
 
 def _approved_holds(state: State, packet: PacketState) -> Iterator[tuple[str, ...]]:
