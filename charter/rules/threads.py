@@ -39,7 +39,7 @@ def has_work(packet: PacketState) -> bool:
 def with_children(state: State, packet: PacketState) -> list[PacketState]:
     """A divided packet's work is that of its children, so they come before it."""
     children = state.packets(Selection(parent=packet.id), "created") if packet.split else ()
-    return [*(each for child in children if child.phase == "DONE" for each in with_children(state, child)), packet]
+    return [*(each for child in children if has_work(child) for each in with_children(state, child)), packet]
 
 
 def work_so_far(state: State, revision: PacketState) -> list[PacketState]:

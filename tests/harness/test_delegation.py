@@ -142,3 +142,13 @@ def test_a_divided_packet_is_taken_only_if_its_own_checks_pass(repo):
     charter.cancel(repo.ledger, second, revert=True)
     with pytest.raises(charter.CharterError, match="Nothing was brought"):
         charter.land(repo.ledger, parent)
+
+
+def test_a_divided_packet_brings_a_rejected_child_once_that_is_revised(repo):
+    parent, first, second = divided(repo)
+    charter.cancel(repo.ledger, second)
+    with pytest.raises(charter.CharterError, match=f"needs {second}, which is rejected"):
+        charter.land(repo.ledger, parent)
+    revision = charter.revise(repo.ledger, second, note="Better")
+    run(repo, "touch better")
+    assert [each.packet for each in charter.land(repo.ledger, parent).picked] == [first, second, revision]
