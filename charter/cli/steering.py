@@ -117,6 +117,10 @@ def cancel(
     if session.json:
         return output.emit(cancelled)
     print_state(cancelled)
+    follow_ups = cancelled.result.follow_up_packets if cancelled.result else []
+    for child in (charter.get_packet(session.ledger(), each) for each in follow_ups):
+        if child.rejected_on_target:
+            print_state(child)
     if cancelled.rejected_on_target:
         output.say(output.paint(f"  or: charter revise {cancelled.id}", "cyan"))
         output.say(output.paint(f"  or: charter cancel {cancelled.id} --keep", "cyan"))

@@ -1,6 +1,6 @@
 """What a person does to a packet: cancel, retry and approve."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from charter.events.envelope import Event
 from charter.events.errors import CharterError
@@ -42,10 +42,19 @@ def _as_shown(packet: PacketState) -> tuple[object, ...]:
     return packet.work, packet.history, packet.held, packet.verdict, packet.recheck_holds, packet.published
 
 
-def cancel(state: State, packet: PacketState, reason: str, *, withdrawn: bool = False) -> list[Event]:
+def cancel(
+    state: State, packet: PacketState, reason: str, *, withdrawn: bool = False, rejects: bool = False
+) -> list[Event]:
+    """A divided packet's children are its work, and go with it. Finished ones do if it is DONE, or with `rejects`."""
     refuse_while_landing(packet)
-    if packet.phase == "CANCELLED":
-        return []
+    events = [] if packet.phase == "CANCELLED" else _cancel_alone(state, packet, reason, withdrawn=withdrawn)
+    for child in _children(state, packet):
+        if child.phase != "DONE" or packet.phase == "DONE" or rejects:
+            events += cancel(state, child, f"so was its parent, {packet.id}")
+    return events
+
+
+def _cancel_alone(state: State, packet: PacketState, reason: str, *, withdrawn: bool) -> list[Event]:
     verb = "rejected" if packet.phase == "DONE" else "cancelled"
     reason = f"{verb}: {reason}" if reason else verb
     coming = tuple(each for each in packet.answers if state.packet(each).phase != "DONE")
@@ -55,15 +64,24 @@ def cancel(state: State, packet: PacketState, reason: str, *, withdrawn: bool = 
     events = [*drop_plan(state, packet, reason), cancelled]
     if packet.revises:
         events.append(PacketRevised(packet=packet.revises, revision=packet.id, dropped=True))
-    for child in state.packets(Selection(parent=packet.id)) if packet.split else ():  # they are its work
-        events += cancel(state, child, f"so was its parent, {packet.id}") if child.phase != "DONE" else []
     return events
 
 
+def _children(state: State, packet: PacketState) -> Iterable[PacketState]:
+    return state.packets(Selection(parent=packet.id)) if packet.split else ()
+
+
+def landed_parts(state: State, packet: PacketState) -> list[PacketState]:
+    """Those of it and its children that landed a commit, the latest first."""
+    parts = [each for each in (packet, *_children(state, packet)) if each.commit and not each.published]
+    return sorted(parts, key=lambda each: -each.commit_seq)
+
+
 def reject_and_keep(state: State, packet: PacketState, reason: str) -> list[Event]:
-    if not packet.is_on_target:
+    if not (parts := [each for each in landed_parts(state, packet) if each.is_on_target]):
         raise CharterError(f"{packet.id} has no commit on the target to keep.", "Cancel it without --keep.")
-    return [*cancel(state, packet, reason), *([] if packet.kept else [PacketKept(packet=packet.id, reason=reason)])]
+    kept = [PacketKept(packet=each.id, reason=reason) for each in parts if not each.kept]
+    return [*cancel(state, packet, reason, rejects=True), *kept]
 
 
 def retry(packet: PacketState, note: str, note_blob: str | None, *, keep: bool, checks_only: bool) -> list[Event]:

@@ -152,3 +152,16 @@ def test_a_divided_packet_brings_a_rejected_child_once_that_is_revised(repo):
     revision = charter.revise(repo.ledger, second, note="Better")
     run(repo, "touch better")
     assert [each.packet for each in charter.land(repo.ledger, parent).picked] == [first, second, revision]
+
+
+@pytest.mark.parametrize("then", ["revert", "keep"])
+def test_rejecting_a_divided_packet_rejects_its_children(repo, then):
+    parent, *parts = divided(repo)
+    said = repo.run("cancel", parent).stdout
+    assert all(f"{each} is CANCELLED" in said for each in parts)
+    assert [each.packet for each in charter.land(repo.ledger).left_out] == parts
+
+    charter.cancel(repo.ledger, parent, **{then: True})
+    assert [each.packet for each in charter.land(repo.ledger).picked] == (parts if then == "keep" else [])
+    assert [each in landed(repo) for each in parts] == [then == "keep"] * 2
+    assert (list(charter.work(repo.ledger)), charter.verify(repo.ledger).ok) == ([], True)

@@ -60,7 +60,8 @@ def cancel(
     if revert:
         from charter.harness.commands.revert import landed_on
 
-        landed_on(ledger, before)
+        for part in ledger.read(lambda state: rules.landed_parts(state, before)) or [before]:
+            landed_on(ledger, part)
     if before.landing:
         _recover(ledger)
     elif attempts.claimed_by_hand(before):
@@ -68,7 +69,7 @@ def cancel(
 
         record_edits(ledger, before)
     short = short_text(ledger, reason)[0]
-    decide = rules.reject_and_keep if keep else rules.cancel
+    decide = rules.reject_and_keep if keep else partial(rules.cancel, rejects=revert)
     ledger.transact(lambda state: decide(as_seen(state), state.packet(before.id), short))
     packet, commit = ledger.read(lambda state: state.packet(before.id)), None
     still_on: list[str] = []
@@ -78,8 +79,9 @@ def cancel(
         from charter.harness.context import start_run
 
         with start_run(ledger) as run:
-            commit = land_revert(run, packet)
-            still_on = branches_with(run, packet)
+            for part in ledger.read(lambda state: rules.landed_parts(state, packet)):
+                commit = land_revert(run, part) or commit
+                still_on += [each for each in branches_with(run, part) if each not in still_on]
     dependants = ledger.read(
         lambda state: [each.id for each in state.dependants(packet.id) if each.phase != "CANCELLED"]
     )
