@@ -86,15 +86,22 @@ class Placement:
             if made_for:
                 return self._open_target() if packet.split else run.target(made_for)
         elif self.in_worktrees or (packet.keep and made_for):
-            other = self._other_branch_of_edits(packet, made_for) or self._other_branch_of_thread(packet)
+            other = self._other_branch_of_edits(packet) or self._other_branch_of_thread(packet)
             return other or self._open_target()
         self._take_checkout()
         return None
 
-    def _other_branch_of_edits(self, packet: PacketState, made_for: str | None) -> Target | None:
-        """Kept edits stay with the branch that `--into` named for them, unless this run says where to work."""
-        is_usual = made_for == self._run.ledger.config.worktree.target or is_pull_request_branch(made_for)
-        if not (packet.keep and made_for) or is_usual or self._into:
+    def _other_branch_of_edits(self, packet: PacketState) -> Target | None:
+        """Kept edits and children stay with the branch that `--into` named for them, unless this run names one."""
+        ledger, parent = self._run.ledger, packet.work.parent
+        if parent and not packet.keep:
+            packet = ledger.read(lambda state: state.packet(parent))
+            if packet.cause != "children":
+                return None
+        last = last_work(ledger, packet) if packet.keep else None
+        made_for = last.workspace.target if last and last.workspace else None
+        is_usual = made_for == ledger.config.worktree.target or is_pull_request_branch(made_for)
+        if not made_for or is_usual or self._into:
             return None
         branch = self._run.target(made_for)
         return branch if branch.find_tip() else None

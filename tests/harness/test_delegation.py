@@ -165,3 +165,11 @@ def test_rejecting_a_divided_packet_rejects_its_children(repo, then):
     assert [each.packet for each in charter.land(repo.ledger).picked] == (parts if then == "keep" else [])
     assert [each in landed(repo) for each in parts] == [then == "keep"] * 2
     assert (list(charter.work(repo.ledger)), charter.verify(repo.ledger).ok) == ([], True)
+
+
+def test_a_child_lands_on_the_branch_for_which_its_parent_was_divided(repo):
+    parent, *parts = divided(repo, "false", into="feature", test_command="test $(ls wp-* | wc -l) = 2")
+    charter.retry(repo.ledger, parts[0])
+    run(repo, "touch $CHARTER_PACKET_ID")
+    assert set(parts) < set(repo.git("ls-tree", "--name-only", "feature").split())
+    assert repo.packet(parent).verified
