@@ -441,7 +441,8 @@ def _next_for_child(state: State, packet: PacketState) -> str | None:
     if packet.cause != "children":
         return None
     if packet.cancelled_children:
-        return f"charter retry {packet.cancelled_children[0] if packet.stranded_children else packet.id}"
+        again = state.packet(packet.cancelled_children[0]) if packet.stranded_children else packet
+        return f"charter cancel {again.id} --revert" if again.is_on_target else f"charter retry {again.id}"
     stopped = state.packets(Selection(parent=packet.id, phases=_STOPPED), limit=1)
     return next((_next_for_itself(child, []) for child in stopped), None)
 

@@ -95,3 +95,13 @@ def test_the_parent_cannot_go_on_while_another_child_is_after_the_cancelled_one(
     charter.retry(repo.ledger, parent)
     run(repo, WORK)
     assert repo.packet(parent).verified
+
+
+def test_a_rejected_child_that_another_waits_for_is_reverted_before_it_is_retried(repo):
+    parent, first, _ = divide(repo, {"instruction": "First", "key": "a"}, {"instruction": "Second", "after": "a"})
+    charter.retry(repo.ledger, first)
+    run(repo, WORK, first)
+    charter.cancel(repo.ledger, first)
+    for command in (f"cancel {first} --revert", f"retry {first}"):
+        assert repo.packet(parent).next_command == f"charter {command}"
+        repo.run(*command.split())
