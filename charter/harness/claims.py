@@ -1,7 +1,9 @@
 """Claims by an agent or a person who is already at work. They have no process, so they expire."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from charter.events.envelope import Event, timestamp
 from charter.events.errors import CharterError
@@ -59,11 +61,18 @@ def claim(ledger: Ledger, packet_id: str | None = None, *, agent: str | None = N
         attempts.require_ready(state, packet)
         return packet
 
+    def ready_ones() -> Iterator[PacketState]:
+        for name in ledger.read(lambda state: state.packet_ids(Selection(ready=True, agent=agent))):
+            yield ledger.read(partial(State.packet, packet_id=name))
+
     while True:
         with suppress(attempts.ChangedMeanwhile):
             packet = ledger.read(pick)
             if refusal := why_not_here(ledger, git, packet):
-                raise refusal
+                others = (each for each in ready_ones() if not why_not_here(ledger, git, each))
+                if wanted or not (other := next(others, None)):
+                    raise refusal
+                packet = other
             return get_request(ledger, hand_out(ledger, packet, ledger.actor))
 
 

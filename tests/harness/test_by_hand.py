@@ -137,3 +137,13 @@ def test_no_work_starts_in_a_checkout_that_lacks_what_it_builds_on(repo):
     charter.cancel(repo.ledger, revision)
     charter.land(repo.ledger, first)
     assert charter.claim(repo.ledger, dependant).packet == dependant
+
+
+def test_the_next_claim_passes_over_a_packet_that_cannot_be_done_in_this_checkout(repo):
+    first = repo.add()
+    run(repo, "touch first")
+    repo.add(after=[first])
+    free = repo.add()
+    assert charter.claim(repo.ledger).packet == free
+    with pytest.raises(charter.CharterError, match=f"builds on {first}"):
+        charter.claim(repo.ledger)
