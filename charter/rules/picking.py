@@ -39,8 +39,10 @@ def needs(state: State, roots: Iterable[Need], is_there: Callable[[PacketState],
 
 def _ties(state: State, packet: PacketState) -> Iterator[tuple[PacketState, Why]]:
     """Work that was reverted, or cancelled before it landed, left nothing to bring."""
+    thread = thread_of(state, packet)
+    rejected_parts = [part for each in thread if each.phase == "CANCELLED" for part in with_children(state, each)]
     groups: dict[Why, Iterable[PacketState]] = {
-        "thread": thread_of(state, packet),
+        "thread": [*thread, *rejected_parts],
         "part": with_children(state, packet),
         "dependency": map(state.packet, packet.work.after),
     }

@@ -173,3 +173,13 @@ def test_a_child_lands_on_the_branch_for_which_its_parent_was_divided(repo):
     run(repo, "touch $CHARTER_PACKET_ID")
     assert set(parts) < set(repo.git("ls-tree", "--name-only", "feature").split())
     assert repo.packet(parent).verified
+
+
+def test_the_revision_of_a_rejected_divided_packet_comes_only_with_its_children(repo):
+    parent, *parts = divided(repo)
+    charter.cancel(repo.ledger, parent)
+    revision = charter.revise(repo.ledger, parent, note="Better")
+    run(repo, "touch better")
+    assert charter.land(repo.ledger).picked == []
+    charter.cancel(repo.ledger, parent, keep=True)
+    assert [each.packet for each in charter.land(repo.ledger, revision).picked] == [*parts, revision]
