@@ -252,3 +252,22 @@ def test_kept_edits_stay_with_the_branch_that_they_were_made_for(repo):
     run(repo, "touch rest")
     assert {"half", "rest"} < set(repo.git("ls-tree", "--name-only", "feature").split())
     assert "half" not in landed(repo)
+
+
+def test_a_repeated_revert_leaves_later_work_alone(repo):
+    first = repo.add()
+    run(repo, "touch same")
+    charter.cancel(repo.ledger, first, revert=True)
+    repo.add()
+    run(repo, "touch same")
+    assert charter.cancel(repo.ledger, first, revert=True).revert_commit is None
+    assert "same" in landed(repo)
+
+
+def test_a_revert_that_the_target_has_lost_can_be_made_again(repo):
+    packet = repo.add()
+    run(repo, "touch bad")
+    charter.cancel(repo.ledger, packet, revert=True)
+    repo.git("branch", "--force", "charter/landed", "charter/landed^")
+    charter.cancel(repo.ledger, packet, revert=True)
+    assert "bad" not in landed(repo)

@@ -44,6 +44,8 @@ def land_revert(run: Run, packet: PacketState) -> str | None:
     with LandingTurn(run, target).taken(run.guard):
         while True:
             tip = target.tip()
+            if packet.reverted and not _has_come_back(run, packet, tip):
+                return None
             onto = git.tree_of(tip)
             tree, conflicts = git.transplant(git.tree_of(packet.commit or ""), git.tree_of(f"{packet.commit}^"), onto)
             if conflicts:
@@ -70,6 +72,13 @@ def land_revert(run: Run, packet: PacketState) -> str | None:
             _append(run, packet, intent, actor=None)  # the person who asked for it
             if carry_out(run, intent):
                 return commit
+
+
+def _has_come_back(run: Run, packet: PacketState, tip: str) -> bool:
+    """A target that was reset may have the work and not its revert. Other work with the same lines does not count."""
+    search = ("--no-show-signature", "--format=%B", "--fixed-strings", f"--grep=Charter-Request: {packet.worked}")
+    messages = run.git.text("log", *search, tip, "--")
+    return bool(messages) and f"This reverts commit {packet.commit}." not in messages
 
 
 def branches_with(run: Run, packet: PacketState) -> list[str]:
