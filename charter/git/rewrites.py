@@ -1,6 +1,7 @@
 """Recognising landed work in a history that the user has squashed, rebased or amended, and making commits again."""
 
 import os
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -60,7 +61,10 @@ class Holdings:
 
 
 def by_request(holders: Mapping[Commit, str]) -> dict[str, str]:
-    return {request: holder for commit, holder in holders.items() for request, _ in commit.marks}
+    """Work and its revert together add nothing to any branch, so they would pass for squashed. They are left out."""
+    pairs = [(request, holder) for commit, holder in holders.items() for request, _ in commit.marks]
+    counts = Counter(request for request, _ in pairs)
+    return {request: holder for request, holder in pairs if counts[request] == 1}
 
 
 def remember_squashes(git: Git, squashes: Mapping[str, str]) -> None:

@@ -282,11 +282,14 @@ def test_a_packet_brings_the_work_that_it_undoes_though_git_sees_no_conflict(rep
     assert [(each.packet, each.why) for each in planned] == [(first, "overlap"), (second, "named")]
 
 
-def test_a_branch_that_never_had_reverted_work_needs_no_revert(repo):
+@pytest.mark.parametrize("after_a_run", [False, True])
+def test_a_branch_that_never_had_reverted_work_needs_no_revert(repo, after_a_run):
     packet = repo.add("echo 1 > file")
     night(repo)
     charter.cancel(repo.ledger, packet, revert=True)
     repo.commit({"file": "mine\n"})
+    if after_a_run:
+        night(repo)
     landed = charter.land(repo.ledger)
     assert (landed.picked, landed.left_out) == ([], [])
 

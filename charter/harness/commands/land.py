@@ -1,7 +1,6 @@
 """`land`: plan the commits for a branch, check them as they will stand, record the copies, and move the branch."""
 
 import os
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
@@ -306,7 +305,7 @@ class Planner:
         self._landed = landed_packets(state)
         self._held = holdings(run.git, tip, self._landed)
         self._ahead = ahead_of(run.git, target_tip, tip) if target_tip else []
-        self._held.learn(by_request(already_in(run.git, tip, target_tip, _standing(self._ahead))) if target_tip else {})
+        self._held.learn(by_request(already_in(run.git, tip, target_tip, self._ahead)) if target_tip else {})
         self._originals: dict[str, Commit] = {}
         self._lacking: dict[str, list[LandingFinished]] = {}
 
@@ -507,12 +506,6 @@ class Planner:
             f"Or resolve it by hand, with `git cherry-pick {clash.landed.commit[:12]}`.",
             code="conflict",
         )
-
-
-def _standing(commits: Sequence[Commit]) -> list[Commit]:
-    """Work and its revert add nothing to any branch, so together they would pass for squashed."""
-    counts = Counter(request for each in commits for request, _ in each.marks)
-    return [each for each in commits if all(counts[request] == 1 for request, _ in each.marks)]
 
 
 def _absent(landed: LandingFinished) -> CharterError:
