@@ -155,7 +155,8 @@ def _hand_in(job: Job, workspace: Workspace, agent: str, report: AgentReport, ed
     last = last_work(job.ledger, job.packet())
     pins = last.planned.pins if edits and last else ()
     job.request_id = job.ledger.read(draw_request_id)
-    planned = RequestPlanned(**job.ids, attempt=1, agent=agent, prompt_blob=job.ledger.put(report.summary), pins=pins)
+    prompt_blob = second.prompt_blob if edits and (second := job.packet().second) else job.ledger.put(report.summary)
+    planned = RequestPlanned(**job.ids, attempt=1, agent=agent, prompt_blob=prompt_blob, pins=pins)
     recorded = workspace.record(job.request_id, edits) if edits else collected(job, workspace)
     events = [workspace.prepared(job.request_id), RequestReported(**job.ids, claim=report), recorded]
     job.decide(lambda state, _: [*planning_events(state, planned), *events])

@@ -57,6 +57,7 @@ def test_the_second_agents_work_is_judged_in_full_when_it_is_taken(repo, packet)
     assert "it changes charter.toml" in held.reason
     assert charter.approve(repo.ledger, packet)[0].proof == "own_test"
     assert "test_exact.py" in landed(repo)
+    assert requests_of(repo, packet)[-1].prompt.startswith("# Role: second")
     assert repo.packet(packet).result.second_opinion.summary.endswith("a person chose the second's work")
     assert "MARK_OF_THE_FIRST" not in repo.git("show", "charter/landed:calc.py")
 
