@@ -126,3 +126,17 @@ def test_the_settings_and_a_failure_that_only_warns(repo, tmp_path, caplog, sett
     for folder in made:
         assert folder in folders_to_hide(repo.ledger) and folder.parent == tmp_path / "safe"
         assert folder.stat().st_mode & 0o077 == 0
+
+
+def test_held_work_whose_edits_went_with_the_clone_says_so_and_can_be_done_again(repo):
+    packet = repo.add()
+    charter.run(repo.ledger, agent_command="echo '# Mine' >> charter.toml")
+    repo.git("branch", "-D", f"charter/{packet}/1")
+    shutil.rmtree(repo.path / ".git/worktrees")
+    repo.git("prune", "--expire=now")
+    clone_again(repo, repo.path)
+    charter.init(repo.path).close()
+    with pytest.raises(charter.CharterError, match="no longer has the edits"):
+        charter.approve(repo.ledger, packet)
+    charter.retry(repo.ledger, packet)
+    assert charter.run(repo.ledger, agent_command="touch new").ok

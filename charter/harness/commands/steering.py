@@ -13,6 +13,7 @@ from charter.events.errors import BadInput, CharterError
 from charter.events.packets import PacketApproved
 from charter.git.repository import open_git
 from charter.harness.checkout import require_accepted_settings
+from charter.harness.workspace import last_work
 from charter.ledger.core import Ledger, short_text
 from charter.location import live_folder
 from charter.packets.inbox import Inbox
@@ -142,6 +143,8 @@ def retry(
         raise BadInput("With --checks-only no agent runs, so nobody would read the note.", "Leave out one of them.")
     if checks_only:
         require_accepted_settings(ledger, open_git(ledger.location))
+    if keep or checks_only:
+        _require_edits(ledger, found)
     as_seen = _as_seen(ledger, [found.id], seen)
     ledger.transact(
         lambda state: rules.retry(as_seen(state).packet(found.id), short, blob, keep=keep, checks_only=checks_only)
@@ -181,18 +184,35 @@ def approve(
         return [rules.approval(state, packet, short, second=second) for packet in packets.values()]
 
     approvals = ledger.read(look, seen)
+    for packet in ledger.read(
+        lambda state: [state.packet(each.packet) for each in approvals if each.subject == "tree"]
+    ):
+        _require_edits(ledger, packet)
     if sign_with:
         approvals = [with_key_owner(ledger, signed_approval(ledger, each, sign_with)) for each in approvals]
     as_seen, name = _as_seen(ledger, names, seen), ledger.person.email or ledger.actor
     ledger.transact(lambda state: [event for each in approvals for event in rules.approve(as_seen(state), each, name)])
     try:
-        if check_now and (released := [each.packet for each in approvals if each.subject == "tree"]):
+        if check_now and released:
             _verify(ledger, released, observer)
             _run_what_waited(ledger, released, observer)
     finally:
         leave_checkpoint(ledger)
         update_safety_copy(ledger)
     return [get_packet(ledger, each.packet) for each in approvals]
+
+
+def _require_edits(ledger: Ledger, packet: PacketState) -> None:
+    """`gc` drops a worktree's edits, and a safety copy never had them. A team's may be on another host."""
+    last = last_work(ledger, packet)
+    if not (last and last.recorded and last.recorded.base_commit) or ledger.log.remote:
+        return
+    if not open_git(ledger.location).has_trees(last.recorded.base_tree, last.recorded.tree):
+        raise CharterError(
+            f"git no longer has the edits of {packet.id}.",
+            f"`charter show {packet.id} --diff` prints them, and `charter retry {packet.id}` starts over.",
+            code="no_tree",
+        )
 
 
 def _verify(ledger: Ledger, packet_ids: Sequence[str], observer: "Observer | None") -> None:

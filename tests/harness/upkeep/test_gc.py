@@ -67,8 +67,10 @@ def test_unlanded_work_goes_only_when_it_is_named(repo):
     audit = charter.verify(repo.ledger)
     assert audit.missing_trees == [tree]
     assert f"`gc` dropped 1 recorded tree: {tree[:12]}." in audit.gaps
+    with pytest.raises(charter.CharterError, match="no longer has the edits"):
+        charter.retry(repo.ledger, named, keep=True)
     for packet, agent in ((other, "mv draft done"), (named, "test ! -e draft && echo 2 > done")):
-        charter.retry(repo.ledger, packet, keep=True)
+        charter.retry(repo.ledger, packet, keep=packet == other)
         assert run(repo, agent, packet).ok
 
 
