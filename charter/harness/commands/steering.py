@@ -184,9 +184,8 @@ def approve(
         return [rules.approval(state, packet, short, second=second) for packet in packets.values()]
 
     approvals = ledger.read(look, seen)
-    for packet in ledger.read(
-        lambda state: [state.packet(each.packet) for each in approvals if each.subject == "tree"]
-    ):
+    released = [each.packet for each in approvals if each.subject == "tree"]
+    for packet in ledger.read(lambda state: [state.packet(each) for each in released]):
         _require_edits(ledger, packet)
     if sign_with:
         approvals = [with_key_owner(ledger, signed_approval(ledger, each, sign_with)) for each in approvals]
