@@ -183,7 +183,7 @@ class Follower:
         base_tip, target = branch.fetch_base(pull.base), self._target()
         merge = merge if merge and git.is_ancestor(merge, base_tip) else base_tip
         if target.branch in (pull.base, self._made_on(proposal.members[0]), self._ledger.config.worktree.target):
-            target.take_in(merge)
+            target.take_in(_with_history(target, merge, head))
         if target.contains(merge):
             self._ledger.transact(lambda state: _landings(state, merged, target.branch), actor=ACTOR)
 
@@ -216,6 +216,15 @@ def _push(branch: PullRequestBranch, packets: Sequence[PacketState]) -> None:
         except Unmovable as error:
             hint = f"If they conflict, run `charter cancel {packet.id}` and then `charter retry {packet.id} --keep`."
             raise Unmovable(f"{packet.id} cannot be added to {branch.branch}. {error.message}", hint) from None
+
+
+def _with_history(target: Target, merge: str, head: str) -> str:
+    """A squash or a rebase hides from git that the pull request held commits of the target."""
+    git = target.git
+    shared = git.text("merge-base", target.tip(), head)
+    if target.contains(merge) or git.is_ancestor(shared, merge):
+        return merge
+    return git.lasting_commit(git.tree_of(merge), [shared, merge], f"Merge {merge[:12]} into {target.branch}")
 
 
 def _seen(branch: Target, pull: Pull) -> PullRequestSeen:

@@ -247,3 +247,20 @@ def test_disputed_work_has_no_pull_request_until_a_person_chooses(repo, github, 
     [taken] = charter.approve(repo.ledger, packet, second=takes_second)
     assert (taken.verified, project.state(packet), github.pull_count()) == (True, "open", 1)
     assert project.file_on(taken.published_branch, "calc.py") == (EXACT if takes_second else FLOOR)["calc.py"].strip()
+
+
+def test_a_squash_that_holds_landed_work_and_changes_it_reaches_the_target(repo, github, project):
+    earlier = repo.add("Start the file")
+    project.run()
+    packet = project.add()
+    project.run("echo replaced > work.txt")
+    github.merge(1, "squash")
+    assert project.run().warnings == []
+    assert repo.packet(packet).published_branch is None
+    assert repo.git("show", "charter/landed:work.txt") == "replaced"
+
+    repo.git("pull", "-q", "origin", "main")
+    later = repo.add("Go on", after=[earlier, packet])
+    assert project.run().warnings == []
+    assert charter.land(repo.ledger).left_out == []
+    assert repo.git("show", "main:work.txt").split() == ["replaced", later]
