@@ -36,9 +36,10 @@ from charter.names import backticks_for, clipped, fenced, some_names
 from charter.packets.revisions import MAX_COMMENTS, queue_revision
 from charter.packets.views import Packet, Result, packet_view
 from charter.projections.packets import PacketState
-from charter.projections.state import State
+from charter.projections.state import Selection, State
 from charter.rules.attempts import ACTOR
-from charter.rules.pull_requests import Proposal, proposal_to_revise, proposals
+from charter.rules.pull_requests import Proposal, is_left_to_forge, proposal_to_revise, proposals
+from charter.rules.threads import thread_of
 
 CLOCK_SKEW = timedelta(days=1)  # between this machine and the forge
 MAX_TEXT_CHARS = 20_000  # of one comment
@@ -77,7 +78,7 @@ class Follower:
         """Send new work at once, and look at the rest when that is due. Trouble with the forge never stops a run."""
         if is_due := time.monotonic() >= self._next_look:
             self._tried.clear()
-        for proposal in self._ledger.read(proposals):
+        for proposal in self._ledger.read(_all_proposals if is_due else proposals):
             unsent = {packet.id for packet in proposal.unsent}
             if not is_due and unsent <= self._tried:
                 continue
@@ -119,7 +120,8 @@ class Follower:
         if unsent := proposal.unsent:
             _push(branch, unsent)
             return self._record(proposal.members, _seen(branch, pull))  # CI has not run on it yet
-        is_asking = pull.state == "open" and not proposal.is_being_revised
+        is_wanted = any(packet.phase == "DONE" for packet in proposal.members)
+        is_asking = pull.state == "open" and is_wanted and not proposal.is_being_revised
         unanswered = self._answer(proposal, branch, pull) if is_asking else 0
         return self._record(proposal.members, replace(_seen(branch, pull), unanswered=unanswered))
 
@@ -205,6 +207,15 @@ class Follower:
                 assert isinstance(event, PullRequestSeen)
                 standing = "out of the merge queue" if event.ejected else event.state
                 self._run.observer.notice(f"{event.packet}: its pull request is {standing}: {event.url}")
+
+
+def _all_proposals(state: State) -> list[Proposal]:
+    """Those of rejected work too, which people may merge until they close them."""
+    found = {each.branch: each for each in proposals(state)}
+    for packet in state.packets(Selection(phases=("CANCELLED",))):
+        if packet.published and packet.pull_request and is_left_to_forge(packet):
+            found.setdefault(packet.published, Proposal(packet.published, thread_of(state, packet)))
+    return list(found.values())
 
 
 def _push(branch: PullRequestBranch, packets: Sequence[PacketState]) -> None:

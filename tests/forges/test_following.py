@@ -264,3 +264,15 @@ def test_a_squash_that_holds_landed_work_and_changes_it_reaches_the_target(repo,
     assert project.run().warnings == []
     assert charter.land(repo.ledger).left_out == []
     assert repo.git("show", "main:work.txt").split() == ["replaced", later]
+
+
+def test_rejected_work_that_is_merged_anyway_needs_a_person_and_can_be_reverted(repo, github, project):
+    packet = project.opened()
+    charter.cancel(repo.ledger, packet)
+    github.comment(1, "writer", "A wish")
+    assert project.run().packets == []
+    github.merge(1, "squash")
+    project.run()
+    assert repo.packet(packet).needs_person
+    charter.cancel(repo.ledger, packet, revert=True)
+    assert "work.txt" not in repo.git("ls-tree", "--name-only", "charter/landed")
