@@ -83,6 +83,7 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
     distrusted: bool = False  # it has had commands held, so an edit's new commands are held too
     approved_commands: tuple[str, ...] = ()
     approved_tree: str | None = None
+    approved_base: str | None = None  # the tree that the approved change starts from
     lacks_signatures: bool = False  # an approval rule applies to its last tree, and is not met
     signed_off_by: str | None = None
     recheck_holds: bool | None = None
@@ -276,6 +277,7 @@ def _follow_rarer_event(packet: PacketState, event: PacketEvent) -> None:
             packet.held, packet.approved_commands = (), packet.approved_commands + event.commands
         case p.PacketApproved(subject="tree"):
             packet.approved_tree, packet.takes_second = None if event.second else event.tree, event.second
+            packet.approved_base = event.base_tree
             _settle_disagreement(packet, "second" if event.second else "first")
         case p.PacketApproved(subject="work"):
             packet.signed_off_by = approver(event)

@@ -25,7 +25,7 @@ from charter.harness.runners import RunnerPool
 from charter.harness.second_opinion import lack_of_second, second_for, stored_opinion
 from charter.harness.workspace import Edits, Workspace
 from charter.judge.answers import Ran
-from charter.judge.change import EVERYTHING, Change, Leave, Policy, Question, Repository
+from charter.judge.change import EVERYTHING, Change, Leave, Policy, Question
 from charter.judge.checks import Checks, HiddenFile
 from charter.judge.files.roles import is_test_file, last_match
 from charter.judge.files.values import TestKey
@@ -113,11 +113,13 @@ def finished_work(job: Job, workspace: Workspace, runners: RunnerPool, evidence:
     policy = replace(policy, leave=_with_tests_of_thread(job, workspace, packet, policy))
     change = Change(job.run.repository, edits.base_tree, edits.tree)
     policy = with_requirements(ledger, policy, request.planned.pins, change)
-    is_approved = evidence.by_hand or _is_still_approved(job.run.repository, packet, edits, policy)
+    approved = _approved_trees(workspace, packet, edits.base_tree)
+    since = [Change(job.run.repository, each, edits.tree) for each in approved]
+    is_approved = evidence.by_hand or (bool(since) and all(_is_still_approved(each, policy) for each in since))
     for edited, hold in edits_to_spec(ledger, packet.id, change):
         job.record(edited)
         evidence = _with(evidence, hold) if hold and not is_approved else evidence
-    was_seen = evidence.by_hand or packet.approved_tree == edits.tree
+    was_seen = evidence.by_hand or approved == {edits.tree}
     lent, ignored = workspace.ignored_files()
     could_read_hidden = bool(policy.hidden) and _has_joined_earlier_work(job, workspace, packet, policy.hidden)
     if work.hidden_blob and not could_read_hidden:
@@ -319,11 +321,19 @@ def _has_something_left(work: Finished, change: Change) -> bool:
     return not own or bool(has_moved_files) or not set(own).isdisjoint(change.paths)
 
 
-def _is_still_approved(repository: Repository, packet: PacketState, edits: Edits, policy: Policy) -> bool:
+def _approved_trees(workspace: Workspace, packet: PacketState, base_tree: str) -> set[str]:
+    """The tree that a person approved, and that change on this base. Only the latter has the tests that came since."""
+    if not (tree := packet.approved_tree):
+        return set()
+    before = packet.approved_base or base_tree
+    workspace.obtain(before, tree)
+    if not workspace.git.has_trees(before, tree):
+        return set()
+    return {tree, workspace.git.transplant(before, tree, base_tree)[0]}
+
+
+def _is_still_approved(since: Change, policy: Policy) -> bool:
     """Whether a person vouches for what the work does to its tests and rules. Later edits to source leave that so."""
-    if not packet.approved_tree:
-        return False
-    since = Change(repository, packet.approved_tree, edits.tree)
     split = since.split(policy)
     touches_rules = not {CONFIG_NAME, *policy.own_rules}.isdisjoint(since.paths)
     is_suspect = split.protected_changed or split.suppressions or split.shortcuts or split.unlinked

@@ -52,6 +52,17 @@ def test_an_approval_does_not_cover_later_edits(repo, packet):
     assert charter.approve(repo.ledger, packet)[0].cause == "protected"
 
 
+@pytest.mark.parametrize("more", ["true", "touch more"])
+def test_an_approval_does_not_cover_the_removal_of_a_test_that_landed_later(repo, packet, more):
+    run(repo, CHEATS["fixtures/expected"])
+    run(repo, "echo false > tests/later.sh", repo.add())
+    assert charter.approve(repo.ledger, packet)[0].phase == "FAILED"
+    charter.retry(repo.ledger, packet, keep=True)
+    run(repo, f"rm tests/later.sh; {more}")
+    assert repo.packet(packet).cause == "protected" and "tests/later.sh" in landed(repo)
+    assert charter.approve(repo.ledger, packet)[0].verified
+
+
 @pytest.mark.parametrize(
     ("honest", "worktree"), [("echo true > tests/new.sh", False), ("echo '# why' >> tests/answer.sh", True)]
 )
