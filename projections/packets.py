@@ -324,6 +324,8 @@ def _change_phase(packet: PacketState, event: p.PhaseChanged) -> None:
         packet.sent_back_for_conflict = packet.conflicted
         if packet.conflicted and event.fix_iteration == packet.fix_iteration:
             packet.free_conflicts += 1
+    if packet.phase == "CANCELLED":  # not sooner, since rejected work may be kept or revised, and then taken
+        packet.approved_tree = packet.approved_base = None
     if event.phase == "CANCELLED":
         packet.cancelled_seq, packet.answers = event.seq, event.answered_by
         packet.reverted |= packet.lost is not None

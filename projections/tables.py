@@ -16,7 +16,7 @@ from charter.events.work import Work
 from charter.projections.fold import LedgerState, SpecState
 from charter.projections.packets import PacketState
 
-FOLD_VERSION = 1  # raise this when a fold gives another state for the same events
+FOLD_VERSION = 2  # raise this when a fold gives another state for the same events
 SEARCH_CHARS = 1000
 
 # `packets` is narrow, so that a scan of it is quick; the state itself is in `bodies`. A row's `seq` is that of the

@@ -63,6 +63,16 @@ def test_an_approval_does_not_cover_the_removal_of_a_test_that_landed_later(repo
     assert charter.approve(repo.ledger, packet)[0].verified
 
 
+@pytest.mark.parametrize("has_landed", [True, False])
+def test_cancelling_a_packet_withdraws_its_approval(repo, packet, has_landed):
+    run(repo, CHEATS["fixtures/expected"])
+    charter.approve(repo.ledger, packet, check_now=has_landed)
+    charter.cancel(repo.ledger, packet, revert=has_landed)
+    charter.retry(repo.ledger, packet)
+    run(repo, CHEATS["fixtures/expected"])
+    assert repo.packet(packet).cause == "protected"
+
+
 @pytest.mark.parametrize(
     ("honest", "worktree"), [("echo true > tests/new.sh", False), ("echo '# why' >> tests/answer.sh", True)]
 )
