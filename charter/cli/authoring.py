@@ -72,10 +72,12 @@ def edit(
     edited = charter.edit(session.ledger(), packet, **changes)
     if session.json:
         output.emit(edited)
-    else:
-        output.say(
-            f"Edited {edited.id}." + (f" Its commands wait: {edited.next_command}" if edited.held_commands else "")
-        )
+        return
+    output.say(f"Edited {edited.id}." + (f" Its commands wait: {edited.next_command}" if edited.held_commands else ""))
+    held = charter.read(session.ledger(), lambda now: now.offers(edited.id).approve)
+    if held and held.subject == "tree" and changes.keys() & {"instruction", "success_criteria", "specs", "after"}:
+        output.say("Its held work was done before this edit, and `approve` would land it as it is.")
+        output.say(output.paint(f"To have its agent go on: charter retry {edited.id} --keep", "cyan"))
 
 
 def revise(

@@ -73,6 +73,13 @@ def test_cancelling_a_packet_withdraws_its_approval(repo, packet, has_landed):
     assert repo.packet(packet).cause == "protected"
 
 
+def test_an_edit_says_that_held_work_was_done_without_it(repo, packet):
+    run(repo, CHEATS["fixtures/expected"])
+    assert "retry" not in repo.run("edit", packet, "--priority", "P0").stdout
+    for change in (["Do something else"], ["--after", repo.add()]):
+        assert f"charter retry {packet} --keep" in repo.run("edit", packet, *change).stdout
+
+
 @pytest.mark.parametrize(
     ("honest", "worktree"), [("echo true > tests/new.sh", False), ("echo '# why' >> tests/answer.sh", True)]
 )
