@@ -154,7 +154,7 @@ def _print_outcome(summary: "charter.RunSummary") -> None:
         if summary.requests_without_cost:
             cost += f", and {summary.requests_without_cost} requests of unknown cost"
         parts.append(cost)
-    output.say("; ".join(parts) or "Nothing was ready.")
+    output.say("; ".join(parts) or ("Nothing ran." if summary.error else "Nothing was ready."))
     if proofs := proof_counts(summary.packets):
         output.say(proofs)
     unsettled = [each for each in summary.packets if not each.verified or each.needs_person]

@@ -154,6 +154,7 @@ def test_a_budget_stops_dispatching(repo):
     summary = run(repo, _claude_result(total_cost_usd=0.6), budget=1, worktree=False)
     assert (summary.error.code, summary.cost_usd) == ("budget", 1.2)
     assert [repo.packet(each).phase for each in packets] == ["DONE", "DONE", "PENDING", "PENDING"]
+    assert "Nothing ran." in execute(repo, "true", "--budget", "0", status=1).stdout
     assert "reported no cost" in execute(repo, "true", "--budget", "1").stderr
 
 
