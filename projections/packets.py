@@ -152,6 +152,11 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
         return self.commit is not None and self.published is None and not self.reverted
 
     @property
+    def merge_commit(self) -> str | None:
+        """With which a forge merged its work. It may be a squash, and edited too."""
+        return self.pull_request.commit if self.pull_request and self.pull_request.state == "merged" else None
+
+    @property
     def rejected_on_target(self) -> bool:
         """Its work was rejected after it landed, and has not been reverted, revised or knowingly kept."""
         return self.phase == "CANCELLED" and self.is_on_target and not self.answers and not self.kept

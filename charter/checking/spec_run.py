@@ -92,7 +92,7 @@ def _lacking(git: Store, ledger: Ledger, head: str | None, tree: str) -> Iterato
     held = Holdings(git, head, [f"{commits[0]}^"]) if head and commits else None
     is_shallow = git.text("rev-parse", "--is-shallow-repository") == "true"
     for packet, recorded in reversed(finished):
-        commit, merge = packet.commit or "", packet.pull_request.commit if packet.pull_request else None
+        commit, merge = packet.commit or "", packet.merge_commit
         if held and commit and (held.names(recorded.request, merge or "") or held.has(recorded.request, commit)):
             continue
         if commit and not is_shallow and (before := git.resolve(f"{commit}^", "tree")):

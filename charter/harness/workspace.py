@@ -107,11 +107,8 @@ def lacked_by(git: Git, tip: str, packets: Iterable[PacketState], source: "Targe
     """Those whose work is nowhere in the history of `tip`, oldest first. `source` has commits that this clone lacks."""
     if not (asked := sorted(packets, key=lambda each: each.commit_seq)):
         return []
-    held, unnamed = holdings(git, tip, asked), []
-    for packet in asked:
-        merge = packet.pull_request.commit if packet.pull_request else None  # it may be a squash, and edited too
-        if not held.names(packet.worked or "", packet.commit or "", merge or ""):
-            unnamed.append(packet)
+    held = holdings(git, tip, asked)
+    unnamed = [each for each in asked if not held.names(each.worked or "", each.commit or "", each.merge_commit or "")]
     if source and unnamed:
         source.obtain(*(each.commit or "" for each in unnamed))
     return [each for each in reversed(unnamed) if not held.has(each.worked or "", each.commit or "")][::-1]

@@ -94,6 +94,11 @@ def retry(packet: PacketState, note: str, note_blob: str | None, *, keep: bool, 
             f"The work of {packet.id} is still on {packet.landed_on}, so it cannot be done again.",
             f"Change it with `charter revise {packet.id}`, or first run `charter cancel {packet.id} --revert`.",
         )
+    if packet.revises and packet.published and packet.pull_request and packet.pull_request.state == "open":
+        raise CharterError(
+            f"The work of {packet.id} is still in its pull request, so it cannot be done again.",
+            f"Change it with `charter revise {packet.id}`.",
+        )
     if packet.held and (checks_only or packet.cause == "commands"):
         raise CharterError(
             f"{packet.id} has commands that wait for approval.",

@@ -276,3 +276,23 @@ def test_rejected_work_that_is_merged_anyway_needs_a_person_and_can_be_reverted(
     assert repo.packet(packet).needs_person
     charter.cancel(repo.ledger, packet, revert=True)
     assert "work.txt" not in repo.git("ls-tree", "--name-only", "charter/landed")
+
+
+def test_a_revision_that_missed_the_merge_still_needs_a_person_after_the_next_run(repo, github, project):
+    revision = charter.revise(repo.ledger, project.opened(), note="One more thing")
+    project.run(f"{AGENT}; echo '# held' >> charter.toml")
+    github.merge(1, "squash")
+    charter.approve(repo.ledger, revision)
+    project.run()
+    assert "merged before this work reached it" in repo.packet(revision).reason
+
+
+def test_a_rejected_revision_is_not_done_again_while_its_pull_request_has_it(repo, github, project):
+    revision = charter.revise(repo.ledger, project.opened(), note="More")
+    project.run("echo bad > bad.txt")
+    charter.cancel(repo.ledger, revision)
+    with pytest.raises(charter.CharterError, match="still in its pull request"):
+        charter.retry(repo.ledger, revision)
+    charter.revise(repo.ledger, revision, note="Undo this")
+    project.run("rm bad.txt")
+    assert "bad.txt" not in repo.git("ls-tree", "--name-only", project.fetch(project.branch))

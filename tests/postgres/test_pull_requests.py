@@ -42,3 +42,19 @@ def test_one_host_does_the_work_and_another_opens_revises_and_releases_it(team, 
     run(first, AGENT)
     assert first.git("show", "origin/charter/landed:work.txt").split() == [packet, revision.id, dependant]
     charter.verify(first.ledger)
+
+
+def test_a_squashed_pull_request_is_reverted_from_another_host(team, github):
+    first, second = team.first, team.join()
+    first.commit({"charter.toml": f"[forge]\nkind = 'github'\nurl = {json.dumps(github.url)}\n"})
+    for host in (first, second):
+        host.git("remote", "set-url", "origin", github.remote_url)
+    first.git("push", "-q", "origin", "main")
+    packet = first.add(expected_output={"type": "pr"})
+    run(first, AGENT)
+    github.merge(1, "squash")
+    run(first, AGENT)
+    second.git("pull", "-q", "origin", "main")
+    cancelled = charter.cancel(second.ledger, packet, revert=True)
+    assert "work.txt" not in second.git("ls-tree", "--name-only", cancelled.revert_commit)
+    assert "main" in cancelled.still_on

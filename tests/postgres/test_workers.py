@@ -288,3 +288,13 @@ def test_a_worker_past_its_lease_stops_its_agent_and_goes_on_as_a_new_run(tmp_pa
         assert "+late" in charter.diff(team.first.ledger, lost)
         assert lost not in [event["request"] for event in team.first.events("request.reported")]
         charter.verify(team.first.ledger)
+
+
+def test_edits_with_a_secret_are_approved_or_kept_only_on_their_own_host(team):
+    packet, other = team.first.add("Work", test_command="test -f key"), team.join()
+    work(team.first, "printf 'ghp_%s' aB3dE5gH7jK9mN1pQ2sT4vW6yZ8cF0hL5xR7 > key")
+    with pytest.raises(charter.CharterError, match="not here"):
+        charter.approve(other.ledger, packet)
+    with pytest.raises(charter.CharterError, match="not here"):
+        charter.retry(other.ledger, packet, keep=True)
+    assert charter.approve(team.first.ledger, packet)[0].verified

@@ -41,6 +41,7 @@ def land_revert(run: Run, packet: PacketState) -> str | None:
     ledger, git, target = run.ledger, run.git, run.target(landed_on(run.ledger, packet))
     ids = Job(run, packet.id, packet.worked or "").ids
     again = f"run `charter cancel {packet.id} --revert` again"
+    target.obtain(packet.commit or "")
     with LandingTurn(run, target).taken(run.guard):
         while True:
             tip = target.tip()
@@ -86,7 +87,8 @@ def branches_with(run: Run, packet: PacketState) -> list[str]:
     git, request, commit = run.git, packet.worked or "", packet.commit or ""
     lacked_by(run.git, "HEAD", [packet])  # which notices a squash there
     search = ("--fixed-strings", f"--grep=Charter-Request: {request}", "--branches", "--remotes", f"^{commit}^", "--")
-    holders = git.objects.ids([commit, *git.text("rev-list", *search).split(), *squashes_of(git, request)])
+    copies = [*git.text("rev-list", *search).split(), *squashes_of(git, request)]
+    holders = git.objects.ids([commit, packet.merge_commit or commit, *copies])
     containing = (f"--contains={each}" for each in holders)
     listed = git.text("for-each-ref", "--format=%(refname:short) %(tree) %(symref)", *containing, *_BRANCHES)
     branches = (line.split() for line in listed.splitlines())

@@ -202,13 +202,21 @@ def approve(
 
 
 def _require_edits(ledger: Ledger, packet: PacketState) -> None:
-    """`gc` drops a worktree's edits, and a safety copy never had them. A team's may be on another host."""
+    """`gc` drops a worktree's edits, and a safety copy never had them. Those with a secret stay on their own host."""
     last = last_work(ledger, packet)
-    if not (last and last.recorded and last.recorded.base_commit) or ledger.log.remote:
+    if not (last and last.recorded and last.recorded.base_commit):
         return
-    if not open_git(ledger.location).has_trees(last.recorded.base_tree, last.recorded.tree):
+    trees = last.recorded.base_tree, last.recorded.tree
+    if ledger.log.remote and last.workspace and last.workspace.target:
+        from charter.harness.context import start_run
+
+        with start_run(ledger) as run:
+            run.target(last.workspace.target).obtain(*trees)
+    if not open_git(ledger.location).has_trees(*trees):
         raise CharterError(
-            f"git no longer has the edits of {packet.id}.",
+            f"The edits of {packet.id} are not here. Try the host that made them."
+            if ledger.log.remote
+            else f"git no longer has the edits of {packet.id}.",
             f"`charter show {packet.id} --diff` prints them, and `charter retry {packet.id}` starts over.",
             code="no_tree",
         )
