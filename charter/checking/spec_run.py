@@ -11,9 +11,9 @@ from charter.events.envelope import Event, timestamp
 from charter.events.errors import CharterError
 from charter.events.requests import TreeRecorded
 from charter.events.specs import SpecRan
-from charter.git.rewrites import Holdings
 from charter.git.snapshots import snapshot
 from charter.harness.context import as_recorded
+from charter.harness.workspace import lacked_by
 from charter.judge.answers import Ran
 from charter.judge.checks import Checks, Variant
 from charter.judge.frameworks.results import TestResult
@@ -87,14 +87,13 @@ def _lacking(git: Store, ledger: Ledger, head: str | None, tree: str) -> Iterato
         for packet, request in ledger.read(packets_with_specs)
         if packet.phase == "DONE" and request and request.recorded
     ]
-    finished.sort(key=lambda each: each[0].commit_seq)
-    commits = [packet.commit for packet, _ in finished if packet.commit]
-    held = Holdings(git, head, [f"{commits[0]}^"]) if head and commits else None
+    committed = [packet for packet, _ in finished if packet.commit] if head else []
+    in_history = {each.id for each in committed} - {each.id for each in lacked_by(git, head or "", committed)}
     is_shallow = git.text("rev-parse", "--is-shallow-repository") == "true"
-    for packet, recorded in reversed(finished):
-        commit, merge = packet.commit or "", packet.merge_commit
-        if held and commit and (held.names(recorded.request, merge or "") or held.has(recorded.request, commit)):
+    for packet, recorded in finished:
+        if packet.id in in_history:
             continue
+        commit = packet.commit
         if commit and not is_shallow and (before := git.resolve(f"{commit}^", "tree")):
             if git.transplant(before, git.tree_of(commit), tree) != (tree, ()):
                 yield packet.id
