@@ -116,7 +116,8 @@ def _resume(job: Job, workspace: Workspace, packet: PacketState) -> Evidence:
             lambda state: [each for each in state.children(packet.id) if state.packet(each).settled]
         )
         summary = short_text(job.ledger, f"Done by its children: {', '.join(children)}.")[0]
-        _hand_in(job, workspace, packet.work.agent, AgentReport(status="done", via="children", summary=summary))
+        report = AgentReport(status="done", via="children", summary=summary)
+        _hand_in(job, workspace, packet.work.agent, job.ledger.put(summary), report)
     elif packet.takes_second:
         _take_second(job, workspace, packet)
     else:
@@ -147,15 +148,17 @@ def _take_second(job: Job, workspace: Workspace, packet: PacketState) -> None:
             f"`charter show {first.request} --diff` has all that the first had changed."
         )
     edits = replace(now, tree=tree, conflicts=(*conflicts, *with_users), undone=(), unrecordable=(), idle=False)
-    _hand_in(job, workspace, second.agent, AgentReport(status="done", via="second", summary=second.summary), edits)
+    report = AgentReport(status="done", via="second", summary=second.summary)
+    _hand_in(job, workspace, second.agent, second.prompt_blob, report, edits)
 
 
-def _hand_in(job: Job, workspace: Workspace, agent: str, report: AgentReport, edits: Edits | None = None) -> None:
+def _hand_in(
+    job: Job, workspace: Workspace, agent: str, prompt_blob: str, report: AgentReport, edits: Edits | None = None
+) -> None:
     """A request for which no agent runs."""
     last = last_work(job.ledger, job.packet())
     pins = last.planned.pins if edits and last else ()
     job.request_id = job.ledger.read(draw_request_id)
-    prompt_blob = second.prompt_blob if edits and (second := job.packet().second) else job.ledger.put(report.summary)
     planned = RequestPlanned(**job.ids, attempt=1, agent=agent, prompt_blob=prompt_blob, pins=pins)
     recorded = workspace.record(job.request_id, edits) if edits else collected(job, workspace)
     events = [workspace.prepared(job.request_id), RequestReported(**job.ids, claim=report), recorded]
