@@ -22,12 +22,19 @@ def github(tmp_path, monkeypatch):
     assert site.violations == []
 
 
-def test_one_host_does_the_work_and_another_opens_revises_and_releases_it(team, github):
+@pytest.fixture
+def hosts(team, github):
+    """Two whose remote is on the forge. The second has yet to pull the settings."""
     first, second = team.first, team.join()
     first.commit({"charter.toml": f"[forge]\nkind = 'github'\nurl = {json.dumps(github.url)}\n"})
     for host in (first, second):
         host.git("remote", "set-url", "origin", github.remote_url)
     first.git("push", "-q", "origin", "main")
+    return first, second
+
+
+def test_one_host_does_the_work_and_another_opens_revises_and_releases_it(hosts, github):
+    first, second = hosts
     second.git("pull", "-q", "origin", "main")
     packet = first.add(expected_output={"type": "pr"})
     dependant = first.add("Next", after=[packet])
@@ -44,12 +51,8 @@ def test_one_host_does_the_work_and_another_opens_revises_and_releases_it(team, 
     charter.verify(first.ledger)
 
 
-def test_a_squashed_pull_request_is_reverted_from_another_host(team, github):
-    first, second = team.first, team.join()
-    first.commit({"charter.toml": f"[forge]\nkind = 'github'\nurl = {json.dumps(github.url)}\n"})
-    for host in (first, second):
-        host.git("remote", "set-url", "origin", github.remote_url)
-    first.git("push", "-q", "origin", "main")
+def test_a_squashed_pull_request_is_reverted_from_another_host(hosts, github):
+    first, second = hosts
     packet = first.add(expected_output={"type": "pr"})
     run(first, AGENT)
     github.merge(1, "squash")
