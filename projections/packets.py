@@ -147,9 +147,13 @@ class PacketState(Struct, array_like=True, omit_defaults=True, gc=False):
         return self.phase == "DONE" and self.published is None
 
     @property
+    def has_landed(self) -> bool:
+        """It has a commit that is not just out for review. That may have been reverted since."""
+        return self.commit is not None and self.published is None
+
+    @property
     def is_on_target(self) -> bool:
-        """Its commit has landed, and has not been reverted."""
-        return self.commit is not None and self.published is None and not self.reverted
+        return self.has_landed and not self.reverted
 
     @property
     def merge_commit(self) -> str | None:

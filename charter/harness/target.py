@@ -154,7 +154,7 @@ def landed_repairs(state: State, branch: str) -> list[tuple[PacketState, str]]:
 def landed_packets(state: State) -> list[PacketState]:
     """In the order in which their commits were made."""
     finished = state.packets(Selection(phases=("DONE", "CANCELLED")))
-    return sorted((each for each in finished if each.commit and not each.published), key=lambda each: each.commit_seq)
+    return sorted((each for each in finished if each.has_landed), key=lambda each: each.commit_seq)
 
 
 def restore_lost_work(run: Run, target: Target) -> None:

@@ -73,7 +73,7 @@ def _children(state: State, packet: PacketState) -> Iterable[PacketState]:
 
 def landed_parts(state: State, packet: PacketState) -> list[PacketState]:
     """Those of it and its children that landed a commit, the latest first."""
-    parts = [each for each in (packet, *_children(state, packet)) if each.commit and not each.published]
+    parts = [each for each in (packet, *_children(state, packet)) if each.has_landed]
     return sorted(parts, key=lambda each: -each.commit_seq)
 
 

@@ -91,7 +91,7 @@ def _stopped_packets(ledger: Ledger, names: Sequence[str]) -> list[PacketState]:
 
 
 def _may_lose_work(packet: PacketState) -> bool:
-    return packet.phase in ("FAILED", "CANCELLED") and not (packet.commit and not packet.published)
+    return packet.phase in ("FAILED", "CANCELLED") and not packet.has_landed
 
 
 def _names(collection: Collection) -> set[str]:

@@ -28,7 +28,7 @@ def landed_on(ledger: Ledger, packet: PacketState) -> str:
     """The branch that has the packet's commit. Work that did not land cannot be reverted."""
     last = last_work(ledger, packet)
     undo = f" `charter show {packet.id} --diff | git apply -R` undoes its edits in the checkout."
-    if not (packet.commit and not packet.published and last and last.workspace and last.workspace.target):
+    if not (packet.has_landed and last and last.workspace and last.workspace.target):
         raise CharterError(
             f"{packet.id} landed no commit, so there is none to revert.",
             "Cancel it without --revert." + (undo if last and last.workspace and not last.workspace.target else ""),
